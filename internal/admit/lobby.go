@@ -1,0 +1,85 @@
+package admit
+
+import (
+	"bytes"
+	"container/list"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	lobbyBytes = 32 << 20
+	lobbyTime  = 10 * time.Second
+)
+
+// Lobby reads bodies whose sender is not known until their end. Nobody waits
+// for room in it, or a stranger could keep Slack out. When it is full, the body
+// that has been arriving longest is dropped. The zero value is ready for use.
+type Lobby struct {
+	mu       sync.Mutex
+	arriving list.List // of *arrival, oldest first
+	bytes    int
+}
+
+type arrival struct {
+	w     http.ResponseWriter
+	place *list.Element // nil once it has left
+	bytes int
+}
+
+// ReadBody reads a body of up to limit bytes. A longer one is an *http.MaxBytesError.
+func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	expectWithin(w, lobbyTime)
+	if r.ContentLength > limit {
+		return nil, tooLarge(r, limit)
+	}
+	a := &arrival{w: w}
+	l.mu.Lock()
+	a.place = l.arriving.PushBack(a)
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.remove(a)
+	}()
+
+	// Pieces cost only what has been sent, whatever length the sender states.
+	var pieces [][]byte
+	for body := http.MaxBytesReader(w, r.Body, limit); ; {
+		piece, err := io.ReadAll(io.LimitReader(body, smallBody))
+		pieces = append(pieces, piece)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(piece) < smallBody:
+			return bytes.Join(pieces, nil), nil
+		case !l.charge(a, len(piece)):
+			return nil, errors.New("the body made way for newer ones")
+		}
+	}
+}
+
+// charge counts more bytes of a body, and reports whether it may go on.
+func (l *Lobby) charge(a *arrival, bytes int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a.place != nil {
+		a.bytes, l.bytes = a.bytes+bytes, l.bytes+bytes
+	}
+	for l.bytes > lobbyBytes {
+		oldest := l.arriving.Front().Value.(*arrival)
+		l.remove(oldest)
+		expectWithin(oldest.w, 0)
+	}
+	return a.place != nil
+}
+
+func (l *Lobby) remove(a *arrival) {
+	if a.place != nil {
+		l.arriving.Remove(a.place)
+		a.place, l.bytes = nil, l.bytes-a.bytes
+	}
+}

@@ -1,0 +1,96 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// bytesPerAgent is how much of large bodies and pages one agent has in memory.
+	bytesPerAgent = 24 << 20
+	// TransferTime is how long a caller gets to send a body, and to take an answer.
+	// A large body waits as long again for room.
+	TransferTime = 30 * time.Second
+	// callsPerFree is how many calls an agent may have open for each that stays
+	// free, so the first to flood gets four fifths, and the next four fifths of the rest.
+	callsPerFree = 4
+)
+
+// ErrBusy means that an agent has used up its own share. Nothing was done.
+var ErrBusy = errors.New("the agent has too many calls under way")
+
+// share is one agent's part of a door.
+type share struct {
+	calls   int           // under the door's lock
+	working chan struct{} // holds a token for each turn that it has
+	bytes   *semaphore.Weighted
+}
+
+// Pass is an agent's open call.
+type Pass struct {
+	connection *connection
+	share      *share
+	reserved   int64
+}
+
+type passKey struct{}
+
+// Enter admits a call of an authenticated agent, or returns ErrBusy. ctx is the
+// HTTP request's. On a server without Install, each call has a door to itself.
+func Enter(ctx context.Context, agent string) (*Pass, error) {
+	c, ok := ctx.Value(connectionKey{}).(*connection)
+	if !ok {
+		c = &connection{door: newDoor(1)}
+	}
+	d := c.door
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.agents[agent]
+	if s == nil {
+		s = &share{working: make(chan struct{}, turnsPerAgent), bytes: semaphore.NewWeighted(bytesPerAgent)}
+		d.agents[agent] = s
+	}
+	// A tenth of the connections is never an agent's, so that Slack gets through.
+	if free := d.capacity - d.capacity/10 - d.calls; s.calls >= callsPerFree*free {
+		return nil, ErrBusy
+	}
+	d.calls, s.calls, c.calls = d.calls+1, s.calls+1, c.calls+1
+	return &Pass{connection: c, share: s}, nil
+}
+
+// Leave ends the call.
+func (p *Pass) Leave() {
+	p.keep(0)
+	c, d := p.connection, p.connection.door
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.calls, p.share.calls, c.calls = d.calls-1, p.share.calls-1, c.calls-1
+}
+
+// Reserve waits for room in the agent's share of memory, and holds it until
+// Leave. It must come before the call's turn, and at most once.
+func (p *Pass) Reserve(ctx context.Context, bytes int64) error {
+	ctx, cancel := context.WithTimeout(ctx, TransferTime)
+	defer cancel()
+	if p.share.bytes.Acquire(ctx, bytes) != nil {
+		return ErrBusy
+	}
+	p.reserved = bytes
+	return nil
+}
+
+// keep gives back what was reserved beyond bytes.
+func (p *Pass) keep(bytes int64) {
+	if p.reserved > bytes {
+		p.share.bytes.Release(p.reserved - bytes)
+		p.reserved = bytes
+	}
+}
+
+// Context returns a context under which Do takes turns as this call.
+func (p *Pass) Context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, passKey{}, p)
+}
