@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
@@ -21,6 +22,9 @@ type Settings struct {
 	PendingPerAgent int
 	// HasWebhook reports whether an agent is told of its decisions. Nil means that none is.
 	HasWebhook func(agent string) bool
+	// Observe, if set, is shown each audit row of a request once this service has
+	// committed it, with the request as that commit left it. It must not block.
+	Observe func(context.Context, *Request, audit.Row)
 }
 
 // Service applies the state machine to stored requests. It is safe for
@@ -128,14 +132,22 @@ func (s *Service) apply(ctx context.Context, id string, command func(*transition
 }
 
 func (s *Service) commit(ctx context.Context, t *transition) error {
-	if hasWebhook := s.settings().HasWebhook; hasWebhook != nil && t.r.Undoes == nil && hasWebhook(t.r.Agent) {
+	settings := s.settings()
+	if settings.HasWebhook != nil && t.r.Undoes == nil && settings.HasWebhook(t.r.Agent) {
 		t.oweCallback()
 	}
 	commit, changed, err := t.finish()
 	if err != nil || !changed {
 		return err
 	}
-	return s.store.Commit(ctx, commit)
+	if err := s.store.Commit(ctx, commit); err != nil || settings.Observe == nil {
+		return err
+	}
+	for _, row := range t.rows {
+		row.Subject, row.At = t.r.ID, t.now
+		settings.Observe(ctx, t.r, row)
+	}
+	return nil
 }
 
 // runTimer applies a request's deadlines and reminders.

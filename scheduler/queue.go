@@ -95,6 +95,9 @@ func (q *queue) lease(ctx context.Context, p store.Partition) []store.Lease {
 }
 
 func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease) {
+	if q.handler.Started != nil {
+		q.handler.Started(lease.Lag)
+	}
 	held, release := context.WithCancel(ctx)
 	go q.renew(held, lease, release)
 	again, err := q.call(held, lease.Subject)

@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -39,6 +41,31 @@ func rootCommand() *cobra.Command {
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),
+		requestsCommand(),
+		auditCommand(),
+		reportCommand(),
+		keysCommand(),
+		restoreCommand(),
+		versionCommand(),
 	)
 	return root
+}
+
+// commandGroup is a command that only holds others.
+func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use: name, Short: short,
+		// Without a RunE, cobra answers a misspelt subcommand with help and status 0.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	group.AddCommand(commands...)
+	return group
+}
+
+func printJSON(out io.Writer, v any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -11,15 +9,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "policy",
-		Short: "Check a policy, or see which rule a call meets",
-		// Without a RunE, cobra answers a misspelt subcommand with help and status 0.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(policyCheckCommand(), policyExplainCommand())
-	return cmd
+	return commandGroup("policy", "Check a policy, or see which rule a call meets", policyCheckCommand(), policyExplainCommand())
 }
 
 // loadPolicyFile reads path, or else the service's config, with load. It returns the path that it read.
@@ -32,11 +22,4 @@ func loadPolicyFile(path string, load func(string, func(string) (string, bool)) 
 	path = cmp.Or(path, configured, config.DefaultPath)
 	file, err := load(path, lookup)
 	return file, path, err
-}
-
-func printPolicyJSON(out io.Writer, v any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
 }

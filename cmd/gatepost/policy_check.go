@@ -40,7 +40,7 @@ func policyCheckCommand() *cobra.Command {
 			}
 			file, name, err := loadPolicyFile(name, load)
 			if problems, ok := errors.AsType[config.Problems](err); ok && asJSON {
-				return errors.Join(err, printPolicyJSON(cmd.OutOrStdout(), policyReport{Problems: problems}))
+				return errors.Join(err, printJSON(cmd.OutOrStdout(), policyReport{Problems: problems}))
 			} else if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func policyCheckCommand() *cobra.Command {
 				Defaults: policycheck.OutcomeOf(file.Policy.Default()),
 			}
 			if asJSON {
-				return printPolicyJSON(cmd.OutOrStdout(), report)
+				return printJSON(cmd.OutOrStdout(), report)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid.\n\n", name)
 			return report.print(cmd.OutOrStdout())

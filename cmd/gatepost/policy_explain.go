@@ -41,7 +41,7 @@ func policyExplainCommand() *cobra.Command {
 			}
 			gate := file.Policy.Match(call)
 			if asJSON {
-				return printPolicyJSON(cmd.OutOrStdout(), gate)
+				return printJSON(cmd.OutOrStdout(), gate)
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			for _, setting := range policycheck.Settings(gate) {

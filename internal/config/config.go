@@ -12,13 +12,15 @@ import (
 // File is a valid gatepost.yaml, with defaults applied, groups expanded and
 // ${VARIABLES} filled in.
 type File struct {
-	Policy  *policy.Policy
-	Rules   []Rule // the policy's rules, in order
-	Admins  []policy.Member
-	Limits  Limits
-	Digest  *Digest // nil: no digest
-	Servers map[string]Server
-	Agents  map[string]Agent
+	Policy    *policy.Policy
+	Rules     []Rule // the policy's rules, in order
+	Admins    []policy.Member
+	Limits    Limits
+	Retention Retention
+	Digest    *Digest // nil: no digest
+	Report    *Digest // nil: no summary of the report
+	Servers   map[string]Server
+	Agents    map[string]Agent
 	// Hash is the hex SHA-256 of the file as it was read.
 	Hash string
 	// Warnings are findings that do not stop the service, each with its file and line.
@@ -36,7 +38,7 @@ type Limits struct {
 	PendingPerAgent int
 }
 
-// Digest is the recurring message that lists what is waiting.
+// Digest is when and where a recurring message is posted.
 type Digest struct {
 	Schedule cron.Schedule // already in the team's time zone
 	Channel  string

@@ -10,6 +10,7 @@ import (
 const (
 	day         = 24 * time.Hour
 	maxDuration = 366 * day
+	century     = 36500 * day
 )
 
 var (
@@ -28,6 +29,10 @@ var (
 
 // duration reads a length of time from a second to a year.
 func (v value) duration(fallback time.Duration) time.Duration {
+	return v.durationUpTo(maxDuration, fallback)
+}
+
+func (v value) durationUpTo(limit, fallback time.Duration) time.Duration {
 	text, ok := v.text()
 	if !ok {
 		return fallback
@@ -35,8 +40,8 @@ func (v value) duration(fallback time.Duration) time.Duration {
 	switch d, ok := parseDuration(text); {
 	case !ok:
 		v.fail("%s is not a length of time; write a number and a unit, like 30s, 15m, 4h or 2d", v.written())
-	case d < time.Second || d > maxDuration:
-		v.fail("%s is out of range; use 1s to 366d", v.written())
+	case d < time.Second || d > limit:
+		v.fail("%s is out of range; use 1s to %dd", v.written(), limit/day)
 	default:
 		return d
 	}
@@ -58,5 +63,5 @@ func parseDuration(text string) (time.Duration, bool) {
 		total += amount * float64(unit)
 		text = text[len(term[0]):]
 	}
-	return time.Duration(min(total, float64(2*maxDuration))).Round(time.Millisecond), true
+	return time.Duration(min(total, float64(2*century))).Round(time.Millisecond), true
 }

@@ -14,7 +14,7 @@ import (
 const defaultPendingPerAgent = 10_000
 
 var (
-	fileKeys  = []string{"groups", "defaults", "rules", "servers", "agents", "admins", "limits", "digest"}
+	fileKeys  = []string{"groups", "defaults", "rules", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
 	limitKeys = []string{"pending_per_agent"}
 )
 
@@ -63,7 +63,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	if len(p.problems) > 0 {
 		return nil, p.problems
 	}
-	top := root.fields(fileKeys, "retention")
+	top := root.fields(fileKeys)
 	if len(top.entries) == 0 && len(p.problems) > 0 {
 		return nil, p.problems.sorted()
 	}
@@ -77,7 +77,9 @@ func (p *parser) parse(data []byte) (*File, error) {
 	file.Agents = readAgents(top.section("agents"), file.Servers)
 	file.Admins = top.section("admins").members()
 	file.Limits.PendingPerAgent = top.section("limits").fields(limitKeys).get("pending_per_agent").count(defaultPendingPerAgent)
+	file.Retention = readRetention(top.section("retention"))
 	file.Digest = readDigest(top.section("digest"), defaults.Channel)
+	file.Report = readDigest(top.section("report"), defaults.Channel)
 	if len(p.problems) > 0 {
 		return nil, p.problems.sorted()
 	}

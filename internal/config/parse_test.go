@@ -145,7 +145,7 @@ func TestProblemsNameTheLineAndTheFix(t *testing.T) {
 		{"groups: {a: [b], b: [a]}\ndefaults: {channel: C01, approvers: a}", `1: b: the group "a" would contain itself`},
 		{minimal + "---\nrules: []", "4: a second YAML document"},
 		{minimal + "admins: Zo\xeb", "4: this line is not valid text"},
-		{minimal + "retention: {}", "4: retention: not supported in this version"},
+		{minimal + "retention: {decided: 99999d}", "use 1s to 36500d"},
 		{minimal + "rules: [{risk: read_only}]", "4: rules: this rule does not say what it matches"},
 		{minimal + "rules: [{tools: [], risk: read_only}]", "4: tools: the list is empty"},
 		{minimal + "rules:\n- tools: a, b", `5: tools: "a, b" holds ","`},

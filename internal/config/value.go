@@ -115,13 +115,10 @@ func (m *mapping) merge(from value, merged map[*yaml.Node]bool) {
 
 // fields reads a mapping with fixed keys. Those that start with "x-" are the
 // author's own, as a place for anchors.
-func (v value) fields(known []string, unsupported ...string) mapping {
+func (v value) fields(known []string) mapping {
 	m := v.mapping()
 	for _, entry := range m.entries {
-		switch {
-		case slices.Contains(unsupported, entry.key):
-			entry.fail("not supported in this version; remove it")
-		case !slices.Contains(known, entry.key) && !strings.HasPrefix(entry.key, "x-"):
+		if !slices.Contains(known, entry.key) && !strings.HasPrefix(entry.key, "x-") {
 			// Without a space after its colon, a key runs on into a value that may be secret.
 			name, _, runsOn := strings.Cut(strings.ReplaceAll(entry.key, "=", ":"), ":")
 			if entry.key = name; runsOn {

@@ -27,6 +27,8 @@ const (
 	Cron   = "cron"   // the agents' schedules: start the runs that are due
 
 	Webhook = "webhook" // a request: tell its agent of its latest decision
+	Purge   = "purge"   // a partition: remove what has outlived its retention
+	Summary = "summary" // the report's summary: post it when its schedule says
 )
 
 // Handler does one kind of job.
@@ -38,4 +40,6 @@ type Handler struct {
 	// job is retried with back-off, and no sooner than again. Its context ends
 	// when another replica has taken the job over.
 	Do func(ctx context.Context, subject string) (again time.Time, err error)
+	// Started, if set, is told how long after it was due each job started.
+	Started func(lag time.Duration)
 }

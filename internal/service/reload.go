@@ -22,12 +22,6 @@ func (s *Service) Reload(ctx context.Context, load func() (*config.File, error))
 	s.log.Info("reloaded the config", "hash", file.Hash)
 }
 
-// applyConfig schedules what follows from today's config.
-func (s *Service) applyConfig(ctx context.Context) error {
-	s.warn(s.config.Load().Warnings)
-	return errors.Join(s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx))
-}
-
 func (s *Service) warn(warnings []string) {
 	for _, warning := range warnings {
 		s.log.Warn(warning)

@@ -6,28 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/bot"
-	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/httpapi"
-	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate"
 	"github.com/gatepost-bot/gatepost/internal/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/webhook"
-	"github.com/gatepost-bot/gatepost/scheduler"
 )
-
-const shutdownWithin = 10 * time.Second
 
 // Options are what a replica starts from.
 type Options struct {
@@ -86,16 +77,8 @@ func New(ctx context.Context, o Options) (*Service, error) {
 }
 
 func (s *Service) wire(env config.Env) {
-	slack := bot.NewSlack(bot.Credentials{
-		APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken, SigningSecret: env.SlackSigningSecret, AppToken: env.SlackAppToken,
-	})
-	s.gate = approvals.NewService(s.store, slack, func() approvals.Settings {
-		file := s.config.Load()
-		return approvals.Settings{
-			Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.Limits.PendingPerAgent,
-			HasWebhook: func(agent string) bool { return file.Agents[agent].Webhook != nil },
-		}
-	})
+	slack := newSlack(env)
+	s.gate = approvals.NewService(s.store, slack, func() approvals.Settings { return gateSettings(s.config.Load()) })
 	s.webhooks = webhook.NewSender(webhook.Options{
 		Request: s.gate.Get, Now: s.store.Now, Log: s.log,
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
@@ -130,39 +113,3 @@ func (s *Service) Approvals() *approvals.Service { return s.gate }
 
 // Handler serves the API and Slack's endpoints.
 func (s *Service) Handler() http.Handler { return s.handler }
-
-// Run serves handler, which is or includes Handler, and does the replica's
-// jobs. When ctx ends it finishes what is under way, and closes everything.
-func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-	}
-	handlers := slices.Concat(s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(), []jobs.Handler{audit.Folder(s.store), s.webhooks.Job()})
-
-	var running sync.WaitGroup
-	running.Go(func() { scheduler.New(s.store, s.log, handlers...).Run(ctx) })
-	running.Go(func() { s.bot.Listen(ctx) })
-	running.Go(func() {
-		<-ctx.Done()
-		close(s.draining)
-		s.gateway.Drain()
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWithin)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			_ = server.Close()
-		}
-		s.gateway.Close(grace)
-	})
-	err := server.Serve(listener)
-	if errors.Is(err, http.ErrServerClosed) {
-		err = nil
-	}
-	stop()
-	running.Wait()
-	s.bot.Close()
-	s.pool.Close()
-	return errors.Join(err, s.store.Close())
-}

@@ -40,7 +40,9 @@ func (j Job) due() any {
 type Lease struct {
 	Kind, Subject string
 	// Failures counts the attempts that failed since the last one that did not.
-	Failures  int
+	Failures int
+	// Lag is how long the job had been due.
+	Lag       time.Duration
 	partition Partition
 	token     string
 }
@@ -65,15 +67,18 @@ func (s *Store) Schedule(ctx context.Context, job Job) error {
 	return err
 }
 
-// ARGV: token, the lease's length, the most to lease. Returns subject and failures in turn.
+// ARGV: token, the lease's length, the most to lease. Returns subject, failures and lag in turn.
 var leaseScript = newScript(scheduleSource + `
 local reply = {now}
-for _, subject in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, ARGV[3])) do
+local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'WITHSCORES', 'LIMIT', 0, ARGV[3])
+for i = 1, #due, 2 do
+  local subject = due[i]
   local _, failures = lease_of(KEYS[2], subject)
   redis.call('HSET', KEYS[2], subject, ARGV[1] .. ' ' .. failures .. ' -')
   redis.call('ZADD', KEYS[1], now + ARGV[2], subject)
   table.insert(reply, subject)
   table.insert(reply, failures)
+  table.insert(reply, now - tonumber(due[i + 1]))
 end
 return reply`)
 
@@ -82,9 +87,10 @@ func (s *Store) LeaseJobs(ctx context.Context, p Partition, kind string, limit i
 	token := rand.Text()[:12]
 	_, reply, err := s.run(ctx, leaseScript, s.jobKeys(p, kind), token, length.Milliseconds(), limit)
 	var leases []Lease
-	for i := 0; i < len(reply); i += 2 {
+	for i := 0; i < len(reply); i += 3 {
 		failures, _ := strconv.Atoi(reply[i+1].(string))
-		leases = append(leases, Lease{Kind: kind, Subject: reply[i].(string), Failures: failures, partition: p, token: token})
+		lag := time.Duration(reply[i+2].(int64)) * time.Millisecond
+		leases = append(leases, Lease{Kind: kind, Subject: reply[i].(string), Failures: failures, Lag: lag, partition: p, token: token})
 	}
 	return leases, err
 }

@@ -1,0 +1,22 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// LoadStoreEnv is LoadEnv for a command that works on the store alone, so that
+// an auditor needs no Slack credentials.
+func LoadStoreEnv() (Env, error) {
+	env, err := LoadEnv()
+	problems, ok := errors.AsType[Problems](err)
+	if !ok {
+		return env, err
+	}
+	problems = slices.DeleteFunc(problems, func(p Problem) bool { return strings.HasPrefix(p.Message, "GATEPOST_SLACK_") })
+	if len(problems) == 0 {
+		return env, nil
+	}
+	return env, problems
+}
