@@ -14,6 +14,9 @@ import (
 // outlives any rotation of the encryption keys.
 var rootID = DerivedID("root", 0)
 
+// IsRoot reports whether id is that of the record by which Open checks the keys.
+func IsRoot(id string) bool { return id == rootID }
+
 type rootHead struct {
 	Secret []byte `json:"secret"`
 }

@@ -17,10 +17,14 @@ const Format = 1
 const (
 	fingerprintSize = 4
 	headerSize      = 1 + fingerprintSize
+	bodyAt          = headerSize + chacha20poly1305.NonceSizeX
 )
 
 // ErrUnreadable wraps every failure to open a stored value. It concerns that record alone.
 var ErrUnreadable = errors.New("cannot be read")
+
+// ErrDamaged is the ErrUnreadable that no key and no upgrade will mend.
+var ErrDamaged = fmt.Errorf("%w, as it is damaged", ErrUnreadable)
 
 type fingerprint [fingerprintSize]byte
 
@@ -66,7 +70,6 @@ func (s *sealer) seal(id, field string, plain []byte) []byte {
 }
 
 func (s *sealer) open(id, field string, sealed []byte) ([]byte, error) {
-	const bodyAt = headerSize + chacha20poly1305.NonceSizeX
 	if len(sealed) < bodyAt {
 		return nil, damaged(id, field)
 	}
@@ -86,6 +89,11 @@ func (s *sealer) open(id, field string, sealed []byte) ([]byte, error) {
 	return plain, nil
 }
 
+// isCurrent reports whether a value names the key that seals.
+func (s *sealer) isCurrent(sealed []byte) bool {
+	return len(sealed) >= headerSize && fingerprint(sealed[1:headerSize]) == s.current
+}
+
 func damaged(id, field string) error {
-	return fmt.Errorf("%s %w: its %q is damaged; restore it from a backup", id, ErrUnreadable, field)
+	return fmt.Errorf("%s %w in its field %q; no other record is affected", id, ErrDamaged, field)
 }
