@@ -84,7 +84,10 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 }
 
 func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*Request, error) {
-	r, err := s.Get(ctx, id)
+	r, err := s.Confirmed(ctx, id)
+	if CodeOf(err) == NotFound {
+		return nil, keyPurged(id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +122,9 @@ func keyReused(id string) *Error {
 func (s *Service) create(ctx context.Context, seed Request, name, claimant string) (*Request, error) {
 	settings := s.settings()
 	seed.Gate = match(settings.Policy, seed.Call, seed.Args)
+	if settings.Trace != nil {
+		seed.Trace = settings.Trace(ctx)
+	}
 	grant, err := s.findGrant(ctx, &seed)
 	if err != nil {
 		return nil, err
@@ -146,15 +152,6 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant strin
 			claimant = "" // frozen: the request stands, unclaimed
 		}
 	}
-}
-
-func (s *Service) checkRoom(ctx context.Context, agent string, wanted int) error {
-	pending, err := s.store.Count(ctx, statusIndex(agent, Pending))
-	if limit := s.settings().PendingPerAgent; err == nil && pending+wanted > limit {
-		return refuse(TooMany, "This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.",
-			pending, limit)
-	}
-	return err
 }
 
 // open is a request's first transition.

@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -38,16 +39,18 @@ func (s *Service) Shown(ctx context.Context, subject string) (requests []*Reques
 	if shared {
 		subject = requestKind + rest
 	}
-	first, err := s.Get(ctx, subject)
+	first, err := s.Confirmed(ctx, subject)
+	if shared && errors.Is(err, store.ErrUnreadable) {
+		first, err = s.mateOf(ctx, subject, err)
+	}
 	if err != nil {
 		return nil, shared, unlessGone(err)
 	}
-	requests = []*Request{first}
 	if !shared {
-		return requests, false, nil
+		return []*Request{first}, false, nil
 	}
-	for _, id := range first.Ledger.Mates[1:] {
-		r, err := s.Get(ctx, id)
+	for _, id := range first.Ledger.Mates {
+		r, err := s.Confirmed(ctx, id)
 		switch {
 		case err == nil:
 			requests = append(requests, r)

@@ -90,6 +90,8 @@ func (r *Request) look() string {
 
 // since adds to a commit what has changed since was.
 func (f footprint) since(was footprint, r *Request, commit *store.Commit) {
+	// Only the end of Pending is waited for, and only an unfinished request changes again soon.
+	commit.Quiet, commit.Keep = was.status != Pending || f.status == Pending, !f.status.Final()
 	commit.Index = map[string]time.Time{}
 	for name, score := range f.indexes {
 		if old, ok := was.indexes[name]; !ok || !old.Equal(score) {

@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,18 +10,33 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
 // Get returns a request, with any deadline that has passed applied.
 func (s *Service) Get(ctx context.Context, id string) (*Request, error) {
+	return s.get(ctx, id, func(*Request) bool { return false })
+}
+
+// Confirmed is Get for telling others of a request: no failover of Redis undoes what it returns.
+func (s *Service) Confirmed(ctx context.Context, id string) (*Request, error) {
+	return s.get(ctx, id, func(*Request) bool { return true })
+}
+
+func (s *Service) get(ctx context.Context, id string, needsConfirming func(*Request) bool) (*Request, error) {
 	r, record, err := s.load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if deadline := r.hardDeadline(); !deadline.IsZero() && !record.Now.Before(deadline) {
-		return s.apply(ctx, id, func(*transition) error { return nil })
+		return s.catchUp(ctx, id)
+	}
+	if needsConfirming(r) {
+		if err := s.store.Confirm(ctx, record); err != nil {
+			return nil, err
+		}
 	}
 	return r, nil
 }
@@ -29,24 +45,31 @@ func (s *Service) Get(ctx context.Context, id string) (*Request, error) {
 func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struct{}) (*Request, error) {
 	changed, stop := s.store.Watch(id)
 	defer stop()
-	for {
-		r, err := s.Own(ctx, agent, id)
-		if err != nil || r.Status != Pending {
+	for last := false; ; {
+		if r, err := s.Own(ctx, agent, id); err != nil || r.Status != Pending || last {
 			return r, err
 		}
+		resume := admit.StepAside(ctx)
 		select {
 		case <-changed:
 		case <-until:
-			return s.Own(ctx, agent, id)
+			last = true
 		case <-ctx.Done():
-			return nil, ctx.Err()
+		}
+		if err := cmp.Or(resume(), ctx.Err()); err != nil {
+			return nil, err
+		}
+		// An approval that this replica remembers is newer than the read above.
+		if r, _, ok := s.recall(ctx, id); ok && r.Status == Approved {
+			return r, nil
 		}
 	}
 }
 
-// Own is Get for an agent, to which another's request does not exist.
+// Own is Get for an agent, to which another's request does not exist. An agent
+// acts on anything but pending, so that is confirmed.
 func (s *Service) Own(ctx context.Context, agent, id string) (*Request, error) {
-	r, err := s.Get(ctx, id)
+	r, err := s.get(ctx, id, func(r *Request) bool { return r.Agent == agent && r.Status != Pending })
 	if err == nil && r.Agent != agent {
 		return nil, notFound("request", id)
 	}
@@ -92,14 +115,31 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*Request,
 	if err != nil {
 		return nil, "", err
 	}
-	if len(entries) > filter.Limit {
-		entries = entries[:filter.Limit]
-		last := entries[len(entries)-1]
-		next = fmt.Sprintf("%d.%s", last.Score.UnixMilli(), last.ID)
+	more := len(entries) > filter.Limit
+	entries = slices.Compact(entries[:min(len(entries), filter.Limit)]) // a request that changed status between two of the reads is in both
+	size := 0
+	for i, entry := range entries {
+		found, err := s.loadAll(ctx, []store.Entry{entry})
+		if err != nil {
+			return nil, "", err
+		}
+		for _, r := range found {
+			if filter.Status == "" || r.Status == filter.Status {
+				requests, size = append(requests, r), size+r.size()
+			}
+		}
+		if last := i == len(entries)-1; last && more || !last && size > maxPageBytes {
+			return requests, fmt.Sprintf("%d.%s", entry.Score.UnixMilli(), entry.ID), nil
+		}
 	}
-	// A request that changed status between two of the reads is in both.
-	requests, err = s.loadAll(ctx, slices.Compact(entries))
-	return slices.DeleteFunc(requests, func(r *Request) bool { return filter.Status != "" && r.Status != filter.Status }), next, err
+	return requests, "", nil
+}
+
+// A page of large requests ends early.
+const maxPageBytes = 4 << 20
+
+func (r *Request) size() int {
+	return len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Reason)
 }
 
 func parseCursor(cursor string) (store.Entry, error) {
@@ -119,10 +159,13 @@ func (s *Service) loadAll(ctx context.Context, entries []store.Entry) ([]*Reques
 	var requests []*Request
 	for _, entry := range entries {
 		r, err := s.Get(ctx, entry.ID)
-		if err == nil {
+		switch {
+		case err == nil:
 			requests = append(requests, r)
-		} else if !skippable(err) {
+		case !skippable(err):
 			return nil, err
+		case errors.Is(err, store.ErrUnreadable):
+			s.log.Warn("a listing leaves out a request", "error", err)
 		}
 	}
 	return requests, nil

@@ -139,6 +139,9 @@ type Request struct {
 	// Callback is set only for an agent that has a webhook.
 	Callback Callback `json:"callback,omitzero"`
 
+	// Trace is the W3C traceparent under which it was asked, where tracing is on.
+	Trace string `json:"trace,omitempty"`
+
 	// Ledger is the store's own bookkeeping.
 	Ledger ledger `json:"ledger"`
 }

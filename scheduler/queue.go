@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -27,9 +28,10 @@ type queue struct {
 	log     *slog.Logger
 	handler jobs.Handler
 
-	busy   chan struct{} // holds a token for each running job
-	marked [store.Partitions]atomic.Bool
-	ready  chan store.Partition // the marked partitions, in turn
+	busy      chan struct{} // holds a token for each running job
+	gathering [store.Partitions]atomic.Bool
+	marked    [store.Partitions]atomic.Bool
+	ready     chan store.Partition // the marked partitions, in turn
 }
 
 func newQueue(s *store.Store, log *slog.Logger, handler jobs.Handler) *queue {
@@ -43,6 +45,18 @@ func newQueue(s *store.Store, log *slog.Logger, handler jobs.Handler) *queue {
 func (q *queue) mark(p store.Partition) {
 	if !q.marked[p].Swap(true) {
 		q.ready <- p
+	}
+}
+
+// wake marks a partition once the handler's jobs have had time to gather.
+func (q *queue) wake(p store.Partition) {
+	if q.handler.Gather == 0 {
+		q.mark(p)
+	} else if !q.gathering[p].Swap(true) {
+		time.AfterFunc(q.handler.Gather, func() {
+			q.gathering[p].Store(false)
+			q.mark(p)
+		})
 	}
 }
 
@@ -102,6 +116,11 @@ func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease) 
 	go q.renew(held, lease, release)
 	again, err := q.call(held, lease.Subject)
 	release()
+	if errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrUnavailable) {
+		// A missing key may yet be added, but damage stays.
+		q.log.Error("job dropped", "subject", lease.Subject, "error", err)
+		err = nil
+	}
 	if err != nil {
 		if retry := q.store.Now().Add(backOff(lease.Failures)); retry.After(again) {
 			again = retry
@@ -122,7 +141,7 @@ func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease) 
 func (q *queue) call(ctx context.Context, subject string) (again time.Time, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			err = fmt.Errorf("panic of type %T\n%s", cause, debug.Stack()) // its value may hold an argument
 		}
 	}()
 	return q.handler.Do(ctx, subject)

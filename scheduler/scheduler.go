@@ -69,7 +69,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 func (s *Scheduler) wake(wake store.Wake) {
 	for _, kind := range wake.Kinds {
 		if p, err := store.PartitionOf(wake.Subject); err == nil && s.queues[kind] != nil {
-			s.queues[kind].mark(p)
+			s.queues[kind].wake(p)
 		}
 	}
 }

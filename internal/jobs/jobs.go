@@ -35,6 +35,8 @@ const (
 type Handler struct {
 	Kind    string
 	Workers int
+	// Gather delays a wake-up, so that changes in quick succession cost one job.
+	Gather time.Duration
 	// Do does the job for a subject, and must be safe to repeat. It returns when
 	// to do it again, by the store's clock, or the zero time. After an error the
 	// job is retried with back-off, and no sooner than again. Its context ends

@@ -2,10 +2,13 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed" // the scripts
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
@@ -14,7 +17,7 @@ import (
 //go:embed commit.lua
 var commitSource string
 
-var commitScript = newScript(scheduleSource + commitSource)
+var commitScript = newScript(replicasSource + scheduleSource + commitSource)
 
 // ErrConflict means that the record changed, or the commit's deadline passed,
 // since it was read. Nothing was written: read it and decide again.
@@ -53,55 +56,77 @@ type Commit struct {
 	Log []string
 	// Jobs must have subjects in the record's partition.
 	Jobs []Job
+
+	// Quiet spares the wake-up where no watcher could care. Jobs still get theirs.
+	Quiet bool
+	// Keep keeps the record in this process's memory, for Recall.
+	Keep bool
 }
 
-// Commit writes c entirely or not at all.
+// Commit writes c entirely or not at all, and waits for Redis's replicas if it has any.
 func (s *Store) Commit(ctx context.Context, c Commit) error {
 	p, err := PartitionOf(c.ID)
 	if err != nil {
 		return err
 	}
-	w, err := s.writesOf(p, c)
+	head, err := jsonarg.Marshal(c.Head)
 	if err != nil {
 		return err
 	}
-	operation := make([]byte, 8)
-	_, _ = rand.Read(operation) // never fails
-	unique := 0
+	w, err := s.writesOf(p, c, head)
+	if err != nil {
+		return err
+	}
+	version, unique := newVersion(), 0
 	if c.TakeName != "" {
 		unique = w.key(s.nameKey(p, c.TakeName))
 	}
-	args := []any{c.Version, operation, milliseconds(c.Before), unique, c.ID, s.wakeChannel(), len(c.Unless)}
-	for _, guard := range c.Unless {
-		args = append(args, guard)
+	args := []any{c.Version, version, operationOf(version), milliseconds(c.Before), unique, c.ID, s.wakeChannel(), c.Quiet, len(c.Unless)}
+	_, reply, err := s.run(ctx, commitScript, w.keys, slices.Concat(args, anys(c.Unless), w.args)...)
+	if err == nil {
+		err = refusalIn(reply)
 	}
-	_, reply, err := s.run(ctx, commitScript, w.keys, append(args, w.args...)...)
+	if err == nil {
+		err = s.confirm(ctx, c.ID, version, reply[1].(int64))
+	}
 	if err != nil {
+		s.kept.forget(c.ID)
 		return err
 	}
-	switch detail := reply[1].(string); reply[0] {
+	if s.kept.advance(c, version, head); !c.Quiet {
+		s.wakes.deliver(Wake{Subject: c.ID}) // sooner than by way of Redis
+	}
+	return nil
+}
+
+// newVersion is random, not one more than the last. After a failover that lost
+// a commit, a count would reach the same number with other contents.
+func newVersion() int64 { return 1 + rand.Int64N(math.MaxInt64) }
+
+// operationOf is a version as a record lists it among its last commits.
+func operationOf(version int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(version)) }
+
+func refusalIn(reply []any) error {
+	switch reply[0] {
 	case "ok":
 		return nil
 	case "taken":
-		return TakenError{ID: detail}
+		return TakenError{ID: reply[1].(string)}
 	case "guarded":
-		return GuardedError{Guard: detail}
+		return GuardedError{Guard: reply[1].(string)}
 	default:
 		return ErrConflict
 	}
 }
 
-func (s *Store) writesOf(p Partition, c Commit) (*writes, error) {
-	head, err := jsonarg.Marshal(c.Head)
-	if err != nil {
-		return nil, err
-	}
+func (s *Store) writesOf(p Partition, c Commit, head []byte) (*writes, error) {
 	const record = 1
-	w := &writes{keys: []string{s.recordKey(p, c.ID), s.guardsKey(p)}}
-	w.add("HSET", record, headField, s.sealer.seal(c.ID, headField, head))
+	w := &writes{keys: []string{s.recordKey(p, c.ID), s.guardsKey(p)}, args: make([]any, 0, 64)}
+	fields := []any{headField, s.sealer.seal(c.ID, headField, head)}
 	for name, part := range c.Parts {
-		w.add("HSET", record, partPrefix+name, s.sealer.seal(c.ID, partPrefix+name, part))
+		fields = append(fields, partPrefix+name, s.sealer.seal(c.ID, partPrefix+name, part))
 	}
+	w.addAll("HSET", record, fields)
 	if c.FreeName != "" {
 		w.add("DEL", w.key(s.nameKey(p, c.FreeName)))
 	}
@@ -111,8 +136,8 @@ func (s *Store) writesOf(p Partition, c Commit) (*writes, error) {
 	for name, score := range c.Index {
 		w.add("ZADD", w.key(s.indexKey(p, name)), milliseconds(score), c.ID)
 	}
-	for _, entry := range c.Log {
-		w.add("RPUSH", w.key(s.logKey(p)), entry)
+	if len(c.Log) > 0 {
+		w.addAll("RPUSH", w.key(s.logKey(p)), anys(c.Log))
 	}
 	for _, job := range c.Jobs {
 		if home, err := PartitionOf(job.Subject); err != nil || home != p {
@@ -139,6 +164,21 @@ func (w *writes) key(name string) int {
 
 func (w *writes) add(command string, key int, args ...any) {
 	w.args = append(append(w.args, command, key, len(args)), args...)
+}
+
+// addAll adds a command that takes any number of values or pairs. Lua unpacks only some thousands at once.
+func (w *writes) addAll(command string, key int, args []any) {
+	for chunk := range slices.Chunk(args, 1000) {
+		w.add(command, key, chunk...)
+	}
+}
+
+func anys(words []string) []any {
+	values := make([]any, len(words))
+	for i, word := range words {
+		values[i] = word
+	}
+	return values
 }
 
 func milliseconds(t time.Time) int64 {

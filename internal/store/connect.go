@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 func badURL(example string) error {
 	return fmt.Errorf("GATEPOST_REDIS_URL is not a valid address; write it like %s", example)
 }
+
+// poolSize is twice the API calls that are worked on at once, so that they cannot take every connection from a click.
+const poolSize = 128
 
 var redirectLog sync.Once
 
@@ -37,6 +41,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://:PASSWORD@HOST:6379/0")
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
+		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
 		return redis.NewClient(parsed), nil
 	case "sentinel":
 		parsed, err := redis.ParseFailoverURL(options.URL)
@@ -44,6 +49,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://HOST:26379?master_name=NAME&addr=HOST2:26379&password=PASSWORD")
 		}
 		parsed.ContextTimeoutEnabled = true
+		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
 		return redis.NewFailoverClient(parsed), nil
 	case "cluster":
 		parsed, err := redis.ParseClusterURL(options.URL)
@@ -51,6 +57,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://:PASSWORD@HOST:6379?addr=HOST2:6379")
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
+		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
 		return redis.NewClusterClient(parsed), nil
 	default:
 		return nil, errors.New("GATEPOST_REDIS_MODE must be single, sentinel or cluster")

@@ -6,13 +6,29 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 )
 
-// RaiseGuard stops every commit that names the guard, in every partition,
-// before it returns.
+// KEYS: guards. ARGV: the guard, the format. Returns how many replicas to wait for.
+var raiseScript = newScript(replicasSource + `
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+return {now, replicas_needed()}`)
+
+// RaiseGuard stops every commit that names the guard, in every partition and
+// after a failover too, before it returns.
 func (s *Store) RaiseGuard(ctx context.Context, guard string) error {
-	_, err := s.eachPartition(ctx, func(pipe redis.Pipeliner, p Partition) { pipe.HSet(ctx, s.guardsKey(p), guard, Format) })
-	return err
+	var raising errgroup.Group
+	for p := range Partition(Partitions) {
+		raising.Go(func() error {
+			key := s.guardsKey(p)
+			_, reply, err := s.run(ctx, raiseScript, []string{key}, guard, Format)
+			if err != nil || reply[0] == int64(0) {
+				return err
+			}
+			return s.replicate(ctx, key, reply[0].(int64), func(pipe redis.Pipeliner) { pipe.HSet(ctx, key, guard, Format) })
+		})
+	}
+	return raising.Wait()
 }
 
 // LowerGuard undoes RaiseGuard.

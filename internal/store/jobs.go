@@ -111,7 +111,11 @@ func (s *Store) RenewJob(ctx context.Context, lease Lease, length time.Duration)
 var finishScript = newScript(scheduleSource + `
 local subject = ARGV[1]
 local token, _, again = lease_of(KEYS[2], subject)
-if token ~= ARGV[2] then return {now, 0} end
+if token ~= ARGV[2] then
+  -- A handler that lost its lease may have overwritten its successor's work.
+  schedule(KEYS[1], KEYS[2], subject, '0', true)
+  return {now, now}
+end
 local due = earlier(ARGV[3], again)
 redis.call('HDEL', KEYS[2], subject)
 schedule(KEYS[1], KEYS[2], subject, due, false)
@@ -120,7 +124,8 @@ if ARGV[4] ~= '0' then redis.call('HSET', KEYS[2], subject, '- ' .. ARGV[4] .. '
 return {now, tonumber(due)}`)
 
 // FinishJob ends a lease. The job stays if again is set, or if it was scheduled
-// during the lease; due is then the earlier of those times.
+// during the lease; due is then the earlier of those times. If the lease was
+// lost, the job is done once more.
 func (s *Store) FinishJob(ctx context.Context, lease Lease, again time.Time, failed bool) (due time.Time, err error) {
 	failures := 0
 	if failed {

@@ -12,7 +12,7 @@ import (
 // ErrNotFound means that no record has this id.
 var ErrNotFound = errors.New("not found")
 
-// A record is one Redis hash: its version, the ids of its last commits, its
+// A record is one Redis hash: its version, its last 16 versions, its
 // head, and each part under its own name with a prefix.
 const (
 	headField  = "head"
@@ -21,13 +21,17 @@ const (
 
 // Record is a small head that changes, and parts that are written once.
 type Record struct {
-	ID      string
+	ID string
+	// Version differs after each commit, and has no order.
 	Version int64
 	// Parts holds those of the requested parts that exist.
 	Parts map[string][]byte
 	// Now is Redis's time when the record was read.
-	Now  time.Time
-	head []byte
+	Now time.Time
+
+	head       []byte
+	operations string
+	replicas   int64 // how many Confirm must wait for
 }
 
 // Decode reads the head into v.
@@ -56,10 +60,10 @@ func (r Record) DecodePart(name string, v any) error {
 }
 
 // loadScript reads the fields ARGV of the record KEYS[1], with "" for a missing one.
-var loadScript = newScript(`
-local reply = {now}
+var loadScript = newScript(replicasSource + `
+local reply = {now, replicas_needed()}
 for i, field in ipairs(ARGV) do
-  reply[i + 1] = redis.call('HGET', KEYS[1], field) or ''
+  reply[i + 2] = redis.call('HGET', KEYS[1], field) or ''
 end
 return reply`)
 
@@ -69,18 +73,19 @@ func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, e
 	if err != nil {
 		return Record{}, err
 	}
-	fields := slices.Grow([]any{"v", headField}, len(parts))
+	fields := slices.Grow([]any{"v", headField, "ops"}, len(parts))
 	for _, name := range parts {
 		fields = append(fields, partPrefix+name)
 	}
-	now, values, err := s.run(ctx, loadScript, []string{s.recordKey(p, id)}, fields...)
+	now, reply, err := s.run(ctx, loadScript, []string{s.recordKey(p, id)}, fields...)
 	if err != nil {
 		return Record{}, err
 	}
+	values := reply[1:]
 	if values[0] == "" {
 		return Record{}, ErrNotFound
 	}
-	record := Record{ID: id, Now: now, Parts: make(map[string][]byte, len(parts))}
+	record := Record{ID: id, Now: now, Parts: make(map[string][]byte, len(parts)), operations: values[2].(string), replicas: reply[0].(int64)}
 	if record.Version, err = strconv.ParseInt(values[0].(string), 10, 64); err != nil {
 		return Record{}, damaged(id, "v")
 	}
@@ -88,7 +93,7 @@ func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, e
 		return Record{}, err
 	}
 	for i, name := range parts {
-		if sealed := values[2+i].(string); sealed != "" {
+		if sealed := values[3+i].(string); sealed != "" {
 			if record.Parts[name], err = s.sealer.open(id, partPrefix+name, []byte(sealed)); err != nil {
 				return Record{}, err
 			}
@@ -98,7 +103,7 @@ func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, e
 }
 
 // Update changes a record that is nothing but a head, starting from the zero
-// T if it does not exist. change returns the jobs that the change owes; it is
+// T if it does not exist or cannot be read. change returns the jobs that the change owes; it is
 // called again whenever another writer came first.
 func Update[T any](ctx context.Context, s *Store, id string, change func(head *T) []Job) error {
 	for {
@@ -106,6 +111,10 @@ func Update[T any](ctx context.Context, s *Store, id string, change func(head *T
 		record, err := s.Load(ctx, id)
 		if err == nil {
 			err = record.Decode(&head)
+		}
+		if errors.Is(err, ErrUnreadable) {
+			head = *new(T)
+			record.Version, err = s.giveUp(ctx, id, err)
 		}
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err

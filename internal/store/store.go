@@ -7,6 +7,7 @@
 package store
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type Store struct {
 	sealer *sealer
 	wakes  *wakes
 	root   []byte
+	kept   kept
 
 	clock  sync.RWMutex
 	synced time.Time // when, by this process's monotonic clock,
@@ -54,18 +56,19 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{redis: client, prefix: options.Prefix, sealer: sealer}
+	s := &Store{redis: client, prefix: options.Prefix, sealer: sealer, kept: kept{byID: map[string]*list.Element{}}}
 	if s.prefix == "" {
 		s.prefix = "gatepost"
 	}
 	if err = s.Ping(ctx); err == nil {
-		s.root, err = s.loadRoot(ctx)
-	}
-	if err == nil {
-		s.wakes, err = subscribe(ctx, client, s.wakeChannel())
+		s.wakes, err = subscribe(ctx, client, s.wakeChannel(), s.presenceChannel())
 	}
 	if err != nil {
 		_ = client.Close()
+		return nil, err
+	}
+	if s.root, err = s.loadRoot(ctx); err != nil {
+		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
@@ -79,11 +82,12 @@ func (s *Store) Close() error {
 
 // Ping checks that Redis answers, and sets Now by its clock.
 func (s *Store) Ping(ctx context.Context) error {
+	sent := time.Now()
 	now, err := s.redis.Time(ctx).Result()
 	if err != nil {
 		return unavailable(err)
 	}
-	s.observe(now.UnixMilli())
+	s.observe(now.UnixMilli(), sent)
 	return nil
 }
 
@@ -95,21 +99,28 @@ func (s *Store) Now() time.Time {
 	return s.remote.Add(time.Since(s.synced)).Truncate(time.Millisecond)
 }
 
-func (s *Store) observe(milliseconds int64) time.Time {
+// observe corrects Now by a time that Redis read after sent. The reply may have
+// been long on its way, so an estimate that it does not contradict stands.
+func (s *Store) observe(milliseconds int64, sent time.Time) time.Time {
 	now := time.UnixMilli(milliseconds).UTC()
 	s.clock.Lock()
 	defer s.clock.Unlock()
-	s.synced, s.remote = time.Now(), now
+	received := time.Now()
+	ahead := s.remote.Add(received.Sub(s.synced)).Sub(now)
+	if ahead < 0 || ahead > received.Sub(sent)+time.Millisecond {
+		s.synced, s.remote = received, now
+	}
 	return now
 }
 
 // run calls a script whose reply is Redis's time followed by its own results.
 func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) (time.Time, []any, error) {
+	sent := time.Now()
 	reply, err := script.Run(ctx, s.redis, keys, args...).Slice()
 	if err != nil {
 		return time.Time{}, nil, unavailable(err)
 	}
-	return s.observe(reply[0].(int64)), reply[1:], nil
+	return s.observe(reply[0].(int64), sent), reply[1:], nil
 }
 
 // newScript gives a script the variable now: Redis's time in milliseconds.

@@ -48,11 +48,12 @@ func commit(t *testing.T, s *Store, c Commit) {
 func TestOneOfManyRacingCommitsWins(t *testing.T) {
 	s, id := open(t, testenv.Redis(t)), NewID("test", 3)
 	commit(t, s, Commit{ID: id, Head: -1})
+	read := must(s.Load(t.Context(), id))
 	var winners atomic.Int32
 	var racers sync.WaitGroup
 	for i := range 50 {
 		racers.Go(func() {
-			err := s.Commit(t.Context(), Commit{ID: id, Version: 1, Head: i, Log: []string{"won"}})
+			err := s.Commit(t.Context(), Commit{ID: id, Version: read.Version, Head: i, Log: []string{"won"}})
 			if err == nil {
 				winners.Add(1)
 			} else if !errors.Is(err, ErrConflict) {
@@ -134,7 +135,7 @@ func TestACommitWhoseReplyIsLostCountsOnce(t *testing.T) {
 	direct := open(t, url)
 	var armed atomic.Bool
 	s := open(t, loseReply(t, url, &armed, func() {
-		if err := direct.Commit(t.Context(), Commit{ID: id, Version: 1, Head: "second"}); err != nil {
+		if err := direct.Commit(t.Context(), Commit{ID: id, Version: must(direct.Load(t.Context(), id)).Version, Head: "second"}); err != nil {
 			t.Error(err)
 		}
 	}))
@@ -143,8 +144,8 @@ func TestACommitWhoseReplyIsLostCountsOnce(t *testing.T) {
 	if armed.Load() {
 		t.Fatal("no reply was lost")
 	}
-	if record, log := must(s.Load(t.Context(), id)), must(s.LogTail(t.Context(), 5, 9)); record.Version != 2 || len(log.Entries) != 1 {
-		t.Errorf("version %d and the log %v, want 2 and one entry", record.Version, log.Entries)
+	if record, log := must(s.Load(t.Context(), id)), must(s.LogTail(t.Context(), 5, 9)); string(record.head) != `"second"` || len(log.Entries) != 1 {
+		t.Errorf("the head %s and the log %v, want the second and one entry", record.head, log.Entries)
 	}
 }
 

@@ -27,11 +27,13 @@ type wakes struct {
 	listeners []func(Wake)
 }
 
-func subscribe(ctx context.Context, client redis.UniversalClient, channel string) (*wakes, error) {
-	subscription := client.Subscribe(ctx, channel)
-	if _, err := subscription.Receive(ctx); err != nil {
-		_ = subscription.Close()
-		return nil, unavailable(err)
+func subscribe(ctx context.Context, client redis.UniversalClient, channels ...string) (*wakes, error) {
+	subscription := client.Subscribe(ctx, channels...)
+	for range channels {
+		if _, err := subscription.Receive(ctx); err != nil {
+			_ = subscription.Close()
+			return nil, unavailable(err)
+		}
 	}
 	w := &wakes{subscription: subscription, done: make(chan struct{}), watchers: map[string]map[chan struct{}]bool{}}
 	events := subscription.ChannelWithSubscriptions()

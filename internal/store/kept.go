@@ -1,0 +1,120 @@
+package store
+
+import (
+	"container/list"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// keptBytes bounds the records that a process keeps in memory.
+const keptBytes = 4 << 20
+
+// kept holds the records that this process last worked on. They may be out of
+// date, which the version check of the next commit finds out.
+type kept struct {
+	mu     sync.Mutex
+	byID   map[string]*list.Element
+	recent list.List // of Record, the most recently kept first
+	bytes  int
+}
+
+func (r Record) size() int {
+	const overhead = 64
+	size := 4*overhead + len(r.head)
+	for _, part := range r.Parts {
+		size += overhead + len(part)
+	}
+	return size
+}
+
+func (k *kept) get(id string) (Record, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	element, ok := k.byID[id]
+	if !ok {
+		return Record{}, false
+	}
+	return element.Value.(Record), true
+}
+
+func (k *kept) put(record Record) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.remove(record.ID)
+	size := record.size()
+	if size > keptBytes {
+		return
+	}
+	for k.bytes += size; k.bytes > keptBytes; {
+		k.remove(k.recent.Back().Value.(Record).ID)
+	}
+	k.byID[record.ID] = k.recent.PushFront(record)
+}
+
+func (k *kept) forget(id string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.remove(id)
+}
+
+func (k *kept) remove(id string) {
+	if element, ok := k.byID[id]; ok {
+		k.bytes -= k.recent.Remove(element).(Record).size()
+		delete(k.byID, id)
+	}
+}
+
+// advance applies a commit that succeeded to the kept record.
+func (k *kept) advance(c Commit, version int64, head []byte) {
+	if !c.Keep {
+		k.forget(c.ID)
+		return
+	}
+	parts := map[string][]byte{}
+	if before, ok := k.get(c.ID); ok && before.Version == c.Version {
+		maps.Copy(parts, before.Parts)
+	}
+	maps.Copy(parts, c.Parts)
+	k.put(Record{ID: c.ID, Version: version, Parts: parts, head: head})
+}
+
+// Recall returns a record as this process last saw it, without asking Redis, if
+// it was kept with the named parts. Only a commit on its version shows that it
+// was current. Its parts are shared: do not change them.
+func (s *Store) Recall(id string, parts ...string) (Record, bool) {
+	record, ok := s.kept.get(id)
+	if !ok || len(record.lacks(parts)) > 0 {
+		return Record{}, false
+	}
+	record.Now = s.Now()
+	return record, true
+}
+
+// LoadAndKeep is Load for a record that this process will soon work on again.
+// It reads only the parts that it has not kept, and they are shared as in Recall.
+func (s *Store) LoadAndKeep(ctx context.Context, id string, parts ...string) (Record, error) {
+	before, known := s.kept.get(id)
+	missing := before.lacks(parts)
+	record, err := s.Load(ctx, id, missing...)
+	switch {
+	case err != nil:
+	case known && strings.Contains(record.operations, string(operationOf(before.Version))):
+		maps.Copy(record.Parts, before.Parts)
+	case len(missing) < len(parts):
+		// After a failover or a restore, even a part that is written once may differ.
+		record, err = s.Load(ctx, id, parts...)
+	}
+	if err != nil {
+		s.kept.forget(id)
+		return Record{}, err
+	}
+	s.kept.put(record)
+	return record, nil
+}
+
+func (r Record) lacks(parts []string) []string {
+	return slices.DeleteFunc(slices.Clone(parts), func(name string) bool { return r.Parts[name] != nil })
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/testenv"
+)
+
+func TestARecalledRecordCommitsOnlyIfItIsCurrent(t *testing.T) {
+	url, id := testenv.Redis(t), NewID("test", 1)
+	s, other := open(t, url), open(t, url)
+	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Keep: true})
+	first, _ := s.Recall(id, "a")
+	commit(t, s, Commit{ID: id, Version: first.Version, Head: 2, Keep: true})
+	second, ok := s.Recall(id, "a")
+	if !ok || string(second.head) != "2" || string(second.Parts["a"]) != "A" {
+		t.Fatalf("recalled %+v, %v", second, ok)
+	}
+	commit(t, other, Commit{ID: id, Version: second.Version, Head: 3})
+	if err := s.Commit(t.Context(), Commit{ID: id, Version: second.Version, Head: 4, Keep: true}); !errors.Is(err, ErrConflict) {
+		t.Errorf("a commit on an outdated memory gave %v", err)
+	}
+	if _, ok := s.Recall(id); ok {
+		t.Error("the outdated memory was kept")
+	}
+}
+
+func TestACommitThatRedisLostIsNeitherBuiltOnNorRemembered(t *testing.T) {
+	url, id := testenv.RealRedis(t), NewID("test", 1)
+	s, other := open(t, url), open(t, url)
+	commit(t, s, Commit{ID: id, Head: "born"})
+	born, key := must(s.Load(t.Context(), id)), s.recordKey(1, id)
+	backup := must(s.redis.Dump(t.Context(), key).Result())
+
+	commit(t, s, Commit{ID: id, Version: born.Version, Head: "lost", Parts: map[string][]byte{"a": []byte("lost")}, Keep: true})
+	lost, _ := s.Recall(id)
+	must(s.redis.RestoreReplace(t.Context(), key, 0, backup).Result())
+	commit(t, other, Commit{ID: id, Version: born.Version, Head: "true", Parts: map[string][]byte{"a": []byte("true")}})
+
+	if got := must(s.LoadAndKeep(t.Context(), id, "a")).Parts["a"]; string(got) != "true" {
+		t.Errorf("the part reads %q", got)
+	}
+	if err := s.Commit(t.Context(), Commit{ID: id, Version: lost.Version, Head: "on top"}); !errors.Is(err, ErrConflict) {
+		t.Errorf("a commit on the lost one gave %v", err)
+	}
+}
+
+func TestKeptPartsAreNotReadAgain(t *testing.T) {
+	url, id := testenv.Redis(t), NewID("test", 1)
+	s, other := open(t, url), open(t, url)
+	commit(t, other, Commit{ID: id, Parts: map[string][]byte{"a": []byte("A")}})
+	version := must(s.LoadAndKeep(t.Context(), id, "a")).Version
+	commit(t, other, Commit{ID: id, Version: version, Parts: map[string][]byte{"b": []byte("B")}})
+	must(s.redis.HSet(t.Context(), s.recordKey(1, id), partPrefix+"a", "unreadable").Result())
+	if parts := must(s.LoadAndKeep(t.Context(), id, "a", "b")).Parts; string(parts["a"]) != "A" || string(parts["b"]) != "B" {
+		t.Errorf("got %q", parts)
+	}
+}
+
+func TestTheOldestRecordsMakeRoom(t *testing.T) {
+	s := open(t, testenv.Redis(t))
+	var ids []string
+	for range 5 {
+		ids = append(ids, NewID("test", 1))
+		commit(t, s, Commit{ID: ids[len(ids)-1], Parts: map[string][]byte{"a": bytes.Repeat([]byte("x"), keptBytes/4)}, Keep: true})
+	}
+	for i, id := range ids {
+		if _, kept := s.Recall(id); kept != (i >= 2) {
+			t.Errorf("record %d: kept is %v", i, kept)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"context"
+	_ "embed" // the scripts
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+//go:embed replicas.lua
+var replicasSource string
+
+// replicateWithin leaves time to answer a click within Slack's three seconds.
+const replicateWithin = time.Second
+
+// Confirm returns once what was read in record is on Redis's replicas, if it
+// has any. Whoever acts on another's commit calls it first, since a failover
+// may yet undo a commit that is still waiting for them.
+func (s *Store) Confirm(ctx context.Context, record Record) error {
+	return s.confirm(ctx, record.ID, record.Version, record.replicas)
+}
+
+// WAIT covers only its own connection's writes, so this rewrites the record's
+// version as it is. ARGV: a version in 8 bytes, which the record must have had.
+const touchSource = `
+local stored = redis.call('HMGET', KEYS[1], 'v', 'ops')
+if not string.find(stored[2] or '', ARGV[1], 1, true) then return redis.error_reply('the record has lost that commit') end
+return redis.call('HSET', KEYS[1], 'v', stored[1])`
+
+func (s *Store) confirm(ctx context.Context, id string, version, replicas int64) error {
+	if replicas == 0 {
+		return nil
+	}
+	p, err := PartitionOf(id)
+	if err != nil {
+		return err
+	}
+	key := s.recordKey(p, id)
+	return s.replicate(ctx, key, replicas, func(pipe redis.Pipeliner) {
+		pipe.Eval(ctx, touchSource, []string{key}, operationOf(version))
+	})
+}
+
+// replicate sends a write to the master of key, and waits for replicas to have
+// it, and so all that the master wrote before it.
+func (s *Store) replicate(ctx context.Context, key string, replicas int64, write func(redis.Pipeliner)) (err error) {
+	var master redis.Cmdable = s.redis
+	cluster, clustered := s.redis.(*redis.ClusterClient)
+	if clustered {
+		// WAIT names no key, so the cluster's client would send it anywhere.
+		if master, err = cluster.MasterForKey(ctx, key); err != nil {
+			return unavailable(err)
+		}
+	}
+	var wait *redis.Cmd
+	_, err = master.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		write(pipe)
+		wait = pipe.Do(ctx, "WAIT", replicas, replicateWithin.Milliseconds())
+		return nil
+	})
+	if err != nil {
+		if clustered {
+			cluster.ReloadState(ctx)
+		}
+		return unavailable(err)
+	}
+	if holders, _ := wait.Int64(); holders < replicas {
+		return unavailable(fmt.Errorf("%w (%d of %d answered); check their link to the master", errNotReplicated, holders, replicas))
+	}
+	return nil
+}
+
+var errNotReplicated = errors.New("its replicas did not confirm a write in time")
