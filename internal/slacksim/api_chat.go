@@ -100,6 +100,7 @@ func (s *Sim) chatPostMessage(args arguments) (object, error) {
 // post adds a message from the app, and echoes it to the app if all can see it.
 func (s *Sim) post(c *conversation, draft Message) *Message {
 	m := s.add(c, draft)
+	s.config.OnMessage(m.snapshot())
 	if m.OnlyFor == "" {
 		s.emitLater(s.messageEvent(c, m.json()))
 	}
@@ -166,6 +167,7 @@ func (s *Sim) replace(c *conversation, m *Message, draft Message) {
 	previous := m.json()
 	m.Fallback, m.Blocks, m.Metadata, m.Parse = draft.Fallback, draft.Blocks, draft.Metadata, draft.Parse
 	m.Edits++
+	s.config.OnMessage(m.snapshot())
 	if m.OnlyFor == "" {
 		s.emitLater(s.messageEvent(c, object{
 			"type": "message", "subtype": "message_changed", "hidden": true, "ts": s.newTS(),

@@ -47,6 +47,9 @@ type Config struct {
 	WorkspaceURL string
 	// Now is the clock for timestamps, expiry and rate limits.
 	Now func() time.Time
+	// OnMessage hears of each message that the app posts or changes, in order.
+	// It runs under the Sim's lock, so it must not call the Sim.
+	OnMessage func(Message)
 }
 
 func (c Config) withDefaults() Config {
@@ -62,6 +65,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Now == nil {
 		c.Now = time.Now
+	}
+	if c.OnMessage == nil {
+		c.OnMessage = func(Message) {}
 	}
 	c.Patience = cmp.Or(c.Patience, 3*time.Second)
 	c.PingInterval = cmp.Or(c.PingInterval, 5*time.Second)

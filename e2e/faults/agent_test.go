@@ -1,0 +1,134 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// errand is an agent's part: it asks for its calls, and sees each to its end.
+func (r *round) errand(calls []*call) {
+	ctx, cancel := context.WithTimeout(r.life, r.patience)
+	defer cancel()
+	over := make([]chan struct{}, len(calls))
+	for i := range over {
+		over[i] = make(chan struct{}, 1)
+	}
+	if !calls[0].batched {
+		r.assign(calls[0], over[0]) // the worker asks too, with the same key
+	}
+	if !r.ask(ctx, calls) {
+		return
+	}
+	var following sync.WaitGroup
+	for i, c := range calls {
+		following.Go(func() {
+			if c.batched {
+				r.assign(c, over[i])
+			}
+			if c.dice.IntN(2) == 0 {
+				r.assign(c, over[i])
+			}
+			r.follow(ctx, c, over[i])
+		})
+	}
+	following.Wait()
+}
+
+func asking(calls []*call) exchange {
+	var bodies []any
+	for _, c := range calls {
+		bodies = append(bodies, map[string]any{"tool": c.desk.tool(c.rule), "args": c.args})
+	}
+	first := calls[0]
+	x, body := first.exchange(http.MethodPost, "/v1/requests"), bodies[0]
+	if first.batched {
+		x.target, body = "/v1/batches", map[string]any{"calls": bodies}
+	}
+	x.header.Set("Idempotency-Key", first.args.Order)
+	x.body, _ = json.Marshal(body)
+	return x
+}
+
+func (c *call) exchange(method, target string) exchange {
+	return exchange{method: method, target: target, header: http.Header{"Authorization": {"Bearer " + secretOf(c.agent)}}}
+}
+
+func (r *round) ask(ctx context.Context, calls []*call) (acknowledged bool) {
+	x := r.insist(ctx, asking(calls))
+	var answer struct {
+		ID       string
+		Requests []view
+	}
+	if !x.succeeded() || json.Unmarshal(x.reply, &answer) != nil {
+		r.found(stuck, calls[0], "asking got %d %s", x.status, x.reply)
+		return false
+	}
+	calls[0].id = answer.ID
+	for i, request := range answer.Requests {
+		calls[i].id = request.ID
+	}
+	return true
+}
+
+// insist repeats an exchange until it gets an answer that no failover can take back.
+func (r *round) insist(ctx context.Context, x exchange) exchange {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		sent := time.Now()
+		answered := r.balancer.send(attempt, x)
+		cancel()
+		doubtful := x.method == http.MethodGet && r.history.doubts(sent, time.Now())
+		if answered.status != 0 && answered.status <= http.StatusInternalServerError && !doubtful || !sleep(ctx, 200*time.Millisecond) {
+			return answered
+		}
+	}
+}
+
+// look reads a request. Its status is empty if the service does not give it.
+func (r *round) look(ctx context.Context, c *call, query string) (seen view) {
+	if x := r.insist(ctx, c.exchange(http.MethodGet, "/v1/requests/"+c.id+query)); x.succeeded() {
+		_ = json.Unmarshal(x.reply, &seen)
+	}
+	return seen
+}
+
+func (r *round) assign(c *call, over chan<- struct{}) {
+	for _, i := range c.dice.Perm(len(r.workers)) {
+		if !r.workers[i].paused.Load() {
+			r.workers[i].assign(c, over)
+			return
+		}
+	}
+}
+
+// follow keeps people and workers at a request until it is final.
+func (r *round) follow(ctx context.Context, c *call, over chan struct{}) {
+	status := pending
+	if c.rule == lookup {
+		status = approved
+	}
+	for slices.Contains([]string{pending, approved, running, unknown}, status) && ctx.Err() == nil {
+		switch status {
+		case pending:
+			status = r.decide(ctx, c)
+			continue
+		case unknown:
+			r.settle(ctx, c)
+			sleep(ctx, 100*time.Millisecond)
+		default:
+			select {
+			case <-over:
+			case <-time.After(500 * time.Millisecond):
+			}
+		}
+		if status = r.look(ctx, c, "").Status; status == approved {
+			r.assign(c, over) // the others may be dead
+		}
+	}
+}

@@ -1,0 +1,194 @@
+//go:build linux
+
+package faults
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gatepost-bot/gatepost/internal/slacksim"
+)
+
+// violation is a way in which a guarantee can break.
+type violation string
+
+const (
+	lost            violation = "lost"
+	stuck           violation = "never finished"
+	ranTwice        violation = "run twice"
+	ranUnapproved   violation = "run without approval"
+	ranOtherArgs    violation = "run with other arguments"
+	wrongResult     violation = "result contradicts the ledger"
+	notLinearizable violation = "not linearizable"
+	wrongRecord     violation = "wrong audit record"
+	wrongCard       violation = "wrong card"
+	crashed         violation = "panic or data race"
+)
+
+var violations = []violation{
+	lost, stuck, ranTwice, ranUnapproved, ranOtherArgs, wrongResult, notLinearizable, wrongRecord, wrongCard, crashed,
+}
+
+// check judges a round that is quiet again.
+func (r *round) check(began time.Time) {
+	var checking errgroup.Group
+	var finals sync.Map // id → view
+	checking.SetLimit(8)
+	for _, value := range r.calls.Range {
+		if c := value.(*call); c.id != "" {
+			checking.Go(func() error {
+				finals.Store(c.id, r.checkRequest(c, began))
+				return nil
+			})
+		}
+	}
+	_ = checking.Wait()
+
+	ctx, cancel := context.WithTimeout(r.life, r.patience)
+	defer cancel()
+	for _, final := range finals.Range {
+		if final := final.(view); final.Status != "" {
+			r.checkCards(ctx, r.callFor(final.Args.Order), final)
+		}
+	}
+	for _, id := range r.cards.requests() {
+		if _, known := finals.Load(id); !known {
+			r.found(wrongCard, nil, "a card shows %s, which no agent was given", id)
+		}
+	}
+	for _, replica := range r.replicas {
+		if log := replica.output(); strings.Contains(log, "panic") || strings.Contains(log, "DATA RACE") {
+			r.found(crashed, nil, "%s", log)
+		}
+	}
+	r.verifyRecord()
+}
+
+func (r *round) checkRequest(c *call, began time.Time) view {
+	ctx, cancel := context.WithTimeout(r.life, r.patience)
+	defer cancel()
+	final := r.look(ctx, c, "")
+	r.count("requests", 1)
+	r.count("side effects", len(c.effects))
+	switch final.Status {
+	case "":
+		r.found(lost, c, "the service no longer gives it")
+		return final
+	case succeeded, failed, rejected, expired:
+		r.count("ended "+final.Status, 1)
+	default:
+		r.found(stuck, c, "it is still %s", final.Status)
+	}
+	if final.Revision > 1 {
+		r.count("edited", 1)
+	}
+	for _, v := range c.judgeLedger(final) {
+		r.found(v, c, "it is %s; the ledger has %v, and people agreed to %v", final.Status, c.effects, c.consents)
+	}
+	operations := r.history.of(c)
+	if r.count("operations checked", len(operations)); !c.linearizable(operations) {
+		r.found(notLinearizable, c, "under the rule %v", c.rule)
+	}
+	r.checkRows(ctx, c, began)
+	return final
+}
+
+// judgeLedger compares what ran with what people agreed to. It takes Gatepost's word only for the result.
+func (c *call) judgeLedger(final view) (found []violation) {
+	if len(c.effects) > 1 {
+		found = append(found, ranTwice)
+	}
+	for _, e := range c.effects {
+		anything, this := map[string]bool{}, map[string]bool{}
+		for _, yes := range c.consents {
+			if slices.Contains(c.desk.approvers(), yes.person) && yes.at.Before(e.at) {
+				if anything[yes.person] = true; yes.amount == e.args.Amount {
+					this[yes.person] = true
+				}
+			}
+		}
+		switch {
+		case len(anything) < c.rule.quorum || final.Status == rejected || final.Status == expired:
+			found = append(found, ranUnapproved)
+		case len(this) < c.rule.quorum || e.args != *cmp.Or(final.Decision.Args, &c.args) || e.args.Account != c.args.Account:
+			found = append(found, ranOtherArgs)
+		}
+	}
+	// A person may settle a call as failed that a paused worker then runs.
+	if ran := len(c.effects) > 0; final.Status == succeeded && !ran || final.Status == failed && ran && final.Result.SettledBy == "" {
+		found = append(found, wrongResult)
+	}
+	return found
+}
+
+// checkRows reads a request's audit record. A row's time would give a skewed clock away.
+func (r *round) checkRows(ctx context.Context, c *call, began time.Time) {
+	var record struct {
+		Events []struct {
+			Type string
+			At   time.Time
+		}
+	}
+	x := r.insist(ctx, c.exchange(http.MethodGet, "/v1/requests/"+c.id+"/events"))
+	_ = json.Unmarshal(x.reply, &record)
+	rows, timely := map[string]int{}, true
+	for _, row := range record.Events {
+		rows[row.Type]++
+		timely = timely && row.At.After(began.Add(-time.Minute)) && time.Until(row.At) < time.Minute
+	}
+	if rows["requested"] != 1 || rows["decided"] != 1 || rows["claimed"] > 1 || rows["claimed"] < len(c.effects) || !timely {
+		r.found(wrongRecord, c, "%d %s", x.status, x.reply)
+	}
+	r.count("refused clicks", rows["refused"])
+	r.count("outcome unknown for a time", rows["unknown"])
+}
+
+// checkCards waits until each card of a request shows how it ended. Gatepost
+// cannot know of a card whose posting was never confirmed, so that one gets a click.
+func (r *round) checkCards(ctx context.Context, c *call, final view) {
+	cards := r.cards.of(c.id)
+	if len(cards) == 0 && c.rule.quorum > 0 && final.Status != expired {
+		r.found(wrongCard, c, "it had no card")
+	}
+	for i, on := range cards {
+		var now slacksim.Message
+		isTrue := func() bool {
+			now = r.cards.of(c.id)[i].latest
+			says := read(now)[c.args.Order]
+			return says.status == final.Status && len(now.Buttons()) == 0 && (final.Decision.Args == nil || says.amount == final.Decision.Args.Amount)
+		}
+		r.count("cards checked", 1)
+		if on.latest.Edits == 0 && !strings.HasSuffix(final.Permalink, strings.ReplaceAll(on.first.TS, ".", "")) && !isTrue() {
+			r.count("twin cards that needed a click", 1)
+			r.clickTwin(ctx, c, on.first)
+		}
+		if !until(ctx, isTrue) {
+			r.found(wrongCard, c, "it is %s, and card %d of %d says after %d updates:\n%s", final.Status, i+1, len(cards), now.Edits, now.Text())
+		}
+	}
+}
+
+func (r *round) clickTwin(ctx context.Context, c *call, twin slacksim.Message) {
+	button, ok := buttonFor(c, twin, "Approve")
+	if !ok {
+		button, _ = buttonFor(c, twin, "It ran")
+	}
+	until(ctx, func() bool { return r.slack.Person(onCall).Press(twin, button) == nil })
+}
+
+func (r *round) verifyRecord() {
+	command := exec.CommandContext(r.life, r.binary, "audit", "verify")
+	command.Env, command.Dir = r.env, r.t.TempDir()
+	if output, err := command.CombinedOutput(); err != nil && !strings.Contains(string(output), "unknown command") {
+		r.found(wrongRecord, nil, "gatepost audit verify: %v\n%s", err, output)
+	}
+}

@@ -1,0 +1,82 @@
+//go:build linux
+
+package faults
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// fault is one kind of trouble. It returns once it has put right what it broke.
+type fault struct {
+	name string
+	part part
+	// on lists the topologies that it applies to; nil means all.
+	on     []string
+	strike func(blow) error
+}
+
+// part is what a fault occupies. Faults in different parts overlap.
+type part int
+
+const (
+	aReplica part = iota
+	aWorker
+	theRedis
+	theWire
+	theSlack
+	theDeliveries
+)
+
+// blow is one strike of a fault. target says which replica or worker.
+type blow struct {
+	*round
+	target int
+	dice   *rand.Rand
+}
+
+// hold lets a fault last for a second or so.
+func (b blow) hold() { time.Sleep(time.Duration(500+b.dice.IntN(1000)) * time.Millisecond) }
+
+// deal returns at least n faults: each that applies, shuffled, over and over.
+func deal(seed uint64, topology string, n int) (dealt []fault) {
+	deck := slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return f.on != nil && !slices.Contains(f.on, topology) })
+	dice := rand.New(rand.NewPCG(seed, 1))
+	for n = max(n, len(deck)); len(dealt) < n; {
+		dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		dealt = append(dealt, deck...)
+	}
+	return dealt[:n]
+}
+
+// strike spreads the round's faults evenly over its requests, and waits until all have healed.
+func (r *round) strike(due *atomic.Int64) {
+	free := map[part]chan int{}
+	for p, targets := range map[part]int{aReplica: len(r.replicas), aWorker: len(r.workers), theRedis: 1, theWire: 1, theSlack: 1, theDeliveries: 1} {
+		free[p] = make(chan int, targets)
+		for target := range targets {
+			free[p] <- target
+		}
+	}
+	var striking sync.WaitGroup
+	defer striking.Wait()
+	for i, f := range r.faults {
+		due.Store(int64((i + 1) * r.requests / (len(r.faults) + 1)))
+		until(r.life, func() bool { return r.asked.Load() >= due.Load() || r.hopeless() })
+		if r.hopeless() {
+			return
+		}
+		b := blow{round: r, target: <-free[f.part], dice: rand.New(rand.NewPCG(r.seed, uint64(2+i)))}
+		striking.Go(func() {
+			began := time.Now()
+			if err := f.strike(b); err != nil {
+				r.t.Errorf("%s: %v", f.name, err)
+			}
+			r.struck(f.name, b.target, began)
+			free[f.part] <- b.target
+		})
+	}
+}

@@ -1,0 +1,161 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"encoding/base64"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/slacksim"
+)
+
+// plan says what a round does.
+type plan struct {
+	seed     uint64
+	topology string
+	binary   string
+	requests int
+	faults   []fault
+	// patience is how long a request, or the cards at the end, may take.
+	patience time.Duration
+}
+
+// round is one installation, from its start to the checks on its history.
+type round struct {
+	plan
+	t    *testing.T
+	life context.Context
+	env  []string
+
+	redis    *topology
+	slack    *slacksim.Sim
+	replicas []*replica
+	balancer *balancer
+	workers  []*worker
+
+	history history
+	cards   cards
+	calls   sync.Map // order → *call
+	tally
+
+	freeDesks           chan desk
+	errands, stragglers sync.WaitGroup
+	numbered, asked     atomic.Int64
+}
+
+func newHTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200}}
+}
+
+func startRound(t *testing.T, p plan) *round {
+	r := &round{plan: p, t: t, life: t.Context(), freeDesks: make(chan desk, desks), redis: topologies[p.topology](t)}
+	r.history.operations = map[string][]operation{}
+	r.cards.byTS, r.cards.byRequest = map[string]*card{}, map[string][]*card{}
+	r.startSlack()
+	r.configure()
+	for range 3 {
+		replica := newReplica(t, r.env)
+		must(t, replica.restart(p.binary))
+		r.replicas = append(r.replicas, replica)
+	}
+	r.balancer = &balancer{replicas: r.replicas, history: &r.history, client: newHTTPClient()}
+	front := httptest.NewServer(r.balancer)
+	t.Cleanup(front.Close)
+	r.slack.DeliverTo(front.URL)
+	for range 3 {
+		r.workers = append(r.workers, startWorker(t, front.URL))
+	}
+	return r
+}
+
+func (r *round) startSlack() {
+	var err error
+	r.slack, err = slacksim.Start(slacksim.Config{Events: []string{}, OnMessage: r.cards.see})
+	must(r.t, err)
+	r.t.Cleanup(r.slack.Close)
+	r.slack.SetUser(slacksim.User{ID: onCall, Name: "oncall"})
+	for d := range desk(desks) {
+		r.slack.SetChannel(slacksim.Channel{ID: d.channel(), Name: strings.ToLower(d.channel())})
+		for _, id := range d.approvers() {
+			r.slack.SetUser(slacksim.User{ID: id, Name: strings.ToLower(id)})
+		}
+		r.freeDesks <- d
+	}
+}
+
+func (r *round) configure() {
+	config := filepath.Join(r.t.TempDir(), "gatepost.yaml")
+	must(r.t, os.WriteFile(config, []byte(policy()), 0o600))
+	var keys []string
+	for n := range agents + 3 { // and one for the batches that each replica dies in
+		keys = append(keys, agentName(n)+":"+secretOf(agentName(n)))
+	}
+	r.env = append(r.redis.env(),
+		"GATEPOST_CONFIG="+config, "GATEPOST_API_KEYS="+strings.Join(keys, ","),
+		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"GATEPOST_SLACK_API_URL="+r.slack.APIURL(), "GATEPOST_SLACK_BOT_TOKEN="+r.slack.BotToken(),
+		"GATEPOST_SLACK_SIGNING_SECRET="+r.slack.SigningSecret())
+}
+
+// play runs the errands and the faults to their end, and checks what happened.
+func (r *round) play() {
+	began := time.Now()
+	var due atomic.Int64 // how many requests may be made before the next fault
+	faultsOver := make(chan struct{})
+	go func() {
+		defer close(faultsOver)
+		r.strike(&due)
+		due.Store(int64(r.requests))
+	}()
+	dice := rand.New(rand.NewPCG(r.seed, 0))
+	for over := false; (!over || r.asked.Load() < int64(r.requests)) && !r.hopeless(); {
+		r.launch(r.prepare(agentName(dice.IntN(agents)), dice.IntN(20) == 0))
+		if r.asked.Load() >= due.Load() {
+			time.Sleep(50 * time.Millisecond) // the faults lag, and must not strike an idle service
+		}
+		select {
+		case <-faultsOver:
+			over = true
+		default:
+		}
+	}
+	<-faultsOver
+	r.errands.Wait()
+	r.stragglers.Wait()
+	for _, w := range r.workers {
+		w.dismiss()
+	}
+	r.check(began)
+}
+
+// prepare waits for a free desk, and makes an errand's calls there.
+func (r *round) prepare(agent string, batched bool) []*call {
+	calls := newCalls(r.seed, int(r.numbered.Add(1)), agent, <-r.freeDesks, batched)
+	for _, c := range calls {
+		r.calls.Store(c.args.Order, c)
+	}
+	r.asked.Add(int64(len(calls)))
+	return calls
+}
+
+func (r *round) launch(calls []*call) {
+	r.errands.Go(func() {
+		r.errand(calls)
+		r.freeDesks <- calls[0].desk
+	})
+}
+
+func (r *round) callFor(order string) *call {
+	c, _ := r.calls.Load(order)
+	return c.(*call)
+}

@@ -1,0 +1,128 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+)
+
+// tally is what a round counted and found.
+type tally struct {
+	mu       sync.Mutex
+	figures  map[string]int
+	findings []finding
+	timeline []string
+}
+
+type finding struct {
+	violation violation
+	call      *call // nil if it concerns no one call
+	detail    string
+}
+
+func (t *tally) count(figure string, n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.figures == nil {
+		t.figures = map[string]int{}
+	}
+	t.figures[figure] += n
+}
+
+func (t *tally) found(v violation, c *call, format string, args ...any) {
+	t.count(string(v), 1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.findings = append(t.findings, finding{v, c, fmt.Sprintf(format, args...)})
+}
+
+func (t *tally) struck(fault string, target int, began time.Time) {
+	t.count("faults", 1)
+	t.count(fault, 1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.timeline = append(t.timeline, fmt.Sprintf("%s–%s %s (%d)", began.Format("04:05.000"), time.Now().Format("04:05.000"), fault, target))
+}
+
+// hopeless reports whether the round has failed already, so that going on would only take time.
+func (r *round) hopeless() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.findings) > 0 || r.t.Failed()
+}
+
+// complain fails the test with the first findings, each with its request's history and log lines.
+func (r *round) complain() {
+	for _, f := range r.findings[:min(len(r.findings), 5)] {
+		r.t.Errorf("%s: %s%s", f.violation, f.detail, r.story(f.call))
+	}
+	if r.t.Failed() {
+		r.t.Logf("%d findings with -seed %d, and these faults:\n%s", len(r.findings), *seedFlag, strings.Join(slices.Sorted(slices.Values(r.timeline)), "\n"))
+	}
+}
+
+func (r *round) story(c *call) string {
+	if c == nil || c.id == "" {
+		return ""
+	}
+	var lines []string
+	for _, op := range r.history.of(c) {
+		lines = append(lines, op.String())
+	}
+	slices.Sort(lines)
+	for _, replica := range r.replicas {
+		for line := range strings.SplitSeq(replica.output(), "\n") {
+			if strings.Contains(line, strings.TrimPrefix(c.id, "req")) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return fmt.Sprintf("\n%s, %s:\n%s", c.id, c.args.Order, strings.Join(lines[:min(len(lines), 60)], "\n"))
+}
+
+// summary adds up the rounds' figures by topology.
+type summary map[string]*tally
+
+func (s summary) add(r *round) {
+	for figure, n := range r.figures {
+		s[r.topology].count(figure, n)
+	}
+}
+
+func (s summary) print(out io.Writer) {
+	rows := []string{
+		"rounds", "requests", "ended succeeded", "ended failed", "ended rejected", "ended expired", "edited", "refused clicks",
+		"outcome unknown for a time", "side effects", "operations checked", "cards checked", "twin cards that needed a click", "", "faults",
+	}
+	for _, f := range catalogue {
+		rows = append(rows, f.name)
+	}
+	rows = append(rows, "")
+	for _, v := range violations {
+		rows = append(rows, string(v))
+	}
+	columns := slices.Sorted(maps.Keys(s))
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintf(table, "\t%s\tall\t\n", strings.Join(columns, "\t"))
+	for _, row := range rows {
+		if row == "" {
+			fmt.Fprintln(table, strings.Repeat("\t", len(columns)+2))
+			continue
+		}
+		all := 0
+		fmt.Fprintf(table, "%-32s\t", row)
+		for _, column := range columns {
+			all += s[column].figures[row]
+			fmt.Fprintf(table, "%d\t", s[column].figures[row])
+		}
+		fmt.Fprintf(table, "%d\t\n", all)
+	}
+	_ = table.Flush()
+}
