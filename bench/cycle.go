@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/bench/internal/load"
+	"github.com/gatepost-bot/gatepost/bench/internal/report"
+	"github.com/gatepost-bot/gatepost/bench/internal/rig"
+	"github.com/gatepost-bot/gatepost/bench/internal/subject"
+)
+
+// think lets the waiting side come to rest before the decision, as it would while a person reads.
+const think = 10 * time.Millisecond
+
+// cycle compares the whole path of a call that needs approval.
+func (l *lab) cycle(ctx context.Context) error {
+	const resume = "Decision to resume, one at a time, p50, ms"
+	table := l.report.Table("Cycles")
+	for range l.rounds {
+		err := l.inTurn(ctx, func(ctx context.Context, name string, r *rig.Rig, s subject.Subject) error {
+			busy := repeater(s.Cycles)
+			if g, ours := s.(*subject.Gatepost); ours {
+				busy = profiled(g, "cycle", busy)
+			}
+			if err := l.measureRate(ctx, table, name, r, l.length, busy); err != nil {
+				return err
+			}
+			alone, err := s.Cycles(ctx, load.Plan{Workers: 1, For: l.length / 2, Think: think})
+			if err == nil {
+				table.Add(name, resume, report.Percentile(alone.Latencies, 50))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	table.Add(gatepost, "Rate ÷ the floor's", table.Ratio(rate, gatepost, floor)...)
+	l.report.Target("Cycles a second ÷ LangGraph's", table.Ratio(rate, gatepost, langGraph), report.AtLeast, 3)
+	l.report.Target("Cycles a second ÷ Temporal's", table.Ratio(rate, gatepost, temporal), report.AtLeast, 25)
+	l.report.Target("Click to resume, p50 ÷ LangGraph's", table.Ratio(resume, gatepost, langGraph), report.AtMost, 0.5)
+	return nil
+}

@@ -1,0 +1,56 @@
+package subject
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+)
+
+// inCheckout returns the path of something in the checkout that this was compiled from.
+func inCheckout(path string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "../../..", path)
+}
+
+// build compiles the command in a folder of the checkout, once a run, and returns its path.
+func (s *Setup) build(ctx context.Context, name, folder string, flags ...string) (string, error) {
+	if path, done := s.built[name]; done {
+		return path, nil
+	}
+	path := inCheckout(".cache/bench/" + name)
+	command := exec.CommandContext(ctx, "go", append([]string{"build", "-o", path}, flags...)...)
+	command.Dir = inCheckout(folder)
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", name, err, output)
+	}
+	if s.built == nil {
+		s.built = map[string]string{}
+	}
+	s.built[name] = path
+	return path, nil
+}
+
+// gatepost returns the path of the service's binary. It may use scratch, a folder.
+func (s *Setup) gatepost(ctx context.Context, scratch string) (string, error) {
+	if s.Binary != "" {
+		return filepath.Abs(s.Binary)
+	}
+	if s.Profiles == "" {
+		return s.build(ctx, "gatepost", "cmd/gatepost")
+	}
+	overlay, err := json.Marshal(map[string]map[string]string{
+		"Replace": {inCheckout("cmd/gatepost/profiler.go"): inCheckout("bench/profiler/profiler.go")},
+	})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(scratch, "overlay.json")
+	if err := os.WriteFile(path, overlay, 0o600); err != nil {
+		return "", err
+	}
+	return s.build(ctx, "gatepost-profiled", "cmd/gatepost", "-tags=profiler", "-overlay="+path)
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/bench/internal/load"
+	"github.com/gatepost-bot/gatepost/bench/internal/report"
+	"github.com/gatepost-bot/gatepost/bench/internal/rig"
+	"github.com/gatepost-bot/gatepost/bench/internal/subject"
+)
+
+// The measures that targets refer to.
+const (
+	rate    = "A second, 32 at once"
+	cpuEach = "CPU time each, ms"
+)
+
+// repeater does one kind of work to a plan.
+type repeater func(context.Context, load.Plan) (load.Outcome, error)
+
+// profiled has the service's profile taken, if one is wanted, each time that repeat runs.
+func profiled(g *subject.Gatepost, name string, repeat repeater) repeater {
+	return func(ctx context.Context, plan load.Plan) (outcome load.Outcome, err error) {
+		err = g.Profile(ctx, name, func() error {
+			outcome, err = repeat(ctx, plan)
+			return err
+		})
+		return outcome, err
+	}
+}
+
+// measureRate warms a subject up, and then records how much work it does at what cost.
+func (l *lab) measureRate(ctx context.Context, table *report.Table, name string, r *rig.Rig, length time.Duration, repeat repeater) error {
+	outcome, err := repeat(ctx, load.Plan{Workers: subject.AtOnce, For: length / 2})
+	if err != nil {
+		return err
+	}
+	used, err := r.Meter(ctx, func() error {
+		outcome, err = repeat(ctx, load.Plan{Workers: subject.AtOnce, For: length})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	count := float64(len(outcome.Latencies))
+	l.say("  %s: %s a second", name, report.Number(count/outcome.Elapsed.Seconds()))
+	table.Add(name, rate, count/outcome.Elapsed.Seconds())
+	table.Add(name, cpuEach, report.Milliseconds(used.CPU[rig.Service]+used.CPU[rig.Store]+used.CPU[rig.Driver])/count)
+	for _, role := range []rig.Role{rig.Service, rig.Store, rig.Driver} {
+		if spent, ok := used.CPU[role]; ok {
+			table.Add(name, "… in the "+string(role), report.Milliseconds(spent)/count)
+		}
+	}
+	if len(r.Redis) > 0 {
+		table.Add(name, "Redis scripts each", used.Scripts/count)
+		table.Add(name, "Redis commands each, with those in scripts", used.Commands/count)
+		table.Add(name, "Redis socket reads each", used.Reads/count)
+		table.Add(name, "Redis traffic each, bytes", used.Traffic/count)
+	}
+	return nil
+}
