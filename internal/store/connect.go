@@ -70,7 +70,7 @@ func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
 	info := map[string]string{}
 	// INFO works where a managed service has withdrawn CONFIG.
 	for _, section := range []string{"server", "persistence", "memory"} {
-		text, err := s.redis.Info(ctx, section).Result()
+		text, err := redisOf(s).Info(ctx, section).Result()
 		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
 			return nil, unavailable(err)
 		}

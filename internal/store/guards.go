@@ -25,7 +25,7 @@ func (s *Store) RaiseGuard(ctx context.Context, guard string) error {
 			if err != nil || reply[0] == int64(0) {
 				return err
 			}
-			return s.replicate(ctx, key, reply[0].(int64), func(pipe redis.Pipeliner) { pipe.HSet(ctx, key, guard, Format) })
+			return replicate(ctx, s, key, reply[0].(int64), func(pipe redis.Pipeliner) { pipe.HSet(ctx, key, guard, Format) })
 		})
 	}
 	return raising.Wait()
@@ -33,13 +33,13 @@ func (s *Store) RaiseGuard(ctx context.Context, guard string) error {
 
 // LowerGuard undoes RaiseGuard.
 func (s *Store) LowerGuard(ctx context.Context, guard string) error {
-	_, err := s.eachPartition(ctx, func(pipe redis.Pipeliner, p Partition) { pipe.HDel(ctx, s.guardsKey(p), guard) })
+	_, err := eachPartition(ctx, s, func(pipe redis.Pipeliner, p Partition) { pipe.HDel(ctx, s.guardsKey(p), guard) })
 	return err
 }
 
 // Guards lists the guards that are up in any partition.
 func (s *Store) Guards(ctx context.Context) ([]string, error) {
-	replies, err := s.eachPartition(ctx, func(pipe redis.Pipeliner, p Partition) { pipe.HKeys(ctx, s.guardsKey(p)) })
+	replies, err := eachPartition(ctx, s, func(pipe redis.Pipeliner, p Partition) { pipe.HKeys(ctx, s.guardsKey(p)) })
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +52,8 @@ func (s *Store) Guards(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(up)), nil
 }
 
-func (s *Store) eachPartition(ctx context.Context, queue func(redis.Pipeliner, Partition)) ([]redis.Cmder, error) {
-	replies, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+func eachPartition(ctx context.Context, s *Store, queue func(redis.Pipeliner, Partition)) ([]redis.Cmder, error) {
+	replies, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for p := range Partition(Partitions) {
 			queue(pipe, p)
 		}

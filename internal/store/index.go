@@ -47,13 +47,13 @@ func (s *Store) indexKeys(names []string, within []Partition) []string {
 // List returns a page. Its cost depends on the limit, not on the indexes' size.
 func (s *Store) List(ctx context.Context, q Query) ([]Entry, error) {
 	var ranges []*redis.ZSliceCmd
-	_, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	_, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		read := pipe.ZRangeByScoreWithScores
 		if q.Descending {
 			read = pipe.ZRevRangeByScoreWithScores
 		}
 		for _, key := range s.indexKeys(q.Indexes, q.Within) {
-			for _, span := range q.spans() {
+			for _, span := range spans(q) {
 				ranges = append(ranges, read(ctx, key, span))
 			}
 		}
@@ -81,7 +81,7 @@ func (s *Store) List(ctx context.Context, q Query) ([]Entry, error) {
 
 // spans are the ranges that hold the page: all that ties with After, since ids
 // order those, and a page's worth beyond it.
-func (q Query) spans() []*redis.ZRangeBy {
+func spans(q Query) []*redis.ZRangeBy {
 	beyond := &redis.ZRangeBy{Min: "-inf", Max: "+inf", Count: int64(q.Limit)}
 	if q.After.Score.IsZero() {
 		return []*redis.ZRangeBy{beyond}
@@ -97,7 +97,7 @@ func (q Query) spans() []*redis.ZRangeBy {
 
 // Count returns the number of entries in the indexes.
 func (s *Store) Count(ctx context.Context, indexes ...string) (int, error) {
-	counts, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	counts, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, key := range s.indexKeys(indexes, nil) {
 			pipe.ZCard(ctx, key)
 		}
@@ -115,7 +115,7 @@ func (s *Store) Count(ctx context.Context, indexes ...string) (int, error) {
 
 // Owner returns the id of the record that took a name, or ErrNotFound.
 func (s *Store) Owner(ctx context.Context, p Partition, name string) (string, error) {
-	id, err := s.redis.Get(ctx, s.nameKey(p, name)).Result()
+	id, err := redisOf(s).Get(ctx, s.nameKey(p, name)).Result()
 	if errors.Is(err, redis.Nil) {
 		return "", ErrNotFound
 	}

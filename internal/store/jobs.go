@@ -143,7 +143,7 @@ func (s *Store) FinishJob(ctx context.Context, lease Lease, again time.Time, fai
 // partition. It reports the partitions that answer even when others fail.
 func (s *Store) NextJobs(ctx context.Context, kinds []string, found func(kind string, p Partition, due time.Time)) error {
 	var firsts []*redis.ZSliceCmd
-	_, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	_, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, kind := range kinds {
 			for p := range Partition(Partitions) {
 				firsts = append(firsts, pipe.ZRangeWithScores(ctx, s.jobsKey(p, kind), 0, 0))

@@ -48,7 +48,7 @@ func TestAJobScheduledDuringItsLeaseRunsAgainButNotAtOnce(t *testing.T) {
 	b.lease(time.Hour, 0)
 	must(b.FinishJob(t.Context(), first, time.Time{}, false))
 	must(b.FinishJob(t.Context(), b.lease(time.Hour, 1), time.Time{}, false))
-	if due := b.due(); !due.IsZero() || b.redis.Exists(t.Context(), b.jobKeys(7, "kind")...).Val() != 0 {
+	if due := b.due(); !due.IsZero() || redisOf(b.Store).Exists(t.Context(), b.jobKeys(7, "kind")...).Val() != 0 {
 		t.Errorf("the finished job left something behind, due at %v", due)
 	}
 }

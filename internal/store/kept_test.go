@@ -32,11 +32,11 @@ func TestACommitThatRedisLostIsNeitherBuiltOnNorRemembered(t *testing.T) {
 	s, other := open(t, url), open(t, url)
 	commit(t, s, Commit{ID: id, Head: "born"})
 	born, key := must(s.Load(t.Context(), id)), s.recordKey(1, id)
-	backup := must(s.redis.Dump(t.Context(), key).Result())
+	backup := must(redisOf(s).Dump(t.Context(), key).Result())
 
 	commit(t, s, Commit{ID: id, Version: born.Version, Head: "lost", Parts: map[string][]byte{"a": []byte("lost")}, Keep: true})
 	lost, _ := s.Recall(id)
-	must(s.redis.RestoreReplace(t.Context(), key, 0, backup).Result())
+	must(redisOf(s).RestoreReplace(t.Context(), key, 0, backup).Result())
 	commit(t, other, Commit{ID: id, Version: born.Version, Head: "true", Parts: map[string][]byte{"a": []byte("true")}})
 
 	if got := must(s.LoadAndKeep(t.Context(), id, "a")).Parts["a"]; string(got) != "true" {
@@ -53,7 +53,7 @@ func TestKeptPartsAreNotReadAgain(t *testing.T) {
 	commit(t, other, Commit{ID: id, Parts: map[string][]byte{"a": []byte("A")}})
 	version := must(s.LoadAndKeep(t.Context(), id, "a")).Version
 	commit(t, other, Commit{ID: id, Version: version, Parts: map[string][]byte{"b": []byte("B")}})
-	must(s.redis.HSet(t.Context(), s.recordKey(1, id), partPrefix+"a", "unreadable").Result())
+	must(redisOf(s).HSet(t.Context(), s.recordKey(1, id), partPrefix+"a", "unreadable").Result())
 	if parts := must(s.LoadAndKeep(t.Context(), id, "a", "b")).Parts; string(parts["a"]) != "A" || string(parts["b"]) != "B" {
 		t.Errorf("got %q", parts)
 	}

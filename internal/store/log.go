@@ -15,6 +15,9 @@ type LogTail struct {
 var tailScript = newScript(`
 return {now, redis.call('LLEN', KEYS[1]), redis.call('LINDEX', KEYS[1], -1) or '', redis.call('LRANGE', KEYS[2], 0, ARGV[1] - 1)}`)
 
+// WholeLog is the limit with which LogTail returns every entry.
+const WholeLog = 0
+
 // LogTail reads what the next checkpoint of a partition is made from.
 func (s *Store) LogTail(ctx context.Context, p Partition, limit int) (LogTail, error) {
 	_, reply, err := s.run(ctx, tailScript, []string{s.checkpointsKey(p), s.logKey(p)}, limit)
@@ -44,7 +47,7 @@ func (s *Store) FoldLog(ctx context.Context, p Partition, tail LogTail, checkpoi
 
 // Checkpoints returns up to limit of a partition's checkpoints, from the one numbered first.
 func (s *Store) Checkpoints(ctx context.Context, p Partition, first, limit int64) ([]string, error) {
-	checkpoints, err := s.redis.LRange(ctx, s.checkpointsKey(p), first, first+limit-1).Result()
+	checkpoints, err := redisOf(s).LRange(ctx, s.checkpointsKey(p), first, first+limit-1).Result()
 	if err != nil {
 		return nil, unavailable(err)
 	}

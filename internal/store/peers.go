@@ -34,7 +34,7 @@ func (s *Store) Peers(ctx context.Context) (map[string]int, error) {
 		}
 		return err
 	}
-	if err := s.eachNode(ctx, (*redis.ClusterClient).ForEachShard, count); err != nil {
+	if err := eachNode(ctx, s, (*redis.ClusterClient).ForEachShard, count); err != nil {
 		return nil, err
 	}
 	if peers[s.SealingKey()]--; peers[s.SealingKey()] <= 0 {

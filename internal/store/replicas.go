@@ -39,16 +39,16 @@ func (s *Store) confirm(ctx context.Context, id string, version, replicas int64)
 		return err
 	}
 	key := s.recordKey(p, id)
-	return s.replicate(ctx, key, replicas, func(pipe redis.Pipeliner) {
+	return replicate(ctx, s, key, replicas, func(pipe redis.Pipeliner) {
 		pipe.Eval(ctx, touchSource, []string{key}, operationOf(version))
 	})
 }
 
 // replicate sends a write to the master of key, and waits for replicas to have
 // it, and so all that the master wrote before it.
-func (s *Store) replicate(ctx context.Context, key string, replicas int64, write func(redis.Pipeliner)) (err error) {
-	var master redis.Cmdable = s.redis
-	cluster, clustered := s.redis.(*redis.ClusterClient)
+func replicate(ctx context.Context, s *Store, key string, replicas int64, write func(redis.Pipeliner)) (err error) {
+	var master redis.Cmdable = redisOf(s)
+	cluster, clustered := redisOf(s).(*redis.ClusterClient)
 	if clustered {
 		// WAIT names no key, so the cluster's client would send it anywhere.
 		if master, err = cluster.MasterForKey(ctx, key); err != nil {

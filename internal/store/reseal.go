@@ -32,7 +32,7 @@ func (s *Store) Reseal(ctx context.Context, id string) (stale bool, err error) {
 	var unreadable error
 	for cursor := uint64(0); ; {
 		var page []string
-		if page, cursor, err = s.redis.HScan(ctx, key, cursor, "", resealPage).Result(); err != nil {
+		if page, cursor, err = redisOf(s).HScan(ctx, key, cursor, "", resealPage).Result(); err != nil {
 			return stale, unavailable(err)
 		}
 		swaps, err := s.swapsFor(id, page)

@@ -16,7 +16,7 @@ func (s *Store) giveUp(ctx context.Context, id string, cause error) (version int
 	if err != nil {
 		return 0, err
 	}
-	reply := s.redis.HGet(ctx, s.recordKey(p, id), "v")
+	reply := redisOf(s).HGet(ctx, s.recordKey(p, id), "v")
 	if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) {
 		return 0, unavailable(err)
 	}
@@ -33,7 +33,7 @@ func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) 
 	if err != nil {
 		return time.Time{}, err
 	}
-	score, err := s.redis.ZScore(ctx, s.indexKey(p, index), id).Result()
+	score, err := redisOf(s).ZScore(ctx, s.indexKey(p, index), id).Result()
 	if errors.Is(err, redis.Nil) {
 		return time.Time{}, ErrNotFound
 	}

@@ -20,7 +20,9 @@ func (s *Store) RecordIDs(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, err := s.fromEachMaster(ctx, s.scanRecords)
+	ids, err := fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) ([]string, error) {
+		return scanRecords(ctx, s, node)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +37,7 @@ func (s *Store) RecordIDs(ctx context.Context) ([]string, error) {
 	return ids, nil
 }
 
-func (s *Store) scanRecords(ctx context.Context, node *redis.Client) (ids []string, err error) {
+func scanRecords(ctx context.Context, s *Store, node *redis.Client) (ids []string, err error) {
 	keys := node.Scan(ctx, 0, literal(s.prefix)+":{*}:r:*", 1000).Iterator()
 	for keys.Next(ctx) {
 		id := keys.Val()[strings.LastIndexByte(keys.Val(), ':')+1:]
@@ -48,8 +50,8 @@ func (s *Store) scanRecords(ctx context.Context, node *redis.Client) (ids []stri
 
 // layout names each master's process and, in a cluster, the slots that it has or is moving.
 func (s *Store) layout(ctx context.Context) ([]string, error) {
-	_, clustered := s.redis.(*redis.ClusterClient)
-	return s.fromEachMaster(ctx, func(ctx context.Context, node *redis.Client) (facts []string, err error) {
+	_, clustered := redisOf(s).(*redis.ClusterClient)
+	return fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) (facts []string, err error) {
 		info, err := node.InfoMap(ctx, "server").Result()
 		if _, refused := errors.AsType[redis.Error](err); err != nil && !refused {
 			return nil, err
@@ -73,10 +75,10 @@ func (s *Store) layout(ctx context.Context) ([]string, error) {
 func isMigration(slots string) bool { return strings.Contains(slots, "[") }
 
 // fromEachMaster returns the sorted union of what read finds on each master.
-func (s *Store) fromEachMaster(ctx context.Context, read func(context.Context, *redis.Client) ([]string, error)) ([]string, error) {
+func fromEachMaster(ctx context.Context, s *Store, read func(context.Context, *redis.Client) ([]string, error)) ([]string, error) {
 	var mu sync.Mutex
 	var all []string
-	err := s.eachNode(ctx, (*redis.ClusterClient).ForEachMaster, func(ctx context.Context, node *redis.Client) error {
+	err := eachNode(ctx, s, (*redis.ClusterClient).ForEachMaster, func(ctx context.Context, node *redis.Client) error {
 		found, err := read(ctx, node)
 		mu.Lock()
 		defer mu.Unlock()
@@ -90,11 +92,11 @@ func (s *Store) fromEachMaster(ctx context.Context, read func(context.Context, *
 type nodeVisitor = func(context.Context, *redis.Client) error
 
 // eachNode visits the nodes of a cluster that walk picks, all at once, or else the one server.
-func (s *Store) eachNode(ctx context.Context, walk func(*redis.ClusterClient, context.Context, nodeVisitor) error, visit nodeVisitor) (err error) {
-	if cluster, ok := s.redis.(*redis.ClusterClient); ok {
+func eachNode(ctx context.Context, s *Store, walk func(*redis.ClusterClient, context.Context, nodeVisitor) error, visit nodeVisitor) (err error) {
+	if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
 		err = walk(cluster, ctx, visit)
 	} else {
-		err = visit(ctx, s.redis.(*redis.Client))
+		err = visit(ctx, redisOf(s).(*redis.Client))
 	}
 	if err != nil {
 		return unavailable(err)

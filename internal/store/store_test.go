@@ -155,7 +155,7 @@ func TestValuesAreSealedToTheirPlace(t *testing.T) {
 	for _, id := range []string{a, b} {
 		commit(t, s, Commit{ID: id, Head: "secret head", Parts: map[string][]byte{"x": []byte("secret part"), "y": {}}})
 	}
-	stored := s.redis.HGetAll(t.Context(), s.recordKey(1, a)).Val()
+	stored := redisOf(s).HGetAll(t.Context(), s.recordKey(1, a)).Val()
 	if strings.Contains(fmt.Sprint(stored), "secret") || stored["head"][0] != Format || stored[".x"][0] != Format {
 		t.Errorf("stored as %q", stored)
 	}
@@ -165,7 +165,7 @@ func TestValuesAreSealedToTheirPlace(t *testing.T) {
 		"a cut":            {a, ".x", stored[".x"][:10]},
 		"a later format":   {a, ".x", "\x02" + stored[".x"][1:]},
 	} {
-		s.redis.HSet(t.Context(), s.recordKey(1, tamper[0]), tamper[1], tamper[2])
+		redisOf(s).HSet(t.Context(), s.recordKey(1, tamper[0]), tamper[1], tamper[2])
 		if _, err := s.Load(t.Context(), tamper[0], "x"); !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), tamper[0]) {
 			t.Errorf("%s value gives %v", name, err)
 		}
@@ -229,7 +229,7 @@ func TestWatchersAreWokenAfterALostSubscription(t *testing.T) {
 	s := open(t, testenv.RealRedis(t))
 	changed, stop := s.Watch(NewID("test", 9))
 	defer stop()
-	s.redis.ClientKillByFilter(t.Context(), "TYPE", "pubsub")
+	redisOf(s).ClientKillByFilter(t.Context(), "TYPE", "pubsub")
 	testenv.Eventually(t, "the wake-up", func() bool { return len(changed) == 1 })
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"io"
 	"strings"
 	"sync"
 
@@ -19,7 +20,7 @@ type Wake struct {
 
 // wakes fans one subscription out to all that wait in this process.
 type wakes struct {
-	subscription *redis.PubSub
+	subscription io.Closer
 	done         chan struct{}
 
 	mu        sync.Mutex
@@ -108,7 +109,7 @@ func (s *Store) Listen(listener func(Wake)) {
 
 // Announce wakes the listeners of every replica with a subject, which is one word.
 func (s *Store) Announce(ctx context.Context, subject string) error {
-	if err := s.redis.Publish(ctx, s.wakeChannel(), subject).Err(); err != nil {
+	if err := redisOf(s).Publish(ctx, s.wakeChannel(), subject).Err(); err != nil {
 		return unavailable(err)
 	}
 	return nil
