@@ -1,0 +1,102 @@
+// Package history reads past requests for those who learn from them: the
+// report, its suggestions and the replay of a policy. It never writes.
+package history
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/progress"
+	"github.com/gatepost-bot/gatepost/internal/store"
+)
+
+const (
+	// allIndex holds every record that has audit rows, by creation.
+	allIndex    = "all"
+	requestKind = "req"
+	idsPerPage  = 1024
+	// atOnce bounds the requests in memory, each of which may hold megabytes.
+	atOnce = 16
+)
+
+// Source is the stored requests of one installation.
+type Source struct {
+	Store *store.Store
+	// Meter, which may be nil, counts the requests that were read.
+	Meter *progress.Meter
+}
+
+// Scan gives visit each request that was made in a period, oldest first. One
+// that is damaged or purged is counted and skipped; any other error ends the scan.
+func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Coverage, error) {
+	coverage := Coverage{Period: period}
+	query := store.Query{Indexes: []string{allIndex}, Limit: idsPerPage}
+	if !period.Since.IsZero() {
+		query.After.Score = period.Since.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+	}
+	for {
+		page, err := s.Store.List(ctx, query)
+		if err != nil {
+			return coverage, err
+		}
+		var ids []string
+		for _, query.After = range page {
+			if query.After.Score.Before(period.Until) && store.IsKind(query.After.ID, requestKind) {
+				ids = append(ids, query.After.ID)
+			}
+		}
+		for some := range slices.Chunk(ids, atOnce) {
+			if err := s.visitAll(ctx, some, &coverage, visit); err != nil {
+				return coverage, err
+			}
+		}
+		if len(page) < idsPerPage || !query.After.Score.Before(period.Until) {
+			return coverage, nil
+		}
+	}
+}
+
+// visitAll reads requests side by side, and visits them in order.
+func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, visit func(Entry)) error {
+	entries, failures := make([]Entry, len(ids)), make([]error, len(ids))
+	var reading sync.WaitGroup
+	for i, id := range ids {
+		reading.Go(func() { entries[i], failures[i] = s.load(ctx, id) })
+	}
+	reading.Wait()
+	for i, err := range failures {
+		switch {
+		case err == nil:
+			coverage.Requests++
+			visit(entries[i])
+		case approvals.CodeOf(err) == approvals.NotFound, errors.Is(err, store.ErrNotFound):
+			coverage.Purged++
+		case errors.Is(err, store.ErrUnreadable):
+			coverage.Damaged++
+		default:
+			return err
+		}
+	}
+	s.Meter.Add(len(ids))
+	return nil
+}
+
+func (s Source) load(ctx context.Context, id string) (Entry, error) {
+	reader := approvals.NewService(s.Store, nil, nil) // reading asks for no people and no settings
+	r, err := reader.Recorded(ctx, id)
+	if err != nil {
+		return Entry{}, err
+	}
+	if r.AskedAt.IsZero() {
+		return Interpret(r, nil), nil
+	}
+	rows, err := reader.Events(ctx, r)
+	if err != nil {
+		return Entry{}, err
+	}
+	return Interpret(r, rows), nil
+}

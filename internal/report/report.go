@@ -1,0 +1,104 @@
+// Package report sums up how people decided over a period, so that a team can
+// see where it asks too often. It writes that for a terminal and as a web page;
+// its JSON form is the Report itself.
+package report
+
+import (
+	"context"
+
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/history"
+	"github.com/gatepost-bot/gatepost/internal/suggest"
+)
+
+// Report is the figures of a period. Every name in it is masked.
+type Report struct {
+	history.Coverage
+	Total   Row     `json:"total"`
+	Unasked Unasked `json:"unasked"`
+	// The rows are in order of how often people were asked.
+	Rules     []Row `json:"rules"`
+	Tools     []Row `json:"tools"`
+	Approvers []Row `json:"approvers"`
+
+	Timeline    Timeline             `json:"timeline"`
+	Waits       []Band               `json:"waits"`
+	Suggestions []suggest.Suggestion `json:"suggestions"`
+	// Method says what counts as too quick.
+	Method string `json:"method"`
+}
+
+// Unasked counts the requests that waited for nobody.
+type Unasked struct {
+	Allowed int `json:"allowed"`
+	Denied  int `json:"denied"`
+	Granted int `json:"granted"`
+	// Reviews are offers to undo a call that was allowed. They are not calls themselves.
+	Reviews int `json:"reviews"`
+}
+
+// Build reads a period that has a start. Its memory does not grow with the number of requests.
+func Build(ctx context.Context, source history.Source, period history.Period, today *config.File) (*Report, error) {
+	b := newBuilder(period, today)
+	coverage, err := source.Scan(ctx, period, b.add)
+	if err != nil {
+		return nil, err
+	}
+	return b.finish(coverage)
+}
+
+type builder struct {
+	total                   tally
+	unasked                 Unasked
+	rules, tools, approvers ledger
+	timeline                Timeline
+	waits                   []Band
+	evidence                *suggest.Evidence
+}
+
+func newBuilder(period history.Period, today *config.File) *builder {
+	return &builder{
+		rules: ledger{}, tools: ledger{}, approvers: ledger{},
+		timeline: newTimeline(period), waits: newBands(), evidence: suggest.NewEvidence(today),
+	}
+}
+
+func (b *builder) add(e history.Entry) {
+	b.evidence.Add(e)
+	switch e.Outcome {
+	case history.Review:
+		b.unasked.Reviews++
+		return
+	case history.Allowed:
+		b.unasked.Allowed++
+	case history.Denied:
+		b.unasked.Denied++
+	case history.Granted:
+		b.unasked.Granted++
+	default:
+		b.timeline.add(e)
+		b.approvers.addApprovers(e)
+	}
+	wait, decided := e.Wait()
+	for _, t := range []*tally{&b.total, b.rules.of(key{name: e.Rule}), b.tools.of(key{e.Tool, e.Server})} {
+		if t.count(e.Outcome, e.TooQuick()); decided {
+			t.waits.add(wait)
+		}
+	}
+	if decided {
+		addToBands(b.waits, wait, e.TooQuick())
+	}
+}
+
+func (b *builder) finish(coverage history.Coverage) (*Report, error) {
+	suggestions, err := b.evidence.Suggestions()
+	if err != nil {
+		return nil, err
+	}
+	b.approvers.joinEmails()
+	return &Report{
+		Coverage: coverage, Total: b.total.row(key{name: "all"}), Unasked: b.unasked,
+		Rules: b.rules.rows(), Tools: b.tools.rows(), Approvers: b.approvers.rows(),
+		Timeline: b.timeline, Waits: b.waits, Suggestions: suggestions, Method: history.Method,
+	}, nil
+}
