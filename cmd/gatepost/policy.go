@@ -9,7 +9,8 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	return commandGroup("policy", "Check a policy, or see which rule a call meets", policyCheckCommand(), policyExplainCommand())
+	return commandGroup("policy", "Check a policy, see which rule a call meets, or try a new one",
+		policyCheckCommand(), policyExplainCommand(), policyReplayCommand())
 }
 
 // loadPolicyFile reads path, or else the service's config, with load. It returns the path that it read.
