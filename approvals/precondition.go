@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 )
 
 // checkWithin bounds a claim's preconditions, so that it answers before its caller gives up.
@@ -51,6 +53,12 @@ func (s *Service) checkPreconditions(ctx context.Context, r *Request) (verdict, 
 	} else if slices.Contains(frozen, "") || slices.Contains(frozen, r.Agent) {
 		return verdict{}, frozenRefusal()
 	}
+	resume := admit.StepAside(ctx)
+	v, err := s.askServers(ctx, r)
+	return v, cmp.Or(err, resume())
+}
+
+func (s *Service) askServers(ctx context.Context, r *Request) (verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkWithin)
 	defer cancel()
 	for _, check := range r.Gate.Preconditions {

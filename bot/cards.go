@@ -96,7 +96,7 @@ func (b *Bot) newCard(ctx context.Context, bd board, to approvals.Message) (card
 		return card, err
 	}
 	err = b.show(bd, card, func(message blocks.Message) (err error) {
-		card.Message, err = b.slack.post(ctx, to, message, true)
+		card.Message, err = b.slack.postCard(ctx, to, message, bd.requests[0].Agent)
 		return err
 	})
 	card.Permalink, card.ThreadTS = home.permalink(card.Message), to.TS

@@ -14,6 +14,8 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/bot/internal/memo"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
@@ -55,14 +57,24 @@ func withinTier[V any](perMinute int, fetch func(context.Context, string) (V, er
 	}
 }
 
+// lookUp keeps a slow Slack from holding the turns of the API's calls.
+func lookUp[V any](ctx context.Context, cache *memo.Cache[V], key string) (V, error) {
+	if cache.Has(key) {
+		return cache.Get(key, patience(ctx))
+	}
+	resume := admit.StepAside(ctx)
+	value, err := cache.Get(key, patience(ctx))
+	return value, cmp.Or(err, resume())
+}
+
 // Person looks up a user.
 func (s *Slack) Person(ctx context.Context, id string) (approvals.Person, error) {
-	return s.people.Get(id, patience(ctx))
+	return lookUp(ctx, s.people, id)
 }
 
 // GroupMembers lists the user ids of a user group.
 func (s *Slack) GroupMembers(ctx context.Context, groupID string) ([]string, error) {
-	return s.groups.Get(groupID, patience(ctx))
+	return lookUp(ctx, s.groups, groupID)
 }
 
 func (s *Slack) fetchPerson(ctx context.Context, id string) (approvals.Person, error) {

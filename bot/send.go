@@ -24,7 +24,16 @@ func content(message blocks.Message) slack.MsgOption {
 
 // post sends a message to a channel or a user, in the thread of to.TS if that
 // is set. Like update, it returns a pace.LaterError instead of waiting for its turn.
-func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.Message, urgent bool) (posted approvals.Message, err error) {
+func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.Message, urgent bool) (approvals.Message, error) {
+	return s.postAs(ctx, to, message, pace.Call{Urgent: urgent})
+}
+
+// postCard is post for a new card, which takes turns with other agents' cards.
+func (s *Slack) postCard(ctx context.Context, to approvals.Message, message blocks.Message, agent string) (approvals.Message, error) {
+	return s.postAs(ctx, to, message, pace.Call{Urgent: true, Agent: agent})
+}
+
+func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks.Message, call pace.Call) (posted approvals.Message, err error) {
 	options := []slack.MsgOption{content(message)}
 	if to.TS != "" {
 		options = append(options, slack.MsgOptionTS(to.TS))
@@ -33,7 +42,7 @@ func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.M
 	if name, known := s.channelNames.Load(channel); known {
 		channel = name.(string) // its cards and its threads count against one limit
 	}
-	call := pace.Call{Lane: "chat.postMessage " + channel, Every: time.Second, Channel: channel, Urgent: urgent}
+	call.Lane, call.Every, call.Channel = "chat.postMessage "+channel, time.Second, channel
 	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
 		posted.Channel, posted.TS, err = s.api.PostMessageContext(ctx, to.Channel, options...)
 		return slackerr.RetryAfter(err), confirmed(posted.TS, err)

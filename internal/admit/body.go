@@ -12,10 +12,6 @@ const smallBody = 16 << 10
 // ReadBody reads a body of up to limit bytes, for which it may wait for room.
 // A longer one is an *http.MaxBytesError, and one that got no room is ErrBusy.
 func (p *Pass) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	if r.ContentLength == 0 {
-		return nil, nil // a deadline would outlast the body, and end a long poll
-	}
-	expectWithin(w, TransferTime)
 	if r.ContentLength > limit {
 		return nil, tooLarge(r, limit)
 	}
@@ -45,13 +41,15 @@ func (p *Pass) readChunks(w http.ResponseWriter, r *http.Request, limit int64) (
 	if err != nil {
 		return nil, err
 	}
+	// The body may have ended before makeRoom, whose deadline would then end a long wait.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	p.keep(int64(len(start) + len(rest)))
 	return append(start, rest...), nil
 }
 
 // makeRoom stops the body's clock while the wait is ours.
 func (p *Pass) makeRoom(w http.ResponseWriter, r *http.Request, bytes int64) error {
-	err := p.Reserve(r.Context(), bytes)
+	err := p.reserve(r.Context(), bytes)
 	expectWithin(w, TransferTime)
 	return err
 }

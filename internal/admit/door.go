@@ -40,7 +40,7 @@ func newDoor(capacity int) *door {
 	}
 }
 
-// Install makes a server's callers share it. It sets ConnContext and ConnState.
+// Install makes a server's callers share it. It sets ConnContext, ConnState and ReadTimeout.
 func Install(server *http.Server) {
 	// The other files are for Redis, Slack, tool servers and webhooks.
 	files := openFileLimit()
@@ -50,6 +50,7 @@ func Install(server *http.Server) {
 func install(server *http.Server, capacity int) {
 	d := newDoor(capacity)
 	server.ConnContext, server.ConnState = d.accept, d.observe
+	server.ReadTimeout = TransferTime // the server lifts it at the body's end, so it ends no long poll
 }
 
 func (d *door) accept(ctx context.Context, conn net.Conn) context.Context {

@@ -3,9 +3,9 @@ package admit
 import (
 	"bytes"
 	"container/list"
-	"errors"
 	"io"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 )
@@ -30,7 +30,8 @@ type arrival struct {
 	bytes int
 }
 
-// ReadBody reads a body of up to limit bytes. A longer one is an *http.MaxBytesError.
+// ReadBody reads a body of up to limit bytes. A longer one is an
+// *http.MaxBytesError, and one that was late or dropped is os.ErrDeadlineExceeded.
 func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	expectWithin(w, lobbyTime)
 	if r.ContentLength > limit {
@@ -54,10 +55,11 @@ func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([
 		switch {
 		case err != nil:
 			return nil, err
+		case !l.charge(a, len(piece)):
+			w.Header().Set("Connection", "close")
+			return nil, os.ErrDeadlineExceeded
 		case len(piece) < smallBody:
 			return bytes.Join(pieces, nil), nil
-		case !l.charge(a, len(piece)):
-			return nil, errors.New("the body made way for newer ones")
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// bytesPerAgent is how much of large bodies and pages one agent has in memory.
+	// bytesPerAgent is how much of large bodies one agent has in memory.
 	bytesPerAgent = 24 << 20
 	// TransferTime is how long a caller gets to send a body, and to take an answer.
 	// A large body waits as long again for room.
@@ -26,6 +26,7 @@ var ErrBusy = errors.New("the agent has too many calls under way")
 type share struct {
 	calls   int           // under the door's lock
 	working chan struct{} // holds a token for each turn that it has
+	heavy   chan struct{} // and one for each of those that is heavy
 	bytes   *semaphore.Weighted
 }
 
@@ -34,6 +35,8 @@ type Pass struct {
 	connection *connection
 	share      *share
 	reserved   int64
+	// Heavy marks a call with a large body or answer, of which few are worked on at once.
+	Heavy bool
 }
 
 type passKey struct{}
@@ -50,7 +53,10 @@ func Enter(ctx context.Context, agent string) (*Pass, error) {
 	defer d.mu.Unlock()
 	s := d.agents[agent]
 	if s == nil {
-		s = &share{working: make(chan struct{}, turnsPerAgent), bytes: semaphore.NewWeighted(bytesPerAgent)}
+		s = &share{
+			working: make(chan struct{}, turnsPerAgent), heavy: make(chan struct{}, heavyPerAgent),
+			bytes: semaphore.NewWeighted(bytesPerAgent),
+		}
 		d.agents[agent] = s
 	}
 	// A tenth of the connections is never an agent's, so that Slack gets through.
@@ -70,15 +76,14 @@ func (p *Pass) Leave() {
 	d.calls, p.share.calls, c.calls = d.calls-1, p.share.calls-1, c.calls-1
 }
 
-// Reserve waits for room in the agent's share of memory, and holds it until
-// Leave. It must come before the call's turn, and at most once.
-func (p *Pass) Reserve(ctx context.Context, bytes int64) error {
+// reserve waits for room in the agent's share of memory, and holds it until Leave.
+func (p *Pass) reserve(ctx context.Context, bytes int64) error {
 	ctx, cancel := context.WithTimeout(ctx, TransferTime)
 	defer cancel()
 	if p.share.bytes.Acquire(ctx, bytes) != nil {
 		return ErrBusy
 	}
-	p.reserved = bytes
+	p.reserved, p.Heavy = bytes, true
 	return nil
 }
 

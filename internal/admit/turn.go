@@ -7,6 +7,7 @@ const (
 	// Redis connections that is larger always has some that no call can take.
 	Turns         = 64
 	turnsPerAgent = Turns / 2
+	heavyPerAgent = 4
 )
 
 // Turn is a call's right to work. It belongs to one goroutine.
@@ -14,8 +15,8 @@ const (
 // A call queues first behind its own agent's calls and only then with everyone,
 // so the common queue holds few calls of any one agent.
 type Turn struct {
-	pass        *Pass
-	own, common bool // the tokens that it holds
+	pass               *Pass
+	heavy, own, common bool // the tokens that it holds
 }
 
 type turnKey struct{}
@@ -28,6 +29,11 @@ func (p *Pass) Turn(ctx context.Context) (context.Context, *Turn, error) {
 }
 
 func (t *Turn) take(ctx context.Context) error {
+	if t.pass.Heavy {
+		if t.heavy = acquire(ctx, t.pass.share.heavy); !t.heavy {
+			return ctx.Err()
+		}
+	}
 	if t.own = acquire(ctx, t.pass.share.working); t.own {
 		t.common = acquire(ctx, t.pass.connection.door.working)
 	}
@@ -65,6 +71,10 @@ func (t *Turn) End() {
 	if t.Answer(); t.own {
 		<-t.pass.share.working
 		t.own = false
+	}
+	if t.heavy {
+		<-t.pass.share.heavy
+		t.heavy = false
 	}
 }
 

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"encoding/json"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/approvals"
@@ -66,7 +67,24 @@ type batchView struct {
 	Requests []requestView `json:"requests"`
 }
 
+// checkBatchLength refuses a vast batch before it is decoded, since a million
+// empty calls fit in a body and would take a hundred times its memory.
+func (x *exchange) checkBatchLength() error {
+	const vast = 1000
+	var body struct {
+		Calls []struct{} `json:"calls"`
+	}
+	_ = jsonv2.Unmarshal(x.text(), &body) // decode explains whatever is wrong
+	if len(body.Calls) > vast {
+		return invalid("calls", "calls holds far too many calls. Send them in batches of up to 50.")
+	}
+	return nil
+}
+
 func (a *api) askBatch(x *exchange) (reply, error) {
+	if err := x.checkBatchLength(); err != nil {
+		return reply{}, err
+	}
 	var body batchBody
 	if err := x.decode(&body); err != nil {
 		return reply{}, err

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 )
 
@@ -24,14 +25,12 @@ const maxBody = 4 << 20
 // byteOrderMark is what Windows tools put before UTF-8.
 const byteOrderMark = "\uFEFF"
 
+func (x *exchange) text() []byte { return bytes.TrimPrefix(x.body, []byte(byteOrderMark)) }
+
 // decode reads the body into a struct, whatever the Content-Type says. Only a
 // route without fields may go without a body.
 func (x *exchange) decode(into any) error {
-	data, err := io.ReadAll(x.Body)
-	if err != nil {
-		return unread(err)
-	}
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	data := x.text()
 	body := reflect.TypeOf(into).Elem()
 	switch text := bytes.TrimSpace(data); {
 	case len(text) == 0 && body.NumField() == 0:
@@ -54,9 +53,12 @@ func unread(err error) *problem {
 		return newProblem(http.StatusRequestEntityTooLarge, string(approvals.TooLarge),
 			"The body is larger than %d MiB. Send less, or a reference to the data.", maxBody>>20).about("body")
 	}
+	if errors.Is(err, admit.ErrBusy) {
+		return busy()
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return newProblem(http.StatusRequestTimeout, "timeout",
-			"The body did not arrive within %v. Check Content-Length, and send it again.", transferTime).about("body")
+			"The body did not arrive within %v. Check Content-Length, and send it again.", admit.TransferTime).about("body")
 	}
 	return invalid("body", "The body was cut short. Check Content-Length, and send it again.")
 }

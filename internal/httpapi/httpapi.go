@@ -46,7 +46,7 @@ func New(options Options) http.Handler {
 func (a *api) routes() []route {
 	return []route{
 		{method: http.MethodPost, path: "/v1/requests", handle: a.ask},
-		{method: http.MethodGet, path: "/v1/requests", handle: a.list, query: []string{"status", "run_id", "limit", "cursor"}},
+		{method: http.MethodGet, path: "/v1/requests", handle: a.list, heavy: true, query: []string{"status", "run_id", "limit", "cursor"}},
 		{method: http.MethodGet, path: "/v1/requests/{id}", handle: a.get, query: []string{"wait"}},
 		{method: http.MethodGet, path: "/v1/requests/{id}/events", handle: a.events},
 		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: a.claim},
@@ -57,7 +57,7 @@ func (a *api) routes() []route {
 		{method: http.MethodPost, path: "/v1/batches", handle: a.askBatch},
 		{method: http.MethodPost, path: "/v1/runs", handle: a.startRun},
 		{method: http.MethodGet, path: "/v1/runs/{id}", handle: a.getRun},
-		{method: http.MethodGet, path: "/v1/runs/{id}/steps", handle: a.runSteps},
+		{method: http.MethodGet, path: "/v1/runs/{id}/steps", handle: a.runSteps, heavy: true},
 		{method: http.MethodGet, path: "/v1/runs/{id}/events", handle: a.runEvents},
 		{method: http.MethodPost, path: "/v1/runs/{id}/messages", handle: a.steerRun},
 		{method: http.MethodPost, path: "/v1/runs/{id}/pause", handle: a.control((*agent.Host).Pause)},

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
 )
@@ -111,16 +111,14 @@ func TestHarmlessFormsOfABodyReadAlike(t *testing.T) {
 	}
 }
 
-// hurried is a connection on which any read deadline has already passed.
-type hurried struct{ http.ResponseWriter }
-
-func (w hurried) SetReadDeadline(time.Time) error {
-	return http.NewResponseController(w.ResponseWriter).SetReadDeadline(time.Now())
-}
-
 func TestABodyThatStallsTimesOut(t *testing.T) {
-	api := httpapi.New(start(t).Options)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { api.ServeHTTP(hurried{w}, r) }))
+	server := httptest.NewUnstartedServer(httpapi.New(start(t).Options))
+	admit.Install(server.Config)
+	if server.Config.ReadTimeout != admit.TransferTime {
+		t.Fatalf("a body may take %v", server.Config.ReadTimeout)
+	}
+	server.Config.ReadHeaderTimeout, server.Config.ReadTimeout = time.Minute, 50*time.Millisecond
+	server.Start()
 	defer server.Close()
 	conn, err := net.Dial("tcp", server.Listener.Addr().String())
 	if err != nil {

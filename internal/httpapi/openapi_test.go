@@ -113,7 +113,7 @@ func TestDescriptionAndHandlersHaveTheSameRoutes(t *testing.T) {
 	routes := httpapi.Routes()
 	for _, path := range document().at("paths").names() {
 		for _, method := range document().at("paths", path).names() {
-			if _, served := routes[strings.ToUpper(method)+" "+path]; !served {
+			if _, served := routes[strings.ToUpper(method)+" "+path]; !served && path != "/metrics" { // the service mounts that
 				t.Errorf("%s %s is described, but not served", method, path)
 			}
 		}

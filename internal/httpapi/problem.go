@@ -75,6 +75,9 @@ func problemFor(err error) *problem {
 	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return unavailable("Gatepost cannot reach its store, so this may or may not have taken effect. Send it again unchanged; that is safe.")
 	}
+	if errors.Is(err, store.ErrUnreadable) {
+		return newProblem(http.StatusInternalServerError, "unreadable", "%v. Do not run the call.", err) // it names only ids
+	}
 	return newProblem(http.StatusInternalServerError, "internal",
 		"Gatepost failed to answer. Do not run the call; the service's log has the cause.")
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,11 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 )
-
-// transferTime is how long a caller gets to send a body, and to take an answer.
-const transferTime = 30 * time.Second
 
 type route struct {
 	method, path string
@@ -23,6 +22,8 @@ type route struct {
 	query []string
 	// public routes need no key, and ignore the query.
 	public bool
+	// heavy routes may answer with the arguments of many calls.
+	heavy bool
 }
 
 // exchange is an HTTP request that has been admitted to a route.
@@ -30,7 +31,15 @@ type exchange struct {
 	*http.Request
 	// agent is the name of the caller's key.
 	agent string
+	body  []byte
+
+	ctx  context.Context
+	pass *admit.Pass
+	turn *admit.Turn
 }
+
+// Context is the HTTP request's, with the exchange's turn.
+func (x *exchange) Context() context.Context { return x.ctx }
 
 // id is the request or run that the path names.
 func (x *exchange) id() string { return x.PathValue("id") }
@@ -76,10 +85,6 @@ func (a *api) router() http.Handler {
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// The server lifts this deadline at the body's end. Without a body it would end a long poll.
-		if r.ContentLength != 0 {
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTime))
-		}
 		// ServeMux would redirect, and clients of this API follow no redirects.
 		if r.URL.Path != path.Clean(r.URL.Path) {
 			refuseRoute(w, r)
@@ -101,11 +106,15 @@ func refuseMethod(w http.ResponseWriter, allowed []string) {
 }
 
 func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	answer, err := a.call(r, route)
+	x := &exchange{Request: r, ctx: r.Context()}
+	defer x.leave()
+	answer, err := a.call(w, x, route)
 	var body []byte
 	if err == nil {
 		body, err = jsonarg.Marshal(answer.body)
+	}
+	if x.turn != nil {
+		x.turn.Answer()
 	}
 	if err != nil {
 		p := problemFor(err)
@@ -121,18 +130,20 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 	send(w, answer.status, "application/json", body)
 }
 
-func (a *api) call(r *http.Request, route route) (answer reply, err error) {
+func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer reply, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic of type %T\n%s", cause, debug.Stack()) // its value could hold an argument
 		}
 	}()
-	x := &exchange{Request: r}
 	if !route.public {
-		if x.agent, err = a.keys.identify(r.Header); err != nil {
+		if x.agent, err = a.keys.identify(x.Header); err != nil {
 			return answer, err
 		}
-		if err := checkQuery(r.URL.RawQuery, route.query); err != nil {
+		if err := checkQuery(x.URL.RawQuery, route.query); err != nil {
+			return answer, err
+		}
+		if err := x.enter(w, route); err != nil {
 			return answer, err
 		}
 	}
@@ -140,7 +151,7 @@ func (a *api) call(r *http.Request, route route) (answer reply, err error) {
 }
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(admit.TransferTime))
 	header := w.Header()
 	header.Set("Content-Type", contentType)
 	header.Set("Cache-Control", "no-store")

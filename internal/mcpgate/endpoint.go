@@ -3,7 +3,6 @@ package mcpgate
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,15 +11,12 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/rpc"
 )
 
-const (
-	sessionHeader = "Mcp-Session-Id"
-	// transferTime is how long a client gets to send a body, and to take a message.
-	transferTime = 30 * time.Second
-)
+const sessionHeader = "Mcp-Session-Id"
 
 // Endpoint serves each agent its configured servers, over streamable HTTP. A
 // session lives in one replica, but its requests outlive it.
@@ -63,11 +59,17 @@ func (e *Endpoint) Close(ctx context.Context) {
 
 // Serve answers an HTTP request of an agent that has been authenticated.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, agent string) {
+	pass, err := admit.Enter(r.Context(), agent)
+	if err != nil {
+		refuseBusy(w)
+		return
+	}
+	defer pass.Leave()
 	switch {
 	case !fromThisMachine(r.Header.Get("Origin")):
 		refuse(w, http.StatusForbidden, "Web pages may not call /mcp. Send no Origin header.")
 	case r.Method == http.MethodPost:
-		e.post(w, r, agent)
+		e.post(w, r, agent, pass)
 	case r.Method == http.MethodGet:
 		if s := e.resume(w, r, agent); s != nil {
 			defer e.release(s)
@@ -91,13 +93,13 @@ func fromThisMachine(origin string) bool {
 	return origin == "" || err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
 
-func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string) {
+func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pass *admit.Pass) {
 	wait, ok := waitOf(r.URL)
 	if !ok {
 		refuse(w, http.StatusBadRequest, "The only parameter is wait, a duration with a unit, as in /mcp?wait=3s.")
 		return
 	}
-	m, ok := readMessage(w, r)
+	m, ok := readMessage(w, r, pass)
 	if !ok {
 		return
 	}
@@ -118,7 +120,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string) {
 
 	stream := openStream(w, r)
 	defer stream.close()
-	s.begin(r.Context(), m, wait, stream.send)()
+	s.begin(pass.Context(r.Context()), m, wait, stream.send)()
 	if m.Method == "initialize" && !s.greeted() {
 		s.end()
 	}
@@ -133,12 +135,12 @@ func waitOf(address *url.URL) (wait time.Duration, ok bool) {
 	return wait, err == nil && wait >= 0 && len(query) == 1
 }
 
-func readMessage(w http.ResponseWriter, r *http.Request) (m rpc.Message, ok bool) {
-	// The server lifts this deadline at the body's end.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTime))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+func readMessage(w http.ResponseWriter, r *http.Request, pass *admit.Pass) (m rpc.Message, ok bool) {
+	body, err := pass.ReadBody(w, r, maxMessage)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "The message is larger than %d MiB. Send less.", maxMessage>>20)
+	} else if errors.Is(err, admit.ErrBusy) {
+		refuseBusy(w)
 	} else if err != nil {
 		refuse(w, http.StatusRequestTimeout, "The message did not arrive whole. Send it again.")
 	} else if m, err = rpc.Parse(body); err != nil {
@@ -147,12 +149,17 @@ func readMessage(w http.ResponseWriter, r *http.Request) (m rpc.Message, ok bool
 	return m, err == nil
 }
 
+func refuseBusy(w http.ResponseWriter) {
+	w.Header().Set("Retry-After", "1")
+	refuse(w, http.StatusTooManyRequests, "This agent has too many calls under way on this replica. Send fewer at once.")
+}
+
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {
 	writeJSON(w, status, rpc.Errorf(rpc.InvalidRequest, format, args...))
 }
 
 func writeJSON(w http.ResponseWriter, status int, m rpc.Message) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(admit.TransferTime))
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(append(m.Bytes(), '\n')) // a client that has gone will ask again

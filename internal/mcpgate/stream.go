@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/rpc"
 )
 
@@ -71,7 +72,7 @@ func (s *stream) comment() {
 
 func (s *stream) write(data []byte) error {
 	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(transferTime))
+	_ = control.SetWriteDeadline(time.Now().Add(admit.TransferTime))
 	if _, err := s.w.Write(data); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -19,7 +18,10 @@ import (
 var english = message.NewPrinter(language.English)
 
 // Schema is a compiled JSON Schema.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct {
+	compiled *jsonschema.Schema
+	meter    *meter
+}
 
 // Compile reads a schema. Its errors continue a sentence that starts with "schema".
 func Compile(raw json.RawMessage) (*Schema, error) {
@@ -30,10 +32,13 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if holdsVastNumber(document) {
 		return nil, errors.New("holds a number too large to check; remove it")
 	}
+	if countParts(document) > maxParts {
+		return nil, fmt.Errorf("has more than %d objects and booleans; send a simpler one", maxParts)
+	}
 	const address = "gatepost:///schema"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(compilePattern)
+	meter := meterFor(compiler)
 	if err := compiler.AddResource(address, document); err != nil {
 		return nil, fmt.Errorf("is not a JSON Schema: %w", err)
 	}
@@ -44,16 +49,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("is not a valid JSON Schema: %.300s", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return &Schema{compiled}, nil
-}
-
-// compilePattern leaves to the tool the patterns that Go cannot compile, such
-// as the look-aheads that JavaScript libraries emit.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if compiled, err := regexp.Compile(pattern); err == nil {
-		return compiled, nil
-	}
-	return regexp.MustCompile(""), nil
+	return &Schema{compiled, meter}, nil
 }
 
 // Problems maps the name of each top-level argument that the schema refuses to
@@ -73,7 +69,10 @@ func (s *Schema) Problems(args json.RawMessage) map[string]string {
 	if len(problems) > 0 {
 		return problems
 	}
-	if err := s.compiled.Validate(value); err != nil {
+	if !s.meter.within(func() { err = s.compiled.Validate(value) }) {
+		return map[string]string{"": "Checking these arguments against the tool's schema takes too much work."}
+	}
+	if err != nil {
 		if invalid := (*jsonschema.ValidationError)(nil); errors.As(err, &invalid) {
 			collect(invalid, problems)
 		}

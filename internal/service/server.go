@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/scheduler"
 )
 
@@ -20,9 +21,11 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+
+	admit.Install(server)
 
 	var running sync.WaitGroup
 	running.Go(func() { scheduler.New(s.store, s.log, s.jobs()...).Run(ctx) })

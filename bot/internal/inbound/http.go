@@ -3,21 +3,20 @@ package inbound
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
-	"time"
+	"os"
 
 	"github.com/slack-go/slack"
 )
 
-// HTTP serves Slack's three endpoints. It reads nothing of a body before its
+// HTTP serves Slack's three endpoints. It parses nothing of a body before its
 // signature and timestamp have verified.
 func (r *Receiver) HTTP(signingSecret string) http.Handler {
 	mux := http.NewServeMux()
 	for route, kind := range map[string]Kind{"interactions": Interactive, "events": Events, "commands": Commands} {
 		mux.HandleFunc("POST /slack/"+route, func(w http.ResponseWriter, request *http.Request) {
-			if body, ok := verified(w, request, signingSecret); ok {
+			if body, ok := r.verified(w, request, signingSecret); ok {
 				r.serve(w, kind, body)
 			}
 		})
@@ -25,11 +24,15 @@ func (r *Receiver) HTTP(signingSecret string) http.Handler {
 	return mux
 }
 
-func verified(w http.ResponseWriter, request *http.Request, secret string) (body []byte, ok bool) {
+func (r *Receiver) verified(w http.ResponseWriter, request *http.Request, secret string) (body []byte, ok bool) {
 	verifier, err := slack.NewSecretsVerifier(request.Header, secret)
 	if err == nil {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(10 * time.Second))
-		body, err = io.ReadAll(io.TeeReader(http.MaxBytesReader(w, request.Body, maxPayload), &verifier))
+		body, err = r.lobby.ReadBody(w, request, maxPayload)
+		_, _ = verifier.Write(body) // a hash takes everything
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		problem(w, http.StatusRequestTimeout, "The body did not arrive in time.")
+		return nil, false
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		problem(w, http.StatusRequestEntityTooLarge, "The body is larger than any that Slack sends.")

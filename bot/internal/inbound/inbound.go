@@ -11,6 +11,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/admit"
 )
 
 const (
@@ -53,6 +55,7 @@ type Receiver struct {
 	handle    Handler
 	log       *slog.Logger
 	followUps sync.WaitGroup
+	lobby     admit.Lobby
 }
 
 // NewReceiver returns a receiver whose transports have yet to be started.
@@ -90,7 +93,7 @@ func guard(limit time.Duration, work func(context.Context) error) (err error) {
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			err = fmt.Errorf("panic of type %T\n%s", cause, debug.Stack()) // its value could hold an argument
 		}
 	}()
 	return work(ctx)

@@ -68,6 +68,14 @@ func (c *Cache[V]) Get(key string, patience time.Duration) (value V, err error) 
 	}
 }
 
+// Has reports whether Get would answer at once.
+func (c *Cache[V]) Has(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	slot := c.entries[key]
+	return slot != nil && time.Since(slot.asked) <= c.lifetime
+}
+
 func (c *Cache[V]) fill(key string, slot *entry[V]) (V, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchFor)
 	defer cancel()

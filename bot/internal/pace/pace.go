@@ -3,6 +3,7 @@
 // Slack allows bursts of no stated size, and replicas share its limits. So a
 // lane runs freely until Slack refuses a call. It then stops for Retry-After,
 // and keeps to the documented rate until its backlog has been gone for a minute.
+// Agents take turns at a lane, so that one's backlog is not in front of another's card.
 package pace
 
 import (
@@ -14,7 +15,9 @@ import (
 
 const (
 	// atOnce keeps a channel whose calls hang from taking every worker.
-	atOnce   = 4
+	atOnce = 4
+	// cutIn is how many calls may be in front of an agent's only call when it joins them.
+	cutIn    = 2 * atOnce
 	busyWait = 50 * time.Millisecond
 	coolOff  = time.Minute
 )
@@ -28,6 +31,8 @@ type Call struct {
 	Channel string
 	// Urgent calls go before the others of their lane.
 	Urgent bool
+	// Agent is whose card an urgent call posts, if it does.
+	Agent string
 }
 
 // LaterError means that the call should be tried again after a while.
@@ -39,7 +44,17 @@ func (e LaterError) Error() string { return fmt.Sprintf("Slack's rate limit: wai
 type Pacer struct {
 	mu    sync.Mutex
 	lanes map[string]*lane
-	busy  map[[2]string]int // lane and channel → calls under way
+	busy  map[seat]int // calls under way
+}
+
+// seat is a lane's calls in one channel: those of one agent, or with everyone, all.
+type seat struct{ lane, channel, agent string }
+
+// everyone is no agent's name, since those are printable.
+const everyone = "\x00"
+
+func (c Call) seats() (shared, own seat) {
+	return seat{c.Lane, c.Channel, everyone}, seat{c.Lane, c.Channel, c.Agent}
 }
 
 // lane exists while calls have to wait.
@@ -48,6 +63,8 @@ type lane struct {
 	next      time.Time // the earliest start of the next call
 	// urgentEnd and otherEnd are the last times that were given to calls which had to wait.
 	urgentEnd, otherEnd time.Time
+	// agentEnds splits urgentEnd by agent.
+	agentEnds map[string]time.Time
 }
 
 // Do makes the call if it is its turn, or nearly so, and otherwise returns a
@@ -76,7 +93,7 @@ func (p *Pacer) Do(ctx context.Context, call Call, do func() (retryAfter time.Du
 
 func (p *Pacer) lane(name string) *lane {
 	if p.lanes[name] == nil {
-		p.lanes[name] = &lane{}
+		p.lanes[name] = &lane{agentEnds: map[string]time.Time{}}
 	}
 	return p.lanes[name]
 }
@@ -85,45 +102,56 @@ func (p *Pacer) admit(call Call, now time.Time) (wait time.Duration, admitted bo
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lanes == nil {
-		p.lanes, p.busy = map[string]*lane{}, map[[2]string]int{}
+		p.lanes, p.busy = map[string]*lane{}, map[seat]int{}
 	}
-	seat, l := [2]string{call.Lane, call.Channel}, p.lanes[call.Lane]
+	shared, own := call.seats()
+	l := p.lanes[call.Lane]
 	if l != nil && now.Sub(latest(l.next, l.urgentEnd, l.otherEnd)) > coolOff {
 		delete(p.lanes, call.Lane)
 		l = nil
 	}
-	if p.busy[seat] >= atOnce {
+	seats, patience := atOnce, call.Every
+	if call.Agent != "" && p.busy[own] == 0 {
+		seats, patience = cutIn, cutIn*call.Every
+	}
+	if p.busy[shared] >= seats {
 		return p.lane(call.Lane).enqueue(call, now), false
 	}
 	if l != nil && l.throttled {
-		if wait = l.next.Sub(now); wait > call.Every || (!call.Urgent && now.Before(l.urgentEnd)) {
+		if wait = l.next.Sub(now); wait > patience || (!call.Urgent && now.Before(l.urgentEnd)) {
 			return l.enqueue(call, now), false
 		}
 		l.next = latest(l.next, now).Add(call.Every)
 	}
-	p.busy[seat]++
+	p.busy[shared]++
+	p.busy[own]++
 	return wait, true
 }
 
 // enqueue gives each waiting call another time, so that a backlog does not come back all at once.
 func (l *lane) enqueue(call Call, now time.Time) time.Duration {
-	step, turn, end := busyWait, latest(now.Add(busyWait), l.next, l.urgentEnd), &l.urgentEnd
+	step, turn := busyWait, latest(now.Add(busyWait), l.next)
 	if l.throttled {
 		step = call.Every
 	}
-	if !call.Urgent {
-		turn, end = latest(turn, l.otherEnd), &l.otherEnd
+	if call.Urgent {
+		turn = latest(turn, l.agentEnds[call.Agent])
+		l.agentEnds[call.Agent], l.urgentEnd = turn.Add(step), latest(l.urgentEnd, turn.Add(step))
+	} else {
+		turn = latest(turn, l.urgentEnd, l.otherEnd)
+		l.otherEnd = turn.Add(step)
 	}
-	*end = turn.Add(step)
 	return turn.Sub(now)
 }
 
 func (p *Pacer) leave(call Call) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	seat := [2]string{call.Lane, call.Channel}
-	if p.busy[seat]--; p.busy[seat] == 0 {
-		delete(p.busy, seat)
+	shared, own := call.seats()
+	for _, seat := range []seat{shared, own} {
+		if p.busy[seat]--; p.busy[seat] == 0 {
+			delete(p.busy, seat)
+		}
 	}
 }
 

@@ -63,3 +63,46 @@ func TestAfterARefusalALaneKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
 		}
 	})
 }
+
+func TestOneAgentsBacklogIsNotInFrontOfAnothersCard(t *testing.T) {
+	for name, refusal := range map[string]time.Duration{"Slack is slow": 0, "Slack has refused": time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			var pacer pace.Pacer
+			var mu sync.Mutex
+			var order []string
+			var cards sync.WaitGroup
+			post := func(agent string) {
+				call := pace.Call{Lane: "a", Every: time.Second, Urgent: true, Agent: agent}
+				for {
+					later, wait := errors.AsType[pace.LaterError](pacer.Do(t.Context(), call, func() (time.Duration, error) {
+						time.Sleep(time.Second)
+						mu.Lock()
+						defer mu.Unlock()
+						if order = append(order, agent); len(order) == 1 {
+							return refusal, nil
+						}
+						return 0, nil
+					}))
+					if !wait {
+						return
+					}
+					time.Sleep(later.After)
+				}
+			}
+			before := 0
+			for i := range 200 { // the flood goes on around the one card
+				cards.Go(func() { post("flood") })
+				if time.Sleep(50 * time.Millisecond); i == 100 {
+					mu.Lock()
+					before = len(order)
+					mu.Unlock()
+					cards.Go(func() { post("quiet") })
+				}
+			}
+			cards.Wait()
+			if ahead := slices.Index(order, "quiet") - before; ahead < 0 || ahead > 5 {
+				t.Errorf("%s: %d of the flood's cards went first", name, ahead)
+			}
+		})
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 )
 
 // Local is the service in this process. Its requests are the gateway's own: the
@@ -16,10 +17,14 @@ type Local struct {
 }
 
 func (l Local) ask(ctx context.Context, call Call, claimant string) (ticket, error) {
-	r, _, err := l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Claimant: claimant, Call: approvals.Call{
-		Agent: l.Agent, Gateway: true,
-		Server: call.Server, Tool: call.Tool, Args: call.Args, Schema: call.Schema, Annotations: call.Annotations,
-	}})
+	var r *approvals.Request
+	err := admit.Do(ctx, func(ctx context.Context) (err error) {
+		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Claimant: claimant, Call: approvals.Call{
+			Agent: l.Agent, Gateway: true,
+			Server: call.Server, Tool: call.Tool, Args: call.Args, Schema: call.Schema, Annotations: call.Annotations,
+		}})
+		return err
+	})
 	t, err := ticketOf(r, err)
 	if err == nil && r.HeldBy(claimant) {
 		t.Claim = claimOf(r)
@@ -30,7 +35,12 @@ func (l Local) ask(ctx context.Context, call Call, claimant string) (ticket, err
 func (l Local) wait(ctx context.Context, id string, limit time.Duration) (ticket, error) {
 	patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer giveUp()
-	return ticketOf(l.Approvals.Wait(ctx, l.Agent, id, patience.Done()))
+	var r *approvals.Request
+	err := admit.Do(ctx, func(ctx context.Context) (err error) {
+		r, err = l.Approvals.Wait(ctx, l.Agent, id, patience.Done())
+		return err
+	})
+	return ticketOf(r, err)
 }
 
 func (l Local) setWaiting(ctx context.Context, id string, waiting bool) (ticket, error) {
