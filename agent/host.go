@@ -35,7 +35,7 @@ func NewHost(s *store.Store, gate *approvals.Service, pool *tools.Pool, agents f
 // Jobs are the handlers for the host's own kinds of job.
 func (h *Host) Jobs() []jobs.Handler {
 	return []jobs.Handler{
-		{Kind: jobs.Run, Workers: workers, Do: h.advance},
+		{Kind: jobs.Run, Workers: workers, Do: h.advanceOrStop},
 		{Kind: jobs.Call, Workers: workers, Do: h.execute},
 		{Kind: jobs.Cron, Workers: 1, Do: h.startScheduled},
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
@@ -98,7 +99,8 @@ func (h *Host) serve(ctx context.Context, key string, s agentSchedule, due, now 
 		h.log.Warn("a scheduled run was missed", "agent", s.agent, "due", due)
 	} else {
 		start := Start{Agent: s.agent, Key: due.UTC().Format(time.RFC3339), Input: s.Input, Channel: s.Channel}
-		if _, _, err := h.start(ctx, store.Name("scheduled run", key, start.Key), start); approvals.CodeOf(err) != "" {
+		_, _, err := h.start(ctx, store.Name("scheduled run", key, start.Key), start)
+		if approvals.CodeOf(err) != "" || errors.Is(err, store.ErrUnreadable) {
 			// Trying again would not help, and would hold up the other schedules.
 			h.log.Error("a scheduled run cannot start", "agent", s.agent, "error", err)
 		} else if err != nil {

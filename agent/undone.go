@@ -2,11 +2,13 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
 // undoable reports whether a request has run, and people may take it back.
@@ -33,7 +35,7 @@ func (h *Host) followReviews(ctx context.Context, r *record) (stepped bool, err 
 	for _, id := range r.Reviewed {
 		undo, err := h.undoOf(ctx, id)
 		switch {
-		case approvals.CodeOf(err) == approvals.NotFound:
+		case approvals.CodeOf(err) == approvals.NotFound, errors.Is(err, store.ErrDamaged):
 		case err != nil:
 			return false, err
 		case undo == nil || !undo.Status.Final():

@@ -65,6 +65,8 @@ func RunStatus(r Run) Message {
 	line := kit.Text(s.icon + " " + shortName(r.Agent) + "  ·  ").Bold(s.label)
 	if slackID.MatchString(r.HaltedBy) {
 		line = line.Text(" by ").User(r.HaltedBy)
+	} else if r.HaltedBy == "operator" || r.HaltedBy == "gatepost" {
+		line = line.Text(" by Gatepost")
 	} else if r.HaltedBy != "" {
 		line = line.Text(" through the API")
 	}

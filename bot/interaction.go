@@ -10,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
 // fromHome ends the callback id of a modal that was opened on the Home tab,
@@ -61,11 +62,16 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 	switch {
 	case errors.Is(err, blocks.ErrNotControl):
 		return "This version of Gatepost does not know that control, so nothing has changed."
+	case errors.Is(err, store.ErrUnreadable):
+		b.log.Error("cannot handle a person's action", "error", err)
+		return fmt.Sprintf("Nothing has changed. Please tell whoever runs Gatepost that the record %v.", err)
 	case !ok:
 		b.log.Error("cannot handle a person's action", "error", err)
 		return "Gatepost could not reach its store, so this may not have been saved. If nothing changes in a moment, try again."
 	case refusal.Code == approvals.WrongStatus && r != nil:
 		return "Too late, so your click changed nothing. " + history(r)
+	case refusal.Code == approvals.NotFound:
+		return "Gatepost no longer has this, so nothing has changed. It removes what has ended once its retention period is over."
 	case refusal.Code == approvals.Unavailable:
 		b.log.Warn("cannot check who may decide", "error", err)
 	}
@@ -75,6 +81,8 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 // history says who or what got to a request first.
 func history(r *approvals.Request) string {
 	switch {
+	case r.Decision == nil && r.Status == approvals.Unknown:
+		return r.Note + " Read the card again."
 	case r.Decision == nil:
 		return "The request is still pending."
 	case r.Result != nil && r.Result.SettledBy != nil:
