@@ -102,11 +102,14 @@ func (t *transition) loseTrack(actor audit.Actor, why string) {
 	r := t.r
 	t.become(Unknown)
 	r.Note, r.Votes, r.Stage = why, nil, 0
-	if r.Ledger.Spent == nil {
-		r.Ledger.Spent = map[string]bool{}
+	row := audit.Row{Message: why}
+	if r.Claim != nil { // after a restore there may be none on record
+		if r.Ledger.Spent == nil {
+			r.Ledger.Spent = map[string]bool{}
+		}
+		r.Ledger.Spent[r.Claim.Claimant], row.Claimant = false, r.Claim.Claimant
 	}
-	r.Ledger.Spent[r.Claim.Claimant] = false
-	t.record("unknown", actor, audit.Row{Message: why, Claimant: r.Claim.Claimant})
+	t.record("unknown", actor, row)
 	if !r.NeedsCard() { // a new card calls its approvers by itself
 		t.owe(NoticeUnknown)
 	}

@@ -42,6 +42,11 @@ func (r *Request) likeness() string {
 	return "like:" + store.Name(r.Agent, r.Server, r.Tool, string(jsonarg.Canonical(r.Schema)), r.Gate.Rule, r.Gate.Scope)
 }
 
+// grantID is the id of the one grant that the request's approval can make.
+func (r *Request) grantID() string {
+	return store.DerivedID(grantKind, store.PartitionFor(r.likeness()), r.ID)
+}
+
 // ApproveAlike approves a request, and allows the like for as long as its rule says.
 func (s *Service) ApproveAlike(ctx context.Context, click Click) (*Request, error) {
 	r, err := s.apply(ctx, click.RequestID, func(t *transition) error { return t.approve(click, true) })
@@ -89,7 +94,7 @@ func (s *Service) followDecision(ctx context.Context, r *Request) error {
 func (s *Service) issueGrant(ctx context.Context, r *Request) error {
 	head := &grantHead{Likeness: r.likeness()}
 	head.Grant = Grant{
-		ID: store.DerivedID(grantKind, store.PartitionFor(head.Likeness), r.ID), RequestID: r.ID,
+		ID: r.grantID(), RequestID: r.ID,
 		Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule,
 		By: r.Decision.By[0], Since: r.Decision.At, Until: r.Decision.GrantsUntil,
 	}

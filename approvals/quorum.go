@@ -11,7 +11,7 @@ import (
 // stages are the rounds of votes that the request needs now, with everyone whom
 // escalation has added.
 func (r *Request) stages() []policy.Stage {
-	if r.Attempts > 0 && r.Gate.Idempotent {
+	if r.Attempts > 0 && r.Gate.Idempotent && r.Decision != nil {
 		return []policy.Stage{{Approvers: r.everyApprover(), Quorum: 1}}
 	}
 	stages := slices.Clone(r.Gate.Stages)

@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"context"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/audit"
@@ -15,6 +16,9 @@ func (s *Service) Settle(ctx context.Context, click Click, ran bool) (*Request, 
 			return err
 		}
 		t.r.Votes = nil
+		if t.r.Decision == nil { // it was pending in a restored backup
+			t.decide(outcome(ran), person.actor(), Decision{Type: DecisionSettle, By: []Person{person}})
+		}
 		t.end(Result{OK: ran, SettledBy: &person})
 		t.record("settled", person.actor(), audit.Row{Decision: string(t.r.Status), Message: click.Text})
 		return nil
@@ -22,7 +26,8 @@ func (s *Service) Settle(ctx context.Context, click Click, ran bool) (*Request, 
 }
 
 // Retry counts a vote to run a call with an unknown outcome again. That takes
-// the rule's whole quorum, or one vote if the rule says idempotent.
+// the rule's whole quorum, or one vote if the call was approved before and the
+// rule says idempotent.
 func (s *Service) Retry(ctx context.Context, click Click) (*Request, error) {
 	return s.apply(ctx, click.RequestID, func(t *transition) error { return t.retry(click) })
 }
@@ -36,13 +41,20 @@ func (t *transition) retry(click Click) error {
 	if t.consultPolicy() == policy.Deny {
 		return t.turnAway(person, refuse(Forbidden, "The policy now denies this call, so it cannot run again. Say whether it ran."))
 	}
+	if err := t.checkFirstApproval(person); err != nil {
+		return err
+	}
 	if err := t.checkReason(click); err != nil {
 		return err
 	}
 	if complete, err := t.vote(person, click.Text); err != nil || !complete {
 		return err
 	}
-	t.become(Approved)
+	if r.Decision == nil { // it was pending in a restored backup, so these votes are its approval
+		t.pass(person, time.Time{})
+	} else {
+		t.become(Approved)
+	}
 	r.ValidUntil = t.now.Add(r.Gate.ValidFor)
 	row := audit.Row{Decision: "retry", Message: click.Text}
 	for _, vote := range r.Votes {

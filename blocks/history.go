@@ -125,7 +125,7 @@ func by(people []approvals.Person) kit.Line {
 // progress says how far the votes have come, or nothing where one is enough.
 func progress(r *approvals.Request) kit.Line {
 	stages := r.Gate.Stages
-	if len(stages) == 0 || r.Attempts > 0 && r.Gate.Idempotent {
+	if len(stages) == 0 || r.Attempts > 0 && r.Gate.Idempotent && r.Decision != nil {
 		return nil
 	}
 	stage := min(r.Stage, len(stages)-1)

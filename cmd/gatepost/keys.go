@@ -1,5 +1,81 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
 
-func keysCommand() *cobra.Command { return commandGroup("keys", "Rotate the encryption key") }
+	"github.com/spf13/cobra"
+
+	"github.com/gatepost-bot/gatepost/internal/progress"
+	"github.com/gatepost-bot/gatepost/internal/recovery"
+)
+
+func keysCommand() *cobra.Command {
+	return commandGroup("keys", "Rotate the encryption key", keysResealCommand())
+}
+
+func keysResealCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "reseal",
+		Short: "Seal every record with the first encryption key",
+		Long: `Seal every record with the first key in GATEPOST_ENCRYPTION_KEYS, while the
+service runs. It is safe to interrupt and to repeat.
+
+To rotate the key, finish each step on every replica before the next:
+  1. Set GATEPOST_ENCRYPTION_KEYS=OLD,NEW and restart.
+  2. Set GATEPOST_ENCRYPTION_KEYS=NEW,OLD and restart.
+  3. Run this command once, with NEW,OLD.
+  4. When it says so, set GATEPOST_ENCRYPTION_KEYS=NEW and restart.`,
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			db, err := openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			done, err := recovery.Reseal(cmd.Context(), db, func(label string) *progress.Meter { return progress.Start(cmd.ErrOrStderr(), label) })
+			if err != nil {
+				return fmt.Errorf("%w\nThe reseal is not complete, so keep every key.", interrupted(err)) //nolint:revive,staticcheck // a sentence for a terminal
+			}
+			out := cmd.OutOrStdout()
+			fmt.Fprintf(out, "Resealed %d of %s with the key %s.\n", done.Changed, counted(done.Records, "record"), db.SealingKey())
+			if len(done.Unreadable) > 0 {
+				return reportUnreadable(cmd.ErrOrStderr(), done.Unreadable,
+					"Keep the other keys, unless you give these up: nothing else needs them.")
+			}
+			fmt.Fprintln(out, "No record needs another key, so the others can leave GATEPOST_ENCRYPTION_KEYS.")
+			fmt.Fprintln(out, "Keep a copy of them for as long as you keep a backup from before now.")
+			return nil
+		},
+	}
+}
+
+// interrupted words the end of a pass by a signal.
+func interrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; run the command again to finish")
+	}
+	return err
+}
+
+// reportUnreadable names the records that a command had to leave out, and fails it.
+func reportUnreadable(out io.Writer, unreadable []error, advice string) error {
+	const most = 20
+	for _, err := range unreadable[:min(len(unreadable), most)] {
+		fmt.Fprintln(out, err)
+	}
+	if left := len(unreadable) - most; left > 0 {
+		fmt.Fprintf(out, "… and %d more\n", left)
+	}
+	fmt.Fprintf(out, "%s could not be read. %s\n", counted(len(unreadable), "record"), advice)
+	return exitStatus(1)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,5 +1,72 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
+	"log/slog"
 
-func restoreCommand() *cobra.Command { return commandGroup("restore", "Make a restored backup safe to serve") }
+	"github.com/spf13/cobra"
+
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/progress"
+	"github.com/gatepost-bot/gatepost/internal/recovery"
+)
+
+func restoreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "restore",
+		Short: "Make a restored backup safe to serve",
+		Long: `Run this after Redis has loaded a backup, and before any replica starts.
+
+A backup does not know what was approved, run or revoked after it was taken. So
+this freezes every agent, marks each unfinished request unknown, pauses each run
+and revokes each grant. It is audited, and safe to interrupt and to repeat.`,
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			op, err := openOperator(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer op.store.Close()
+			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
+			meter := progress.Start(cmd.ErrOrStderr(), "Restoring")
+			done, err := recovery.Restore(cmd.Context(), op.store, op.gate, host, meter)
+			meter.Stop()
+			if err != nil {
+				return fmt.Errorf("%w\nThe restore is not complete, so do not start the service.", interrupted(err)) //nolint:revive,staticcheck // a sentence for a terminal
+			}
+			printRestored(cmd.OutOrStdout(), done, len(op.config.Admins) > 0)
+			if done.Peers > 0 {
+				fmt.Fprintln(cmd.ErrOrStderr(), "\nWarning: another Gatepost process was connected. If it is a replica, it may already\n"+
+					"have run a call again, or marked one expired or lapsed that did run.")
+			}
+			if len(done.Unreadable) > 0 {
+				return reportUnreadable(cmd.ErrOrStderr(), done.Unreadable,
+					"A damaged one can never run. If a key is missing, add it and run this again before you serve.")
+			}
+			return nil
+		},
+	}
+}
+
+func printRestored(out io.Writer, done recovery.Restored, hasAdmins bool) {
+	fmt.Fprintf(out, `Every agent is frozen. This run also:
+  marked %s unknown
+  cancelled %s for an answer (questions, tasks, plans and outputs)
+  paused %s
+  revoked %s
+
+Next:
+  1. Start the service. It redraws the cards.
+  2. See what waits: gatepost requests list --status unknown
+     Check in each tool's own records whether the call ran, and say so on its card.
+  3. Resume or stop each paused run.
+  4. Requests made after the backup are gone, and so are their idempotency keys.
+     Make sure that no agent sends one of them again.
+  5. Have an admin type /gatepost unfreeze in Slack.
+`, counted(done.Unknown, "request"), counted(done.Cancelled, "request"), counted(done.Paused, "run"), counted(done.Revoked, "grant"))
+	if !hasAdmins {
+		fmt.Fprintln(out, "     The config names none, so list one under `admins` first.")
+	}
+}

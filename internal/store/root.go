@@ -14,8 +14,8 @@ import (
 // outlives any rotation of the encryption keys.
 var rootID = DerivedID("root", 0)
 
-// IsRoot reports whether id is that of the record by which Open checks the keys.
-func IsRoot(id string) bool { return id == rootID }
+// RootID names the record by which Open checks the keys.
+func RootID() string { return rootID }
 
 type rootHead struct {
 	Secret []byte `json:"secret"`

@@ -37,7 +37,7 @@ type Request struct {
 	Rule string `json:"rule"`
 	// Revision starts at 1 and rises with each edit.
 	Revision int `json:"revision"`
-	// Decision is nil while the request is pending.
+	// Decision is nil while the request is pending, and may be while it is unknown.
 	Decision *Decision `json:"decision"`
 	// Result is nil until the request has succeeded or failed.
 	Result *Result `json:"result"`
@@ -56,7 +56,7 @@ func (r *Request) whole() bool { return r.ID != "" && r.Status != "" }
 
 // Decision is how a request stopped being pending.
 type Decision struct {
-	// Type is approve, edit, reject, respond, expire or cancel.
+	// Type is approve, edit, reject, respond, expire, cancel or settle.
 	Type string `json:"type"`
 	// By lists Slack user ids, or "policy". It is empty if the clock or the agent decided.
 	By []string  `json:"by"`

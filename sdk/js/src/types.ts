@@ -98,7 +98,7 @@ export interface GateRequest {
 
 /** How a request stopped being pending. */
 export interface Decision {
-  type: "approve" | "edit" | "reject" | "respond" | "expire" | "cancel";
+  type: "approve" | "edit" | "reject" | "respond" | "expire" | "cancel" | "settle";
   /** Slack user ids, or `policy`. It is empty if the clock or the agent decided. */
   by: string[];
   at: string;

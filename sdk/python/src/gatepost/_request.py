@@ -11,7 +11,7 @@ class Decision:
     """How a request stopped being pending."""
 
     type: str
-    """One of approve, edit, reject, respond, expire and cancel."""
+    """One of approve, edit, reject, respond, expire, cancel and settle."""
     by: list[str]
     """Slack user ids, or "policy". Empty if the clock or the agent decided."""
     at: datetime
