@@ -9,16 +9,18 @@ import (
 
 // Cancel withdraws an agent's request that has not started to run.
 func (s *Service) Cancel(ctx context.Context, agent, id string) (*Request, error) {
-	return s.applyOwn(ctx, agent, id, func(t *transition) error {
-		switch t.r.Status {
-		case Pending, Approved:
-			t.withdraw(t.agent(), "")
-		case Cancelled:
-		default:
-			return wrongStatus(t.r, "it cannot be cancelled")
-		}
-		return nil
-	})
+	return s.applyOwn(ctx, agent, id, func(t *transition) error { return t.cancel(t.agent(), "") })
+}
+
+func (t *transition) cancel(actor audit.Actor, why string) error {
+	switch t.r.Status {
+	case Pending, Approved:
+		t.withdraw(actor, why)
+	case Cancelled:
+	default:
+		return wrongStatus(t.r, "it cannot be cancelled")
+	}
+	return nil
 }
 
 // Ack says that the agent has had a rejoined request's answer, so that the same
