@@ -18,6 +18,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/service"
+	"github.com/gatepost-bot/gatepost/internal/tracing"
+	"github.com/gatepost-bot/gatepost/internal/version"
 )
 
 // Options adjust Serve. The zero value is ready for use.
@@ -50,11 +52,15 @@ func Serve(ctx context.Context, options Options) error {
 	if err := errors.Join(envErr, fileErr); err != nil {
 		return err
 	}
+	tracer := newTracer(log)
+	if tracer != nil {
+		defer tracer.Close()
+	}
 	listener, err := net.Listen("tcp", env.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; set GATEPOST_LISTEN to a free address", err)
 	}
-	replica, err := service.New(ctx, service.Options{Env: env, Config: file, Log: log})
+	replica, err := service.New(ctx, service.Options{Env: env, Config: file, Log: log, Tracer: tracer})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
@@ -73,6 +79,19 @@ func Serve(ctx context.Context, options Options) error {
 			}
 		}
 	})
-	log.Info("serving", "address", listener.Addr().String(), "socket_mode", env.SlackAppToken != "")
+	log.Info("serving", "address", listener.Addr().String(), "socket_mode", env.SlackAppToken != "", "tracing", tracer != nil, "version", version.String())
 	return replica.Run(ctx, listener, replica.Handler())
+}
+
+// newTracer returns nil where tracing is off. A platform may set OTEL_ variables
+// for all of its programs, so those that do not fit are no reason to stop.
+func newTracer(log *slog.Logger) (tracer *tracing.Tracer) {
+	lookup, err := config.Environment()
+	if err == nil {
+		tracer, err = tracing.New(lookup, log)
+	}
+	if err != nil {
+		log.Warn("tracing is off", "error", err)
+	}
+	return tracer
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost"
+	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
 func serveCommand() *cobra.Command {
@@ -22,7 +23,8 @@ SIGHUP reloads gatepost.yaml. SIGTERM finishes what is under way, and exits.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
-			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			log := config.Logger(cmd.ErrOrStderr())
+			slog.SetDefault(log) // libraries log there
 			return gatepost.Serve(cmd.Context(), gatepost.Options{Log: log, Reload: reload})
 		},
 	}

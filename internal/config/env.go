@@ -28,6 +28,8 @@ const (
 type variables struct {
 	Config                 string `envconfig:"GATEPOST_CONFIG"`
 	Listen                 string `envconfig:"GATEPOST_LISTEN"`
+	LogFormat              string `envconfig:"GATEPOST_LOG_FORMAT"`
+	LogLevel               string `envconfig:"GATEPOST_LOG_LEVEL"`
 	RedisURL               string `envconfig:"GATEPOST_REDIS_URL"`
 	RedisURLFile           string `envconfig:"GATEPOST_REDIS_URL_FILE"`
 	RedisMode              string `envconfig:"GATEPOST_REDIS_MODE"`
@@ -69,14 +71,11 @@ func LoadEnv() (Env, error) {
 		ConfigPath:     r.plain("GATEPOST_CONFIG", DefaultPath),
 		Listen:         r.listen("GATEPOST_LISTEN"),
 		RedisURL:       r.redisURL("GATEPOST_REDIS_URL"),
-		RedisMode:      strings.ToLower(r.plain("GATEPOST_REDIS_MODE", "single")),
+		RedisMode:      r.choice("GATEPOST_REDIS_MODE", "single", "sentinel", "cluster"),
 		RedisPrefix:    r.plain("GATEPOST_REDIS_PREFIX", "gatepost"),
 		EncryptionKeys: r.encryptionKeys("GATEPOST_ENCRYPTION_KEYS"),
 		APIKeys:        r.apiKeys("GATEPOST_API_KEYS"),
 		SlackAPIURL:    strings.TrimRight(r.plain("GATEPOST_SLACK_API_URL", "https://slack.com/api/"), "/") + "/",
-	}
-	if modes := []string{"single", "sentinel", "cluster"}; !slices.Contains(modes, env.RedisMode) {
-		r.fail("GATEPOST_REDIS_MODE", "is not known; "+suggest(env.RedisMode, modes))
 	}
 	if strings.ContainsAny(env.RedisPrefix, "{} \t\n") {
 		r.fail("GATEPOST_REDIS_PREFIX", "holds a brace or a space; use a plain word, as braces choose the Cluster slot")
@@ -85,6 +84,7 @@ func LoadEnv() (Env, error) {
 		r.fail("GATEPOST_SLACK_API_URL", "is not a web address; remove it, or give one like https://slack.com/api/")
 	}
 	r.slack(&env)
+	r.logging()
 	if r.problems != nil {
 		return env, r.problems
 	}

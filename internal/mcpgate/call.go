@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/upstream"
 	"github.com/gatepost-bot/gatepost/internal/schema"
 	"github.com/gatepost-bot/gatepost/internal/tools"
+	"github.com/gatepost-bot/gatepost/internal/traceparent"
 )
 
 // maxSchema is the most that a request takes.
@@ -45,6 +46,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	if annotations := tool.item.Object("annotations"); annotations != nil {
 		call.Annotations = annotations.JSON()
 	}
+	ctx = traceparent.Join(ctx, params.Object("_meta").Text(traceparent.Name))
 	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approved json.RawMessage, key string) (rpc.Message, error) {
 		meta := slices.DeleteFunc(params.Object("_meta"), steersTheCall).With(tools.KeyMeta, jsonarg.String(key))
 		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approved).With("_meta", meta.JSON())

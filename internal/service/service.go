@@ -15,8 +15,10 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate"
+	"github.com/gatepost-bot/gatepost/internal/metrics"
 	"github.com/gatepost-bot/gatepost/internal/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
+	"github.com/gatepost-bot/gatepost/internal/tracing"
 	"github.com/gatepost-bot/gatepost/internal/webhook"
 )
 
@@ -25,6 +27,8 @@ type Options struct {
 	Env    config.Env
 	Config *config.File
 	Log    *slog.Logger
+	// Tracer is nil where tracing is off.
+	Tracer *tracing.Tracer
 	// Embedded marks the demo's store, which is no real Redis and is not inspected.
 	Embedded bool
 }
@@ -32,6 +36,8 @@ type Options struct {
 // Service is one replica.
 type Service struct {
 	log      *slog.Logger
+	metrics  *metrics.Metrics
+	tracer   *tracing.Tracer
 	config   atomic.Pointer[config.File]
 	store    *store.Store
 	gate     *approvals.Service
@@ -59,7 +65,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{log: o.Log, store: db, draining: make(chan struct{})}
+	s := &Service{log: o.Log, metrics: metrics.New(), tracer: o.Tracer, store: db, draining: make(chan struct{})}
 	s.config.Store(o.Config)
 	s.wire(o.Env)
 	if !o.Embedded {
@@ -78,9 +84,9 @@ func New(ctx context.Context, o Options) (*Service, error) {
 
 func (s *Service) wire(env config.Env) {
 	slack := newSlack(env)
-	s.gate = approvals.NewService(s.store, slack, func() approvals.Settings { return gateSettings(s.config.Load()) })
+	s.gate = approvals.NewService(s.store, slack, s.settings)
 	s.webhooks = webhook.NewSender(webhook.Options{
-		Request: s.gate.Get, Now: s.store.Now, Log: s.log,
+		Request: s.gate.Confirmed, Now: s.store.Now, Log: s.log,
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
 	})
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
@@ -93,8 +99,10 @@ func (s *Service) wire(env config.Env) {
 	s.bot = bot.New(bot.Options{
 		Slack: slack, Store: s.store, Approvals: s.gate, Host: s.host, Config: s.config.Load, Callers: callers, Log: s.log,
 	})
+	s.watchBacklog(callers)
 
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.metrics.Handler())
 	mux.Handle("/", httpapi.New(httpapi.Options{
 		Approvals: s.gate, Runs: s.host, Keys: env.APIKeys, Ready: s.store.Ping, Draining: s.draining, Log: s.log,
 	}))
@@ -105,7 +113,7 @@ func (s *Service) wire(env config.Env) {
 			mux.Handle("POST /slack/"+route, s.bot.Handler())
 		}
 	}
-	s.handler = mux
+	s.handler = s.observed(mux)
 }
 
 // Approvals is the replica's gate.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/traceparent"
 )
 
 const maxAnswer = 16 << 20
@@ -97,6 +98,7 @@ func (r Remote) send(ctx context.Context, path string, body, into any) (err erro
 	}
 	request.Header.Set("Authorization", "Bearer "+r.APIKey)
 	request.Header.Set("Content-Type", "application/json")
+	traceparent.ToHeader(ctx, request.Header)
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		return err
