@@ -25,7 +25,7 @@ type change struct {
 }
 
 func begin(r *record) *change {
-	return &change{record: r, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}}}
+	return &change{record: r, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Keep: true}}
 }
 
 // update applies edit to the run as it stands, again whenever another writer
@@ -39,6 +39,9 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 		c, before, shown := begin(r), mustJSON(r), r.view()
 		if err := edit(c); err != nil || bytes.Equal(before, mustJSON(r)) {
 			return err
+		}
+		if c.ended() && c.Status != shown.Status {
+			c.EndedAt = h.store.Now()
 		}
 		c.showChange(shown, h.store.Now())
 		if err := h.store.Commit(ctx, c.commit); !errors.Is(err, store.ErrConflict) {

@@ -31,6 +31,11 @@ type record struct {
 	// Digest tells a repeated Start from a reused key.
 	Digest string `json:"digest,omitempty"`
 
+	// EndedAt is when the run last ended.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Purged is set once nothing is left of the run but its audit rows.
+	Purged bool `json:"purged,omitempty"`
+
 	// Equipped is set once the tools are frozen.
 	Equipped bool `json:"equipped,omitempty"`
 	// Messages is the length of the transcript.
@@ -162,7 +167,15 @@ type progress struct {
 }
 
 func (h *Host) load(ctx context.Context, id string) (*record, error) {
-	stored, err := h.store.Load(ctx, id)
+	r, err := h.loadEvenPurged(ctx, id)
+	if err == nil && r.Purged {
+		return nil, noSuchRun(id)
+	}
+	return r, err
+}
+
+func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
+	stored, err := h.store.LoadAndKeep(ctx, id)
 	if errors.Is(err, store.ErrNotFound) || !store.IsKind(id, runKind) {
 		return nil, noSuchRun(id)
 	}

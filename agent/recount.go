@@ -20,7 +20,8 @@ const (
 // briefFork is a fork's first step. It stops the original and lets its running
 // calls finish, so that what the model is told of the world stays true.
 func (h *Host) briefFork(ctx context.Context, r *record) (again time.Time, err error) {
-	if err := h.leaveBehind(ctx, r); err != nil {
+	// The original may have been purged since the rewind.
+	if err := h.leaveBehind(ctx, r); err != nil && approvals.CodeOf(err) != approvals.NotFound {
 		return again, err
 	}
 	requests, err := h.requestsUnder(ctx, r.Fork.Lineage)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/llm"
+	"github.com/gatepost-bot/gatepost/internal/retention"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -17,7 +18,7 @@ const (
 	maxKey   = 255
 	maxInput = 256 << 10
 	// runsIndex holds every run by creation. Nothing else can enumerate them.
-	runsIndex = "runs"
+	runsIndex = retention.RunsIndex
 )
 
 var channelPattern = regexp.MustCompile(`^([CGD][A-Z0-9_]{2,30}|#[^\s#@<>|,]{1,80})$`)
@@ -82,6 +83,9 @@ func (h *Host) create(id, name string) (*change, error) {
 
 func (h *Host) checkRepeat(ctx context.Context, id, digest string) error {
 	first, err := h.load(ctx, id)
+	if approvals.CodeOf(err) == approvals.NotFound {
+		return keyReused(id + ", which ended long ago and has been purged")
+	}
 	if err != nil || first.Digest == digest {
 		return err
 	}

@@ -25,8 +25,9 @@ func TestRowsChainAndFoldIntoSignedCheckpoints(t *testing.T) {
 	s, id := storetest.Open(t, testenv.Redis(t)), store.NewID("req", 4)
 	var chain audit.Chain
 	var tips []string
-	for version := range int64(3) {
-		commit := store.Commit{ID: id, Version: version, Head: &chain}
+	for range 3 {
+		read, _ := s.Load(t.Context(), id) // at first there is none, and its version is 0
+		commit := store.Commit{ID: id, Version: read.Version, Head: &chain}
 		check(t, chain.Append(&commit, s.Now(), audit.Row{Type: "same"}))
 		check(t, s.Commit(t.Context(), commit))
 		tips = append(tips, chain.Tip)

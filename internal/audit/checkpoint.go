@@ -23,7 +23,7 @@ type Checkpoint struct {
 	At        time.Time       `json:"at"`
 	// Prev is the Hash of the previous checkpoint as it is stored.
 	Prev string `json:"prev,omitempty"`
-	// Entries each read "SUBJECT SEQ HASH".
+	// Entries each name a row or a purge. See ParseEntry.
 	Entries []string `json:"entries"`
 }
 
@@ -40,6 +40,18 @@ func Folder(s *store.Store) jobs.Handler {
 	return jobs.Handler{Kind: jobs.Fold, Workers: 2, Do: func(ctx context.Context, subject string) (time.Time, error) {
 		return fold(ctx, s, subject)
 	}}
+}
+
+func foldJob(p store.Partition, now time.Time) store.Job {
+	return store.Job{Kind: jobs.Fold, Subject: store.DerivedID("log", p), Due: now.Add(foldAfter), KeepEarlier: true}
+}
+
+// ParseCheckpoint reads a checkpoint as it is stored, without checking its signature.
+func ParseCheckpoint(stored []byte) (signed Signed, checkpoint Checkpoint, err error) {
+	if err = json.Unmarshal(stored, &signed); err == nil {
+		err = json.Unmarshal(signed.Checkpoint, &checkpoint)
+	}
+	return signed, checkpoint, err
 }
 
 func fold(ctx context.Context, s *store.Store, subject string) (again time.Time, err error) {

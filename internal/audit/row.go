@@ -3,15 +3,16 @@
 package audit
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
@@ -82,7 +83,43 @@ func Hash(data []byte) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
-func rowPart(seq int) string { return "row:" + strconv.Itoa(seq) }
+// Index holds every record that has audit rows, by creation.
+const Index = "all"
+
+const rowPrefix = "row:"
+
+// RowPart names the part that holds a row.
+func RowPart(seq int) string { return rowPrefix + strconv.Itoa(seq) }
+
+// IsRowPart reports whether a part is a row.
+func IsRowPart(name string) bool { return strings.HasPrefix(name, rowPrefix) }
+
+// Attachment names the part that the row brought into the record, and whose
+// hash is its Digest. Most rows have none.
+func (r Row) Attachment() string {
+	switch {
+	case r.Digest == "":
+		return ""
+	case r.Type == "requested":
+		return "call"
+	case r.Type == "edited":
+		return "args:" + strconv.Itoa(r.Revision)
+	case r.Type == "finished" || r.Type == "late_result":
+		return "output:" + strconv.Itoa(r.Seq)
+	default:
+		return ""
+	}
+}
+
+// ChainOf reads the chain out of the head of any kind of subject.
+func ChainOf(record store.Record) (Chain, error) {
+	var head struct {
+		Ledger Chain `json:"ledger"`
+		Chain  Chain `json:"chain"`
+	}
+	err := record.Decode(&head)
+	return cmp.Or(head.Ledger, head.Chain), err
+}
 
 // Append links rows to the chain and adds them to the commit, whose head must
 // then store the chain.
@@ -104,12 +141,10 @@ func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
 			return err
 		}
 		c.Rows, c.Tip = row.Seq, Hash(stored)
-		commit.Parts[rowPart(row.Seq)] = stored
+		commit.Parts[RowPart(row.Seq)] = stored
 		commit.Log = append(commit.Log, fmt.Sprintf("%s %d %s", commit.ID, row.Seq, c.Tip))
 	}
-	commit.Jobs = append(commit.Jobs, store.Job{
-		Kind: jobs.Fold, Subject: store.DerivedID("log", p), Due: now.Add(foldAfter), KeepEarlier: true,
-	})
+	commit.Jobs = append(commit.Jobs, foldJob(p, now))
 	return nil
 }
 
@@ -117,7 +152,7 @@ func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
 func (c *Chain) Parts() []string {
 	names := make([]string, c.Rows)
 	for i := range names {
-		names[i] = rowPart(i + 1)
+		names[i] = RowPart(i + 1)
 	}
 	return names
 }

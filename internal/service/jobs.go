@@ -6,16 +6,30 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
+	"github.com/gatepost-bot/gatepost/internal/retention"
 )
 
 // jobs are the handlers of every kind of job.
 func (s *Service) jobs() []jobs.Handler {
-	return slices.Concat(s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(), s.summaryJobs(), []jobs.Handler{audit.Folder(s.store), s.webhooks.Job()})
+	return s.metrics.Measure(slices.Concat(
+		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(), s.summaryJobs(),
+		[]jobs.Handler{audit.Folder(s.store), s.webhooks.Job(), s.sweeper().Job()},
+	))
 }
 
 // applyConfig schedules what follows from today's config.
 func (s *Service) applyConfig(ctx context.Context) error {
 	s.warn(s.config.Load().Warnings)
-	return errors.Join(s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx), s.scheduleSummary(ctx))
+	return errors.Join(
+		s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx), s.scheduleSummary(ctx), s.sweeper().Schedule(ctx),
+	)
+}
+
+func (s *Service) sweeper() *retention.Sweeper {
+	return &retention.Sweeper{
+		Store: s.store, Runs: s.host.Retention, Others: s.gate.Retention, Log: s.log,
+		Windows: func() config.Retention { return s.config.Load().Retention },
+	}
 }

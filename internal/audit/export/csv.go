@@ -1,0 +1,120 @@
+package export
+
+import (
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/internal/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/store"
+)
+
+const (
+	// byteOrderMark is what makes Excel read UTF-8.
+	byteOrderMark = "\uFEFF"
+	// maxCell is within Excel's 32,767 characters, beyond which a cell spills into the next rows.
+	maxCell = 32_000
+)
+
+type cell struct {
+	column, value string
+	// typed marks Gatepost's own numbers and times, which need no guard.
+	typed bool
+}
+
+// cells lays out one row. New columns go at the end.
+func cells(row *audit.Row, line *Line, about call) []cell {
+	args, changes, by := line.Args, []byte(nil), make([]string, len(row.By))
+	if line.Call != nil {
+		args = about.Args
+	} else {
+		about.Reason, about.Context = "", nil
+	}
+	if len(row.Changes) > 0 {
+		changes, _ = jsonarg.Marshal(row.Changes) // they were just decoded
+	}
+	for i, person := range row.By {
+		by[i] = strings.Join(strings.Fields(person.ID+" "+person.Name+" "+person.Email), " ")
+	}
+	at, hash, unknown := "", "", ""
+	if line.Kind == KindRow {
+		at, hash = row.At.UTC().Format("2006-01-02T15:04:05.000Z"), audit.Hash(line.Row)
+	}
+	if row.RequesterUnknown {
+		unknown = "yes"
+	}
+	text := func(column, value string) cell { return cell{column: column, value: value} }
+	return []cell{
+		{"at", at, true}, text("subject", row.Subject), {"seq", number(row.Seq), true}, text("type", row.Type),
+		text("actor", row.ID), text("actor_name", row.Name), text("actor_email", row.Email),
+		text("agent", about.Agent), text("server", about.Server), text("tool", about.Tool), text("requester", about.Requester),
+		text("rule", row.Rule), text("status", row.Status), {"revision", number(row.Revision), true},
+		text("decision", row.Decision), text("by", strings.Join(by, ", ")), text("message", row.Message), text("reason", about.Reason),
+		text("args", string(args)), text("changes", string(changes)), text("output", string(line.Output)),
+		text("approvers", strings.Join(row.Approvers, ", ")), text("requester_unknown", unknown),
+		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),
+		text("claimant", row.Claimant), text("model", row.Model), text("instructions_hash", row.InstructionsHash),
+		text("policy_hash", row.PolicyHash), text("digest", row.Digest), text("hash", hash),
+	}
+}
+
+func number(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, summary *Summary) error {
+	var record []string
+	for _, c := range cells(&audit.Row{}, &Line{}, call{}) {
+		record = append(record, c.column)
+	}
+	record[0] = byteOrderMark + record[0]
+	sheet := csv.NewWriter(out)
+	if err := sheet.Write(record); err != nil {
+		return err
+	}
+	err := selectRows(ctx, s, o, func(line *Line, about call) error {
+		summary.count(line)
+		row := line.parsed
+		if line.Kind != KindRow {
+			row = &audit.Row{Subject: line.Subject, Seq: line.Seq, Type: line.Kind, Message: line.Error}
+		}
+		for i, c := range cells(row, line, about) {
+			if len(c.value) > maxCell {
+				summary.CutCells++
+				c.value = fmt.Sprintf("%s… [cut: %d bytes in all]", strings.ToValidUTF8(c.value[:maxCell], ""), len(c.value))
+			}
+			if record[i] = c.value; !c.typed {
+				record[i] = asText(c.value)
+			}
+		}
+		return sheet.Write(record)
+	})
+	if err != nil {
+		return err
+	}
+	sheet.Flush()
+	return sheet.Error()
+}
+
+var (
+	plainStart = regexp.MustCompile(`^[\pL{\["]`)
+	// wordyValue is what starts with a letter, and is still read as a truth value, a date or an amount.
+	wordyValue = regexp.MustCompile(`(?i)^(true|false)\s*$|^\pL{1,10}\.?[\s/$-]*\d[\d\s,./:-]*$`)
+)
+
+// asText puts an apostrophe before whatever a spreadsheet might run or convert.
+// A value that starts with one gets another, so removing the first always gives it back.
+func asText(value string) string {
+	if value == "" || plainStart.MatchString(value) && !wordyValue.MatchString(value) {
+		return value
+	}
+	return "'" + value
+}
