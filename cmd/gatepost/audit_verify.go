@@ -1,0 +1,141 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/internal/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/figures"
+	"github.com/gatepost-bot/gatepost/internal/progress"
+	"github.com/gatepost-bot/gatepost/internal/terminal"
+)
+
+func auditVerifyCommand() *cobra.Command {
+	var key string
+	var heads []string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify [FILE]",
+		Short: "Check that nothing in the audit record was changed, removed, reordered or inserted",
+		Long: `Check the audit record in Redis, which the service may be writing to, or a full
+export in FILE ("-" for standard input). A file needs no secret, Redis or config.
+
+Only a head from outside Redis shows that the record's end was cut off. The
+digest posts one to Slack, and this command prints one for next time.`,
+		Example: `  gatepost audit verify --head "$HEAD"
+  gatepost audit verify audit.jsonl --public-key "$KEY" --head "$HEAD"`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := verifyOptions(cmd.Flags().Changed("public-key"), key, heads)
+			if err != nil {
+				return err
+			}
+			report, err := verifyRecord(cmd, args, options)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), report)
+			} else {
+				printVerdict(cmd.OutOrStdout(), report, options)
+			}
+			if err == nil && report.Faults > 0 {
+				err = fmt.Errorf("the audit record is not intact: %s", figures.Count(report.Faults, "fault"))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&key, "public-key", "", "the `KEY` that must have signed the record, as an earlier verify printed it")
+	cmd.Flags().StringArrayVar(&heads, "head", nil, "a `HEAD` from the digest or an earlier verify, which the record must contain; may be repeated")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func verifyOptions(pinned bool, key string, heads []string) (o verify.Options, err error) {
+	if pinned {
+		if o.Key, err = base64.StdEncoding.DecodeString(strings.TrimSpace(key)); err != nil || len(o.Key) != ed25519.PublicKeySize {
+			return o, errors.New("--public-key is not a key; give the 44 characters that `gatepost audit verify` prints")
+		}
+	}
+	for _, text := range heads {
+		head, err := audit.ParseHead(text)
+		if err != nil {
+			return o, fmt.Errorf("--head %.100q: %w", text, err)
+		}
+		o.Heads = append(o.Heads, head)
+	}
+	return o, nil
+}
+
+func verifyRecord(cmd *cobra.Command, files []string, o verify.Options) (report verify.Report, err error) {
+	o.Meter = progress.Start(cmd.ErrOrStderr(), "Verifying row")
+	defer o.Meter.Stop()
+	if len(files) == 0 {
+		db, err := openStore(cmd.Context())
+		if err != nil {
+			return report, err
+		}
+		defer db.Close()
+		return verify.Live(cmd.Context(), db, o)
+	}
+	name, in := "standard input", cmd.InOrStdin()
+	if files[0] != "-" {
+		file, err := os.Open(files[0])
+		if err != nil {
+			return report, err
+		}
+		defer file.Close()
+		name, in = files[0], file
+	}
+	if report, err = verify.File(cmd.Context(), in, o); err != nil {
+		err = fmt.Errorf("cannot verify %s: %w", name, err)
+	}
+	return report, err
+}
+
+func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
+	for _, finding := range report.Findings {
+		line := string(finding.Kind) + ": "
+		if finding.Line > 0 {
+			line += fmt.Sprintf("line %d: ", finding.Line)
+		}
+		if finding.Subject != "" && !strings.HasPrefix(finding.Message, finding.Subject) {
+			line += fmt.Sprintf("%.60s: ", finding.Subject)
+		}
+		fmt.Fprintln(out, terminal.Printable(line+finding.Message))
+	}
+	if more := report.Faults - len(report.Findings); more > 0 {
+		fmt.Fprintf(out, "… and %d more\n", more)
+	}
+	if report.Faults > 0 {
+		return
+	}
+	fmt.Fprintf(out, "The audit record is intact: %s of %s, under %s. Retention has purged %s.\n",
+		figures.Count(report.Rows, "row"), figures.Count(report.Subjects, "subject"),
+		figures.Count(int(report.Checkpoints), "checkpoint"), figures.Count(report.Purged, "subject"))
+	if !report.ExportedAt.IsZero() {
+		fmt.Fprintln(out, "Exported at ", report.ExportedAt.Format(time.RFC3339))
+	}
+	fmt.Fprintln(out, "Public key  ", base64.StdEncoding.EncodeToString(report.PublicKey))
+	fmt.Fprintln(out, "Head        ", report.Head)
+	if report.Pending > 0 {
+		fmt.Fprintf(out, "No checkpoint holds the newest %s yet, so no head covers that much.\n", figures.Count(report.Pending, "event"))
+	}
+	if len(o.Heads) > 0 {
+		fmt.Fprintf(out, "It contains the %s given.\n", figures.Count(len(o.Heads), "head"))
+		return
+	}
+	fmt.Fprintln(out, "Not checked: whether its end was cut off. Give --head from the digest in Slack.")
+	if o.Key == nil && !report.ExportedAt.IsZero() {
+		fmt.Fprintln(out, "Not checked: whose key that is. Give --public-key or --head.")
+	}
+}
