@@ -1,0 +1,74 @@
+package deploy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gatepost-bot/gatepost/internal/store/storetest"
+	"github.com/gatepost-bot/gatepost/internal/testenv"
+)
+
+// run runs a program at the top of the checkout, and returns its standard output.
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	var errs strings.Builder
+	command := exec.Command(testenv.Program(t, program), args...)
+	command.Dir, command.Stderr = testenv.Root(), &errs
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s%s", program, args, err, output, errs.String())
+	}
+	return string(output)
+}
+
+// read reads a file, given its path from the top of the checkout.
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(testenv.Root(), path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestTheAlertsPassTheirTests(t *testing.T) {
+	t.Parallel()
+	tests := read(t, "deploy/alerts_test.yaml")
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "deploy/alerts.yaml"), -1) {
+		if !strings.Contains(tests, alert[1]) {
+			t.Errorf("%s has no test", alert[1])
+		}
+	}
+	run(t, "promtool", "check", "rules", "deploy/alerts.yaml")
+	run(t, "promtool", "test", "rules", "deploy/alerts_test.yaml")
+}
+
+func TestGatepostHasNoWarningForRedisConf(t *testing.T) {
+	t.Parallel()
+	url := testenv.RealRedis(t, "--include", filepath.Join(testenv.Root(), "deploy", "redis.conf"))
+	if warnings, err := storetest.Open(t, url).Inspect(t.Context()); err != nil || len(warnings) > 0 {
+		t.Errorf("got %q and %v", warnings, err)
+	}
+	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
+	defer client.Close()
+	if got, err := client.ConfigGet(t.Context(), "appendfsync").Result(); got["appendfsync"] != "always" {
+		t.Errorf("got %v and %v", got, err)
+	}
+}
+
+func TestTheFilesSetOnlyVariablesThatExist(t *testing.T) {
+	known := read(t, "internal/config/env.go")
+	for _, file := range []string{"Dockerfile", "compose.yaml", "gatepost.service"} {
+		for _, name := range regexp.MustCompile(`GATEPOST_\w+`).FindAllString(read(t, "deploy/"+file), -1) {
+			if !strings.Contains(known, `envconfig:"`+name+`"`) {
+				t.Errorf("%s sets %s, which Gatepost does not read", file, name)
+			}
+		}
+	}
+}

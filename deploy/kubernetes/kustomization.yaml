@@ -1,0 +1,7 @@
+# Needs a Secret and a ConfigMap, both named gatepost, and a Redis; see docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [deployment.yaml, service.yaml, disruption-budget.yaml]
+images:
+  # Set newName to where you pushed the image.
+  - {name: gatepost, newName: gatepost, newTag: devel}
