@@ -28,6 +28,8 @@ type batchHead struct {
 	Requests  []string  `json:"requests"`
 	// Cards are the groups of requests that share a card.
 	Cards [][]string `json:"cards,omitempty"`
+	// Purged is set before the first of its requests is purged, so that asking again cannot make that anew.
+	Purged bool `json:"purged,omitempty"`
 }
 
 // AskBatch makes a request of each of one agent's calls, or finds those that
@@ -47,16 +49,35 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []Call) (reque
 				seed.Mates, seed.Ledger.Mates = mates, mates
 			}
 		}
-		r, err := s.create(ctx, seed, "", "")
-		if errors.Is(err, store.ErrConflict) {
-			r, err = s.Get(ctx, seed.ID)
-		}
+		r, err := s.member(ctx, seed, created)
 		if err != nil {
 			return nil, false, err
 		}
 		requests = append(requests, r)
 	}
 	return requests, created, nil
+}
+
+// member makes a request of a batch, or finds it.
+func (s *Service) member(ctx context.Context, seed Request, newBatch bool) (*Request, error) {
+	if !newBatch {
+		if r, err := s.Confirmed(ctx, seed.ID); CodeOf(err) != NotFound {
+			return r, err
+		}
+		// It was never stored, or it was purged. Only a later look at the batch tells which.
+		batch, err := s.loadBatch(ctx, seed.BatchID)
+		if batch.Purged || errors.Is(err, store.ErrNotFound) {
+			return nil, keyPurged(seed.BatchID)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	r, err := s.create(ctx, seed, "", "")
+	if errors.Is(err, store.ErrConflict) {
+		return s.Confirmed(ctx, seed.ID)
+	}
+	return r, err
 }
 
 func cleanBatch(key string, calls []Call) ([]Call, error) {
@@ -107,6 +128,9 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id s
 	if err == nil {
 		batch, err = s.loadBatch(ctx, id)
 	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = keyPurged(id)
+	}
 	if err == nil && batch.Digest != digest {
 		err = keyReused(id)
 	}
@@ -145,9 +169,13 @@ func (s *Service) loadBatch(ctx context.Context, id string) (batch batchHead, er
 	return batch, err
 }
 
-// lastDecision is when the batch's last request was decided, or zero while one is pending.
+// lastDecision is when the batch's last request was decided, or zero while one
+// is pending. What cannot be read holds up nothing, and prolongs no approval.
 func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, err error) {
 	batch, err := s.loadBatch(ctx, id)
+	if errors.Is(err, store.ErrUnreadable) {
+		return time.UnixMilli(1), nil
+	}
 	if err != nil {
 		return last, err
 	}
@@ -163,10 +191,13 @@ func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, 
 		if err == nil {
 			err = record.Decode(&r)
 		}
-		if err != nil || r.Decision == nil {
+		if errors.Is(err, store.ErrUnreadable) {
+			continue
+		}
+		if err != nil || r.Status == Pending {
 			return time.Time{}, err
 		}
-		if r.Decision.At.After(last) {
+		if r.Decision != nil && r.Decision.At.After(last) {
 			last = r.Decision.At
 		}
 	}
@@ -176,6 +207,9 @@ func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, 
 // startValidity starts valid_for at the batch's last decision, if it has had that.
 func (t *transition) startValidity(lastDecision time.Time) {
 	if r := t.r; r.Status == Approved && r.ValidUntil.IsZero() && !lastDecision.IsZero() {
+		if lastDecision.Before(r.Decision.At) {
+			lastDecision = r.Decision.At
+		}
 		r.ValidUntil = lastDecision.Add(r.Gate.ValidFor)
 		t.tick()
 	}
@@ -183,6 +217,9 @@ func (t *transition) startValidity(lastDecision time.Time) {
 
 func (s *Service) runBatch(ctx context.Context, id string) (again time.Time, err error) {
 	batch, err := s.loadBatch(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return again, nil
+	}
 	if err != nil {
 		return again, err
 	}
@@ -198,7 +235,9 @@ func (s *Service) runBatch(ctx context.Context, id string) (again time.Time, err
 			t.startValidity(last)
 			return nil
 		})
-		err = errors.Join(err, unlessGone(failure))
+		if !skippable(failure) {
+			err = errors.Join(err, failure)
+		}
 	}
 	return again, err
 }
