@@ -29,6 +29,8 @@ var contenders = []contender{
 		return s.Gatepost(ctx, r, subject.Layout{})
 	}},
 	{name: floor, start: (*subject.Setup).Floor},
+	{name: langGraph, start: (*subject.Setup).LangGraph, installed: subject.LangGraphInstalled},
+	{name: temporal, start: (*subject.Setup).Temporal, installed: subject.TemporalInstalled},
 }
 
 // inTurn starts each chosen subject afresh, with nothing else running, and gives it to use.

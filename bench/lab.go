@@ -36,6 +36,12 @@ func (l *lab) say(format string, args ...any) {
 	fmt.Fprintf(l.progress, "%4.0fs  %s\n", time.Since(l.started).Seconds(), fmt.Sprintf(format, args...))
 }
 
+// warn also puts its words at the head of the report, so that they go wherever the figures go.
+func (l *lab) warn(format string, args ...any) {
+	l.say(format, args...)
+	l.report.Setting = append(l.report.Setting, "**"+fmt.Sprintf(format, args...)+"**")
+}
+
 func (l *lab) scaled(count int) int { return max(1, int(float64(count)*l.scale)) }
 
 // withGatepost gives use a fresh installation.
@@ -79,13 +85,13 @@ func (l *lab) describe(ctx context.Context) {
 	}
 	version := func(program string) string {
 		output, _ := exec.CommandContext(ctx, program, "--version").Output()
-		return first(`(\d+\.\d+\.\d+)`, output)
+		return first(`(?:Server |v=?)(\d+\.\d+\.\d+)`, output)
 	}
 	processor, _ := os.ReadFile("/proc/cpuinfo")
 	busy, _ := os.ReadFile("/proc/loadavg")
 	programs := runtime.Version() + ", Redis " + version("redis-server")
 	if l.compares(temporal) {
-		programs += ", Temporal CLI " + version("temporal")
+		programs += ", Temporal server " + version("temporal")
 	}
 	if l.compares(langGraph) {
 		programs += ", Node.js " + version("node")
@@ -97,6 +103,6 @@ func (l *lab) describe(ctx context.Context) {
 		fmt.Sprintf("`-rounds %d -time %v -scale %v`; each figure is the median, with the least and the most in brackets", l.rounds, l.length, l.scale),
 	}
 	if l.setup.Profiles != "" {
-		l.report.Setting = append(l.report.Setting, "**The service was being profiled, which slows it**")
+		l.warn("The service is being profiled, which slows it")
 	}
 }

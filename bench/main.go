@@ -26,6 +26,12 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"cycle", (*lab).cycle},
+	{"bytes", (*lab).bytes},
+	{"allowed", (*lab).allowed},
+	{"backlog", (*lab).backlog},
+	{"storm", (*lab).storm},
+	{"steps", (*lab).steps},
+	{"cluster", (*lab).cluster},
 }
 
 func main() {
@@ -51,8 +57,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		if slices.Contains(l.scenarios, s.name) && ctx.Err() == nil {
 			l.say("%s", s.name)
 			if failure := s.run(l, ctx); failure != nil {
-				l.say("%s failed", s.name)
-				l.report.Setting = append(l.report.Setting, fmt.Sprintf("**The scenario `%s` failed, so its figures are incomplete**", s.name))
+				l.warn("The scenario %s failed, so its figures are incomplete", s.name)
 				err = errors.Join(err, fmt.Errorf("%s: %w", s.name, failure))
 			}
 		}
@@ -63,7 +68,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		data, failure := json.MarshalIndent(l.report, "", "  ")
 		err = errors.Join(err, failure, os.WriteFile(l.jsonPath, data, 0o600))
 	}
-	return err
+	return errors.Join(err, ctx.Err())
 }
 
 func parse(args []string, stderr io.Writer) (*lab, error) {

@@ -10,10 +10,11 @@ import (
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
 )
 
-// The measures that targets refer to.
+// The measures that are looked up by name.
 const (
-	rate    = "A second, 32 at once"
-	cpuEach = "CPU time each, ms"
+	rate        = "A second, 32 at once"
+	cpuEach     = "CPU time each, ms"
+	scriptsEach = "Redis scripts each"
 )
 
 // repeater does one kind of work to a plan.
@@ -43,6 +44,9 @@ func (l *lab) measureRate(ctx context.Context, table *report.Table, name string,
 	if err != nil {
 		return err
 	}
+	if outcome.Retries > 0 {
+		l.warn("%s had to retry %d tasks in a round, so its rate is too low; use a quieter machine", name, outcome.Retries)
+	}
 	count := float64(len(outcome.Latencies))
 	l.say("  %s: %s a second", name, report.Number(count/outcome.Elapsed.Seconds()))
 	table.Add(name, rate, count/outcome.Elapsed.Seconds())
@@ -53,7 +57,7 @@ func (l *lab) measureRate(ctx context.Context, table *report.Table, name string,
 		}
 	}
 	if len(r.Redis) > 0 {
-		table.Add(name, "Redis scripts each", used.Scripts/count)
+		table.Add(name, scriptsEach, used.Scripts/count)
 		table.Add(name, "Redis commands each, with those in scripts", used.Commands/count)
 		table.Add(name, "Redis socket reads each", used.Reads/count)
 		table.Add(name, "Redis traffic each, bytes", used.Traffic/count)

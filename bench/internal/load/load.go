@@ -23,6 +23,8 @@ type Outcome struct {
 	Elapsed time.Duration `json:"elapsed"`
 	// Latencies has one entry for each piece of work.
 	Latencies []time.Duration `json:"latencies"`
+	// Retries counts the tasks that a starved peer lost and waited out, which makes its rate unfairly low.
+	Retries int `json:"retries"`
 }
 
 // Work is done once for each n. It returns the time of the part that is being watched.
