@@ -49,7 +49,10 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 	}
 	heldUp := false
 	if request.Reserved() == "" {
-		heldUp, err = h.callServer(ctx, r, request)
+		again, err = h.withinShare(&h.calling, r.Agent, func() (err error) {
+			heldUp, err = h.callServer(ctx, r, request)
+			return err
+		})
 	} else {
 		// An approved plan or answer has nothing to run, but is used up like any approval.
 		heldUp, err = h.underClaim(ctx, r, request, func(*approvals.Request) tools.Result { return tools.Result{Outcome: tools.Succeeded} })

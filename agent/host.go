@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
@@ -25,6 +26,8 @@ type Host struct {
 	pool   *tools.Pool
 	agents func() map[string]config.Agent
 	log    *slog.Logger
+
+	thinking, calling admit.Workers
 }
 
 // NewHost returns a host that calls agents whenever it needs today's.
@@ -83,7 +86,7 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 	if r.hasNews() {
 		return again, h.listen(ctx, r)
 	}
-	return again, h.think(ctx, r)
+	return h.withinShare(&h.thinking, r.Agent, func() error { return h.think(ctx, r) })
 }
 
 // hosted returns today's config of an agent that has a model.

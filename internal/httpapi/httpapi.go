@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
@@ -33,6 +34,8 @@ type Options struct {
 type api struct {
 	Options
 	keys keyring
+	// serving ends when Draining closes. It saves each long poll a goroutine.
+	serving func() context.Context
 }
 
 // New returns the handler of /v1, /healthz, /readyz and /openapi.json. It
@@ -40,7 +43,20 @@ type api struct {
 func New(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	a := &api{Options: options, keys: newKeyring(options.Keys)}
+	a.serving = sync.OnceValue(func() context.Context { return until(options.Draining) })
 	return a.router()
+}
+
+func until(closed <-chan struct{}) context.Context {
+	if closed == nil {
+		return context.Background()
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-closed
+		cancel()
+	}()
+	return ctx
 }
 
 func (a *api) routes() []route {

@@ -14,15 +14,8 @@ func (a *api) get(x *exchange) (reply, error) {
 	if wait == 0 {
 		return show(a.Approvals.Own(x.Context(), x.agent, x.id()))
 	}
-	patience, giveUp := context.WithTimeout(context.Background(), wait)
+	patience, giveUp := context.WithTimeout(a.serving(), wait)
 	defer giveUp()
-	go func() {
-		select {
-		case <-a.Draining:
-			giveUp()
-		case <-patience.Done():
-		}
-	}()
 	return show(a.Approvals.Wait(x.Context(), x.agent, x.id(), patience.Done()))
 }
 

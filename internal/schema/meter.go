@@ -12,17 +12,19 @@ import (
 const (
 	// maxParts bounds compiling, whose time grows with the square of a schema's subschemas.
 	maxParts = 5000
-	// maxSteps bounds a check. A few lines of $ref can ask for 2^60 steps.
-	maxSteps = 500_000
+	// A check gets baseSteps and one for each byte of the arguments, up to
+	// maxSteps. A few lines of $ref can ask for 2^60.
+	baseSteps = 50_000
+	maxSteps  = 500_000
 	// maxTime ends a check whose steps are few but vast, such as uniqueItems over and over.
-	maxTime = 5 * time.Second
+	maxTime = 10 * time.Second
 )
 
 // meter stops a check that takes too much work. The validator cannot be
 // cancelled, so the meter hooks into each subschema and pattern, and panics.
 type meter struct {
 	mu    sync.Mutex
-	steps int
+	left  int       // steps
 	until time.Time // zero outside a check
 }
 
@@ -45,11 +47,11 @@ func meterFor(compiler *jsonschema.Compiler) *meter {
 	return m
 }
 
-// within runs a check, and reports whether it came to its end.
-func (m *meter) within(check func()) (finished bool) {
+// within runs a check of so many bytes, and reports whether it came to its end.
+func (m *meter) within(bytes int, check func()) (finished bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.steps, m.until = 0, time.Now().Add(maxTime)
+	m.left, m.until = min(baseSteps+bytes, maxSteps), time.Now().Add(maxTime)
 	defer func() {
 		if cause := recover(); cause != nil && cause != (exhausted{}) {
 			panic(cause)
@@ -60,7 +62,7 @@ func (m *meter) within(check func()) (finished bool) {
 }
 
 func (m *meter) spend(steps int) {
-	if m.steps += steps; !m.until.IsZero() && (m.steps > maxSteps || time.Now().After(m.until)) {
+	if m.left -= steps; !m.until.IsZero() && (m.left < 0 || time.Now().After(m.until)) {
 		panic(exhausted{})
 	}
 }

@@ -69,7 +69,7 @@ func (s *Schema) Problems(args json.RawMessage) map[string]string {
 	if len(problems) > 0 {
 		return problems
 	}
-	if !s.meter.within(func() { err = s.compiled.Validate(value) }) {
+	if !s.meter.within(len(args), func() { err = s.compiled.Validate(value) }) {
 		return map[string]string{"": "Checking these arguments against the tool's schema takes too much work."}
 	}
 	if err != nil {

@@ -38,6 +38,9 @@ func hide(text string, values []string) string {
 		if address, err := url.Parse(value); err == nil {
 			password, _ := address.User.Password()
 			secrets = append(secrets, password)
+			if address.Host != "" { // some services put the key in the path
+				secrets = append(append(secrets, strings.Split(address.Path, "/")...), strings.Split(address.EscapedPath(), "/")...)
+			}
 		}
 	}
 	secrets = append(secrets, values...)
