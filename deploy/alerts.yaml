@@ -63,7 +63,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.agent }} has {{ $value }} pending requests. If it is looping, freeze it with /gatepost."
+          summary: "{{ $labels.agent }} has {{ $value }} pending requests. If it is looping, use /gatepost freeze."
 
       - alert: GatepostManyRefusals
         expr: sum(increase(gatepost_refusals_total[15m])) > 10
