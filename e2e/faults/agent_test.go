@@ -31,7 +31,7 @@ func (r *round) errand(calls []*call) {
 			if c.batched {
 				r.assign(c, over[i])
 			}
-			if c.dice.IntN(2) == 0 {
+			if c.contested {
 				r.assign(c, over[i])
 			}
 			r.follow(ctx, c, over[i])

@@ -77,7 +77,9 @@ type call struct {
 	rule    rule
 	args    refund // its Order is the idempotency key too
 	batched bool
-	dice    *rand.Rand
+	// contested calls have two approvers and two workers, who race.
+	contested bool
+	dice      *rand.Rand
 	// id is set once the service has acknowledged the request.
 	id string
 
@@ -107,14 +109,14 @@ func newCalls(seed uint64, n int, agent string, at desk, batched bool) []*call {
 	}
 	for i := range calls {
 		dice := rand.New(rand.NewPCG(seed, uint64(3*n+i)))
-		c := &call{agent: agent, desk: at, rule: small, batched: batched, dice: dice}
+		c := &call{agent: agent, desk: at, rule: small, batched: batched, contested: dice.IntN(3) == 0, dice: dice}
 		c.args = refund{Order: fmt.Sprintf("order-%d-%d", n, i), Amount: 1 + dice.IntN(1000), Account: 1<<62 + dice.Uint64N(1<<20)}
 		switch roll := dice.IntN(100); {
-		case roll < 15:
+		case roll < 8:
 			c.rule = large
-		case roll < 20 && !batched:
+		case roll < 18 && !batched:
 			c.rule = lookup
-		case roll < 24 && !batched:
+		case roll < 21 && !batched:
 			c.rule = hurried
 		}
 		calls[i] = c

@@ -14,6 +14,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -30,11 +31,15 @@ var (
 	mutantsFlag  = flag.Bool("mutants", false, "build broken binaries, and check that the suite catches them")
 )
 
+// lazyCollector trades memory for the processor time that so many small processes are short of.
+const lazyCollector = "GOGC=600"
+
 func TestMain(m *testing.M) {
 	if url := os.Getenv(workerVariable); url != "" {
 		work(url)
 		return
 	}
+	debug.SetGCPercent(300)
 	logging.Disable() // go-redis would report each dead server
 	stack.Main(m)
 }

@@ -37,26 +37,30 @@ func (r *round) decide(ctx context.Context, c *call) (status string) {
 	return status
 }
 
-// moves are what two approvers, and at times a stranger, do at the same moment.
+// moves are what one or two approvers, and at times a stranger, do at the same moment.
 func (r *round) moves(ctx context.Context, c *call, cards []card) (moves []func()) {
-	for _, i := range c.dice.Perm(3)[:2] {
+	people := c.rule.quorum
+	if c.contested {
+		people = 2
+	}
+	for _, i := range c.dice.Perm(3)[:people] {
 		person, on := r.slack.Person(c.desk.approvers()[i]), cards[c.dice.IntN(len(cards))]
 		seen, amount := on.latest, 1001+c.dice.IntN(1_000_000)
 		if c.dice.IntN(10) == 0 {
 			seen = on.first // a screen that has not caught up
 		}
 		switch roll := c.dice.IntN(100); {
-		case roll < 20:
+		case roll < 12:
 			moves = append(moves, func() { edit(ctx, person, seen, c, amount) })
-		case roll < 35:
+		case roll < 22:
 			moves = append(moves, func() { reject(ctx, person, seen, c) })
-		case roll < 55 && c.batched:
+		case roll < 45 && c.batched:
 			moves = append(moves, func() { r.approve(person, seen, c, "Approve all") })
 		default:
 			moves = append(moves, func() { r.approve(person, seen, c, "Approve") })
 		}
 	}
-	if c.dice.IntN(4) == 0 {
+	if c.dice.IntN(8) == 0 {
 		moves = append(moves, func() { r.approve(r.slack.Person(c.desk.stranger()), cards[0].latest, c, "Approve") })
 	}
 	return moves

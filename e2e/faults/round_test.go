@@ -28,6 +28,8 @@ type plan struct {
 	faults   []fault
 	// patience is how long a request, or the cards at the end, may take.
 	patience time.Duration
+	// undaunted keeps the round going after a finding.
+	undaunted bool
 }
 
 // round is one installation, from its start to the checks on its history.
@@ -100,7 +102,7 @@ func (r *round) configure() {
 	for n := range agents + 3 { // and one for the batches that each replica dies in
 		keys = append(keys, agentName(n)+":"+secretOf(agentName(n)))
 	}
-	r.env = append(r.redis.env(),
+	r.env = append(r.redis.env(), lazyCollector,
 		"GATEPOST_CONFIG="+config, "GATEPOST_API_KEYS="+strings.Join(keys, ","),
 		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32)),
 		"GATEPOST_SLACK_API_URL="+r.slack.APIURL(), "GATEPOST_SLACK_BOT_TOKEN="+r.slack.BotToken(),

@@ -55,7 +55,7 @@ func (t *tally) struck(fault string, target int, began time.Time) {
 func (r *round) hopeless() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.findings) > 0 || r.t.Failed()
+	return len(r.findings) > 0 && !r.undaunted || r.t.Failed()
 }
 
 // complain fails the test with the first findings, each with its request's history and log lines.

@@ -1,0 +1,80 @@
+//go:build linux
+
+package faults
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/testenv"
+)
+
+// mutant is the service with one line broken, and what the suite must then find.
+type mutant struct {
+	name, file, line, broken string
+	want                     []violation
+}
+
+var mutants = []mutant{
+	{
+		name: "version check", file: "internal/store/commit.lua",
+		line: "if version ~= expected then", broken: "if false then",
+		want: []violation{ranTwice, notLinearizable},
+	},
+	{
+		name: "allowlist", file: "approvals/people.go",
+		line: "if slices.Contains(members, policy.Member(claimed.ID)) {", broken: `if claimed.ID != "" {`,
+		want: []violation{ranUnapproved, notLinearizable},
+	},
+}
+
+func TestTheSuiteCatchesMutants(t *testing.T) {
+	if !*mutantsFlag {
+		t.Skip("compiles the service twice more; pass -mutants")
+	}
+	t.Parallel()
+	testenv.Program(t, "redis-server")
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			r := startRound(t, plan{
+				seed: *seedFlag, topology: "single", binary: m.build(t), patience: 15 * time.Second,
+				requests: 200, faults: slices.Repeat([]fault{delayReplies}, 3), undaunted: true,
+			})
+			r.play()
+			for _, v := range violations {
+				if n := r.figures[string(v)]; n > 0 {
+					t.Logf("%s: %d of %d requests", v, n, r.figures["requests"])
+				} else if slices.Contains(m.want, v) {
+					t.Errorf("the suite found no request %s", v)
+				}
+			}
+		})
+	}
+}
+
+// build leaves the checkout as it is: the compiler reads the broken file through an overlay.
+func (m mutant) build(t *testing.T) string {
+	dir, original := t.TempDir(), filepath.Join(testenv.Root(), m.file)
+	source, err := os.ReadFile(original)
+	must(t, err)
+	if strings.Count(string(source), m.line) != 1 {
+		t.Fatalf("%s no longer has the one line %q: adapt the mutant", m.file, m.line)
+	}
+	broken, overlay, binary := filepath.Join(dir, "broken"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "gatepost")
+	replacements, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: broken}})
+	must(t, os.WriteFile(broken, []byte(strings.Replace(string(source), m.line, m.broken, 1)), 0o600))
+	must(t, os.WriteFile(overlay, replacements, 0o600))
+	command := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./cmd/gatepost")
+	command.Dir = testenv.Root()
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return binary
+}

@@ -1,0 +1,74 @@
+//go:build linux
+
+package faults
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+// These tests keep the checks themselves honest where the mutants are not built.
+
+func sampleCall() *call {
+	return &call{id: "req_1", rule: small, args: refund{Order: "order-1-0", Amount: 10, Account: 7}}
+}
+
+func TestTheModelRefusesImpossibleHistories(t *testing.T) {
+	c := sampleCall()
+	ana, ben := c.desk.approvers()[0], c.desk.approvers()[1]
+	approval := func(person string) operation {
+		return operation{command: command{verb: approving, who: person, revision: 1}}
+	}
+	claim := func(claimant string, o outcome) operation {
+		return operation{command: command{verb: claiming, who: claimant}, outcome: o, seen: view{Args: c.args}}
+	}
+	edit := operation{command: command{verb: editing, who: ben, revision: 1, amount: 20}, outcome: accepted}
+	rejection := operation{command: command{verb: rejecting, who: ben, revision: 1}, outcome: accepted}
+	stillPending := operation{command: command{verb: reading}, outcome: accepted, seen: view{Status: pending, Revision: 1, Args: c.args}}
+
+	for name, test := range map[string]struct {
+		history  []operation
+		possible bool
+	}{
+		"a claim that is repeated":      {[]operation{approval(ana), claim("a", accepted), claim("a", accepted), claim("b", refused)}, true},
+		"a click that counts late":      {[]operation{approval(ana), stillPending, claim("a", accepted)}, true},
+		"a claim whose answer was lost": {[]operation{approval(ana), claim("a", uncertain), claim("b", refused)}, true},
+		"two claimants":                 {[]operation{approval(ana), claim("a", accepted), claim("b", accepted)}, false},
+		"a claim before the approval":   {[]operation{claim("a", accepted), approval(ana)}, false},
+		"a stranger's approval":         {[]operation{approval(c.desk.stranger()), claim("a", accepted)}, false},
+		"a claim after a rejection":     {[]operation{rejection, approval(ana), claim("a", accepted)}, false},
+		"the arguments before an edit":  {[]operation{edit, claim("a", accepted)}, false},
+		"a forgotten decision":          {[]operation{rejection, stillPending}, false},
+	} {
+		for i := range test.history {
+			test.history[i].sent, test.history[i].answered = time.Unix(int64(2*i), 0), time.Unix(int64(2*i+1), 0)
+		}
+		if got := c.linearizable(test.history); got != test.possible {
+			t.Errorf("%s: linearizable = %v", name, got)
+		}
+	}
+}
+
+func TestTheLedgerIsJudgedByWhatPeopleAgreedTo(t *testing.T) {
+	c := sampleCall()
+	before, after := time.Unix(1, 0), time.Unix(3, 0)
+	ana, once := c.desk.approvers()[0], []effect{{c.args, time.Unix(2, 0)}}
+	for name, test := range map[string]struct {
+		yes     consent
+		effects []effect
+		want    []violation
+	}{
+		"in order":            {consent{ana, 10, before}, once, nil},
+		"twice":               {consent{ana, 10, before}, slices.Repeat(once, 2), []violation{ranTwice}},
+		"a stranger":          {consent{c.desk.stranger(), 10, before}, once, []violation{ranUnapproved}},
+		"approved afterwards": {consent{ana, 10, after}, once, []violation{ranUnapproved}},
+		"another amount":      {consent{ana, 20, before}, once, []violation{ranOtherArgs}},
+		"never":               {consent{ana, 10, before}, nil, []violation{wrongResult}},
+	} {
+		c.consents, c.effects = []consent{test.yes}, test.effects
+		if got := c.judgeLedger(view{Status: succeeded}); !slices.Equal(got, test.want) {
+			t.Errorf("%s: found %q, want %q", name, got, test.want)
+		}
+	}
+}
