@@ -36,8 +36,14 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Sta
 	if !r.ended() || !outermost.ended() {
 		return retention.Standing{Class: retention.Held}, nil
 	}
+	var awaits []string
+	if r.Status != Stopped {
+		for _, call := range r.outstanding() {
+			awaits = append(awaits, call.Request)
+		}
+	}
 	return retention.Standing{
-		Class: retention.Transcripts,
+		Class: retention.Transcripts, Awaits: awaits,
 		Since: slices.MaxFunc([]time.Time{r.CreatedAt, r.WorkedUntil, r.EndedAt, outermost.EndedAt}, time.Time.Compare),
 		Purge: func(ctx context.Context) error { return h.purgeTranscript(ctx, r) },
 	}, nil

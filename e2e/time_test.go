@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -133,6 +134,8 @@ func TestTheDigestListsWhatWaitsOnceWithTwoReplicas(t *testing.T) {
 
 	digest := s.Message("#general", slacksim.Says("refund"))
 	s.Lacks(digest.Text(), "private words", "decided")
+	verdict, _, _ := s.Run("audit", "verify", "--head", regexp.MustCompile(`gp1\.[\w-]+`).FindString(digest.Text()))
+	s.Contains(verdict, "is intact", "contains the 1 head")
 	s.Reload(stack.Defaults + fmt.Sprintf(`digest: {cron: "%d %d * * *", zone: %s, channel: C0GENERAL}`, due.Minute(), due.Hour(), zone))
 	s.Card(s.Ask("refund", `{}`).ID)
 	equal(t, "digests", len(s.Sim.Messages("#general")), 1)

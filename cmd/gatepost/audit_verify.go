@@ -117,7 +117,13 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 		fmt.Fprintf(out, "… and %d more\n", more)
 	}
 	if report.Faults > 0 {
+		if !report.ExportedAt.IsZero() {
+			fmt.Fprintln(out, "A tool that saves JSON anew changes the signed bytes too, so verify the file as it was exported.")
+		}
 		return
+	}
+	if report.Rows+report.Purged == 0 {
+		fmt.Fprintln(out, "The record is empty. If it should not be, check GATEPOST_REDIS_URL and GATEPOST_REDIS_PREFIX.")
 	}
 	fmt.Fprintf(out, "The audit record is intact: %s of %s, under %s. Retention has purged %s.\n",
 		figures.Count(report.Rows, "row"), figures.Count(report.Subjects, "subject"),

@@ -55,8 +55,10 @@ type Standing struct {
 	Class Class
 	// Since is when its window began.
 	Since time.Time
-	// Run is a hosted run that needs the record for as long as it is Held itself.
+	// Run is a hosted run that needs the record for as long as it is Held, or Awaits it.
 	Run string
+	// Awaits are the requests that a run which has ended would read if it were set going again.
+	Awaits []string
 	// Purge removes the record as it was examined, or that part of it which Class
 	// covers. It returns store.ErrConflict if the record has changed.
 	Purge func(context.Context) error

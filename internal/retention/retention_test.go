@@ -16,6 +16,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/retention"
 	"github.com/gatepost-bot/gatepost/internal/store"
+	"github.com/gatepost-bot/gatepost/internal/store/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
@@ -228,4 +229,29 @@ func TestAPurgeYieldsToACommitAndNotToAReseal(t *testing.T) {
 	w.Check(standing.Purge(t.Context()))
 	w.want(false, id)
 	w.Intact()
+}
+
+func TestAClusterIsPurgedAndVerifies(t *testing.T) {
+	t.Parallel()
+	s, nodes := storetest.OpenCluster(t)
+	w := world{audittest.On(t, s)}
+	const calls = 24
+	for i := range calls {
+		w.Run(w.Ask(fmt.Sprint(i), audittest.Call("lookup", `{}`)))
+	}
+	w.Edited()
+	w.Sweep(due, kept)
+	w.sweepNames()
+	w.Fold()
+	ending := 0
+	for _, node := range nodes {
+		for _, name := range node.Keys(t.Context(), "*:name:*").Val() {
+			if node.PTTL(t.Context(), name).Val() > 0 {
+				ending++
+			}
+		}
+	}
+	if report := w.Intact(); report.Purged != calls || report.Subjects != 1 || ending != calls {
+		t.Errorf("%d names end, and the report is %+v", ending, report)
+	}
 }

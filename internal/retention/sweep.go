@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/audit"
@@ -177,7 +178,7 @@ func (s *step) settle(ctx context.Context, id string) error {
 			if standing.Since.Add(standing.Class.window(s.windows)).After(s.now) {
 				return s.Store.Refile(ctx, id, queues, standing.Class.queue(), standing.Since)
 			}
-			if err = s.purge(ctx, standing); err == nil || errors.Is(err, store.ErrConflict) {
+			if err = s.purge(ctx, id, standing); err == nil || errors.Is(err, store.ErrConflict) {
 				continue
 			}
 		}
@@ -200,10 +201,10 @@ func (s *step) examine(ctx context.Context, id string) (Standing, error) {
 	return s.Others(ctx, id)
 }
 
-func (s *step) purge(ctx context.Context, standing Standing) error {
+func (s *step) purge(ctx context.Context, id string, standing Standing) error {
 	if standing.Run != "" {
 		run, err := s.Runs(ctx, standing.Run)
-		if run.Class == Held {
+		if run.Class == Held || slices.Contains(run.Awaits, id) {
 			return ErrHeld
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -56,16 +56,23 @@ type World struct {
 // New opens a world on the Redis at url.
 func New(t testing.TB, url string) *World {
 	t.Helper()
-	w := &World{T: t, Store: storetest.Open(t, url)}
+	w := On(t, storetest.Open(t, url))
+	options, err := redis.ParseURL(url)
+	w.Check(err)
+	w.Redis = redis.NewClient(options)
+	t.Cleanup(func() { _ = w.Redis.Close() })
+	return w
+}
+
+// On opens a world on a store. It has no Redis client of its own.
+func On(t testing.TB, s *store.Store) *World {
+	t.Helper()
+	w := &World{T: t, Store: s}
 	file, err := config.Parse("gatepost.yaml", []byte(policy), nil)
 	w.Check(err)
 	w.Gate = approvals.NewService(w.Store, directory{}, func() approvals.Settings {
 		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: 1000}
 	})
-	options, err := redis.ParseURL(url)
-	w.Check(err)
-	w.Redis = redis.NewClient(options)
-	t.Cleanup(func() { _ = w.Redis.Close() })
 	return w
 }
 
