@@ -164,6 +164,7 @@ func TestParsePeriod(t *testing.T) {
 		{"", "2w"}:                             "the start of the record to 17 Mar 2026 12:00 UTC",
 		{"2026-03-01", "2027-01-01"}:           "1 Mar 2026 00:00 to 31 Mar 2026 12:00 UTC",
 		{"2026-03-01T09:00:00+02:00", "12h"}:   "1 Mar 2026 07:00 to 31 Mar 2026 00:00 UTC",
+		{"2026-03-01", "2026-03-08"}:           "1 Mar 2026 to 8 Mar 2026 UTC",
 		{"last week", ""}:                      `--since "last week" is not a time`,
 		{"1d", "-3d"}:                          `--until "-3d" is not a time`,
 		{"99999999999999999999d", ""}:          "is not a time",

@@ -58,9 +58,12 @@ func parseMoment(flag, text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%s %q is not a time; write an age like 12h, 30d or 4w, a date like 2026-03-01, or 2026-03-01T09:00:00Z", flag, text)
 }
 
-// String is like "1 Mar 2026 09:00 to 8 Mar 2026 09:00 UTC".
+// String is like "1 Mar 2026 09:00 to 8 Mar 2026 09:00 UTC". Whole days have no time.
 func (p Period) String() string {
-	const layout = "2 Jan 2006 15:04"
+	layout := "2 Jan 2006 15:04"
+	if p.Since.Truncate(Day).Equal(p.Since) && p.Until.Truncate(Day).Equal(p.Until) {
+		layout = "2 Jan 2006"
+	}
 	since := "the start of the record"
 	if !p.Since.IsZero() {
 		since = p.Since.UTC().Format(layout)

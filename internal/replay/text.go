@@ -23,13 +23,17 @@ func (r *Result) Text(width int) string {
 	for _, finding := range r.LetThrough {
 		parts = append(parts, finding.text(width))
 	}
-	return strings.Join(append(parts,
+	parts = append(parts,
 		terminal.Paragraph(width, r.Cards.text()),
 		changesText(width, "Would newly run without asking", r.NewlyAllowed),
 		changesText(width, "Would newly ask", r.NewlyAsked),
 		changesText(width, "Would newly be denied", r.NewlyDenied),
-		terminal.Paragraph(width, fmt.Sprintf("Replayed %s from %s. %s", figures.Count(r.Requests, "request"), r.Period, r.Gaps())),
-	), "\n")
+		terminal.Paragraph(width, fmt.Sprintf("Replayed %s from %s.", figures.Count(r.Requests, "request"), r.Period)),
+	)
+	if gaps := r.Gaps(); gaps != "" {
+		parts = append(parts, terminal.Paragraph(width, gaps))
+	}
+	return strings.Join(parts, "\n")
 }
 
 func (f Finding) text(width int) string {

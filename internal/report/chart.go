@@ -16,6 +16,8 @@ type chart struct {
 	// Top is the value at the top of the axis. It is even, so that the middle is whole.
 	Top     int
 	Columns []column
+	// Ranges puts each label where its column starts, as in a histogram.
+	Ranges bool
 }
 
 type column struct {
@@ -95,13 +97,13 @@ func (r *Report) waitChart() chart {
 		return []segment{{"decided", "decided", b.Decided - b.TooQuick}, {"quick", "approved too quickly", b.TooQuick}}
 	}
 	seconds := func(n int) string { return strings.Replace(figures.Span(time.Duration(n)*time.Second), ".0", "", 1) }
-	c := chart{Title: "Time to decision", Legend: divide(Band{})}
+	c := chart{Title: "Time to decision", Legend: divide(Band{}), Ranges: true}
 	for i, band := range r.Waits {
-		label := seconds(band.FromSeconds) + "+"
+		from, to := seconds(band.FromSeconds), " or more"
 		if i+1 < len(r.Waits) {
-			label = "<" + seconds(r.Waits[i+1].FromSeconds)
+			to = " to " + seconds(r.Waits[i+1].FromSeconds)
 		}
-		c.add(label, label, divide(band))
+		c.add(from, from+to, divide(band))
 	}
 	return c
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/suggest"
@@ -36,6 +37,15 @@ func (r *Report) Outcomes() string {
 		text += fmt.Sprintf(" Too quick to have been read: %s of %s.", figures.Number(t.TooQuick), figures.Count(t.Approved, "approval"))
 	}
 	return text
+}
+
+// Gaps says what the figures leave out, or is "" if they are whole.
+func (r *Report) Gaps() string {
+	gaps := r.Coverage.Gaps()
+	if r.BeyondRetention {
+		gaps += " The period reaches further back than the config's retention, so its oldest requests may have been purged."
+	}
+	return strings.TrimSpace(gaps)
 }
 
 // Advice says what to do with the suggestions, or why there are none.

@@ -14,6 +14,9 @@ import (
 // Report is the figures of a period. Every name in it is masked.
 type Report struct {
 	history.Coverage
+	// BeyondRetention is set if the period starts so early that requests may have been purged unseen.
+	BeyondRetention bool `json:"beyond_retention"`
+
 	Total   Row     `json:"total"`
 	Unasked Unasked `json:"unasked"`
 	// The rows are in order of how often people were asked.
@@ -39,12 +42,17 @@ type Unasked struct {
 
 // Build reads a period that has a start. Its memory does not grow with the number of requests.
 func Build(ctx context.Context, source history.Source, period history.Period, today *config.File) (*Report, error) {
-	b := newBuilder(period, today)
+	b, reach := newBuilder(period, today), source.Store.Now().Sub(period.Since)
 	coverage, err := source.Scan(ctx, period, b.add)
 	if err != nil {
 		return nil, err
 	}
-	return b.finish(coverage)
+	r, err := b.finish(coverage)
+	if err != nil {
+		return nil, err
+	}
+	r.BeyondRetention = reach > min(today.Retention.Allowed, today.Retention.Decided)
+	return r, nil
 }
 
 type builder struct {

@@ -246,3 +246,20 @@ func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestApprovalsGivenAtAHigherRiskAreNoEvidenceAfterAReload(t *testing.T) {
+	t.Parallel()
+	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{name: tags, tools: tag, risk: high_stakes}]`)
+	r := d.Approve(ht.Ana, d.Ask(ht.Call("tag", `{}`)))
+	d.Config = ht.Parse(t, ht.Defaults+`rules: [{name: tags, tools: tag, risk: soft_write}]`)
+	// A claim puts the request under today's rule, which leaves no trace of the old risk.
+	r = d.Must(d.Gate.Claim(t.Context(), approvals.Execution{RequestID: r.ID, Agent: r.Agent, Claimant: "worker"}, false))
+
+	var entries []history.Entry
+	if _, err := d.Scan(t.Context(), d.LastDay(), func(e history.Entry) { entries = times(suggest.Needed, e) }); err != nil {
+		t.Fatal(err)
+	}
+	if found := suggestions(t, d.Config, entries...); r.Gate.Risk != policy.SoftWrite || len(entries) == 0 || len(found) > 0 {
+		t.Errorf("with the risk now %s: %+v", r.Gate.Risk, found)
+	}
+}
