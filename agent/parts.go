@@ -60,7 +60,7 @@ func readParts[T any](ctx context.Context, s *store.Store, id string, names ...s
 	if len(names) == 0 {
 		return nil, nil
 	}
-	stored, err := s.Load(ctx, id, names...)
+	stored, err := s.LoadAndKeep(ctx, id, names...)
 	parts := make([]T, len(names))
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = stored.DecodePart(names[i], &parts[i])

@@ -69,7 +69,7 @@ func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) err
 		r := t.r
 		// An edit may have sent the request elsewhere while its card was on the way.
 		card.Moved = len(card.Mates) != len(r.Mates) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
-		if t.addCard(card, shown.look() != r.look()); card.Moved {
+		if t.addCard(card, shown.look().differs(r.look())); card.Moved {
 			return
 		}
 		r.DeliveryError = ""

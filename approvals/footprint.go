@@ -2,9 +2,11 @@ package approvals
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
@@ -36,7 +38,7 @@ type footprint struct {
 	// post is the subject of the job that the request needs for a card, if it does.
 	post    string
 	channel string
-	look    string
+	look    look
 	moved   int
 	cards   int
 	notices int
@@ -82,10 +84,25 @@ func (r *Request) indexes() map[string]time.Time {
 }
 
 // look differs between two states that a card shows differently.
-func (r *Request) look() string {
-	return string(mustJSON([]any{
-		r.Status, r.Gate, r.Revision, r.Votes, r.Stage, r.Level, r.Deadline, r.ValidUntil, r.Attempts, r.Mates, r.Unattended(),
-	}))
+type look struct {
+	status                           Status
+	gate                             policy.Gate
+	votes                            []Vote
+	mates                            []string
+	revision, stage, level, attempts int
+	deadline, validUntil             int64
+	unattended                       bool
+}
+
+func (r *Request) look() look {
+	return look{
+		r.Status, r.Gate, append([]Vote(nil), r.Votes...), r.Mates, r.Revision, r.Stage, r.Level, r.Attempts,
+		r.Deadline.UnixMilli(), r.ValidUntil.UnixMilli(), r.Unattended(),
+	}
+}
+
+func (l look) differs(other look) bool {
+	return l.status != other.status || !reflect.DeepEqual(l, other)
 }
 
 // since adds to a commit what has changed since was.
@@ -115,7 +132,7 @@ func (f footprint) since(was footprint, r *Request, commit *store.Commit) {
 	if f.post != "" && (f.post != was.post || f.channel != was.channel) {
 		owe(jobs.Post, f.post)
 	}
-	if f.look != was.look || f.moved != was.moved {
+	if f.look.differs(was.look) || f.moved != was.moved {
 		for _, card := range r.Cards {
 			owe(jobs.Update, cardSubject(r.ID, card.Mates))
 		}

@@ -100,9 +100,12 @@ func (b *Bot) receive(ctx context.Context, kind inbound.Kind, payload json.RawMe
 // Jobs are the handlers that deliver to Slack. New cards have workers of their
 // own, so that no update or reminder holds them up.
 func (b *Bot) Jobs() []jobs.Handler {
+	// A quick tool is approved, claimed and finished within moments, and Slack allows few updates.
+	update := b.paced(jobs.Update, 32, b.updateCards)
+	update.Gather = 100 * time.Millisecond
 	return []jobs.Handler{
 		b.paced(jobs.Post, 64, b.postCard),
-		b.paced(jobs.Update, 32, b.updateCards),
+		update,
 		b.paced(jobs.Notify, 32, b.sendNotices),
 		b.paced(jobs.Nudge, 8, b.sendNudge),
 		b.paced(jobs.Digest, 1, b.sendDigest),

@@ -26,7 +26,7 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 	if err != nil || run.StatusMessage.TS == "" {
 		return again, err
 	}
-	if err = b.slack.update(ctx, run.StatusMessage, statusOf(run)); slackerr.Gone(err) {
+	if err = b.slack.update(ctx, run.StatusMessage, statusOf(run), run.Agent); slackerr.Gone(err) {
 		b.log.Warn("a run's status message can no longer be updated", "run", id, "error", err)
 		err = b.host.StatusLost(ctx, id, run.StatusMessage)
 	}

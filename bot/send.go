@@ -53,8 +53,8 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 	return posted, err
 }
 
-func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message) error {
-	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel}
+func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
+	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
 	return s.pacer.Do(ctx, call, func() (time.Duration, error) {
 		_, ts, _, err := s.api.UpdateMessageContext(ctx, at.Channel, at.TS, content(message))
 		return slackerr.RetryAfter(err), confirmed(ts, err)

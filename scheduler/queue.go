@@ -113,8 +113,9 @@ func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease) 
 		q.handler.Started(lease.Lag)
 	}
 	held, release := context.WithCancel(ctx)
-	go q.renew(held, lease, release)
+	renewal := time.AfterFunc(renewEvery, func() { q.renew(held, lease, release) })
 	again, err := q.call(held, lease.Subject)
+	renewal.Stop()
 	release()
 	if errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrUnavailable) {
 		// A missing key may yet be added, but damage stays.
@@ -151,14 +152,13 @@ func (q *queue) call(ctx context.Context, subject string) (again time.Time, err 
 func (q *queue) renew(ctx context.Context, lease store.Lease, lost func()) {
 	ticker := time.NewTicker(renewEvery)
 	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil {
+		if held, err := q.store.RenewJob(ctx, lease, leaseFor); err == nil && !held {
+			lost()
+		}
 		select {
 		case <-ctx.Done():
-			return
 		case <-ticker.C:
-			if held, err := q.store.RenewJob(ctx, lease, leaseFor); err == nil && !held {
-				lost()
-			}
 		}
 	}
 }

@@ -51,6 +51,9 @@ func codeOf(r rune) string {
 // visible spells out invisible, control and direction characters, and brackets
 // that could pass for those of a mark. It keeps line feeds and tabs.
 func visible(text string) string {
+	if isPlainASCII(text) {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	previous, stacked := ' ', 0
@@ -69,6 +72,15 @@ func visible(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func isPlainASCII(text string) bool {
+	for _, b := range []byte(text) {
+		if (b < ' ' || b > '~') && b != '\n' {
+			return false
+		}
+	}
+	return true
 }
 
 func unseen(r rune) bool {

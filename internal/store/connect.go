@@ -22,6 +22,9 @@ func badURL(example string) error {
 // poolSize is twice the API calls that are worked on at once, so that they cannot take every connection from a click.
 const poolSize = 128
 
+// protocol is RESP2, because under RESP3 go-redis polls the socket before each command.
+const protocol = 2
+
 var redirectLog sync.Once
 
 // debugLog takes go-redis's own messages, which repeat errors that it also returns.
@@ -41,7 +44,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://:PASSWORD@HOST:6379/0")
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
-		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
 		return redis.NewClient(parsed), nil
 	case "sentinel":
 		parsed, err := redis.ParseFailoverURL(options.URL)
@@ -49,7 +52,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://HOST:26379?master_name=NAME&addr=HOST2:26379&password=PASSWORD")
 		}
 		parsed.ContextTimeoutEnabled = true
-		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
 		return redis.NewFailoverClient(parsed), nil
 	case "cluster":
 		parsed, err := redis.ParseClusterURL(options.URL)
@@ -57,7 +60,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 			return nil, badURL("redis://:PASSWORD@HOST:6379?addr=HOST2:6379")
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
-		parsed.PoolSize = cmp.Or(parsed.PoolSize, poolSize)
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
 		return redis.NewClusterClient(parsed), nil
 	default:
 		return nil, errors.New("GATEPOST_REDIS_MODE must be single, sentinel or cluster")

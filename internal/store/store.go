@@ -29,6 +29,7 @@ type Options struct {
 // Store is a connection to Redis. It is safe for concurrent use.
 type Store struct {
 	client any // see redisOf
+	send   sender
 	prefix string
 	sealer *sealer
 	wakes  *wakes
@@ -62,6 +63,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{client: client, prefix: options.Prefix, sealer: sealer, kept: kept{byID: map[string]*list.Element{}}}
+	if s.send, err = newSender(client); err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
 	if s.prefix == "" {
 		s.prefix = "gatepost"
 	}
@@ -116,28 +120,4 @@ func (s *Store) observe(milliseconds int64, sent time.Time) time.Time {
 		s.synced, s.remote = received, now
 	}
 	return now
-}
-
-// script runs Lua in Redis.
-type script func(ctx context.Context, s *Store, keys []string, args []any) ([]any, error)
-
-// run calls a script whose reply is Redis's time followed by its own results.
-func (s *Store) run(ctx context.Context, call script, keys []string, args ...any) (time.Time, []any, error) {
-	sent := time.Now()
-	reply, err := call(ctx, s, keys, args)
-	if err != nil {
-		return time.Time{}, nil, unavailable(err)
-	}
-	return s.observe(reply[0].(int64), sent), reply[1:], nil
-}
-
-// newScript gives a script the variable now: Redis's time in milliseconds.
-func newScript(source string) script {
-	lua := redis.NewScript(`
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-` + source)
-	return func(ctx context.Context, s *Store, keys []string, args []any) ([]any, error) {
-		return lua.Run(ctx, redisOf(s), keys, args...).Slice()
-	}
 }

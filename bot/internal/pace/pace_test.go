@@ -65,21 +65,24 @@ func TestAfterARefusalALaneKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
 }
 
 func TestOneAgentsBacklogIsNotInFrontOfAnothersCard(t *testing.T) {
-	for name, refusal := range map[string]time.Duration{"Slack is slow": 0, "Slack has refused": time.Second} {
+	for name, c := range map[string]struct {
+		refusal time.Duration
+		urgent  bool
+	}{"slow posts": {0, true}, "refused posts": {time.Second, true}, "slow updates": {0, false}, "refused updates": {time.Second, false}} {
 		synctest.Test(t, func(t *testing.T) {
 			var pacer pace.Pacer
 			var mu sync.Mutex
 			var order []string
 			var cards sync.WaitGroup
 			post := func(agent string) {
-				call := pace.Call{Lane: "a", Every: time.Second, Urgent: true, Agent: agent}
+				call := pace.Call{Lane: "a", Every: time.Second, Urgent: c.urgent, Agent: agent}
 				for {
 					later, wait := errors.AsType[pace.LaterError](pacer.Do(t.Context(), call, func() (time.Duration, error) {
 						time.Sleep(time.Second)
 						mu.Lock()
 						defer mu.Unlock()
 						if order = append(order, agent); len(order) == 1 {
-							return refusal, nil
+							return c.refusal, nil
 						}
 						return 0, nil
 					}))
