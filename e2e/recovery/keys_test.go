@@ -1,0 +1,51 @@
+package recovery
+
+import (
+	"bytes"
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/stack"
+)
+
+func TestRotatingTheKeyOfTwoReplicas(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "keys")
+	w := prepare(t, stack.Defaults+hosted, "GATEPOST_ENCRYPTION_KEYS=", "GATEPOST_ENCRYPTION_KEYS_FILE="+file)
+	const before, after = 1, 2
+	setKeys := func(fills ...byte) {
+		var keys []string
+		for _, fill := range fills {
+			keys = append(keys, base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{fill}, 32)))
+		}
+		w.Check(os.WriteFile(file, []byte(strings.Join(keys, ",")), 0o600))
+	}
+	restart := func(r *stack.Replica) {
+		r.Stop()
+		r.Start()
+	}
+	setKeys(before, after)
+	first, second := w.AddReplica(), w.AddReplica()
+	w.Use(first)
+	id, waiting := w.approved("refund", `{"order": 7}`), w.startRun(`call refund {}`, "waiting").ID
+
+	setKeys(after, before)
+	restart(first)
+	w.Contains(w.refused("keys", "reseal"), "a running process seals with", "keep every key")
+	restart(second)
+	w.Contains(w.operate("keys", "reseal"), "the others can leave")
+	w.Contains(w.operate("keys", "reseal"), "Resealed 0 of")
+
+	setKeys(before)
+	w.Contains(w.refused("requests", "list"), "GATEPOST_ENCRYPTION_KEYS lacks")
+	setKeys(after)
+	second.Stop()
+	restart(first)
+	w.Contains(w.finish(id, "worker", true), `{"order":7}`)
+	w.as(stack.HelperKey).Click(w.Ana, w.callOf(waiting), "Approve")
+	w.awaitRun(waiting, "succeeded")
+	w.operate("audit", "verify")
+}
