@@ -3,6 +3,7 @@ package admit
 import (
 	"bytes"
 	"container/list"
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -50,15 +51,16 @@ func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([
 	// Pieces cost only what has been sent, whatever length the sender states.
 	var pieces [][]byte
 	for body := http.MaxBytesReader(w, r.Body, limit); ; {
-		piece, err := io.ReadAll(io.LimitReader(body, smallBody))
-		pieces = append(pieces, piece)
+		piece := make([]byte, smallBody)
+		filled, err := io.ReadFull(body, piece)
+		pieces = append(pieces, piece[:filled])
 		switch {
-		case err != nil:
+		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, err
-		case !l.charge(a, len(piece)):
+		case !l.charge(a, filled):
 			w.Header().Set("Connection", "close")
 			return nil, os.ErrDeadlineExceeded
-		case len(piece) < smallBody:
+		case err != nil: // the end; a body that was cut short fails its signature
 			return bytes.Join(pieces, nil), nil
 		}
 	}

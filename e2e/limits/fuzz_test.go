@@ -1,0 +1,103 @@
+package limits
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/service"
+	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/stack"
+)
+
+// sender is a second reading of who a payload is from.
+type sender struct {
+	User, Team, Enterprise struct{ ID string }
+	View                   struct {
+		Installed string `json:"app_installed_team_id"`
+	}
+	ResponseURL string `json:"response_url"`
+}
+
+// FuzzSlackPayload delivers signed payloads about a pending request, whose id stands in for "$ID".
+func FuzzSlackPayload(f *testing.F) {
+	const ana = `"user":{"id":"U0ANA","team_id":"T0HOME"},"team":{"id":"T0HOME"}`
+	const approve = `"type":"block_actions","container":{"channel_id":"C0APPROVALS"},"actions":[{"action_id":"gp1.approve","value":"$ID/1/0/0"}]`
+	for _, seed := range []string{
+		`{` + ana + `,` + approve + `}`, `{"user":{"id":"U0CY"},"team":{"id":"T0HOME"},` + approve + `}`,
+		`{"user":{"id":"U0ANA"},"team":{"id":"T0PARTNER"},` + approve + `}`,
+		`{` + ana + `,"type":"block_actions","actions":[{"action_id":"gp1.approve_all","value":"$ID/1"}]}`,
+		`{` + ana + `,"type":"block_actions","actions":[{"action_id":"gp1.review","value":"$ID/1/0/9"}]}`,
+		`{` + ana + `,"type":"view_submission","view":{"callback_id":"gp1.submit_reject","private_metadata":"$ID/1/0/0"}}`,
+		`{` + ana + `,"type":"view_submission","view":{"callback_id":"gp1.submit_edit","private_metadata":"$ID/1/0/0",` +
+			`"state":{"values":{"arg.0":{"value":{"value":"7"}}}},"blocks":[{"type":"input","block_id":"arg.0"}]}}`, `null`,
+	} {
+		f.Add(uint8(0), seed)
+	}
+	f.Add(uint8(1), `{"type":"event_callback","team_id":"T0HOME","event":{"type":"app_mention","user":"U0ANA","channel":"C0GENERAL","text":"approve $ID","ts":"1.1"}}`)
+	f.Add(uint8(1), `{"type":"event_callback","authorizations":[{"team_id":"T0HOME"}],"event":{"type":"user_change","user":{"id":"U0ANA"}}}`)
+	f.Add(uint8(2), `team_id=T0HOME&user_id=U0ANA&text=show+$ID`)
+	f.Add(uint8(2), `team_id=T0HOME&user_id=U0ANA&text=pending`)
+
+	s := stack.Prepare(f, stack.Options{})
+	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), func(string) (string, bool) { return "", false })
+	s.Check(err)
+	var log stack.Output
+	replica, err := service.New(f.Context(), service.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: config.Env{
+		RedisURL: s.RedisURL, EncryptionKeys: [][]byte{make([]byte, 32)},
+		SlackAPIURL: s.Sim.APIURL(), SlackBotToken: s.Sim.BotToken(), SlackSigningSecret: s.Sim.SigningSecret(),
+	}})
+	s.Check(err)
+	gate := replica.Approvals()
+
+	f.Fuzz(func(t *testing.T, which uint8, payload string) {
+		var from sender
+		if _ = json.Unmarshal([]byte(payload), &from); from.ResponseURL != "" {
+			return // the bot would call that address
+		}
+		r, _, err := gate.Ask(t.Context(), approvals.Ask{Key: rand.Text(), Call: approvals.Call{Agent: "billing", Tool: "refund", Args: []byte(`{"cents":1}`)}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _, _ = gate.Cancel(t.Context(), "billing", r.ID) }()
+		route, body := []string{"interactions", "events", "commands"}[which%3], strings.ReplaceAll(payload, "$ID", r.ID)
+		if route == "interactions" {
+			body = "payload=" + url.QueryEscape(body)
+		}
+		deliver := func(signed string) (status int, changed bool) {
+			now, answer := strconv.FormatInt(time.Now().Unix(), 10), httptest.NewRecorder()
+			request := httptest.NewRequest(http.MethodPost, "/slack/"+route, strings.NewReader(body))
+			request.Header.Set("X-Slack-Request-Timestamp", now)
+			request.Header.Set("X-Slack-Signature", slacksim.Sign(s.Sim.SigningSecret(), now, signed))
+			replica.Handler().ServeHTTP(answer, request)
+			after, err := gate.Get(t.Context(), r.ID)
+			if err != nil || answer.Body.Len() > 0 && !json.Valid(answer.Body.Bytes()) {
+				t.Fatalf("the answer is %s, and the request gives %v", answer.Body, err)
+			}
+			return answer.Code, after.Status != approvals.Pending || after.Revision != 1 || len(after.Votes) > 0
+		}
+
+		if status, changed := deliver(body + " "); status != http.StatusUnauthorized || changed {
+			t.Fatalf("another body's signature gives %d, and a change: %v", status, changed)
+		}
+		logged := len(log.String())
+		status, changed := deliver(body)
+		approver := from.User.ID == "U0ANA" || from.User.ID == "U0BEN"
+		home := from.Team.ID == slacksim.TeamID || from.Enterprise.ID == slacksim.TeamID || from.View.Installed == slacksim.TeamID
+		if changed && (route != "interactions" || status != http.StatusOK || !approver || !home) {
+			t.Fatalf("a delivery to %s from %+v changed the request, and got %d", route, from, status)
+		}
+		if news := log.String()[logged:]; strings.Contains(news, "panic") {
+			t.Fatal(news)
+		}
+	})
+}
