@@ -22,7 +22,7 @@ func (r *Report) Text(width int) string {
 			parts = append(parts, terminal.Paragraph(width, text))
 		}
 	}
-	say("Approvals from", r.Period.String())
+	say("Approvals from", fmt.Sprint(r.Period))
 	say(r.Volume(), r.Outcomes())
 	say(r.Gaps())
 	if r.Total.Calls == 0 {

@@ -35,7 +35,7 @@ func message(r *report.Report) blocks.Message {
 func draw(r *report.Report, rows int) []slack.Block {
 	return slices.Concat(
 		[]slack.Block{slack.NewHeaderBlock(plain("The week in approvals"))},
-		small(r.Period.String()),
+		small(fmt.Sprint(r.Period)),
 		[]slack.Block{slack.NewSectionBlock(plain(r.Volume()+"\n"+r.Outcomes()), nil, nil)},
 		list("Rules that asked most", rowLines(r.Rules, rows)),
 		list("Tools", rowLines(r.Tools, rows)),
