@@ -48,22 +48,28 @@ func (bd board) cards() []approvals.Card {
 
 // show sends the board's drawing, or a plainer one if Slack will not take that.
 func (b *Bot) show(bd board, card approvals.Card, send func(blocks.Message) error) error {
-	var full, plain blocks.Message
+	var full blocks.Message
 	switch r := bd.requests[0]; {
 	case bd.shared:
 		full = blocks.BatchCard(bd.requests, card.Message, b.slack.mentions(bd.requests...))
-		plain = blocks.Plain("An agent has asked to make several calls. Type /gatepost pending to see those that wait for you.")
 	case card.Moved:
 		return send(blocks.MovedCard(r))
 	default:
-		full, plain = blocks.Card(r, b.slack.mentions(r)), blocks.FallbackCard(r)
+		full = blocks.Card(r, b.slack.mentions(r))
 	}
 	err := send(full)
 	if slackerr.Unfit(err) {
 		b.log.Warn("Slack refused a card, so it gets a plainer one", "request", bd.requests[0].ID, "error", err)
-		err = send(plain)
+		err = send(bd.plain())
 	}
 	return err
+}
+
+func (bd board) plain() blocks.Message {
+	if bd.shared {
+		return blocks.Plain("An agent has asked to make several calls. Type /gatepost pending to see those that wait for you.")
+	}
+	return blocks.FallbackCard(bd.requests[0])
 }
 
 func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, err error) {
