@@ -4,9 +4,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/store"
+	"github.com/gatepost-bot/gatepost/internal/store/storetest"
 )
 
 // The bytes of a sealed value that name its key, and that belong to its ciphertext.
@@ -61,7 +64,11 @@ rules: [{tools: tag, grant_for: 1h}]` + hosted
 			w.Check(w.redis.Do(w.Context(), "ZADD", key, 1, damaged).Err())
 		}
 	}
-	w.WriteConfig(strings.Replace(config, "rules: [", "rules: [{name: later rule, tools: sound}, ", 1))
+	w.WriteConfig(strings.Replace(config, "rules: [", "rules: [{name: later rule, tools: sound}, ", 1) + `digest: {cron: "* * * * *", channel: C0FINANCE}`)
+	w.Check(store.Update(w.Context(), storetest.Open(t, w.RedisURL), store.DerivedID("digest", 0), func(head *map[string]time.Time) []store.Job {
+		*head = map[string]time.Time{"served": time.Unix(1, 0)} // so that a digest is due at once
+		return nil
+	}))
 	w.Replicas[0].Start()
 	w.Eventually("the new rule", func() bool { return w.Get(sound).Rule == "later rule" })
 	w.Eventually("the job to be dropped", func() bool { return w.redis.ZScore(w.Context(), timers, damaged).Err() != nil })
@@ -78,6 +85,7 @@ rules: [{tools: tag, grant_for: 1h}]` + hosted
 	w.Contains(stderr, damaged, locked, "5 records could not be read")
 	w.Contains(w.refused("requests", "show", damaged), "damaged")
 	w.Contains(w.Slash(w.Ana, "/gatepost pending").Text(), "sound")
+	w.Message("C0FINANCE", slacksim.Says("sound"))
 	w.Ana.OpenHome()
 	_, err := w.Ana.WaitHome(w.Context(), "sound")
 	w.Check(err)

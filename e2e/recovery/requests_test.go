@@ -91,7 +91,8 @@ func TestARequestIsShownMaskedAndInertInAnyTerminal(t *testing.T) {
 			w.Contains(string(output), id, "succeeded")
 			w.Lacks(string(output), "4000-0000", "pin-8642", "FAKEFAKE", "another-card", "secret-claimant", "\nStatus  approved", "\ufffd")
 			for line := range strings.SplitSeq(string(output), "\n") {
-				if width > 0 && terminal.Cells(line) > width || strings.ContainsFunc(line, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf) }) {
+				overflows := width > 0 && terminal.Cells(line) > width && !strings.Contains(line, "https://")
+				if overflows || strings.ContainsFunc(line, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf) }) {
 					t.Errorf("%v in %d columns prints %q", args, width, line)
 				}
 			}

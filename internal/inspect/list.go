@@ -32,7 +32,7 @@ func List(out io.Writer, width int, requests []Request, now time.Time) error {
 		age := roughly(now.Sub(r.CreatedAt))
 		rows = append(rows, []string{r.ID, string(r.Status), age, r.Agent, r.Tool, shown.gist()})
 		fmt.Fprintln(&narrow, strings.Join(terminal.Wrap(fmt.Sprint(r.ID, " ", r.Status, " ", age), width), "\n"))
-		fmt.Fprintln(&narrow, terminal.Clip(fmt.Sprint("  ", r.Agent, ": ", r.Tool, " ", shown.gist()), width))
+		fmt.Fprintln(&narrow, terminal.Clip("  "+strings.TrimSpace(r.Agent+": "+r.Tool+" "+shown.gist()), width))
 	}
 	if width == 0 || width >= tableFrom {
 		return terminal.Table(out, width, columns, rows)
@@ -59,8 +59,8 @@ func roughly(d time.Duration) string {
 	case d < time.Hour:
 		return fmt.Sprintf("%dm", d/time.Minute)
 	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
+		return fmt.Sprintf("%dh", d.Round(time.Hour)/time.Hour)
 	default:
-		return fmt.Sprintf("%dd", d/day)
+		return fmt.Sprintf("%dd", d.Round(day)/day)
 	}
 }

@@ -40,7 +40,7 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	default:
 	}
 	add("Waits for", waitsFor(r))
-	add("Card", card.Permalink)
+	fields = append(fields, terminal.Field{Name: "Card", Value: card.Permalink, Link: true})
 	add("Delivery", r.DeliveryError)
 	add("Reason", r.Reason)
 	add("Arguments", indented(r.CurrentArgs()))

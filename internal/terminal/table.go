@@ -89,7 +89,11 @@ func stack(out io.Writer, width int, columns []Column, rows [][]string) error {
 }
 
 // Field is a named value. One without a value is left out, but the zero Field is a blank line.
-type Field struct{ Name, Value string }
+type Field struct {
+	Name, Value string
+	// Link leaves the wrapping to the terminal, so that the value can be clicked.
+	Link bool
+}
 
 // leastRoom keeps an id in one piece beside its name.
 const leastRoom = 24
@@ -124,7 +128,11 @@ func Fields(out io.Writer, width int, fields []Field) error {
 			text.WriteString(name + "\n")
 			name = ""
 		}
-		for _, line := range Wrap(field.Value, room) {
+		lines := Wrap(field.Value, room)
+		if field.Link {
+			lines = []string{inert(field.Value)}
+		}
+		for _, line := range lines {
 			text.WriteString(strings.TrimRight(name+strings.Repeat(" ", indent-Cells(name))+line, " ") + "\n")
 			name = ""
 		}

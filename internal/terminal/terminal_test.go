@@ -24,7 +24,7 @@ func TestNoTextOverflowsOrActsOnATerminalOfAnyWidth(t *testing.T) {
 	for width := 6; width < 90; width++ {
 		var out strings.Builder
 		_ = Table(&out, width, columns, [][]string{{"req_0123456789abcdefghij", "1", hostile}, {"x", "2", Printable(hostile)}})
-		_ = Fields(&out, width, []Field{{"Name", hostile}})
+		_ = Fields(&out, width, []Field{{Name: "Name", Value: hostile}})
 		for line := range strings.SplitSeq(out.String(), "\n") {
 			acts := strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) || r == '\u202e' })
 			if Cells(line) > width || acts || !utf8.ValidString(line) {
@@ -36,7 +36,7 @@ func TestNoTextOverflowsOrActsOnATerminalOfAnyWidth(t *testing.T) {
 
 func TestAValueCannotPoseAsAField(t *testing.T) {
 	var out strings.Builder
-	_ = Fields(&out, 0, []Field{{"Reason", "why\nStatus  approved"}, {"Unset", ""}})
+	_ = Fields(&out, 0, []Field{{Name: "Reason", Value: "why\nStatus  approved"}, {Name: "Unset"}})
 	if want := "Reason  why\n        Status  approved\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
