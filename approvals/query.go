@@ -60,7 +60,7 @@ func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struc
 			return nil, err
 		}
 		// An approval that this replica remembers is newer than the read above.
-		if r, _, ok := s.recall(ctx, id); ok && r.Status == Approved {
+		if r, record, ok := s.recall(ctx, id); ok && r.Status == Approved && s.store.Confirm(ctx, record) == nil {
 			return r, nil
 		}
 	}

@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 		restoreCommand(),
 		versionCommand(),
 	)
+	completeFlags(root)
 	return root
 }
 

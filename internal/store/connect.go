@@ -72,7 +72,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
 	info := map[string]string{}
 	// INFO works where a managed service has withdrawn CONFIG.
-	for _, section := range []string{"server", "persistence", "memory"} {
+	for _, section := range []string{"server", "persistence", "memory", "replication"} {
 		text, err := redisOf(s).Info(ctx, section).Result()
 		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
 			return nil, unavailable(err)
@@ -102,6 +102,10 @@ func judge(info map[string]string) (warnings []string, err error) {
 	if policy := info["maxmemory_policy"]; policy != "noeviction" {
 		warnings = append(warnings,
 			fmt.Sprintf("Redis's eviction is on (%s), so it can drop requests when it is full: set maxmemory-policy noeviction", policy))
+	}
+	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && info["connected_slaves"] != "0" {
+		warnings = append(warnings,
+			"Redis has replicas but takes writes without them, so a failover can forget that a call ran: set min-replicas-to-write 1")
 	}
 	return warnings, nil
 }
