@@ -107,8 +107,8 @@ func (l look) differs(other look) bool {
 
 // since adds to a commit what has changed since was.
 func (f footprint) since(was footprint, r *Request, commit *store.Commit) {
-	// Only the end of Pending is waited for, and only an unfinished request changes again soon.
-	commit.Quiet, commit.Keep = was.status != Pending || f.status == Pending, !f.status.Final()
+	commit.Quiet = was.status != Pending || f.status == Pending // only the end of Pending is waited for
+	commit.Keep = !f.status.Final() || r.Ledger.Rejoin != ""    // it will change again
 	commit.Index = map[string]time.Time{}
 	for name, score := range f.indexes {
 		if old, ok := was.indexes[name]; !ok || !old.Equal(score) {

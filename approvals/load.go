@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/gatepost-bot/gatepost/internal/store"
@@ -60,7 +61,7 @@ func (s *Service) decode(ctx context.Context, record store.Record) (r *Request, 
 	if r.Ledger.Output != "" {
 		names = append(names, r.Ledger.Output)
 	}
-	if len(names) > 0 {
+	if slices.ContainsFunc(names, func(name string) bool { return record.Parts[name] == nil }) {
 		record, err = s.store.Load(ctx, r.ID, names...)
 	}
 	if err == nil && r.Revision > 1 {

@@ -94,7 +94,7 @@ func formProblem(value json.RawMessage) string {
 	if len(value) > maxSchema {
 		return fmt.Sprintf("is larger than %d KiB; ask for less", maxSchema>>10)
 	}
-	if _, err := schema.Compile(value); err != nil {
+	if err := schema.Check(value); err != nil {
 		return err.Error()
 	}
 	var keywords map[string]json.RawMessage

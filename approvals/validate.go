@@ -67,7 +67,7 @@ func (c Call) clean() (Call, error) {
 		c.Origin = Origin{}
 	}
 	if c.Schema != nil {
-		if _, err := schema.Compile(c.Schema); err != nil {
+		if err := schema.Check(c.Schema); err != nil {
 			return c, invalid("schema", err)
 		}
 	}

@@ -87,7 +87,7 @@ func usableSchema(raw json.RawMessage) json.RawMessage {
 	if err != nil || len(clean) > maxSchema {
 		return nil
 	}
-	if _, err := schema.Compile(clean); err != nil {
+	if err := schema.Check(clean); err != nil {
 		return nil
 	}
 	return clean

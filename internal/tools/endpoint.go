@@ -25,7 +25,7 @@ type endpoint struct {
 }
 
 func newEndpoint(server config.Server) *endpoint {
-	return &endpoint{server: server, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	return &endpoint{server: server, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32}}
 }
 
 func (e *endpoint) Connect(ctx context.Context) (mcp.Connection, error) {

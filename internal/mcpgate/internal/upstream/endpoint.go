@@ -34,7 +34,7 @@ type endpoint struct {
 }
 
 func newEndpoint(s *Server) *endpoint {
-	return &endpoint{server: s, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	return &endpoint{server: s, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32}}
 }
 
 func (e *endpoint) do(ctx context.Context, method string, body []byte, headers map[string]string) (*http.Response, error) {
