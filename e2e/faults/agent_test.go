@@ -76,15 +76,13 @@ func (r *round) ask(ctx context.Context, calls []*call) (acknowledged bool) {
 	return true
 }
 
-// insist repeats an exchange until it gets an answer that no failover can take back.
+// insist repeats an exchange until it gets an answer other than "try again".
 func (r *round) insist(ctx context.Context, x exchange) exchange {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
-		sent := time.Now()
 		answered := r.balancer.send(attempt, x)
 		cancel()
-		doubtful := x.method == http.MethodGet && r.history.doubts(sent, time.Now())
-		if answered.status != 0 && answered.status <= http.StatusInternalServerError && !doubtful || !sleep(ctx, 200*time.Millisecond) {
+		if answered.status != 0 && answered.status <= http.StatusInternalServerError || !sleep(ctx, 300*time.Millisecond) {
 			return answered
 		}
 	}
@@ -119,8 +117,8 @@ func (r *round) follow(ctx context.Context, c *call, over chan struct{}) {
 			status = r.decide(ctx, c)
 			continue
 		case unknown:
-			r.settle(ctx, c)
-			sleep(ctx, 100*time.Millisecond)
+			r.settle(c)
+			sleep(ctx, 200*time.Millisecond)
 		default:
 			select {
 			case <-over:

@@ -81,7 +81,9 @@ func (b *balancer) replay(ctx context.Context) {
 	recent := slices.Clone(b.recent)
 	b.mu.Unlock()
 	for _, x := range slices.Backward(recent) {
-		b.send(ctx, x)
+		if ctx.Err() == nil {
+			b.send(ctx, x)
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ var (
 		{"Slack's replies lost", theSlack, nil, troubleSlack(slacksim.Fault{LoseReply: true})},
 		{"deliveries repeated", theDeliveries, nil, func(b blow) error { return b.during(&b.balancer.repeating) }},
 		{"deliveries reordered", theDeliveries, nil, func(b blow) error { return b.during(&b.balancer.reordering) }},
-		{"deliveries replayed", theDeliveries, nil, func(b blow) error { b.balancer.replay(b.life); return nil }},
+		{"deliveries replayed", theDeliveries, nil, replayDeliveries},
 	}
 )
 
@@ -63,6 +63,13 @@ func troubleSlack(trouble slacksim.Fault) func(blow) error {
 		b.hold()
 		return nil
 	}
+}
+
+func replayDeliveries(b blow) error {
+	ctx, cancel := context.WithTimeout(b.life, 3*time.Second)
+	defer cancel()
+	b.balancer.replay(ctx)
+	return nil
 }
 
 // killInsideBatch kills a replica as it stores the first request of a batch, so the others are missing.
@@ -186,20 +193,15 @@ func fillRedis(b blow) error {
 
 // failOver is the worst case: the master goes on writing for a while, its replica gets none of that, and then it dies.
 func failOver(b blow) error {
-	shard := b.redis.shards[b.dice.IntN(len(b.redis.shards))]
 	if _, err := b.redis.masters(); err != nil {
 		return err
 	}
-	trust := b.history.doubt()
-	master, replica, err := b.redis.roles(shard)
+	master, replica, err := b.anyShard()
 	if err != nil {
-		trust()
 		return err
 	}
 	master.proxy.cut.Store(true)
 	time.Sleep(300 * time.Millisecond)
-	master.kill()
-	trust()
 	return b.redis.promote(master, replica)
 }
 

@@ -188,7 +188,7 @@ func (r *round) clickTwin(ctx context.Context, c *call, twin slacksim.Message) {
 func (r *round) verifyRecord() {
 	command := exec.CommandContext(r.life, r.binary, "audit", "verify")
 	command.Env, command.Dir = r.env, r.t.TempDir()
-	if output, err := command.CombinedOutput(); err != nil && !strings.Contains(string(output), "unknown command") {
+	if output, err := command.CombinedOutput(); err != nil {
 		r.found(wrongRecord, nil, "gatepost audit verify: %v\n%s", err, output)
 	}
 }

@@ -105,11 +105,11 @@ func (w *worker) assign(c *call, over chan<- struct{}) {
 	_ = json.NewEncoder(w.input.Load()).Encode(t)
 }
 
-// awaitTool returns as the tool begins, or after a second in which it did not.
+// awaitTool returns as the tool begins, or after three seconds in which it did not.
 func (w *worker) awaitTool() {
 	select {
 	case <-w.began:
-	case <-time.After(time.Second):
+	case <-time.After(3 * time.Second):
 	}
 }
 

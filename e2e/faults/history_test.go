@@ -33,27 +33,6 @@ type history struct {
 	mu sync.Mutex
 	// operations are by request id or, for an ask, by its key.
 	operations map[string][]operation
-	// doubted are the spans in which a master wrote what its replica would never get.
-	doubted [][2]time.Time
-}
-
-// doubt starts such a span. A read within one may see a write that was never acknowledged.
-func (h *history) doubt() (end func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	i := len(h.doubted)
-	h.doubted = append(h.doubted, [2]time.Time{time.Now(), time.Now().Add(time.Hour)})
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.doubted[i][1] = time.Now()
-	}
-}
-
-func (h *history) doubts(from, to time.Time) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.ContainsFunc(h.doubted, func(span [2]time.Time) bool { return from.Before(span[1]) && to.After(span[0]) })
 }
 
 func (h *history) of(c *call) []operation {
@@ -63,11 +42,7 @@ func (h *history) of(c *call) []operation {
 }
 
 func (h *history) record(x exchange, sent, answered time.Time) {
-	trusted := !h.doubts(sent, answered)
 	add := func(subject string, op operation) {
-		if op.outcome == refused && !trusted {
-			return
-		}
 		op.sent, op.answered = sent, answered
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -82,7 +57,7 @@ func (h *history) record(x exchange, sent, answered time.Time) {
 		recordAsk(x, add)
 	case action == "claim" || action == "result":
 		add(id, execution(x, verb(action)))
-	case action == "" && trusted && (x.succeeded() || x.status == http.StatusNotFound):
+	case action == "" && (x.succeeded() || x.status == http.StatusNotFound):
 		op := operation{command: command{verb: reading}, outcome: accepted}
 		_ = json.Unmarshal(x.reply, &op.seen)
 		add(id, op)

@@ -120,8 +120,13 @@ func (c *call) argsIn(s state) refund {
 }
 
 func (c *call) matches(s state, seen view) bool {
-	return seen.Status == s.status && seen.Revision == s.revision && seen.Args == c.args &&
-		(s.status == pending || strings.Join(seen.Decision.By, " ") == s.by) &&
+	if seen.Status != s.status || seen.Args != c.args {
+		return false
+	}
+	if s.status == pending {
+		return seen.Revision >= s.revision // this read may show an edit that is not yet acknowledged
+	}
+	return seen.Revision == s.revision && strings.Join(seen.Decision.By, " ") == s.by &&
 		(seen.Decision.Args == nil || *seen.Decision.Args == c.argsIn(s))
 }
 

@@ -120,7 +120,7 @@ func open(ctx context.Context, person *slacksim.Person, on slacksim.Message, c *
 }
 
 // settle has an approver look in the ledger, and say whether the call ran. Nobody says "Run it again".
-func (r *round) settle(ctx context.Context, c *call) {
+func (r *round) settle(c *call) {
 	person, label := c.desk.approvers()[0], "It failed"
 	if c.rule == lookup {
 		person = onCall
@@ -134,5 +134,4 @@ func (r *round) settle(ctx context.Context, c *call) {
 			return
 		}
 	}
-	sleep(ctx, 200*time.Millisecond)
 }

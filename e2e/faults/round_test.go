@@ -50,6 +50,7 @@ type round struct {
 	calls   sync.Map // order → *call
 	tally
 
+	window              window
 	freeDesks           chan desk
 	errands, stragglers sync.WaitGroup
 	numbered, asked     atomic.Int64
@@ -121,9 +122,10 @@ func (r *round) play() {
 	}()
 	dice := rand.New(rand.NewPCG(r.seed, 0))
 	for over := false; (!over || r.asked.Load() < int64(r.requests)) && !r.hopeless(); {
+		until(r.life, r.window.hasRoom)
 		r.launch(r.prepare(agentName(dice.IntN(agents)), dice.IntN(20) == 0))
 		if r.asked.Load() >= due.Load() {
-			time.Sleep(50 * time.Millisecond) // the faults lag, and must not strike an idle service
+			time.Sleep(150 * time.Millisecond) // the faults lag, and must not strike an idle service
 		}
 		select {
 		case <-faultsOver:
@@ -151,7 +153,9 @@ func (r *round) prepare(agent string, batched bool) []*call {
 }
 
 func (r *round) launch(calls []*call) {
+	leave := r.window.enter()
 	r.errands.Go(func() {
+		defer leave()
 		r.errand(calls)
 		r.freeDesks <- calls[0].desk
 	})
