@@ -39,3 +39,5 @@ require (
 )
 
 replace github.com/gatepost-bot/gatepost => ..
+
+ignore node_modules

@@ -157,7 +157,7 @@ func (s *storm) poll(ctx context.Context, id string, sent func()) error {
 	return err
 }
 
-// click keeps its pace however slow the answers are, until every agent has heard.
+// click keeps its pace however slow the answers are, until every agent has heard or no card is left.
 func (s *storm) click(ctx context.Context, agents int) error {
 	var clicks errgroup.Group
 	pace := time.NewTicker(clickEvery)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -89,10 +90,8 @@ func (n *Redis) Stored(ctx context.Context) (float64, error) {
 }
 
 // Names lists the keys that match a pattern.
-func (n *Redis) Names(ctx context.Context, pattern string) (names []string, err error) {
+func (n *Redis) Names(ctx context.Context, pattern string) ([]string, error) {
 	keys := n.Scan(ctx, 0, pattern, 10_000).Iterator()
-	for keys.Next(ctx) {
-		names = append(names, keys.Val())
-	}
+	names := slices.Collect(keys.Vals(ctx))
 	return names, keys.Err()
 }
