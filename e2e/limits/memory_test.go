@@ -36,6 +36,23 @@ func TestAHugeOrEndlessBodyIsNeverReadWhole(t *testing.T) {
 	r.peakBelow(200*mib, "endless bodies")
 }
 
+func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.endless.Store(true)
+	r := serve(t, 0, stack.Options{Config: w.config()})
+	w.fail(r.Stack, "/shop", func() { r.Contains(r.Send(http.MethodPost, "/mcp", initialize).Body, `"error"`) })
+	for _, path := range []string{"/shop", "/model"} {
+		w.fail(r.Stack, path, func() {
+			status, _ := runHosted(r.Stack, "get_order {}")
+			equal(t, "a run that meets an endless "+path, status, "failed")
+		})
+	}
+	w.fail(r.Stack, "/rest", func() { runHosted(r.Stack, "get_parcel "+order) })
+	w.fail(r.Stack, "/hook", func() { r.Ask("get_order", "{}") })
+	r.peakBelow(500*mib, "endless answers")
+}
+
 // All the senders stop one byte short, so a service without bounds would hold every body at once.
 func TestManyLargeBodiesAtOnceStayBounded(t *testing.T) {
 	t.Parallel()

@@ -119,13 +119,7 @@ func (r *replica) sufferSlack() {
 
 // suffer has each part of the world fail, and quote what it was sent.
 func (r *replica) suffer(w *world) {
-	failing := func(path string, do func()) {
-		before := w.failures.Load()
-		w.failing.Store(path)
-		do()
-		r.Eventually("a failure of "+path, func() bool { return w.failures.Load() > before })
-		w.failing.Store("")
-	}
+	failing := func(path string, do func()) { w.fail(r.Stack, path, do) }
 	hosted := func(call string) func() {
 		return func() {
 			_, failure := runHosted(r.Stack, call)

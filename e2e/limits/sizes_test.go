@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"strings"
@@ -88,6 +89,20 @@ func TestEachLimitTakesItsLastValueAndRefusesTheNext(t *testing.T) {
 	equal(t, "long headers", dial(s, head(s, "GET /healthz", "X-Long: "+text(40*kib))).reply().Status, http.StatusRequestHeaderFieldsTooLarge)
 	s.Contains(throughGateway(s, "get_order", object(mib)).Body, "canary-output")
 	s.Contains(throughGateway(s, "get_order", object(mib+1)).Body, "larger than")
+}
+
+func TestAnAgentHasThirtyTwoSessions(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{Config: newWorld(t).config()})
+	open := func() string { return s.Send(http.MethodPost, "/mcp", initialize).Header.Get("Mcp-Session-Id") }
+	idle := open()
+	for range 32 {
+		stream := dial(s, head(s, "GET /mcp", "Accept: text/event-stream", "Mcp-Session-Id: "+open()))
+		status, _ := bufio.NewReader(stream).ReadString('\n')
+		s.Contains(status, "200")
+	}
+	equal(t, "the idle session", s.Send(http.MethodDelete, "/mcp", "", "Mcp-Session-Id", idle).Status, http.StatusNotFound)
+	equal(t, "one more", s.Send(http.MethodPost, "/mcp", initialize).Status, http.StatusTooManyRequests)
 }
 
 func TestWorkThatWouldNeverEndFailsClosed(t *testing.T) {

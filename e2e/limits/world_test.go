@@ -30,6 +30,8 @@ type world struct {
 	// failing holds the start of the paths that fail, and quote all that they were sent.
 	failing  atomic.Value
 	failures atomic.Int64
+	// endless makes those paths send an answer that never ends instead.
+	endless  atomic.Bool
 	webhooks atomic.Int64
 	// gate, while set, keeps calls of the MCP server's tools waiting. holding counts those.
 	gate    atomic.Pointer[chan struct{}]
@@ -51,6 +53,16 @@ func (w *world) waitAtGate(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// fail makes a path fail until do has ended, and the path has been called.
+func (w *world) fail(s *stack.Stack, path string, do func()) {
+	s.T.Helper()
+	before := w.failures.Load()
+	w.failing.Store(path)
+	do()
+	s.Eventually("a failure of "+path, func() bool { return w.failures.Load() > before })
+	w.failing.Store("")
 }
 
 // newWorld's model does as it is told by "call TOOL ARGS", and repeats whatever else it hears.
@@ -83,6 +95,14 @@ func newWorld(t *testing.T) *world {
 		}
 		sent, _ := httputil.DumpRequest(r, true)
 		out.Header().Set("Content-Type", "application/json")
+		if w.endless.Load() {
+			_, err := fmt.Fprint(out, `{"result": "`)
+			for more := []byte(strings.Repeat("x", mib)); err == nil; {
+				_, err = out.Write(more)
+			}
+			w.failures.Add(1)
+			return
+		}
 		out.WriteHeader(http.StatusBadRequest)
 		_ = json.NewEncoder(out).Encode(map[string]any{"jsonrpc": "2.0", "id": 1, "error": map[string]any{"code": -32602, "message": string(sent)}})
 		w.failures.Add(1)
