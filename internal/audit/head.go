@@ -67,7 +67,7 @@ func (h Head) String() string {
 	return headPrefix + base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint16(data, uint16(crc32.ChecksumIEEE(data))))
 }
 
-var errNotHead = errors.New("it is incomplete or mistyped; copy all of it from the digest, starting at " + headPrefix)
+var errNotHead = errors.New("it is incomplete or mistyped; copy all of it from the digest, with the " + headPrefix + " in front")
 
 // ParseHead reads what String wrote.
 func ParseHead(text string) (h Head, err error) {

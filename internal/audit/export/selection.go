@@ -109,7 +109,7 @@ func (one subject) read(ctx context.Context, s *store.Store, rows *rowReader) (l
 		return nil, nil
 	}
 	if one.Err != nil {
-		return []*Line{unreadable(one.ID, 0, one.Err)}, nil
+		return []*Line{unreadable(one.ID, 0, one.Err)}, nil //nolint:nilerr // the line reports it, and the export goes on
 	}
 	incomplete := false
 	for seq := 1; seq <= one.chain.Rows; seq++ {
