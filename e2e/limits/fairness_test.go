@@ -107,8 +107,10 @@ func TestAClickAndAnotherAgentOvertakeAFlood(t *testing.T) {
 	equal(t, "the flood's first answer", (<-replies).Status, http.StatusCreated)
 	r.Check(r.Ana.Click(card, "Approve"))
 	equal(t, "the other agent's claim", other.Claim(id, "worker").Status, http.StatusOK)
-	if t.Logf("%d of the flood's %d calls went first", len(replies)+1, calls); len(replies) > calls/2 {
-		t.Error("the click and the claim waited behind the flood")
+	begun, err := connectRedis(r.Stack, r.RedisURL).Keys(r.Context(), "*:r:batch_*").Result()
+	r.Check(err)
+	if t.Logf("%d of the flood's %d calls had reached Redis", len(begun), calls); len(begun) == 0 || len(begun) > calls/2 {
+		t.Error("the click and the claim did not go ahead of the flood")
 	}
 }
 
