@@ -153,8 +153,16 @@ func TestTheGuaranteesHoldUnderAnyHistory(t *testing.T) {
 			},
 			"retry": func(*rapid.T) {
 				c := click()
-				if m.apply(func(t *transition) error { return t.retry(c) }) == nil && m.r.Status == Approved {
+				if m.apply(func(t *transition) error { return t.retry(c) }) != nil {
+					return
+				}
+				if approvals[fmt.Sprint(c.By.ID, c.Revision)] = true; m.r.Status == Approved {
 					retries++
+				}
+			},
+			"restore": func(t *rapid.T) {
+				if rapid.IntRange(0, 3).Draw(t, "backup") == 3 {
+					_ = m.apply(restoreIfUnfinished)
 				}
 			},
 			"wait": func(t *rapid.T) {
@@ -168,7 +176,8 @@ func TestTheGuaranteesHoldUnderAnyHistory(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				r := m.r
-				if reached[r.Status] = true; (m.count("decided") == 1) != (r.Status != Pending) || m.count("decided") > 1 {
+				undecided := r.Status == Pending || r.Note == undecidedNote
+				if reached[r.Status] = true; (m.count("decided") == 1) == undecided || m.count("decided") > 1 {
 					t.Fatalf("%d decided rows for a request that is %s", m.count("decided"), r.Status)
 				}
 				if final != "" && r.Status != final {

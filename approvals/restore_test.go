@@ -14,7 +14,7 @@ import (
 func restored(t *testing.T, rules string, steps ...func(*transition) error) *machine {
 	t.Helper()
 	m := newMachine(mustPolicy(rules), time.Unix(1_800_000_000, 0).UTC())
-	for _, step := range append(steps, func(t *transition) error { t.restore(); return nil }) {
+	for _, step := range append(steps, restoreIfUnfinished) {
 		if err := m.apply(step); err != nil {
 			t.Fatal(err)
 		}
@@ -22,12 +22,21 @@ func restored(t *testing.T, rules string, steps ...func(*transition) error) *mac
 	return m
 }
 
+func restoreIfUnfinished(t *transition) error {
+	if !t.r.Status.Final() {
+		t.restore()
+	}
+	return nil
+}
+
 func approvalBy(user string) func(*transition) error {
 	return func(t *transition) error { return t.approve(Click{By: Person{ID: user}, Revision: 1}, false) }
 }
 
 func retryBy(user string) func(*transition) error {
-	return func(t *transition) error { return t.retry(Click{By: Person{ID: user}, Revision: 1, Attempt: t.r.Attempts}) }
+	return func(t *transition) error {
+		return t.retry(Click{By: Person{ID: user}, Revision: 1, Attempt: t.r.Attempts})
+	}
 }
 
 func claimBy(claimant string, release bool) func(*transition) error {
@@ -48,7 +57,7 @@ func TestNoOldApprovalClaimOrControlWorksAfterARestore(t *testing.T) {
 				t.Errorf("%s: got %v, and the status %s", name, err, m.r.Status)
 			}
 		}
-		_ = m.apply(func(t *transition) error { t.restore(); return nil })
+		_ = m.apply(restoreIfUnfinished)
 		if m.count("unknown") != 1 {
 			t.Errorf("%s: a repeat leaves %d unknown rows", name, m.count("unknown"))
 		}
@@ -93,7 +102,7 @@ func TestARestoredPendingRequestRunsOnlyOnAFullApproval(t *testing.T) {
 func TestARestoreVoidsVotesForARetry(t *testing.T) {
 	m := restored(t, `[{tools: refund, quorum: 2}]`)
 	_ = m.apply(retryBy("U0ANA"))
-	_ = m.apply(func(t *transition) error { t.restore(); return nil })
+	_ = m.apply(restoreIfUnfinished)
 	if _ = m.apply(retryBy("U0BEN")); m.r.Status != Unknown {
 		t.Errorf("a vote from before the second restore counted: the status is %s", m.r.Status)
 	}

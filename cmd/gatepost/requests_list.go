@@ -79,7 +79,6 @@ func requestsListCommand() *cobra.Command {
 	flags.StringVar(&search.until, "until", "", "only those made before `WHEN`")
 	flags.IntVar(&search.limit, "limit", 20, "the most to list, or 0 for all")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	completeFlags(cmd)
 	return cmd
 }
 

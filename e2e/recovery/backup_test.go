@@ -21,7 +21,7 @@ func (w world) documented(text string, env ...string) {
 	for _, block := range strings.Split(string(page), "```sh\n")[1:] {
 		if script, _, _ := strings.Cut(block, "```"); strings.Contains(script, text) {
 			shell := exec.Command("sh", "-euc", script)
-			shell.Dir, shell.Env = w.Dir, append(env, "PATH="+os.Getenv("PATH"))
+			shell.Dir, shell.Env = w.Dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 			if output, err := shell.CombinedOutput(); err != nil {
 				w.T.Fatalf("%s%v:\n%s", script, err, output)
 			}
@@ -82,7 +82,7 @@ rules:
 	w.Click(w.Ana, pending, "Approve")
 	w.Click(w.Ben, halfway, "Approve")
 	w.Click(w.Ana, batch[0], "Approve all")
-	unfinished := append(batch, pending, halfway, approved, running, released)
+	unfinished := append([]string{pending, halfway, approved, running, released}, batch...)
 	for _, id := range unfinished {
 		w.finish(id, "worker", true)
 	}

@@ -76,8 +76,8 @@ func prepare(t *testing.T, config string, env ...string) world {
 	return w
 }
 
-func start(t *testing.T, config string, env ...string) world {
-	w := prepare(t, config, env...)
+func start(t *testing.T, config string) world {
+	w := prepare(t, config)
 	w.Use(w.AddReplica())
 	return w
 }

@@ -48,7 +48,9 @@ func TestListingCancellingAndCompletingRequests(t *testing.T) {
 	w.Contains(w.refused("requests", "list", "--status", "open", "--since", "soon"), `no status "open"`, "pending", `--since "soon"`)
 	w.Contains(w.refused("requests", "show", "nonsense"), `no request "nonsense"`)
 
-	complete := func(words ...string) string { return w.operate(append([]string{"__complete", "requests"}, words...)...) }
+	complete := func(words ...string) string {
+		return w.operate(append([]string{"__complete", "requests"}, words...)...)
+	}
 	w.Contains(complete("show", "req_"), mail+"\tpending send_email", running+"\trunning refund", others+"\tpending\n")
 	w.Lacks(complete("cancel", mail, ""), running, mail)
 	w.Contains(complete("list", "--status", "pending,r"), "pending,running\npending,released\npending,rejected\npending,responded\n:")

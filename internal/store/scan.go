@@ -39,9 +39,9 @@ func (s *Store) RecordIDs(ctx context.Context) ([]string, error) {
 
 func scanRecords(ctx context.Context, s *Store, node *redis.Client) (ids []string, err error) {
 	keys := node.Scan(ctx, 0, literal(s.prefix)+":{*}:r:*", 1000).Iterator()
-	for keys.Next(ctx) {
-		id := keys.Val()[strings.LastIndexByte(keys.Val(), ':')+1:]
-		if p, err := PartitionOf(id); err == nil && keys.Val() == s.recordKey(p, id) {
+	for key := range keys.Vals(ctx) {
+		id := key[strings.LastIndexByte(key, ':')+1:]
+		if p, err := PartitionOf(id); err == nil && key == s.recordKey(p, id) {
 			ids = append(ids, id)
 		}
 	}
