@@ -146,7 +146,9 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 }
 
 func (b *Bot) updateCard(ctx context.Context, bd board, card approvals.Card) (lost bool, err error) {
-	err = b.show(bd, card, func(message blocks.Message) error { return b.slack.update(ctx, card.Message, message, bd.requests[0].Agent) })
+	err = b.show(bd, card, func(message blocks.Message) error {
+		return b.slack.update(ctx, card.Message, message, bd.requests[0].Agent)
+	})
 	if err == nil {
 		return false, nil
 	}
