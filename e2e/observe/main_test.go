@@ -16,7 +16,7 @@ const (
 	args  = `{"note": "` + canary + `"}`
 	rules = stack.Defaults + `
 rules:
-  - {name: lookups, tools: ["get_*"], risk: read_only, lease: 1s}
+  - {name: lookups, tools: ["get_*", "list_*"], risk: read_only, lease: 1s}
   - {name: refunds, tools: [refund]}
 `
 )

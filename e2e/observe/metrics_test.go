@@ -80,6 +80,8 @@ func TestMetricsAndLogsFollowRequests(t *testing.T) {
 	s.Contains(replica.Log(),
 		"level=INFO msg=decided request="+approved.ID+" agent=billing tool=refund rule=refunds status=approved actor=U0ANA decision=approve\n",
 		"level=INFO msg=finished request="+approved.ID, "level=INFO msg=refused request="+approved.ID, "route=/v1/requests/{id}/claim code=200")
+	version, _, _ := s.Run("version")
+	s.Contains(scraped, `gatepost_build_info{version="`+strings.Fields(version)[1]+`"} 1`)
 	s.Lacks(scraped+replica.Log(), canary, stack.BillingKey, "BREW", "trace_id")
 
 	t.Run("the alerts use only these metrics", func(t *testing.T) {

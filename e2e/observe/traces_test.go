@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testenv"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -61,12 +62,12 @@ func newReceiver(t *testing.T) *receiver {
 	return rc
 }
 
-// find returns the span with a name in the nth trace, or in any for 0.
+// find returns the span with a name in the nth trace.
 func (rc *receiver) find(n int, name string) *otlp.Span {
 	rc.mu.Lock()
 	defer rc.mu.Unlock()
 	for _, span := range rc.spans {
-		if span.Name == name && (n == 0 || hex.EncodeToString(span.TraceId) == traceID(n)) {
+		if span.Name == name && hex.EncodeToString(span.TraceId) == traceID(n) {
 			return span
 		}
 	}
@@ -153,4 +154,19 @@ func TestAnMCPCallJoinsTheTraceOfItsHeaderOrItsMeta(t *testing.T) {
 	}
 	rc.await(s, 1, "POST /mcp")
 	s.Lacks(rc.text(), canary)
+}
+
+func TestTheStdioGatewayPassesOnTheTraceOfACall(t *testing.T) {
+	t.Parallel()
+	files := testenv.NodeBin(t, "mcp-server-filesystem")
+	rc := newReceiver(t)
+	s := stack.Start(t, stack.Options{Config: rules, Env: rc.env})
+	gateway := s.Command("mcp", "--", files, t.TempDir())
+	gateway.Env = append(gateway.Env, "GATEPOST_URL="+s.URL, "GATEPOST_API_KEY="+s.Key)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(), &mcp.CommandTransport{Command: gateway}, nil)
+	s.Check(err)
+	defer session.Close()
+	_, err = session.CallTool(s.Context(), &mcp.CallToolParams{Name: "list_allowed_directories", Meta: mcp.Meta{"traceparent": traceparent(1)}})
+	s.Check(err)
+	rc.await(s, 1, "gatepost.finished")
 }
