@@ -20,23 +20,23 @@ linters:
           files: ["**/approvals/*.go", "!$test"]
           deny:
             - {pkg: net/http, desc: the core knows no HTTP}
-            - {pkg: github.com/gatepost-bot/gatepost/agent, desc: the core knows none of its callers}
-            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the core knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the core knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/internal/agent, desc: the core knows none of its callers}
+            - {pkg: github.com/gatepost-bot/gatepost/internal/blocks, desc: the core knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/internal/bot, desc: the core knows no Slack}
             - {pkg: github.com/gatepost-bot/gatepost/internal/config, desc: the core is given its Settings}
             - {pkg: github.com/gatepost-bot/gatepost/internal/tools, desc: the core is given its Servers}
         blocks:
           files: ["**/blocks/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/approvals, github.com/gatepost-bot/gatepost/blocks, github.com/gatepost-bot/gatepost/internal/jsonarg, github.com/gatepost-bot/gatepost/internal/mask]
+          allow: [github.com/gatepost-bot/gatepost/internal/approvals, github.com/gatepost-bot/gatepost/internal/blocks, github.com/gatepost-bot/gatepost/internal/jsonarg, github.com/gatepost-bot/gatepost/internal/mask]
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: blocks is a pure view of a request}
             - {pkg: net/http, desc: blocks sends nothing}
         agent:
           files: ["**/agent/**", "!$test"]
           deny:
-            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the host knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the host knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/internal/blocks, desc: the host knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/internal/bot, desc: the host knows no Slack}
         scheduler:
           files: ["**/scheduler/**", "!$test"]
           list-mode: lax

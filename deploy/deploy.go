@@ -7,8 +7,3 @@ import _ "embed"
 //
 //go:embed slack-manifest.json
 var SlackManifest string
-
-// ConfigSchema is the JSON Schema of gatepost.yaml, for editors.
-//
-//go:embed gatepost.schema.json
-var ConfigSchema string

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/service"
 	"github.com/gatepost-bot/gatepost/internal/store"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/inspect"
 	"github.com/gatepost-bot/gatepost/internal/store"
 	"github.com/gatepost-bot/gatepost/internal/terminal"

@@ -25,6 +25,12 @@ func (r *round) decide(ctx context.Context, c *call) (status string) {
 	if !until(racing, func() bool { cards = r.cards.of(c.id); return len(cards) > 0 }) {
 		return r.look(ctx, c, "").Status
 	}
+	if c.dice.IntN(12) == 0 { // a stranger gets there first
+		r.approve(r.slack.Person(c.desk.stranger()), cards[0].latest, c, "Approve")
+		if status = r.look(ctx, c, "?wait=200ms").Status; status != pending {
+			return status
+		}
+	}
 	var race sync.WaitGroup
 	for _, move := range r.moves(racing, c, cards) {
 		race.Go(move)
@@ -60,7 +66,7 @@ func (r *round) moves(ctx context.Context, c *call, cards []card) (moves []func(
 			moves = append(moves, func() { r.approve(person, seen, c, "Approve") })
 		}
 	}
-	if c.dice.IntN(8) == 0 {
+	if c.contested && c.dice.IntN(4) == 0 {
 		moves = append(moves, func() { r.approve(r.slack.Person(c.desk.stranger()), cards[0].latest, c, "Approve") })
 	}
 	return moves

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/agent"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/stack"

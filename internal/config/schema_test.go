@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"os"
@@ -11,8 +12,6 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/gatepost-bot/gatepost/deploy"
 )
 
 type schemaNode struct {
@@ -21,9 +20,18 @@ type schemaNode struct {
 	Enum       []string
 }
 
+func readSchema(t *testing.T) []byte {
+	t.Helper()
+	schema, err := os.ReadFile("../../deploy/gatepost.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
 func TestSchemaHasTheParsersKeysAndWords(t *testing.T) {
 	var root schemaNode
-	if err := json.Unmarshal([]byte(deploy.ConfigSchema), &root); err != nil {
+	if err := json.Unmarshal(readSchema(t), &root); err != nil {
 		t.Fatal(err)
 	}
 	root.Defs["file"] = root
@@ -48,7 +56,7 @@ func TestSchemaHasTheParsersKeysAndWords(t *testing.T) {
 }
 
 func TestSchemaAndParserAgree(t *testing.T) {
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(deploy.ConfigSchema))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(readSchema(t)))
 	if err != nil {
 		t.Fatal(err)
 	}

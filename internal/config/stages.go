@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/seating"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/bot"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/slackerr"
 )

@@ -3,8 +3,8 @@ package httpapi
 import (
 	"net/http"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/admit"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 )
 
 // enter reads the body, and only then waits for a turn, so that a slow sender holds none.

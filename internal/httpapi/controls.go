@@ -3,7 +3,7 @@ package httpapi
 import (
 	"context"
 
-	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/internal/agent"
 )
 
 type messageBody struct {

@@ -3,7 +3,7 @@ package httpapi
 import (
 	"context"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 )
 
 func (a *api) get(x *exchange) (reply, error) {

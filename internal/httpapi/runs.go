@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/agent"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 )
 
 type runBody struct {

@@ -8,14 +8,14 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/agent"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
 	"github.com/gatepost-bot/gatepost/internal/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/scheduler"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 	"github.com/gatepost-bot/gatepost/internal/tools"
-	"github.com/gatepost-bot/gatepost/scheduler"
 )
 
 // hosting makes billing a hosted agent, whose model has one thing to say.

@@ -3,7 +3,7 @@ package metrics
 import (
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/audit"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/history"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"

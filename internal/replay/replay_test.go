@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
 	"github.com/gatepost-bot/gatepost/internal/replay"
 	"github.com/gatepost-bot/gatepost/internal/testenv"

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/history"
 	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
 	"github.com/gatepost-bot/gatepost/internal/suggest"

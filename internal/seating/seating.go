@@ -5,7 +5,7 @@ package seating
 import (
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 )
 
 // ShortStage returns the first stage whose quorum cannot be met along with those

@@ -1,8 +1,8 @@
 package service
 
 import (
-	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/bot"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )

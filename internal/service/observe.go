@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/metrics"
 	"github.com/gatepost-bot/gatepost/internal/traceparent"

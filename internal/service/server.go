@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/admit"
-	"github.com/gatepost-bot/gatepost/scheduler"
+	"github.com/gatepost-bot/gatepost/internal/scheduler"
 )
 
 const shutdownWithin = 10 * time.Second

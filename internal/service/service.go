@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/agent"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/bot"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate"

@@ -6,7 +6,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/internal/blocks"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/history"
 	"github.com/gatepost-bot/gatepost/internal/jobs"

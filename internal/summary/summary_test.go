@@ -11,7 +11,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/internal/blocks"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
 	"github.com/gatepost-bot/gatepost/internal/report"

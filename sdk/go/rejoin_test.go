@@ -3,7 +3,7 @@ package gatepost_test
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )

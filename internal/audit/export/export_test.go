@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/audit/audittest"
 	"github.com/gatepost-bot/gatepost/internal/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/testenv"

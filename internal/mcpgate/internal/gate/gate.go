@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/rpc"
 )
 

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/admit"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
 )
 
 // Local is the service in this process. Its requests are the gateway's own: the

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 )
 
 // Call is a tools/call, with what its server says of the tool.

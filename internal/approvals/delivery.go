@@ -1,0 +1,131 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
+	"github.com/gatepost-bot/gatepost/internal/store"
+)
+
+const (
+	// A shared card's subject is its first request's id under this kind, so that
+	// one job at a time writes to the card.
+	matesKind = "mates"
+	maxCards  = 20
+)
+
+func cardSubject(id string, mates []string) string {
+	if len(mates) == 0 {
+		return id
+	}
+	return matesKind + strings.TrimPrefix(mates[0], requestKind)
+}
+
+// NeedsCard reports whether the request has no card, and needs a person's attention or has left a card that says it moved.
+func (r *Request) NeedsCard() bool {
+	_, has := r.Card()
+	return (r.Open() || r.UndoFailed() || len(r.Cards) > 0) && !has
+}
+
+// Shown returns the requests that the subject of a card's job stands for, and
+// whether they are a batch's. It returns none if they no longer exist, and is
+// Unavailable while a batch is still being stored.
+func (s *Service) Shown(ctx context.Context, subject string) (requests []*Request, shared bool, err error) {
+	rest, shared := strings.CutPrefix(subject, matesKind)
+	if shared {
+		subject = requestKind + rest
+	}
+	first, err := s.Confirmed(ctx, subject)
+	if shared && errors.Is(err, store.ErrUnreadable) {
+		first, err = s.mateOf(ctx, subject, err)
+	}
+	if err != nil {
+		return nil, shared, unlessGone(err)
+	}
+	if !shared {
+		return []*Request{first}, false, nil
+	}
+	for _, id := range first.Ledger.Mates {
+		r, err := s.Confirmed(ctx, id)
+		switch {
+		case err == nil:
+			requests = append(requests, r)
+		case CodeOf(err) == NotFound && s.store.Now().Before(first.CreatedAt.Add(birthGrace)):
+			return nil, true, refuse(Unavailable, "The batch is still being stored.")
+		case !skippable(err):
+			return nil, true, err
+		}
+	}
+	return requests, true, nil
+}
+
+// CardPosted records a new card that was rendered from shown.
+func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) error {
+	return s.note(ctx, shown.ID, func(t *transition) {
+		r := t.r
+		// An edit may have sent the request elsewhere while its card was on the way.
+		card.Moved = len(card.Mates) != len(r.Mates) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
+		if t.addCard(card, shown.look().differs(r.look())); card.Moved {
+			return
+		}
+		r.DeliveryError = ""
+		if r.Open() && r.Gate.Notify == policy.NotifyDM {
+			t.owe(NoticeInvite)
+		}
+		if r.Open() && r.Thread != (Message{}) && card.ThreadTS == "" {
+			t.owe(NoticeLink)
+		}
+	})
+}
+
+// TwinFound records a copy of a card that was posted twice, so that it is kept up to date too.
+func (s *Service) TwinFound(ctx context.Context, id string, twin Card) error {
+	return s.note(ctx, id, func(t *transition) {
+		if r := t.r; len(r.Cards) < maxCards {
+			card, has := r.Card()
+			twin.Mates, twin.Moved = r.Mates, has && card.Channel != twin.Channel
+			t.addCard(twin, true)
+		}
+	})
+}
+
+func (t *transition) addCard(card Card, outdated bool) {
+	r := t.r
+	if !slices.ContainsFunc(r.Cards, func(known Card) bool { return known.Message == card.Message }) {
+		r.Cards = append(r.Cards, card)
+	}
+	if outdated {
+		t.commit.Jobs = append(t.commit.Jobs, store.Job{Kind: jobs.Update, Subject: cardSubject(r.ID, card.Mates)})
+	}
+}
+
+// CardLost forgets a card that Slack no longer lets us change. An open request gets a new one.
+func (s *Service) CardLost(ctx context.Context, id string, lost Message) error {
+	return s.note(ctx, id, func(t *transition) {
+		t.r.Cards = slices.DeleteFunc(t.r.Cards, func(card Card) bool { return card.Message == lost })
+	})
+}
+
+// SetDeliveryError shows on the request why Slack will not take its card, or clears that.
+func (s *Service) SetDeliveryError(ctx context.Context, id, problem string) error {
+	return s.note(ctx, id, func(t *transition) { t.r.DeliveryError = problem })
+}
+
+// NoticeSent strikes a notice off those that are owed.
+func (s *Service) NoticeSent(ctx context.Context, id string, sent Notice) error {
+	return s.note(ctx, id, func(t *transition) {
+		t.r.Notices = slices.DeleteFunc(t.r.Notices, func(notice Notice) bool { return notice == sent })
+	})
+}
+
+func (s *Service) note(ctx context.Context, id string, change func(*transition)) error {
+	_, err := s.apply(ctx, id, func(t *transition) error {
+		change(t)
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,164 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/blocks"
+	"github.com/gatepost-bot/gatepost/internal/bot/internal/pace"
+	"github.com/gatepost-bot/gatepost/internal/slackerr"
+)
+
+// board is what a card's job is about: one request, or those of a batch that share a card.
+type board struct {
+	requests []*approvals.Request
+	shared   bool
+}
+
+func (b *Bot) loadBoard(ctx context.Context, subject string) (board, error) {
+	requests, shared, err := b.gate.Shown(ctx, subject)
+	if approvals.CodeOf(err) == approvals.Unavailable {
+		err = pace.LaterError{After: 100 * time.Millisecond} // the rest of the batch is on its way
+	}
+	return board{requests, shared}, err
+}
+
+// seated are the requests whose place is still on this board.
+func (bd board) seated() []*approvals.Request {
+	return slices.DeleteFunc(slices.Clone(bd.requests), func(r *approvals.Request) bool { return (len(r.Mates) > 0) != bd.shared })
+}
+
+// cards are the messages that show the board.
+func (bd board) cards() []approvals.Card {
+	var cards []approvals.Card
+	for _, r := range bd.requests {
+		for _, card := range r.Cards {
+			known := slices.ContainsFunc(cards, func(other approvals.Card) bool { return other.Message == card.Message })
+			if !known && (len(card.Mates) > 0) == bd.shared {
+				cards = append(cards, card)
+			}
+		}
+	}
+	return cards
+}
+
+// show sends the board's drawing, or a plainer one if Slack will not take that.
+func (b *Bot) show(bd board, card approvals.Card, send func(blocks.Message) error) error {
+	var full blocks.Message
+	switch r := bd.requests[0]; {
+	case bd.shared:
+		full = blocks.BatchCard(bd.requests, card.Message, b.slack.mentions(bd.requests...))
+	case card.Moved:
+		return send(blocks.MovedCard(r))
+	default:
+		full = blocks.Card(r, b.slack.mentions(r))
+	}
+	err := send(full)
+	if slackerr.Unfit(err) {
+		b.log.Warn("Slack refused a card, so it gets a plainer one", "request", bd.requests[0].ID, "error", err)
+		err = send(bd.plain())
+	}
+	return err
+}
+
+func (bd board) plain() blocks.Message {
+	if bd.shared {
+		return blocks.Plain("An agent has asked to make several calls. Type /gatepost pending to see those that wait for you.")
+	}
+	return blocks.FallbackCard(bd.requests[0])
+}
+
+func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, err error) {
+	bd, err := b.loadBoard(ctx, subject)
+	seated := bd.seated()
+	first := slices.IndexFunc(seated, (*approvals.Request).NeedsCard)
+	if err != nil || first < 0 {
+		return again, err
+	}
+	var card approvals.Card
+	if posted := bd.cards(); bd.shared && len(posted) > 0 {
+		// The card is there, but not each of its requests knows, and it may not show them all.
+		card = posted[0]
+		if lost, err := b.updateCard(ctx, bd, card); lost || err != nil {
+			return b.store.Now(), err
+		}
+	} else if card, err = b.placeCard(ctx, bd, seated[first]); err != nil {
+		return again, b.showFailure(ctx, seated, seated[first].Gate.Channel, err)
+	}
+	card.Mates = seated[first].Mates
+	for _, r := range seated {
+		err = errors.Join(err, b.gate.CardPosted(ctx, r, card))
+	}
+	return again, err
+}
+
+func (b *Bot) newCard(ctx context.Context, bd board, to approvals.Message) (card approvals.Card, err error) {
+	home, err := b.slack.home(ctx)
+	if err != nil {
+		return card, err
+	}
+	err = b.show(bd, card, func(message blocks.Message) (err error) {
+		card.Message, err = b.slack.postCard(ctx, to, message, bd.requests[0].Agent)
+		return err
+	})
+	card.Permalink, card.ThreadTS = home.permalink(card.Message), to.TS
+	return card, err
+}
+
+// showFailure puts Slack's refusal on the requests, and returns it for the log and the retry.
+func (b *Bot) showFailure(ctx context.Context, requests []*approvals.Request, channel string, failure error) error {
+	if _, later := errors.AsType[pace.LaterError](failure); later || ctx.Err() != nil {
+		return failure
+	}
+	problem := slackerr.Advice(failure, channel)
+	failure = fmt.Errorf("%s (%w)", problem, failure)
+	for _, r := range requests {
+		if r.DeliveryError != problem {
+			failure = errors.Join(failure, b.gate.SetDeliveryError(ctx, r.ID, problem))
+		}
+	}
+	return failure
+}
+
+func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time, err error) {
+	bd, err := b.loadBoard(ctx, subject)
+	if err != nil {
+		return again, err
+	}
+	// The newest card is the one that people use. One that fails must not hold up the others.
+	for _, card := range slices.Backward(bd.cards()) {
+		_, failure := b.updateCard(ctx, bd, card)
+		err = errors.Join(err, failure)
+	}
+	if err != nil {
+		return again, err
+	}
+	for _, r := range bd.seated() {
+		if _, has := r.Card(); has && r.DeliveryError != "" {
+			err = errors.Join(err, b.gate.SetDeliveryError(ctx, r.ID, ""))
+		}
+	}
+	return again, err
+}
+
+func (b *Bot) updateCard(ctx context.Context, bd board, card approvals.Card) (lost bool, err error) {
+	err = b.show(bd, card, func(message blocks.Message) error {
+		return b.slack.update(ctx, card.Message, message, bd.requests[0].Agent)
+	})
+	if err == nil {
+		return false, nil
+	}
+	if !slackerr.Gone(err) {
+		return false, b.showFailure(ctx, bd.seated(), card.Channel, err)
+	}
+	b.log.Warn("a card can no longer be updated", "request", bd.requests[0].ID, "error", err)
+	err = nil
+	for _, r := range bd.requests {
+		err = errors.Join(err, b.gate.CardLost(ctx, r.ID, card.Message))
+	}
+	return true, err
+}
