@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -99,7 +98,7 @@ func (t *transition) addCard(card Card, outdated bool) {
 		r.Cards = append(r.Cards, card)
 	}
 	if outdated {
-		t.commit.Jobs = append(t.commit.Jobs, store.Job{Kind: jobs.Update, Subject: cardSubject(r.ID, card.Mates)})
+		t.commit.Jobs = append(t.commit.Jobs, updateOf(r, card, t.now))
 	}
 }
 

@@ -105,8 +105,12 @@ func (l look) differs(other look) bool {
 	return l.status != other.status || !reflect.DeepEqual(l, other)
 }
 
+func updateOf(r *Request, card Card, now time.Time) store.Job {
+	return store.Job{Kind: jobs.Update, Subject: cardSubject(r.ID, card.Mates), Due: now.Add(jobs.UpdateDelay)}
+}
+
 // since adds to a commit what has changed since was.
-func (f footprint) since(was footprint, r *Request, commit *store.Commit) {
+func (f footprint) since(was footprint, r *Request, now time.Time, commit *store.Commit) {
 	commit.Quiet = was.status != Pending || f.status == Pending // only the end of Pending is waited for
 	commit.Keep = !f.status.Final() || r.Ledger.Rejoin != ""    // it will change again
 	commit.Index = map[string]time.Time{}
@@ -134,7 +138,7 @@ func (f footprint) since(was footprint, r *Request, commit *store.Commit) {
 	}
 	if f.look.differs(was.look) || f.moved != was.moved {
 		for _, card := range r.Cards {
-			owe(jobs.Update, cardSubject(r.ID, card.Mates))
+			commit.Jobs = append(commit.Jobs, updateOf(r, card, now))
 		}
 	}
 	if len(r.Notices) > 0 && (f.notices != was.notices || f.cards != was.cards) {

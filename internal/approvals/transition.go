@@ -51,7 +51,7 @@ func (t *transition) finish() (commit store.Commit, changed bool, err error) {
 	if len(t.commit.Jobs) == 0 && bytes.Equal(t.head, mustJSON(t.r)) {
 		return commit, false, nil
 	}
-	t.r.footprint().since(t.was, t.r, &t.commit)
+	t.r.footprint().since(t.was, t.r, t.now, &t.commit)
 	return t.commit, true, nil
 }
 

@@ -100,15 +100,14 @@ func (b *Bot) receive(ctx context.Context, kind inbound.Kind, payload json.RawMe
 // Jobs are the handlers that deliver to Slack. New cards have workers of their
 // own, so that no update or reminder holds them up.
 func (b *Bot) Jobs() []jobs.Handler {
-	// A quick tool is approved, claimed and finished within moments, and Slack allows few updates.
 	update := b.paced(jobs.Update, 32, b.updateCards)
-	update.Gather = 100 * time.Millisecond
+	update.Delay = jobs.UpdateDelay
 	return []jobs.Handler{
 		b.paced(jobs.Post, 64, b.postCard),
 		update,
 		b.paced(jobs.Notify, 32, b.sendNotices),
 		b.paced(jobs.Nudge, 8, b.sendNudge),
-		b.paced(jobs.Digest, 1, b.sendDigest),
+		b.paced(jobs.Digest, 1, b.digest().Serve),
 		b.paced(jobs.Reply, 32, b.sendReplies),
 		b.paced(jobs.Status, 8, b.updateStatus),
 	}

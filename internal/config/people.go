@@ -5,15 +5,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 )
+
+const maxChannelName = 80
 
 var (
 	memberID    = regexp.MustCompile(`^[UWS][A-Z0-9]+$`)
 	email       = regexp.MustCompile(`^[\pL\pN._%+'=&/-]+@[\pL\pN-]+(\.[\pL\pN-]+)+$`)
 	channelID   = regexp.MustCompile(`^[CGD][A-Z0-9]+$`)
-	channelName = regexp.MustCompile(`^#?[\pL\pN_][\pL\pM\pN_.-]{0,79}$`)
+	channelName = regexp.MustCompile(`^#?[\pL\pN_][\pL\pM\pN_.-]*$`) // a counted repeat would compile to megabytes
 	// commentedChannel is what follows the colon in an unquoted `channel: #approvals`.
 	commentedChannel = regexp.MustCompile(`^\s+(#[\pL\pN_][\pL\pM\pN_.-]*)(\s+#.*|\s*)$`)
 )
@@ -99,7 +102,7 @@ func (v value) channel(fallback string) string {
 	case !ok:
 	case channelID.MatchString(text):
 		return text
-	case channelName.MatchString(text):
+	case channelName.MatchString(text) && utf8.RuneCountInString(strings.TrimPrefix(text, "#")) <= maxChannelName:
 		return "#" + strings.ToLower(strings.TrimPrefix(text, "#"))
 	default:
 		v.fail(`%s is not a channel; use its id (C0123ABCD) or its name ("#approvals")`, v.written())

@@ -31,12 +31,16 @@ const (
 	Summary = "summary" // the report's summary: post it when its schedule says
 )
 
+// UpdateDelay lets a quick tool be approved, claimed and finished with one
+// update of its card, since Slack allows few.
+const UpdateDelay = 150 * time.Millisecond
+
 // Handler does one kind of job.
 type Handler struct {
 	Kind    string
 	Workers int
-	// Gather delays a wake-up, so that changes in quick succession cost one job.
-	Gather time.Duration
+	// Delay is how far ahead jobs of this kind are usually scheduled, and so how long after a wake-up to look for them.
+	Delay time.Duration
 	// Do does the job for a subject, and must be safe to repeat. It returns when
 	// to do it again, by the store's clock, or the zero time. After an error the
 	// job is retried with back-off, and no sooner than again. Its context ends

@@ -56,3 +56,14 @@ func TestEqualIgnoresOrderAndEscapesButNotDigits(t *testing.T) {
 		}
 	}
 }
+
+func TestRawJSONKeepsItsBytesThroughCleanAndMarshal(t *testing.T) {
+	const raw = `{"b":"<&>` + "\u2028" + `\u2028\u00e9é\/","a":[1.0,-0,1E+2,9007199254740993]}`
+	clean, err := jsonarg.Clean([]byte(" " + raw + "\n"))
+	if err != nil || string(clean) != raw {
+		t.Fatalf("cleaned to %s, %v", clean, err)
+	}
+	if got, err := jsonarg.Marshal([]any{clean}); err != nil || string(got) != "["+raw+"]" {
+		t.Errorf("marshalled to %s, %v", got, err)
+	}
+}

@@ -28,10 +28,10 @@ type queue struct {
 	log     *slog.Logger
 	handler jobs.Handler
 
-	busy      chan struct{} // holds a token for each running job
-	gathering [store.Partitions]atomic.Bool
-	marked    [store.Partitions]atomic.Bool
-	ready     chan store.Partition // the marked partitions, in turn
+	busy   chan struct{}                  // holds a token for each running job
+	wakes  [store.Partitions]atomic.Int32 // those that wait out the handler's Delay
+	marked [store.Partitions]atomic.Bool
+	ready  chan store.Partition // the marked partitions, in turn
 }
 
 func newQueue(s *store.Store, log *slog.Logger, handler jobs.Handler) *queue {
@@ -48,16 +48,23 @@ func (q *queue) mark(p store.Partition) {
 	}
 }
 
-// wake marks a partition once the handler's jobs have had time to gather.
+// wake marks a partition once the job that a wake-up announced is due.
 func (q *queue) wake(p store.Partition) {
-	if q.handler.Gather == 0 {
+	if q.handler.Delay == 0 {
 		q.mark(p)
-	} else if !q.gathering[p].Swap(true) {
-		time.AfterFunc(q.handler.Gather, func() {
-			q.gathering[p].Store(false)
-			q.mark(p)
-		})
+	} else if q.wakes[p].Add(1) == 1 {
+		q.markAfterDelay(p, 1)
 	}
+}
+
+// markAfterDelay answers some wake-ups with one timer, and those that came meanwhile with the next.
+func (q *queue) markAfterDelay(p store.Partition, answered int32) {
+	time.AfterFunc(q.handler.Delay+time.Millisecond, func() {
+		q.mark(p)
+		if left := q.wakes[p].Add(-answered); left > 0 {
+			q.markAfterDelay(p, left)
+		}
+	})
 }
 
 // markAt marks a partition on time, unless a later sweep will.

@@ -4,8 +4,10 @@
 local function replicas_needed()
   local info = redis.pcall('INFO', 'replication')
   if type(info) ~= 'string' then return 0 end
-  local _, online = string.gsub(info, 'state=online', '')
-  if online == 0 and string.find(info, 'min_slaves_good_slaves', 1, true) then return 1 end
-  return math.ceil(online / 2)
+  if string.find(info, 'state=online', 1, true) then
+    local _, online = string.gsub(info, 'state=online', '')
+    return math.ceil(online / 2)
+  end
+  return string.find(info, 'min_slaves_good_slaves', 1, true) and 1 or 0
 end
 

@@ -16,7 +16,8 @@ local function earlier(a, b)
   return a
 end
 
--- due is ms, "0" for now or "-" for never. Returns whether the job can start.
+-- due is ms, "0" for now or "-" for never. Returns whether the job needs a
+-- wake-up, because the next sweep might come too late for it.
 local function schedule(jobs, leases, subject, due, keep_earlier)
   if due == '0' then due = string.format('%.0f', now) end
   local token, failures, again = lease_of(leases, subject)
@@ -35,6 +36,6 @@ local function schedule(jobs, leases, subject, due, keep_earlier)
   else
     redis.call('ZADD', jobs, due, subject)
   end
-  return tonumber(due) <= now
+  return tonumber(due) <= now + 500
 end
 

@@ -14,7 +14,7 @@ import (
 type Wake struct {
 	// Subject is a record's id, or what was passed to Announce.
 	Subject string
-	// Kinds are the kinds of job that became due in the subject's partition.
+	// Kinds are the kinds of job that are due, or about to be, in the subject's partition.
 	Kinds []string
 }
 

@@ -51,7 +51,7 @@ func decodeArgs[A any](approved json.RawMessage) (args A, err error) {
 		return args, err
 	}
 	again, err := encode(&args)
-	if err != nil {
+	if err != nil || bytes.Equal(again, approved) {
 		return args, err
 	}
 	var want, got any
