@@ -15,7 +15,7 @@ Next:
        GATEPOST_SLACK_BOT_TOKEN  OAuth & Permissions > Bot User OAuth Token
        GATEPOST_SLACK_APP_TOKEN  Basic Information > App-Level Tokens, with connections:write
   3. In gatepost.yaml, set your email and channel. In that channel: /invite @Gatepost
-  4. Start Redis: redis-server --appendonly yes
+  4. Start Redis: redis-server --bind 127.0.0.1 --appendonly yes --appendfsync always
   5. Run gatepost doctor, then gatepost serve.
 
 %s
