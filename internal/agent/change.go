@@ -37,8 +37,12 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 			return err
 		}
 		c, before, shown := begin(r), mustJSON(r), r.view()
-		if err := edit(c); err != nil || bytes.Equal(before, mustJSON(r)) {
+		if err := edit(c); err != nil {
 			return err
+		}
+		if bytes.Equal(before, mustJSON(r)) {
+			// A repeat vouches for the first time, which may still have been waiting for Redis's replicas.
+			return h.store.Confirm(ctx, r.read)
 		}
 		if c.ended() && c.Status != shown.Status {
 			c.EndedAt = h.store.Now()

@@ -18,6 +18,8 @@ const runKind = "run"
 type record struct {
 	id      string
 	version int64
+	// read is the record as it was loaded.
+	read store.Record
 
 	Agent     string            `json:"agent"`
 	Provider  string            `json:"provider"`
@@ -182,7 +184,7 @@ func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &record{id: id, version: stored.Version}
+	r := &record{id: id, version: stored.Version, read: stored}
 	return r, stored.Decode(r)
 }
 

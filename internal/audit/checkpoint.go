@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/jobs"
@@ -82,5 +83,8 @@ func fold(ctx context.Context, s *store.Store, subject string) (again time.Time,
 	if len(tail.Entries) == foldLimit {
 		again = s.Now()
 	}
-	return again, s.FoldLog(ctx, p, tail, signed)
+	if err = s.FoldLog(ctx, p, tail, signed); errors.Is(err, store.ErrConflict) {
+		return s.Now(), nil
+	}
+	return again, err
 }

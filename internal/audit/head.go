@@ -34,7 +34,7 @@ func NewHead(key ed25519.PublicKey, checkpoints [store.Partitions]int64, tips [s
 	return Head{Checkpoints: checkpoints, sum: [sumSize]byte(sum[:sumSize])}
 }
 
-// ReadHead returns the present head.
+// ReadHead returns the present head, which no failover of Redis undoes.
 func ReadHead(ctx context.Context, s *store.Store) (Head, error) {
 	key, err := s.SigningKey(ctx)
 	if err != nil {
@@ -44,6 +44,9 @@ func ReadHead(ctx context.Context, s *store.Store) (Head, error) {
 	var tips [store.Partitions]string
 	for p := range store.Partition(store.Partitions) {
 		tail, err := s.LogTail(ctx, p, 1)
+		if err == nil {
+			err = s.ConfirmCheckpoints(ctx, p, tail)
+		}
 		if err != nil {
 			return Head{}, err
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // the scripts
 	"encoding/binary"
@@ -23,7 +24,7 @@ var commitScript = newScript(replicasSource + scheduleSource + commitSource)
 // since it was read. Nothing was written: read it and decide again.
 var ErrConflict = errors.New("the record changed since it was read")
 
-// TakenError means that a commit's unique name belongs to another record.
+// TakenError means that a commit's unique name belongs to another record, after a failover too.
 type TakenError struct{ ID string }
 
 func (e TakenError) Error() string { return "the name belongs to " + e.ID }
@@ -85,6 +86,9 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	_, reply, err := s.run(ctx, commitScript, w.keys, slices.Concat(args, anys(c.Unless), w.args)...)
 	if err == nil {
 		err = refusalIn(reply)
+	}
+	if taken, ok := errors.AsType[TakenError](err); ok {
+		err = cmp.Or(s.confirmName(ctx, p, c.TakeName, taken.ID, reply[2].(int64)), err)
 	}
 	if err == nil {
 		err = s.confirm(ctx, c.ID, version, reply[1].(int64))

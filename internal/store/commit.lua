@@ -7,7 +7,8 @@
 --       publish only for a job, 9 the number of guards, the guards, and then the
 --       writes. Each write is a command, the number of its key, the number of
 --       its arguments, and those.
--- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for.
+-- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
+-- and that of "taken" is the owner, followed by the same.
 --
 -- An error does not undo a script's writes, so all checks come first.
 
@@ -23,7 +24,7 @@ if version ~= expected then
 end
 if unique > 0 then
   local owner = redis.call('GET', KEYS[unique])
-  if owner then return {now, 'taken', owner} end
+  if owner then return {now, 'taken', owner, replicas_needed()} end
 end
 if deadline > 0 and now >= deadline then
   return {now, 'conflict', ''}

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -113,14 +112,19 @@ func (s *Store) Count(ctx context.Context, indexes ...string) (int, error) {
 	return total, nil
 }
 
-// Owner returns the id of the record that took a name, or ErrNotFound.
+// KEYS: a name. Returns its owner or "", and how many replicas to wait for.
+var ownerScript = newScript(replicasSource + `
+return {now, redis.call('GET', KEYS[1]) or '', replicas_needed()}`)
+
+// Owner returns the record that has a unique name, after a failover too.
 func (s *Store) Owner(ctx context.Context, p Partition, name string) (string, error) {
-	id, err := redisOf(s).Get(ctx, s.nameKey(p, name)).Result()
-	if errors.Is(err, redis.Nil) {
+	_, reply, err := s.run(ctx, ownerScript, []string{s.nameKey(p, name)})
+	if err != nil {
+		return "", err
+	}
+	owner := reply[0].(string)
+	if owner == "" {
 		return "", ErrNotFound
 	}
-	if err != nil {
-		return "", unavailable(err)
-	}
-	return id, nil
+	return owner, s.confirmName(ctx, p, name, owner, reply[1].(int64))
 }

@@ -58,7 +58,9 @@ func (s *Store) Purge(ctx context.Context, p Purge) error {
 		for _, name := range p.Parts {
 			w.add("HDEL", record, partPrefix+name)
 		}
-		w.add("HSET", record, "v", newVersion(), headField, s.sealer.seal(p.ID, headField, head))
+		// Without its earlier versions, the record is not filled in from any process's memory.
+		version := newVersion()
+		w.add("HSET", record, "v", version, "ops", operationOf(version), headField, s.sealer.seal(p.ID, headField, head))
 	}
 	if p.FreeName != "" {
 		w.add("DEL", w.key(s.nameKey(home, p.FreeName)))

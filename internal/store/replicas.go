@@ -31,17 +31,30 @@ if not string.find(stored[2] or '', ARGV[1], 1, true) then return redis.error_re
 return redis.call('HSET', KEYS[1], 'v', stored[1])`
 
 func (s *Store) confirm(ctx context.Context, id string, version, replicas int64) error {
-	if replicas == 0 {
-		return nil
-	}
 	p, err := PartitionOf(id)
 	if err != nil {
 		return err
 	}
-	key := s.recordKey(p, id)
-	return replicate(ctx, s, key, replicas, func(pipe redis.Pipeliner) {
-		pipe.Eval(ctx, touchSource, []string{key}, operationOf(version))
-	})
+	return s.touch(ctx, s.recordKey(p, id), replicas, touchSource, operationOf(version))
+}
+
+// ARGV: the owner that the name must have.
+const touchNameSource = `
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return redis.error_reply('the name has lost its owner') end
+return redis.call('SET', KEYS[1], ARGV[1], 'KEEPTTL')`
+
+// confirmName is Confirm for the commit that took a name. A repeat answers for
+// that commit, and takes a name without its record for one that was purged.
+func (s *Store) confirmName(ctx context.Context, p Partition, name, owner string, replicas int64) error {
+	return s.touch(ctx, s.nameKey(p, name), replicas, touchNameSource, owner)
+}
+
+// touch runs a script that writes key again as it was read, or fails, and waits for replicas to have that.
+func (s *Store) touch(ctx context.Context, key string, replicas int64, source string, args ...any) error {
+	if replicas == 0 {
+		return nil
+	}
+	return replicate(ctx, s, key, replicas, func(pipe redis.Pipeliner) { pipe.Eval(ctx, source, []string{key}, args...) })
 }
 
 // replicate sends a write to the master of key, and waits for replicas to have
