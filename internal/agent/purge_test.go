@@ -70,3 +70,18 @@ func TestAPurgedRunsKeyStartsNothing(t *testing.T) {
 		t.Errorf("a run without audit rows left %v", outline.PartNames)
 	}
 }
+
+func TestAFailedRunKeepsTheRequestsThatItAwaits(t *testing.T) {
+	w := newWorld(t, playing(calls(queuedCall)), "max_steps: 25", "max_steps: 1")
+	id := w.say("1.000", "Cancel order 1")
+	w.awaitRequest(id, approvals.Cancelled)
+	if report := w.sweep(audittest.Kept, audittest.Due); report.Purged > 0 {
+		t.Fatal("the request was purged before the model had heard its end")
+	}
+	w.say("2.000", "What happened?")
+	w.await(id, agent.Succeeded)
+	wantIn(t, w.told(), "Your queued call", "never ran")
+	if report := w.sweep(audittest.Kept, audittest.Due); report.Purged != 1 {
+		t.Errorf("%d requests were purged afterwards", report.Purged)
+	}
+}
