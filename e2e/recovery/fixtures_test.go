@@ -23,7 +23,7 @@ import (
 func TestWhatEarlierReleasesStoredAndPostedStillWorks(t *testing.T) {
 	t.Parallel()
 	if _, err := os.Stat(fmt.Sprint("testdata/format-", store.Format)); err != nil {
-		t.Errorf("today's format has no fixtures; see Upgrades in docs/operation.md: %v", err)
+		t.Errorf("today's format has no fixtures; see Fixtures in CONTRIBUTING.md: %v", err)
 	}
 	sets, _ := filepath.Glob("testdata/format-*") // fails only for a bad pattern
 	for _, dir := range sets {
