@@ -8,6 +8,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
+	"github.com/gatepost-bot/gatepost/internal/recurring"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -73,25 +74,17 @@ func (h *Host) startScheduled(ctx context.Context, id string) (again time.Time, 
 		if !known {
 			continue
 		}
-		if due := lastDue(s.Schedule, served, stored.Now); !due.IsZero() {
+		due, next := recurring.Around(s.Schedule, served, stored.Now)
+		if !due.IsZero() {
 			if err := h.serve(ctx, key, s, due, stored.Now); err != nil {
 				return time.Time{}, err
 			}
-			served = due
 		}
-		if next := s.Next(served); !next.IsZero() && next.Before(again) {
+		if !next.IsZero() && next.Before(again) {
 			again = next
 		}
 	}
 	return again, nil
-}
-
-// lastDue returns the latest time at which a schedule came due since it was served, or zero.
-func lastDue(s config.Schedule, served, now time.Time) (due time.Time) {
-	for next := s.Next(served); !next.IsZero() && !next.After(now); next = s.Next(next) {
-		due = next
-	}
-	return due
 }
 
 func (h *Host) serve(ctx context.Context, key string, s agentSchedule, due, now time.Time) error {

@@ -9,13 +9,14 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/retention"
+	"github.com/gatepost-bot/gatepost/internal/summary"
 )
 
 // jobs are the handlers of every kind of job.
 func (s *Service) jobs() []jobs.Handler {
 	return s.metrics.Measure(slices.Concat(
-		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(), s.summaryJobs(),
-		[]jobs.Handler{audit.Folder(s.store), s.webhooks.Job(), s.sweeper().Job()},
+		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
+		[]jobs.Handler{audit.Folder(s.store), s.webhooks.Job(), s.sweeper().Job(), s.summary().Job()},
 	))
 }
 
@@ -23,8 +24,12 @@ func (s *Service) jobs() []jobs.Handler {
 func (s *Service) applyConfig(ctx context.Context) error {
 	s.warn(s.config.Load().Warnings)
 	return errors.Join(
-		s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx), s.scheduleSummary(ctx), s.sweeper().Schedule(ctx),
+		s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx), s.summary().Schedule(ctx), s.sweeper().Schedule(ctx),
 	)
+}
+
+func (s *Service) summary() summary.Poster {
+	return summary.Poster{Store: s.store, Config: s.config.Load, Post: s.bot.Announce}
 }
 
 func (s *Service) sweeper() *retention.Sweeper {

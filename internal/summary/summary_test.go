@@ -34,6 +34,10 @@ func (m moments) Next(after time.Time) time.Time {
 func TestEachTimeOfTheScheduleIsServedOnce(t *testing.T) {
 	t.Parallel()
 	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults)
+	scheduleID := store.DerivedID("summary", 0)
+	type head struct {
+		Served time.Time `json:"served"`
+	}
 	var posts int
 	var outage error
 	poster := Poster{Store: d.Store, Config: func() *config.File { return d.Config }, Post: func(context.Context, string, blocks.Message) error {
@@ -48,7 +52,7 @@ func TestEachTimeOfTheScheduleIsServedOnce(t *testing.T) {
 			d.Config.Report = &config.Digest{Schedule: schedule}
 		}
 		err := poster.Schedule(ctx)
-		again, served := poster.serve(ctx, scheduleID)
+		again, served := poster.Job().Do(ctx, scheduleID)
 		if err != nil || !errors.Is(served, outage) || posts != want || again.IsZero() {
 			t.Errorf("%s: %d posts, want %d; again at %v; %v, %v", what, posts, want, again, err, served)
 		}
