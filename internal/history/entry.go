@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -34,6 +35,9 @@ const (
 	Review Outcome = "review"
 )
 
+// Undone is no outcome, but the Objection of a Review that was approved.
+const Undone Outcome = "undone"
+
 // Asked reports whether a call waited for people.
 func (o Outcome) Asked() bool {
 	return !slices.Contains([]Outcome{Allowed, Denied, Granted, Review}, o)
@@ -55,6 +59,9 @@ type Entry struct {
 	Regated bool
 	// Acts has one act for each person who took part in the decision.
 	Acts []Act
+
+	// ranWith is the annotations of a call that was undone.
+	ranWith json.RawMessage
 }
 
 // Interpret makes an entry of a request. Only one that was put to people needs its rows.
@@ -96,12 +103,14 @@ func (e Entry) TooQuick() bool {
 	return e.Outcome == Approved && len(e.Acts) > 0 && !slices.ContainsFunc(e.Acts, func(a Act) bool { return !a.TooQuick })
 }
 
-// Objection says how a person stopped the call from running as it was proposed:
-// Rejected, Responded, Edited, or "" for not at all. An edit counts whatever came of it.
+// Objection says how a person went against the call as it was proposed: Rejected,
+// Responded, Edited, Undone, or "" for not at all. An edit counts whatever came of it.
 func (e Entry) Objection() Outcome {
 	switch {
 	case e.Outcome == Rejected, e.Outcome == Responded:
 		return e.Outcome
+	case e.Outcome == Review && e.Decision != nil && e.Decision.Type == approvals.DecisionApprove:
+		return Undone
 	case e.Revision > 1:
 		return Edited
 	default:
@@ -116,7 +125,7 @@ func (e Entry) Proposed() policy.Call {
 		Args: e.Args, Context: e.Context, Annotations: e.Annotations,
 	}
 	if ran := e.Undoes; ran != nil {
-		call.Server, call.Tool, call.Args = ran.Server, ran.Tool, ran.Args
+		call.Server, call.Tool, call.Args, call.Annotations = ran.Server, ran.Tool, ran.Args, e.ranWith
 	}
 	return call
 }

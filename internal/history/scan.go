@@ -10,13 +10,12 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
 const (
-	// allIndex holds every record that has audit rows, by creation.
-	allIndex    = "all"
 	requestKind = "req"
 	idsPerPage  = 1024
 	// atOnce bounds the requests in memory, each of which may hold megabytes.
@@ -34,7 +33,7 @@ type Source struct {
 // that is damaged or purged is counted and skipped; any other error ends the scan.
 func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Coverage, error) {
 	coverage := Coverage{Period: period}
-	query := store.Query{Indexes: []string{allIndex}, Limit: idsPerPage}
+	query := store.Query{Indexes: []string{audit.Index}, Limit: idsPerPage}
 	if !period.Since.IsZero() {
 		query.After.Score = period.Since.Add(time.Millisecond - 1).Truncate(time.Millisecond)
 	}
@@ -73,7 +72,7 @@ func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, 
 		case err == nil:
 			coverage.Requests++
 			visit(entries[i])
-		case approvals.CodeOf(err) == approvals.NotFound, errors.Is(err, store.ErrNotFound):
+		case purged(err):
 			coverage.Purged++
 		case errors.Is(err, store.ErrUnreadable):
 			coverage.Damaged++
@@ -91,6 +90,9 @@ func (s Source) load(ctx context.Context, id string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	if r.Undoes != nil {
+		return loadReview(ctx, reader, r)
+	}
 	if r.AskedAt.IsZero() {
 		return Interpret(r, nil), nil
 	}
@@ -99,4 +101,23 @@ func (s Source) load(ctx context.Context, id string) (Entry, error) {
 		return Entry{}, err
 	}
 	return Interpret(r, rows), nil
+}
+
+// loadReview reads the call behind an undo too, since a rule may turn on its annotations.
+func loadReview(ctx context.Context, reader *approvals.Service, r *approvals.Request) (Entry, error) {
+	e := Interpret(r, nil)
+	if e.Objection() == "" {
+		return e, nil
+	}
+	switch ran, err := reader.Recorded(ctx, r.Undoes.RequestID); {
+	case err == nil:
+		e.ranWith = ran.Annotations
+	case !purged(err):
+		return Entry{}, err
+	}
+	return e, nil
+}
+
+func purged(err error) bool {
+	return approvals.CodeOf(err) == approvals.NotFound || errors.Is(err, store.ErrNotFound)
 }

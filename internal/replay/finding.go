@@ -41,23 +41,30 @@ type Finding struct {
 }
 
 func find(e history.Entry, gate policy.Gate, masking []*policy.Policy) Finding {
-	redact := e.Gate.Redact
-	edited := e.Proposed()
-	edited.Args = e.CurrentArgs()
+	redact, call, edited := e.Gate.Redact, e.Proposed(), e.Proposed()
+	if e.Edited != nil {
+		edited.Args = e.Edited
+	}
 	for _, p := range masking {
-		redact = slices.Concat(redact, p.Match(e.Proposed()).Redact, p.Match(edited).Redact)
+		redact = slices.Concat(redact, p.Match(call).Redact, p.Match(edited).Redact)
 	}
 	f := Finding{
-		ID: e.ID, CreatedAt: e.CreatedAt, Agent: mask.Name(e.Agent), Server: mask.Name(e.Server), Tool: mask.Name(e.Tool),
+		ID: e.ID, CreatedAt: e.CreatedAt, Agent: mask.Name(e.Agent), Server: mask.Name(call.Server), Tool: mask.Name(call.Tool),
 		Objection: e.Objection(), Rule: mask.Name(gate.Rule), Action: gate.Action,
 	}
 	var proposed, changed []*mask.Value
-	if f.Args, proposed = excerpt(e.Args, redact); e.Edited != nil {
+	if f.Args, proposed = excerpt(call.Args, redact); e.Edited != nil {
 		f.Edited, changed = excerpt(e.Edited, redact)
 	}
 	for _, act := range e.Acts {
 		if act.Outcome == f.Objection {
 			f.By = append(f.By, mask.Name(cmp.Or(act.By.Name, act.By.ID)))
+		}
+	}
+	if f.Objection == history.Undone {
+		f.ID = e.Undoes.RequestID
+		for _, person := range e.Decision.By {
+			f.By = append(f.By, mask.Name(cmp.Or(person.Name, person.ID)))
 		}
 	}
 	if _, byPeople := e.Wait(); byPeople {
@@ -89,6 +96,7 @@ func excerpt(args json.RawMessage, redact []string) (json.RawMessage, []*mask.Va
 func shorten(value json.RawMessage) json.RawMessage {
 	text := string(value)
 	_ = json.Unmarshal(value, &text) // only a string loses its quotes
+	text = mask.OneLine(text)
 	if start := terminal.Clip(text, maxValue); start != text {
 		return jsonarg.String(start + mask.Mark("shortened"))
 	}

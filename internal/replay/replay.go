@@ -56,10 +56,14 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 	allowed, asked, denied := changes{}, changes{}, changes{}
 	var err error
 	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
-		if e.Outcome == history.Review {
-			return // Gatepost's own request, whose card counts with the call that it reviews
-		}
 		gate := candidate.Match(e.Proposed())
+		if e.Outcome == history.Review {
+			// Its card counts with the call that it reviews, which under another review could be undone again.
+			if e.Objection() != "" && gate.Action == policy.Allow {
+				result.LetThrough = append(result.LetThrough, find(e, gate, append(masking, candidate)))
+			}
+			return
+		}
 		was, asks := treatment(e), e.WouldAsk(gate)
 		if was == wasAsked || was == wasReviewed {
 			result.Cards.Before++

@@ -3,11 +3,13 @@ package replay_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/replay"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
@@ -101,5 +103,39 @@ func TestAFindingShowsNothingMaskedAndNoControlCharacter(t *testing.T) {
 			!strings.Contains(out, `"id":9007199254740993`) || !strings.Contains(out, "Neither ⟦redacted⟧ nor") {
 			t.Errorf("%.3000s", out)
 		}
+	}
+}
+
+func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
+	t.Parallel()
+	const labels = `{tools: label, when: "has(annotations.mild)", `
+	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults+servers+`rules: [`+labels+reviewed+`}]`)
+	undoJob := d.Gate.Jobs()[slices.IndexFunc(d.Gate.Jobs(), func(h jobs.Handler) bool { return h.Kind == jobs.Undo })]
+	review := func(args string) *approvals.Request {
+		call := ht.Call("label", args)
+		call.Annotations = []byte(`{"mild":true}`)
+		ran := approvals.Execution{RequestID: d.Ask(call).ID, Agent: call.Agent, Claimant: "worker"}
+		d.Must(d.Gate.Claim(ctx, ran, false))
+		done := d.Must(d.Gate.Report(ctx, ran, true, nil))
+		testenv.Eventually(t, "the review", func() bool {
+			_, err := undoJob.Do(ctx, done.ID)
+			done = d.Must(d.Gate.Recorded(ctx, done.ID))
+			return err == nil && done.UndoID != ""
+		})
+		return d.Must(d.Gate.Recorded(ctx, done.UndoID))
+	}
+	undone := d.Approve(ht.Ana, review(`{"text":"two\nlines"}`)).Undoes.RequestID
+	d.Reject(ht.Ben, review(`{"text":"kept"}`), "")
+
+	if result := run(t, d, `rules: [`+labels+reviewed+`}]`); len(result.LetThrough) > 0 {
+		t.Errorf("under today's policy:\n%s", result.Text(0))
+	}
+	result := run(t, d, `rules: [`+labels+`action: allow}]`)
+	if len(result.LetThrough) != 1 {
+		t.Fatal(result.Text(0))
+	}
+	f := result.LetThrough[0]
+	if got := fmt.Sprintf("%s %s %s %s", f.Tool, f.Objection, f.By, f.Args); f.ID != undone || got != `label undone [Ana Example] {"text":"two\nlines"}` {
+		t.Errorf("got %s for %s", got, f.ID)
 	}
 }

@@ -82,7 +82,8 @@ func (l ledger) addApprovers(e history.Entry) {
 		return
 	}
 	for _, member := range e.Approvers() {
-		if slices.ContainsFunc(e.Acts, func(act history.Act) bool { return names(member, act) }) {
+		barred := !e.Gate.SelfApproval && strings.EqualFold(string(member), e.Requester)
+		if barred || slices.ContainsFunc(e.Acts, func(act history.Act) bool { return names(member, act) }) {
 			continue
 		}
 		t := l.of(key{name: string(member)})

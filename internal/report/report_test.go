@@ -51,6 +51,19 @@ rules: [{name: reads, tools: get, risk: read_only}, {name: money, tools: [pay, w
 	}
 }
 
+func TestAnExpiryDoesNotCountAgainstARequesterWhoCouldNotAnswer(t *testing.T) {
+	t.Parallel()
+	for selfApproval, want := range map[bool]int{true: 2, false: 1} {
+		file := ht.Parse(t, fmt.Sprintf("%srules: [{tools: pay, self_approval: %t}]", ht.Defaults, selfApproval))
+		call := ht.Call("pay", `{}`)
+		call.Requester = ht.Ana.ID
+		rows := reportOf(t, file, past(file, call, march.Since, approvals.DecisionExpire, approvals.Person{}, time.Hour)).Approvers
+		if len(rows) != want || rows[want-1].ID != ht.Ben.ID {
+			t.Errorf("with self_approval %t: %+v", selfApproval, rows)
+		}
+	}
+}
+
 func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/history"
@@ -70,8 +69,7 @@ func (ev *Evidence) Add(e history.Entry) {
 
 func (t *tally) add(e history.Entry, today policy.Gate) {
 	if e.Outcome == history.Review {
-		undone := e.Decision != nil && e.Decision.Type == approvals.DecisionApprove
-		t.barred = t.barred || undone
+		t.barred = t.barred || e.Objection() != ""
 		return
 	}
 	if e.WouldAsk(today) {
