@@ -2,6 +2,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -42,6 +43,25 @@ type Limits struct {
 type Digest struct {
 	Schedule cron.Schedule // already in the team's time zone
 	Channel  string
+}
+
+// Channels lists where cards, the digest and the summary are posted: each once, that of the defaults first.
+func (f *File) Channels() []string {
+	channels := []string{f.Policy.Default().Channel}
+	add := func(channel string) {
+		if !slices.Contains(channels, channel) {
+			channels = append(channels, channel)
+		}
+	}
+	for _, gate := range f.Policy.Gates() {
+		add(gate.Channel)
+	}
+	for _, post := range []*Digest{f.Digest, f.Report} {
+		if post != nil {
+			add(post.Channel)
+		}
+	}
+	return channels
 }
 
 // Server is a source of tools: an MCP server, as a Command with its Env or as a

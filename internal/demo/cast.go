@@ -49,10 +49,8 @@ func seatOutsider(sim *slacksim.Sim, id string) {
 // seatConfig makes everyone and every channel that a config names, those of its defaults first.
 func seatConfig(sim *slacksim.Sim, file *config.File) {
 	var members []policy.Member
-	var channels []string
 	groupSize := 2
 	for _, gate := range append([]policy.Gate{file.Policy.Default()}, file.Policy.Gates()...) {
-		channels = append(channels, gate.Channel)
 		votes := 0
 		for i, stage := range gate.Stages {
 			members = append(members, gate.Approvers(i, len(gate.Escalate))...)
@@ -64,15 +62,12 @@ func seatConfig(sim *slacksim.Sim, file *config.File) {
 	for _, name := range slices.Sorted(maps.Keys(file.Agents)) {
 		members = append(members, file.Agents[name].Users...)
 	}
-	if file.Digest != nil {
-		channels = append(channels, file.Digest.Channel)
-	}
 
 	for _, member := range distinct(members) {
 		seatMember(sim, member, groupSize)
 	}
 	seatOutsider(sim, newID("U"))
-	for _, channel := range distinct(channels) {
+	for _, channel := range file.Channels() {
 		if name, byName := strings.CutPrefix(channel, "#"); byName {
 			sim.SetChannel(slacksim.Channel{ID: newID("C"), Name: name})
 		} else {

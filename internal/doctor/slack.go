@@ -62,15 +62,7 @@ func examineScopes(granted string, report reporter) {
 }
 
 func examineChannels(ctx context.Context, api *slack.Client, file *config.File, report reporter) {
-	var names []string
-	for _, gate := range file.Policy.Gates() {
-		names = append(names, gate.Channel)
-	}
-	if file.Digest != nil {
-		names = append(names, file.Digest.Channel)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range slices.Sorted(slices.Values(file.Channels())) {
 		channel, err := findChannel(ctx, api, name)
 		switch {
 		case err != nil:
