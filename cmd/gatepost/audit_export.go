@@ -15,14 +15,14 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/history"
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/terminal"
 )
 
 type exportFlags struct {
-	filter                       export.Filter
-	since, until, format, output string
+	filter         export.Filter
+	period         periodFlags
+	format, output string
 }
 
 func auditExportCommand() *cobra.Command {
@@ -44,8 +44,7 @@ JSON Lines without a filter is a full export, which "audit verify FILE" checks.
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "", "`jsonl` or csv (default jsonl, or csv for an output file named *.csv)")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this new `FILE`, which only you can read")
-	flags.StringVar(&f.since, "since", "", "only rows from `WHEN`: an age like 12h or 30d, a date in UTC, or an RFC 3339 time")
-	flags.StringVar(&f.until, "until", "", "only rows before `WHEN`")
+	f.period.register(cmd, "")
 	flags.StringVar(&f.filter.Agent, "agent", "", "only this agent's requests, runs and grants, by `NAME`")
 	flags.StringVar(&f.filter.Tool, "tool", "", "only calls of the tool of this `NAME`")
 	flags.StringVar(&f.filter.Rule, "rule", "", "only what came under the rule of this `NAME`")
@@ -60,9 +59,9 @@ func (f exportFlags) options(now time.Time) (o export.Options, err error) {
 		return o, fmt.Errorf("--format: there is no format %.40q; use jsonl or csv", f.format)
 	}
 	o.CSV = f.format == "csv" || f.format == "" && strings.EqualFold(filepath.Ext(f.output), ".csv")
-	period, err := history.ParsePeriod(f.since, f.until, now)
+	period, err := f.period.parse(now)
 	o.Filter = f.filter
-	if o.Filter.Since = period.Since; f.until != "" {
+	if o.Filter.Since = period.Since; f.period.until != "" {
 		o.Filter.Until = period.Until
 	}
 	return o, err

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/recovery"
 )
@@ -40,7 +38,7 @@ To rotate the key, finish each step on every replica before the next:
 				return fmt.Errorf("%w\nThe reseal is not complete, so keep every key.", interrupted(err)) //nolint:revive,staticcheck // a sentence for a terminal
 			}
 			out := cmd.OutOrStdout()
-			fmt.Fprintf(out, "Resealed %d of %s with the key %s.\n", done.Changed, counted(done.Records, "record"), db.SealingKey())
+			fmt.Fprintf(out, "Resealed %s of %s with the key %s.\n", figures.Number(done.Changed), figures.Count(done.Records, "record"), db.SealingKey())
 			if len(done.Unreadable) > 0 {
 				return reportUnreadable(cmd.ErrOrStderr(), done.Unreadable,
 					"Keep the other keys, unless you give these up: nothing else needs them.")
@@ -50,32 +48,4 @@ To rotate the key, finish each step on every replica before the next:
 			return nil
 		},
 	}
-}
-
-// interrupted words the end of a pass by a signal.
-func interrupted(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted; run the command again to finish")
-	}
-	return err
-}
-
-// reportUnreadable names the records that a command had to leave out, and fails it.
-func reportUnreadable(out io.Writer, unreadable []error, advice string) error {
-	const most = 20
-	for _, err := range unreadable[:min(len(unreadable), most)] {
-		fmt.Fprintln(out, err)
-	}
-	if left := len(unreadable) - most; left > 0 {
-		fmt.Fprintf(out, "… and %d more\n", left)
-	}
-	fmt.Fprintf(out, "%s could not be read. %s\n", counted(len(unreadable), "record"), advice)
-	return exitStatus(1)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -80,7 +80,7 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Res
 		return nil, err
 	}
 	defer db.Close()
-	period, err := history.ParsePeriod(flags.since, flags.until, db.Now())
+	period, err := flags.parse(db.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -55,21 +55,13 @@ func reportCommand() *cobra.Command {
 	return cmd
 }
 
-// periodFlags choose the past requests that a command reads.
-type periodFlags struct{ since, until string }
-
-func (p *periodFlags) register(cmd *cobra.Command, since string) {
-	cmd.Flags().StringVar(&p.since, "since", since, "start at this `TIME`: an age like 12h, 30d or 4w, a date in UTC, or RFC 3339")
-	cmd.Flags().StringVar(&p.until, "until", "", "stop before this `TIME` (default now)")
-}
-
 func buildReport(cmd *cobra.Command, flags periodFlags) (*report.Report, error) {
 	op, err := openOperator(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
 	defer op.store.Close()
-	period, err := history.ParsePeriod(flags.since, flags.until, op.store.Now())
+	period, err := flags.parse(op.store.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/history"
 	"github.com/gatepost-bot/gatepost/internal/inspect"
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/store"
@@ -21,7 +20,7 @@ import (
 type requestSearch struct {
 	statuses               []string
 	agent, tool, rule, run string
-	since, until           string
+	period                 periodFlags
 	limit                  int
 }
 
@@ -75,8 +74,7 @@ func requestsListCommand() *cobra.Command {
 	flags.StringVar(&search.tool, "tool", "", "only calls of the tool of this `NAME`")
 	flags.StringVar(&search.rule, "rule", "", "only those under the rule of this `NAME`")
 	flags.StringVar(&search.run, "run", "", "only those of the run with this `ID`")
-	flags.StringVar(&search.since, "since", "", "only those made since `WHEN`: an age like 2h or 7d, a date, or an RFC 3339 time")
-	flags.StringVar(&search.until, "until", "", "only those made before `WHEN`")
+	search.period.register(cmd, "")
 	flags.IntVar(&search.limit, "limit", 20, "the most to list, or 0 for all")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -85,7 +83,7 @@ func requestsListCommand() *cobra.Command {
 func (s requestSearch) find(ctx context.Context, op operator, meter *progress.Meter) (found requestListing, err error) {
 	defer meter.Stop()
 	statuses, badFlag := s.check()
-	period, badTime := history.ParsePeriod(s.since, s.until, op.store.Now())
+	period, badTime := s.period.parse(op.store.Now())
 	if err := errors.Join(badFlag, badTime); err != nil {
 		return found, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/agent"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/recovery"
 )
@@ -65,7 +66,7 @@ Next:
   4. Requests made after the backup are gone, and so are their idempotency keys.
      Make sure that no agent sends one of them again.
   5. Have an admin type /gatepost unfreeze in Slack.
-`, counted(done.Unknown, "request"), counted(done.Cancelled, "request"), counted(done.Paused, "run"), counted(done.Revoked, "grant"))
+`, figures.Count(done.Unknown, "request"), figures.Count(done.Cancelled, "request"), figures.Count(done.Paused, "run"), figures.Count(done.Revoked, "grant"))
 	if !hasAdmins {
 		fmt.Fprintln(out, "     The config names none, so list one under `admins` first.")
 	}

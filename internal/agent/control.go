@@ -10,9 +10,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/audit"
 )
 
-// auditedIndex is the gate's index of every record with audit rows.
-const auditedIndex = "all"
-
 // Commander is who gives a run a command: a Person in Slack, who must be among
 // the agent's users, or else the holder of the API key of an Agent.
 type Commander struct {
@@ -140,7 +137,7 @@ func (c *change) audit(now time.Time, kind string, actor audit.Actor, message st
 	if c.commit.Index == nil {
 		c.commit.Index = map[string]time.Time{}
 	}
-	c.commit.Index[auditedIndex] = c.CreatedAt
+	c.commit.Index[audit.Index] = c.CreatedAt
 	return c.Chain.Append(&c.commit, now, audit.Row{Type: kind, Actor: actor, Message: message})
 }
 

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
+
+// revokedGuardTime outlasts any commit that read a grant just before it was revoked.
+const revokedGuardTime = time.Minute
 
 // Grants lists the grants in force that a person may revoke: their own, or all for an admin.
 func (s *Service) Grants(ctx context.Context, person Person) ([]Grant, error) {
@@ -37,8 +41,8 @@ func (s *Service) Revoke(ctx context.Context, person Person, id string) error {
 // revoke marks the grant, and then raises a guard against the commits that read it just before.
 func (s *Service) revoke(ctx context.Context, id string, by Person, why string) error {
 	err := s.changeGrant(ctx, id, func(head *grantHead, commit *store.Commit) error {
-		// Retiring the grant lowers the guard, when no such commit can still be on its way.
-		commit.Jobs = []store.Job{{Kind: jobs.Grant, Subject: id, Due: s.store.Now().Add(birthGrace)}}
+		// Retiring the grant lowers the guard.
+		commit.Jobs = []store.Job{{Kind: jobs.Grant, Subject: id, Due: s.store.Now().Add(revokedGuardTime)}}
 		if head.Revoked {
 			return nil
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // batchSize is how many requests one card holds.
@@ -181,14 +182,14 @@ func (b *batch) message() Message {
 	if !b.bare {
 		b.drawShared(&shared)
 	}
-	title := shortName(b.first.Agent) + " asked to run " + kit.Count(len(b.items), "call")
+	title := shortName(b.first.Agent) + " asked to run " + figures.Count(len(b.items), "call")
 	status, lead, deadline, pings := "*Nothing is waiting here*", "Nothing is waiting", "", ""
 	if len(open) > 0 {
 		var waiting kit.Line
 		if waiting, pings = b.mentions.waitingFor(open...); !b.bare {
 			shared.Line(waiting)
 		}
-		title = shortName(b.first.Agent) + " wants to run " + kit.Count(len(b.items), "call")
+		title = shortName(b.first.Agent) + " wants to run " + figures.Count(len(b.items), "call")
 		lead = fmt.Sprintf("%d of %d waiting for a decision", len(open), len(b.items))
 		status, deadline = "⏳ *"+lead+"*", deadlineMarkup(slices.MinFunc(open, byDeadline))
 	}

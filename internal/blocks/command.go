@@ -5,6 +5,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // Pending answers "/gatepost pending" with the first of the total open requests
@@ -38,7 +39,7 @@ func Grants(grants []approvals.Grant) Message {
 	if len(grants) == 0 {
 		return Plain("No grants are in force.")
 	}
-	title := kit.Count(len(grants), "grant")
+	title := figures.Count(len(grants), "grant")
 	return Message{Text: title + ".", Blocks: append([]slack.Block{kit.Markup("*" + title + "*")}, grantList(grants, limit)...)}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
 
@@ -49,7 +50,7 @@ func (c *call) drawEdits(to *kit.Rich, room int) {
 		to.Line(change.Line(max(room/8, shortNameBytes)))
 	}
 	if left := len(c.changes) - shown; left > 0 {
-		to.Line(kit.Text("… " + kit.Count(left, "change") + " not listed"))
+		to.Line(kit.Text("… " + figures.Count(left, "change") + " not listed"))
 	}
 }
 
@@ -143,7 +144,7 @@ func progress(r *approvals.Request) kit.Line {
 		line = line.Text(fmt.Sprintf("Stage %d of %d: ", stage+1, len(stages)))
 	}
 	if len(stages) > 1 || quorum > 1 {
-		line = line.Bold(fmt.Sprintf("%d of %s", len(now), kit.Count(quorum, "approval")))
+		line = line.Bold(fmt.Sprintf("%d of %s", len(now), figures.Count(quorum, "approval")))
 		if r.Status == approvals.Unknown {
 			line = line.Text(" to run it again")
 		} else if r.Undoes != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // With 4 blocks for a waiting request and 2 for the others, these keep the Home
@@ -40,13 +41,13 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 		blocks = append(blocks, kit.Header("Nothing is waiting for you"),
 			kit.Markup("When an agent needs a decision that you can make, it appears here. `/gatepost help` lists the commands."))
 	} else {
-		blocks = append(blocks, kit.Header(kit.Count(total, "request")+" waiting for you"))
+		blocks = append(blocks, kit.Header(figures.Count(total, "request")+" waiting for you"))
 	}
 	for _, r := range waiting {
 		blocks = append(blocks, homeEntry(newEntry(r))...)
 	}
 	if left := total - len(waiting); left > 0 {
-		blocks = append(blocks, kit.Small("… "+kit.Count(left, "more request")+" will appear as you decide these."))
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "more request")+" will appear as you decide these."))
 	}
 	if len(inbox.Grants) > 0 {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))

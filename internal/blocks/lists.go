@@ -8,6 +8,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // maxListedRequests keeps a list within a message's 50 blocks.
@@ -29,7 +30,7 @@ func waitingList(requests []*approvals.Request, total int, state string) Message
 	if total = max(total, len(requests)); total == 0 {
 		return Plain("Nothing is " + state + ".")
 	}
-	title := kit.Count(total, "request") + " " + state
+	title := figures.Count(total, "request") + " " + state
 	blocks := []slack.Block{kit.Markup("⏳ *" + title + "*")}
 	var summaries []string
 	for _, r := range requests[:min(len(requests), maxListedRequests)] {
@@ -40,7 +41,7 @@ func waitingList(requests []*approvals.Request, total int, state string) Message
 		blocks, summaries = longer, append(summaries, summary(r))
 	}
 	if left := total - len(summaries); left > 0 {
-		blocks = append(blocks, kit.Small("… "+kit.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
 	}
 	return Message{Text: joinPresent(": ", title, kit.Push(strings.Join(summaries, "; "), 2*pushBytes)) + ".", Blocks: blocks}
 }
@@ -69,7 +70,7 @@ func grantList(grants []approvals.Grant, limit int) []slack.Block {
 		blocks, listed = longer, listed+1
 	}
 	if left := len(grants) - listed; left > 0 {
-		blocks = append(blocks, kit.Small("… "+kit.Count(left, "grant")+" not listed."))
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "grant")+" not listed."))
 	}
 	return blocks
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
 
@@ -140,10 +141,10 @@ func (c crowd) quietly() string {
 		}
 	}
 	if users > 0 {
-		names = append(names, kit.Count(users, "approver"))
+		names = append(names, figures.Count(users, "approver"))
 	}
 	if groups > 0 {
-		names = append(names, kit.Count(groups, "user group"))
+		names = append(names, figures.Count(groups, "user group"))
 	}
 	return strings.Join(names, ", ")
 }

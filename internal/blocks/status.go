@@ -10,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // standing is a status in words: an icon, a label, and what that means.
@@ -132,13 +133,13 @@ func span(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case d%day == 0:
-		return kit.Count(int(d/day), "day")
+		return figures.Count(int(d/day), "day")
 	case d%time.Hour == 0:
-		return kit.Count(int(d/time.Hour), "hour")
+		return figures.Count(int(d/time.Hour), "hour")
 	case d%time.Minute == 0:
-		return kit.Count(int(d/time.Minute), "minute")
+		return figures.Count(int(d/time.Minute), "minute")
 	default:
-		return kit.Count(int((d+time.Second-1)/time.Second), "second")
+		return figures.Count(int((d+time.Second-1)/time.Second), "second")
 	}
 }
 

@@ -61,9 +61,9 @@ func (c *Conn) Call(ctx context.Context, tool string, args json.RawMessage, key 
 	switch {
 	case unsent:
 		return Result{NotRun, "The server could not be reached."}
-	case answered && !concernsTransport(refusal.Code) && status < http.StatusInternalServerError:
+	case answered && !ConcernsTransport(refusal.Code) && status < http.StatusInternalServerError:
 		return Result{Failed, refusal.Message}
-	case turnedAway(status):
+	case TurnedAway(status):
 		return Result{NotRun, fmt.Sprintf("The server turned the call away with HTTP %d.", status)}
 	case ctx.Err() != nil:
 		return cutShort(ctx)
@@ -74,12 +74,12 @@ func (c *Conn) Call(ctx context.Context, tool string, args json.RawMessage, key 
 	}
 }
 
-// concernsTransport reports whether a code is one with which the SDKs, and so
+// ConcernsTransport reports whether a code is one with which the SDKs, and so
 // proxies built on them, report a closed connection or a time-out.
-func concernsTransport(code int64) bool { return -32005 <= code && code <= -32000 }
+func ConcernsTransport(code int64) bool { return -32005 <= code && code <= -32000 }
 
-// turnedAway reports whether an HTTP status says that the request was not acted on.
-func turnedAway(status int) bool {
+// TurnedAway reports whether an HTTP status says that the request was not acted on.
+func TurnedAway(status int) bool {
 	switch status {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusBadRequest, http.StatusUnauthorized,
 		http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,

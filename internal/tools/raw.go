@@ -81,9 +81,3 @@ func (c *Child) Stop() int {
 // LastWords is the start of the server's stderr, fit for a log as long as the
 // server has seen no argument.
 func (c *Child) LastWords() string { return scrub(c.process.lastWords(), c.server) }
-
-// TurnedAway reports whether an HTTP status says that the request was not acted on.
-func TurnedAway(status int) bool { return turnedAway(status) }
-
-// ConcernsTransport reports whether a JSON-RPC error's code leaves open whether the call ran.
-func ConcernsTransport(code int64) bool { return concernsTransport(code) }

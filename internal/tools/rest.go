@@ -65,7 +65,7 @@ func readResponse(response *http.Response, settings []string) Result {
 	case status/100 == 2:
 		return Result{Succeeded, readBody(response)}
 	// The body of a 400 or a 404 says what to correct. That of other refusals may quote a credential.
-	case turnedAway(status) && status != http.StatusBadRequest && status != http.StatusNotFound:
+	case TurnedAway(status) && status != http.StatusBadRequest && status != http.StatusNotFound:
 		return Result{NotRun, fmt.Sprintf("The server turned the call away with HTTP %d.", status)}
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != statusClientClosed:
 		return Result{Failed, strings.TrimSpace(fmt.Sprintf("HTTP %d\n%s", status, hide(readBody(response), settings)))}

@@ -15,6 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
@@ -89,7 +90,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 		}
 		if !added {
 			f.Complete = false
-			f.Blocks = append(f.Blocks, kit.Small("… "+kit.Count(len(f.arguments)-i, "argument")+" not shown, and kept unchanged."))
+			f.Blocks = append(f.Blocks, kit.Small("… "+figures.Count(len(f.arguments)-i, "argument")+" not shown, and kept unchanged."))
 			return f
 		}
 	}

@@ -5,11 +5,11 @@ package kit
 import (
 	"encoding/json"
 	"math"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
 
@@ -85,19 +85,7 @@ func Excerpt(text string, budget, lines int) (excerpt string, whole bool) {
 	if len(head) == len(text) {
 		return text, true
 	}
-	return head + mask.Mark("… "+Count(utf8.RuneCountInString(text[len(head):]), "more character")), false
-}
-
-// Count writes a number with its regular noun: "1 line", "1,200 lines".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits + " " + noun + "s"
+	return head + mask.Mark("… "+figures.Count(utf8.RuneCountInString(text[len(head):]), "more character")), false
 }
 
 // Split cuts text into at least one piece of a Cost up to budget, after a line or

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
@@ -23,7 +23,7 @@ func asCode(rows []Row, arguments []Argument) []Row {
 		if text, _ := AsString(fields[i].Value); argument.Name == "command" && text == rows[i].Value {
 			rows[i].Boxed = true
 		} else if text, count := editList(fields[i]); count > 0 {
-			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+kit.Count(count, "edit")+", as a diff", text, true
+			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
 		}
 	}
 	if text, before, after, ok := editIn(fields); ok {

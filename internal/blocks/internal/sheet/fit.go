@@ -2,6 +2,7 @@ package sheet
 
 import (
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 )
 
 // What one card shows at most, however much room it has.
@@ -39,7 +40,7 @@ func Draw(to *kit.Rich, rows []Row, total, budget int) (whole bool) {
 		row.Draw(to)
 	}
 	if left := total - covered(shown); left > 0 {
-		to.Line(kit.Text("… " + kit.Count(left, "argument") + " not shown"))
+		to.Line(kit.Text("… " + figures.Count(left, "argument") + " not shown"))
 		return false
 	}
 	return whole

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/internal/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/figures"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/mask"
 )
@@ -63,7 +64,7 @@ func (a Argument) Row() Row {
 	case !isString && nested(value):
 		row.Note, row.Value = "object", Outline(value)
 		if value[0] == '[' {
-			row.Note = "list of " + kit.Count(len(Items(value)), "item")
+			row.Note = "list of " + figures.Count(len(Items(value)), "item")
 		}
 	default:
 		row.Value = Inline(value)
@@ -77,7 +78,7 @@ func describeText(text string) string {
 	note := "text"
 	body, endsLine := strings.CutSuffix(text, "\n")
 	if lines := strings.Count(body, "\n") + 1; lines > 1 {
-		note += ", " + kit.Count(lines, "line")
+		note += ", " + figures.Count(lines, "line")
 	}
 	switch {
 	case body != strings.TrimSpace(body):
