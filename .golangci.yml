@@ -28,7 +28,7 @@ linters:
         blocks:
           files: ["**/blocks/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/internal/approvals, github.com/gatepost-bot/gatepost/internal/blocks, github.com/gatepost-bot/gatepost/internal/jsonarg, github.com/gatepost-bot/gatepost/internal/mask]
+          allow: [github.com/gatepost-bot/gatepost/internal/approvals, github.com/gatepost-bot/gatepost/internal/blocks, github.com/gatepost-bot/gatepost/internal/figures, github.com/gatepost-bot/gatepost/internal/jsonarg, github.com/gatepost-bot/gatepost/internal/mask]
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: blocks is a pure view of a request}
             - {pkg: net/http, desc: blocks sends nothing}
