@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/pause"
 	"github.com/gatepost-bot/gatepost/internal/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
@@ -136,7 +137,7 @@ func (h *Host) heartbeat(ctx context.Context, e approvals.Execution, lease time.
 	ctx, cancel := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for pause(ctx, lease/3) {
+		for pause.For(ctx, lease/3) {
 			if _, err := h.gate.Claim(ctx, e, false); err != nil && ctx.Err() == nil {
 				h.log.Warn("cannot renew a claim", "request", e.RequestID, "error", err)
 			}
@@ -206,18 +207,8 @@ func (c *change) announceFreeze() error {
 func persist(ctx context.Context, command func() (*approvals.Request, error)) (*approvals.Request, error) {
 	for limit := time.Now().Add(storePatience); ; {
 		request, err := command()
-		if !errors.Is(err, store.ErrUnavailable) || time.Now().After(limit) || !pause(ctx, time.Second/4) {
+		if !errors.Is(err, store.ErrUnavailable) || time.Now().After(limit) || !pause.For(ctx, time.Second/4) {
 			return request, err
 		}
-	}
-}
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/pause"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -72,7 +73,7 @@ func (s *Service) executeUndo(ctx context.Context, r *Request) (again time.Time,
 	running, stop := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for pause(running, r.Gate.Lease/3) {
+		for pause.For(running, r.Gate.Lease/3) {
 			_, _ = s.Claim(running, e, false) // if the lease is lost, the late result still settles it
 		}
 	})
@@ -96,18 +97,8 @@ func (s *Service) reportUndo(ctx context.Context, e Execution, answer Answer) (e
 		if CodeOf(err) == WrongStatus {
 			return nil // a person settled it first, and the audit record has this result
 		}
-		if !errors.Is(err, store.ErrUnavailable) || !pause(ctx, time.Second/4) {
+		if !errors.Is(err, store.ErrUnavailable) || !pause.For(ctx, time.Second/4) {
 			return err
 		}
-	}
-}
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/rpc"
+	"github.com/gatepost-bot/gatepost/internal/pause"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -103,7 +104,7 @@ func (e *endpoint) follow(ctx context.Context, response *http.Response, id json.
 	answered := e.read(response, &stream, id)
 	for fruitless := 0; !answered; fruitless++ {
 		before := stream.lastID
-		if before == "" || fruitless == resumptions || !pause(ctx, stream.retry) {
+		if before == "" || fruitless == resumptions || !pause.For(ctx, stream.retry) {
 			return &Failure{Text: "The server's answer was lost or unreadable."}
 		}
 		if answered, _ = e.resume(ctx, &stream, id); stream.lastID != before {
@@ -123,7 +124,7 @@ func (e *endpoint) listen() {
 		case status/100 == 4 && status != http.StatusConflict && status != http.StatusTooManyRequests:
 			return
 		}
-		if !pause(e.server.life, delay) {
+		if !pause.For(e.server.life, delay) {
 			return
 		}
 	}
@@ -169,14 +170,4 @@ func (e *endpoint) close() Exit {
 		}
 	}
 	return Exit{}
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
