@@ -78,6 +78,7 @@ func (r *round) checkRequest(c *call, began time.Time) view {
 	defer cancel()
 	final := r.look(ctx, c, "")
 	r.count("requests", 1)
+	r.count("needed a person", min(c.rule.quorum, 1))
 	r.count("side effects", len(c.effects))
 	switch final.Status {
 	case "":

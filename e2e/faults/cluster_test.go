@@ -53,7 +53,7 @@ func (s *server) id() string { return s.client.ClusterMyID(background).Val() }
 // clusterAgrees reports whether every running node has all slots covered, and sees them as master does.
 func (db *topology) clusterAgrees(master *server) bool {
 	layout := func(s *server) (text string) {
-		for _, slots := range s.client.ClusterSlots(background).Val() {
+		for _, slots := range s.client.ClusterSlots(background).Val() { //nolint:staticcheck // it is what go-redis routes by
 			text += fmt.Sprintln(slots.Start, slots.End, slots.Nodes[0].ID)
 		}
 		return text

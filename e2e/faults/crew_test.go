@@ -60,7 +60,7 @@ func (w *worker) restart() error {
 	_ = w.input.Swap(input).Close()
 	w.listening.Go(func() { w.listen(output) })
 	command := exec.Command(self)
-	command.Env, command.Stdin, command.Stdout = []string{workerVariable + "=" + w.url, lazyCollector, "GOMAXPROCS=1"}, stdin, stdout
+	command.Env, command.Stdin, command.Stdout = append([]string{workerVariable + "=" + w.url}, thrift...), stdin, stdout
 	return w.launch(command)
 }
 

@@ -31,8 +31,8 @@ var (
 	mutantsFlag  = flag.Bool("mutants", false, "build broken binaries, and check that the suite catches them")
 )
 
-// lazyCollector trades memory for the processor time that so many small processes are short of.
-const lazyCollector = "GOGC=600"
+// thrift saves the processor time that so many small processes are short of.
+var thrift = []string{"GOGC=600", "GOMAXPROCS=1"}
 
 func TestMain(m *testing.M) {
 	if url := os.Getenv(workerVariable); url != "" {

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -103,7 +104,7 @@ func (r *round) configure() {
 	for n := range agents + 3 { // and one for the batches that each replica dies in
 		keys = append(keys, agentName(n)+":"+secretOf(agentName(n)))
 	}
-	r.env = append(r.redis.env(), lazyCollector,
+	r.env = append(slices.Concat(r.redis.env(), thrift),
 		"GATEPOST_CONFIG="+config, "GATEPOST_API_KEYS="+strings.Join(keys, ","),
 		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32)),
 		"GATEPOST_SLACK_API_URL="+r.slack.APIURL(), "GATEPOST_SLACK_BOT_TOKEN="+r.slack.BotToken(),

@@ -28,10 +28,11 @@ func writeSkewed(from, to string, skew time.Duration) error {
 		return err
 	}
 	constant := binary.LittleEndian.AppendUint32(nil, wallEpoch)
-	if bytes.Count(code, constant) != 1 {
+	at := bytes.Index(code, constant)
+	if at < 0 || bytes.Count(code, constant) > 1 {
 		return errors.New("this release of Go compiles time.Now differently: adapt writeSkewed")
 	}
-	binary.LittleEndian.PutUint32(code[bytes.Index(code, constant):], uint32(wallEpoch+int64(skew.Seconds())))
+	binary.LittleEndian.PutUint32(code[at:], uint32(wallEpoch+int64(skew.Seconds())))
 	return os.WriteFile(to, image, 0o700)
 }
 

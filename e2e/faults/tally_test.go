@@ -98,7 +98,7 @@ func (s summary) add(r *round) {
 
 func (s summary) print(out io.Writer) {
 	rows := []string{
-		"rounds", "requests", "ended succeeded", "ended failed", "ended rejected", "ended expired", "edited", "refused clicks",
+		"rounds", "requests", "needed a person", "ended succeeded", "ended failed", "ended rejected", "ended expired", "edited", "refused clicks",
 		"outcome unknown for a time", "side effects", "operations checked", "cards checked", "twin cards that needed a click", "", "faults",
 	}
 	for _, f := range catalogue {
