@@ -83,7 +83,7 @@ func (s *Service) recordEvent(ctx context.Context, row audit.Row) error {
 	now, head := s.store.Now(), &eventHead{}
 	commit := store.Commit{
 		ID: store.NewID("event", store.PartitionFor(now.String())), Head: head,
-		Index: map[string]time.Time{allIndex: now, eventsIndex: now},
+		Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
 	}
 	if err := head.Chain.Append(&commit, now, row); err != nil {
 		return err

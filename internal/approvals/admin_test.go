@@ -41,7 +41,7 @@ func TestFreezesGrantsAndReloadsAreAudited(t *testing.T) {
 	check(s.RecordReload(ctx, "hash", true))
 	check(s.RecordReload(ctx, "", false))
 
-	entries, err := db.List(ctx, store.Query{Indexes: []string{allIndex}, Limit: 100})
+	entries, err := db.List(ctx, store.Query{Indexes: []string{audit.Index}, Limit: 100})
 	check(err)
 	var got []string
 	for _, entry := range entries {

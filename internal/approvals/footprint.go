@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
-// The indexes. Each can be rebuilt from the records.
+// The indexes, beside audit.Index. Each can be rebuilt from the records.
 const (
-	allIndex    = "all"    // every record with audit rows, by creation
 	openIndex   = "open"   // the requests that wait for a person, by creation
 	grantsIndex = "grants" // the grants in force, by their end
 	eventsIndex = "events" // the service's own events, by time
@@ -63,7 +63,7 @@ func (r *Request) footprint() footprint {
 }
 
 func (r *Request) indexes() map[string]time.Time {
-	indexes := map[string]time.Time{allIndex: r.CreatedAt, statusIndex(r.Agent, r.Status): r.CreatedAt}
+	indexes := map[string]time.Time{audit.Index: r.CreatedAt, statusIndex(r.Agent, r.Status): r.CreatedAt}
 	if r.RunID != "" {
 		indexes[runIndex(r.Agent, r.RunID)] = r.CreatedAt
 	}

@@ -100,7 +100,7 @@ func (s *Service) issueGrant(ctx context.Context, r *Request) error {
 	}
 	commit := store.Commit{
 		ID: head.ID, Head: head,
-		Index: map[string]time.Time{allIndex: head.Since, grantsIndex: head.Until, head.Likeness: head.Until},
+		Index: map[string]time.Time{audit.Index: head.Since, grantsIndex: head.Until, head.Likeness: head.Until},
 		Jobs:  []store.Job{{Kind: jobs.Grant, Subject: head.ID, Due: head.Until}},
 	}
 	err := head.Chain.Append(&commit, s.store.Now(), audit.Row{

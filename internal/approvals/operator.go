@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -57,7 +58,7 @@ func narrowestIndexes(agent string, statuses []Status) (indexes []string) {
 		}
 		return indexes
 	case slices.ContainsFunc(statuses, func(status Status) bool { return status != Pending && status != Unknown }):
-		return []string{allIndex}
+		return []string{audit.Index}
 	default:
 		return []string{openIndex}
 	}

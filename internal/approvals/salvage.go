@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/audit"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -16,12 +17,12 @@ func (s *Service) mateOf(ctx context.Context, first string, cause error) (*Reque
 	if err != nil {
 		return nil, cause
 	}
-	born, err := s.store.Score(ctx, allIndex, first)
+	born, err := s.store.Score(ctx, audit.Index, first)
 	if err != nil {
 		return nil, err
 	}
 	neighbours, err := s.listed(ctx, store.Query{
-		Indexes: []string{allIndex}, Within: []store.Partition{p}, After: store.Entry{Score: born.Add(-time.Millisecond)}, Limit: 4 * maxBatch,
+		Indexes: []string{audit.Index}, Within: []store.Partition{p}, After: store.Entry{Score: born.Add(-time.Millisecond)}, Limit: 4 * maxBatch,
 	})
 	if err != nil {
 		return nil, err

@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/gatepost-bot/gatepost/internal/progress"
 	"github.com/gatepost-bot/gatepost/internal/store"
+	"github.com/gatepost-bot/gatepost/internal/store/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
@@ -63,27 +61,6 @@ func fill(t *testing.T, db *store.Store, n int) (ids, parts []string) {
 	return ids, parts
 }
 
-// cluster starts two masters, each with half of the slots.
-func cluster(t *testing.T) (where store.Options, nodes []*redis.Client) {
-	ctx := t.Context()
-	for i := range 2 {
-		_, bus, _ := net.SplitHostPort(testenv.FreeAddr(t))
-		where = store.Options{URL: testenv.RealRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus), Mode: "cluster"}
-		addr := strings.TrimPrefix(where.URL, "redis://")
-		node := redis.NewClient(&redis.Options{Addr: addr})
-		t.Cleanup(func() { _ = node.Close() })
-		check(t, node.ClusterAddSlotsRange(ctx, i*8192, i*8192+8191).Err())
-		if host, port, _ := net.SplitHostPort(addr); i > 0 {
-			check(t, nodes[0].Do(ctx, "CLUSTER", "MEET", host, port, bus).Err())
-		}
-		nodes = append(nodes, node)
-	}
-	for _, node := range nodes {
-		testenv.Eventually(t, "the cluster", func() bool { return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") })
-	}
-	return where, nodes
-}
-
 func TestAResealUnderLoadLosesNothingAndFreesTheOldKey(t *testing.T) {
 	t.Parallel()
 	t.Run("single", func(t *testing.T) {
@@ -92,7 +69,8 @@ func TestAResealUnderLoadLosesNothingAndFreesTheOldKey(t *testing.T) {
 	})
 	t.Run("cluster", func(t *testing.T) {
 		t.Parallel()
-		where, nodes := cluster(t)
+		url, nodes := storetest.Cluster(t)
+		where := store.Options{URL: url, Mode: "cluster"}
 		resealUnderLoad(t, where)
 
 		check(t, nodes[0].Do(t.Context(), "CLUSTER", "SETSLOT", 7, "MIGRATING", nodes[1].ClusterMyID(t.Context()).Val()).Err())

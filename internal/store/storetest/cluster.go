@@ -11,8 +11,8 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
-// OpenCluster starts a real Redis Cluster of two masters, and opens a store on it.
-func OpenCluster(t testing.TB) (s *store.Store, nodes []*redis.Client) {
+// Cluster starts a real Redis Cluster of two masters, each with half of the slots.
+func Cluster(t testing.TB) (url string, nodes []*redis.Client) {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -21,7 +21,7 @@ func OpenCluster(t testing.TB) (s *store.Store, nodes []*redis.Client) {
 		}
 	}
 	const half = 16384 / 2
-	ctx, url := t.Context(), ""
+	ctx := t.Context()
 	for i := range 2 {
 		_, bus, _ := net.SplitHostPort(testenv.FreeAddr(t))
 		url = testenv.RealRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
@@ -36,8 +36,17 @@ func OpenCluster(t testing.TB) (s *store.Store, nodes []*redis.Client) {
 	for _, node := range nodes {
 		testenv.Eventually(t, "the cluster", func() bool { return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 	}
-	s, err := store.Open(ctx, store.Options{URL: url, Mode: "cluster", Keys: [][]byte{make([]byte, 32)}})
-	check(err)
+	return url, nodes
+}
+
+// OpenCluster opens a store on a new Cluster.
+func OpenCluster(t testing.TB) (*store.Store, []*redis.Client) {
+	t.Helper()
+	url, nodes := Cluster(t)
+	s, err := store.Open(t.Context(), store.Options{URL: url, Mode: "cluster", Keys: [][]byte{make([]byte, 32)}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() { _ = s.Close() })
 	return s, nodes
 }
