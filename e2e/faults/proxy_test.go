@@ -39,9 +39,15 @@ type proxy struct {
 }
 
 func startProxy(t *testing.T, server string, w *wire) *proxy {
-	p := &proxy{addr: testenv.FreeAddr(t), server: server, wire: w}
-	listener, err := net.Listen("tcp", p.addr)
-	must(t, err)
+	p := &proxy{server: server, wire: w}
+	var listener net.Listener
+	// A child that was forked while FreeAddr tried the port holds it for a moment.
+	testenv.Eventually(t, "a port for the proxy", func() bool {
+		var err error
+		p.addr = testenv.FreeAddr(t)
+		listener, err = net.Listen("tcp", p.addr)
+		return err == nil
+	})
 	t.Cleanup(func() {
 		p.cut.Store(false)
 		_ = listener.Close()
