@@ -18,6 +18,7 @@ var errUnchanged = errors.New("nothing changed")
 // The first attempt starts from this replica's memory, to save a round trip. It
 // counts only if it commits, which proves that the memory was current.
 func (s *Service) apply(ctx context.Context, id string, command func(*transition) error) (*Request, error) {
+	defer s.turns.take(id)()
 	r, record, recalled := s.recall(ctx, id)
 	for attempt := 0; ; attempt, recalled = attempt+1, false {
 		var err error

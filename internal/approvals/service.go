@@ -35,6 +35,7 @@ type Service struct {
 	servers   Servers
 	log       *slog.Logger
 	room      room
+	turns     turns
 }
 
 // NewService returns a service that calls settings whenever it needs today's.

@@ -37,10 +37,12 @@ func (s *Store) run(ctx context.Context, call script, keys []string, args ...any
 	return s.observe(reply[0].(int64), sent), reply[1:], nil
 }
 
+const fewScripts = 3
+
 // sender calls a script that Redis already has.
 type sender func(ctx context.Context, sha string, keys []string, args []any) ([]any, error)
 
-// newSender sends a script at once while it is the only one, and otherwise in a
+// newSender sends a script at once while there are few, and otherwise in a
 // pipeline with the others, which spares both sides most of their system calls.
 // Not so on Cluster, where one node that is down would hold up the rest.
 func newSender(client redis.UniversalClient) (sender, error) {
@@ -56,7 +58,7 @@ func newSender(client redis.UniversalClient) (sender, error) {
 	var underWay atomic.Int32
 	return func(ctx context.Context, sha string, keys []string, args []any) ([]any, error) {
 		defer underWay.Add(-1)
-		if underWay.Add(1) == 1 || ctx.Err() != nil {
+		if underWay.Add(1) <= fewScripts || ctx.Err() != nil {
 			return alone(ctx, sha, keys, args)
 		}
 		command := redis.NewCmd(ctx, slices.Concat([]any{"evalsha", sha, len(keys)}, anys(keys), args)...)
