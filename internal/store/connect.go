@@ -25,6 +25,13 @@ const poolSize = 128
 // protocol is RESP2, because under RESP3 go-redis polls the socket before each command.
 const protocol = 2
 
+// shrink sets the buffers that the URL does not. go-redis's own sizes come to 10 MiB for a full pool.
+func shrink(buffers ...*int) {
+	for _, size := range buffers {
+		*size = cmp.Or(*size, 16<<10)
+	}
+}
+
 var redirectLog sync.Once
 
 // debugLog takes go-redis's own messages, which repeat errors that it also returns.
@@ -45,6 +52,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
 		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrink(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
 		return redis.NewClient(parsed), nil
 	case "sentinel":
 		parsed, err := redis.ParseFailoverURL(options.URL)
@@ -53,6 +61,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 		}
 		parsed.ContextTimeoutEnabled = true
 		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrink(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
 		return redis.NewFailoverClient(parsed), nil
 	case "cluster":
 		parsed, err := redis.ParseClusterURL(options.URL)
@@ -61,6 +70,7 @@ func connect(options Options) (redis.UniversalClient, error) {
 		}
 		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
 		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrink(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
 		return redis.NewClusterClient(parsed), nil
 	default:
 		return nil, errors.New("GATEPOST_REDIS_MODE must be single, sentinel or cluster")
