@@ -68,5 +68,5 @@ func TestTheRecordIsExportedVerifiedOfflineAndPurged(t *testing.T) {
 	equal(t, "the status of a repeat", again.Status, http.StatusUnprocessableEntity)
 	s.Contains(again.Body, id, "purged")
 	s.Check(s.Ana.Click(card, "Approve"))
-	s.Told(s.Ana, "no longer has this")
+	s.Told(s.Ana, "retention period is over")
 }

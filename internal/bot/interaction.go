@@ -71,7 +71,7 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 	case refusal.Code == approvals.WrongStatus && r != nil:
 		return "Too late, so your click changed nothing. " + history(r)
 	case refusal.Code == approvals.NotFound:
-		return "Gatepost no longer has this, so nothing has changed. It removes what has ended once its retention period is over."
+		return refusal.Message + " Gatepost also removes what has ended, once its retention period is over."
 	case refusal.Code == approvals.Unavailable:
 		b.log.Warn("cannot check who may decide", "error", err)
 	}

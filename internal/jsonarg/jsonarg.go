@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // The limits on a call's arguments.
@@ -126,10 +124,15 @@ func String(text string) json.RawMessage {
 
 // Marshal is json.Marshal without HTML escapes, which would rewrite the bytes
 // of any raw JSON inside v.
-func Marshal(v any) ([]byte, error) { return jsonv2.Marshal(v, unescaped) }
-
-// The second version of the package gives the same JSON, and copies raw JSON four times as fast.
-var unescaped = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+func Marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte{'\n'}), nil
+}
 
 // Canonical is a clean value with its keys sorted and its strings spelled one
 // way. Numbers keep their digits, so 1 and 1.0 differ.

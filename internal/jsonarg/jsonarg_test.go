@@ -1,6 +1,7 @@
 package jsonarg_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestRawJSONKeepsItsBytesThroughCleanAndMarshal(t *testing.T) {
 	if err != nil || string(clean) != raw {
 		t.Fatalf("cleaned to %s, %v", clean, err)
 	}
-	if got, err := jsonarg.Marshal([]any{clean}); err != nil || string(got) != "["+raw+"]" {
+	if got, err := jsonarg.Marshal([]any{clean, json.Number("1.10")}); err != nil || string(got) != "["+raw+",1.10]" {
 		t.Errorf("marshalled to %s, %v", got, err)
 	}
 }
