@@ -68,7 +68,17 @@ func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) err
 		r := t.r
 		// An edit may have sent the request elsewhere while its card was on the way.
 		card.Moved = len(card.Mates) != len(r.Mates) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
-		if t.addCard(card, shown.look().differs(r.look())); card.Moved {
+		known := r.cardAt(card.Message)
+		if known == nil {
+			r.Cards = append(r.Cards, card)
+		} else {
+			known.ThreadTS = card.ThreadTS
+		}
+		// A click that came first has owed an update, but a shared card may have been redrawn since.
+		if (known == nil || len(card.Mates) > 0) && shown.look().differs(r.look()) {
+			t.oweUpdate(card)
+		}
+		if card.Moved {
 			return
 		}
 		r.DeliveryError = ""
@@ -81,26 +91,26 @@ func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) err
 	})
 }
 
-// TwinFound records a copy of a card that was posted twice, so that it is kept up to date too.
-func (s *Service) TwinFound(ctx context.Context, id string, twin Card) error {
-	return s.note(ctx, id, func(t *transition) {
-		if r := t.r; len(r.Cards) < maxCards {
-			card, has := r.Card()
-			twin.Mates, twin.Moved = r.Mates, has && card.Channel != twin.Channel
-			t.addCard(twin, true)
-		}
-	})
+// noticeCard records a card whose post was not, because Slack's answer or the commit was lost.
+func (t *transition) noticeCard(found Card) {
+	r := t.r
+	if found.TS == "" || r.cardAt(found.Message) != nil || len(r.Cards) >= maxCards {
+		return
+	}
+	card, has := r.Card()
+	found.Mates, found.Moved = r.Mates, has && card.Channel != found.Channel
+	r.Cards = append(r.Cards, found)
+	t.oweUpdate(found)
 }
 
-func (t *transition) addCard(card Card, outdated bool) {
-	r := t.r
-	if !slices.ContainsFunc(r.Cards, func(known Card) bool { return known.Message == card.Message }) {
-		r.Cards = append(r.Cards, card)
+func (r *Request) cardAt(message Message) *Card {
+	if i := slices.IndexFunc(r.Cards, func(card Card) bool { return card.Message == message }); i >= 0 {
+		return &r.Cards[i]
 	}
-	if outdated {
-		t.commit.Jobs = append(t.commit.Jobs, updateOf(r, card, t.now))
-	}
+	return nil
 }
+
+func (t *transition) oweUpdate(card Card) { owe(&t.commit, updateOf(t.r, card, t.now)) }
 
 // CardLost forgets a card that Slack no longer lets us change. An open request gets a new one.
 func (s *Service) CardLost(ctx context.Context, id string, lost Message) error {

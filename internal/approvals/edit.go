@@ -21,7 +21,7 @@ func (s *Service) Edit(ctx context.Context, click Click, args json.RawMessage, s
 	if err != nil {
 		return nil, badEdit(map[string]string{"": fmt.Sprintf("The result %v.", err)})
 	}
-	return s.apply(ctx, click.RequestID, func(t *transition) error { return t.edit(click, args, sawAll) })
+	return s.applyClick(ctx, click, func(t *transition) error { return t.edit(click, args, sawAll) })
 }
 
 func badEdit(problems map[string]string) *Error {

@@ -109,6 +109,12 @@ func updateOf(r *Request, card Card, now time.Time) store.Job {
 	return store.Job{Kind: jobs.Update, Subject: cardSubject(r.ID, card.Mates), Due: now.Add(jobs.UpdateDelay)}
 }
 
+func owe(commit *store.Commit, job store.Job) {
+	if !slices.Contains(commit.Jobs, job) {
+		commit.Jobs = append(commit.Jobs, job)
+	}
+}
+
 // since adds to a commit what has changed since was.
 func (f footprint) since(was footprint, r *Request, now time.Time, commit *store.Commit) {
 	commit.Quiet = was.status != Pending || f.status == Pending // only the end of Pending is waited for
@@ -125,27 +131,23 @@ func (f footprint) since(was footprint, r *Request, now time.Time, commit *store
 		}
 	}
 
-	owe := func(kind, subject string) {
-		if job := (store.Job{Kind: kind, Subject: subject}); !slices.Contains(commit.Jobs, job) {
-			commit.Jobs = append(commit.Jobs, job)
-		}
-	}
+	oweNow := func(kind, subject string) { owe(commit, store.Job{Kind: kind, Subject: subject}) }
 	if !f.timer.Equal(was.timer) {
 		commit.Jobs = append(commit.Jobs, store.Job{Kind: jobs.Timer, Subject: r.ID, Due: f.timer, Cancel: f.timer.IsZero()})
 	}
 	if f.post != "" && (f.post != was.post || f.channel != was.channel) {
-		owe(jobs.Post, f.post)
+		oweNow(jobs.Post, f.post)
 	}
 	if f.look.differs(was.look) || f.moved != was.moved {
 		for _, card := range r.Cards {
-			commit.Jobs = append(commit.Jobs, updateOf(r, card, now))
+			owe(commit, updateOf(r, card, now))
 		}
 	}
 	if len(r.Notices) > 0 && (f.notices != was.notices || f.cards != was.cards) {
-		owe(jobs.Notify, r.ID)
+		oweNow(jobs.Notify, r.ID)
 	}
 	if f.callback != was.callback {
-		owe(jobs.Webhook, r.ID)
+		oweNow(jobs.Webhook, r.ID)
 	}
 	if f.status == was.status {
 		return
@@ -154,10 +156,10 @@ func (f footprint) since(was footprint, r *Request, now time.Time, commit *store
 		commit.Jobs = append(commit.Jobs, store.Job{Kind: jobs.Undo, Subject: r.ID, Due: f.undo})
 	}
 	if r.BatchID != "" && f.status != Pending && (was.status == Pending || was.status == "") {
-		owe(jobs.Batch, r.BatchID)
+		oweNow(jobs.Batch, r.BatchID)
 	}
 	// The host makes and claims its own requests, so it needs no word of those steps.
 	if r.Hosted && was.status != "" && f.status != Running {
-		owe(jobs.Run, r.RunID)
+		oweNow(jobs.Run, r.RunID)
 	}
 }

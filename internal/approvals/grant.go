@@ -49,7 +49,7 @@ func (r *Request) grantID() string {
 
 // ApproveAlike approves a request, and allows the like for as long as its rule says.
 func (s *Service) ApproveAlike(ctx context.Context, click Click) (*Request, error) {
-	r, err := s.apply(ctx, click.RequestID, func(t *transition) error { return t.approve(click, true) })
+	r, err := s.applyClick(ctx, click, func(t *transition) error { return t.approve(click, true) })
 	if err == nil {
 		s.hastenGrantWork(ctx, r)
 	}

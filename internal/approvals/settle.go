@@ -10,7 +10,7 @@ import (
 
 // Settle records a person's word on whether a call with an unknown outcome ran.
 func (s *Service) Settle(ctx context.Context, click Click, ran bool) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error {
+	return s.applyClick(ctx, click, func(t *transition) error {
 		person, err := t.admit(click, Unknown)
 		if err != nil {
 			return err
@@ -29,7 +29,7 @@ func (s *Service) Settle(ctx context.Context, click Click, ran bool) (*Request, 
 // the rule's whole quorum, or one vote if the call was approved before and the
 // rule says idempotent.
 func (s *Service) Retry(ctx context.Context, click Click) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error { return t.retry(click) })
+	return s.applyClick(ctx, click, func(t *transition) error { return t.retry(click) })
 }
 
 func (t *transition) retry(click Click) error {

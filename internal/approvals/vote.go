@@ -19,6 +19,17 @@ type Click struct {
 	Revision, Attempt int
 	// Text is what they typed: a reason, or a response.
 	Text string
+	// On is the card that holds the control, if it is on one.
+	On Card
+}
+
+// applyClick is apply for a click. Its card may be one that the request does
+// not know, and is recorded in the same commit, so that it shows the outcome.
+func (s *Service) applyClick(ctx context.Context, click Click, command func(*transition) error) (*Request, error) {
+	return s.apply(ctx, click.RequestID, func(t *transition) error {
+		t.noticeCard(click.On)
+		return command(t)
+	})
 }
 
 // Open reports whether the request waits for a person.
@@ -27,12 +38,12 @@ func (r *Request) Open() bool { return r.Status == Pending || r.Status == Unknow
 // Approve counts a person's vote. Like the other decisions, it returns the
 // request as it stands with most refusals too.
 func (s *Service) Approve(ctx context.Context, click Click) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error { return t.approve(click, false) })
+	return s.applyClick(ctx, click, func(t *transition) error { return t.approve(click, false) })
 }
 
 // ApproveInBulk is Approve for one of several calls that a single click covers.
 func (s *Service) ApproveInBulk(ctx context.Context, click Click) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error {
+	return s.applyClick(ctx, click, func(t *transition) error {
 		if _, err := t.admit(click, Pending); err != nil {
 			return err
 		}
@@ -45,7 +56,7 @@ func (s *Service) ApproveInBulk(ctx context.Context, click Click) (*Request, err
 
 // Reject ends a pending request. One rejection outweighs any number of votes.
 func (s *Service) Reject(ctx context.Context, click Click) (*Request, error) {
-	r, err := s.apply(ctx, click.RequestID, func(t *transition) error {
+	r, err := s.applyClick(ctx, click, func(t *transition) error {
 		person, err := t.authorize(click, policy.Reject)
 		if err != nil {
 			return err
@@ -64,7 +75,7 @@ func (s *Service) Reject(ctx context.Context, click Click) (*Request, error) {
 
 // Respond ends a pending request with a person's words in place of the tool's result.
 func (s *Service) Respond(ctx context.Context, click Click) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error {
+	return s.applyClick(ctx, click, func(t *transition) error {
 		person, err := t.authorize(click, policy.Respond)
 		if err == nil {
 			t.decide(Responded, person.actor(), Decision{Type: DecisionRespond, By: []Person{person}, Message: click.Text})
@@ -76,7 +87,7 @@ func (s *Service) Respond(ctx context.Context, click Click) (*Request, error) {
 // Check refuses, and audits, a click as a decision would, but decides nothing.
 // It guards the modals.
 func (s *Service) Check(ctx context.Context, click Click) (*Request, error) {
-	return s.apply(ctx, click.RequestID, func(t *transition) error {
+	return s.applyClick(ctx, click, func(t *transition) error {
 		status := Pending
 		if click.Attempt > 0 {
 			status = Unknown

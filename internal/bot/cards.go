@@ -74,13 +74,16 @@ func (bd board) plain() blocks.Message {
 
 func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, err error) {
 	bd, err := b.loadBoard(ctx, subject)
-	seated := bd.seated()
-	first := slices.IndexFunc(seated, (*approvals.Request).NeedsCard)
+	seated, posted := bd.seated(), bd.cards()
+	// Even a request that is decided must know of the card that shows it, or its next change would owe no update.
+	first := slices.IndexFunc(seated, func(r *approvals.Request) bool {
+		return r.NeedsCard() || len(posted) > 0 && len(r.Cards) == 0
+	})
 	if err != nil || first < 0 {
 		return again, err
 	}
 	var card approvals.Card
-	if posted := bd.cards(); bd.shared && len(posted) > 0 {
+	if bd.shared && len(posted) > 0 {
 		// The card is there, but not each of its requests knows, and it may not show them all.
 		card = posted[0]
 		if lost, err := b.updateCard(ctx, bd, card); lost || err != nil {

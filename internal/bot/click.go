@@ -19,23 +19,19 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 		return nil // a link, or a choice within a form
 	}
 	control, err := blocks.ParseButton(action.ActionID, action.Value)
-	var shown []*approvals.Request
 	var modal *slack.ModalViewRequest
 	var words string
 	switch {
 	case err != nil:
 		words = b.explain(nil, err)
 	case control.Verb == blocks.ApproveAll:
-		shown, words = b.approveAll(ctx, in, control.Items)
+		words = b.approveAll(ctx, in, control.Items)
 	default:
 		var r *approvals.Request
 		if r, modal, err = b.press(ctx, in, control); err != nil {
 			words = b.explain(r, err)
 		} else if in.Container.IsEphemeral && modal == nil {
 			words = receipt(r) // Slack lets nobody update the message that they clicked on
-		}
-		if r != nil {
-			shown = append(shown, r)
 		}
 	}
 	return func(ctx context.Context) {
@@ -48,7 +44,6 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 			defer b.publishHome(ctx, in.person)
 		}
 		b.tell(ctx, in, words)
-		b.noticeTwin(ctx, in, shown)
 	}
 }
 
@@ -105,14 +100,11 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 }
 
 // approveAll votes on each call of a batch's card as if its own button had been clicked.
-func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Item) (shown []*approvals.Request, words string) {
+func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Item) (words string) {
 	var refusals []string
 	counted := 0
 	for _, item := range items {
-		r, err := b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, RequestID: item.RequestID, Revision: item.Revision})
-		if r != nil {
-			shown = append(shown, r)
-		}
+		r, err := b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
 		if err == nil {
 			counted++
 		} else if refusal := b.explain(r, err); !slices.Contains(refusals, refusal) {
@@ -122,7 +114,7 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	if words = strings.Join(refusals, " "); counted > 0 && words != "" {
 		words = fmt.Sprintf("You approved %d of the %d calls. As for the others: %s", counted, len(items), words)
 	}
-	return shown, words
+	return words
 }
 
 // receipt confirms an action. r is nil for a revocation.
@@ -163,23 +155,5 @@ func (b *Bot) tell(ctx context.Context, in interaction, words string) {
 	}
 	if err != nil {
 		b.log.Warn("cannot answer a click", "user", in.person.ID, "error", err)
-	}
-}
-
-// noticeTwin finds out from a click that a card was posted twice, which happens
-// when Slack's answer to the first post is lost.
-func (b *Bot) noticeTwin(ctx context.Context, in interaction, shown []*approvals.Request) {
-	home, err := b.slack.home(ctx)
-	if err != nil || in.Container.Type != "message" || in.Container.IsEphemeral || in.Message.User != home.botUser {
-		return
-	}
-	clicked := approvals.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
-	for _, r := range shown {
-		if slices.ContainsFunc(r.Cards, func(card approvals.Card) bool { return card.Message == clicked }) {
-			continue
-		}
-		if err := b.gate.TwinFound(ctx, r.ID, approvals.Card{Message: clicked, Permalink: home.permalink(clicked)}); err != nil {
-			b.log.Warn("cannot record a card's twin", "request", r.ID, "error", err)
-		}
 	}
 }

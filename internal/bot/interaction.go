@@ -21,6 +21,8 @@ const fromHome = "@home"
 type interaction struct {
 	inbound.Interaction
 	person approvals.Person
+	// card is the message that was clicked in, if it is one that can be updated.
+	card approvals.Card
 }
 
 func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbound.Answer, error) {
@@ -32,7 +34,11 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	if err != nil {
 		return inbound.Answer{}, err
 	}
-	switch in := (interaction{decoded, person}); {
+	card, err := b.slack.clickedCard(ctx, decoded)
+	if err != nil {
+		return inbound.Answer{}, err
+	}
+	switch in := (interaction{decoded, person, card}); {
 	case in.Type == "block_actions" && len(in.Actions) == 1:
 		if verb, ok := blocks.ParseRunControl(in.Actions[0].ActionID); ok {
 			return inbound.Answer{Then: b.onRunClick(ctx, in, verb)}, nil
@@ -48,8 +54,17 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	}
 }
 
+func (s *Slack) clickedCard(ctx context.Context, in inbound.Interaction) (approvals.Card, error) {
+	home, err := s.home(ctx)
+	if err != nil || in.Container.Type != "message" || in.Container.IsEphemeral || in.Message.User != home.botUser {
+		return approvals.Card{}, err
+	}
+	clicked := approvals.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
+	return approvals.Card{Message: clicked, Permalink: home.permalink(clicked)}, nil
+}
+
 func (in interaction) click(control blocks.Control, text string) approvals.Click {
-	return approvals.Click{By: in.person, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
+	return approvals.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
 }
 
 func (in interaction) onHome() bool {
