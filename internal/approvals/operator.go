@@ -25,20 +25,18 @@ func (s *Service) Browse(ctx context.Context, agent string, statuses []Status, s
 	if len(statuses) == 0 {
 		statuses = Statuses()
 	}
+	query := store.Query{Indexes: narrowestIndexes(agent, statuses), Descending: true, Limit: 100}
 	return func(yield func(*Request, error) bool) {
-		for query := (store.Query{Indexes: narrowestIndexes(agent, statuses), Descending: true, Limit: 100}); ; {
-			entries, err := s.store.List(ctx, query)
+		for page, err := range s.store.Pages(ctx, query) {
 			if err != nil {
 				yield(nil, err)
-			}
-			if len(entries) == 0 {
 				return
 			}
-			for _, query.After = range slices.Compact(entries) {
-				if query.After.Score.Before(since) {
+			for _, entry := range slices.Compact(page) {
+				if entry.Score.Before(since) {
 					return
 				}
-				r, err := s.Peek(ctx, query.After.ID)
+				r, err := s.Peek(ctx, entry.ID)
 				if CodeOf(err) == NotFound || err == nil && !slices.Contains(statuses, r.Status) {
 					continue
 				}

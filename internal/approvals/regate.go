@@ -157,17 +157,17 @@ func (s *Service) runRegate(ctx context.Context, id string) (time.Time, error) {
 		return record.Now.Add(time.Second), nil // for a replica that has it
 	}
 	var failure error
-	for query := (store.Query{Indexes: []string{openIndex}, Limit: 200}); ; {
-		entries, err := s.store.List(ctx, query)
-		if err != nil || len(entries) == 0 {
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{openIndex}, Limit: 200}) {
+		if err != nil {
 			return time.Time{}, errors.Join(err, failure)
 		}
-		for _, query.After = range entries {
-			if _, err := s.apply(ctx, query.After.ID, (*transition).regate); err != nil && !skippable(err) {
+		for _, entry := range page {
+			if _, err := s.apply(ctx, entry.ID, (*transition).regate); err != nil && !skippable(err) {
 				failure = err
 			}
 		}
 	}
+	return time.Time{}, failure
 }
 
 func (t *transition) regate() error {

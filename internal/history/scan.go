@@ -37,15 +37,14 @@ func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Cov
 	if !period.Since.IsZero() {
 		query.After.Score = period.Since.Add(time.Millisecond - 1).Truncate(time.Millisecond)
 	}
-	for {
-		page, err := s.Store.List(ctx, query)
+	for page, err := range s.Store.Pages(ctx, query) {
 		if err != nil {
 			return coverage, err
 		}
 		var ids []string
-		for _, query.After = range page {
-			if query.After.Score.Before(period.Until) && store.IsKind(query.After.ID, requestKind) {
-				ids = append(ids, query.After.ID)
+		for _, entry := range page {
+			if entry.Score.Before(period.Until) && store.IsKind(entry.ID, requestKind) {
+				ids = append(ids, entry.ID)
 			}
 		}
 		for some := range slices.Chunk(ids, atOnce) {
@@ -53,10 +52,11 @@ func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Cov
 				return coverage, err
 			}
 		}
-		if len(page) < idsPerPage || !query.After.Score.Before(period.Until) {
-			return coverage, nil
+		if !page[len(page)-1].Score.Before(period.Until) {
+			break
 		}
 	}
+	return coverage, nil
 }
 
 // visitAll reads requests side by side, and visits them in order.

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -76,6 +77,25 @@ func (s *Store) List(ctx context.Context, q Query) ([]Entry, error) {
 	}
 	slices.SortFunc(entries, order)
 	return entries[:min(len(entries), q.Limit)], nil
+}
+
+// Pages yields q's page and each one after it, none of them empty. An error is the last that it yields.
+func (s *Store) Pages(ctx context.Context, q Query) iter.Seq2[[]Entry, error] {
+	return func(yield func([]Entry, error) bool) {
+		for q := q; ; {
+			page, err := s.List(ctx, q)
+			if err != nil {
+				yield(nil, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			q.After = page[len(page)-1] // before the caller can change the page
+			if !yield(page, nil) || len(page) < q.Limit {
+				return
+			}
+		}
+	}
 }
 
 // spans are the ranges that hold the page: all that ties with After, since ids

@@ -26,10 +26,8 @@ type call struct {
 
 // EachSubject visits the index of subjects by creation, a page at a time, with their outlines.
 func EachSubject(ctx context.Context, s *store.Store, within []store.Partition, visit func([]store.Entry, []store.Outline) (more bool, err error)) error {
-	query := store.Query{Indexes: []string{audit.Index}, Within: within, Limit: subjectsPerRead}
-	for {
-		entries, err := s.List(ctx, query)
-		if err != nil || len(entries) == 0 {
+	for entries, err := range s.Pages(ctx, store.Query{Indexes: []string{audit.Index}, Within: within, Limit: subjectsPerRead}) {
+		if err != nil {
 			return err
 		}
 		ids := make([]string, len(entries))
@@ -40,11 +38,11 @@ func EachSubject(ctx context.Context, s *store.Store, within []store.Partition, 
 		if err != nil {
 			return err
 		}
-		if more, err := visit(entries, outlines); err != nil || !more || len(entries) < query.Limit {
+		if more, err := visit(entries, outlines); err != nil || !more {
 			return err
 		}
-		query.After = entries[len(entries)-1]
 	}
+	return nil
 }
 
 // selectRows emits the rows that the filter selects, subject by subject, oldest first.
