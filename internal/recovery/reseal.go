@@ -27,25 +27,31 @@ type Resealed struct {
 }
 
 // Reseal seals every record with the store's first key, while the service runs.
-// It succeeds only after a whole pass has found nothing left to do. start begins a meter for each pass.
+// It succeeds only after a whole pass has found nothing left to do, and Redis's
+// replicas hold the result. start begins a meter for each pass.
 func Reseal(ctx context.Context, db *store.Store, start func(label string) *progress.Meter) (done Resealed, err error) {
+	if err = db.Durably(ctx, func() error { return done.passes(ctx, db, start) }); err == nil {
+		err = db.Durably(ctx, func() error { return done.finish(ctx, db) })
+	}
+	return done, err
+}
+
+// passes goes over the records until it finds none to change.
+func (done *Resealed) passes(ctx context.Context, db *store.Store, start func(label string) *progress.Meter) error {
 	for pass := range maxPasses {
 		label := "Checking"
 		if pass == 0 {
 			label = "Resealing"
 		}
 		if err := checkPeers(ctx, db); err != nil {
-			return done, err
+			return err
 		}
 		changed, err := done.pass(ctx, db, start(label))
-		if done.Changed += changed; err != nil {
-			return done, err
-		}
-		if changed == 0 {
-			return done, done.finish(ctx, db)
+		if done.Changed += changed; err != nil || changed == 0 {
+			return err
 		}
 	}
-	return done, fmt.Errorf("something still writes with another key: %w", ErrOtherSealer)
+	return fmt.Errorf("something still writes with another key: %w", ErrOtherSealer)
 }
 
 func (done *Resealed) pass(ctx context.Context, db *store.Store, meter *progress.Meter) (int, error) {

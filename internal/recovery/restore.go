@@ -23,16 +23,21 @@ type Restored struct {
 
 // Restore makes a store that was loaded from a backup safe to serve.
 func Restore(ctx context.Context, db *store.Store, gate *approvals.Service, host *agent.Host, meter *progress.Meter) (done Restored, err error) {
+	err = db.Durably(ctx, func() error { return done.pass(ctx, db, gate, host, meter) })
+	return done, err
+}
+
+func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals.Service, host *agent.Host, meter *progress.Meter) error {
 	ids, err := records(ctx, db)
 	if errors.Is(err, ErrEmpty) {
 		err = fmt.Errorf("%w, and that Redis loaded the backup: with appendonly yes it ignores dump.rdb", err)
 	}
 	if err != nil {
-		return done, err
+		return err
 	}
 	// The freeze comes first, so that a restore that is cut short has still stopped every claim.
 	if err := gate.FreezeForRestore(ctx); err != nil {
-		return done, err
+		return err
 	}
 	// The count is only a warning, so a Redis that withholds PUBSUB must not stop a restore.
 	peers, _ := db.Peers(ctx)
@@ -57,5 +62,5 @@ func Restore(ctx context.Context, db *store.Store, gate *approvals.Service, host
 		return err
 	})
 	done.Unknown, done.Cancelled, done.Revoked = outcomes[string(approvals.Unknown)], outcomes[string(approvals.Cancelled)], outcomes["revoked"]
-	return done, err
+	return err
 }

@@ -22,7 +22,7 @@ return {now}`)
 
 // Reseal seals with the first key whatever of a record another key sealed, and
 // reports whether there was any. It does all that it can, even if it returns
-// an ErrUnreadable for the rest.
+// an ErrUnreadable for the rest. It does not wait for Redis's replicas: see Durably.
 func (s *Store) Reseal(ctx context.Context, id string) (stale bool, err error) {
 	p, err := PartitionOf(id)
 	if err != nil {
