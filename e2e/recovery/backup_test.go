@@ -1,10 +1,10 @@
 package recovery
 
 import (
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,54 +14,67 @@ import (
 )
 
 // documented runs the manual's block of shell that holds a text.
-func (w world) documented(text string, env ...string) {
-	w.T.Helper()
+func documented(t *testing.T, dir, text string, env ...string) {
+	t.Helper()
 	page, err := os.ReadFile("../../docs/operation.md")
-	w.Check(err)
+	must(t, err)
 	for _, block := range strings.Split(string(page), "```sh\n")[1:] {
 		if script, _, _ := strings.Cut(block, "```"); strings.Contains(script, text) {
 			shell := exec.Command("sh", "-euc", script)
-			shell.Dir, shell.Env = w.Dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
+			shell.Dir, shell.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 			if output, err := shell.CombinedOutput(); err != nil {
-				w.T.Fatalf("%s%v:\n%s", script, err, output)
+				t.Fatalf("%s%v:\n%s", script, err, output)
 			}
 			return
 		}
 	}
-	w.T.Fatalf("the manual has no command with %q", text)
+	t.Fatalf("the manual has no command with %q", text)
 }
 
-func (w world) backUp() {
-	w.T.Helper()
-	host, port, _ := net.SplitHostPort(w.redis.Options().Addr)
-	w.Check(w.redis.ConfigSet(w.Context(), "repl-diskless-sync-delay", "0").Err())
-	w.documented("--rdb", "REDIS_HOST="+host, "REDIS_PORT="+port)
+// backUp returns the directory of each master's snapshot.
+func (d *deployment) backUp() (dirs []string) {
+	d.t.Helper()
+	for _, master := range d.masters {
+		dir := d.t.TempDir()
+		documented(d.t, dir, "--rdb", "REDIS_HOST="+master.host, "REDIS_PORT="+master.port)
+		dirs = append(dirs, dir)
+	}
+	return dirs
 }
 
-// restartRedis puts a new redis-server in the place of the old one, with the data in dir.
-func (w world) restartRedis(dir string) {
-	w.T.Helper()
-	addr := w.redis.Options().Addr
-	_ = w.redis.ShutdownNoSave(w.Context()) // it ends without an answer
-	w.Eventually("the port to be free", func() bool {
-		listener, err := net.Listen("tcp", addr)
-		return err == nil && listener.Close() == nil
-	})
-	_, port, _ := net.SplitHostPort(addr)
-	testenv.RealRedis(w.T, "--port", port, "--dir", dir, "--appendonly", "yes")
-	w.Eventually("the new Redis", func() bool { return w.redis.Ping(w.Context()).Err() == nil })
+// goBackTo restarts every server with no data but the masters' snapshots.
+func (d *deployment) goBackTo(backup []string) {
+	d.t.Helper()
+	d.stop()
+	for _, s := range slices.Concat(d.masters, d.replicas) {
+		s.empty()
+	}
+	for i, dir := range backup {
+		documented(d.t, dir, "appendonly.aof", "REDIS_DIR="+d.masters[i].dir)
+	}
+	d.start()
 }
 
 func TestNothingRunsAgainFromAnOldBackup(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "redis-cli")
 	testenv.Program(t, "redis-check-rdb")
-	w := start(t, `
+	for name, deploy := range map[string]func(*testing.T) *deployment{"single": startSingle, "sentinel": startSentinel, "cluster": startCluster} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			nothingRunsAgain(t, deploy(t))
+		})
+	}
+}
+
+func nothingRunsAgain(t *testing.T, db *deployment) {
+	w := prepare(t, `
 defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN], lease: 1h}
 admins: [U0DOT]
 rules:
   - {tools: wire, quorum: 2, idempotent: true}
-  - {tools: tag, grant_for: 1h}`+hosted)
+  - {tools: tag, grant_for: 1h}`+hosted, "GATEPOST_REDIS_MODE="+db.mode, "GATEPOST_REDIS_URL="+db.url)
+	w.Use(w.AddReplica())
 	helper := w.as(stack.HelperKey)
 
 	pending, halfway, batch := w.Ask("refund", `{}`).ID, w.Ask("wire", `{}`).ID, w.batch(2)
@@ -76,7 +89,7 @@ rules:
 	helper.Card(call)
 	w.Card(batch[0])
 	w.statusOf(waiting, "Pause")
-	w.backUp()
+	backup := db.backUp()
 
 	// Everything that the backup holds open now runs, once.
 	w.Click(w.Ana, pending, "Approve")
@@ -96,14 +109,11 @@ rules:
 	equal(t, "a later request", askLater().Status, http.StatusCreated)
 
 	w.Replicas[0].Kill()
-	w.restartRedis(t.TempDir())
-	w.Contains(w.refused("restore"), "holds none of Gatepost's records", "do not start")
-	dir := t.TempDir()
-	w.documented("appendonly.aof", "REDIS_DIR="+dir)
-	w.restartRedis(dir)
+	db.goBackTo(backup)
 	w.Contains(w.operate("requests", "list", "--status", "approved"), approved) // the danger is real
 	w.Contains(w.operate("restore"), "marked 9 requests unknown", "paused 1 run", "revoked 1 grant", "/gatepost unfreeze")
-	w.restartRedis(dir) // what it did is on disk
+	db.stop() // what it did is on disk
+	db.start()
 	w.Contains(w.operate("restore"), "marked 0 requests unknown", "paused 0 runs", "revoked 0 grants")
 	w.Replicas[0].Start()
 
@@ -144,6 +154,12 @@ rules:
 	equal(t, "the hosted tool's runs", w.ran.Load(), 1)
 	w.Contains(w.operate("audit", "export"), `"restored"`, `"frozen"`, `"paused"`, `"revoked"`)
 	w.operate("audit", "verify")
+}
+
+func TestARestoreRefusesARedisThatLoadedNothing(t *testing.T) {
+	t.Parallel()
+	w := prepare(t, stack.Defaults)
+	w.Contains(w.refused("restore"), "holds none of Gatepost's records", "do not start")
 }
 
 func TestARestoreWarnsOfAReplicaThatIsAlreadyUp(t *testing.T) {
