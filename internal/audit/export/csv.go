@@ -1,8 +1,8 @@
 package export
 
 import (
+	"bufio"
 	"context"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"regexp"
@@ -76,8 +76,12 @@ func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, sum
 		record = append(record, c.column)
 	}
 	record[0] = byteOrderMark + record[0]
-	sheet := csv.NewWriter(out)
-	if err := sheet.Write(record); err != nil {
+	sheet := bufio.NewWriter(out)
+	writeRecord := func() error {
+		_, err := sheet.WriteString(strings.Join(record, ",") + "\n")
+		return err
+	}
+	if err := writeRecord(); err != nil {
 		return err
 	}
 	err := selectRows(ctx, s, o, func(line *Line, about call) error {
@@ -91,29 +95,45 @@ func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, sum
 				summary.CutCells++
 				c.value = fmt.Sprintf("%s… [cut: %d bytes in all]", strings.ToValidUTF8(c.value[:maxCell], ""), len(c.value))
 			}
-			if record[i] = c.value; !c.typed {
-				record[i] = asText(c.value)
+			if record[i] = c.value; !c.typed && c.value != "" {
+				record[i] = quoted(asText(c.value))
 			}
 		}
-		return sheet.Write(record)
+		return writeRecord()
 	})
 	if err != nil {
 		return err
 	}
-	sheet.Flush()
-	return sheet.Error()
+	return sheet.Flush()
 }
+
+// quoted quotes any text. encoding/csv leaves a semicolon or a tab bare, and a
+// spreadsheet that also splits at those would start a cell there, with no guard.
+func quoted(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
+
+// The pieces of a date or an amount, in any language.
+const (
+	word     = `\pL{1,10}`
+	gap      = `[\s\pZ,./:$-]`
+	figures  = `\d(\d|` + gap + `)*`
+	meridiem = `([ap]m)?`
+)
 
 var (
 	plainStart = regexp.MustCompile(`^[\pL{\["]`)
 	// wordyValue is what starts with a letter, and is still read as a truth value, a date or an amount.
-	wordyValue = regexp.MustCompile(`(?i)^(true|false)\s*$|^\pL{1,10}\.?[\s/$-]*\d[\d\s,./:-]*$`)
+	wordyValue = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
+		`true|false`,
+		word + figures + meridiem, // Mar3
+		`(` + word + gap + `+){1,2}` + figures + meridiem,                  // Tue, Mar 3 1:00 PM
+		word + gap + `+` + figures + word + gap + `*` + figures + meridiem, // Tue 3 Mar 2026
+	}, "|") + `)[\s\pZ]*$`)
 )
 
 // asText puts an apostrophe before whatever a spreadsheet might run or convert.
 // A value that starts with one gets another, so removing the first always gives it back.
 func asText(value string) string {
-	if value == "" || plainStart.MatchString(value) && !wordyValue.MatchString(value) {
+	if plainStart.MatchString(value) && !wordyValue.MatchString(value) {
 		return value
 	}
 	return "'" + value

@@ -64,8 +64,11 @@ func TestASheetTellsARequestsWholeStory(t *testing.T) {
 
 func TestTextStaysTextInASheet(t *testing.T) {
 	w := newWorld(t)
-	guarded := []string{"=cmd|x", "+1", "-2+3", "@SUM(A1)", "＝1", "007", "12345678901234567890", "1e5", "1/2", "TRUE", "Mar 3", "$5", "(5)", "#N/A", "'a"}
-	plain := []string{"Zoë", "日本語", "a, \"b\"\nc", "Order 5 is late"}
+	guarded := []string{
+		"=cmd|x", "+1", "-2+3", "@SUM(A1)", "＝1", "\t=1", "\r=1", "007", "12345678901234567890", "1e5", "1/2", "TRUE", "$5", "(5)", "#N/A", "'a",
+		"Mar 3", "Mar3 2026 1:00 PM", "Mar\u00a03", "March 3, 2026 10:00 PM", "Tuesday, March 3, 2026", "Tue 3 Mar 2026",
+	}
+	plain := []string{"Zoë", "日本語", "a, \"b\"\nc", "Order 5 is late", "U0AB12", "req_0a2"}
 	for _, text := range slices.Concat(guarded, plain) {
 		call := audittest.Call("refund", `{}`)
 		call.Reason = text
@@ -75,6 +78,18 @@ func TestTextStaysTextInASheet(t *testing.T) {
 		}
 		if got := sheet(w, export.Filter{Request: w.Ask("", call)})[0]["reason"]; got != want {
 			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+// A spreadsheet may split at these too, but not within quotes.
+func TestASemicolonOrATabStartsNoCell(t *testing.T) {
+	w := newWorld(t)
+	for _, text := range []string{"a;=1+1", "a\t=1+1", "a =1+1"} {
+		call := audittest.Call("refund", `{}`)
+		call.Reason = text
+		if file := w.Export(export.Options{CSV: true, Filter: export.Filter{Request: w.Ask("", call)}}); !strings.Contains(file, `,"`+text+`",`) {
+			t.Errorf("%q is not quoted in:\n%s", text, file)
 		}
 	}
 }
