@@ -1,14 +1,17 @@
 package limits
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,7 +54,7 @@ func FuzzSlackPayload(f *testing.F) {
 	s := stack.Prepare(f, stack.Options{})
 	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), func(string) (string, bool) { return "", false })
 	s.Check(err)
-	var log stack.Output
+	var log panicLog
 	replica, err := service.New(f.Context(), service.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: config.Env{
 		RedisURL: s.RedisURL, EncryptionKeys: [][]byte{make([]byte, 32)},
 		SlackAPIURL: s.Sim.APIURL(), SlackBotToken: s.Sim.BotToken(), SlackSigningSecret: s.Sim.SigningSecret(),
@@ -59,16 +62,22 @@ func FuzzSlackPayload(f *testing.F) {
 	s.Check(err)
 	gate := replica.Approvals()
 
+	var r *approvals.Request // few payloads touch it, so it serves until one does
 	f.Fuzz(func(t *testing.T, which uint8, payload string) {
 		var from sender
 		if _ = json.Unmarshal([]byte(payload), &from); from.ResponseURL != "" {
 			return // the bot would call that address
 		}
-		r, _, err := gate.Ask(t.Context(), approvals.Ask{Key: rand.Text(), Call: approvals.Call{Agent: "billing", Tool: "refund", Args: []byte(`{"cents":1}`)}})
-		if err != nil {
-			t.Fatal(err)
+		if r == nil {
+			r = pending(t, gate)
 		}
-		defer func() { _, _ = gate.Cancel(t.Context(), "billing", r.ID) }()
+		touched := false
+		defer func() {
+			if touched {
+				_, _ = gate.Cancel(t.Context(), "billing", r.ID)
+				r = nil
+			}
+		}()
 		route, body := []string{"interactions", "events", "commands"}[which%3], strings.ReplaceAll(payload, "$ID", r.ID)
 		if route == "interactions" {
 			body = "payload=" + url.QueryEscape(body)
@@ -83,21 +92,43 @@ func FuzzSlackPayload(f *testing.F) {
 			if err != nil || answer.Body.Len() > 0 && !json.Valid(answer.Body.Bytes()) {
 				t.Fatalf("the answer is %s, and the request gives %v", answer.Body, err)
 			}
+			touched = touched || !reflect.DeepEqual(after, r)
 			return answer.Code, after.Status != approvals.Pending || after.Revision != 1 || len(after.Votes) > 0
 		}
 
 		if status, changed := deliver(body + " "); status != http.StatusUnauthorized || changed {
 			t.Fatalf("another body's signature gives %d, and a change: %v", status, changed)
 		}
-		logged := len(log.String())
 		status, changed := deliver(body)
 		approver := from.User.ID == "U0ANA" || from.User.ID == "U0BEN"
 		home := from.Team.ID == slacksim.TeamID || from.Enterprise.ID == slacksim.TeamID || from.View.Installed == slacksim.TeamID
 		if changed && (route != "interactions" || status != http.StatusOK || !approver || !home) {
 			t.Fatalf("a delivery to %s from %+v changed the request, and got %d", route, from, status)
 		}
-		if news := log.String()[logged:]; strings.Contains(news, "panic") {
-			t.Fatal(news)
+		if line := log.line.Swap(nil); line != nil {
+			t.Fatal(*line)
 		}
 	})
+}
+
+// pending makes a request, and returns it as it reads back.
+func pending(t *testing.T, gate *approvals.Service) *approvals.Request {
+	r, _, err := gate.Ask(t.Context(), approvals.Ask{Key: rand.Text(), Call: approvals.Call{Agent: "billing", Tool: "refund", Args: []byte(`{"cents":1}`)}})
+	if err == nil {
+		r, err = gate.Get(t.Context(), r.ID)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// panicLog keeps only the last line that tells of a panic, so a long run does not grow it.
+type panicLog struct{ line atomic.Pointer[string] }
+
+func (l *panicLog) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("panic")) {
+		l.line.Store(new(string(line)))
+	}
+	return len(line), nil
 }
