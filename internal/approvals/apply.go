@@ -19,15 +19,15 @@ var errUnchanged = errors.New("nothing changed")
 // counts only if it commits, which proves that the memory was current.
 func (s *Service) apply(ctx context.Context, id string, command func(*transition) error) (*Request, error) {
 	defer s.turns.take(id)()
-	r, record, recalled := s.recall(ctx, id)
+	r, record, recalled := s.recall(id)
 	for attempt := 0; ; attempt, recalled = attempt+1, false {
 		var err error
 		if !recalled {
-			if r, record, err = s.loadWith(ctx, id, s.store.LoadAndKeep); err != nil {
+			if r, record, err = s.load(ctx, id); err != nil {
 				return nil, err
 			}
 		}
-		t := begin(r, record.Version, record.Now, s.settings().Policy, newRoster(ctx, s.directory))
+		t := begin(r, record, s.settings().Policy, newRoster(ctx, s.directory))
 		t.tick()
 		refusal := command(t)
 		if err := t.roster.failure(); err != nil {

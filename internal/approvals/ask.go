@@ -131,7 +131,7 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant strin
 	}
 	for {
 		r := seed
-		t := begin(&r, 0, s.store.Now(), settings.Policy, newRoster(ctx, s.directory))
+		t := begin(&r, store.Record{Now: s.store.Now()}, settings.Policy, newRoster(ctx, s.directory))
 		t.commit.TakeName = name
 		if err := t.open(grant, claimant); err != nil {
 			return nil, err
@@ -157,7 +157,7 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant strin
 // open is a request's first transition.
 func (t *transition) open(grant *Grant, claimant string) error {
 	r := t.r
-	call, err := jsonarg.Marshal(r.Call)
+	call, err := jsonarg.MarshalRaw(&r.Call)
 	if err != nil {
 		return err
 	}

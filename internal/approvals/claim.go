@@ -23,6 +23,8 @@ type Execution struct {
 	Claimant string
 	// Recheck, if set, is called after the preconditions, which take time. Its error refuses the claim.
 	Recheck func() error
+	// Ack has a Report that is accepted do what Service.Ack does, in the same commit.
+	Ack bool
 
 	// undo marks Gatepost's own execution of an undo, which no other package can make.
 	undo bool
@@ -191,7 +193,13 @@ func (s *Service) Report(ctx context.Context, e Execution, ok bool, output json.
 	if err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, e, func(t *transition) error { return t.report(e.Claimant, ok, output) })
+	return s.execute(ctx, e, func(t *transition) error {
+		err := t.report(e.Claimant, ok, output)
+		if err == nil && e.Ack {
+			t.ack()
+		}
+		return err
+	})
 }
 
 func (t *transition) report(claimant string, ok bool, output json.RawMessage) error {

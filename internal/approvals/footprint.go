@@ -118,7 +118,8 @@ func owe(commit *store.Commit, job store.Job) {
 // since adds to a commit what has changed since was.
 func (f footprint) since(was footprint, r *Request, now time.Time, commit *store.Commit) {
 	commit.Quiet = was.status != Pending || f.status == Pending // only the end of Pending is waited for
-	commit.Keep = !f.status.Final() || r.Ledger.Rejoin != ""    // it will change again
+	// It will change again, or be read to update its card.
+	commit.Keep = !f.status.Final() || r.Ledger.Rejoin != "" || len(r.Cards) > 0
 	commit.Index = map[string]time.Time{}
 	for name, score := range f.indexes {
 		if old, ok := was.indexes[name]; !ok || !old.Equal(score) {

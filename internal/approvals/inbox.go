@@ -48,7 +48,7 @@ func (s *Service) Inbox(ctx context.Context, person Person, limit int) (inbox []
 
 // preview is a transition that is never committed: it shows the request as today's policy has it.
 func (s *Service) preview(r *Request, ro *roster) *transition {
-	t := begin(r, 0, s.store.Now(), s.settings().Policy, ro)
+	t := begin(r, store.Record{Now: s.store.Now()}, s.settings().Policy, ro)
 	if r.Open() {
 		t.consultPolicy()
 	}

@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -19,32 +20,59 @@ func argsPart(revision int) string { return "args:" + strconv.Itoa(revision) }
 
 // load reads a whole request.
 func (s *Service) load(ctx context.Context, id string) (*Request, store.Record, error) {
-	return s.loadWith(ctx, id, s.store.Load)
-}
-
-func (s *Service) loadWith(ctx context.Context, id string, load func(context.Context, string, ...string) (store.Record, error)) (*Request, store.Record, error) {
 	if !store.IsKind(id, requestKind) {
 		return nil, store.Record{}, notFound("request", id)
 	}
-	record, err := load(ctx, id, callPart)
+	record, err := s.store.Refresh(ctx, id, callPart)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("request", id)
 	}
 	if err != nil {
 		return nil, record, err
 	}
+	if kept, ok := record.Decoded.(*Request); ok {
+		return kept.clone(), record, nil
+	}
 	r, err := s.decode(ctx, record)
 	return r, record, err
 }
 
-// recall returns a request as this replica last saw it, which may be out of date.
-func (s *Service) recall(ctx context.Context, id string) (*Request, store.Record, bool) {
-	record, kept := s.store.Recall(id, callPart)
-	if !kept {
-		return nil, record, false
+// recall returns a request as this replica last committed it, which may be out of date.
+func (s *Service) recall(id string) (*Request, store.Record, bool) {
+	record, _ := s.store.Recall(id)
+	if kept, ok := record.Decoded.(*Request); ok {
+		return kept.clone(), record, true
 	}
-	r, err := s.decode(ctx, record)
-	return r, record, err == nil
+	return nil, record, false
+}
+
+// clone shares only what is never changed in place: the call, the gate, raw JSON and lists of ids.
+func (r *Request) clone() *Request {
+	c := *r
+	c.Editors, c.Votes, c.Cards, c.Notices = slices.Clone(r.Editors), slices.Clone(r.Votes), slices.Clone(r.Cards), slices.Clone(r.Notices)
+	c.Decision, c.Claim, c.Result = copyOf(r.Decision), copyOf(r.Claim), copyOf(r.Result)
+	c.Ledger.Spent = maps.Clone(r.Ledger.Spent)
+	return &c
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
+
+// Size is about how many bytes of memory the request holds.
+func (r *Request) Size() int {
+	const fixed = 2 << 10
+	size := fixed + len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Reason)
+	for _, text := range r.Origin.Read {
+		size += len(text)
+	}
+	if r.Undoes != nil {
+		size += len(r.Undoes.Args) + len(r.Undoes.Output)
+	}
+	return size
 }
 
 // decode completes a record with the parts that its head names. They never

@@ -53,7 +53,7 @@ func newMachine(p *policy.Policy, now time.Time) *machine {
 	m := &machine{now: now, policy: p}
 	m.r = Request{ID: store.NewID(requestKind, 0), Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":50}`), Requester: "U0DOT"}}
 	m.r.Gate = match(p, m.r.Call, m.r.Args)
-	t := begin(&m.r, 0, now, p, newRoster(context.Background(), &m.team))
+	t := begin(&m.r, store.Record{Now: now}, p, newRoster(context.Background(), &m.team))
 	if err := t.open(nil, ""); err != nil {
 		panic(err)
 	}
@@ -67,7 +67,7 @@ func (m *machine) apply(command func(*transition) error) error {
 	if err := json.Unmarshal(mustJSON(&m.r), &r); err != nil {
 		panic(err)
 	}
-	t := begin(&r, 1, m.now, m.policy, newRoster(context.Background(), &m.team))
+	t := begin(&r, store.Record{Version: 1, Now: m.now}, m.policy, newRoster(context.Background(), &m.team))
 	t.tick()
 	refusal := command(t)
 	if err := t.roster.failure(); err != nil {

@@ -60,7 +60,7 @@ func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struc
 			return nil, err
 		}
 		// An approval that this replica remembers is newer than the read above.
-		if r, record, ok := s.recall(ctx, id); ok && r.Status == Approved && s.store.Confirm(ctx, record) == nil {
+		if r, record, ok := s.recall(id); ok && r.Status == Approved && s.store.Confirm(ctx, record) == nil {
 			return r, nil
 		}
 	}
@@ -125,7 +125,7 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*Request,
 		}
 		for _, r := range found {
 			if filter.Status == "" || r.Status == filter.Status {
-				requests, size = append(requests, r), size+r.size()
+				requests, size = append(requests, r), size+r.Size()
 			}
 		}
 		if last := i == len(entries)-1; last && more || !last && size > maxPageBytes {
@@ -137,10 +137,6 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*Request,
 
 // A page of large requests ends early.
 const maxPageBytes = 4 << 20
-
-func (r *Request) size() int {
-	return len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Reason)
-}
 
 func parseCursor(cursor string) (store.Entry, error) {
 	if cursor == "" {

@@ -57,7 +57,7 @@ func (s *Service) restoreRequest(ctx context.Context, id string) (outcome string
 		if err := s.revokePromisedGrant(ctx, r, record.Now); err != nil || r.Status.Final() {
 			return "", err
 		}
-		t := begin(r, record.Version, record.Now, s.settings().Policy, newRoster(ctx, s.directory))
+		t := begin(r, record, s.settings().Policy, newRoster(ctx, s.directory))
 		if outcome = ""; t.restore() {
 			outcome = string(r.Status)
 		}

@@ -62,7 +62,7 @@ func (s *Service) offerUndo(ctx context.Context, r *Request) (again time.Time, e
 	}
 	undo, flaw := r.undo()
 	undo.ID = store.DerivedID(requestKind, p, "undo", r.ID)
-	t := begin(undo, 0, s.store.Now(), s.settings().Policy, newRoster(ctx, s.directory))
+	t := begin(undo, store.Record{Now: s.store.Now()}, s.settings().Policy, newRoster(ctx, s.directory))
 	if err := t.open(nil, ""); err != nil {
 		return again, err
 	}

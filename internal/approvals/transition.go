@@ -1,13 +1,12 @@
 package approvals
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -28,17 +27,18 @@ type transition struct {
 	roster  *roster
 	verdict verdict
 
-	head   []byte    // the head as it was read
-	was    footprint // and what hung on it then
+	read   store.Record // the record as it was read
+	was    footprint    // and what hung on it then
 	rows   []audit.Row
 	commit store.Commit
 }
 
-func begin(r *Request, version int64, now time.Time, p *policy.Policy, ro *roster) *transition {
-	t := &transition{r: r, now: now, policy: p, roster: ro}
-	t.commit = store.Commit{ID: r.ID, Version: version, Head: r, Parts: map[string][]byte{}}
-	if version > 0 {
-		t.head, t.was = mustJSON(r), r.footprint()
+// begin starts a transition at read.Now. For a request that is not stored, read has nothing else.
+func begin(r *Request, read store.Record, p *policy.Policy, ro *roster) *transition {
+	t := &transition{r: r, now: read.Now, policy: p, roster: ro, read: read}
+	t.commit = store.Commit{ID: r.ID, Version: read.Version, Parts: map[string][]byte{}}
+	if read.Version > 0 {
+		t.was = r.footprint()
 	}
 	return t
 }
@@ -48,16 +48,20 @@ func (t *transition) finish() (commit store.Commit, changed bool, err error) {
 	if err := t.r.Ledger.Append(&t.commit, t.now, t.rows...); err != nil {
 		return commit, false, err
 	}
-	if len(t.commit.Jobs) == 0 && bytes.Equal(t.head, mustJSON(t.r)) {
+	head := store.Encoded(mustJSON(t.r))
+	if len(t.commit.Jobs) == 0 && t.read.Is(head) {
 		return commit, false, nil
 	}
 	t.r.footprint().since(t.was, t.r, t.now, &t.commit)
+	if t.commit.Head = head; t.commit.Keep {
+		t.commit.Decoded = t.r.clone()
+	}
 	return t.commit, true, nil
 }
 
 // mustJSON encodes this package's own plain structs, which cannot fail.
 func mustJSON(v any) []byte {
-	data, err := json.Marshal(v)
+	data, err := jsonarg.Marshal(v)
 	if err != nil {
 		panic(err)
 	}

@@ -43,8 +43,15 @@ func Folder(s *store.Store) jobs.Handler {
 	}}
 }
 
+var logSubjects = func() (subjects [store.Partitions]string) {
+	for p := range store.Partition(store.Partitions) {
+		subjects[p] = store.DerivedID("log", p)
+	}
+	return subjects
+}()
+
 func foldJob(p store.Partition, now time.Time) store.Job {
-	return store.Job{Kind: jobs.Fold, Subject: store.DerivedID("log", p), Due: now.Add(foldAfter), KeepEarlier: true}
+	return store.Job{Kind: jobs.Fold, Subject: logSubjects[p], Due: now.Add(foldAfter), KeepEarlier: true}
 }
 
 // ParseCheckpoint reads a checkpoint as it is stored, without checking its signature.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -43,7 +44,8 @@ func Clean(raw []byte) (json.RawMessage, error) {
 
 // CleanValue is Clean for a JSON value of any type.
 func CleanValue(raw []byte) (json.RawMessage, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	decoder := borrow(raw)
+	defer giveBack(decoder)
 	for {
 		if _, err := decoder.ReadToken(); err != nil {
 			return nil, explain(err)
@@ -65,6 +67,19 @@ func CleanValue(raw []byte) (json.RawMessage, error) {
 	return json.RawMessage(compact), nil
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+func borrow(data []byte, options ...jsontext.Options) *jsontext.Decoder {
+	decoder := decoders.Get().(*jsontext.Decoder)
+	decoder.Reset(bytes.NewBuffer(data), options...)
+	return decoder
+}
+
+func giveBack(decoder *jsontext.Decoder) {
+	decoder.Reset(new(bytes.Buffer)) // or the pool would hold on to the data
+	decoders.Put(decoder)
+}
+
 func explain(err error) error {
 	var syntax *jsontext.SyntacticError
 	switch {
@@ -80,9 +95,13 @@ func explain(err error) error {
 	}
 }
 
-// Fields splits a clean object into its members, in order. Anything else has none.
+// Fields splits a clean object into its members, in order, which share its bytes. Anything else has none.
 func Fields(object json.RawMessage, options ...jsontext.Options) []Field {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), options...)
+	if len(object) == 0 {
+		return nil
+	}
+	decoder := borrow(object, options...)
+	defer giveBack(decoder)
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
@@ -97,19 +116,24 @@ func Fields(object json.RawMessage, options ...jsontext.Options) []Field {
 		if err != nil {
 			return nil
 		}
-		fields = append(fields, Field{Name: name, Value: bytes.Clone(value)})
+		end := int(decoder.InputOffset())
+		fields = append(fields, Field{Name: name, Value: object[end-len(value) : end : end]})
 	}
 	return fields
 }
 
 // Object joins fields into an object, leaving each value's bytes as they are.
 func Object(fields []Field) json.RawMessage {
-	object := []byte{'{'}
+	size := len("{}")
+	for _, field := range fields {
+		size += len(`"":,`) + len(field.Name) + len(field.Value)
+	}
+	object := append(make([]byte, 0, size), '{')
 	for i, field := range fields {
 		if i > 0 {
 			object = append(object, ',')
 		}
-		object = append(object, String(field.Name)...)
+		object, _ = jsontext.AppendQuote(object, field.Name) // as in String
 		object = append(object, ':')
 		object = append(object, field.Value...)
 	}
@@ -118,20 +142,8 @@ func Object(fields []Field) json.RawMessage {
 
 // String is text as a JSON string, with invalid UTF-8 replaced.
 func String(text string) json.RawMessage {
-	quoted, _ := jsontext.AppendQuote(nil, text) // the only error reports that replacement
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(`""`)), text) // the only error reports that replacement
 	return quoted
-}
-
-// Marshal is json.Marshal without HTML escapes, which would rewrite the bytes
-// of any raw JSON inside v.
-func Marshal(v any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		return nil, err
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte{'\n'}), nil
 }
 
 // Canonical is a clean value with its keys sorted and its strings spelled one

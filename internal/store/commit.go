@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
@@ -39,7 +38,7 @@ type Commit struct {
 	ID string
 	// Version is the version that was read, or 0 for a new record.
 	Version int64
-	// Head is stored as JSON.
+	// Head is stored as JSON, which an Encoded is already.
 	Head  any
 	Parts map[string][]byte
 
@@ -62,6 +61,18 @@ type Commit struct {
 	Quiet bool
 	// Keep keeps the record in this process's memory, for Recall.
 	Keep bool
+	// Decoded, if set, is kept in place of the parts.
+	Decoded Decoded
+}
+
+// Encoded is a head as JSON.
+type Encoded []byte
+
+func encodeHead(head any) (Encoded, error) {
+	if encoded, ok := head.(Encoded); ok {
+		return encoded, nil
+	}
+	return jsonarg.Marshal(head)
 }
 
 // Commit writes c entirely or not at all, and waits for Redis's replicas if it has any.
@@ -70,20 +81,16 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	if err != nil {
 		return err
 	}
-	head, err := jsonarg.Marshal(c.Head)
+	head, err := encodeHead(c.Head)
 	if err != nil {
 		return err
 	}
-	w, err := s.writesOf(p, c, head)
+	version := newVersion()
+	keys, args, err := s.scriptInput(p, c, version, head)
 	if err != nil {
 		return err
 	}
-	version, unique := newVersion(), 0
-	if c.TakeName != "" {
-		unique = w.key(s.nameKey(p, c.TakeName))
-	}
-	args := []any{c.Version, version, operationOf(version), milliseconds(c.Before), unique, c.ID, s.wakeChannel(), c.Quiet, len(c.Unless)}
-	_, reply, err := s.run(ctx, commitScript, w.keys, slices.Concat(args, anys(c.Unless), w.args)...)
+	_, reply, err := s.run(ctx, commitScript, keys, args...)
 	if err == nil {
 		err = refusalIn(reply)
 	}
@@ -123,64 +130,47 @@ func refusalIn(reply []any) error {
 	}
 }
 
-func (s *Store) writesOf(p Partition, c Commit, head []byte) (*writes, error) {
-	const record = 1
-	w := &writes{keys: []string{s.recordKey(p, c.ID), s.guardsKey(p)}, args: make([]any, 0, 64)}
-	fields := []any{headField, s.sealer.seal(c.ID, headField, head)}
+// scriptInput lays a commit out as commit.lua reads it.
+func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte) (keys []string, args []any, err error) {
+	keys, args = make([]string, 0, 16), make([]any, 0, 64)
+	keys = append(keys, s.recordKey(p, c.ID), s.guardsKey(p), s.logKey(p))
+	naming := ""
+	switch {
+	case c.TakeName != "" && c.FreeName != "":
+		return nil, nil, fmt.Errorf("a commit of %s both takes a name and frees one", c.ID)
+	case c.TakeName != "":
+		naming, keys = "take", append(keys, s.nameKey(p, c.TakeName))
+	case c.FreeName != "":
+		naming, keys = "free", append(keys, s.nameKey(p, c.FreeName))
+	}
+	args = append(args, c.Version, version, operationOf(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
+		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index))
+	args = appendAnys(args, c.Unless)
+	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
 	for name, part := range c.Parts {
-		fields = append(fields, partPrefix+name, s.sealer.seal(c.ID, partPrefix+name, part))
+		field := partPrefix + name
+		args = append(args, field, s.sealer.seal(c.ID, field, part))
 	}
-	w.addAll("HSET", record, fields)
-	if c.FreeName != "" {
-		w.add("DEL", w.key(s.nameKey(p, c.FreeName)))
-	}
+	args = appendAnys(args, c.Log)
 	for _, name := range c.Unindex {
-		w.add("ZREM", w.key(s.indexKey(p, name)), c.ID)
+		keys = append(keys, s.indexKey(p, name))
 	}
 	for name, score := range c.Index {
-		w.add("ZADD", w.key(s.indexKey(p, name)), milliseconds(score), c.ID)
-	}
-	if len(c.Log) > 0 {
-		w.addAll("RPUSH", w.key(s.logKey(p)), anys(c.Log))
+		keys, args = append(keys, s.indexKey(p, name)), append(args, milliseconds(score))
 	}
 	for _, job := range c.Jobs {
 		if home, err := PartitionOf(job.Subject); err != nil || home != p {
-			return nil, fmt.Errorf("the job for %q is outside the partition of %s", job.Subject, c.ID)
+			return nil, nil, fmt.Errorf("the job for %q is outside the partition of %s", job.Subject, c.ID)
 		}
-		jobs := w.key(s.jobsKey(p, job.Kind))
-		w.key(s.leaseKey(p, job.Kind))
-		w.add("JOB", jobs, job.Kind, job.Subject, job.due(), job.KeepEarlier)
+		keys = append(keys, s.jobsKey(p, job.Kind), s.leaseKey(p, job.Kind))
+		args = append(args, job.Kind, job.Subject, job.due(), job.KeepEarlier)
 	}
-	return w, nil
+	return keys, args, nil
 }
 
-// writes collects commands in the form that commit.lua reads.
-type writes struct {
-	keys []string
-	args []any
-}
-
-// key declares a key, and returns its number.
-func (w *writes) key(name string) int {
-	w.keys = append(w.keys, name)
-	return len(w.keys)
-}
-
-func (w *writes) add(command string, key int, args ...any) {
-	w.args = append(append(w.args, command, key, len(args)), args...)
-}
-
-// addAll adds a command that takes any number of values or pairs. Lua unpacks only some thousands at once.
-func (w *writes) addAll(command string, key int, args []any) {
-	for chunk := range slices.Chunk(args, 1000) {
-		w.add(command, key, chunk...)
-	}
-}
-
-func anys(words []string) []any {
-	values := make([]any, len(words))
-	for i, word := range words {
-		values[i] = word
+func appendAnys(values []any, words []string) []any {
+	for _, word := range words {
+		values = append(values, word)
 	}
 	return values
 }

@@ -1,19 +1,23 @@
 -- Commits a record if its version is still the one that was read.
 --
--- KEYS: 1 the record, 2 its partition's guards, then whatever the writes name.
+-- KEYS: 1 the record, 2 its partition's guards, 3 its log; a unique name, if one
+--       is taken or freed; the indexes to leave; those to join; two for each job.
 -- ARGV: 1 the version that was read (0: none), 2 the new version, 3 the same in
---       8 bytes, 4 a deadline in ms (0: none), 5 the number of the key of a
---       unique name (0: none), 6 the record's id, 7 the wake-up channel, 8 "1" to
---       publish only for a job, 9 the number of guards, the guards, and then the
---       writes. Each write is a command, the number of its key, the number of
---       its arguments, and those.
+--       8 bytes, 4 a deadline in ms (0: none), 5 the record's id, 6 the wake-up
+--       channel, 7 "1" to publish only for a job, 8 "take", "free" or "" for the
+--       name, 9 to 13 the numbers of guards, fields, log entries, indexes to
+--       leave and indexes to join. Then the guards, each field and its value, the
+--       entries, the scores, and four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
 -- and that of "taken" is the owner, followed by the same.
 --
 -- An error does not undo a script's writes, so all checks come first.
 
-local record, expected, operation, id = KEYS[1], ARGV[1], ARGV[3], ARGV[6]
-local deadline, unique, guards = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[9])
+local record, expected, operation, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
+local guards = 14
+local fields = guards + ARGV[9]
+local entries = fields + 2 * ARGV[10]
+local scores = entries + ARGV[11]
 
 local stored = redis.call('HMGET', record, 'v', 'ops')
 local version, operations = stored[1] or '0', stored[2] or ''
@@ -22,34 +26,44 @@ if version ~= expected then
   if string.find(operations, operation, 1, true) then return {now, 'ok', replicas_needed()} end
   return {now, 'conflict', ''}
 end
-if unique > 0 then
-  local owner = redis.call('GET', KEYS[unique])
+if naming == 'take' then
+  local owner = redis.call('GET', KEYS[4])
   if owner then return {now, 'taken', owner, replicas_needed()} end
 end
-if deadline > 0 and now >= deadline then
+if deadline ~= '0' and now >= tonumber(deadline) then
   return {now, 'conflict', ''}
 end
-if guards > 0 then
-  for i, up in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV, 10, 9 + guards))) do
-    if up then return {now, 'guarded', ARGV[9 + i]} end
+if fields > guards then
+  for i, up in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV, guards, fields - 1))) do
+    if up then return {now, 'guarded', ARGV[guards + i - 1]} end
   end
 end
 
--- A full Redis refuses this first write, and lets a script finish once it has written.
-redis.call('HSET', record, 'v', ARGV[2], 'ops', string.sub(operation .. operations, 1, 16 * 8))
-if unique > 0 then redis.call('SET', KEYS[unique], id) end
+-- A full Redis refuses the first write, and lets a script finish once it has written.
+-- Lua unpacks only some thousands of values at once.
+operations = string.sub(operation .. operations, 1, 16 * 8)
+for i = fields, entries - 1, 1000 do
+  redis.call('HSET', record, 'v', ARGV[2], 'ops', operations, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
+end
+for i = entries, scores - 1, 1000 do
+  redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 1000, scores) - 1))
+end
+if naming == 'take' then redis.call('SET', KEYS[4], id) end
+if naming == 'free' then redis.call('DEL', KEYS[4]) end
 
+local key, arg = naming == '' and 4 or 5, scores
+for _ = 1, ARGV[12] + 0 do
+  redis.call('ZREM', KEYS[key], id)
+  key = key + 1
+end
+for _ = 1, ARGV[13] + 0 do
+  redis.call('ZADD', KEYS[key], ARGV[arg], id)
+  key, arg = key + 1, arg + 1
+end
 local wake = id
-local i = 10 + guards
-while i <= #ARGV do
-  local command, key, count = ARGV[i], tonumber(ARGV[i + 1]), tonumber(ARGV[i + 2])
-  if command == 'JOB' then
-    local kind, subject, due, keep = unpack(ARGV, i + 3, i + 6)
-    if schedule(KEYS[key], KEYS[key + 1], subject, due, keep == '1') then wake = wake .. ' ' .. kind end
-  else
-    redis.call(command, KEYS[key], unpack(ARGV, i + 3, i + 2 + count))
-  end
-  i = i + 3 + count
+for i = arg, #ARGV, 4 do
+  if schedule(KEYS[key], KEYS[key + 1], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3] == '1') then wake = wake .. ' ' .. ARGV[i] end
+  key = key + 2
 end
-if ARGV[8] ~= '1' or wake ~= id then redis.call('PUBLISH', ARGV[7], wake) end
+if ARGV[7] ~= '1' or wake ~= id then redis.call('PUBLISH', ARGV[6], wake) end
 return {now, 'ok', replicas_needed()}

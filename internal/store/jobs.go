@@ -70,7 +70,7 @@ func (s *Store) Schedule(ctx context.Context, job Job) error {
 // ARGV: token, the lease's length, the most to lease. Returns subject, failures and lag in turn.
 var leaseScript = newScript(scheduleSource + `
 local reply = {now}
-local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'WITHSCORES', 'LIMIT', 0, ARGV[3])
+local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'WITHSCORES', 'LIMIT', '0', ARGV[3])
 for i = 1, #due, 2 do
   local subject = due[i]
   local _, failures = lease_of(KEYS[2], subject)
@@ -118,8 +118,11 @@ if token ~= ARGV[2] then
 end
 local due = earlier(ARGV[3], again)
 redis.call('HDEL', KEYS[2], subject)
+if due == '-' then
+  redis.call('ZREM', KEYS[1], subject)
+  return {now, 0}
+end
 schedule(KEYS[1], KEYS[2], subject, due, false)
-if due == '-' then return {now, 0} end
 if ARGV[4] ~= '0' then redis.call('HSET', KEYS[2], subject, '- ' .. ARGV[4] .. ' -') end
 return {now, tonumber(due)}`)
 

@@ -21,11 +21,21 @@ type kept struct {
 	bytes  int
 }
 
+// Decoded is a whole record in its owner's form, which spares the next reader
+// the decoding. Nothing may change it once it is kept.
+type Decoded interface {
+	// Size is about how many bytes it holds.
+	Size() int
+}
+
 func (r Record) size() int {
 	const overhead = 64
 	size := 4*overhead + len(r.head)
 	for _, part := range r.Parts {
 		size += overhead + len(part)
+	}
+	if r.Decoded != nil {
+		size += r.Decoded.Size()
 	}
 	return size
 }
@@ -73,24 +83,34 @@ func (k *kept) advance(c Commit, version int64, head []byte) {
 		k.forget(c.ID)
 		return
 	}
-	parts := map[string][]byte{}
-	if before, ok := k.get(c.ID); ok && before.Version == c.Version {
-		maps.Copy(parts, before.Parts)
+	record := Record{ID: c.ID, Version: version, Decoded: c.Decoded, head: head}
+	if c.Decoded == nil {
+		record.Parts = map[string][]byte{}
+		if before, ok := k.get(c.ID); ok && before.Version == c.Version {
+			maps.Copy(record.Parts, before.Parts)
+		}
+		maps.Copy(record.Parts, c.Parts)
 	}
-	maps.Copy(parts, c.Parts)
-	k.put(Record{ID: c.ID, Version: version, Parts: parts, head: head})
+	k.put(record)
 }
 
 // Recall returns a record as this process last saw it, without asking Redis, if
-// it was kept with the named parts. Only a commit on its version shows that it
-// was current. Its parts are shared: do not change them.
+// it was kept decoded or with the named parts. Only a commit on its version shows
+// that it was current. Its parts are shared: do not change them.
 func (s *Store) Recall(id string, parts ...string) (Record, bool) {
 	record, ok := s.kept.get(id)
-	if !ok || len(record.lacks(parts)) > 0 {
+	if !ok || record.Decoded == nil && len(record.lacks(parts)) > 0 {
 		return Record{}, false
 	}
 	record.Now = s.Now()
 	return record, true
+}
+
+// Refresh is Load, but returns what Recall would if Redis says that it is current.
+func (s *Store) Refresh(ctx context.Context, id string, parts ...string) (Record, error) {
+	known, _ := s.Recall(id, parts...)
+	known.ID = id
+	return s.loadUnless(ctx, known, parts)
 }
 
 // LoadAndKeep is Load for a record that this process will soon work on again.

@@ -5,9 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
-	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -37,19 +34,22 @@ func (s *Store) checkpointsKey(p Partition) string        { return s.key(p, "aud
 func (s *Store) wakeChannel() string                      { return s.prefix + ":wake" }
 
 // An id is a kind, "_", its partition as one hex digit, and 95 more bits.
-var (
-	idPattern = regexp.MustCompile(`^[a-z]+_[0-9a-f][a-z2-7]{19}$`)
-	lowercase = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+const (
+	hexDigits = "0123456789abcdef"
+	alphabet  = "abcdefghijklmnopqrstuvwxyz234567"
+	idLetters = 19
 )
+
+var lowercase = base32.NewEncoding(alphabet).WithPadding(base32.NoPadding)
 
 // NewID returns a random id in a partition.
 func NewID(kind string, p Partition) string {
-	return fmt.Sprintf("%s_%x%s", kind, int(p), strings.ToLower(rand.Text()[:19]))
+	return kind + "_" + hexDigits[p:p+1] + strings.ToLower(rand.Text()[:idLetters])
 }
 
 // DerivedID returns the one id that these words have in a partition.
 func DerivedID(kind string, p Partition, words ...string) string {
-	return fmt.Sprintf("%s_%x%s", kind, int(p), Name(words...)[:19])
+	return kind + "_" + hexDigits[p:p+1] + Name(words...)[:idLetters]
 }
 
 // Name digests words of any length into a short name that is safe in a key.
@@ -69,13 +69,14 @@ func digest(words []string) []byte {
 
 // PartitionOf returns an id's partition, or ErrNotFound if it is not an id.
 func PartitionOf(id string) (Partition, error) {
-	if !idPattern.MatchString(id) {
+	kind, rest, _ := strings.Cut(id, "_")
+	if kind == "" || !only(kind, alphabet[:26]) || len(rest) != 1+idLetters || !only(rest[:1], hexDigits) || !only(rest[1:], alphabet) {
 		return 0, ErrNotFound
 	}
-	_, rest, _ := strings.Cut(id, "_")
-	p, err := strconv.ParseUint(rest[:1], 16, 4)
-	return Partition(p), err
+	return Partition(strings.IndexByte(hexDigits, rest[0])), nil
 }
+
+func only(text, letters string) bool { return strings.TrimLeft(text, letters) == "" }
 
 // IsKind reports whether id names a record of this kind.
 func IsKind(id, kind string) bool { return strings.HasPrefix(id, kind+"_") }

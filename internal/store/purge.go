@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 )
 
 // Purge is the atomic removal of a record, or of some of its parts, and of what hangs on it.
@@ -26,8 +24,25 @@ type Purge struct {
 	Log []string
 }
 
-// KEYS: the record, then whatever the writes name. ARGV: the version that was
-// read, then the writes, as in commit.lua. Returns whether it was that version.
+// writes collects commands for purgeScript.
+type writes struct {
+	keys []string
+	args []any
+}
+
+// key declares a key, and returns its number.
+func (w *writes) key(name string) int {
+	w.keys = append(w.keys, name)
+	return len(w.keys)
+}
+
+func (w *writes) add(command string, key int, args ...any) {
+	w.args = append(append(w.args, command, key, len(args)), args...)
+}
+
+// KEYS: the record, then whatever the writes name. ARGV: the version that was read,
+// then for each write its command, the number of its key, the number of its
+// arguments, and those. Returns whether it was that version.
 var purgeScript = newScript(`
 if redis.call('HGET', KEYS[1], 'v') ~= ARGV[1] then return {now, 0} end
 local i = 2
@@ -51,7 +66,7 @@ func (s *Store) Purge(ctx context.Context, p Purge) error {
 	if p.Head == nil {
 		w.add("DEL", record)
 	} else {
-		head, err := jsonarg.Marshal(p.Head)
+		head, err := encodeHead(p.Head)
 		if err != nil {
 			return err
 		}

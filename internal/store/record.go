@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -29,6 +30,8 @@ type Record struct {
 	Parts map[string][]byte
 	// Now is Redis's time when the record was read.
 	Now time.Time
+	// Decoded is that of the commit which made this version, if this process kept it.
+	Decoded Decoded
 
 	head       []byte
 	operations string
@@ -42,6 +45,9 @@ func (r Record) Decode(v any) error {
 	}
 	return nil
 }
+
+// Is reports whether the head is stored as just these bytes.
+func (r Record) Is(head Encoded) bool { return bytes.Equal(r.head, head) }
 
 // Part returns a part that the record must have.
 func (r Record) Part(name string) ([]byte, error) {
@@ -60,21 +66,29 @@ func (r Record) DecodePart(name string, v any) error {
 	return nil
 }
 
-// loadScript reads the fields ARGV of the record KEYS[1], with "" for a missing one.
+// loadScript reads fields of the record KEYS[1], with "" for a missing one. ARGV: a
+// version that the caller has, for which it reads nothing; the fields, "v" first.
 var loadScript = newScript(replicasSource + `
 local reply = {now, replicas_needed()}
-for i, field in ipairs(ARGV) do
-  reply[i + 2] = redis.call('HGET', KEYS[1], field) or ''
+for i = 2, #ARGV do
+  reply[i + 1] = redis.call('HGET', KEYS[1], ARGV[i]) or ''
+  if i == 2 and reply[3] == ARGV[1] then return {now, reply[2]} end
 end
 return reply`)
 
 // Load reads a record's head and the named parts.
 func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, error) {
+	return s.loadUnless(ctx, Record{ID: id}, parts)
+}
+
+// loadUnless is Load, but returns known if that is still the stored version.
+func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (Record, error) {
+	id := known.ID
 	p, err := PartitionOf(id)
 	if err != nil {
 		return Record{}, err
 	}
-	fields := slices.Grow([]any{"v", headField, "ops"}, len(parts))
+	fields := slices.Grow([]any{known.Version, "v", headField, "ops"}, len(parts))
 	for _, name := range parts {
 		fields = append(fields, partPrefix+name)
 	}
@@ -83,6 +97,13 @@ func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, e
 		return Record{}, err
 	}
 	values := reply[1:]
+	if len(values) == 0 && known.Version == 0 {
+		return Record{}, damaged(id, "v")
+	}
+	if len(values) == 0 {
+		known.Now, known.replicas = now, reply[0].(int64)
+		return known, nil
+	}
 	if values[0] == "" {
 		return Record{}, ErrNotFound
 	}

@@ -8,7 +8,9 @@
 -- Times stay strings where they are stored, because Lua rounds what it prints.
 
 local function lease_of(leases, subject)
-  return string.match(redis.call('HGET', leases, subject) or '- 0 -', '(%S+) (%S+) (%S+)')
+  local lease = redis.call('HGET', leases, subject)
+  if not lease then return '-', '0', '-' end
+  return string.match(lease, '(%S+) (%S+) (%S+)')
 end
 
 local function earlier(a, b)
@@ -19,7 +21,7 @@ end
 -- due is ms, "0" for now or "-" for never. Returns whether the job needs a
 -- wake-up, because the next sweep might come too late for it.
 local function schedule(jobs, leases, subject, due, keep_earlier)
-  if due == '0' then due = string.format('%.0f', now) end
+  if due == '0' then due = string.format('%d', now) end
   local token, failures, again = lease_of(leases, subject)
   if token ~= '-' then
     if keep_earlier then due = earlier(due, again) end
@@ -28,7 +30,7 @@ local function schedule(jobs, leases, subject, due, keep_earlier)
   end
   if due == '-' then
     redis.call('ZREM', jobs, subject)
-    redis.call('HDEL', leases, subject)
+    if failures ~= '0' then redis.call('HDEL', leases, subject) end
     return false
   end
   if keep_earlier then

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -61,7 +60,8 @@ func newSender(client redis.UniversalClient) (sender, error) {
 		if underWay.Add(1) <= fewScripts || ctx.Err() != nil {
 			return alone(ctx, sha, keys, args)
 		}
-		command := redis.NewCmd(ctx, slices.Concat([]any{"evalsha", sha, len(keys)}, anys(keys), args)...)
+		words := append(make([]any, 0, 3+len(keys)+len(args)), "evalsha", sha, len(keys))
+		command := redis.NewCmd(ctx, append(appendAnys(words, keys), args...)...)
 		if err := pipe.Submit(ctx, command).WaitContext(ctx); err != nil {
 			return nil, err
 		}

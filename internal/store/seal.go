@@ -56,7 +56,8 @@ func newSealer(keys [][]byte) (*sealer, error) {
 
 // place binds a value to its record and field, so that it opens nowhere else.
 func place(header []byte, id, field string) []byte {
-	return []byte(string(header) + id + "\x00" + field)
+	data := append(make([]byte, 0, len(header)+len(id)+1+len(field)), header...)
+	return append(append(append(data, id...), 0), field...)
 }
 
 func (s *sealer) seal(id, field string, plain []byte) []byte {
