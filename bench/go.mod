@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gatepost-bot/gatepost v0.0.0
+	github.com/go-json-experiment/json v1.27.2
 	github.com/redis/go-redis/v9 v9.24.0
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0

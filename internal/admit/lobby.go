@@ -50,8 +50,12 @@ func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([
 
 	// Pieces cost only what has been sent, whatever length the sender states.
 	var pieces [][]byte
+	size := int64(smallBody)
+	if r.ContentLength >= 0 {
+		size = min(size, r.ContentLength+1) // one more, to meet the end
+	}
 	for body := http.MaxBytesReader(w, r.Body, limit); ; {
-		piece := make([]byte, smallBody)
+		piece := make([]byte, size)
 		filled, err := io.ReadFull(body, piece)
 		pieces = append(pieces, piece[:filled])
 		switch {

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,8 +47,8 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 			actions(buttons(c.Request, whole, true)...),
 			[]slack.Block{kit.Small(joinPresent(" ", omission(c.Request, whole), finePrint(c.Request)))},
 		)
-		if kit.Size(blocks) <= limit {
-			return Message{Text: c.push() + pings, Blocks: blocks}, whole
+		if encoded, err := json.Marshal(blocks); err == nil && len(encoded) <= limit {
+			return Message{Text: c.push() + pings, Blocks: blocks, measured: encoded}, whole
 		}
 	}
 	return FallbackCard(c.Request), false

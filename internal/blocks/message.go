@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -22,6 +23,16 @@ type Message struct {
 	// Text is what notifications show and screen readers say. It is already escaped.
 	Text   string
 	Blocks []slack.Block
+	// measured is Blocks as JSON, from a card that was encoded to see that it fits.
+	measured []byte
+}
+
+// BlocksJSON encodes the blocks.
+func (m Message) BlocksJSON() ([]byte, error) {
+	if m.measured != nil {
+		return m.measured, nil
+	}
+	return json.Marshal(m.Blocks)
 }
 
 // Plain is a message of one or two sentences, shown literally.

@@ -14,14 +14,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/slackerr"
 )
 
-// content sends a message so that Slack neither parses nor fetches anything in it.
-func content(message blocks.Message) slack.MsgOption {
-	return slack.MsgOptionCompose(
-		slack.MsgOptionText(message.Text, false), slack.MsgOptionBlocks(message.Blocks...), slack.MsgOptionParse(false),
-		slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
-	)
-}
-
 // post sends a message to a channel or a user, in the thread of to.TS if that
 // is set. Like update, it returns a pace.LaterError instead of waiting for its turn.
 func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.Message, urgent bool) (approvals.Message, error) {
@@ -34,17 +26,13 @@ func (s *Slack) postCard(ctx context.Context, to approvals.Message, message bloc
 }
 
 func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks.Message, call pace.Call) (posted approvals.Message, err error) {
-	options := []slack.MsgOption{content(message)}
-	if to.TS != "" {
-		options = append(options, slack.MsgOptionTS(to.TS))
-	}
 	channel := to.Channel
 	if name, known := s.channelNames.Load(channel); known {
 		channel = name.(string) // its cards and its threads count against one limit
 	}
 	call.Lane, call.Every, call.Channel = "chat.postMessage "+channel, time.Second, channel
 	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
-		posted.Channel, posted.TS, err = s.api.PostMessageContext(ctx, to.Channel, options...)
+		posted, err = s.chat(ctx, "chat.postMessage", chatCall{Channel: to.Channel, ThreadTS: to.TS}, message)
 		return slackerr.RetryAfter(err), confirmed(posted.TS, err)
 	})
 	if err == nil && strings.HasPrefix(to.Channel, "#") {
@@ -56,8 +44,8 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
 	return s.pacer.Do(ctx, call, func() (time.Duration, error) {
-		_, ts, _, err := s.api.UpdateMessageContext(ctx, at.Channel, at.TS, content(message))
-		return slackerr.RetryAfter(err), confirmed(ts, err)
+		updated, err := s.chat(ctx, "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
+		return slackerr.RetryAfter(err), confirmed(updated.TS, err)
 	})
 }
 
@@ -79,10 +67,6 @@ func (s *Slack) whisper(ctx context.Context, user string, near approvals.Message
 			return nil
 		}
 	}
-	options := []slack.MsgOption{content(message)}
-	if near.TS != "" {
-		options = append(options, slack.MsgOptionTS(near.TS))
-	}
-	_, err := s.api.PostEphemeralContext(ctx, near.Channel, user, options...)
+	_, err := s.chat(ctx, "chat.postEphemeral", chatCall{Channel: near.Channel, ThreadTS: near.TS, User: user}, message)
 	return err
 }

@@ -6,15 +6,16 @@ package standin
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The workspace.
@@ -53,22 +54,21 @@ func NewSlack() *Slack {
 }
 
 type message struct {
-	TS     string          `json:"ts"`
-	Text   string          `json:"text"`
-	Blocks json.RawMessage `json:"blocks"`
+	TS     string         `json:"ts"`
+	Text   string         `json:"text"`
+	Blocks jsontext.Value `json:"blocks"`
 }
 
+// readMessage reads a chat method's JSON. The other methods send forms, which say nothing that matters here.
 func readMessage(r *http.Request) (m message, err error) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return m, err
+	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
+		return m, nil
 	}
-	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
+	body := make([]byte, r.ContentLength)
+	if _, err = io.ReadFull(r.Body, body); err == nil {
 		err = json.Unmarshal(body, &m)
-		return m, err
 	}
-	form, err := url.ParseQuery(string(body))
-	return message{TS: form.Get("ts"), Text: form.Get("text"), Blocks: []byte(form.Get("blocks"))}, err
+	return m, err
 }
 
 func (s *Slack) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -9,7 +9,7 @@ import (
 )
 
 // client keeps every connection, so that no subject pays for dialling.
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 16, DisableCompression: true}}
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 16, DisableCompression: true, WriteBufferSize: 8 << 10}}
 
 // send makes a call that must succeed. headers are names and values in turn.
 func send(ctx context.Context, method, url string, body []byte, headers ...string) ([]byte, http.Header, error) {

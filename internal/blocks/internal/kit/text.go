@@ -72,5 +72,14 @@ var (
 // That text is always mrkdwn and has no escape for styles or bare links, so the
 // characters that would start one give way to look-alikes.
 func Push(text string, budget int) string {
-	return Escape(linkable.ReplaceAllStringFunc(styles.Replace(Clip(text, budget)), lookAlikes.Replace))
+	text = styles.Replace(Clip(text, budget))
+	if mayLink(text) {
+		text = linkable.ReplaceAllStringFunc(text, lookAlikes.Replace)
+	}
+	return Escape(text)
+}
+
+// mayLink is true of whatever linkable matches, and far quicker.
+func mayLink(text string) bool {
+	return strings.ContainsAny(text, ".#_") || strings.Count(text, ":") > strings.Count(text, ": ")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/slack-go/slack"
 )
 
@@ -147,10 +149,13 @@ func (c Command) Origin() Origin {
 	return Origin{Installation: []string{c.TeamID, c.EnterpriseID}, UserID: c.UserID, UserName: c.UserName}
 }
 
+// inOnePass reads as encoding/json does, which would first check the whole message that a click carries.
+var inOnePass = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+
 // Decode reads a payload, or returns ErrMalformed.
 func Decode[T Interaction | Event | Command](payload json.RawMessage) (T, error) {
 	var decoded T
-	if json.Unmarshal(payload, &decoded) != nil {
+	if jsonv2.Unmarshal(payload, &decoded, inOnePass) != nil {
 		return decoded, ErrMalformed
 	}
 	return decoded, nil
