@@ -12,8 +12,12 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/mcpgate/internal/rpc"
 )
 
-// keepAliveEvery is well inside the time for which proxies bear a silent connection.
-const keepAliveEvery = 15 * time.Second
+const (
+	// keepAliveEvery is well inside the time for which proxies bear a silent connection.
+	keepAliveEvery = 15 * time.Second
+	// headersWithin lets a quick answer go out in one write with its headers.
+	headersWithin = 50 * time.Millisecond
+)
 
 var errStreamClosed = errors.New("the stream takes no such message")
 
@@ -41,8 +45,7 @@ func openStream(w http.ResponseWriter, r *http.Request) *stream {
 		w.Header().Set("X-Accel-Buffering", "no")
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.keepAlive = time.AfterFunc(keepAliveEvery, s.comment)
-		_ = s.write(nil) // sends the headers; a failure shows at the next write
+		s.keepAlive = time.AfterFunc(headersWithin, s.comment)
 	}
 	return s
 }
@@ -73,8 +76,8 @@ func (s *stream) comment() {
 func (s *stream) write(data []byte) error {
 	control := http.NewResponseController(s.w)
 	_ = control.SetWriteDeadline(time.Now().Add(admit.TransferTime))
-	if _, err := s.w.Write(data); err != nil {
-		return err
+	if _, err := s.w.Write(data); err != nil || s.closed {
+		return err // the handler's return sends the last of it
 	}
 	return control.Flush()
 }

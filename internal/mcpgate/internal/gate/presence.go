@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -33,10 +34,10 @@ func (p *passage) setWaiting(waiting bool) {
 //
 // Both come before the answer, or a caller that repeats its call at once would
 // be given the old result. A service that is down delays the answer only briefly.
-func (p *passage) deliver(report func(context.Context) error) {
+func (p *passage) deliver(report func(ctx context.Context, andAck bool) error) {
 	id := p.ticket.ID
-	if report != nil {
-		p.settle(report)
+	if report != nil && p.report(report) {
+		return
 	}
 	if p.caller.Err() != nil {
 		p.leave()
@@ -50,6 +51,20 @@ func (p *passage) deliver(report func(context.Context) error) {
 		}
 		return err
 	})
+}
+
+// report settles a result, and says whether that acknowledged it too. One
+// exchange does both where no person's approval rides on the caller staying meanwhile.
+func (p *passage) report(send func(ctx context.Context, andAck bool) error) bool {
+	var acked atomic.Bool
+	andAck := p.ticket.byPolicy() && p.caller.Err() == nil
+	p.settle(func(ctx context.Context) error {
+		err := send(ctx, andAck)
+		acked.Store(andAck && err == nil)
+		andAck = false // by the next attempt, the caller may have gone
+		return err
+	})
+	return acked.Load()
 }
 
 // settle waits briefly for an exchange, and then lets it go on in the background.

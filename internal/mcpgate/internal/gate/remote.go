@@ -56,9 +56,12 @@ func (r Remote) claim(ctx context.Context, id, claimant string) (*claim, error) 
 	return &c, nil
 }
 
-func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
+func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error {
 	_, err := r.ticket(ctx, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
-	return err
+	if err != nil || !andAck {
+		return err
+	}
+	return r.ack(ctx, id)
 }
 
 // abandon has no route. The lease, which is no longer renewed, runs out instead.

@@ -31,7 +31,9 @@ func (p *passage) run(tool Tool) rpc.Message {
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"
 	output := outputOf(response)
-	p.deliver(func(ctx context.Context) error { return p.Service.report(ctx, id, claimant, ok, output) })
+	p.deliver(func(ctx context.Context, andAck bool) error {
+		return p.Service.report(ctx, id, claimant, ok, output, andAck)
+	})
 	return p.withEdit(response, p.ticket.Claim.Args)
 }
 

@@ -10,6 +10,8 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 )
 
@@ -35,11 +37,11 @@ type Sink func(Message) error
 // With an error it still returns the id, if there is a usable one.
 func Parse(data []byte) (Message, error) {
 	// Without white space, no line break can make two messages out of one.
-	var compact bytes.Buffer
-	if json.Compact(&compact, data) != nil {
+	compact := jsontext.Value(bytes.Clone(data))
+	if compact.Compact() != nil {
 		return Message{}, errors.New("the message is not valid JSON")
 	}
-	if data = compact.Bytes(); data[0] == '[' {
+	if data = compact; data[0] == '[' {
 		return Message{}, errors.New("batches are not supported; send one message at a time")
 	}
 	o := Members(data)
@@ -76,18 +78,28 @@ func (m Message) WithID(id json.RawMessage) Message {
 
 // Bytes is the message on one line, with only the members that its kind has.
 func (m Message) Bytes() []byte {
-	o := Object{}.With("jsonrpc", jsonarg.String("2.0")).With("id", m.ID)
-	if m.Method != "" {
-		return o.With("method", jsonarg.String(m.Method)).With("params", m.Params).JSON()
+	o := append(make(Object, 0, 4), jsonarg.Field{Name: "jsonrpc", Value: version})
+	add := func(name string, value json.RawMessage) {
+		if value != nil {
+			o = append(o, jsonarg.Field{Name: name, Value: value})
+		}
 	}
-	if m.ID == nil {
-		o = o.With("id", json.RawMessage("null"))
+	if m.Method == "" && m.ID == nil {
+		m.ID = json.RawMessage("null")
 	}
-	if m.Error != nil {
-		return o.With("error", m.Error).JSON()
+	switch add("id", m.ID); {
+	case m.Method != "":
+		add("method", jsonarg.String(m.Method))
+		add("params", m.Params)
+	case m.Error != nil:
+		add("error", m.Error)
+	default:
+		add("result", m.Result)
 	}
-	return o.With("result", m.Result).JSON()
+	return o.JSON()
 }
+
+var version = jsonarg.String("2.0")
 
 // Errorf is an error response, as yet without an id.
 func Errorf(code int64, format string, args ...any) Message {

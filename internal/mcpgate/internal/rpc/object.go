@@ -17,8 +17,10 @@ type Object []jsonarg.Field
 // Members splits an object. Anything else has none. It
 // tolerates flaws inside the values, which are not the gateway's to judge.
 func Members(object json.RawMessage) Object {
-	return jsonarg.Fields(object, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return jsonarg.Fields(object, tolerant...)
 }
+
+var tolerant = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // Get returns a member's value, or nil.
 func (o Object) Get(name string) json.RawMessage {
@@ -33,9 +35,9 @@ func (o Object) index(name string) int {
 }
 
 // Text returns a member that is a string, or "".
-func (o Object) Text(name string) (text string) {
-	_ = json.Unmarshal(o.Get(name), &text)
-	return text
+func (o Object) Text(name string) string {
+	text, _ := jsontext.AppendUnquote(nil, o.Get(name)) // invalid UTF-8 is replaced, and any other value gives nothing
+	return string(text)
 }
 
 // Object returns a member that is an object, or nil.
