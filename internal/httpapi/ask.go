@@ -51,11 +51,15 @@ func (a *api) ask(x *exchange) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	location, held := "/v1/requests/"+r.ID, r.HeldBy(body.Claimant)
+	if held && x.prefersMinimal() {
+		return made(created, location, briefView{ID: r.ID, Status: r.Status, Claim: viewClaim(r)})
+	}
 	view := viewRequest(r)
-	if r.HeldBy(body.Claimant) {
+	if held {
 		view.Claim = viewClaim(r)
 	}
-	return made(created, "/v1/requests/"+r.ID, view)
+	return made(created, location, view)
 }
 
 type batchBody struct {

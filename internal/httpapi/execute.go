@@ -44,5 +44,9 @@ func (a *api) report(x *exchange) (reply, error) {
 	if body.OK == nil {
 		return reply{}, invalid("ok", "ok is missing; send true if the tool succeeded, and false if it failed.")
 	}
-	return show(a.Approvals.Report(x.Context(), x.execution(body.Claimant), *body.OK, json.RawMessage(body.Output)))
+	r, err := a.Approvals.Report(x.Context(), x.execution(body.Claimant), *body.OK, json.RawMessage(body.Output))
+	if err == nil && x.prefersMinimal() {
+		return ok(briefView{ID: r.ID, Status: r.Status})
+	}
+	return show(r, err)
 }

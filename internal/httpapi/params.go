@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -17,6 +18,9 @@ const (
 
 // checkQuery refuses what a route would otherwise ignore, such as a misspelt filter.
 func checkQuery(raw string, known []string) error {
+	if raw == "" {
+		return nil
+	}
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return invalid("query", "The query string is malformed. Join its parameters with &, and percent-encode their values.")
@@ -71,4 +75,14 @@ func (x *exchange) idempotencyKey(optional bool) (string, error) {
 	default:
 		return key, nil
 	}
+}
+
+// prefersMinimal reports whether the caller has asked, as in RFC 7240, not to be sent what it already knows.
+func (x *exchange) prefersMinimal() bool {
+	for preference := range strings.SplitSeq(x.Header.Get("Prefer"), ",") {
+		if strings.TrimSpace(preference) == "return=minimal" {
+			return true
+		}
+	}
+	return false
 }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -111,7 +112,7 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 	answer, err := a.call(w, x, route)
 	var body []byte
 	if err == nil {
-		body, err = jsonarg.Marshal(answer.body)
+		body, err = jsonarg.MarshalRaw(answer.body)
 	}
 	if x.turn != nil {
 		x.turn.Answer()
@@ -156,6 +157,7 @@ func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 	header.Set("Content-Type", contentType)
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Length", strconv.Itoa(len(body)+1))
 	w.WriteHeader(status)
 	_, _ = w.Write(append(body, '\n')) // a caller that has gone will ask again
 }

@@ -44,6 +44,13 @@ type requestView struct {
 	UndoID     *string     `json:"undo_id"`
 }
 
+// briefView is all that an execution needs of its own request.
+type briefView struct {
+	ID     string           `json:"id"`
+	Status approvals.Status `json:"status"`
+	Claim  *claimView       `json:"claim,omitempty"`
+}
+
 // originView leaves out what the agent had read, which is for approvers alone.
 type originView struct {
 	Model            string   `json:"model"`

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Call describes a tool call to the policy and to its approvers. Only Tool is required.
@@ -42,12 +44,17 @@ type Call struct {
 // Ask makes a request, or finds the one that call.Key made before, and does not
 // wait for its decision. args must encode as a JSON object.
 func (c *Client) Ask(ctx context.Context, call Call, args any) (*Request, error) {
-	r, _, err := c.ask(ctx, call, args, "")
+	encoded, err := encodeArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	r, _, err := c.ask(ctx, call, encoded, "")
 	return r, err
 }
 
 // ask also returns a claim, if policy allowed the call and claimant got it.
-func (c *Client) ask(ctx context.Context, call Call, args any, claimant string) (*Request, *Claim, error) {
+// Unless call.OnChange wants it whole, the request then has only its ID and Status.
+func (c *Client) ask(ctx context.Context, call Call, args json.RawMessage, claimant string) (*Request, *Claim, error) {
 	if !fitsHeader(call.Key) {
 		return nil, nil, errors.New("gatepost: Call.Key has a control character or a space at one end; remove it")
 	}
@@ -56,29 +63,27 @@ func (c *Client) ask(ctx context.Context, call Call, args any, claimant string) 
 		return nil, nil, err
 	}
 	var answer askAnswer
-	sent, err := c.send(ctx, message{method: http.MethodPost, path: "/v1/requests", key: cmp.Or(call.Key, rand.Text()), body: body}, &answer)
+	sent, err := c.send(ctx, message{
+		method: http.MethodPost, path: "/v1/requests", key: cmp.Or(call.Key, rand.Text()), body: body, minimal: call.OnChange == nil,
+	}, &answer)
 	if err != nil {
 		return nil, nil, err
 	}
 	return &answer.Request, answer.Claim.since(sent), nil
 }
 
-func (c *Client) askBody(call Call, args any, claimant string, rejoin bool) ([]byte, error) {
-	encoded, err := encodeArgs(args)
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) askBody(call Call, args json.RawMessage, claimant string, rejoin bool) ([]byte, error) {
 	call.Requester = cmp.Or(call.Requester, c.requester)
-	body, err := encode(struct {
+	rest, err := encode(struct {
 		Call
-		Args     any    `json:"args"`
 		Claimant string `json:"claimant,omitempty"`
 		Rejoin   bool   `json:"rejoin,omitempty"`
-	}{call, encoded, claimant, rejoin})
+	}{call, claimant, rejoin})
 	if err != nil {
 		return nil, fmt.Errorf("gatepost: cannot encode the call's Schema, Context or Annotations: %w", err)
 	}
-	return body, nil
+	// The arguments are the bulk of it, and the encoder would check them again.
+	return slices.Concat(rest[:len(rest)-1], []byte(`,"args":`), args, []byte("}")), nil
 }
 
 type askAnswer struct {

@@ -64,12 +64,20 @@ func (a *claimAnswer) since(sent time.Time) *Claim {
 // Report records how claimant's execution ended. An output that does not encode
 // as JSON, or that the service will not keep, is replaced by a note that says so.
 func (c *Client) Report(ctx context.Context, id, claimant string, ok bool, output any) (*Request, error) {
+	return c.report(ctx, id, claimant, ok, output, false)
+}
+
+func (c *Client) report(ctx context.Context, id, claimant string, ok bool, output any, minimal bool) (*Request, error) {
 	report := func(output any) (*Request, error) {
-		body, err := encode(map[string]any{"claimant": claimant, "ok": ok, "output": output})
+		body, err := encode(struct {
+			Claimant string `json:"claimant"`
+			OK       bool   `json:"ok"`
+			Output   any    `json:"output"`
+		}{claimant, ok, output})
 		if err != nil {
 			return nil, err
 		}
-		return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/result", body: body})
+		return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/result", body: body, minimal: minimal})
 	}
 	encoded, err := encodeOutput(output)
 	if err != nil {
@@ -91,17 +99,18 @@ const maxOutput = 1 << 20
 
 // encodeOutput survives a MarshalJSON that panics, since the call has run and must be reported.
 func encodeOutput(output any) (encoded json.RawMessage, err error) {
-	unencodable := fmt.Errorf("is a %T that does not encode as JSON", output)
 	defer func() {
 		if recover() != nil {
-			encoded, err = nil, unencodable
+			encoded, err = nil, unencodable(output)
 		}
 	}()
 	if encoded, err = encode(output); err != nil {
-		return nil, unencodable
+		return nil, unencodable(output)
 	}
 	if len(encoded) > maxOutput {
 		return nil, errors.New("is larger than 1 MiB")
 	}
 	return encoded, nil
 }
+
+func unencodable(output any) error { return fmt.Errorf("is a %T that does not encode as JSON", output) }

@@ -1,6 +1,7 @@
 package gatepost
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +37,8 @@ func Do[A, R any](ctx context.Context, c *Client, call Call, args A, fn func(con
 		return result, err
 	}
 	// Nobody should be asked to approve what could never run.
-	if _, err := decodeArgs[A](proposed); err != nil {
+	approved, err := decodeArgs[A](proposed)
+	if err != nil {
 		return result, fmt.Errorf("gatepost: a %T does not survive encoding as JSON: %w", args, err)
 	}
 
@@ -49,9 +51,11 @@ func Do[A, R any](ctx context.Context, c *Client, call Call, args A, fn func(con
 		return stored[R](e.request)
 	}
 	err = e.run(ctx, claim, func(ctx context.Context) (any, error) {
-		approved, err := decodeArgs[A](claim.Args)
-		if err != nil {
-			return nil, fmt.Errorf("gatepost: %s did not run, because the approved arguments do not fit a %T: %w", call.Tool, args, err)
+		var err error
+		if !bytes.Equal(claim.Args, proposed) {
+			if approved, err = decodeArgs[A](claim.Args); err != nil {
+				return nil, fmt.Errorf("gatepost: %s did not run, because the approved arguments do not fit a %T: %w", call.Tool, args, err)
+			}
 		}
 		result, err = fn(ctx, approved)
 		return &result, err

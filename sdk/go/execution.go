@@ -118,7 +118,7 @@ func (e *execution) attempt(leased *lease, claim *Claim, tool func(context.Conte
 func (e *execution) report(ctx context.Context, ok bool, output any) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime)
 	defer cancel()
-	if _, err := e.client.Report(ctx, e.request.ID, e.claimant, ok, output); err != nil {
+	if _, err := e.client.report(ctx, e.request.ID, e.claimant, ok, output, true); err != nil {
 		slog.WarnContext(ctx, "gatepost did not take a call's result, so a person settles it", "request", e.request.ID, "ok", ok, "error", err)
 	}
 }

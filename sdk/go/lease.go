@@ -25,29 +25,34 @@ func (e *execution) hold(ctx context.Context, claim *Claim) (l *lease, release f
 
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
-	go func(id, claimant string) {
+	id, claimant := e.request.ID, e.claimant
+	// Most calls end before their first renewal, and then need no goroutine.
+	first := time.AfterFunc(claim.untilRenewal(), func() {
 		defer close(stopped)
 		for {
-			if err := l.renew(renewing, e.client, id, claimant); err != nil {
+			if l.renew(renewing, e.client, id, claimant) != nil {
 				end(errLeaseLost)
 				return
 			}
 		}
-	}(e.request.ID, e.claimant)
+	})
 	return l, func() {
 		end(nil)
-		stop()
-		<-stopped
+		if stop(); !first.Stop() {
+			<-stopped
+		}
 	}
 }
 
-// renew lets a third of the lease pass, which leaves time for two slow attempts.
+// untilRenewal lets a third of the lease pass, which leaves time for two slow attempts.
+func (c *Claim) untilRenewal() time.Duration { return time.Until(c.Deadline) - 2*c.lease/3 }
+
 func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error {
 	claim := l.latest.Load()
 	ctx, cancel := context.WithDeadline(ctx, claim.Deadline)
 	defer cancel()
 	third := claim.lease / 3
-	if err := sleep(ctx, time.Until(claim.Deadline)-2*third); err != nil {
+	if err := sleep(ctx, claim.untilRenewal()); err != nil {
 		return err
 	}
 	for {

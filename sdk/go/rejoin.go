@@ -14,7 +14,11 @@ func (c *Client) Rejoin(ctx context.Context, call Call, args any) (*Request, err
 	if call.Key != "" {
 		return nil, errors.New("gatepost: Rejoin takes no Call.Key; remove it, or use Ask")
 	}
-	body, err := c.askBody(call, args, "", true)
+	encoded, err := encodeArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	body, err := c.askBody(call, encoded, "", true)
 	if err != nil {
 		return nil, err
 	}

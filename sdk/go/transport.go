@@ -30,6 +30,8 @@ type message struct {
 	method, path string
 	key          string
 	body         []byte
+	// minimal lets the service leave out what an execution already knows.
+	minimal bool
 	// timeout bounds one attempt. It is attemptTime by default.
 	timeout time.Duration
 }
@@ -125,12 +127,15 @@ func (c *Client) attempt(ctx context.Context, m message, into answer) error {
 	if m.key != "" {
 		request.Header.Set("Idempotency-Key", m.key)
 	}
+	if m.minimal {
+		request.Header.Set("Prefer", "return=minimal")
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return lostError{err}
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	body, err := readAnswer(response)
 	if err != nil {
 		return lostError{err}
 	}
@@ -142,6 +147,15 @@ func (c *Client) attempt(ctx context.Context, m message, into answer) error {
 	}
 	c.reached.Store(true)
 	return nil
+}
+
+func readAnswer(response *http.Response) ([]byte, error) {
+	if length := response.ContentLength; length >= 0 && length <= maxAnswer {
+		body := make([]byte, length)
+		_, err := io.ReadFull(response.Body, body)
+		return body, err
+	}
+	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 }
 
 func (c *Client) refusal(response *http.Response, body []byte) *APIError {
