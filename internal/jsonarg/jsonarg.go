@@ -46,10 +46,12 @@ func Clean(raw []byte) (json.RawMessage, error) {
 func CleanValue(raw []byte) (json.RawMessage, error) {
 	decoder := borrow(raw)
 	defer giveBack(decoder)
+	spaced := startsWithSpace(raw)
 	for {
 		if _, err := decoder.ReadToken(); err != nil {
 			return nil, explain(err)
 		}
+		spaced = spaced || startsWithSpace(bytes.TrimLeft(raw[decoder.InputOffset():], ",:"))
 		if decoder.StackDepth() > MaxDepth {
 			return nil, fmt.Errorf("is nested deeper than %d levels; flatten it", MaxDepth)
 		}
@@ -58,14 +60,18 @@ func CleanValue(raw []byte) (json.RawMessage, error) {
 		}
 	}
 	compact := jsontext.Value(bytes.Clone(raw))
-	if err := compact.Compact(); err != nil {
-		return nil, errors.New("has text after its JSON value; remove it")
+	if spaced || decoder.InputOffset() < int64(len(raw)) {
+		if err := compact.Compact(); err != nil {
+			return nil, errors.New("has text after its JSON value; remove it")
+		}
 	}
 	if len(compact) > MaxBytes {
 		return nil, ErrTooLarge
 	}
 	return json.RawMessage(compact), nil
 }
+
+func startsWithSpace(text []byte) bool { return len(text) > 0 && text[0] <= ' ' }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 

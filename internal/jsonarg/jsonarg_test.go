@@ -64,7 +64,22 @@ func TestRawJSONKeepsItsBytesThroughCleanAndMarshal(t *testing.T) {
 	if err != nil || string(clean) != raw {
 		t.Fatalf("cleaned to %s, %v", clean, err)
 	}
-	if got, err := jsonarg.Marshal([]any{clean, json.Number("1.10")}); err != nil || string(got) != "["+raw+",1.10]" {
-		t.Errorf("marshalled to %s, %v", got, err)
+	for _, marshal := range []func(any) ([]byte, error){jsonarg.Marshal, jsonarg.MarshalRaw} {
+		got, err := marshal([]any{clean, json.Number("1.10"), map[string]any{"b": json.Number("2"), "a": "<"}, []int(nil), json.RawMessage(nil)})
+		if want := "[" + raw + `,1.10,{"a":"<","b":2},null,null]`; err != nil || string(got) != want {
+			t.Errorf("marshalled to %s, %v", got, err)
+		}
+	}
+}
+
+func TestWhiteSpaceIsRemovedWhereverItStands(t *testing.T) {
+	tokens := []string{"{", `"a b"`, ":", "[", "1", ",", `" "`, ",", "{", "}", "]", ",", `"c"`, ":", "null", "}"}
+	for gap := range len(tokens) + 1 {
+		for _, space := range []string{" ", "\n", "\r", "\t"} {
+			spaced := strings.Join(tokens[:gap], "") + space + strings.Join(tokens[gap:], "")
+			if got, err := jsonarg.Clean([]byte(spaced)); err != nil || string(got) != strings.Join(tokens, "") {
+				t.Errorf("%q is cleaned to %q, %v", spaced, got, err)
+			}
+		}
 	}
 }

@@ -24,6 +24,6 @@ func Marshal(v any) ([]byte, error) {
 // MarshalRaw is Marshal for a v whose bulk is raw JSON, which it copies several times as fast.
 func MarshalRaw(v any) ([]byte, error) { return jsonv2.Marshal(v, likeMarshal) }
 
-var likeMarshal = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
+var likeMarshal = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false),
 	// This library knows only its own Number, and would quote the standard one.
 	jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return json.Marshal(n) })))
