@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/heapfloor"
 )
 
 func serveCommand() *cobra.Command {
@@ -21,6 +22,7 @@ func serveCommand() *cobra.Command {
 SIGHUP reloads gatepost.yaml. SIGTERM finishes what is under way, and exits.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			heapfloor.Keep()
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			log := config.Logger(cmd.ErrOrStderr())
