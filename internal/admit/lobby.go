@@ -64,6 +64,8 @@ func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([
 		case !l.charge(a, filled):
 			w.Header().Set("Connection", "close")
 			return nil, os.ErrDeadlineExceeded
+		case err != nil && len(pieces) == 1:
+			return pieces[0], nil
 		case err != nil: // the end; a body that was cut short fails its signature
 			return bytes.Join(pieces, nil), nil
 		}

@@ -45,7 +45,10 @@ var (
 // credential. The label is the key or the flag that came before the text.
 func guesses(text, label string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		keys := privateKey.FindAllStringIndex(text, -1)
+		var keys [][]int
+		if strings.Contains(text, "PRIVATE KEY") {
+			keys = privateKey.FindAllStringIndex(text, -1)
+		}
 		for start, end := range words(text) {
 			for len(keys) > 0 && keys[0][1] <= start {
 				keys = keys[1:]

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -78,8 +77,8 @@ func (q *queue) markAt(p store.Partition, due time.Time) {
 
 // run leases jobs until ctx ends, and runs them under the context working.
 func (q *queue) run(ctx, working context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
+	crew := newCrew()
+	defer crew.dismiss()
 	for ctx.Err() == nil {
 		// Lease nothing until a worker is free, so that another replica can take it.
 		select {
@@ -92,7 +91,7 @@ func (q *queue) run(ctx, working context.Context) {
 		case p := <-q.ready:
 			for _, lease := range q.lease(working, p) {
 				q.busy <- struct{}{}
-				running.Go(func() {
+				crew.run(func() {
 					defer func() { <-q.busy }()
 					q.work(working, p, lease)
 				})

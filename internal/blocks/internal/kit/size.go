@@ -53,7 +53,12 @@ func Length(text string) int {
 }
 
 // Cut splits text where its Cost would pass budget, never inside a character or a mark.
-func Cut(text string, budget int) (head, rest string) { return cut(text, budget, cost) }
+func Cut(text string, budget int) (head, rest string) {
+	if len(text) <= budget && Cost(text) <= budget {
+		return text, ""
+	}
+	return cut(text, budget, cost)
+}
 
 func cut(text string, budget int, measure func(rune) int) (head, rest string) {
 	for i, r := range text {

@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func asCode(rows []Row, arguments []Argument) []Row {
 	fields := make([]jsonarg.Field, len(arguments))
 	for i, argument := range arguments {
 		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
-		if text, _ := AsString(fields[i].Value); argument.Name == "command" && text == rows[i].Value {
+		if argument.Name == "command" && isText(fields[i].Value, rows[i].Value) {
 			rows[i].Boxed = true
 		} else if text, count := editList(fields[i]); count > 0 {
 			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
@@ -31,6 +32,11 @@ func asCode(rows []Row, arguments []Argument) []Row {
 		rows = slices.Delete(rows, after, after+1)
 	}
 	return rows
+}
+
+func isText(value json.RawMessage, text string) bool {
+	own, _ := AsString(value)
+	return own == text
 }
 
 // editIn finds a text and its replacement among masked fields, and returns their diff and their places.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/jsonarg"
@@ -65,28 +64,37 @@ func (p *passage) execute(tool Tool) (rpc.Message, error) {
 // meanwhile. A lost lease does not stop the tool: its late result still counts.
 func (p *passage) hold(lease time.Duration) (release func()) {
 	holding, stop := context.WithCancel(context.Background())
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		beat := time.NewTicker(lease / 4)
-		defer beat.Stop()
-		for id, gone := p.ticket.ID, p.caller.Done(); holding.Err() == nil; {
-			select {
-			case <-holding.Done():
-			case <-gone:
-				gone = nil
-				ctx, cancel := context.WithTimeout(holding, lease/4)
-				_, _ = p.Service.setWaiting(ctx, id, false) // deliver says it again
-				cancel()
-			case <-beat.C:
-				ctx, cancel := context.WithTimeout(holding, lease/2)
-				_, _ = p.Service.claim(ctx, id, p.claimant) // the next beat tries again
-				cancel()
-			}
-		}
+	stopped := make(chan struct{})
+	// Most calls that policy allows have ended by then, and need no goroutine.
+	start := time.AfterFunc(holdAfter, func() {
+		defer close(stopped)
+		p.renew(holding, lease)
 	})
 	return func() {
-		stop()
-		renewing.Wait()
+		if stop(); !start.Stop() {
+			<-stopped
+		}
+	}
+}
+
+const holdAfter = 20 * time.Millisecond
+
+func (p *passage) renew(holding context.Context, lease time.Duration) {
+	beat := time.NewTicker(lease / 4)
+	defer beat.Stop()
+	for id, gone := p.ticket.ID, p.caller.Done(); holding.Err() == nil; {
+		select {
+		case <-holding.Done():
+		case <-gone:
+			gone = nil
+			ctx, cancel := context.WithTimeout(holding, lease/4)
+			_, _ = p.Service.setWaiting(ctx, id, false) // deliver says it again
+			cancel()
+		case <-beat.C:
+			ctx, cancel := context.WithTimeout(holding, lease/2)
+			_, _ = p.Service.claim(ctx, id, p.claimant) // the next beat tries again
+			cancel()
+		}
 	}
 }
 
