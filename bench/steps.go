@@ -12,6 +12,9 @@ import (
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
 )
 
+// checkpointWithin is when an audit row is in a checkpoint, on a replica that keeps up.
+const checkpointWithin = 6 * time.Second
+
 // steps takes the same number of steps in short runs and in long ones. A step is
 // a turn of the model and one allowed call. These are counts, so it has one round.
 func (l *lab) steps(ctx context.Context) error {
@@ -25,6 +28,7 @@ func (l *lab) steps(ctx context.Context) error {
 			var used rig.Usage
 			grown, err := growth(ctx, g, func() (err error) {
 				used, err = r.Meter(ctx, func() error {
+					defer time.Sleep(checkpointWithin) // or only the slower runs would pay for most of theirs
 					return g.Profile(ctx, fmt.Sprint("steps-", length), func() error { return runInWaves(ctx, g, total/length/atOnce, atOnce, length) })
 				})
 				return err

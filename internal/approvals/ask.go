@@ -161,7 +161,7 @@ func (t *transition) open(grant *Grant, claimant string) error {
 	if err != nil {
 		return err
 	}
-	t.commit.Parts[callPart] = call
+	t.commit.Parts[callPart], t.rows = call, make([]audit.Row, 0, 3) // requested, decided and claimed
 	r.Status, r.CreatedAt, r.Revision, r.PolicyHash = Pending, t.now, 1, t.policy.Hash()
 
 	row := audit.Row{Digest: audit.Hash(call), PolicyHash: r.PolicyHash, Message: r.Gate.Doubt}

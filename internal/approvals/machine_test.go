@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,19 +62,28 @@ func newMachine(p *policy.Policy, now time.Time) *machine {
 	return m
 }
 
-// apply works on a copy that went through the stored form, and drops it if the directory failed.
+// apply works on a clone, as a replica does from its memory, and drops it if the
+// directory failed. A replica that reads the stored form must get the same.
 func (m *machine) apply(command func(*transition) error) error {
-	r := Request{Call: m.r.Call, Edited: m.r.Edited}
-	if err := json.Unmarshal(mustJSON(&m.r), &r); err != nil {
+	before := mustJSON(&m.r)
+	remembered, read := m.r.clone(), &Request{Call: m.r.Call, Edited: m.r.Edited}
+	if err := json.Unmarshal(before, read); err != nil {
 		panic(err)
 	}
-	t := begin(&r, store.Record{Version: 1, Now: m.now}, m.policy, newRoster(context.Background(), &m.team))
-	t.tick()
-	refusal := command(t)
+	var t *transition
+	var refusal error
+	for _, r := range []*Request{read, remembered} {
+		t = begin(r, store.Record{Version: 1, Now: m.now}, m.policy, newRoster(context.Background(), &m.team))
+		t.tick()
+		refusal = command(t)
+	}
+	if !bytes.Equal(before, mustJSON(&m.r)) || !bytes.Equal(mustJSON(read), mustJSON(remembered)) {
+		panic(fmt.Sprintf("memory and store disagree:\n%s\n%s\n%s\n%s", before, mustJSON(&m.r), mustJSON(read), mustJSON(remembered)))
+	}
 	if err := t.roster.failure(); err != nil {
 		return err
 	}
-	m.r, m.rows = r, append(m.rows, t.rows...)
+	m.r, m.rows = *remembered, append(m.rows, t.rows...)
 	return refusal
 }
 

@@ -61,6 +61,8 @@ type Commit struct {
 	Quiet bool
 	// Keep keeps the record in this process's memory, for Recall.
 	Keep bool
+	// Unkeep names kept parts that will not be read again soon.
+	Unkeep []string
 	// Decoded, if set, is kept in place of the parts.
 	Decoded Decoded
 }

@@ -90,6 +90,9 @@ func (k *kept) advance(c Commit, version int64, head []byte) {
 			maps.Copy(record.Parts, before.Parts)
 		}
 		maps.Copy(record.Parts, c.Parts)
+		for _, name := range c.Unkeep {
+			delete(record.Parts, name)
+		}
 	}
 	k.put(record)
 }
@@ -118,9 +121,13 @@ func (s *Store) Refresh(ctx context.Context, id string, parts ...string) (Record
 func (s *Store) LoadAndKeep(ctx context.Context, id string, parts ...string) (Record, error) {
 	before, known := s.kept.get(id)
 	missing := before.lacks(parts)
-	record, err := s.Load(ctx, id, missing...)
+	complete := Record{ID: id}
+	if known && len(missing) == 0 {
+		complete = before
+	}
+	record, err := s.loadUnless(ctx, complete, missing)
 	switch {
-	case err != nil:
+	case err != nil, record.Version == complete.Version:
 	case known && strings.Contains(record.operations, string(operationOf(before.Version))):
 		maps.Copy(record.Parts, before.Parts)
 	case len(missing) < len(parts):

@@ -72,3 +72,43 @@ func TestTheOldestRecordsMakeRoom(t *testing.T) {
 		}
 	}
 }
+
+type decoded string
+
+func (d decoded) Size() int { return len(d) }
+
+func TestARefreshTrustsMemoryOnlyWhileRedisHasThatVersion(t *testing.T) {
+	url := testenv.Redis(t)
+	s, other, id := open(t, url), open(t, url), NewID("x", 1)
+	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Keep: true, Decoded: decoded("first")})
+	first := must(s.Refresh(t.Context(), id, "a"))
+	if first.Decoded != decoded("first") || !first.Is(Encoded("1")) {
+		t.Fatalf("an unchanged record is read as %+v", first)
+	}
+	commit(t, other, Commit{ID: id, Version: first.Version, Head: 2})
+	second := must(s.Refresh(t.Context(), id, "a"))
+	if second.Decoded != nil || !second.Is(Encoded("2")) || string(second.Parts["a"]) != "A" {
+		t.Fatalf("another's commit is read as %+v", second)
+	}
+	if err := other.Purge(t.Context(), Purge{ID: id, Version: second.Version}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Refresh(t.Context(), id, "a"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a purged record gives %v", err)
+	}
+}
+
+func TestOnlyAnIDHasAPartition(t *testing.T) {
+	const letters = "abcdefghijklmnop234"
+	if p, err := PartitionOf("req_f" + letters); p != 15 || err != nil {
+		t.Errorf("got partition %d, %v", p, err)
+	}
+	for _, id := range []string{
+		"", "req", "_0" + letters, "Req_0" + letters, "r2_0" + letters, "req_g" + letters, "req_0" + letters + "a", "req_0" + letters[1:],
+		"req_01" + letters[1:], "req_0}" + letters[1:], "req_0é" + letters[2:], "a_b_0" + letters,
+	} {
+		if _, err := PartitionOf(id); !errors.Is(err, ErrNotFound) {
+			t.Errorf("%q gives %v", id, err)
+		}
+	}
+}

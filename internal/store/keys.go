@@ -70,13 +70,18 @@ func digest(words []string) []byte {
 // PartitionOf returns an id's partition, or ErrNotFound if it is not an id.
 func PartitionOf(id string) (Partition, error) {
 	kind, rest, _ := strings.Cut(id, "_")
-	if kind == "" || !only(kind, alphabet[:26]) || len(rest) != 1+idLetters || !only(rest[:1], hexDigits) || !only(rest[1:], alphabet) {
+	if kind == "" || len(rest) != 1+idLetters {
 		return 0, ErrNotFound
 	}
-	return Partition(strings.IndexByte(hexDigits, rest[0])), nil
+	p := strings.IndexByte(hexDigits, rest[0])
+	if p < 0 || strings.TrimLeftFunc(kind, isLetter) != "" || strings.TrimLeftFunc(rest[1:], inAlphabet) != "" {
+		return 0, ErrNotFound
+	}
+	return Partition(p), nil
 }
 
-func only(text, letters string) bool { return strings.TrimLeft(text, letters) == "" }
+func isLetter(r rune) bool   { return 'a' <= r && r <= 'z' }
+func inAlphabet(r rune) bool { return isLetter(r) || '2' <= r && r <= '7' }
 
 // IsKind reports whether id names a record of this kind.
 func IsKind(id, kind string) bool { return strings.HasPrefix(id, kind+"_") }
