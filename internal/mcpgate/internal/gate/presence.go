@@ -53,15 +53,14 @@ func (p *passage) deliver(report func(ctx context.Context, andAck bool) error) {
 	})
 }
 
-// report settles a result, and says whether that acknowledged it too. One
-// exchange does both where no person's approval rides on the caller staying meanwhile.
+// report settles a result, and says whether that acknowledged it too. Only for a
+// harmless call does one exchange do both: a caller that left meanwhile would have it run again.
 func (p *passage) report(send func(ctx context.Context, andAck bool) error) bool {
 	var acked atomic.Bool
-	andAck := p.ticket.byPolicy() && p.caller.Err() == nil
+	andAck := p.ticket.harmless() && p.caller.Err() == nil
 	p.settle(func(ctx context.Context) error {
 		err := send(ctx, andAck)
 		acked.Store(andAck && err == nil)
-		andAck = false // by the next attempt, the caller may have gone
 		return err
 	})
 	return acked.Load()
