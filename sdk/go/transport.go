@@ -149,13 +149,11 @@ func (c *Client) attempt(ctx context.Context, m message, into answer) error {
 	return nil
 }
 
+// readAnswer takes the stated length only as a hint, since a custom transport may leave it wrong.
 func readAnswer(response *http.Response) ([]byte, error) {
-	if length := response.ContentLength; length >= 0 && length <= maxAnswer {
-		body := make([]byte, length)
-		_, err := io.ReadFull(response.Body, body)
-		return body, err
-	}
-	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxAnswer)+bytes.MinRead))
+	_, err := body.ReadFrom(io.LimitReader(response.Body, maxAnswer))
+	return body.Bytes(), err
 }
 
 func (c *Client) refusal(response *http.Response, body []byte) *APIError {
