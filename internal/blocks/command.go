@@ -1,6 +1,8 @@
 package blocks
 
 import (
+	"slices"
+
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals"
@@ -26,11 +28,11 @@ func Show(r *approvals.Request, mentions Mentions) Message {
 	if len(r.Origin.Read) > 0 && !isOpen(r) {
 		row = append(row, controlOf(r, OpenReading).button(readLabel))
 	}
-	message.Blocks = append(message.Blocks, actions(row...)...)
+	blocks := slices.Concat(message.Blocks, actions(row...))
 	if link := cardLink(r); link != "" {
-		message.Blocks = append(message.Blocks, kit.SmallMarkup(link))
+		blocks = append(blocks, kit.SmallMarkup(link))
 	}
-	return message
+	return Message{Text: message.Text, Blocks: blocks}
 }
 
 // Grants answers "/gatepost grants".

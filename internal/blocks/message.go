@@ -24,6 +24,7 @@ type Message struct {
 	Text   string
 	Blocks []slack.Block
 	// measured is Blocks as JSON, from a card that was encoded to see that it fits.
+	// To add to a card, make a new Message.
 	measured []byte
 }
 
