@@ -1,12 +1,14 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -72,7 +74,7 @@ func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) err
 		if known == nil {
 			r.Cards = append(r.Cards, card)
 		} else {
-			known.ThreadTS = card.ThreadTS
+			known.ThreadTS, known.Moved = cmp.Or(card.ThreadTS, known.ThreadTS), known.Moved || card.Moved
 		}
 		// A click that came first has owed an update, but a shared card may have been redrawn since.
 		if (known == nil || len(card.Mates) > 0) && shown.look().differs(r.look()) {
@@ -101,6 +103,9 @@ func (t *transition) noticeCard(found Card) {
 	found.Mates, found.Moved = r.Mates, has && card.Channel != found.Channel
 	r.Cards = append(r.Cards, found)
 	t.oweUpdate(found)
+	if len(r.Mates) > 0 { // that job records it on the others
+		owe(&t.commit, store.Job{Kind: jobs.Post, Subject: cardSubject(r.ID, r.Mates)})
+	}
 }
 
 func (r *Request) cardAt(message Message) *Card {

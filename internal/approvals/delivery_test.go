@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/audit"
@@ -30,5 +31,25 @@ func TestTheCommitOfADecisionRecordsTheCardThatWasClicked(t *testing.T) {
 		if err != nil || len(atDecision) != 1 || atDecision[0].Message != card.Message {
 			t.Errorf("%s was committed with the cards %v (%v)", name, atDecision, err)
 		}
+	}
+}
+
+func TestACardThatWasClickedWhileItsRequestMovedStillMakesWayForANewOne(t *testing.T) {
+	settings := Settings{Policy: mustPolicy(`[{tools: refund, when: args.amount > 100, channel: C0FINANCE, quorum: 2}]`), PendingPerAgent: 9}
+	s := NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
+	ctx, card := t.Context(), Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}}
+	shown, _, err := s.Ask(ctx, Ask{Key: "key", Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, edit := s.Edit(ctx, Click{By: Person{ID: "U0ANA"}, RequestID: shown.ID, Revision: 1}, []byte(`{"amount":500}`), true)
+	_, click := s.Check(ctx, Click{By: Person{ID: "U0BEN"}, RequestID: shown.ID, Revision: 2, On: card})
+	posted := s.CardPosted(ctx, shown, card)
+	r, err := s.Get(ctx, shown.ID)
+	if err := errors.Join(edit, click, posted, err); err != nil {
+		t.Fatal(err)
+	}
+	if !r.NeedsCard() {
+		t.Errorf("a request for %s makes do with %+v", r.Gate.Channel, r.Cards)
 	}
 }

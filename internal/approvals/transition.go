@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -27,18 +28,21 @@ type transition struct {
 	roster  *roster
 	verdict verdict
 
-	read   store.Record // the record as it was read
-	was    footprint    // and what hung on it then
+	head   store.Encoded // the head as it was read
+	was    footprint     // and what hung on it then
 	rows   []audit.Row
 	commit store.Commit
 }
 
 // begin starts a transition at read.Now. For a request that is not stored, read has nothing else.
 func begin(r *Request, read store.Record, p *policy.Policy, ro *roster) *transition {
-	t := &transition{r: r, now: read.Now, policy: p, roster: ro, read: read}
+	t := &transition{r: r, now: read.Now, policy: p, roster: ro}
 	t.commit = store.Commit{ID: r.ID, Version: read.Version, Parts: map[string][]byte{}}
-	if read.Version > 0 {
-		t.was = r.footprint()
+	switch {
+	case read.Decoded != nil:
+		t.head, t.was = read.Head(), r.footprint()
+	case read.Version > 0:
+		t.head, t.was = mustJSON(r), r.footprint() // another release may have spelled it otherwise
 	}
 	return t
 }
@@ -49,7 +53,7 @@ func (t *transition) finish() (commit store.Commit, changed bool, err error) {
 		return commit, false, err
 	}
 	head := store.Encoded(mustJSON(t.r))
-	if len(t.commit.Jobs) == 0 && t.read.Is(head) {
+	if len(t.commit.Jobs) == 0 && bytes.Equal(t.head, head) {
 		return commit, false, nil
 	}
 	t.r.footprint().since(t.was, t.r, t.now, &t.commit)

@@ -109,11 +109,16 @@ func (s *Store) Recall(id string, parts ...string) (Record, bool) {
 	return record, true
 }
 
-// Refresh is Load, but returns what Recall would if Redis says that it is current.
+// Refresh is Load, but returns what Recall would if Redis says that it is
+// current. Otherwise it forgets that, as a failover may have undone it.
 func (s *Store) Refresh(ctx context.Context, id string, parts ...string) (Record, error) {
 	known, _ := s.Recall(id, parts...)
 	known.ID = id
-	return s.loadUnless(ctx, known, parts)
+	record, err := s.loadUnless(ctx, known, parts)
+	if known.Version != 0 && record.Version != known.Version {
+		s.kept.forget(id)
+	}
+	return record, err
 }
 
 // LoadAndKeep is Load for a record that this process will soon work on again.

@@ -82,13 +82,16 @@ func TestARefreshTrustsMemoryOnlyWhileRedisHasThatVersion(t *testing.T) {
 	s, other, id := open(t, url), open(t, url), NewID("x", 1)
 	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Keep: true, Decoded: decoded("first")})
 	first := must(s.Refresh(t.Context(), id, "a"))
-	if first.Decoded != decoded("first") || !first.Is(Encoded("1")) {
+	if first.Decoded != decoded("first") || string(first.Head()) != "1" {
 		t.Fatalf("an unchanged record is read as %+v", first)
 	}
 	commit(t, other, Commit{ID: id, Version: first.Version, Head: 2})
 	second := must(s.Refresh(t.Context(), id, "a"))
-	if second.Decoded != nil || !second.Is(Encoded("2")) || string(second.Parts["a"]) != "A" {
+	if second.Decoded != nil || string(second.Head()) != "2" || string(second.Parts["a"]) != "A" {
 		t.Fatalf("another's commit is read as %+v", second)
+	}
+	if _, kept := s.Recall(id); kept {
+		t.Error("what Redis no longer has is still recalled")
 	}
 	if err := other.Purge(t.Context(), Purge{ID: id, Version: second.Version}); err != nil {
 		t.Fatal(err)

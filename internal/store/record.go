@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -46,8 +45,8 @@ func (r Record) Decode(v any) error {
 	return nil
 }
 
-// Is reports whether the head is stored as just these bytes.
-func (r Record) Is(head Encoded) bool { return bytes.Equal(r.head, head) }
+// Head is the head as it is stored. Do not change it.
+func (r Record) Head() Encoded { return r.head }
 
 // Part returns a part that the record must have.
 func (r Record) Part(name string) ([]byte, error) {
@@ -97,7 +96,7 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 		return Record{}, err
 	}
 	values := reply[1:]
-	if len(values) == 0 && known.Version == 0 {
+	if len(values) == 0 && known.Version == 0 { // no commit stores that version
 		return Record{}, damaged(id, "v")
 	}
 	if len(values) == 0 {

@@ -21,7 +21,7 @@ end
 -- due is ms, "0" for now or "-" for never. Returns whether the job needs a
 -- wake-up, because the next sweep might come too late for it.
 local function schedule(jobs, leases, subject, due, keep_earlier)
-  if due == '0' then due = string.format('%d', now) end
+  if due == '0' then due = string.format('%.0f', now) end
   local token, failures, again = lease_of(leases, subject)
   if token ~= '-' then
     if keep_earlier then due = earlier(due, again) end
