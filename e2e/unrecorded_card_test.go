@@ -60,10 +60,11 @@ func TestAClickRecordsASharedCardOnAllItsCalls(t *testing.T) {
 	s.Check(s.Ana.Click(card, "Approve all"))
 	s.Card(last, stack.Closed)
 
+	clicked := approvals.Card{Message: addressOf(card), Permalink: s.Get(first).Permalink}
 	for _, id := range []string{first, last} {
 		s.Check(gate.CardLost(t.Context(), id, addressOf(card)))
 	}
-	_, err := gate.Check(t.Context(), approvals.Click{RequestID: first, On: approvals.Card{Message: addressOf(card)}})
+	_, err := gate.Check(t.Context(), approvals.Click{RequestID: first, On: clicked})
 	equal(t, "the late click's refusal", approvals.CodeOf(err), approvals.WrongStatus)
 	s.Eventually("the other call to know the card", knowsCard(s, last))
 	mustRun(t, s, last, `{"n":2}`)
