@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -75,47 +73,4 @@ func connect(options Options) (redis.UniversalClient, error) {
 	default:
 		return nil, errors.New("GATEPOST_REDIS_MODE must be single, sentinel or cluster")
 	}
-}
-
-// Inspect returns an error unless the server is Redis 7 or later, or Valkey,
-// and a warning with its fix for each setting under which it may lose data.
-func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
-	info := map[string]string{}
-	// INFO works where a managed service has withdrawn CONFIG.
-	for _, section := range []string{"server", "persistence", "memory", "replication"} {
-		text, err := redisOf(s).Info(ctx, section).Result()
-		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
-			return nil, unavailable(err)
-		}
-		for line := range strings.Lines(text) {
-			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-				info[name] = value
-			}
-		}
-	}
-	return judge(info)
-}
-
-func judge(info map[string]string) (warnings []string, err error) {
-	version := info["redis_version"]
-	if version == "" {
-		return nil, errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")
-	}
-	major, _, _ := strings.Cut(version, ".")
-	if number, _ := strconv.Atoi(major); number < 7 {
-		return nil, fmt.Errorf("the store is Redis %s: use Redis 7 or later, or Valkey", version)
-	}
-	if info["aof_enabled"] != "1" {
-		warnings = append(warnings,
-			"Redis's append-only persistence is off, so its restart can lose requests and forget that a call ran: set appendonly yes")
-	}
-	if policy := info["maxmemory_policy"]; policy != "noeviction" {
-		warnings = append(warnings,
-			fmt.Sprintf("Redis's eviction is on (%s), so it can drop requests when it is full: set maxmemory-policy noeviction", policy))
-	}
-	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && info["connected_slaves"] != "0" {
-		warnings = append(warnings,
-			"Redis has replicas but takes writes without them, so a failover can forget that a call ran: set min-replicas-to-write 1")
-	}
-	return warnings, nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/testenv"
@@ -56,6 +57,21 @@ func TestWhatAReplicaHoldsIsVouchedFor(t *testing.T) {
 		t.Fatal(err)
 	}
 	eventually("the checkpoint", func() error { return s.ConfirmCheckpoints(ctx, 1, must(s.LogTail(ctx, 1, WholeLog))) })
+}
+
+func TestAWriteNeedsHalfOfTheReplicasRoundedUp(t *testing.T) {
+	url, id := testenv.RealRedis(t, "--repl-diskless-sync-delay", "0"), NewID("test", 1)
+	s := open(t, url)
+	commit(t, s, Commit{ID: id})
+	for online, want := range []int64{0, 1, 1, 2} {
+		testenv.Eventually(t, "the replicas", func() bool {
+			return strings.Count(redisOf(s).Info(t.Context(), "replication").Val(), "state=online") == online
+		})
+		if got := must(s.Load(t.Context(), id)).replicas; got != want {
+			t.Errorf("of %d replicas it needs %d, want %d", online, got, want)
+		}
+		testenv.RealRedis(t, "--replicaof", "127.0.0.1", url[len("redis://127.0.0.1:"):])
+	}
 }
 
 func TestATailThatRedisLostIsNotFolded(t *testing.T) {

@@ -31,10 +31,12 @@ type Store struct {
 	client any // see redisOf
 	send   sender
 	prefix string
-	sealer *sealer
-	wakes  *wakes
-	root   []byte
-	kept   kept
+	// sentinels is the URL in that mode.
+	sentinels string
+	sealer    *sealer
+	wakes     *wakes
+	root      []byte
+	kept      kept
 
 	clock  sync.RWMutex
 	synced time.Time // when, by this process's monotonic clock,
@@ -65,6 +67,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{client: client, prefix: options.Prefix, sealer: sealer, kept: kept{byID: map[string]*list.Element{}}}
 	if s.send, err = newSender(client); err != nil {
 		return nil, errors.Join(err, client.Close())
+	}
+	if options.Mode == "sentinel" {
+		s.sentinels = options.URL
 	}
 	if s.prefix == "" {
 		s.prefix = "gatepost"

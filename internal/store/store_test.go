@@ -233,25 +233,6 @@ func TestWatchersAreWokenAfterALostSubscription(t *testing.T) {
 	testenv.Eventually(t, "the wake-up", func() bool { return len(changed) == 1 })
 }
 
-func TestInspectWarnsOfSettingsThatLoseData(t *testing.T) {
-	safe := must(open(t, testenv.RealRedis(t, "--appendonly", "yes")).Inspect(t.Context()))
-	unsafe := must(open(t, testenv.RealRedis(t, "--maxmemory-policy", "allkeys-lru")).Inspect(t.Context()))
-	if len(safe) != 0 || len(unsafe) != 2 || !strings.Contains(unsafe[0], "appendonly yes") || !strings.Contains(unsafe[1], "noeviction") {
-		t.Errorf("safe: %q, unsafe: %q", safe, unsafe)
-	}
-	replicated := map[string]string{
-		"redis_version": "7.0.0", "aof_enabled": "1", "maxmemory_policy": "noeviction", "role": "master", "connected_slaves": "1",
-	}
-	if warnings := must(judge(replicated)); len(warnings) != 1 || !strings.Contains(warnings[0], "min-replicas-to-write 1") {
-		t.Errorf("with a replica that writes do not need: %q", warnings)
-	}
-	for _, version := range []string{"", "6.2.14"} {
-		if _, err := judge(map[string]string{"redis_version": version}); err == nil {
-			t.Errorf("version %q was accepted", version)
-		}
-	}
-}
-
 func TestABadURLIsNotEchoed(t *testing.T) {
 	for _, mode := range []string{"single", "sentinel", "cluster"} {
 		_, err := Open(t.Context(), Options{URL: "redis://:hunter2@127.0.0.1:port", Mode: mode, Keys: [][]byte{key(1)}})

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Inspect returns an error unless every master is Redis 7 or later, or Valkey,
+// and a warning with its fix for each setting under which it may lose data.
+func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
+	cluster, clustered := redisOf(s).(*redis.ClusterClient)
+	if !clustered {
+		if warnings, err = inspectMaster(ctx, redisOf(s)); err == nil && s.sentinels != "" && ranksReplicas(ctx, s.sentinels) {
+			warnings = append(warnings,
+				"Redis's replicas differ in priority, so Sentinel can promote one that has missed a claim: give all the same replica-priority")
+		}
+		return warnings, err
+	}
+	var mu sync.Mutex
+	err = cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		found, err := inspectMaster(ctx, master)
+		if errors.Is(err, ErrUnavailable) {
+			return nil // the other partitions can still be served
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		warnings = append(warnings, found...)
+		return err
+	})
+	slices.Sort(warnings)
+	return slices.Compact(warnings), err
+}
+
+func inspectMaster(ctx context.Context, master redis.Cmdable) (warnings []string, err error) {
+	info := map[string]string{}
+	// INFO works where a managed service has withdrawn CONFIG.
+	for _, section := range []string{"server", "persistence", "memory", "replication"} {
+		text, err := master.Info(ctx, section).Result()
+		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
+			return nil, unavailable(err)
+		}
+		for line := range strings.Lines(text) {
+			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+				info[name] = value
+			}
+		}
+	}
+	return judge(info)
+}
+
+func judge(info map[string]string) (warnings []string, err error) {
+	version := info["redis_version"]
+	if version == "" {
+		return nil, errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")
+	}
+	major, _, _ := strings.Cut(version, ".")
+	if number, _ := strconv.Atoi(major); number < 7 {
+		return nil, fmt.Errorf("the store is Redis %s: use Redis 7 or later, or Valkey", version)
+	}
+	if info["aof_enabled"] != "1" {
+		warnings = append(warnings,
+			"Redis's append-only persistence is off, so its restart can lose requests and forget that a call ran: set appendonly yes")
+	}
+	if policy := info["maxmemory_policy"]; policy != "noeviction" {
+		warnings = append(warnings,
+			fmt.Sprintf("Redis's eviction is on (%s), so it can drop requests when it is full: set maxmemory-policy noeviction", policy))
+	}
+	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && info["connected_slaves"] != "0" {
+		warnings = append(warnings,
+			"Redis has replicas but takes writes without them, so a failover can forget that a call ran: set min-replicas-to-write 1")
+	}
+	return warnings, nil
+}
+
+// ranksReplicas reports whether the first Sentinel that answers prefers one
+// replica to another. It weighs that before how much each has received.
+func ranksReplicas(ctx context.Context, url string) bool {
+	failover, err := redis.ParseFailoverURL(url)
+	if err != nil {
+		return false
+	}
+	for _, addr := range failover.SentinelAddrs {
+		sentinel := redis.NewSentinelClient(&redis.Options{
+			Addr: addr, Username: failover.SentinelUsername, Password: failover.SentinelPassword, TLSConfig: failover.TLSConfig,
+			Protocol: protocol, MaxRetries: -1, DialerRetries: 1,
+		})
+		replicas, err := sentinel.Replicas(ctx, failover.MasterName).Result()
+		if _ = sentinel.Close(); err == nil {
+			return slices.ContainsFunc(replicas, func(replica map[string]string) bool {
+				return replica["slave-priority"] != replicas[0]["slave-priority"]
+			})
+		}
+	}
+	return false
+}
