@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
@@ -58,11 +59,15 @@ func TestTheRecordIsExportedVerifiedOfflineAndPurged(t *testing.T) {
 	if verdict, err = offline(path); err == nil {
 		t.Error("a changed file passes")
 	}
-	s.Contains(verdict, "changed: line", id)
+	s.Contains(verdict, "changed: line", id, "saves JSON anew")
+	s.Check(os.WriteFile(path, text[:bytes.LastIndex(text, []byte(`{"kind":"trailer"`))], 0o600))
+	verdict, _ = offline(path)
+	s.Contains(verdict, "cut: ")
+	s.Lacks(verdict, "saves JSON anew")
 
 	s.Reload(stack.Defaults + "retention: {decided: 1s}")
 	s.Eventually("the purge", func() bool { return len(s.List("")) == 0 })
-	gatepost("audit", "verify", "--head", live.Head)
+	s.Contains(gatepost("audit", "verify", "--head", live.Head), "contains the 1 head", "that came later")
 	s.Contains(gatepost("audit", "export"), `"purge":{"subject":"`+id)
 	again := ask()
 	equal(t, "the status of a repeat", again.Status, http.StatusUnprocessableEntity)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,7 +118,7 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 		fmt.Fprintf(out, "… and %d more\n", more)
 	}
 	if report.Faults > 0 {
-		if !report.ExportedAt.IsZero() {
+		if !report.ExportedAt.IsZero() && !slices.ContainsFunc(report.Findings, beyondSpelling) {
 			fmt.Fprintln(out, "A tool that saves JSON anew changes the signed bytes too, so verify the file as it was exported.")
 		}
 		return
@@ -138,10 +139,19 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	}
 	if len(o.Heads) > 0 {
 		fmt.Fprintf(out, "It contains the %s given.\n", figures.Count(len(o.Heads), "head"))
+		if report.BeyondHeads > 0 {
+			fmt.Fprintf(out, "Not checked: whether anything is missing among or after the %s that came later. Give a later --head as well.\n",
+				figures.Count(report.BeyondHeads, "event"))
+		}
 		return
 	}
 	fmt.Fprintln(out, "Not checked: whether its end was cut off. Give --head from the digest in Slack.")
 	if o.Key == nil && !report.ExportedAt.IsZero() {
 		fmt.Fprintln(out, "Not checked: whose key that is. Give --public-key or --head.")
 	}
+}
+
+// beyondSpelling reports whether a finding takes more than the same JSON in other bytes.
+func beyondSpelling(finding verify.Finding) bool {
+	return finding.Kind != verify.Changed && finding.Kind != verify.Forged
 }

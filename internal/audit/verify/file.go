@@ -93,7 +93,7 @@ func (p *partition) readUntilTrailer(ctx context.Context, lines *lineReader, sum
 			// The trailer alone is under no hash, so it must be spelled as it was written.
 			written, _ := json.Marshal(export.Line{Kind: line.Kind, Partition: &p.number, Digest: digest, Signature: line.Signature})
 			if !bytes.Equal(text, written) || !ed25519.Verify(p.key, export.TrailerStatement(p.number, digest), line.Signature) {
-				p.find(Changed, "", "the lines of partition %d, which end here, or the header, are not as they were exported", p.number)
+				p.find(Changed, "", "the lines of partition %d, which end here, or the header, are not as they were exported: one was changed, removed or added", p.number)
 			}
 			return true
 		default:

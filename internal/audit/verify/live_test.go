@@ -197,6 +197,26 @@ func TestOnlyAHeadShowsACutTail(t *testing.T) {
 	wantCut("after the log grew back")
 }
 
+func TestWhatCameAfterTheHeadsIsCounted(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, audittest.New(t, testenv.Redis(t)))
+	want := func(beyond int, heads ...audit.Head) {
+		t.Helper()
+		if live, file := s.reports(verify.Options{Heads: heads}); live.BeyondHeads != beyond || file.BeyondHeads != beyond {
+			t.Errorf("got %d in Redis and %d in a file, want %d", live.BeyondHeads, file.BeyondHeads, beyond)
+		}
+	}
+	want(0, s.head)
+	s.Ask("", audittest.Call("refund", `{}`))
+	s.Fold()
+	later, err := audit.ReadHead(t.Context(), s.Store)
+	s.Check(err)
+	s.Ask("", audittest.Call("refund", `{}`))
+	want(2, s.head)
+	want(1, later, s.head)
+	want(s.Intact().Rows)
+}
+
 func TestTheRecordVerifiesWhileItIsWrittenAndPurged(t *testing.T) {
 	t.Parallel()
 	w := audittest.New(t, testenv.Redis(t))

@@ -56,6 +56,7 @@ func (p *partition) take(line *export.Line) {
 		p.checkpoint(line.Signed)
 	case line.Kind == export.KindPending:
 		p.report.Pending += len(line.Entries)
+		p.report.BeyondHeads += len(line.Entries)
 		p.open(line.Entries)
 	case line.Kind == export.KindRow:
 		p.row(line)
@@ -86,7 +87,7 @@ func (p *partition) checkpoint(stored []byte) {
 		p.find(Changed, "", "checkpoint %d of partition %d does not follow from the one before it", checkpoint.Number, p.number)
 	}
 	p.next = checkpoint.Number + 1
-	p.passCheckpoint(p.number, audit.Hash(stored))
+	p.passCheckpoint(p.number, audit.Hash(stored), len(checkpoint.Entries))
 	p.open(checkpoint.Entries)
 }
 

@@ -7,6 +7,7 @@ package verify
 import (
 	"crypto/ed25519"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/audit"
@@ -59,7 +60,9 @@ type Report struct {
 	Subjects int `json:"subjects"`
 	Purged   int `json:"purged"`
 	// Pending counts the log's entries that no checkpoint holds yet.
-	Pending     int               `json:"pending"`
+	Pending int `json:"pending"`
+	// BeyondHeads counts the entries, pending ones too, that none of the heads given stands for.
+	BeyondHeads int               `json:"beyond_heads"`
 	Checkpoints int64             `json:"checkpoints"`
 	PublicKey   ed25519.PublicKey `json:"public_key"`
 	Head        string            `json:"head"`
@@ -94,8 +97,8 @@ func (c *checker) find(kind Kind, subject, format string, args ...any) {
 	}
 }
 
-// passCheckpoint notes the hash of a partition's next checkpoint.
-func (c *checker) passCheckpoint(p store.Partition, hash string) {
+// passCheckpoint notes a partition's next checkpoint.
+func (c *checker) passCheckpoint(p store.Partition, hash string, entries int) {
 	c.report.Checkpoints++
 	c.checkpoints[p]++
 	c.tips[p] = hash
@@ -103,6 +106,9 @@ func (c *checker) passCheckpoint(p store.Partition, hash string) {
 		if head.Checkpoints[p] == c.checkpoints[p] {
 			c.headTips[i][p] = hash
 		}
+	}
+	if !slices.ContainsFunc(c.Heads, func(head audit.Head) bool { return head.Checkpoints[p] >= c.checkpoints[p] }) {
+		c.report.BeyondHeads += entries
 	}
 }
 
