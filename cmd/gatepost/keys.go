@@ -43,7 +43,7 @@ To rotate the key, finish each step on every replica before the next:
 				return reportUnreadable(cmd.ErrOrStderr(), done.Unreadable,
 					"Keep the other keys, unless you give these up: nothing else needs them.")
 			}
-			fmt.Fprintln(out, "No record needs another key, so the others can leave GATEPOST_ENCRYPTION_KEYS.")
+			fmt.Fprintln(out, "Only the first key in GATEPOST_ENCRYPTION_KEYS is needed now, and it must stay. If it is your new key, the others can leave.")
 			fmt.Fprintln(out, "Keep a copy of them for as long as you keep a backup from before now.")
 			return nil
 		},

@@ -36,7 +36,7 @@ func TestRotatingTheKeyOfTwoReplicas(t *testing.T) {
 	restart(first)
 	w.Contains(w.refused("keys", "reseal"), "a running process seals with", "keep every key")
 	restart(second)
-	w.Contains(w.operate("keys", "reseal"), "the others can leave")
+	w.Contains(w.operate("keys", "reseal"), "Only the first key", "the others can leave")
 	w.Contains(w.operate("keys", "reseal"), "Resealed 0 of")
 
 	setKeys(before)
