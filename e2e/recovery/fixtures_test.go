@@ -54,7 +54,8 @@ func useFixtures(t *testing.T, dir string) {
 		w.Check(w.Sim.Seed(message))
 	}
 	old.openEveryRecord(dump)
-	w.operate("audit", "verify")
+	head := old.verifyExport(dir)
+	w.operate("audit", "verify", "--head", head)
 
 	w.Use(w.AddReplica())
 	old.repeatAsks()
@@ -62,7 +63,25 @@ func useFixtures(t *testing.T, dir string) {
 	old.submitModals(readLines[dumpedModal](w, filepath.Join(dir, "modals.jsonl")))
 	old.continueRuns()
 	old.letTimePass()
-	w.operate("audit", "verify") // the new rows and checkpoints extend the old chains
+	w.operate("audit", "verify", "--head", head) // the new rows and checkpoints extend the old chains
+}
+
+// verifyExport checks the file that an auditor was given, with the key and the head that they noted. It returns that head.
+func (w oldWorld) verifyExport(dir string) (head string) {
+	type verdict struct {
+		Rows, Purged int
+		Head         string
+		PublicKey    string `json:"public_key"`
+	}
+	var then, now verdict
+	noted, err := os.ReadFile(filepath.Join(dir, "verdict.json"))
+	w.Check(err)
+	w.Check(json.Unmarshal(noted, &then))
+	file, err := filepath.Abs(filepath.Join(dir, "audit.jsonl"))
+	w.Check(err)
+	w.Check(json.Unmarshal([]byte(w.operate("audit", "verify", file, "--json", "--public-key", then.PublicKey, "--head", then.Head)), &now))
+	equal(w.T, "the verdict on the old export", now, then)
+	return then.Head
 }
 
 func (w oldWorld) openEveryRecord(dump []dumpedKey) {

@@ -92,6 +92,8 @@ func TestWriteFixtures(t *testing.T) {
 	// A set is for ever, so it takes its place only when it is whole and has passed.
 	draft := t.TempDir()
 	w.Check(os.WriteFile(filepath.Join(draft, "gatepost.yaml"), []byte(fixtureConfig), 0o644))
+	w.operate("audit", "export", "--output", filepath.Join(draft, "audit.jsonl"))
+	w.Check(os.WriteFile(filepath.Join(draft, "verdict.json"), []byte(w.operate("audit", "verify", "--json")), 0o644))
 	writeLines(w, filepath.Join(draft, "ids.json"), []map[string]string{ids})
 	writeLines(w, filepath.Join(draft, "redis.jsonl"), w.dumpRedis())
 	writeLines(w, filepath.Join(draft, "modals.jsonl"), modals)
