@@ -34,6 +34,13 @@ var mutants = []mutant{
 	},
 }
 
+// The mutants run only on demand, so this notices at once when the code has moved from under one.
+func TestEachMutantStillApplies(t *testing.T) {
+	for _, m := range mutants {
+		m.source(t)
+	}
+}
+
 func TestTheSuiteCatchesMutants(t *testing.T) {
 	if !*mutantsFlag {
 		t.Skip("compiles the service twice more; pass -mutants")
@@ -59,17 +66,22 @@ func TestTheSuiteCatchesMutants(t *testing.T) {
 	}
 }
 
-// build leaves the checkout as it is: the compiler reads the broken file through an overlay.
-func (m mutant) build(t *testing.T) string {
-	dir, original := t.TempDir(), filepath.Join(testenv.Root(), m.file)
-	source, err := os.ReadFile(original)
+// source returns the file with its line broken.
+func (m mutant) source(t *testing.T) []byte {
+	source, err := os.ReadFile(filepath.Join(testenv.Root(), m.file))
 	must(t, err)
 	if strings.Count(string(source), m.line) != 1 {
 		t.Fatalf("%s no longer has the one line %q: adapt the mutant", m.file, m.line)
 	}
+	return []byte(strings.Replace(string(source), m.line, m.broken, 1))
+}
+
+// build leaves the checkout as it is: the compiler reads the broken file through an overlay.
+func (m mutant) build(t *testing.T) string {
+	dir, original := t.TempDir(), filepath.Join(testenv.Root(), m.file)
 	broken, overlay, binary := filepath.Join(dir, "broken"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "gatepost")
 	replacements, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: broken}})
-	must(t, os.WriteFile(broken, []byte(strings.Replace(string(source), m.line, m.broken, 1)), 0o600))
+	must(t, os.WriteFile(broken, m.source(t), 0o600))
 	must(t, os.WriteFile(overlay, replacements, 0o600))
 	command := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./cmd/gatepost")
 	command.Dir = testenv.Root()
