@@ -29,7 +29,7 @@ func poll(s *stack.Stack, id string, count int) <-chan stack.Reply {
 // A replica with 400 files takes 200 connections, of which one agent may hold 144.
 func TestSlowClientsAndWaitersLeaveRoomForOthers(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 400, stack.Options{})
+	r := serve(t, "-n 400", stack.Options{})
 	waiting := r.Ask("refund", "{}").ID
 	card := r.Card(waiting)
 	const polls, admitted = 160, 144
@@ -62,7 +62,7 @@ func TestSlowClientsAndWaitersLeaveRoomForOthers(t *testing.T) {
 
 func TestTenThousandLongPollsAreAllowed(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{})
+	r := serve(t, "", stack.Options{})
 	const polls = 10_000
 	if files := r.metric("process_max_fds"); files < 16_384 {
 		t.Skipf("this needs 16,384 open files, and the system allows %d", files)
@@ -86,7 +86,7 @@ func TestTenThousandLongPollsAreAllowed(t *testing.T) {
 
 func TestAClickAndAnotherAgentOvertakeAFlood(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{Config: lookups})
+	r := serve(t, "", stack.Options{Config: lookups})
 	other := as(r.Stack, stack.OtherKey)
 	cycle(other) // so that Ana is known
 	id := other.Ask("refund", "{}").ID

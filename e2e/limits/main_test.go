@@ -49,13 +49,13 @@ type replica struct {
 	exit    chan int
 }
 
-// serve starts a replica that may have this many files open, or with 0 as many as this test.
-func serve(t *testing.T, files int, options stack.Options) *replica {
+// serve starts a replica, under the limit that these arguments of ulimit set, if any.
+func serve(t *testing.T, ulimit string, options stack.Options) *replica {
 	t.Helper()
 	r := &replica{Stack: stack.Prepare(t, options), exit: make(chan int, 1)}
 	address, command := testenv.FreeAddr(t), r.Command("serve")
-	if files > 0 {
-		limited := exec.Command(testenv.Program(t, "sh"), "-c", fmt.Sprintf(`ulimit -n %d && exec "$0" serve`, files), command.Path)
+	if ulimit != "" {
+		limited := exec.Command(testenv.Program(t, "sh"), "-c", "ulimit "+ulimit+` && exec "$0" serve`, command.Path)
 		limited.Dir, limited.Env, command = command.Dir, command.Env, limited
 	}
 	command.Env, command.Stderr = append(command.Env, "GATEPOST_LISTEN="+address), &r.log
@@ -69,7 +69,7 @@ func serve(t *testing.T, files int, options stack.Options) *replica {
 	t.Cleanup(func() {
 		_ = r.process.Kill()
 		<-r.exit
-		r.Lacks(r.log.String(), "panic", "DATA RACE", "too many open files")
+		r.Lacks(r.log.String(), "panic", "DATA RACE", "too many open files", "out of memory")
 		if log := r.log.String(); t.Failed() {
 			t.Logf("the log ends:\n%s", log[max(len(log)-4*kib, 0):])
 		}
@@ -77,6 +77,13 @@ func serve(t *testing.T, files int, options stack.Options) *replica {
 	r.Eventually("the replica to serve", func() bool { return strings.Contains(r.log.String(), "serving") || len(r.exit) > 0 })
 	r.Use(&stack.Replica{URL: "http://" + address})
 	return r
+}
+
+// serveCapped starts a replica to which Linux refuses more than 512 MiB of data.
+func serveCapped(t *testing.T, options stack.Options) *replica {
+	t.Helper()
+	options.Env = append(options.Env, "GOMAXPROCS=2") // each thread's stack counts against the cap
+	return serve(t, fmt.Sprint("-d ", 512*mib/kib), options)
 }
 
 // as returns the installation as another agent uses it.

@@ -15,7 +15,7 @@ var routesWithBodies = []string{"/v1/requests", "/v1/batches", "/v1/runs", "/mcp
 
 func TestAHugeOrEndlessBodyIsNeverReadWhole(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{})
+	r := serveCapped(t, stack.Options{})
 	chunk := fmt.Sprintf("%x\r\n%s\r\n", mib, strings.Repeat(" ", mib))
 	for _, path := range routesWithBodies {
 		// Not a byte of this body is sent.
@@ -40,7 +40,7 @@ func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.endless.Store(true)
-	r := serve(t, 0, stack.Options{Config: w.config()})
+	r := serve(t, "", stack.Options{Config: w.config()})
 	w.fail(r.Stack, "/shop", func() { r.Contains(r.Send(http.MethodPost, "/mcp", initialize).Body, `"error"`) })
 	for _, path := range []string{"/shop", "/model"} {
 		w.fail(r.Stack, path, func() {
@@ -56,7 +56,7 @@ func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
 // All the senders stop one byte short, so a service without bounds would hold every body at once.
 func TestManyLargeBodiesAtOnceStayBounded(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{Config: lookups})
+	r := serve(t, "", stack.Options{Config: lookups})
 	const size, each = 2 * mib, 150 // 900 MiB in all
 	call := `{"tool": "get_order", "args": {}}`
 	body := []byte("." + call + strings.Repeat(" ", size-len(call)-1)) // refused at its first byte, which saves time
@@ -92,7 +92,7 @@ func TestManyLargeBodiesAtOnceStayBounded(t *testing.T) {
 
 func TestSlowReadersOfLargePagesHoldUpOnlyTheirOwnAgent(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{Config: lookups})
+	r := serve(t, "", stack.Options{Config: lookups})
 	const requests = 12
 	for range requests {
 		r.Ask("get_order", object(mib))

@@ -38,7 +38,7 @@ func TestNoLogErrorMetricOrTraceHoldsASecretOrAnArgument(t *testing.T) {
 	t.Cleanup(collector.Close)
 	w := newWorld(t)
 	redisURL := strings.Replace(testenv.RealRedis(t, "--requirepass", "canary-password"), "//", "//:canary-password@", 1)
-	r := serve(t, 0, stack.Options{Config: w.config(), Env: []string{
+	r := serve(t, "", stack.Options{Config: w.config(), Env: []string{
 		"GATEPOST_LOG_LEVEL=debug", "OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_EXPORTER_OTLP_HEADERS=key=canary-collector",
 		"GATEPOST_REDIS_URL=" + redisURL, "GATEPOST_ENCRYPTION_KEYS=" + encryptionKey,
 	}})

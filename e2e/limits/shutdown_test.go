@@ -27,7 +27,7 @@ func begin(s *stack.Stack, path, body string) (finish func() stack.Reply) {
 func TestShutdownFinishesWhatIsUnderWay(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	r := serve(t, 0, stack.Options{Config: w.config()})
+	r := serve(t, "", stack.Options{Config: w.config()})
 	pending := r.Ask("refund", "{}").ID
 	r.Card(pending)
 	const polls = 50

@@ -3,6 +3,7 @@ package limits
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func list(item string, count int) string {
 
 func TestEachLimitTakesItsLastValueAndRefusesTheNext(t *testing.T) {
 	t.Parallel()
-	s := stack.Start(t, stack.Options{Config: newWorld(t).config() + "limits: {pending_per_agent: 2}"})
+	s := serveCapped(t, stack.Options{Config: newWorld(t).config() + "limits: {pending_per_agent: 2}"}).Stack
 	ask := func(field string, value func(int) string) func(int) stack.Reply {
 		return func(n int) stack.Reply {
 			fields := map[string]string{"tool": `"get_order"`, "args": "{}"}
@@ -91,6 +92,16 @@ func TestEachLimitTakesItsLastValueAndRefusesTheNext(t *testing.T) {
 	s.Contains(throughGateway(s, "get_order", object(mib+1)).Body, "larger than")
 }
 
+func TestHeadersAndABodyFromSlackThatStallAreCutOff(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{})
+	headers, body := dial(s, "GET /healthz HTTP/1.1\r\nHost: ga"), dial(s, head(s, "POST /slack/events", length(99))+"{")
+	equal(t, "the answer to half a body", body.reply().Status, http.StatusRequestTimeout)
+	if _, err := io.ReadAll(headers); err != nil {
+		t.Errorf("after half of the headers, the connection did not end: %v", err)
+	}
+}
+
 func TestAnAgentHasThirtyTwoSessions(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: newWorld(t).config()})
@@ -107,7 +118,7 @@ func TestAnAgentHasThirtyTwoSessions(t *testing.T) {
 
 func TestWorkThatWouldNeverEndFailsClosed(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{Config: lookups + `
+	r := serveCapped(t, stack.Options{Config: lookups + `
   - {tools: [sum], when: "args.n.all(a, args.n.all(b, args.n.all(c, a + b + c > 0)))", risk: read_only}`})
 	equal(t, "a short list", r.Ask("sum", `{"n":`+list("1", 3)+"}").Status, "approved")
 	equal(t, "a long list", r.Ask("sum", `{"n":`+list("1", 10_000)+"}").Status, "pending")

@@ -62,7 +62,7 @@ func (r *replica) usage() usage {
 
 func TestNothingLeaksOverASoak(t *testing.T) {
 	t.Parallel()
-	r := serve(t, 0, stack.Options{Config: newWorld(t).config(), Env: []string{"GOGC=25"}})
+	r := serve(t, "", stack.Options{Config: newWorld(t).config(), Env: []string{"GOGC=25"}})
 	client := connectRedis(r.Stack, r.RedisURL)
 	atRest := leftovers(r.Stack, client)
 	settle := func(what string, done func() bool) {
