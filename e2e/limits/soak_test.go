@@ -111,7 +111,7 @@ func TestNothingLeaksOverASoak(t *testing.T) {
 }
 
 // cachesKiB is what the bounded caches and the pools' buffers may add to the heap.
-const cachesKiB = 12 * kib
+const cachesKiB = 8 * kib
 
 // This one runs in the test's own process, so it cannot be parallel.
 func TestServeLeavesNoGoroutineBehind(t *testing.T) {
