@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/gatepost-bot/gatepost/internal/store"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
@@ -23,18 +25,20 @@ func warnings(t *testing.T, db *store.Store) string {
 }
 
 // addReplica gives the first master another replica, whose config has these lines too.
-func (d *deployment) addReplica(config ...string) *server {
+func (d *deployment) addReplica(config ...string) {
 	master := d.masters[0]
-	replica := newServer(d.t, slices.Concat(replicated, config, []string{"replicaof " + master.host + " " + master.port})...)
-	replica.start()
-	return replica
+	newServer(d.t, slices.Concat(replicated, config, []string{"replicaof " + master.host + " " + master.port})...).start()
 }
 
 func TestAWarningNamesReplicasThatSentinelRanks(t *testing.T) {
 	t.Parallel()
 	d := startSentinel(t)
 	db := d.open()
-	equal(t, "the warnings with one replica", warnings(t, db), "")
+	d.addReplica()
+	sentinel := redis.NewSentinelClient(&redis.Options{Addr: d.sentinels[0].Options().Addr})
+	defer sentinel.Close()
+	testenv.Eventually(t, "Sentinel to know both replicas", func() bool { return len(sentinel.Replicas(t.Context(), "main").Val()) == 2 })
+	equal(t, "the warnings with equal replicas", warnings(t, db), "")
 	d.addReplica("replica-priority 10")
 	testenv.Eventually(t, "the warning", func() bool { return strings.Contains(warnings(t, db), "the same replica-priority") })
 }
@@ -50,5 +54,15 @@ func TestEveryMasterOfAClusterIsInspected(t *testing.T) {
 			t.Errorf("with eviction on %s: %q", master.port, got)
 		}
 		must(t, master.ConfigSet(t.Context(), "maxmemory-policy", "noeviction").Err())
+	}
+
+	for _, replica := range d.replicas { // or one would soon move back
+		must(t, replica.ConfigSet(t.Context(), "cluster-allow-replica-migration", "no").Err())
+	}
+	must(t, d.replicas[0].ClusterReplicate(t.Context(), d.masters[1].ClusterMyID(t.Context()).Val()).Err())
+	testenv.Eventually(t, "the warning of a second replica", func() bool { return strings.Contains(warnings(t, db), "several replicas") })
+	d.masters[0].stop() // it has no replica left to take its place
+	if got := warnings(t, db); !strings.Contains(got, d.masters[0].Options().Addr+" does not answer") {
+		t.Errorf("with a master down: %q", got)
 	}
 }

@@ -26,8 +26,8 @@ func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
 	var mu sync.Mutex
 	err = cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
 		found, err := inspectMaster(ctx, master)
-		if errors.Is(err, ErrUnavailable) {
-			return nil // the other partitions can still be served
+		if errors.Is(err, ErrUnavailable) { // the other partitions can still be served
+			found, err = []string{"Redis's master " + master.Options().Addr + " does not answer, so its settings are unchecked: bring it back, and run gatepost doctor"}, nil
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -41,7 +41,7 @@ func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
 func inspectMaster(ctx context.Context, master redis.Cmdable) (warnings []string, err error) {
 	info := map[string]string{}
 	// INFO works where a managed service has withdrawn CONFIG.
-	for _, section := range []string{"server", "persistence", "memory", "replication"} {
+	for _, section := range []string{"server", "persistence", "memory", "replication", "cluster"} {
 		text, err := master.Info(ctx, section).Result()
 		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
 			return nil, unavailable(err)
@@ -75,6 +75,10 @@ func judge(info map[string]string) (warnings []string, err error) {
 	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && info["connected_slaves"] != "0" {
 		warnings = append(warnings,
 			"Redis has replicas but takes writes without them, so a failover can forget that a call ran: set min-replicas-to-write 1")
+	}
+	if replicas, _ := strconv.Atoi(info["connected_slaves"]); replicas > 1 && info["cluster_enabled"] == "1" {
+		warnings = append(warnings,
+			"a master of Redis's Cluster has several replicas, so a failover can elect one that has missed a claim: give each master one")
 	}
 	return warnings, nil
 }
