@@ -67,7 +67,7 @@ func TestTheRecordIsExportedVerifiedOfflineAndPurged(t *testing.T) {
 
 	s.Reload(stack.Defaults + "retention: {decided: 1s}")
 	s.Eventually("the purge", func() bool { return len(s.List("")) == 0 })
-	s.Contains(gatepost("audit", "verify", "--head", live.Head), "contains the 1 head", "that came later")
+	s.Contains(gatepost("audit", "verify", "--head", live.Head), "contains the 1 head", "whether anything later is missing")
 	s.Contains(gatepost("audit", "export"), `"purge":{"subject":"`+id)
 	again := ask()
 	equal(t, "the status of a repeat", again.Status, http.StatusUnprocessableEntity)

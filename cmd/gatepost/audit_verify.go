@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -118,7 +117,7 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 		fmt.Fprintf(out, "… and %d more\n", more)
 	}
 	if report.Faults > 0 {
-		if !report.ExportedAt.IsZero() && !slices.ContainsFunc(report.Findings, beyondSpelling) {
+		if !report.ExportedAt.IsZero() && couldBeRespelled(report.Findings) {
 			fmt.Fprintln(out, "A tool that saves JSON anew changes the signed bytes too, so verify the file as it was exported.")
 		}
 		return
@@ -139,10 +138,7 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	}
 	if len(o.Heads) > 0 {
 		fmt.Fprintf(out, "It contains the %s given.\n", figures.Count(len(o.Heads), "head"))
-		if report.BeyondHeads > 0 {
-			fmt.Fprintf(out, "Not checked: whether anything is missing among or after the %s that came later. Give a later --head as well.\n",
-				figures.Count(report.BeyondHeads, "event"))
-		}
+		fmt.Fprintf(out, "Not checked: whether anything later is missing. It holds %s from after the newest head.\n", figures.Count(report.BeyondHeads, "event"))
 		return
 	}
 	fmt.Fprintln(out, "Not checked: whether its end was cut off. Give --head from the digest in Slack.")
@@ -151,7 +147,16 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	}
 }
 
-// beyondSpelling reports whether a finding takes more than the same JSON in other bytes.
-func beyondSpelling(finding verify.Finding) bool {
-	return finding.Kind != verify.Changed && finding.Kind != verify.Forged
+// couldBeRespelled reports whether the same JSON in other bytes would explain every finding.
+// That also breaks signatures, and so the match with a head, which is a cut without a line.
+func couldBeRespelled(findings []verify.Finding) (changed bool) {
+	for _, finding := range findings {
+		switch {
+		case finding.Kind == verify.Changed:
+			changed = true
+		case finding.Kind != verify.Forged && (finding.Kind != verify.Cut || finding.Line > 0):
+			return false
+		}
+	}
+	return changed
 }
