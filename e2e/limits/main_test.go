@@ -79,11 +79,11 @@ func serve(t *testing.T, ulimit string, options stack.Options) *replica {
 	return r
 }
 
-// serveCapped starts a replica to which Linux refuses more than 512 MiB of data.
+// serveCapped starts a replica to which Linux refuses more than 768 MiB of data.
 func serveCapped(t *testing.T, options stack.Options) *replica {
 	t.Helper()
 	options.Env = append(options.Env, "GOMAXPROCS=2") // each thread's stack counts against the cap
-	return serve(t, fmt.Sprint("-d ", 512*mib/kib), options)
+	return serve(t, fmt.Sprint("-d ", 768*mib/kib), options)
 }
 
 // as returns the installation as another agent uses it.

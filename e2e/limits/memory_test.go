@@ -40,7 +40,7 @@ func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.endless.Store(true)
-	r := serve(t, "", stack.Options{Config: w.config()})
+	r := serveCapped(t, stack.Options{Config: w.config()})
 	w.fail(r.Stack, "/shop", func() { r.Contains(r.Send(http.MethodPost, "/mcp", initialize).Body, `"error"`) })
 	for _, path := range []string{"/shop", "/model"} {
 		w.fail(r.Stack, path, func() {
@@ -56,7 +56,7 @@ func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
 // All the senders stop one byte short, so a service without bounds would hold every body at once.
 func TestManyLargeBodiesAtOnceStayBounded(t *testing.T) {
 	t.Parallel()
-	r := serve(t, "", stack.Options{Config: lookups})
+	r := serveCapped(t, stack.Options{Config: lookups})
 	const size, each = 2 * mib, 150 // 900 MiB in all
 	call := `{"tool": "get_order", "args": {}}`
 	body := []byte("." + call + strings.Repeat(" ", size-len(call)-1)) // refused at its first byte, which saves time
@@ -92,7 +92,7 @@ func TestManyLargeBodiesAtOnceStayBounded(t *testing.T) {
 
 func TestSlowReadersOfLargePagesHoldUpOnlyTheirOwnAgent(t *testing.T) {
 	t.Parallel()
-	r := serve(t, "", stack.Options{Config: lookups})
+	r := serveCapped(t, stack.Options{Config: lookups})
 	const requests = 12
 	for range requests {
 		r.Ask("get_order", object(mib))
