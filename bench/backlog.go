@@ -10,13 +10,14 @@ import (
 	"github.com/gatepost-bot/gatepost/bench/internal/rig"
 	"github.com/gatepost-bot/gatepost/bench/internal/standin"
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
 )
 
 // The probes of a backlog.
 const (
 	createTime = "Create, p50, ms"
 	clickTime  = "Click, p50, ms"
-	sweepTime  = "Sweep, from a deadline to its card's update, p50, ms"
+	sweepTime  = "Sweep, from a deadline to its card's update less the fixed delay, p50, ms"
 	inboxTime  = "Inbox, p50, ms"
 )
 
@@ -145,7 +146,7 @@ func probeSweeps(ctx context.Context, sides []side, length time.Duration, latenc
 		return err
 	}
 	for _, e := range expiries {
-		latencies[e.side][sweepTime] = append(latencies[e.side][sweepTime], (<-e.seen).Sub(e.due))
+		latencies[e.side][sweepTime] = append(latencies[e.side][sweepTime], (<-e.seen).Sub(e.due)-jobs.UpdateDelay)
 	}
 	return nil
 }
