@@ -7,44 +7,45 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 )
 
+// unfitError means that a server answers, but is not one that Gatepost can use.
+type unfitError struct{ error }
+
 // Inspect returns an error unless every master is Redis 7 or later, or Valkey,
 // and a warning with its fix for each setting under which it may lose data.
-func (s *Store) Inspect(ctx context.Context) (warnings []string, err error) {
-	cluster, clustered := redisOf(s).(*redis.ClusterClient)
-	if !clustered {
-		if warnings, err = inspectMaster(ctx, redisOf(s)); err == nil && s.sentinels != "" && ranksReplicas(ctx, s.sentinels) {
-			warnings = append(warnings,
-				"Redis's replicas differ in priority, so Sentinel can promote one that has missed a claim: give all the same replica-priority")
+func (s *Store) Inspect(ctx context.Context) ([]string, error) {
+	_, clustered := redisOf(s).(*redis.ClusterClient)
+	warnings, err := fromEachMaster(ctx, s, func(ctx context.Context, master *redis.Client) ([]string, error) {
+		info, err := settingsOf(ctx, master)
+		switch {
+		case err == nil:
+			return judge(info)
+		case clustered: // the other partitions can still be served
+			return []string{"Redis's master " + master.Options().Addr + " does not answer, so its settings are unchecked: bring it back, and run gatepost doctor"}, nil
+		default:
+			return nil, err
 		}
-		return warnings, err
-	}
-	var mu sync.Mutex
-	err = cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		found, err := inspectMaster(ctx, master)
-		if errors.Is(err, ErrUnavailable) { // the other partitions can still be served
-			found, err = []string{"Redis's master " + master.Options().Addr + " does not answer, so its settings are unchecked: bring it back, and run gatepost doctor"}, nil
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		warnings = append(warnings, found...)
-		return err
 	})
-	slices.Sort(warnings)
-	return slices.Compact(warnings), err
+	if unfit, ok := errors.AsType[unfitError](err); ok {
+		return warnings, unfit // not as ErrUnavailable, since waiting will not help
+	}
+	if err == nil && s.sentinels != "" && ranksReplicas(ctx, s.sentinels) {
+		warnings = append(warnings,
+			"Redis's replicas differ in priority, so Sentinel can promote one that has missed a claim: give all the same replica-priority")
+	}
+	return warnings, err
 }
 
-func inspectMaster(ctx context.Context, master redis.Cmdable) (warnings []string, err error) {
+func settingsOf(ctx context.Context, master *redis.Client) (map[string]string, error) {
 	info := map[string]string{}
 	// INFO works where a managed service has withdrawn CONFIG.
 	for _, section := range []string{"server", "persistence", "memory", "replication", "cluster"} {
 		text, err := master.Info(ctx, section).Result()
 		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
-			return nil, unavailable(err)
+			return nil, err
 		}
 		for line := range strings.Lines(text) {
 			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
@@ -52,17 +53,17 @@ func inspectMaster(ctx context.Context, master redis.Cmdable) (warnings []string
 			}
 		}
 	}
-	return judge(info)
+	return info, nil
 }
 
 func judge(info map[string]string) (warnings []string, err error) {
 	version := info["redis_version"]
 	if version == "" {
-		return nil, errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")
+		return nil, unfitError{errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")}
 	}
 	major, _, _ := strings.Cut(version, ".")
 	if number, _ := strconv.Atoi(major); number < 7 {
-		return nil, fmt.Errorf("the store is Redis %s: use Redis 7 or later, or Valkey", version)
+		return nil, unfitError{fmt.Errorf("the store is Redis %s: use Redis 7 or later, or Valkey", version)}
 	}
 	if info["aof_enabled"] != "1" {
 		warnings = append(warnings,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -29,5 +30,12 @@ func TestInspectWarnsOfSettingsThatLoseData(t *testing.T) {
 		if _, err := judge(map[string]string{"redis_version": version}); err == nil {
 			t.Errorf("version %q was accepted", version)
 		}
+	}
+}
+
+func TestAnUnfitServerIsNotCalledUnavailable(t *testing.T) {
+	s := open(t, testenv.RealRedis(t, "--rename-command", "INFO", ""))
+	if _, err := s.Inspect(t.Context()); err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "does not report a version") {
+		t.Errorf("got %v", err)
 	}
 }
