@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/redis/go-redis/v9"
 
@@ -51,11 +52,13 @@ func (d dumpedKey) sealedIn() string {
 	return ""
 }
 
-func (w world) openStore() *store.Store {
-	w.T.Helper()
-	db, err := store.Open(w.Context(), store.Options{URL: w.RedisURL, Keys: [][]byte{fixtureKey}})
-	w.Check(err)
-	w.T.Cleanup(func() { _ = db.Close() })
+func openStore(t testing.TB, url, mode string) *store.Store {
+	t.Helper()
+	db, err := store.Open(t.Context(), store.Options{URL: url, Mode: mode, Keys: [][]byte{fixtureKey}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
@@ -75,7 +78,7 @@ func (w world) unseal(db *store.Store, d dumpedKey) (plain json.RawMessage) {
 
 func (w world) dumpRedis() (dump []dumpedKey) {
 	w.T.Helper()
-	ctx, db := w.Context(), w.openStore()
+	ctx, db := w.Context(), openStore(w.T, w.RedisURL, "single")
 	for _, key := range slices.Sorted(slices.Values(w.redis.Keys(ctx, "*").Val())) {
 		switch line := (dumpedKey{Key: key, Type: w.redis.Type(ctx, key).Val()}); line.Type {
 		case "string":

@@ -85,7 +85,7 @@ func (w oldWorld) verifyExport(dir string) (head string) {
 }
 
 func (w oldWorld) openEveryRecord(dump []dumpedKey) {
-	ctx, db := w.Context(), w.openStore()
+	ctx, db := w.Context(), openStore(w.T, w.RedisURL, "single")
 	gate := approvals.NewService(db, nil, nil)
 	host := agent.NewHost(db, gate, nil, nil, slog.Default())
 	statuses := map[string]approvals.Status{}

@@ -11,13 +11,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
-func (d *deployment) open() *store.Store {
-	db, err := store.Open(d.t.Context(), store.Options{URL: d.url, Mode: d.mode, Keys: [][]byte{fixtureKey}})
-	must(d.t, err)
-	d.t.Cleanup(func() { _ = db.Close() })
-	return db
-}
-
 func warnings(t *testing.T, db *store.Store) string {
 	found, err := db.Inspect(t.Context())
 	must(t, err)
@@ -33,7 +26,7 @@ func (d *deployment) addReplica(config ...string) {
 func TestAWarningNamesReplicasThatSentinelRanks(t *testing.T) {
 	t.Parallel()
 	d := startSentinel(t)
-	db := d.open()
+	db := openStore(t, d.url, d.mode)
 	d.addReplica()
 	sentinel := redis.NewSentinelClient(&redis.Options{Addr: d.sentinels[0].Options().Addr})
 	defer sentinel.Close()
@@ -46,7 +39,7 @@ func TestAWarningNamesReplicasThatSentinelRanks(t *testing.T) {
 func TestEveryMasterOfAClusterIsInspected(t *testing.T) {
 	t.Parallel()
 	d := startCluster(t)
-	db := d.open()
+	db := openStore(t, d.url, d.mode)
 	equal(t, "the warnings at first", warnings(t, db), "")
 	for _, master := range d.masters {
 		must(t, master.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
