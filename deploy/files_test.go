@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/gatepost-bot/gatepost/internal/store/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
@@ -55,9 +53,7 @@ func TestGatepostHasNoWarningForRedisConf(t *testing.T) {
 	if warnings, err := storetest.Open(t, url).Inspect(t.Context()); err != nil || len(warnings) > 0 {
 		t.Errorf("got %q and %v", warnings, err)
 	}
-	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
-	defer client.Close()
-	if got, err := client.ConfigGet(t.Context(), "appendfsync").Result(); got["appendfsync"] != "always" {
+	if got, err := storetest.Client(t, url).ConfigGet(t.Context(), "appendfsync").Result(); got["appendfsync"] != "always" {
 		t.Errorf("got %v and %v", got, err)
 	}
 }

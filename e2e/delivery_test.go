@@ -7,10 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/gatepost-bot/gatepost/internal/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/store/storetest"
 )
 
 func awaitDeliveryError(s *stack.Stack, id, text string) {
@@ -129,8 +128,7 @@ func TestAClickThatIsNotStoredShowsNoSuccess(t *testing.T) {
 		r := s.Ask("refund", `{"amount":80}`)
 		card := s.Card(r.ID)
 		s.Open(s.Ben, r.ID, "Edit")
-		server := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(s.RedisURL, "redis://")})
-		defer server.Close()
+		server := storetest.Client(t, s.RedisURL)
 		s.Check(server.ConfigSet(t.Context(), "maxmemory", "1").Err())
 		s.Check(s.Ana.Click(card, "Approve"))
 		s.Told(s.Ana, "may not have been saved")

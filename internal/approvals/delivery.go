@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
@@ -102,10 +101,7 @@ func (t *transition) noticeCard(found Card) {
 	card, has := r.Card()
 	found.Mates, found.Moved = r.Mates, has && card.Channel != found.Channel
 	r.Cards = append(r.Cards, found)
-	t.oweUpdate(found)
-	if len(r.Mates) > 0 { // that job records it on the others
-		owe(&t.commit, store.Job{Kind: jobs.Post, Subject: cardSubject(r.ID, r.Mates)})
-	}
+	t.oweUpdate(found) // which also records a shared card on the others
 }
 
 func (r *Request) cardAt(message Message) *Card {

@@ -10,7 +10,9 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/blocks"
 	"github.com/gatepost-bot/gatepost/internal/bot/internal/pace"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/slackerr"
+	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
 // board is what a card's job is about: one request, or those of a batch that share a card.
@@ -30,6 +32,11 @@ func (b *Bot) loadBoard(ctx context.Context, subject string) (board, error) {
 // seated are the requests whose place is still on this board.
 func (bd board) seated() []*approvals.Request {
 	return slices.DeleteFunc(slices.Clone(bd.requests), func(r *approvals.Request) bool { return (len(r.Mates) > 0) != bd.shared })
+}
+
+func lacksCard(r *approvals.Request) bool {
+	_, has := r.Card()
+	return !has
 }
 
 // cards are the messages that show the board.
@@ -74,22 +81,23 @@ func (bd board) plain() blocks.Message {
 
 func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, err error) {
 	bd, err := b.loadBoard(ctx, subject)
-	seated, posted := bd.seated(), bd.cards()
-	// Even a request that is decided must know of the card that shows it, or its next change would owe no update.
-	first := slices.IndexFunc(seated, func(r *approvals.Request) bool {
-		return r.NeedsCard() || len(posted) > 0 && len(r.Cards) == 0
-	})
-	if err != nil || first < 0 {
+	if err != nil {
 		return again, err
 	}
-	var card approvals.Card
-	if bd.shared && len(posted) > 0 {
-		// The card is there, but not each of its requests knows, and it may not show them all.
-		card = posted[0]
-		if lost, err := b.updateCard(ctx, bd, card); lost || err != nil {
-			return b.store.Now(), err
+	seated := bd.seated()
+	if bd.shared && len(bd.cards()) > 0 {
+		// Only the update job redraws a card, or an old drawing could land on a newer one.
+		if slices.ContainsFunc(seated, lacksCard) {
+			err = b.store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
 		}
-	} else if card, err = b.placeCard(ctx, bd, seated[first]); err != nil {
+		return again, err
+	}
+	first := slices.IndexFunc(seated, (*approvals.Request).NeedsCard)
+	if first < 0 {
+		return again, nil
+	}
+	card, err := b.placeCard(ctx, bd, seated[first])
+	if err != nil {
 		return again, b.showFailure(ctx, seated, seated[first].Gate.Channel, err)
 	}
 	card.Mates = seated[first].Mates
@@ -133,16 +141,27 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 		return again, err
 	}
 	// The newest card is the one that people use. One that fails must not hold up the others.
-	for _, card := range slices.Backward(bd.cards()) {
-		_, failure := b.updateCard(ctx, bd, card)
-		err = errors.Join(err, failure)
+	cards, anyLost := bd.cards(), false
+	for _, card := range slices.Backward(cards) {
+		lost, failure := b.updateCard(ctx, bd, card)
+		anyLost, err = anyLost || lost, errors.Join(err, failure)
 	}
 	if err != nil {
 		return again, err
 	}
+	if anyLost {
+		return b.store.Now(), nil // to go on from what is left
+	}
 	for _, r := range bd.seated() {
-		if _, has := r.Card(); has && r.DeliveryError != "" {
+		switch lacks := lacksCard(r); {
+		case !lacks && r.DeliveryError != "":
 			err = errors.Join(err, b.gate.SetDeliveryError(ctx, r.ID, ""))
+		case lacks && bd.shared && len(cards) > 0:
+			// Even a request that is decided must know of its card, or its next change would owe no update.
+			err = errors.Join(err, b.gate.CardPosted(ctx, r, cards[0]))
+		case bd.shared && r.NeedsCard():
+			// The card was lost before this request knew of it, so that loss owed it none.
+			err = errors.Join(err, b.store.Schedule(ctx, store.Job{Kind: jobs.Post, Subject: subject}))
 		}
 	}
 	return again, err

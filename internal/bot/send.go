@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/approvals"
 	"github.com/gatepost-bot/gatepost/internal/blocks"
 	"github.com/gatepost-bot/gatepost/internal/bot/internal/pace"
+	"github.com/gatepost-bot/gatepost/internal/jobs"
 	"github.com/gatepost-bot/gatepost/internal/slackerr"
 )
 
@@ -41,10 +42,15 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 	return posted, err
 }
 
+// update sends nothing once another replica may have the job, and awaits what it has
+// sent. Slack keeps the update that it handles last, and that must be the newest.
 func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
 	return s.pacer.Do(ctx, call, func() (time.Duration, error) {
-		updated, err := s.chat(ctx, "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
+		if !jobs.Held(ctx) {
+			return 0, pace.LaterError{}
+		}
+		updated, err := s.chat(context.WithoutCancel(ctx), "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
 		return slackerr.RetryAfter(err), confirmed(updated.TS, err)
 	})
 }

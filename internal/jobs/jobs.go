@@ -49,3 +49,17 @@ type Handler struct {
 	// Started, if set, is told how long after it was due each job started.
 	Started func(lag time.Duration)
 }
+
+type leaseKey struct{}
+
+// WithLease returns the context for a handler, whose lease can be trusted while held reports true.
+func WithLease(ctx context.Context, held func() bool) context.Context {
+	return context.WithValue(ctx, leaseKey{}, held)
+}
+
+// Held reports whether no other replica can have taken the job over. A process
+// that wakes from a pause learns it here at once, and from its context only later.
+func Held(ctx context.Context) bool {
+	held, leased := ctx.Value(leaseKey{}).(func() bool)
+	return ctx.Err() == nil && (!leased || held())
+}

@@ -14,12 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
-const (
-	// leaseFor is how long a dead replica's job waits for another.
-	leaseFor   = 10 * time.Second
-	renewEvery = leaseFor / 4
-	maxBackOff = time.Minute
-)
+const maxBackOff = time.Minute
 
 // queue runs one kind of job.
 type queue struct {
@@ -89,11 +84,12 @@ func (q *queue) run(ctx, working context.Context) {
 		}
 		select {
 		case p := <-q.ready:
+			asked := time.Now()
 			for _, lease := range q.lease(working, p) {
 				q.busy <- struct{}{}
 				crew.run(func() {
 					defer func() { <-q.busy }()
-					q.work(working, p, lease)
+					q.work(working, p, newHold(q.store, lease, asked))
 				})
 			}
 		case <-ctx.Done():
@@ -114,32 +110,28 @@ func (q *queue) lease(ctx context.Context, p store.Partition) []store.Lease {
 	return leases
 }
 
-func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease) {
+func (q *queue) work(ctx context.Context, p store.Partition, h *hold) {
 	if q.handler.Started != nil {
-		q.handler.Started(lease.Lag)
+		q.handler.Started(h.Lag)
 	}
-	held, release := context.WithCancel(ctx)
-	renewal := time.AfterFunc(renewEvery, func() { q.renew(held, lease, release) })
-	again, err := q.call(held, lease.Subject)
-	renewal.Stop()
+	held, release := h.keep(ctx)
+	again, err := q.call(held, h.Subject)
 	release()
 	if errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrUnavailable) {
 		// A missing key may yet be added, but damage stays.
-		q.log.Error("job dropped", "subject", lease.Subject, "error", err)
+		q.log.Error("job dropped", "subject", h.Subject, "error", err)
 		err = nil
 	}
 	if err != nil {
-		if retry := q.store.Now().Add(backOff(lease.Failures)); retry.After(again) {
+		if retry := q.store.Now().Add(backOff(h.Failures)); retry.After(again) {
 			again = retry
 		}
-		q.log.Warn("job failed, and will be retried", "subject", lease.Subject, "failures", lease.Failures+1, "error", err)
+		q.log.Warn("job failed, and will be retried", "subject", h.Subject, "failures", h.Failures+1, "error", err)
 	}
 
-	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
-	defer cancel()
-	due, err := q.store.FinishJob(finishing, lease, again, err != nil)
+	due, err := h.finish(ctx, again, err != nil)
 	if err != nil {
-		q.log.Warn("cannot finish a job, so it will repeat", "subject", lease.Subject, "error", err)
+		q.log.Warn("cannot finish a job, so it will repeat", "subject", h.Subject, "error", err)
 	} else if !due.IsZero() {
 		q.markAt(p, due)
 	}
@@ -152,21 +144,6 @@ func (q *queue) call(ctx context.Context, subject string) (again time.Time, err 
 		}
 	}()
 	return q.handler.Do(ctx, subject)
-}
-
-// renew keeps a lease until ctx ends, and calls lost once another replica has the job.
-func (q *queue) renew(ctx context.Context, lease store.Lease, lost func()) {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		if held, err := q.store.RenewJob(ctx, lease, leaseFor); err == nil && !held {
-			lost()
-		}
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
-	}
 }
 
 // backOff doubles from about a second, with jitter so that jobs which failed together spread out.

@@ -107,3 +107,35 @@ func TestAStuckKindDelaysNoOtherAndShutdownWaitsForIt(t *testing.T) {
 		t.Errorf("%d of %d running jobs finished", drained.Load(), stuck.Load())
 	}
 }
+
+// What it did late may have undone the work of the replica that took over.
+func TestAJobThatOutlastsItsLeaseKnowsAndIsRepeatedOnceRedisIsBack(t *testing.T) {
+	t.Parallel()
+	url := testenv.RealRedis(t)
+	s, redis := storetest.Open(t, url), storetest.Client(t, url)
+	must := func(command ...any) {
+		if err := redis.Do(t.Context(), command...).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var attempts atomic.Int32
+	started, proceed := make(chan context.Context, 1), make(chan struct{})
+	run(t, s, handler("kind", func(ctx context.Context, _ string) error {
+		if attempts.Add(1) == 1 {
+			started <- ctx
+			<-proceed
+		}
+		return nil
+	}))
+	schedule(t, s, "kind", 1, time.Time{})
+	job := <-started
+	testenv.Eventually(t, "the lease to be held", func() bool { return jobs.Held(job) })
+
+	must("ACL", "SETUSER", "default", "-@scripting")
+	must("FLUSHALL") // as if another replica had finished the job
+	testenv.Eventually(t, "the lease to be in doubt", func() bool { return !jobs.Held(job) })
+	close(proceed)
+	time.Sleep(500 * time.Millisecond)
+	must("ACL", "SETUSER", "default", "+@scripting")
+	testenv.Eventually(t, "the repeat", func() bool { return attempts.Load() == 2 })
+}

@@ -16,8 +16,9 @@ type Fault struct {
 	Channel string // empty matches every channel
 	Times   int    // zero means until it is removed
 
-	Delay time.Duration   // before the call is handled, even if the caller gives up
-	Until <-chan struct{} // holds the call until this closes
+	OnArrival func()          // is called before the call is held
+	Delay     time.Duration   // before the call is handled, even if the caller gives up
+	Until     <-chan struct{} // holds the call until this closes
 
 	Error      string        // refuse with this code, such as "internal_error"
 	Status     int           // answer with this HTTP status, such as 503
@@ -90,6 +91,9 @@ func (s *Sim) channelID(name string) string {
 
 // stall waits as the fault asks, and reports whether the Sim is still open.
 func (s *Sim) stall(f Fault) bool {
+	if f.OnArrival != nil {
+		f.OnArrival()
+	}
 	if f.Until != nil {
 		select {
 		case <-f.Until:

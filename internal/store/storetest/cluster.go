@@ -25,8 +25,7 @@ func Cluster(t testing.TB) (url string, nodes []*redis.Client) {
 	for i := range 2 {
 		_, bus, _ := net.SplitHostPort(testenv.FreeAddr(t))
 		url = testenv.RealRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
-		node := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
-		t.Cleanup(func() { _ = node.Close() })
+		node := Client(t, url)
 		check(node.ClusterAddSlotsRange(ctx, i*half, (i+1)*half-1).Err())
 		if host, port, _ := net.SplitHostPort(node.Options().Addr); i > 0 {
 			check(nodes[0].Do(ctx, "CLUSTER", "MEET", host, port, bus).Err())

@@ -2,7 +2,10 @@
 package storetest
 
 import (
+	"strings"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
@@ -17,4 +20,11 @@ func Open(t testing.TB, url string) *store.Store {
 	}
 	t.Cleanup(func() { _ = s.Close() })
 	return s
+}
+
+// Client connects straight to the single Redis at url, for what no store would do.
+func Client(t testing.TB, url string) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
+	t.Cleanup(func() { _ = client.Close() })
+	return client
 }
