@@ -40,7 +40,10 @@ linters:
         scheduler:
           files: ["**/scheduler/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/internal/jobs, github.com/gatepost-bot/gatepost/internal/store]
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/jobs
+            - github.com/gatepost-bot/gatepost/internal/pause
+            - github.com/gatepost-bot/gatepost/internal/store
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: the scheduler is given its handlers}
         store:
