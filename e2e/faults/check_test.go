@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
 // violation is a way in which a guarantee can break.
@@ -66,7 +67,7 @@ func (r *round) check(began time.Time) {
 		}
 	}
 	for _, replica := range r.replicas {
-		if log := replica.output(); strings.Contains(log, "panic") || strings.Contains(log, "DATA RACE") {
+		if log := replica.output(); testenv.Crashed(log) {
 			r.found(crashed, nil, "%s", log)
 		}
 	}

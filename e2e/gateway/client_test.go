@@ -126,7 +126,8 @@ func (c *client) overStdio(wait string) {
 	c.T.Cleanup(func() {
 		_ = gateway.Process.Kill()
 		_ = gateway.Wait()
-		c.Lacks(log.String(), "DATA RACE", "panic", c.Key, "A-1")
+		c.Survived(log.String())
+		c.Lacks(log.String(), c.Key, "A-1")
 	})
 	c.send = func(line string) { _, _ = io.WriteString(input, line+"\n") }
 	c.vanish = func() { _ = input.Close() }

@@ -1,7 +1,6 @@
 package limits
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"log/slog"
@@ -20,6 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/service"
 	"github.com/gatepost-bot/gatepost/internal/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testenv"
 )
 
 // sender is a second reading of who a payload is from.
@@ -127,7 +127,7 @@ func pending(t *testing.T, gate *approvals.Service) *approvals.Request {
 type panicLog struct{ line atomic.Pointer[string] }
 
 func (l *panicLog) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte("panic")) {
+	if testenv.Crashed(string(line)) {
 		l.line.Store(new(string(line)))
 	}
 	return len(line), nil

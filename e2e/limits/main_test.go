@@ -69,7 +69,8 @@ func serve(t *testing.T, ulimit string, options stack.Options) *replica {
 	t.Cleanup(func() {
 		_ = r.process.Kill()
 		<-r.exit
-		r.Lacks(r.log.String(), "panic", "DATA RACE", "too many open files", "out of memory")
+		r.Survived(r.log.String())
+		r.Lacks(r.log.String(), "too many open files", "out of memory")
 		if log := r.log.String(); t.Failed() {
 			t.Logf("the log ends:\n%s", log[max(len(log)-4*kib, 0):])
 		}

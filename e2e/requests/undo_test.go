@@ -27,9 +27,9 @@ rules:
 }
 
 const (
-	labelArgs = `{"order": "A-1", "customer": {"pin": "4711"}}`
+	labelArgs = `{"order": "A-1", "customer": {"pin": "pin-4711"}}`
 	labelled  = `{"id": 9007199254740993}`
-	undoArgs  = `{"id":9007199254740993,"why":"Undo on A-1","code":"4711"}`
+	undoArgs  = `{"id":9007199254740993,"why":"Undo on A-1","code":"pin-4711"}`
 )
 
 // label runs a reviewed call as an outside agent, and returns the id of its undo.
@@ -78,7 +78,7 @@ func TestAReviewedCallIsUndoneOnceOrKept(t *testing.T) {
 	card := s.Card(undo)
 	equal(t, "the buttons", labels(card), "Keep, Undo")
 	s.Contains(card.Text(), "billing ran add_label", "remove_label", "id: 9007199254740993", "Undo on A-1", "⟦redacted⟧")
-	s.Lacks(card.Text()+card.Fallback, "4711")
+	s.Lacks(card.Text()+card.Fallback, "pin-4711")
 	equal(t, "the agent's cancellation", s.Send(http.MethodPost, "/v1/requests/"+undo+"/cancel", "").Status, http.StatusForbidden)
 	s.Click(s.Cy, undo, "Undo")
 	s.Told(s.Cy, "not an approver")
@@ -93,7 +93,7 @@ func TestAReviewedCallIsUndoneOnceOrKept(t *testing.T) {
 	equal(t, "who claimed it", s.Events(undo, "claimed")[0].Actor, "gatepost")
 	equal(t, "the link back", undoOf(s, detailsOf(s, undo).Undoes), undo)
 	equal(t, "the undo of a failed call", detailsOf(s, failed.ID).UndoID, "")
-	s.Lacks(s.Replicas[0].Log()+s.Replicas[1].Log(), "4711", "level=ERROR")
+	s.Lacks(s.Replicas[0].Log()+s.Replicas[1].Log(), "pin-4711", "level=ERROR")
 }
 
 func TestAnUndoReadsAResultInMCPsEnvelope(t *testing.T) {

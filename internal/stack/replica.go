@@ -46,9 +46,7 @@ func (s *Stack) AddReplica() *Replica {
 	s.Replicas = append(s.Replicas, r)
 	s.T.Cleanup(func() {
 		r.Kill()
-		if log := r.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-			s.T.Error("a replica raced or panicked")
-		}
+		s.Survived(r.Log())
 		if s.T.Failed() {
 			s.T.Logf("the log of %s:\n%s", r.URL, r.Log())
 		}
@@ -123,3 +121,11 @@ func (r *Replica) Restart() {
 
 // Log is all that the replica has logged, over all of its starts.
 func (r *Replica) Log() string { return r.log.String() }
+
+// Survived fails the test if a log tells of a panic or a data race.
+func (s *Stack) Survived(log string) {
+	s.T.Helper()
+	if testenv.Crashed(log) {
+		s.T.Errorf("a program raced or panicked:\n%s", log)
+	}
+}

@@ -6,8 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"testing"
+	"time"
 )
 
 func strict() bool { return os.Getenv("GATEPOST_TEST_STRICT") == "1" }
@@ -70,3 +72,22 @@ func Shared(t testing.TB, name string) []byte {
 	}
 	return data
 }
+
+// Patience is the limit on one wait. It only ends a hung test, so a busy machine fails none.
+const Patience = 3 * time.Minute
+
+// Eventually waits until done reports true.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// The word must begin there, since a random id can hold "panic".
+var crash = regexp.MustCompile(`\bpanic|DATA RACE`)
+
+// Crashed reports whether a program's log tells of a panic or a data race.
+func Crashed(log string) bool { return crash.MatchString(log) }
