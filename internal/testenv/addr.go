@@ -7,13 +7,16 @@ import (
 	"testing"
 )
 
+// Browsers and Node's fetch refuse some ports, of which 10080 is the highest.
+const lowestPort = 11_000
+
 // FreeAddr returns a loopback address that nothing listens on, and that stays the
 // test's own while its server is down. The system hands out only higher ports. Other
 // tests, in any process, are kept off by a UDP socket that holds the same number.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	for range 100 {
-		if addr := "127.0.0.1:" + strconv.Itoa(10_000+rand.N(22_000)); reserve(t, addr) {
+		if addr := "127.0.0.1:" + strconv.Itoa(lowestPort+rand.N(21_000)); reserve(t, addr) {
 			return addr
 		}
 	}
