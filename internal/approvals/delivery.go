@@ -31,6 +31,11 @@ func (r *Request) NeedsCard() bool {
 	return (r.Open() || r.UndoFailed() || len(r.Cards) > 0) && !has
 }
 
+// MissedSharedCard reports whether the request was born into a batch whose card it does not know.
+func (r *Request) MissedSharedCard() bool {
+	return len(r.Ledger.Mates) > 0 && !slices.ContainsFunc(r.Cards, func(card Card) bool { return len(card.Mates) > 0 })
+}
+
 // Shown returns the requests that the subject of a card's job stands for, and
 // whether they are a batch's. It returns none if they no longer exist, and is
 // Unavailable while a batch is still being stored.
@@ -69,27 +74,40 @@ func (s *Service) CardPosted(ctx context.Context, shown *Request, card Card) err
 		r := t.r
 		// An edit may have sent the request elsewhere while its card was on the way.
 		card.Moved = len(card.Mates) != len(r.Mates) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
-		known := r.cardAt(card.Message)
-		if known == nil {
-			r.Cards = append(r.Cards, card)
-		} else {
-			known.ThreadTS, known.Moved = cmp.Or(card.ThreadTS, known.ThreadTS), known.Moved || card.Moved
-		}
+		recorded := r.cardAt(card.Message)
 		// A click that came first has owed an update, but a shared card may have been redrawn since.
-		if (known == nil || len(card.Mates) > 0) && shown.look().differs(r.look()) {
+		if (recorded == nil || len(card.Mates) > 0) && shown.look().differs(r.look()) {
 			t.oweUpdate(card)
 		}
-		if card.Moved {
-			return
+		if recorded == nil {
+			card.Announced = false // it may be the copy that a mate has
+			r.Cards = append(r.Cards, card)
+			recorded = r.cardAt(card.Message)
 		}
-		r.DeliveryError = ""
-		if r.Open() && r.Gate.Notify == policy.NotifyDM {
-			t.owe(NoticeInvite)
-		}
-		if r.Open() && r.Thread != (Message{}) && card.ThreadTS == "" {
-			t.owe(NoticeLink)
+		recorded.ThreadTS, recorded.Moved = cmp.Or(card.ThreadTS, recorded.ThreadTS), recorded.Moved || card.Moved
+		if !card.Moved {
+			r.DeliveryError = ""
+			t.announce(recorded)
+		} else if r.NeedsCard() {
+			r.Mates = nil // as when a request moves later, its next card is its own
 		}
 	})
+}
+
+// announce owes the notices that point to a new card.
+func (t *transition) announce(card *Card) {
+	r := t.r
+	if card.Announced || !r.Open() {
+		return
+	}
+	invite, link := r.Gate.Notify == policy.NotifyDM, r.Thread != (Message{}) && card.ThreadTS == ""
+	if invite {
+		t.owe(NoticeInvite)
+	}
+	if link {
+		t.owe(NoticeLink)
+	}
+	card.Announced = invite || link
 }
 
 // noticeCard records a card whose post was not, because Slack's answer or the commit was lost.
@@ -97,6 +115,9 @@ func (t *transition) noticeCard(found Card) {
 	r := t.r
 	if found.TS == "" || r.cardAt(found.Message) != nil || len(r.Cards) >= maxCards {
 		return
+	}
+	if len(r.Mates) == 0 && r.MissedSharedCard() {
+		return // it has left its batch, and this may be the batch's card, which it would overwrite
 	}
 	card, has := r.Card()
 	found.Mates, found.Moved = r.Mates, has && card.Channel != found.Channel

@@ -226,6 +226,8 @@ type Card struct {
 	Mates []string `json:"mates,omitempty"`
 	// Moved marks a card whose request went on to other approvers.
 	Moved bool `json:"moved,omitempty"`
+	// Announced marks a card for which notices were owed, since it may be recorded twice.
+	Announced bool `json:"announced,omitempty"`
 }
 
 // Card returns the card on which the request can be decided, if it has one.

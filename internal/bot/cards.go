@@ -15,69 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/store"
 )
 
-// board is what a card's job is about: one request, or those of a batch that share a card.
-type board struct {
-	requests []*approvals.Request
-	shared   bool
-}
-
-func (b *Bot) loadBoard(ctx context.Context, subject string) (board, error) {
-	requests, shared, err := b.gate.Shown(ctx, subject)
-	if approvals.CodeOf(err) == approvals.Unavailable {
-		err = pace.LaterError{After: 100 * time.Millisecond} // the rest of the batch is on its way
-	}
-	return board{requests, shared}, err
-}
-
-// seated are the requests whose place is still on this board.
-func (bd board) seated() []*approvals.Request {
-	return slices.DeleteFunc(slices.Clone(bd.requests), func(r *approvals.Request) bool { return (len(r.Mates) > 0) != bd.shared })
-}
-
-func lacksCard(r *approvals.Request) bool {
-	_, has := r.Card()
-	return !has
-}
-
-// cards are the messages that show the board.
-func (bd board) cards() []approvals.Card {
-	var cards []approvals.Card
-	for _, r := range bd.requests {
-		for _, card := range r.Cards {
-			known := slices.ContainsFunc(cards, func(other approvals.Card) bool { return other.Message == card.Message })
-			if !known && (len(card.Mates) > 0) == bd.shared {
-				cards = append(cards, card)
-			}
-		}
-	}
-	return cards
-}
-
-// show sends the board's drawing, or a plainer one if Slack will not take that.
-func (b *Bot) show(bd board, card approvals.Card, send func(blocks.Message) error) error {
-	var full blocks.Message
-	switch r := bd.requests[0]; {
-	case bd.shared:
-		full = blocks.BatchCard(bd.requests, card.Message, b.slack.mentions(bd.requests...))
-	case card.Moved:
-		return send(blocks.MovedCard(r))
-	default:
-		full = blocks.Card(r, b.slack.mentions(r))
-	}
-	err := send(full)
-	if slackerr.Unfit(err) {
-		b.log.Warn("Slack refused a card, so it gets a plainer one", "request", bd.requests[0].ID, "error", err)
-		err = send(bd.plain())
-	}
-	return err
-}
-
-func (bd board) plain() blocks.Message {
-	if bd.shared {
-		return blocks.Plain("An agent has asked to make several calls. Type /gatepost pending to see those that wait for you.")
-	}
-	return blocks.FallbackCard(bd.requests[0])
-}
+const recordWithin = 10 * time.Second
 
 func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, err error) {
 	bd, err := b.loadBoard(ctx, subject)
@@ -87,7 +25,7 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	seated := bd.seated()
 	if bd.shared && len(bd.cards()) > 0 {
 		// Only the update job redraws a card, or an old drawing could land on a newer one.
-		if slices.ContainsFunc(seated, lacksCard) {
+		if slices.ContainsFunc(bd.requests, (*approvals.Request).MissedSharedCard) {
 			err = b.store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
 		}
 		return again, err
@@ -100,9 +38,12 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	if err != nil {
 		return again, b.showFailure(ctx, seated, seated[first].Gate.Channel, err)
 	}
+	// Even if the job has passed to another replica, only this one knows of this card.
+	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordWithin)
+	defer cancel()
 	card.Mates = seated[first].Mates
 	for _, r := range seated {
-		err = errors.Join(err, b.gate.CardPosted(ctx, r, card))
+		err = errors.Join(err, b.gate.CardPosted(recording, r, card))
 	}
 	return again, err
 }
@@ -143,6 +84,9 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 	// The newest card is the one that people use. One that fails must not hold up the others.
 	cards, anyLost := bd.cards(), false
 	for _, card := range slices.Backward(cards) {
+		if ctx.Err() != nil {
+			return again, ctx.Err()
+		}
 		lost, failure := b.updateCard(ctx, bd, card)
 		anyLost, err = anyLost || lost, errors.Join(err, failure)
 	}
@@ -153,10 +97,10 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 		return b.store.Now(), nil // to go on from what is left
 	}
 	for _, r := range bd.seated() {
-		switch lacks := lacksCard(r); {
-		case !lacks && r.DeliveryError != "":
+		switch _, has := r.Card(); {
+		case has && r.DeliveryError != "":
 			err = errors.Join(err, b.gate.SetDeliveryError(ctx, r.ID, ""))
-		case lacks && bd.shared && len(cards) > 0:
+		case !has && bd.shared && len(cards) > 0:
 			// Even a request that is decided must know of its card, or its next change would owe no update.
 			err = errors.Join(err, b.gate.CardPosted(ctx, r, cards[0]))
 		case bd.shared && r.NeedsCard():

@@ -32,34 +32,32 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 		channel = name.(string) // its cards and its threads count against one limit
 	}
 	call.Lane, call.Every, call.Channel = "chat.postMessage "+channel, time.Second, channel
-	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
-		posted, err = s.chat(ctx, "chat.postMessage", chatCall{Channel: to.Channel, ThreadTS: to.TS}, message)
-		return slackerr.RetryAfter(err), confirmed(posted.TS, err)
-	})
+	posted, err = s.send(ctx, call, "chat.postMessage", chatCall{Channel: to.Channel, ThreadTS: to.TS}, message)
 	if err == nil && strings.HasPrefix(to.Channel, "#") {
 		s.channelNames.Store(posted.Channel, to.Channel)
 	}
 	return posted, err
 }
 
-// update sends nothing once another replica may have the job, and awaits what it has
-// sent. Slack keeps the update that it handles last, and that must be the newest.
 func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
-	return s.pacer.Do(ctx, call, func() (time.Duration, error) {
-		if !jobs.Held(ctx) {
-			return 0, pace.LaterError{}
-		}
-		updated, err := s.chat(context.WithoutCancel(ctx), "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
-		return slackerr.RetryAfter(err), confirmed(updated.TS, err)
-	})
+	_, err := s.send(ctx, call, "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
+	return err
 }
 
-func confirmed(ts string, err error) error {
-	if ts == "" {
-		return cmp.Or(err, errNoAnswer)
-	}
-	return err
+// send starts nothing once another replica may have the job, and awaits what it has started:
+// a post that is abandoned is never recorded, and an update could land on a newer one.
+func (s *Slack) send(ctx context.Context, call pace.Call, method string, to chatCall, message blocks.Message) (sent approvals.Message, err error) {
+	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
+		if !jobs.Held(ctx) {
+			return 0, cmp.Or[error](ctx.Err(), pace.LaterError{After: time.Second})
+		}
+		if sent, err = s.chat(context.WithoutCancel(ctx), method, to, message); sent.TS == "" {
+			err = cmp.Or(err, errNoAnswer)
+		}
+		return slackerr.RetryAfter(err), err
+	})
+	return sent, err
 }
 
 // whisper shows a message to one person alone, by the response URL if there is

@@ -131,7 +131,7 @@ func (q *queue) work(ctx context.Context, p store.Partition, h *hold) {
 
 	due, err := h.finish(ctx, again, err != nil)
 	if err != nil {
-		q.log.Warn("cannot finish a job, so it will repeat", "subject", h.Subject, "error", err)
+		q.log.Warn("cannot finish a job, so it may repeat", "subject", h.Subject, "error", err)
 	} else if !due.IsZero() {
 		q.markAt(p, due)
 	}
