@@ -12,7 +12,7 @@ linters:
     depguard:
       rules:
         policy:
-          files: ["**/approvals/policy/**", "!$test"]
+          files: ["**/approvals/policy/*.go", "!$test"]
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: policy is pure and imports nothing of ours}
             - {pkg: net, desc: policy is pure}
@@ -20,36 +20,36 @@ linters:
           files: ["**/approvals/*.go", "!$test"]
           deny:
             - {pkg: net/http, desc: the core knows no HTTP}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/agent, desc: the core knows none of its callers}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/blocks, desc: the core knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/bot, desc: the core knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/agent, desc: the core knows none of its callers}
+            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the core knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the core knows no Slack}
             - {pkg: github.com/gatepost-bot/gatepost/internal/config, desc: the core is given its Settings}
             - {pkg: github.com/gatepost-bot/gatepost/internal/tools, desc: the core is given its Servers}
         blocks:
           files: ["**/blocks/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/internal/approvals, github.com/gatepost-bot/gatepost/internal/blocks, github.com/gatepost-bot/gatepost/internal/figures, github.com/gatepost-bot/gatepost/internal/jsonarg, github.com/gatepost-bot/gatepost/internal/mask]
+          allow: [github.com/gatepost-bot/gatepost/approvals, github.com/gatepost-bot/gatepost/blocks, github.com/gatepost-bot/gatepost/internal/base/figures, github.com/gatepost-bot/gatepost/internal/base/jsonarg, github.com/gatepost-bot/gatepost/internal/base/mask]
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: blocks is a pure view of a request}
             - {pkg: net/http, desc: blocks sends nothing}
         agent:
           files: ["**/agent/**", "!$test"]
           deny:
-            - {pkg: github.com/gatepost-bot/gatepost/internal/blocks, desc: the host knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/bot, desc: the host knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the host knows no Slack}
+            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the host knows no Slack}
         scheduler:
-          files: ["**/scheduler/**", "!$test"]
+          files: ["**/scheduler/*.go", "!$test"]
           list-mode: lax
           allow:
-            - github.com/gatepost-bot/gatepost/internal/jobs
-            - github.com/gatepost-bot/gatepost/internal/pause
-            - github.com/gatepost-bot/gatepost/internal/store
+            - github.com/gatepost-bot/gatepost/internal/record/jobs
+            - github.com/gatepost-bot/gatepost/internal/base/pause
+            - github.com/gatepost-bot/gatepost/internal/record/store
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: the scheduler is given its handlers}
         store:
-          files: ["**/internal/store/*.go", "!$test"]
+          files: ["**/internal/record/store/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/internal/jsonarg]
+          allow: [github.com/gatepost-bot/gatepost/internal/base/jsonarg]
           deny:
             - {pkg: github.com/gatepost-bot/gatepost, desc: the store never looks inside a record}
         sdk:
@@ -57,11 +57,11 @@ linters:
           list-mode: strict
           allow: [$gostd]
         redis:
-          files: ["!**/internal/store/**", "!**/audittest/**", "!**/bench/**", "!$test"]
+          files: ["!**/internal/record/store/**", "!**/audittest/**", "!**/bench/**", "!$test"]
           deny:
-            - {pkg: github.com/redis/go-redis, desc: all of Redis is in internal/store}
+            - {pkg: github.com/redis/go-redis, desc: all of Redis is in internal/record/store}
         slack:
-          files: ["!**/blocks/**", "!**/bot/**", "!**/internal/doctor/**", "!**/internal/slackerr/**", "!**/internal/summary/**", "!$test"]
+          files: ["!**/blocks/**", "!**/bot/**", "!**/internal/ops/doctor/**", "!**/internal/base/slackerr/**", "!**/internal/report/summary/**", "!$test"]
           deny:
             - {pkg: github.com/slack-go/slack, desc: blocks draws for Slack and bot talks to it}
 formatters:

@@ -8,7 +8,7 @@ const globals = require("globals");
 const javascript = require("@eslint/js");
 const typescript = require("typescript-eslint");
 
-const pages = ["internal/slacksim/web/static/**", "internal/demo/**"];
+const pages = ["internal/demo/slacksim/web/static/**", "internal/demo/**"];
 
 export default defineConfig(
   globalIgnores(["sdk/js/dist", "sdk/js/build", "**/.*/"]),

@@ -16,10 +16,10 @@ import (
 	"os"
 	"sync"
 
+	"github.com/gatepost-bot/gatepost/internal/base/version"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/service"
-	"github.com/gatepost-bot/gatepost/internal/tracing"
-	"github.com/gatepost-bot/gatepost/internal/version"
+	"github.com/gatepost-bot/gatepost/internal/server"
+	"github.com/gatepost-bot/gatepost/internal/server/tracing"
 )
 
 // Options adjust Serve. The zero value is ready for use.
@@ -60,7 +60,7 @@ func Serve(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("%w; set GATEPOST_LISTEN to a free address", err)
 	}
-	replica, err := service.New(ctx, service.Options{Env: env, Config: file, Log: log, Tracer: tracer})
+	replica, err := server.New(ctx, server.Options{Env: env, Config: file, Log: log, Tracer: tracer})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/schema"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 

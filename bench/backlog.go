@@ -10,7 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/bench/internal/rig"
 	"github.com/gatepost-bot/gatepost/bench/internal/standin"
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
-	"github.com/gatepost-bot/gatepost/internal/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 )
 
 // The probes of a backlog.

@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/gatepost-bot/gatepost/internal/version.stamped=$VERSION" \
+    -ldflags "-s -w -X github.com/gatepost-bot/gatepost/internal/base/version.stamped=$VERSION" \
     -o /out/gatepost ./cmd/gatepost
 
 # The binary holds its own time zones, and writes no file.

@@ -8,7 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/gatepost-bot/gatepost/deploy"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 func TestManifestMeetsSlacksSchema(t *testing.T) {

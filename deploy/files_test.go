@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/store/storetest"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // run runs a program at the top of the checkout, and returns its standard output.

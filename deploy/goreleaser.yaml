@@ -7,7 +7,7 @@ builds:
     env: [CGO_ENABLED=0]
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/gatepost-bot/gatepost/internal/version.stamped=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/gatepost-bot/gatepost/internal/base/version.stamped=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

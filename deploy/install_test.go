@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 const module = "github.com/gatepost-bot/gatepost"
 
 func TestTheBinaryLeavesOutWhatIsSlowToBuildOrNeedsTheCheckout(t *testing.T) {
 	t.Parallel()
-	unwanted := regexp.MustCompile(`(?m)^(testing|google.golang.org/grpc|github.com/chromedp/chromedp|` + module + `/internal/testenv)$`)
+	unwanted := regexp.MustCompile(`(?m)^(testing|google.golang.org/grpc|github.com/chromedp/chromedp|` + module + `/internal/testkit/testenv)$`)
 	if found := unwanted.FindAllString(run(t, "go", "list", "-deps", "./cmd/gatepost"), -1); found != nil {
 		t.Errorf("the binary imports %v", found)
 	}
@@ -47,11 +47,11 @@ func TestAnArchiveAndAnImageGetEveryFileOfTheBinary(t *testing.T) {
 
 // The linker ignores a -X that names nothing.
 func TestReleasesStampTheVariableThatHoldsTheVersion(t *testing.T) {
-	if !strings.Contains(read(t, "internal/version/version.go"), "var stamped string") {
+	if !strings.Contains(read(t, "internal/base/version/version.go"), "var stamped string") {
 		t.Error("the variable has moved")
 	}
 	for _, file := range []string{"deploy/Dockerfile", "deploy/goreleaser.yaml"} {
-		if !strings.Contains(read(t, file), "-X "+module+"/internal/version.stamped=") {
+		if !strings.Contains(read(t, file), "-X "+module+"/internal/base/version.stamped=") {
 			t.Errorf("%s does not stamp the version", file)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/audit/verify"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 func TestTheRecordIsExportedVerifiedOfflineAndPurged(t *testing.T) {

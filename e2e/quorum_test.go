@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 const tiers = stack.Defaults + `

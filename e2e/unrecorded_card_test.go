@@ -4,20 +4,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/jobs"
-	"github.com/gatepost-bot/gatepost/internal/service"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/store"
-	"github.com/gatepost-bot/gatepost/internal/store/storetest"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 )
 
 func gateOf(s *stack.Stack, db *store.Store) *approvals.Service {
 	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), nil)
 	s.Check(err)
-	return service.NewGate(db, config.Env{}, file)
+	return server.NewGate(db, config.Env{}, file)
 }
 
 func knowsCard(s *stack.Stack, id string) func() bool {

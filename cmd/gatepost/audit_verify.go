@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/audit"
-	"github.com/gatepost-bot/gatepost/internal/audit/verify"
-	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/progress"
-	"github.com/gatepost-bot/gatepost/internal/terminal"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 )
 
 func auditVerifyCommand() *cobra.Command {

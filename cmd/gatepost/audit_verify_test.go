@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/audit"
-	"github.com/gatepost-bot/gatepost/internal/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 )
 
 func TestOnlyAFileThatCouldHaveBeenSavedAnewGetsThatHint(t *testing.T) {

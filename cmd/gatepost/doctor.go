@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/doctor"
+	"github.com/gatepost-bot/gatepost/internal/ops/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/execgate"
+	"github.com/gatepost-bot/gatepost/internal/door/execgate"
 )
 
 func execCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/claudehook"
+	"github.com/gatepost-bot/gatepost/internal/door/hook"
 )
 
 // hookCommand takes claude-code as an argument. As a subcommand, a misspelling
@@ -17,7 +17,7 @@ func hookCommand() *cobra.Command {
 	// The default answers within 60 seconds, the shortest timeout that Claude Code has given hooks by default.
 	wait := 50 * time.Second
 	block := func(cmd *cobra.Command, err error) error {
-		return exitWith(claudehook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
+		return exitWith(hook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
 	}
 	command := &cobra.Command{
 		Use:   "hook claude-code",
@@ -35,7 +35,7 @@ Every failure denies the call. docs/claude-code.md has the settings to paste.`,
 			if wait < 0 {
 				return block(cmd, errors.New("--wait is negative; give a duration such as 50s"))
 			}
-			return exitWith(claudehook.Run(cmd.Context(), claudehook.Options{
+			return exitWith(hook.Run(cmd.Context(), hook.Options{
 				Wait: wait, Lookup: os.LookupEnv, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 			}))
 		},

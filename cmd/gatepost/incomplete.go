@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 // interrupted words the end of a pass by a signal.

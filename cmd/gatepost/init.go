@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/scaffold"
+	"github.com/gatepost-bot/gatepost/internal/ops/scaffold"
 )
 
 const nextSteps = `

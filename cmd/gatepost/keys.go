@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/progress"
-	"github.com/gatepost-bot/gatepost/internal/recovery"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
+	"github.com/gatepost-bot/gatepost/internal/ops/recovery"
 )
 
 func keysCommand() *cobra.Command {

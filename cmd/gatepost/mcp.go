@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/mcpgate"
+	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
 )
 
 func mcpCommand() *cobra.Command {

@@ -3,10 +3,10 @@ package main
 import (
 	"context"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/service"
-	"github.com/gatepost-bot/gatepost/internal/store"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
 // operator is what the commands that work on the service's Redis start from.
@@ -27,11 +27,11 @@ func openOperator(ctx context.Context) (operator, error) {
 	if err != nil {
 		return operator{}, err
 	}
-	db, err := service.OpenStore(ctx, env)
+	db, err := server.OpenStore(ctx, env)
 	if err != nil {
 		return operator{}, err
 	}
-	return operator{config: file, store: db, gate: service.NewGate(db, env, file)}, nil
+	return operator{config: file, store: db, gate: server.NewGate(db, env, file)}, nil
 }
 
 // openStore is openOperator for a command that needs no config.
@@ -40,5 +40,5 @@ func openStore(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return service.OpenStore(ctx, env)
+	return server.OpenStore(ctx, env)
 }

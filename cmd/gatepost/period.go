@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/history"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
 
 // periodFlags choose the part of the record that a command reads.

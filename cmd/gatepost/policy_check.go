@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/policycheck"
+	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
 )
 
 type policyReport struct {

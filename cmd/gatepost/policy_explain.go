@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/policycheck"
+	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
 )
 
 func policyExplainCommand() *cobra.Command {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/history"
-	"github.com/gatepost-bot/gatepost/internal/progress"
-	"github.com/gatepost-bot/gatepost/internal/replay"
-	"github.com/gatepost-bot/gatepost/internal/terminal"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	"github.com/gatepost-bot/gatepost/internal/report/replay"
 )
 
 // The exit statuses of a replay that ran to its end, beside 0.

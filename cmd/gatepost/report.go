@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/history"
-	"github.com/gatepost-bot/gatepost/internal/progress"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/report"
-	"github.com/gatepost-bot/gatepost/internal/terminal"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
 
 func reportCommand() *cobra.Command {

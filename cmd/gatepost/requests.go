@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/inspect"
-	"github.com/gatepost-bot/gatepost/internal/store"
-	"github.com/gatepost-bot/gatepost/internal/terminal"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
+	"github.com/gatepost-bot/gatepost/internal/ops/inspect"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 func requestsCommand() *cobra.Command {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/agent"
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/progress"
-	"github.com/gatepost-bot/gatepost/internal/recovery"
+	"github.com/gatepost-bot/gatepost/internal/ops/recovery"
 )
 
 func restoreCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost"
+	"github.com/gatepost-bot/gatepost/internal/base/heapfloor"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/heapfloor"
 )
 
 func serveCommand() *cobra.Command {

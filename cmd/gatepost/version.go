@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/version"
+	"github.com/gatepost-bot/gatepost/internal/base/version"
 )
 
 func versionCommand() *cobra.Command {

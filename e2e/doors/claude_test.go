@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/doortest"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/doortest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 // permitted makes the hook all that stands before a shell command.

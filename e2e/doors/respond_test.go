@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 

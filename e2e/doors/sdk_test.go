@@ -7,8 +7,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/doortest"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/doortest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 

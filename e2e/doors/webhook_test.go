@@ -14,7 +14,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 const webhookSecret = "whsec_Z2F0ZXBvc3QtdGVzdC13ZWJob29rLXNlY3JldA=="

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 // card is a message as it was posted, and as it is now.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 // jobLease is how long the scheduler waits for a silent replica.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // mutant is the service with one line broken, and what the suite must then find.
@@ -23,12 +23,12 @@ type mutant struct {
 
 var mutants = []mutant{
 	{
-		name: "version check", file: "internal/store/commit.lua",
+		name: "version check", file: "internal/record/store/commit.lua",
 		line: "if version ~= expected then", broken: "if false then",
 		want: []violation{ranTwice, notLinearizable},
 	},
 	{
-		name: "allowlist", file: "internal/approvals/people.go",
+		name: "allowlist", file: "approvals/people.go",
 		line: "if slices.Contains(members, policy.Member(claimed.ID)) {", broken: `if claimed.ID != "" {`,
 		want: []violation{ranUnapproved, notLinearizable},
 	},

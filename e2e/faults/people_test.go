@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim/blockkit"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
 
 // decide lets people race on a pending request's card, and returns the status that follows.

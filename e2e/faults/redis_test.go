@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // topology is one Redis as Gatepost sees it.

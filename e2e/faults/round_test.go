@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 // plan says what a round does.

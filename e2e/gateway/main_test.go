@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 // TestMain lets the test binary also be a server and an agent.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 const allowAll = stack.Defaults + `rules: [{name: all, tools: ["*"], action: allow, risk: soft_write}]` + "\n"
@@ -26,7 +26,7 @@ type nodeAgent struct {
 // startNodeAgent plays a scene against a URL or a command.
 func startNodeAgent(s *stack.Stack, scene, file string, target ...string) *nodeAgent {
 	a := &nodeAgent{Stack: s}
-	script, packages := filepath.Join(testenv.Root(), "e2e/gateway/testdata/agent.mjs"), filepath.Join(testenv.Root(), "internal/testenv/package.json")
+	script, packages := filepath.Join(testenv.Root(), "e2e/gateway/testdata/agent.mjs"), filepath.Join(testenv.Root(), "internal/testkit/testenv/package.json")
 	a.process = exec.CommandContext(s.T.Context(), "node", slices.Concat([]string{script, packages, scene}, target)...)
 	a.process.Env = []string{"PATH=" + os.Getenv("PATH"), "GATEPOST_URL=" + s.URL, "GATEPOST_API_KEY=" + s.Key, "FILE=" + file}
 	a.process.Dir, a.process.Stdout, a.process.Stderr, a.process.WaitDelay = s.Dir, &a.seen, &a.log, time.Second

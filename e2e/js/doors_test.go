@@ -4,8 +4,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/doortest"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/doortest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 var adapters = []string{"langchain", "langgraph", "deepagents", "openai-agents", "ai", "claude-agent-sdk"}

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 func service(t *testing.T) *stack.Stack {

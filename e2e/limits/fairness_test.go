@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 // poll opens long polls on a request. Their answers arrive on the channel.

@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/service"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/server"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // sender is a second reading of who a payload is from.
@@ -55,7 +55,7 @@ func FuzzSlackPayload(f *testing.F) {
 	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), func(string) (string, bool) { return "", false })
 	s.Check(err)
 	var log panicLog
-	replica, err := service.New(f.Context(), service.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: config.Env{
+	replica, err := server.New(f.Context(), server.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: config.Env{
 		RedisURL: s.RedisURL, EncryptionKeys: [][]byte{make([]byte, 32)},
 		SlackAPIURL: s.Sim.APIURL(), SlackBotToken: s.Sim.BotToken(), SlackSigningSecret: s.Sim.SigningSecret(),
 	}})

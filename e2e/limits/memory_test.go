@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 var routesWithBodies = []string{"/v1/requests", "/v1/batches", "/v1/runs", "/mcp", "/slack/interactions", "/slack/events", "/slack/commands"}

@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gatepost-bot/gatepost"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 var soakFor = flag.Duration("soak", 0, "go on with the soak for this long, in place of 20 rounds")

@@ -4,7 +4,7 @@ package observe
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 func TestMain(m *testing.M) { stack.Main(m) }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 func scrape(s *stack.Stack, replica *stack.Replica) string {

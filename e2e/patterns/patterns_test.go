@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 // pattern is a way of working with an agent. ORDER in a text stands for the play's order.

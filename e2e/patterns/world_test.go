@@ -14,9 +14,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 

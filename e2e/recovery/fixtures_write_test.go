@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/store"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 var fixtureName = flag.String("fixtures", "", "write a new set of fixtures under this name, such as format-2")

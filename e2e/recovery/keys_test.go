@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 func TestRotatingTheKeyOfTwoReplicas(t *testing.T) {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
-	"github.com/gatepost-bot/gatepost/internal/replay"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/report"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
-	"github.com/gatepost-bot/gatepost/internal/suggest"
+	"github.com/gatepost-bot/gatepost/internal/report/replay"
+	"github.com/gatepost-bot/gatepost/internal/report/suggest"
+	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 func TestMain(m *testing.M) { stack.Main(m) }

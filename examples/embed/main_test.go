@@ -9,9 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/stack"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 // TestMain lets the test binary be the example, which the stack starts in place of `gatepost serve`.

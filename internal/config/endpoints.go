@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/schema"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
 )
 
 // maxSchemaValues bounds what anchors can make of a few lines.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 var (

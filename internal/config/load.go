@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 const defaultPendingPerAgent = 10_000

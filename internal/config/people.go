@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 const maxChannelName = 80

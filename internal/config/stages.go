@@ -3,8 +3,8 @@ package config
 import (
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/seating"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy/seating"
 )
 
 var stageKeys = []string{"approvers", "quorum"}

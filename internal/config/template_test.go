@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 const withShop = minimal + "servers: {shop: {command: [shop]}}\nrules:\n"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 var levelKeys = []string{"approvers", "timeout"}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/gatepost-bot/gatepost/internal/browsertest"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/browsertest"
 )
 
 type tab struct{ browsertest.Browser }

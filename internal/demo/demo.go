@@ -18,11 +18,11 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/service"
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
-	"github.com/gatepost-bot/gatepost/internal/slacksim/web"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/web"
+	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
 // Options adjust Run.
@@ -87,7 +87,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer store.Close()
 
-	replica, err := service.New(ctx, service.Options{Env: d.env(redisURL), Config: d.file, Log: o.Log, Embedded: true})
+	replica, err := server.New(ctx, server.Options{Env: d.env(redisURL), Config: d.file, Log: o.Log, Embedded: true})
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (d *demo) env(redisURL string) config.Env {
 }
 
 // serve greets the visitor only once the first card is there.
-func (d *demo) serve(ctx context.Context, replica *service.Service, listener net.Listener, out io.Writer) error {
+func (d *demo) serve(ctx context.Context, replica *server.Service, listener net.Listener, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
 // writerModel is the model of the sub-agent in shop.yaml.

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
 const modelHelp = `I am a scripted model, and understand only sentences like these:

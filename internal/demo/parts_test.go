@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
 func TestTheModelAsksOnlyForWhatWasSaid(t *testing.T) {

@@ -3,7 +3,7 @@ package demo_test
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 const riley = "U0RILEY"

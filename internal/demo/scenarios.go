@@ -3,8 +3,8 @@ package demo
 import (
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
 // A scenario is a button of the panel. Riley says something to the agent, and

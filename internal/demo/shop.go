@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
 // The hosted agents of shop.yaml.

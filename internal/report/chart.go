@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 // chart is stacked columns, which the page draws with CSS alone.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/history"
-	"github.com/gatepost-bot/gatepost/internal/mask"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
 
 // maxRows bounds a ledger, as agents choose the names of their tools.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/gatepost-bot/gatepost/internal/browsertest"
-	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/browsertest"
+	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
 )
 
 func TestThePageFitsADesktopAndAPhoneAndFetchesNothing(t *testing.T) {

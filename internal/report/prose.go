@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/suggest"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/report/suggest"
 )
 
 // Volume says in a sentence how many of the calls reached people.

@@ -7,8 +7,8 @@ import (
 	"context"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/history"
-	"github.com/gatepost-bot/gatepost/internal/suggest"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	"github.com/gatepost-bot/gatepost/internal/report/suggest"
 )
 
 // Report is the figures of a period. Every name in it is masked.

@@ -11,10 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/history"
-	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
-	"github.com/gatepost-bot/gatepost/internal/suggest"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	"github.com/gatepost-bot/gatepost/internal/report/suggest"
+	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
 )
 
 func TestTheFiguresOfEachRuleToolAndApprover(t *testing.T) {

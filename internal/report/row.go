@@ -3,8 +3,8 @@ package report
 import (
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/figures"
-	"github.com/gatepost-bot/gatepost/internal/history"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
 
 // Row is the figures of one rule, tool or approver.

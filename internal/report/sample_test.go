@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/audit"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/history"
-	ht "github.com/gatepost-bot/gatepost/internal/history/historytest"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
 )
 
 var march = history.Period{Since: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Until: time.Date(2026, 3, 31, 0, 0, 0, 0, time.UTC)}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/history"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
 
 // maxSteps is as many columns as a phone can show.

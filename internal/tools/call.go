@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
 // KeyMeta is the member of a call's _meta that holds its idempotency key.

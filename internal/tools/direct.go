@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/schema"
 )
 
 // Direct is a server that speaks no MCP: HTTP endpoints, or Go functions.

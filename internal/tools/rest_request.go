@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/jsonarg"
 )
 
 // newRequest puts each argument in the path if the URL names it, and otherwise

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 

@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/httpapi"
-	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
-	"github.com/gatepost-bot/gatepost/internal/testenv"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
+	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 

@@ -3,8 +3,8 @@ package gatepost_test
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/approvals"
-	"github.com/gatepost-bot/gatepost/internal/httpapi/apitest"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 

@@ -1,4 +1,4 @@
-// What every agent of the refund scenario shares. internal/doortest describes its variables.
+// What every agent of the refund scenario shares. internal/testkit/doortest describes its variables.
 import { appendFileSync } from "node:fs";
 
 import { z } from "zod";

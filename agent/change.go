@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// redrawAfter lets a burst of steps share one update of the status message,
+// since cards draw on the same rate limit.
+const redrawAfter = time.Second
+
+// change is one commit to a run in the making.
+type change struct {
+	*record
+	commit store.Commit
+}
+
+func begin(r *record) *change {
+	return &change{record: r, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Keep: true}}
+}
+
+// update applies edit to the run as it stands, again whenever another writer
+// came first. An edit that leaves the head as it was writes nothing.
+func (h *Host) update(ctx context.Context, id string, edit func(*change) error) error {
+	for attempt := 0; ; attempt++ {
+		r, err := h.load(ctx, id)
+		if err != nil {
+			return err
+		}
+		c, before, shown := begin(r), mustJSON(r), r.view()
+		if err := edit(c); err != nil {
+			return err
+		}
+		if bytes.Equal(before, mustJSON(r)) {
+			// A repeat vouches for the first time, which may still have been waiting for Redis's replicas.
+			return h.store.Confirm(ctx, r.read)
+		}
+		if c.ended() && c.Status != shown.Status {
+			c.EndedAt = h.store.Now()
+		}
+		c.showChange(shown, h.store.Now())
+		if err := h.store.Commit(ctx, c.commit); !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		time.Sleep(rand.N(time.Millisecond << min(attempt, 5))) // let a crowd disperse
+	}
+}
+
+// showChange owes word of a change to the status message, and to the run that called this one.
+func (c *change) showChange(was *Run, now time.Time) {
+	if is := c.view(); c.StatusMessage.TS != "" && !bytes.Equal(mustJSON(was), mustJSON(is)) {
+		redraw := store.Job{Kind: jobs.Status, Subject: c.id, KeepEarlier: true}
+		if is.HaltedBy == was.HaltedBy { // whoever presses a button sees its effect at once
+			redraw.Due = now.Add(redrawAfter)
+		}
+		c.commit.Jobs = append(c.commit.Jobs, redraw)
+	}
+	if n := len(c.Callers); n > 0 && c.Status != was.Status {
+		c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: jobs.Run, Subject: c.Callers[n-1].Run})
+	}
+}
+
+// step is update for work that was done on the run as it was. The work is
+// dropped if a replica that took the job over has moved the run on meanwhile,
+// or somebody has stopped it.
+func (h *Host) step(ctx context.Context, was *record, edit func(*change)) error {
+	return h.update(ctx, was.id, func(c *change) error {
+		if c.Messages == was.Messages && (c.Turn == nil) == (was.Turn == nil) && !c.ended() {
+			edit(c)
+		}
+		return nil
+	})
+}
+
+// mustJSON encodes plain structs and JSON that was checked, which cannot fail.
+func mustJSON(v any) []byte {
+	data, err := jsonarg.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func (c *change) put(part string, value any) { c.commit.Parts[part] = mustJSON(value) }
+
+func (c *change) owe(kind string) {
+	c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: kind, Subject: c.id})
+}
+
+// proceed schedules the next step.
+func (c *change) proceed() { c.owe(jobs.Run) }
+
+// transcribe appends to the transcript.
+func (c *change) transcribe(messages ...json.RawMessage) {
+	for _, message := range messages {
+		c.Messages++
+		c.commit.Parts[messagePart(c.Messages)] = message
+	}
+}
+
+// say owes the thread a reply, if the run is in Slack.
+func (c *change) say(r reply) {
+	if c.Channel != "" && r.Text != "" {
+		c.Replies++
+		c.put(replyPart(c.Replies), r)
+		c.owe(jobs.Reply)
+	}
+}
+
+// post keeps a text of Gatepost's own for the model's next step.
+func (c *change) post(about, text string) {
+	c.put(newsPart(about), text)
+	c.News = append(c.News, newsPart(about))
+}
+
+// succeed gives the model's final answer. The run goes on if somebody spoke
+// while it was working, or calls are still queued.
+func (c *change) succeed(output string) {
+	c.say(reply{Text: strings.TrimSpace(output), FromModel: true})
+	c.Resting = true
+	if len(c.Inbox)+len(c.Queued) > 0 {
+		c.Unheard = c.Channel == "" || output == ""
+		c.proceed()
+		return
+	}
+	c.put(outputPart(c.Messages), output)
+	c.Status, c.Pause, c.Planned = Succeeded, nil, false
+}
+
+// fail ends the run, unless somebody spoke while it was working.
+func (c *change) fail(why string) {
+	c.say(reply{Text: why})
+	if len(c.Inbox) == 0 {
+		c.Status, c.Error, c.Pause = Failed, why, nil
+	}
+	c.proceed()
+}

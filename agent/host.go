@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/tools"
+)
+
+// workers is how many runs a replica advances at once, and how many calls it
+// makes. They mostly wait for a model or a tool.
+const workers = 64
+
+// Host runs the agents that have a model. It is safe for concurrent use, and
+// any number of them may share one store.
+type Host struct {
+	store  *store.Store
+	gate   *approvals.Service
+	pool   *tools.Pool
+	agents func() map[string]config.Agent
+	log    *slog.Logger
+
+	thinking, calling admit.Workers
+}
+
+// NewHost returns a host that calls agents whenever it needs today's.
+func NewHost(s *store.Store, gate *approvals.Service, pool *tools.Pool, agents func() map[string]config.Agent, log *slog.Logger) *Host {
+	return &Host{store: s, gate: gate, pool: pool, agents: agents, log: log}
+}
+
+// Jobs are the handlers for the host's own kinds of job.
+func (h *Host) Jobs() []jobs.Handler {
+	return []jobs.Handler{
+		{Kind: jobs.Run, Workers: workers, Do: h.advanceOrStop},
+		{Kind: jobs.Call, Workers: workers, Do: h.execute},
+		{Kind: jobs.Cron, Workers: 1, Do: h.startScheduled},
+	}
+}
+
+// advance takes one step, so that a shutdown waits for no more than that. A
+// step's commit schedules the next one.
+func (h *Host) advance(ctx context.Context, id string) (again time.Time, err error) {
+	r, err := h.load(ctx, id)
+	switch {
+	case approvals.CodeOf(err) == approvals.NotFound:
+		return again, nil
+	case err != nil:
+		return again, err
+	case r.ended():
+		return again, h.windDown(ctx, r)
+	case r.Fork != nil && !r.Fork.Briefed:
+		return h.briefFork(ctx, r)
+	}
+	outermost, err := h.outermost(ctx, r)
+	if err != nil {
+		return again, err
+	}
+	if outermost.Status == Stopped {
+		return again, h.stopSubagent(ctx, r.id)
+	}
+	if r, err = h.collect(ctx, r, outermost.Pause != nil); err != nil {
+		return again, err
+	}
+	switch {
+	case r.ended():
+		return again, nil
+	case r.Turn != nil && r.Turn.complete():
+		return again, h.closeTurn(ctx, r)
+	case r.Pause != nil || outermost.Pause != nil:
+		return again, nil
+	case r.Turn != nil && !r.Turn.Asked:
+		return h.ask(ctx, r)
+	case r.blocked():
+		return again, nil
+	}
+	if stepped, err := h.followReviews(ctx, r); stepped || err != nil {
+		return again, err
+	}
+	if r.hasNews() {
+		return again, h.listen(ctx, r)
+	}
+	return h.withinShare(&h.thinking, r.Agent, func() error { return h.think(ctx, r) })
+}
+
+// hosted returns today's config of an agent that has a model.
+func (h *Host) hosted(name string) (config.Agent, error) {
+	agent := h.agents()[name]
+	if agent.Model == nil {
+		return agent, &approvals.Error{
+			Code:    approvals.Forbidden,
+			Message: fmt.Sprintf("Gatepost does not host the agent %.64q. Give it a `model` under `agents` in the config.", name),
+		}
+	}
+	return agent, nil
+}

@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/agent/llm"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Steer is a reply in the thread for a program: it gives its agent's run a
+// message, once for each key. Not being a person's, it lifts no rejection.
+func (h *Host) Steer(ctx context.Context, runID, agent, key, input string) (*Run, error) {
+	if _, err := h.authorize(ctx, runID, Commander{Agent: agent}, "steer"); err != nil {
+		return nil, err
+	}
+	if err := checkMessage(key, input); err != nil {
+		return nil, err
+	}
+	part := heardPart(store.Name(key))
+	return h.command(ctx, runID, func(c *change) error {
+		stored, err := h.store.Load(ctx, runID, part)
+		var first utterance
+		switch {
+		case err != nil:
+		case stored.Parts[part] != nil:
+			if err = stored.DecodePart(part, &first); err == nil && first.Text != input {
+				err = keyReused("another message")
+			}
+		case c.Status == Stopped:
+			err = errStopped()
+		default:
+			c.receive(part, utterance{Text: input, At: stored.Now})
+			err = c.audit(stored.Now, "steered", Commander{Agent: agent}.actor(), "")
+		}
+		return err
+	})
+}
+
+// receive puts an utterance in the inbox. It revives a run that has ended, or
+// has handed the turn to a person.
+func (c *change) receive(part string, said utterance) {
+	c.put(part, said)
+	if said.From == "" && c.Acknowledged == len(c.Inbox) {
+		c.Acknowledged++ // the thread has not seen it
+	}
+	c.Inbox = append(c.Inbox, part)
+	if c.ended() || c.Pause != nil && c.Pause.handover() {
+		c.Status, c.Error, c.Pause = Running, "", nil
+	}
+	c.acknowledge()
+	c.proceed()
+}
+
+// acknowledge answers, once, what was typed beside an open card or during a pause.
+func (c *change) acknowledge() {
+	const noDecision = "Noted. A message is not a decision, so the card is still open: use its buttons."
+	var words string
+	switch {
+	case c.Acknowledged == len(c.Inbox):
+		return
+	case c.Pause != nil:
+		words = "Noted. The agent will read this when someone presses Resume."
+	case c.Status != Waiting:
+		return
+	case c.Turn != nil:
+		words = noDecision + " The agent will read this once the card is answered."
+	default:
+		words = noDecision
+	}
+	c.Acknowledged = len(c.Inbox)
+	c.say(reply{Text: words})
+}
+
+// listen moves the news and the inbox into the transcript. A message renews
+// the limits, and a person's lifts the rejections that came before it.
+func (h *Host) listen(ctx context.Context, r *record) error {
+	provider, err := llm.Named(r.Provider)
+	if err != nil {
+		return err
+	}
+	news, err := readParts[string](ctx, h.store, r.id, r.News...)
+	if err != nil {
+		return err
+	}
+	inbox, err := readParts[utterance](ctx, h.store, r.id, r.Inbox...)
+	if err != nil {
+		return err
+	}
+	return h.step(ctx, r, func(c *change) {
+		if c.Unheard {
+			c.transcribe(provider.Said(tellUnheard))
+		}
+		for _, text := range news {
+			c.transcribe(provider.Said(text))
+		}
+		for _, said := range inbox {
+			c.transcribe(provider.Said(said.Text))
+			c.noteReading("Message: " + said.Text)
+			c.Steps, c.Worked, c.Revisions = 0, 0, 0
+			if said.From != "" {
+				c.Requester = said.From
+				c.liftRejections(said.At)
+			}
+		}
+		c.News, c.Inbox, c.Acknowledged = c.News[len(news):], c.Inbox[len(inbox):], max(0, c.Acknowledged-len(inbox))
+		c.Resting, c.Unheard = false, false
+		c.proceed()
+	})
+}
+
+// liftRejections lets the calls be asked again that were rejected before a person spoke.
+func (c *change) liftRejections(spoke time.Time) {
+	maps.DeleteFunc(c.Rejected, func(_ string, at time.Time) bool { return !at.After(spoke) })
+}
+
+func (c *change) noteRejection(fingerprint string, at time.Time) {
+	if c.Rejected == nil {
+		c.Rejected = map[string]time.Time{}
+	}
+	c.Rejected[fingerprint] = at
+}
+
+func errStopped() error {
+	return &approvals.Error{Code: approvals.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
+}

@@ -1,0 +1,161 @@
+package llm
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+)
+
+const (
+	anthropicVersion = "2026-10-21"
+	// maxPauses is how often one turn is taken up again after the API paused it.
+	maxPauses = 5
+)
+
+// anthropic speaks the Messages protocol.
+type anthropic struct{}
+
+// message is a message of that protocol. Its blocks stay raw, since they are signed.
+type message struct {
+	Role    string            `json:"role"`
+	Content []json.RawMessage `json:"content"`
+}
+
+// block is what this package reads or writes of a content block.
+type block struct {
+	Type      string          `json:"type"`
+	Text      string          `json:"text,omitempty"`
+	ID        string          `json:"id,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	ToolUseID string          `json:"tool_use_id,omitempty"`
+	Content   json.RawMessage `json:"content,omitempty"`
+}
+
+func (anthropic) Said(text string) json.RawMessage {
+	if blank(text) {
+		text = "(empty)" // the API refuses blank text, and would for the rest of the run
+	}
+	return encode(message{"user", []json.RawMessage{encode(block{Type: "text", Text: text})}})
+}
+
+func (anthropic) Answered(results []Result) []json.RawMessage {
+	if len(results) == 0 {
+		return nil
+	}
+	together := message{Role: "user"}
+	for _, result := range results {
+		answer := block{Type: "tool_result", ToolUseID: result.CallID}
+		if !blank(result.Text) {
+			answer.Content = encode([]block{{Type: "text", Text: result.Text}})
+		}
+		together.Content = append(together.Content, encode(answer))
+	}
+	return []json.RawMessage{encode(together)}
+}
+
+func (anthropic) Next(ctx context.Context, at Endpoint, prompt Prompt) (Turn, error) {
+	request, err := newMessagesRequest(prompt)
+	if err != nil {
+		return Turn{}, err
+	}
+	header := http.Header{"Anthropic-Version": {anthropicVersion}}
+	history, said := request.Messages, message{Role: "assistant"}
+	for range maxPauses + 1 {
+		body, err := post(ctx, at, messagesPath(at.BaseURL), header, request)
+		if err != nil {
+			return Turn{}, err
+		}
+		turn, stop, err := said.extend(body)
+		if err != nil {
+			return Turn{}, err
+		}
+		// A paused turn goes back as it is, unless it has calls, which the API wants answered.
+		if stop != "pause_turn" || len(turn.Calls) > 0 {
+			return conclude(turn, stop)
+		}
+		if len(said.Content) > 0 {
+			request.Messages = append(slices.Clip(history), said)
+		}
+	}
+	return Turn{}, fmt.Errorf("it paused its turn more than %d times; try again later", maxPauses)
+}
+
+// messagesPath accepts a base_url with or without /v1, since gateways document both.
+func messagesPath(base string) string {
+	if address, err := url.Parse(base); err == nil && strings.HasSuffix(strings.TrimRight(address.Path, "/"), "/v1") {
+		return "messages"
+	}
+	return "v1/messages"
+}
+
+// extend adds the blocks of an answer to m, and returns the turn so far and why it stopped.
+func (m *message) extend(body []byte) (turn Turn, stop string, err error) {
+	unreadable := errors.New("its endpoint sent something other than a message; check the model's provider and base_url")
+	var answer struct {
+		message
+		StopReason string `json:"stop_reason"`
+	}
+	if json.Unmarshal(body, &answer) != nil || answer.Role != "assistant" {
+		return Turn{}, "", unreadable
+	}
+	var kept []json.RawMessage
+	for _, raw := range slices.Concat(m.Content, answer.Content) {
+		var b block
+		if json.Unmarshal(raw, &b) != nil || b.Type == "" {
+			return Turn{}, "", unreadable
+		}
+		switch b.Type {
+		case "text":
+			if turn.Text += b.Text; blank(b.Text) {
+				continue // the API writes such blocks, and refuses to read them
+			}
+		case "tool_use":
+			turn.Calls = append(turn.Calls, Call{ID: b.ID, Name: b.Name, Args: string(b.Input)})
+		}
+		kept = append(kept, raw)
+	}
+	m.Content = kept
+	turn.Message = encode(m)
+	return turn, answer.StopReason, nil
+}
+
+// conclude lets a turn's calls stand only if the model is known to have finished it.
+// An error discards the turn.
+func conclude(turn Turn, stop string) (Turn, error) {
+	switch stop {
+	case "end_turn", "tool_use", "stop_sequence":
+		return turn, nil
+	case "max_tokens", "pause_turn":
+		if blank(turn.Text) && len(turn.Calls) == 0 {
+			return Turn{}, errors.New("it ran out of tokens before it said anything; raise the model's max_tokens, and start a new conversation")
+		}
+		turn.Truncated = true
+		return turn, nil
+	case "refusal":
+		return Turn{}, errors.New("its provider refused to go on with this conversation; put the request another way in a new one")
+	case "model_context_window_exceeded":
+		return Turn{}, errors.New(tooLong)
+	case "schema_enforcement_failed":
+		return Turn{}, errors.New("its output did not fit a tool's schema, and was discarded; try again")
+	default:
+		return Turn{}, fmt.Errorf("it stopped for a reason that Gatepost does not know (%s), so its turn was discarded",
+			cmp.Or(plainCode.FindString(stop), "unnamed"))
+	}
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// encode is for values that hold only strings, and JSON that was just decoded or encoded.
+func encode(v any) json.RawMessage {
+	encoded, _ := jsonarg.Marshal(v)
+	return encoded
+}

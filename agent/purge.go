@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/retention"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Retention tells the sweep how long a run is kept, and how it is purged. Its
+// transcript goes first, and its audit rows with what people decided.
+func (h *Host) Retention(ctx context.Context, id string) (standing retention.Standing, err error) {
+	r, err := h.loadEvenPurged(ctx, id)
+	switch {
+	case approvals.CodeOf(err) == approvals.NotFound:
+		return standing, store.ErrNotFound
+	case err != nil:
+		return standing, err
+	case r.Purged:
+		return h.remains(ctx, r)
+	}
+	// A sub-agent's run stays for as long as the run that called it.
+	outermost, err := h.outermost(ctx, r)
+	if approvals.CodeOf(err) == approvals.NotFound {
+		outermost, err = r, nil
+	}
+	if err != nil {
+		return standing, err
+	}
+	if !r.ended() || !outermost.ended() {
+		return retention.Standing{Class: retention.Held}, nil
+	}
+	var awaits []string
+	if r.Status != Stopped {
+		for _, call := range r.outstanding() {
+			awaits = append(awaits, call.Request)
+		}
+	}
+	return retention.Standing{
+		Class: retention.Transcripts, Awaits: awaits,
+		Since: slices.MaxFunc([]time.Time{r.CreatedAt, r.WorkedUntil, r.EndedAt, outermost.EndedAt}, time.Time.Compare),
+		Purge: func(ctx context.Context) error { return h.purgeTranscript(ctx, r) },
+	}, nil
+}
+
+// purgeTranscript leaves only the run's audit rows, and what is needed to finish the purge.
+func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
+	requests, err := h.requestsOf(ctx, r)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(requests, func(request *approvals.Request) bool { return request.Hosted && !request.Status.Final() }) {
+		return retention.ErrHeld
+	}
+	outlines, err := h.store.Outlines(ctx, r.id)
+	if err != nil {
+		return err
+	}
+	return h.store.Purge(ctx, store.Purge{
+		ID: r.id, Version: r.version, Parts: slices.DeleteFunc(outlines[0].PartNames, audit.IsRowPart),
+		Head: record{Agent: r.Agent, Status: r.Status, CreatedAt: r.CreatedAt, Thread: r.Thread, Chain: r.Chain, Purged: true},
+		Jobs: []store.Job{{Kind: jobs.Run, Subject: r.id}, {Kind: jobs.Reply, Subject: r.id}, {Kind: jobs.Status, Subject: r.id}},
+	})
+}
+
+// remains is the standing of a run that has lost its transcript.
+func (h *Host) remains(ctx context.Context, r *record) (retention.Standing, error) {
+	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{runsIndex}}
+	if r.Thread != (approvals.Message{}) || r.Chain.Rows == 0 {
+		// The thread is let go only now that no message can set the run going again.
+		return retention.Standing{Class: retention.Transcripts, Purge: func(ctx context.Context) error {
+			if err := h.unbind(ctx, r); err != nil {
+				return err
+			}
+			if r.Thread = (approvals.Message{}); r.Chain.Rows > 0 {
+				removal.Head = r
+			}
+			return h.store.Purge(ctx, removal)
+		}}, nil
+	}
+	since, err := r.Chain.LastAt(ctx, h.store, r.id)
+	return retention.Standing{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
+		return r.Chain.Purge(ctx, h.store, removal, string(retention.Decided))
+	}}, err
+}
+
+// unbind frees a run's thread, so that the next message in it starts a new run.
+func (h *Host) unbind(ctx context.Context, r *record) error {
+	var bound binding
+	stored, err := h.store.Load(ctx, bindingID(r.Thread))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err == nil {
+		err = stored.Decode(&bound)
+	}
+	if err != nil || bound.Run != r.id {
+		return err
+	}
+	return h.store.Purge(ctx, store.Purge{ID: stored.ID, Version: stored.Version})
+}

@@ -1,0 +1,193 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+const runKind = "run"
+
+// record is a run's stored head.
+type record struct {
+	id      string
+	version int64
+	// read is the record as it was loaded.
+	read store.Record
+
+	Agent     string            `json:"agent"`
+	Provider  string            `json:"provider"`
+	Status    Status            `json:"status"`
+	Error     string            `json:"error,omitempty"`
+	CreatedAt time.Time         `json:"created_at"`
+	Channel   string            `json:"channel,omitempty"`
+	Thread    approvals.Message `json:"thread,omitzero"`
+	// StatusMessage is the message that shows the run, and bears its controls.
+	StatusMessage approvals.Message `json:"status_message,omitzero"`
+	// Digest tells a repeated Start from a reused key.
+	Digest string `json:"digest,omitempty"`
+
+	// EndedAt is when the run last ended.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Purged is set once nothing is left of the run but its audit rows.
+	Purged bool `json:"purged,omitempty"`
+
+	// Equipped is set once the tools are frozen.
+	Equipped bool `json:"equipped,omitempty"`
+	// Messages is the length of the transcript.
+	Messages int `json:"messages"`
+	// Turns counts the model's turns, and Readings the excerpts of what it was told.
+	Turns    int `json:"turns,omitempty"`
+	Readings int `json:"readings,omitempty"`
+	// Resting is set while the transcript ends in the model's last word.
+	Resting bool `json:"resting,omitempty"`
+	// Turn is set while the transcript ends in calls that lack their results.
+	Turn *turn `json:"turn,omitempty"`
+	// Queued are the calls of earlier turns that the model did not wait for.
+	Queued []progress `json:"queued,omitempty"`
+	// Reviewed are the requests that ran at once, for it or its sub-agents, and may yet be undone.
+	Reviewed []string `json:"reviewed,omitempty"`
+	// Unheard is set while the model does not know that its last answer reached nobody.
+	Unheard bool `json:"unheard,omitempty"`
+	// News names the texts of Gatepost's own that are not yet in the transcript.
+	News []string `json:"news,omitempty"`
+	// Inbox names the utterances that are not yet in the transcript. The first
+	// Acknowledged of them have been told that they are no decision.
+	Inbox        []string `json:"inbox,omitempty"`
+	Acknowledged int      `json:"acknowledged,omitempty"`
+
+	// Requester spoke last in the transcript. Steps, Worked and Revisions count from then.
+	Requester string        `json:"requester,omitempty"`
+	Steps     int           `json:"steps,omitempty"`
+	Worked    time.Duration `json:"worked,omitempty"`
+	// WorkedUntil keeps calls that ran side by side from counting twice.
+	WorkedUntil time.Time `json:"worked_until,omitzero"`
+	// Revisions counts the answers that were sent back.
+	Revisions int `json:"revisions,omitempty"`
+	// Planned is set from a plan's approval until the run succeeds.
+	Planned bool `json:"planned,omitempty"`
+	// Frozen is set once the thread has been told of a freeze, until the next turn.
+	Frozen bool `json:"frozen,omitempty"`
+	// Rejected holds when each call was rejected, by fingerprint, until a person speaks.
+	Rejected map[string]time.Time `json:"rejected,omitempty"`
+
+	// Pause is set from a pause until its end. The status follows once no call is running.
+	Pause *pauseMark `json:"pause,omitempty"`
+	// StoppedBy is the id of an audit actor.
+	StoppedBy string `json:"stopped_by,omitempty"`
+	// Chain is the audit record of the run's controls.
+	Chain audit.Chain `json:"chain,omitzero"`
+
+	// Callers lead from the outermost run to this one's parent, if it is a sub-agent's.
+	Callers []caller `json:"callers,omitempty"`
+	// Children are the runs of its sub-agents. One whose call was set aside does not exist.
+	Children []string `json:"children,omitempty"`
+	// Fork is set if the run was rewound from another, and Forks are those rewound from it.
+	Fork  *fork    `json:"fork,omitempty"`
+	Forks []string `json:"forks,omitempty"`
+
+	// Replies counts the replies ever owed, and Sent those that Slack has.
+	Replies int `json:"replies,omitempty"`
+	Sent    int `json:"sent,omitempty"`
+}
+
+func (r *record) ended() bool {
+	return r.Status == Succeeded || r.Status == Failed || r.Status == Stopped
+}
+
+// hasNews reports whether there is something that the model has not been told.
+func (r *record) hasNews() bool { return len(r.Inbox)+len(r.News) > 0 }
+
+// blocked reports whether only the end of a call can move the run on.
+func (r *record) blocked() bool {
+	if r.Turn != nil {
+		return r.Turn.Asked && !r.Turn.complete()
+	}
+	return r.Resting && !r.hasNews()
+}
+
+// outstanding are the calls that have been asked for, and lack their results.
+func (r *record) outstanding() (calls []*progress) {
+	for i := range r.Queued {
+		calls = append(calls, &r.Queued[i])
+	}
+	if r.Turn != nil && r.Turn.Asked {
+		for i := range r.Turn.Calls {
+			if call := &r.Turn.Calls[i]; !call.Answered {
+				calls = append(calls, call)
+			}
+		}
+	}
+	return calls
+}
+
+// callFor returns the outstanding call that made a request, or nil.
+func (r *record) callFor(request string) *progress {
+	for _, call := range r.outstanding() {
+		if call.Request == request {
+			return call
+		}
+	}
+	return nil
+}
+
+// turn is the progress of the calls in the transcript's last message.
+type turn struct {
+	// Begun is set before the first request is made, and Asked after the last.
+	Begun bool       `json:"begun,omitempty"`
+	Asked bool       `json:"asked,omitempty"`
+	Calls []progress `json:"calls"`
+	// Readings counts those that came before the turn.
+	Readings int `json:"readings,omitempty"`
+	// Review marks a final answer, whose one call is the host's own.
+	Review bool `json:"review,omitempty"`
+}
+
+func (t *turn) complete() bool {
+	return !slices.ContainsFunc(t.Calls, func(call progress) bool { return !call.Answered })
+}
+
+// progress follows a call through its Request, or through the run of a sub-agent, its Child.
+type progress struct {
+	Request string `json:"request,omitempty"`
+	Child   string `json:"child,omitempty"`
+	// Answered is set once the call's result is stored.
+	Answered bool `json:"answered,omitempty"`
+	// Dispatched is the length of the request's audit record when it was last
+	// given a job, which tells one approval from the next.
+	Dispatched int `json:"dispatched,omitempty"`
+	// Unreachable is since when the call's server has not answered.
+	Unreachable time.Time `json:"unreachable,omitzero"`
+	// Fingerprint is set for a queued call.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+func (h *Host) load(ctx context.Context, id string) (*record, error) {
+	r, err := h.loadEvenPurged(ctx, id)
+	if err == nil && r.Purged {
+		return nil, noSuchRun(id)
+	}
+	return r, err
+}
+
+func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
+	stored, err := h.store.LoadAndKeep(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || !store.IsKind(id, runKind) {
+		return nil, noSuchRun(id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &record{id: id, version: stored.Version, read: stored}
+	return r, stored.Decode(r)
+}
+
+func noSuchRun(id string) error {
+	return &approvals.Error{Code: approvals.NotFound, Message: fmt.Sprintf("There is no run %.40q. Check the id, and that it is yours.", id)}
+}

@@ -1,0 +1,116 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/gatepost-bot/gatepost/agent/llm"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/tools"
+)
+
+// What every provider accepts as a tool's name.
+const maxAlias = 64
+
+var illegalInAlias = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// toolbox is the tools of a run, frozen at its start.
+type toolbox []tool
+
+type tool struct {
+	tools.Tool
+	// Server is empty for the host's own tools: the reserved ones, and sub-agents.
+	Server   string `json:"server"`
+	Subagent string `json:"subagent,omitempty"`
+	// Alias is the name by which the model knows the tool.
+	Alias string `json:"alias"`
+}
+
+// equip freezes the run's tools. A run does not start with some of them
+// missing, since it could never be given the rest.
+func (h *Host) equip(ctx context.Context, r *record, agent config.Agent) error {
+	box := ownTools(agent)
+	for _, server := range agent.Servers {
+		conn, err := h.pool.Connect(ctx, server)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			h.log.Error("cannot reach a tool server", "run", r.id, "error", err)
+			return h.fail(ctx, r, fmt.Sprintf("The tool server %q could not be reached. Gatepost's log says why.", server))
+		}
+		for _, offered := range conn.Tools {
+			box = append(box, tool{Tool: offered, Server: server})
+		}
+	}
+	box.nameAll()
+	return h.step(ctx, r, func(c *change) {
+		if !c.Equipped {
+			c.Equipped = true
+			c.put(toolsPart, box)
+			c.proceed()
+		}
+	})
+}
+
+// nameAll leaves a tool its own name where that is reserved for it, or legal and
+// unique. Any other is named after its server too, and if need be given a hash.
+func (box toolbox) nameAll() {
+	uses, taken := map[string]int{}, map[string]bool{}
+	for _, t := range box {
+		uses[t.Name]++
+	}
+	for i, t := range box {
+		if (uses[t.Name] == 1 || t.reserved()) && t.Name != "" && len(t.Name) <= maxAlias && !illegalInAlias.MatchString(t.Name) {
+			box[i].Alias, taken[t.Name] = t.Name, true
+		}
+	}
+	for i, t := range box {
+		if t.Alias != "" {
+			continue
+		}
+		alias := illegalInAlias.ReplaceAllString(cmp.Or(t.Server, "agent")+"__"+t.Name, "_")
+		for taken[alias] || len(alias) > maxAlias {
+			alias = fmt.Sprintf("%.55s_%.8s", alias, store.Name(alias, t.Server, t.Name))
+		}
+		box[i].Alias, taken[alias] = alias, true
+	}
+}
+
+func (box toolbox) offer() []llm.Tool {
+	offered := make([]llm.Tool, len(box))
+	for i, t := range box {
+		offered[i] = llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema}
+	}
+	return offered
+}
+
+func (t tool) reserved() bool { return t.Server == "" && t.Subagent == "" }
+
+func (box toolbox) hasOwn(reserved string) bool {
+	t, ok := box.find(reserved)
+	return ok && t.reserved()
+}
+
+func (box toolbox) find(alias string) (tool, bool) {
+	if i := slices.IndexFunc(box, func(t tool) bool { return t.Alias == alias }); i >= 0 {
+		return box[i], true
+	}
+	return tool{}, false
+}
+
+// check returns the problems of args, and the schema that it checked them
+// against. A schema that Gatepost cannot use leaves the checking to the server.
+func (t tool) check(args json.RawMessage) (problems map[string]string, used json.RawMessage) {
+	compiled, err := schema.Compile(t.Schema)
+	if err != nil {
+		return nil, nil
+	}
+	return compiled.Problems(args), t.Schema
+}

@@ -1,0 +1,200 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Ask is an agent's wish to make a call.
+type Ask struct {
+	Call
+	// Key makes asking safe to repeat: the same key finds the same request.
+	Key string
+	// Rejoin replaces Key: the same call finds the same request, until Ack.
+	Rejoin bool
+	// Claimant, if set, claims a call that needs no person in the same step.
+	// The request's HeldBy says whether it did.
+	Claimant string
+}
+
+// Ask makes a request, or finds the one that this ask made before. A call that
+// policy allows or denies is decided at once.
+func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, err error) {
+	if ask.Call, err = ask.clean(); err != nil {
+		return nil, false, err
+	}
+	if ask.Claimant != "" {
+		if err := checkName("claimant", ask.Claimant); err != nil {
+			return nil, false, err
+		}
+	}
+	p, name, err := s.address(ask)
+	if err != nil {
+		return nil, false, err
+	}
+	seed := Request{Call: ask.Call, ID: store.NewID(requestKind, p)}
+	if ask.Rejoin {
+		seed.Ledger.Rejoin = name
+	}
+	r, err = s.create(ctx, seed, name, ask.Claimant)
+	if CodeOf(err) == TooMany {
+		// The limit is on new requests, not on asking again.
+		if id, lookup := s.store.Owner(ctx, p, name); lookup == nil {
+			err = store.TakenError{ID: id}
+		}
+	}
+	if taken, ok := errors.AsType[store.TakenError](err); ok {
+		r, err = s.askAgain(ctx, taken.ID, ask)
+		return r, false, err
+	}
+	if err == nil && len(r.Gate.Preconditions) > 0 {
+		r, err = s.claimAtBirth(ctx, r, ask)
+	}
+	return r, err == nil, err
+}
+
+// address is where an ask's request lives, and the name by which a repeat finds it.
+func (s *Service) address(ask Ask) (store.Partition, string, error) {
+	if ask.Rejoin {
+		if ask.Key != "" {
+			return 0, "", invalid("rejoin", "replaces the Idempotency-Key; send one or the other")
+		}
+		kind := "rejoin"
+		if ask.Gateway {
+			kind = "gateway rejoin"
+		}
+		name := store.Name(kind, s.store.Blind(ask.Agent, ask.RunID, ask.Server, ask.Tool, string(jsonarg.Canonical(ask.Args))))
+		return store.PartitionFor(name), name, nil
+	}
+	if err := checkName("Idempotency-Key", ask.Key); err != nil {
+		return 0, "", err
+	}
+	if ask.Hosted {
+		p, err := store.PartitionOf(ask.RunID)
+		return p, store.Name("hosted", ask.RunID, ask.Key), err
+	}
+	name := store.Name("request", ask.Agent, ask.Key)
+	return store.PartitionFor(name), name, nil
+}
+
+func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*Request, error) {
+	r, err := s.Confirmed(ctx, id)
+	if CodeOf(err) == NotFound {
+		return nil, keyPurged(id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Tool != ask.Tool || r.Server != ask.Server || !jsonarg.Equal(r.Args, ask.Args) {
+		return nil, keyReused(id)
+	}
+	return s.claimAtBirth(ctx, r, ask)
+}
+
+// claimAtBirth gives the ask's claimant a request that needed no person. If it
+// cannot be claimed just now, the request stands, and a claim of its own says why.
+func (s *Service) claimAtBirth(ctx context.Context, r *Request, ask Ask) (*Request, error) {
+	id := r.ID
+	claimable := r.Status == Approved && r.AskedAt.IsZero() && r.Attempts == 0
+	if ask.Claimant == "" || (!claimable && !r.HeldBy(ask.Claimant)) {
+		return r, nil
+	}
+	claimed, err := s.Claim(ctx, Execution{RequestID: id, Agent: ask.Agent, Hosted: ask.Hosted, Gateway: ask.Gateway, Claimant: ask.Claimant}, false)
+	if code := CodeOf(err); code == Frozen || code == WrongStatus || code == Unavailable {
+		return s.Get(ctx, id)
+	}
+	return claimed, err
+}
+
+func keyReused(id string) *Error {
+	refusal := refuse(KeyReused, "This Idempotency-Key already names %s, which has another tool or other arguments. Use a new key for a new call.", id)
+	refusal.Field = "Idempotency-Key"
+	return refusal
+}
+
+// create commits a new request that has seed's call, id and place in a batch.
+func (s *Service) create(ctx context.Context, seed Request, name, claimant string) (*Request, error) {
+	settings := s.settings()
+	seed.Gate = match(settings.Policy, seed.Call, seed.Args)
+	if settings.Trace != nil {
+		seed.Trace = settings.Trace(ctx)
+	}
+	grant, err := s.findGrant(ctx, &seed)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		r := seed
+		t := begin(&r, store.Record{Now: s.store.Now()}, settings.Policy, newRoster(ctx, s.directory))
+		t.commit.TakeName = name
+		if err := t.open(grant, claimant); err != nil {
+			return nil, err
+		}
+		if r.Status == Pending && r.BatchID == "" {
+			if err := s.checkRoom(ctx, r.Agent, 1); err != nil {
+				return nil, err
+			}
+		}
+		err := s.commit(ctx, t)
+		guarded, ok := errors.AsType[store.GuardedError](err)
+		switch {
+		case !ok:
+			return &r, err
+		case grant != nil && guarded.Guard == revokedGuard(grant.ID):
+			grant = nil
+		default:
+			claimant = "" // frozen: the request stands, unclaimed
+		}
+	}
+}
+
+// open is a request's first transition.
+func (t *transition) open(grant *Grant, claimant string) error {
+	r := t.r
+	call, err := jsonarg.MarshalRaw(&r.Call)
+	if err != nil {
+		return err
+	}
+	t.commit.Parts[callPart], t.rows = call, make([]audit.Row, 0, 3) // requested, decided and claimed
+	r.Status, r.CreatedAt, r.Revision, r.PolicyHash = Pending, t.now, 1, t.policy.Hash()
+
+	row := audit.Row{Digest: audit.Hash(call), PolicyHash: r.PolicyHash, Message: r.Gate.Doubt}
+	row.Model, row.InstructionsHash = r.Origin.Model, r.Origin.InstructionsHash
+	if r.Undoes != nil {
+		row.Linked = r.Undoes.RequestID
+	}
+	if r.Gate.Action == policy.Ask {
+		row.Approvers = names(r.Approvers())
+		row.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
+	}
+	t.record("requested", t.agent(), row)
+
+	switch {
+	case r.Gate.Action == policy.Deny:
+		t.decide(Rejected, byPolicy, Decision{Type: DecisionReject, Message: denial(r.Gate)})
+	case r.Gate.Action.RunsAtOnce():
+		t.decide(Approved, byPolicy, Decision{Type: DecisionApprove})
+	case grant != nil:
+		t.commit.Unless = append(t.commit.Unless, revokedGuard(grant.ID))
+		t.decide(Approved, grant.By.actor(), Decision{Type: DecisionApprove, By: []Person{grant.By}, Grant: grant.ID})
+	default:
+		t.startClock()
+	}
+	if r.Status == Approved && claimant != "" && len(r.Gate.Preconditions) == 0 {
+		return t.claim(claimant, false)
+	}
+	return nil
+}
+
+func denial(gate policy.Gate) string {
+	if gate.Doubt != "" {
+		return fmt.Sprintf("The rule %q may apply, and denies this call. %s", gate.Rule, gate.Doubt)
+	}
+	return fmt.Sprintf("The rule %q denies this call.", gate.Rule)
+}

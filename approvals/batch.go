@@ -1,0 +1,243 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+const (
+	batchKind    = "batch"
+	maxBatch     = 50
+	callsPerCard = 8
+	// birthGrace is how long a batch waits for requests that its caller has yet to store.
+	birthGrace = time.Minute
+)
+
+// batchHead is stored before the batch's requests, with their ids, so that
+// asking again completes a batch that a crash cut short.
+type batchHead struct {
+	CreatedAt time.Time `json:"created_at"`
+	Digest    string    `json:"digest"`
+	Requests  []string  `json:"requests"`
+	// Cards are the groups of requests that share a card.
+	Cards [][]string `json:"cards,omitempty"`
+	// Purged is set before the first of its requests is purged, so that asking again cannot make that anew.
+	Purged bool `json:"purged,omitempty"`
+}
+
+// AskBatch makes a request of each of one agent's calls, or finds those that
+// the key made before. Calls for the same channel and approvers share a card.
+func (s *Service) AskBatch(ctx context.Context, key string, calls []Call) (requests []*Request, created bool, err error) {
+	if calls, err = cleanBatch(key, calls); err != nil {
+		return nil, false, err
+	}
+	id, batch, created, err := s.openBatch(ctx, key, calls)
+	if err != nil {
+		return nil, false, err
+	}
+	for i, call := range calls {
+		seed := Request{Call: call, ID: batch.Requests[i], BatchID: id}
+		for _, mates := range batch.Cards {
+			if slices.Contains(mates, seed.ID) {
+				seed.Mates, seed.Ledger.Mates = mates, mates
+			}
+		}
+		r, err := s.member(ctx, seed, created)
+		if err != nil {
+			return nil, false, err
+		}
+		requests = append(requests, r)
+	}
+	return requests, created, nil
+}
+
+// member makes a request of a batch, or finds it.
+func (s *Service) member(ctx context.Context, seed Request, newBatch bool) (*Request, error) {
+	if !newBatch {
+		if r, err := s.Confirmed(ctx, seed.ID); CodeOf(err) != NotFound {
+			return r, err
+		}
+		// It was never stored, or it was purged. Only a later look at the batch tells which.
+		batch, err := s.loadBatch(ctx, seed.BatchID)
+		if batch.Purged || errors.Is(err, store.ErrNotFound) {
+			return nil, keyPurged(seed.BatchID)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	r, err := s.create(ctx, seed, "", "")
+	if errors.Is(err, store.ErrConflict) {
+		return s.Confirmed(ctx, seed.ID)
+	}
+	return r, err
+}
+
+func cleanBatch(key string, calls []Call) ([]Call, error) {
+	if len(calls) == 0 || len(calls) > maxBatch {
+		return nil, invalid("calls", fmt.Sprintf("must hold from 1 to %d calls", maxBatch))
+	}
+	cleaned := make([]Call, len(calls))
+	for i, call := range calls {
+		var err error
+		cleaned[i], err = call.clean()
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			place := fmt.Sprintf("calls[%d].", i)
+			return nil, &Error{Code: refusal.Code, Field: place + refusal.Field, Message: place + refusal.Message}
+		}
+	}
+	return cleaned, checkName("Idempotency-Key", key)
+}
+
+func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id string, batch batchHead, created bool, err error) {
+	var words []string
+	for _, call := range calls {
+		words = append(words, call.Server, call.Tool, string(jsonarg.Canonical(call.Args)))
+	}
+	digest, name := store.Name(words...), store.Name("batch", calls[0].Agent, key)
+	p := store.PartitionFor(name)
+	if calls[0].Hosted {
+		name = store.Name("hosted batch", calls[0].RunID, key)
+		if p, err = store.PartitionOf(calls[0].RunID); err != nil {
+			return "", batch, false, err
+		}
+	}
+
+	id, err = s.store.Owner(ctx, p, name)
+	if errors.Is(err, store.ErrNotFound) {
+		id, batch = store.NewID(batchKind, p), batchHead{CreatedAt: s.store.Now(), Digest: digest}
+		if gated := batch.plan(p, s.settings().Policy, calls); gated > 0 {
+			if err := s.checkRoom(ctx, calls[0].Agent, gated); err != nil {
+				return "", batch, false, err
+			}
+		}
+		err = s.store.Commit(ctx, store.Commit{ID: id, Head: batch, TakeName: name})
+		taken, raced := errors.AsType[store.TakenError](err)
+		if !raced {
+			return id, batch, true, err
+		}
+		id, err = taken.ID, nil
+	}
+	if err == nil {
+		batch, err = s.loadBatch(ctx, id)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = keyPurged(id)
+	}
+	if err == nil && batch.Digest != digest {
+		err = keyReused(id)
+	}
+	return id, batch, false, err
+}
+
+// plan gives each call an id, groups the gated ones into cards, and counts those.
+func (b *batchHead) plan(p store.Partition, today *policy.Policy, calls []Call) (gated int) {
+	filling := map[string]int{} // audience → its latest card
+	for _, call := range calls {
+		id := store.NewID(requestKind, p)
+		b.Requests = append(b.Requests, id)
+		gate := match(today, call, call.Args)
+		if gate.Action != policy.Ask {
+			continue
+		}
+		if gated++; call.Reserved() != "" {
+			continue // a question or a plan reads well only on a card of its own
+		}
+		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values(gate.Stages[0].Approvers)))
+		card, ok := filling[audience]
+		if !ok || len(b.Cards[card]) == callsPerCard {
+			card, filling[audience], b.Cards = len(b.Cards), len(b.Cards), append(b.Cards, nil)
+		}
+		b.Cards[card] = append(b.Cards[card], id)
+	}
+	b.Cards = slices.DeleteFunc(b.Cards, func(mates []string) bool { return len(mates) == 1 })
+	return gated
+}
+
+func (s *Service) loadBatch(ctx context.Context, id string) (batch batchHead, err error) {
+	record, err := s.store.Load(ctx, id)
+	if err == nil {
+		err = record.Decode(&batch)
+	}
+	return batch, err
+}
+
+// lastDecision is when the batch's last request was decided, or zero while one
+// is pending. What cannot be read holds up nothing, and prolongs no approval.
+func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, err error) {
+	batch, err := s.loadBatch(ctx, id)
+	if errors.Is(err, store.ErrUnreadable) {
+		return time.UnixMilli(1), nil
+	}
+	if err != nil {
+		return last, err
+	}
+	for _, member := range batch.Requests {
+		var r Request
+		record, err := s.store.Load(ctx, member)
+		if errors.Is(err, store.ErrNotFound) {
+			if s.store.Now().Before(batch.CreatedAt.Add(birthGrace)) {
+				return time.Time{}, nil
+			}
+			continue
+		}
+		if err == nil {
+			err = record.Decode(&r)
+		}
+		if errors.Is(err, store.ErrUnreadable) {
+			continue
+		}
+		if err != nil || r.Status == Pending {
+			return time.Time{}, err
+		}
+		if r.Decision != nil && r.Decision.At.After(last) {
+			last = r.Decision.At
+		}
+	}
+	return last, nil
+}
+
+// startValidity starts valid_for at the batch's last decision, if it has had that.
+func (t *transition) startValidity(lastDecision time.Time) {
+	if r := t.r; r.Status == Approved && r.ValidUntil.IsZero() && !lastDecision.IsZero() {
+		if lastDecision.Before(r.Decision.At) {
+			lastDecision = r.Decision.At
+		}
+		r.ValidUntil = lastDecision.Add(r.Gate.ValidFor)
+		t.tick()
+	}
+}
+
+func (s *Service) runBatch(ctx context.Context, id string) (again time.Time, err error) {
+	batch, err := s.loadBatch(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return again, nil
+	}
+	if err != nil {
+		return again, err
+	}
+	last, err := s.lastDecision(ctx, id)
+	if err != nil || last.IsZero() {
+		if graceEnds := batch.CreatedAt.Add(birthGrace); s.store.Now().Before(graceEnds) {
+			again = graceEnds
+		}
+		return again, err
+	}
+	for _, member := range batch.Requests {
+		_, failure := s.apply(ctx, member, func(t *transition) error {
+			t.startValidity(last)
+			return nil
+		})
+		if !skippable(failure) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return again, err
+}

@@ -1,0 +1,95 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
+)
+
+// With a commit of its own, a crash or an outage between the two would leave the card saying Pending.
+func TestTheCommitOfADecisionRecordsTheCardThatWasClicked(t *testing.T) {
+	card := Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}}
+	var atDecision []Card
+	settings := Settings{Policy: mustPolicy(`[]`), PendingPerAgent: 9, Observe: func(_ context.Context, r *Request, row audit.Row) {
+		if row.Type == "decided" {
+			atDecision = r.Cards
+		}
+	}}
+	s := NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
+	for name, decide := range map[string]func(context.Context, Click) (*Request, error){
+		"approve": s.Approve, "approve all": s.ApproveInBulk, "reject": s.Reject,
+	} {
+		atDecision = nil
+		r, _, err := s.Ask(t.Context(), Ask{Key: name, Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{}`)}})
+		if err == nil {
+			_, err = decide(t.Context(), Click{By: Person{ID: "U0ANA"}, RequestID: r.ID, Revision: 1, On: card})
+		}
+		if err != nil || len(atDecision) != 1 || atDecision[0].Message != card.Message {
+			t.Errorf("%s was committed with the cards %v (%v)", name, atDecision, err)
+		}
+	}
+}
+
+func TestACardThatWasClickedWhileItsRequestMovedStillMakesWayForANewOne(t *testing.T) {
+	settings := Settings{Policy: mustPolicy(`[{tools: refund, when: args.amount > 100, channel: C0FINANCE, quorum: 2}]`), PendingPerAgent: 9}
+	s := NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
+	ctx, card := t.Context(), Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}}
+	shown, _, err := s.Ask(ctx, Ask{Key: "key", Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, edit := s.Edit(ctx, Click{By: Person{ID: "U0ANA"}, RequestID: shown.ID, Revision: 1}, []byte(`{"amount":500}`), true)
+	_, click := s.Check(ctx, Click{By: Person{ID: "U0BEN"}, RequestID: shown.ID, Revision: 2, On: card})
+	posted := s.CardPosted(ctx, shown, card)
+	r, err := s.Get(ctx, shown.ID)
+	if err := errors.Join(edit, click, posted, err); err != nil {
+		t.Fatal(err)
+	}
+	if !r.NeedsCard() {
+		t.Errorf("a request for %s makes do with %+v", r.Gate.Channel, r.Cards)
+	}
+}
+
+func askTwo(t *testing.T, rules string) (s *Service, batch []*Request, shared Card) {
+	settings := Settings{Policy: mustPolicy(rules), PendingPerAgent: 9}
+	s = NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
+	call := Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}
+	batch, _, err := s.AskBatch(t.Context(), "key", []Call{call, call})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, batch, Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}, Mates: batch[0].Mates}
+}
+
+func TestEachRequestInvitesOnceHoweverOftenItsCardIsRecorded(t *testing.T) {
+	s, batch, card := askTwo(t, `[{tools: refund, notify: dm}]`)
+	for _, shown := range batch {
+		first, second := s.CardPosted(t.Context(), shown, card), s.CardPosted(t.Context(), shown, card)
+		r, err := s.Get(t.Context(), shown.ID)
+		if err := errors.Join(first, second, err); err != nil {
+			t.Fatal(err)
+		}
+		if r.Ledger.Notices != 1 {
+			t.Errorf("%d notices were owed, want 1", r.Ledger.Notices)
+		}
+		card = r.Cards[0]
+	}
+}
+
+func TestARequestThatLeftItsBatchDoesNotTakeTheSharedCardForItsOwn(t *testing.T) {
+	s, batch, card := askTwo(t, `[{tools: refund, when: args.amount > 100, channel: C0FINANCE, quorum: 2}]`)
+	ctx, id := t.Context(), batch[1].ID
+	_, edit := s.Edit(ctx, Click{By: Person{ID: "U0ANA"}, RequestID: id, Revision: 1}, []byte(`{"amount":500}`), true)
+	_, _ = s.Approve(ctx, Click{By: Person{ID: "U0BEN"}, RequestID: id, Revision: 1, On: Card{Message: card.Message}})
+	r, err := s.Get(ctx, id)
+	if err := errors.Join(edit, err); err != nil {
+		t.Fatal(err)
+	}
+	if len(r.Mates) > 0 || len(r.Cards) > 0 {
+		t.Errorf("it has the mates %v and the cards %+v", r.Mates, r.Cards)
+	}
+}

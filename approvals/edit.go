@@ -1,0 +1,126 @@
+package approvals
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+)
+
+// Edit replaces a pending request's arguments. The new revision passes schema
+// and policy again, and voids earlier votes. If the editor saw all of the
+// arguments and may decide the result, the edit is their vote.
+func (s *Service) Edit(ctx context.Context, click Click, args json.RawMessage, sawAll bool) (*Request, error) {
+	args, err := jsonarg.Clean(args)
+	if err != nil {
+		return nil, badEdit(map[string]string{"": fmt.Sprintf("The result %v.", err)})
+	}
+	return s.applyClick(ctx, click, func(t *transition) error { return t.edit(click, args, sawAll) })
+}
+
+func badEdit(problems map[string]string) *Error {
+	return &Error{Code: Invalid, Field: "args", Message: "The edit was not saved.", Problems: problems}
+}
+
+func (t *transition) edit(click Click, args json.RawMessage, sawAll bool) error {
+	r := t.r
+	person, err := t.authorize(click, policy.Edit)
+	if err != nil {
+		return err
+	}
+	changes := changesBetween(r.CurrentArgs(), args)
+	if len(changes) == 0 {
+		if !sawAll {
+			return nil
+		}
+		return t.approve(click, false)
+	}
+	if problems := r.problemsWith(args, changes); len(problems) > 0 {
+		return badEdit(problems)
+	}
+	gate := match(t.policy, r.Call, args)
+	switch gate.Action {
+	case policy.Deny:
+		problem := fmt.Sprintf("The rule %q denies the call with these values. Change them, or reject the call.", gate.Rule)
+		t.record("refused", person.actor(), audit.Row{Message: problem, Changes: changes})
+		return badEdit(map[string]string{changes[0].Name: problem})
+	case policy.Allow, policy.Review:
+		gate = t.keptGateFor(gate)
+	case policy.Ask:
+	}
+
+	rule, stage := r.Gate.Rule, r.Stage
+	// Nobody approves a high-stakes call without having been shown that it is one.
+	unwarned := gate.Risk == policy.HighStakes && r.Gate.Risk != policy.HighStakes
+	r.Revision++
+	r.Edited, r.Editors, r.Votes, r.Stage = args, append(r.Editors, person), nil, 0
+	t.commit.Parts[argsPart(r.Revision)] = args
+	t.adopt(gate)
+	if gate.Rule != rule {
+		t.startClock()
+	} else if stage > 0 {
+		t.owe(NoticeStage) // it is the first stage's turn again
+	}
+	t.record("edited", person.actor(), audit.Row{
+		Changes: changes, Digest: audit.Hash(args), Message: click.Text, Approvers: names(r.Approvers()),
+	})
+
+	if !sawAll || unwarned || !t.editIsVote(person, click) {
+		return nil
+	}
+	complete, err := t.vote(person, click.Text)
+	if complete {
+		t.pass(person, time.Time{})
+	}
+	return err
+}
+
+// editIsVote reports whether the editor could have approved the result with this click.
+func (t *transition) editIsVote(person Person, click Click) bool {
+	gate := t.r.Gate
+	return (gate.Offers(policy.Approve) || gate.Offers(policy.Edit)) &&
+		t.checkReason(click) == nil && t.eligible(person, t.r.Approvers()) && !t.neededLater(person)
+}
+
+func (r *Request) problemsWith(args json.RawMessage, changes []audit.Change) map[string]string {
+	problems := map[string]string{}
+	for _, change := range changes {
+		if !r.Gate.MayEdit(change.Name) {
+			problems[change.Name] = fmt.Sprintf("The rule %q does not let this argument be edited.", r.Gate.Rule)
+		}
+	}
+	if name, problem := r.reservedProblem(args); problem != "" {
+		problems[name] = "This " + problem + "."
+	}
+	if len(problems) > 0 || r.Schema == nil {
+		return problems
+	}
+	compiled, err := schema.Compile(r.Schema)
+	if err != nil {
+		return map[string]string{"": fmt.Sprintf("The tool's schema %v.", err)}
+	}
+	return compiled.Problems(args)
+}
+
+func changesBetween(before, after json.RawMessage) []audit.Change {
+	var changes []audit.Change
+	at := map[string]int{}
+	for i, field := range jsonarg.Fields(before) {
+		at[field.Name] = i
+		changes = append(changes, audit.Change{Name: field.Name, Before: field.Value})
+	}
+	for _, field := range jsonarg.Fields(after) {
+		if i, existed := at[field.Name]; existed {
+			changes[i].After = field.Value
+		} else {
+			changes = append(changes, audit.Change{Name: field.Name, After: field.Value})
+		}
+	}
+	return slices.DeleteFunc(changes, func(c audit.Change) bool { return jsonarg.Equal(c.Before, c.After) })
+}

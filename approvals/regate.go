@@ -1,0 +1,180 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// match finds the gate for a call with these arguments.
+func match(p *policy.Policy, call Call, args []byte) policy.Gate {
+	return fit(p, p.Match(call.forPolicy(args)), call)
+}
+
+func (c Call) forPolicy(args []byte) policy.Call {
+	return policy.Call{
+		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Requester: c.Requester,
+		Args: args, Context: c.Context, Annotations: c.Annotations,
+	}
+}
+
+// fit adapts a rule's gate to a request that is not an agent's ordinary call.
+func fit(p *policy.Policy, gate policy.Gate, call Call) policy.Gate {
+	switch {
+	case call.Undoes != nil:
+		return fitUndo(gate)
+	case call.Reserved() != "":
+		return fitReserved(p, gate, call)
+	default:
+		return gate
+	}
+}
+
+// keptGate is today's version of the request's own rule. Policy never approves
+// what people have been asked about, so this stands in for a rule that allows.
+func (t *transition) keptGate() policy.Gate {
+	gate, ok := t.policy.Named(t.r.Gate.Rule)
+	if !ok {
+		gate = t.policy.Default()
+	}
+	gate.Action, gate.Undo = policy.Ask, nil
+	return fit(t.policy, gate, t.r.Call)
+}
+
+// keptGateFor is keptGate in place of a gate that asks nobody, whose preconditions still apply.
+func (t *transition) keptGateFor(met policy.Gate) policy.Gate {
+	gate := t.keptGate()
+	if met.Rule != gate.Rule {
+		gate.Preconditions = slices.Concat(gate.Preconditions, met.Preconditions)
+	}
+	return gate
+}
+
+// consultPolicy puts the request under today's policy, and returns what that
+// does with the call.
+func (t *transition) consultPolicy() policy.Action {
+	r := t.r
+	if r.PolicyHash == t.policy.Hash() && r.Gate.Action != policy.Deny && r.Attempts == 0 {
+		return r.Gate.Action
+	}
+	// An undo stays under the rule that wrote it, whatever others say of its tool.
+	gate := t.keptGate()
+	if r.Undoes == nil {
+		gate = match(t.policy, r.Call, r.CurrentArgs())
+	}
+	action := gate.Action
+	if action != policy.Ask && !r.AskedAt.IsZero() {
+		gate = t.keptGateFor(gate)
+	}
+	rule := r.Gate.Rule
+	t.adopt(gate)
+	if r.Gate.Rule != rule {
+		t.record("regated", byPolicy, audit.Row{PolicyHash: r.PolicyHash, Approvers: names(r.Approvers())})
+	}
+	if action == policy.Deny && r.Status == Pending {
+		t.withdraw(byPolicy, deniedNote)
+	}
+	return action
+}
+
+const deniedNote = "The policy has changed, and now denies this call."
+
+// adopt gives the request another gate, and takes it to that gate's channel and approvers.
+func (t *transition) adopt(gate policy.Gate) {
+	r := t.r
+	old, called := r.Gate, r.Approvers()
+	// What one rule masked stays masked under the next.
+	for _, path := range old.Redact {
+		if !slices.Contains(gate.Redact, path) {
+			gate.Redact = append(slices.Clip(gate.Redact), path)
+		}
+	}
+	r.Gate, r.PolicyHash = gate, t.policy.Hash()
+	r.Stage, r.Level = min(r.Stage, len(gate.Stages)-1), min(r.Level, len(gate.Escalate))
+	if !r.Open() {
+		return
+	}
+	card, hasCard := r.Card()
+	newcomers := slices.ContainsFunc(r.Approvers(), func(m policy.Member) bool { return !slices.Contains(called, m) })
+	elsewhere := gate.Channel != old.Channel && gate.Channel != card.Channel && card.ThreadTS == ""
+	// A batch stays together while the config changes its one rule for all of its calls.
+	leavesBatch := len(r.Mates) > 0 && gate.Rule != old.Rule && !slices.Equal(r.Approvers(), called)
+	switch {
+	case (elsewhere && (hasCard || gate.Rule != old.Rule)) || leavesBatch:
+		for i := range r.Cards {
+			r.Cards[i].Moved = true
+		}
+		r.Mates = nil
+	case newcomers && hasCard:
+		t.owe(NoticeStage)
+	}
+}
+
+func names(members []policy.Member) []string {
+	list := make([]string, len(members))
+	for i, member := range members {
+		list[i] = string(member)
+	}
+	return list
+}
+
+var policyID = store.DerivedID("policy", 0)
+
+// policyHead names the newest policy that any replica has loaded.
+type policyHead struct {
+	Hash string `json:"hash"`
+}
+
+// AnnouncePolicy brings the open requests, and so their cards and the inbox,
+// into line with today's policy. Votes and claims consult it regardless.
+func (s *Service) AnnouncePolicy(ctx context.Context) error {
+	hash := s.settings().Policy.Hash()
+	return store.Update(ctx, s.store, policyID, func(head *policyHead) []store.Job {
+		if head.Hash == hash {
+			return nil
+		}
+		head.Hash = hash
+		return []store.Job{{Kind: jobs.Regate, Subject: policyID}}
+	})
+}
+
+func (s *Service) runRegate(ctx context.Context, id string) (time.Time, error) {
+	var newest policyHead
+	record, err := s.store.Load(ctx, id)
+	if err == nil {
+		err = record.Decode(&newest)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	if newest.Hash != s.settings().Policy.Hash() {
+		return record.Now.Add(time.Second), nil // for a replica that has it
+	}
+	var failure error
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{openIndex}, Limit: 200}) {
+		if err != nil {
+			return time.Time{}, errors.Join(err, failure)
+		}
+		for _, entry := range page {
+			if _, err := s.apply(ctx, entry.ID, (*transition).regate); err != nil && !skippable(err) {
+				failure = err
+			}
+		}
+	}
+	return time.Time{}, failure
+}
+
+func (t *transition) regate() error {
+	if t.r.Open() && t.r.PolicyHash != t.policy.Hash() {
+		if t.consultPolicy(); t.r.Open() {
+			t.tally()
+		}
+	}
+	return nil
+}

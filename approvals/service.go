@@ -1,0 +1,72 @@
+package approvals
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Settings are the parts of the config that the service consults.
+type Settings struct {
+	Policy *policy.Policy
+	// Admins may freeze, unfreeze and revoke any grant.
+	Admins          []policy.Member
+	PendingPerAgent int
+	// HasWebhook reports whether an agent is told of its decisions. Nil means that none is.
+	HasWebhook func(agent string) bool
+	// Observe, if set, is shown each audit row of a request once this service has
+	// committed it, with the request as that commit left it. It must not block.
+	Observe func(context.Context, *Request, audit.Row)
+	// Trace, if set, names the trace under which a request is asked.
+	Trace func(context.Context) string
+}
+
+// Service applies the state machine to stored requests. It is safe for
+// concurrent use, and any number of them may share one store.
+type Service struct {
+	store     *store.Store
+	directory Directory
+	settings  func() Settings
+	servers   Servers
+	log       *slog.Logger
+	room      room
+	turns     turns
+}
+
+// NewService returns a service that calls settings whenever it needs today's.
+func NewService(s *store.Store, directory Directory, settings func() Settings) *Service {
+	return &Service{store: s, directory: directory, settings: settings, servers: noServers{}, log: slog.Default()}
+}
+
+// Jobs are the handlers for the service's own kinds of job.
+func (s *Service) Jobs() []jobs.Handler {
+	return []jobs.Handler{
+		{Kind: jobs.Timer, Workers: 16, Do: s.runTimer},
+		{Kind: jobs.Batch, Workers: 4, Do: s.runBatch},
+		{Kind: jobs.Grant, Workers: 4, Do: s.runGrant},
+		{Kind: jobs.Regate, Workers: 1, Do: s.runRegate},
+		{Kind: jobs.Undo, Workers: 16, Do: s.runUndo},
+	}
+}
+
+// runTimer applies a request's deadlines and reminders.
+func (s *Service) runTimer(ctx context.Context, id string) (time.Time, error) {
+	r, err := s.catchUp(ctx, id)
+	if err != nil {
+		return time.Time{}, unlessGone(err)
+	}
+	return r.nextTimer(), nil
+}
+
+// unlessGone ends a job whose record no longer exists, rather than retry it for ever.
+func unlessGone(err error) error {
+	if CodeOf(err) == NotFound {
+		return nil
+	}
+	return err
+}

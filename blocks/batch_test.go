@@ -1,0 +1,78 @@
+package blocks_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks"
+)
+
+func covered(t tester, s screen) []blocks.Item {
+	t.Helper()
+	controls := s.controls(t)
+	if i := slices.IndexFunc(controls, func(c blocks.Control) bool { return c.Verb == blocks.ApproveAll }); i >= 0 {
+		return controls[i].Items
+	}
+	return nil
+}
+
+func TestEightOrdinaryCallsAreAllShownAndCovered(t *testing.T) {
+	var requests []*approvals.Request
+	for i := range 8 {
+		args := fmt.Sprintf(`{"order":"A-%d","amount":42.50,"to":"customer@example.com","note":"Refunded in full after the delay."}`, i)
+		requests = append(requests, request(args, grantable, func(r *approvals.Request) { r.Reason = fmt.Sprintf("Parcel %d arrived late and broken.", i) }))
+	}
+	s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
+	equal(t, len(covered(t, s)), 8)
+	equal(t, strings.Count(s.labels(), "Approve, Edit, Reject"), 8)
+	s.shows(t, "order: A-0", "order: A-7", "Parcel 7 arrived")
+	equal(t, s.pings(), "S01FINANCE U01ADA U02BO U09RAE")
+}
+
+func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
+	requests := batchOf(
+		request(refund), request(refund, highStakes), request(refund, needsReason), request(longComment),
+		request(refund, in(approvals.Rejected)), request(`{"order":"gone"}`), request(`{"order":"gone"}`),
+		request(refund, editedTo(`{"order":"A-1001","amount":1}`)),
+	)
+	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
+	s := message(t, blocks.BatchCard(requests, posted, known))
+	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}, {requests[7].ID, 2}}))
+	s.shows(t, "covers only 1, 8", "Rejected by Ada Example", "6. refund · ↪️ Moved", "7. refund · ↪️ Moved")
+	s.hides(t, "gone", requests[5].ID, requests[6].ID)
+}
+
+func TestADecidedBatchHasNoButtons(t *testing.T) {
+	requests := batchOf(request(refund, in(approvals.Succeeded)), request(longComment, in(approvals.Expired)))
+	s := message(t, blocks.BatchCard(requests, posted, known))
+	equal(t, s.labels(), "")
+	s.shows(t, "Succeeded", "Expired")
+}
+
+func TestTheBulkiestRequestsStillFit(t *testing.T) {
+	bulk := strings.Repeat("<", 900)
+	bulky := func(r *approvals.Request) {
+		r.Agent, r.Server, r.Tool, r.Reason, r.Requester, r.Note = bulk, bulk, bulk, bulk, bulk, bulk
+		r.Gate.Rule, r.Gate.Title, r.Gate.Doubt, r.Gate.SelfApproval, r.Level = bulk, bulk, bulk, false, 1
+		r.Gate.Decisions = append(r.Gate.Decisions, policy.Respond)
+		r.Gate.Stages[0].Quorum = 50
+		for i := range 40 {
+			voter := approvals.Person{ID: fmt.Sprintf("U%010d", i), Name: bulk}
+			r.Votes, r.Editors = append(r.Votes, approvals.Vote{By: voter, Stage: i % 2, Reason: bulk}), append(r.Editors, voter)
+			r.Gate.Stages[0].Approvers = append(r.Gate.Stages[0].Approvers, policy.Member(fmt.Sprintf("W%010d", i)))
+		}
+	}
+	for _, status := range approvals.Statuses() {
+		var requests []*approvals.Request
+		for range 8 {
+			requests = append(requests, request(longComment, editedTo(refund), in(status), highStakes, bulky))
+		}
+		screens(t, requests[0])
+		s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
+		equal(t, strings.Count(s.labels(), "Review") == 8, status == approvals.Pending || status == approvals.Unknown)
+	}
+}

@@ -1,0 +1,198 @@
+package blocks
+
+import (
+	"cmp"
+	"strings"
+	"sync"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+const (
+	// nameBytes bounds the name of an agent, a server or a tool beside a control.
+	nameBytes      = 200
+	shortNameBytes = 60
+	headlineBytes  = 300
+	proseLines     = 12
+)
+
+// call is a request whose text has been masked, once, for drawing.
+type call struct {
+	*approvals.Request
+	arguments []sheet.Argument
+	// reviewed are the arguments of the call that an undo takes back.
+	reviewed []sheet.Argument
+	changes  []sheet.Change
+	echoes   mask.Echoes
+	// headline is the rule's title, or "".
+	headline string
+	reason   string
+	// An output is masked only if it is drawn, as it may be large.
+	output, reviewedOutput func() string
+}
+
+func prepare(r *approvals.Request) *call {
+	c := &call{Request: r, arguments: sheet.Arguments(r.CurrentArgs(), r.Gate.Redact)}
+	var values []*mask.Value
+	for _, argument := range c.arguments {
+		values = append(values, argument.Masked)
+	}
+	if r.Edited != nil {
+		original := sheet.Arguments(r.Args, r.Gate.Redact)
+		c.changes = sheet.Changes(original, c.arguments)
+		for _, argument := range original {
+			values = append(values, argument.Masked)
+		}
+	}
+	if r.Undoes != nil {
+		c.reviewed = sheet.Arguments(r.Undoes.Args, r.Gate.Redact)
+		for _, argument := range c.reviewed {
+			values = append(values, argument.Masked)
+		}
+	}
+	c.echoes = mask.EchoesOf(values)
+	c.reason = c.prose(r.Reason)
+	if r.Gate.Title != "" {
+		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(sheet.Object(c.agentsArguments())))), headlineBytes)
+	}
+	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
+	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
+	return c
+}
+
+// agentsArguments are those of the agent's own call, which for an undo is the one that ran.
+func (c *call) agentsArguments() []sheet.Argument {
+	if c.Undoes != nil {
+		return c.reviewed
+	}
+	return c.arguments
+}
+
+// masked is a tool's output or the like, as an outline if it is JSON.
+func (c *call) masked(raw []byte) string {
+	output, err := jsonarg.CleanValue(raw)
+	// Tools often give JSON as text, where redact must reach it too.
+	if text, isText := sheet.AsString(output); isText {
+		if inner, err := jsonarg.CleanValue([]byte(text)); err == nil && (inner[0] == '{' || inner[0] == '[') {
+			output = inner
+		}
+	}
+	switch {
+	case err != nil:
+		return c.prose(string(raw))
+	case string(output) == "null":
+		return ""
+	default:
+		return strings.TrimSpace(sheet.Outline(c.echoes.JSON(output, c.Gate.Redact)))
+	}
+}
+
+// prose masks words that are not arguments, and so need not keep their white space.
+func (c *call) prose(text string) string {
+	return c.echoes.Text(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")))
+}
+
+// excerpt is prose at a Cost of about budget.
+func (c *call) excerpt(text string, budget int) string {
+	excerpt, _ := kit.Excerpt(c.prose(text), budget, proseLines)
+	return excerpt
+}
+
+// title is the rule's headline, or else the summary.
+func (c *call) title() string {
+	if c.headline != "" {
+		return c.headline
+	}
+	return summary(c.Request)
+}
+
+// drawReason adds the agent's reason, and reports whether all of it fits in budget.
+func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {
+	excerpt, whole := kit.Excerpt(c.reason, budget, proseLines)
+	if excerpt != "" {
+		to.Line(kit.Text("The agent's reason:")).Quote(excerpt)
+	}
+	return whole
+}
+
+// drawArguments adds what fits in budget, and reports whether that is everything.
+func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
+	if c.Undoes != nil {
+		return c.drawUndo(to, budget)
+	}
+	text, others := c.draft()
+	if q, ok := c.question(); ok {
+		whole, others = q.draw(to, budget/2, c.Status == approvals.Pending), q.others
+	} else if text != "" {
+		text, whole = kit.Excerpt(text, min(budget*2/3, kit.MaxText-100), draftLines)
+		to.Quote(text)
+	} else {
+		return drawRows(to, c.arguments, budget)
+	}
+	return sheet.Draw(to, sheet.FirstRows(others), len(others), budget/3) && whole
+}
+
+func drawRows(to *kit.Rich, arguments []sheet.Argument, budget int) (whole bool) {
+	if len(arguments) == 0 {
+		to.Line(kit.Text("No arguments."))
+	}
+	return sheet.Draw(to, sheet.FirstRows(arguments), len(arguments), budget)
+}
+
+func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameBytes) }
+
+// summary says who wants what, without any argument.
+func summary(r *approvals.Request) string {
+	if r.Status == approvals.Pending {
+		return shortName(r.Agent) + " " + cmp.Or(voiceOf(r).asks, "wants to run "+shortName(r.Tool))
+	}
+	return pastSummary(r)
+}
+
+func pastSummary(r *approvals.Request) string {
+	return shortName(r.Agent) + " " + cmp.Or(voiceOf(r).asked, "asked to run "+shortName(r.Tool))
+}
+
+// identity names the real agent, tool and server, whatever a title says, and
+// reports whether each fits in budget.
+func identity(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+	agent, agentWhole := agentName(r, budget)
+	tool, toolWhole := target(r, budget)
+	switch {
+	case isReserved(r):
+		return agent, agentWhole
+	case r.Undoes != nil:
+		ran, _ := target(&approvals.Request{Call: approvals.Call{Server: r.Undoes.Server, Tool: r.Undoes.Tool}}, shortNameBytes)
+		return agent.Text(" · ran ").Then(ran).Text(" · undo ").Then(tool), agentWhole && toolWhole
+	default:
+		return agent.Text(" · tool ").Then(tool), agentWhole && toolWhole
+	}
+}
+
+// agentName is the part of identity that names the agent.
+func agentName(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+	agent := mask.Name(r.Agent)
+	return kit.Text("Agent ").Code(kit.Clip(agent, budget)).Then(callers(r)), kit.Cost(agent) <= budget
+}
+
+// target is the part of identity that names the tool and its server.
+func target(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+	tool, server := mask.Name(r.Tool), mask.Name(r.Server)
+	line = line.Code(kit.Clip(tool, budget))
+	if server != "" {
+		line = line.Text(" on ").Code(kit.Clip(server, budget))
+	}
+	return line, max(kit.Cost(tool), kit.Cost(server)) <= budget
+}
+
+// finePrint names the rule and the request.
+func finePrint(r *approvals.Request) string {
+	if r.Gate.Rule == "" {
+		return shortName(r.ID)
+	}
+	return "Rule: " + shortName(r.Gate.Rule) + " · " + shortName(r.ID)
+}

@@ -1,0 +1,192 @@
+package blocks_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+)
+
+var longComment = `{"body":"` + strings.Repeat("x", 4000) + `","ticket":7}`
+
+func TestCardSaysWhoWantsWhatAndWhy(t *testing.T) {
+	s := card(t, request(refund, func(r *approvals.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
+	s.shows(t, "Refund 42.50 on A-1001", "Agent refund-bot · tool refund on shop for @U09RAE", "order: A-1001", "amount: 42.50",
+		"The parcel arrived broken.", "Irreversible", "Expires 4 Mar 13:00 UTC", "Rule: refunds · req_0123")
+	equal(t, s.push, "Waiting for approval: refund-bot wants to run refund (Refund 42.50 on A-1001). Irreversible. <@U01ADA> <@U02BO> <!subteam^S01FINANCE>")
+}
+
+func TestCardSaysThatTheAgentHasGoneOnlyWhileThatMatters(t *testing.T) {
+	gone := func(r *approvals.Request) { r.StoppedWaiting = true }
+	card(t, request(refund)).hides(t, "stopped waiting")
+	card(t, request(refund, gone)).shows(t, "stopped waiting")
+	card(t, request(refund, gone, in(approvals.Approved))).shows(t, "stopped waiting")
+	card(t, request(refund, gone, in(approvals.Rejected))).hides(t, "stopped waiting")
+}
+
+func TestPushTextWithoutATitleNamesTheShortArguments(t *testing.T) {
+	s := card(t, request(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(approvals.Succeeded)))
+	equal(t, s.push, "Succeeded: refund-bot asked to run refund (path: notes․txt, mode: 644 and 1 more).")
+}
+
+func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
+	respondOnly := func(r *approvals.Request) { r.Gate.Decisions = []policy.Decision{policy.Reject, policy.Respond} }
+	longReason := func(r *approvals.Request) { r.Reason = strings.Repeat("because ", 400) }
+	longTool := func(r *approvals.Request) { r.Tool = strings.Repeat("get_", 100) + "and_delete" }
+	for name, c := range map[string]struct {
+		r        *approvals.Request
+		labels   string
+		approves bool
+	}{
+		"plain":            {request(refund), "Approve, Edit, Reject", true},
+		"no arguments":     {request(`{}`), "Approve, Edit, Reject", true},
+		"grant":            {request(refund, grantable), "Approve, Edit, Reject, Allow the like for 1 hour", true},
+		"reason":           {request(refund, grantable, needsReason), "Approve, Edit, Reject, Allow the like for 1 hour", false},
+		"respond only":     {request(refund, respondOnly), "Reject, Respond", false},
+		"long argument":    {request(longComment, grantable), "Review, Edit, Reject", false},
+		"blank lines":      {request(`{"cmd":"ls` + strings.Repeat(`\n`, 80) + `reboot"}`), "Review, Edit, Reject", false},
+		"long reason":      {request(refund, longReason), "Review, Edit, Reject", false},
+		"long tool":        {request(refund, longTool), "Review, Edit, Reject", false},
+		"question":         {request(`{"question":"Which?"}`, asking), "Respond, Reject", false},
+		"unknown":          {request(refund, in(approvals.Unknown)), "It ran, It failed, Run it again", true},
+		"unknown and long": {request(longComment, in(approvals.Unknown)), "It ran, It failed, Review", false},
+		"unknown, reason":  {request(refund, in(approvals.Unknown), needsReason), "It ran, It failed, Run it again", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := card(t, c.r)
+			equal(t, s.labels(), c.labels)
+			equal(t, s.approves(t), c.approves)
+			for _, control := range s.controls(t) {
+				equal(t, fmt.Sprint(control.RequestID, control.Revision, control.Attempts), fmt.Sprint(c.r.ID, c.r.Revision, c.r.Attempts))
+			}
+		})
+	}
+}
+
+func TestHighStakesAsksForConfirmation(t *testing.T) {
+	for status, button := range map[approvals.Status]int{approvals.Pending: 0, approvals.Unknown: 2} {
+		confirm := blockkit.Buttons(card(t, request(refund, highStakes, in(status))).blocks)[button].Confirm
+		equal(t, strings.Contains(confirm, "refund-bot run refund"), true)
+	}
+	equal(t, blockkit.Buttons(card(t, request(refund)).blocks)[0].Confirm, "")
+}
+
+func TestALongArgumentFitsInEveryStateAndLeavesNoStaleButtons(t *testing.T) {
+	for _, status := range approvals.Statuses() {
+		r := request(longComment, editedTo(strings.Replace(longComment, `x"`, `y"`, 1)), in(status))
+		r.Output = json.RawMessage(longComment)
+		s := card(t, r)
+		s.shows(t, "more characters⟧", "ticket: 7", "Not everything fits", "xxy")
+		equal(t, s.labels() != "", status == approvals.Pending || status == approvals.Unknown)
+		equal(t, strings.Contains(message(t, blocks.Show(r, nil)).labels(), "Review"), true)
+	}
+}
+
+func TestValuesThatDifferLookDifferent(t *testing.T) {
+	values := []string{
+		`5000`, `"5000"`, `"\"5000\""`, `5000.0`, `9007199254740993`, `9007199254740992`, `""`, `" "`, `null`, `"null"`, `true`, `"true"`,
+		`"a"`, `"a "`, `"a\n"`, `"a\r\n"`, `"a\u200b"`, `"a\tb"`, `"a\\tb"`, `[]`, `"[]"`, `["a"]`, `{}`, `{"a":1}`, `{"a":"1"}`, `"a: 1"`,
+		`{"a":1,"b":2}`, `"a: 1\nb: 2"`, `{"a":"1\nb: 2"}`, `[{"a":1},{"b":2}]`, `[{"a":1,"b":2}]`, `[{"a":1},"b: 2"]`,
+		`"xoxb-1-FAKE"`, `"⟦secret⟧"`,
+	}
+	seen := map[string]string{}
+	for _, value := range values {
+		r := request(`{"v":` + value + `}`)
+		for _, s := range []screen{card(t, r), message(t, blocks.BatchCard(batchOf(r), posted, nil))} {
+			if other, taken := seen[s.text]; taken {
+				t.Errorf("%s looks like %s:\n%s", value, other, s.text)
+			}
+			seen[s.text] = value
+		}
+	}
+}
+
+func TestCardFollowsTheRequest(t *testing.T) {
+	twoStages := func(r *approvals.Request) {
+		r.Gate.Stages = append(r.Gate.Stages, policy.Stage{Approvers: []policy.Member{"U02BO", "U03CY"}, Quorum: 2})
+		r.Stage, r.Votes = 1, []approvals.Vote{{By: ada}, {By: bo, Stage: 1, Reason: "Checked the photo."}}
+	}
+	for want, changes := range map[string][]change{
+		"Stage 2 of 2: 1 of 2 approvals (Bo Example), after Ada Example": {twoStages},
+		"Checked the photo.":                              {twoStages},
+		"Edited by Bo Example\namount: 42.50 → 10":        {editedTo(`{"order":"A-1001","amount":10}`)},
+		"note: ⟦not set⟧ → hi\namount: 42.50 → ⟦removed⟧": {editedTo(`{"order":"A-1001","note":"hi"}`)},
+		"Rejected by Ada Example\nToo much.":              {in(approvals.Rejected)},
+		"nobody decided in time":                          {in(approvals.Expired)},
+		"Usable until 4 Mar 13:00":                        {in(approvals.Approved)},
+		"held until someone decides":                      {func(r *approvals.Request) { r.Deadline = time.Time{} }},
+		"Escalated":                                       {func(r *approvals.Request) { r.Level = 1 }},
+		"amount is text.":                                 {func(r *approvals.Request) { r.Gate.Doubt = "amount is text." }},
+		"The requester is unknown":                        {func(r *approvals.Request) { r.Gate.SelfApproval, r.Requester = false, "" }},
+		"The policy changed.":                             {in(approvals.Cancelled), func(r *approvals.Request) { r.Note = "The policy changed." }},
+		"also allowed until 4 Mar 12:00":                  {in(approvals.Running), func(r *approvals.Request) { r.Decision.GrantsUntil = noon }},
+		"under grant grant_1":                             {in(approvals.Running), func(r *approvals.Request) { r.Decision.Grant = "grant_1" }},
+		"Bo Example says that it failed":                  {in(approvals.Failed), func(r *approvals.Request) { r.Result.SettledBy = &bo }},
+		"id: 9007199254740993":                            {in(approvals.Succeeded), func(r *approvals.Request) { r.Output = []byte(`{"id":9007199254740993}`) }},
+	} {
+		card(t, request(refund, changes...)).shows(t, want)
+	}
+}
+
+func TestOnlyThoseWhoCanStillDecideArePinged(t *testing.T) {
+	anonymous := func(r *approvals.Request) { r.Requester = "" }
+	for name, c := range map[string]struct {
+		change change
+		want   string
+	}{
+		"everyone":  {func(*approvals.Request) {}, "S01FINANCE U01ADA U02BO"},
+		"voted":     {func(r *approvals.Request) { r.Votes = []approvals.Vote{{By: approvals.Person{ID: bo.ID}}} }, "S01FINANCE U01ADA"},
+		"requester": {func(r *approvals.Request) { r.Gate.SelfApproval, r.Requester = false, "Bo@Example.com" }, "S01FINANCE U01ADA"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := request(refund, anonymous, c.change)
+			equal(t, message(t, blocks.Notice(r, approvals.NoticeRemind, known)).pings(), c.want)
+			equal(t, screen{push: card(t, r).push}.pings(), c.want)
+		})
+	}
+	quiet := card(t, request(refund, anonymous, func(r *approvals.Request) { r.Gate.Notify = policy.NotifyDM }))
+	equal(t, quiet.pings(), "")
+	quiet.shows(t, "Waiting for bo@example.com, 1 approver, 1 user group")
+	equal(t, card(t, request(refund, anonymous, in(approvals.Succeeded))).pings(), "")
+	message(t, blocks.Card(request(refund), nil)).shows(t, "bo@example.com")
+}
+
+func TestTheRequesterNamesOnePersonAtMost(t *testing.T) {
+	for requester, want := range map[string]string{
+		"U09RAE": "U09RAE", "RAE@example.com": "U09RAE", "nobody@example.com": "", "S01FINANCE": "",
+		"U09RAE> <!channel": "", "U09RAE\n": "", "<!here>": "", "@everyone": "",
+	} {
+		equal(t, card(t, request(refund, in(approvals.Rejected), func(r *approvals.Request) { r.Requester = requester })).pings(), want)
+	}
+}
+
+func TestSecretsAppearNowhere(t *testing.T) {
+	for _, status := range approvals.Statuses() {
+		r := request(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","card":{"number":"4242-0000"}}`,
+			editedTo(`{"cmd":"echo xoxb-2-FAKE","card":{"number":"5555-0000"}}`), redacting("card.number"), in(status))
+		r.Gate.Title = "{{args.cmd}} {{args.card.number}}"
+		r.Reason, r.Output = "Use xoxp-3-FAKE and 4242-0000.", []byte(`"charged 5555-0000 with xoxp-4-FAKE"`)
+		for _, s := range screens(t, r) {
+			s.hides(t, "FAKE", "4242", "5555")
+		}
+		card(t, r).shows(t, "echo TOKEN=⟦secret⟧ >> .env")
+	}
+}
+
+func TestARedactedArgumentCannotHideAnother(t *testing.T) {
+	card(t, request(`{"pin":"rm -rf /","cmd":"rm -rf /"}`, redacting("pin"))).shows(t, "cmd: rm -rf /", "pin: ⟦redacted⟧")
+}
+
+func TestFallbackCardIsDecidedThroughReview(t *testing.T) {
+	equal(t, message(t, blocks.FallbackCard(request(refund))).labels(), "Review, Edit, Reject")
+	equal(t, message(t, blocks.FallbackCard(request(refund, in(approvals.Unknown)))).labels(), "It ran, It failed, Review")
+	moved := message(t, blocks.MovedCard(request(refund)))
+	equal(t, moved.labels(), "")
+	moved.hides(t, "A-1001")
+}

@@ -1,0 +1,192 @@
+package blocks
+
+import (
+	"fmt"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+const (
+	maxChanges  = 5
+	outputLines = 6
+)
+
+// drawHistory adds what has happened since the agent asked. Each text in it has
+// a Cost of about room.
+func (c *call) drawHistory(to *kit.Rich, room int) {
+	c.drawEdits(to, room)
+	c.drawDecision(to, room)
+	if c.Note != "" {
+		to.Line(kit.Text(c.excerpt(c.Note, room)))
+	}
+	c.drawOutcome(to, room)
+	if !isOpen(c.Request) {
+		return
+	}
+	if checks := c.Gate.Preconditions; len(checks) > 0 && room > 0 {
+		condition := kit.Clip(mask.Line(checks[0].Condition), room/4)
+		to.Line(kit.Text("Runs only if, just before: ").Code(condition).Text(andMore(len(checks) - 1)))
+	}
+	to.Line(progress(c.Request))
+	if n := len(c.Votes); n > 0 {
+		to.Quote(c.excerpt(c.Votes[n-1].Reason, room))
+	}
+	for _, caution := range cautions(c.Request) {
+		to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(room, 2*shortNameBytes))))
+	}
+}
+
+func (c *call) drawEdits(to *kit.Rich, room int) {
+	if len(c.Editors) == 0 && len(c.changes) == 0 {
+		return
+	}
+	to.Line(kit.Bold("Edited").Then(by(c.Editors)))
+	shown := min(len(c.changes), maxChanges, room/100)
+	for _, change := range c.changes[:shown] {
+		to.Line(change.Line(max(room/8, shortNameBytes)))
+	}
+	if left := len(c.changes) - shown; left > 0 {
+		to.Line(kit.Text("… " + figures.Count(left, "change") + " not listed"))
+	}
+}
+
+func (c *call) drawDecision(to *kit.Rich, room int) {
+	if c.Decision == nil {
+		return
+	}
+	to.Line(verdict(c.Request))
+	if c.Status == approvals.Responded && c.Form() != nil {
+		answer, _ := kit.Excerpt(c.masked([]byte(c.Decision.Message)), room, proseLines)
+		to.Box(answer)
+	} else if c.Decision.Message != c.Note {
+		to.Quote(c.excerpt(c.Decision.Message, room))
+	}
+}
+
+// verdict says who decided, or nothing where the status says it all.
+func verdict(r *approvals.Request) kit.Line {
+	d, v := r.Decision, voiceOf(r)
+	if d == nil {
+		return nil
+	}
+	approved := d.Type == approvals.DecisionApprove || d.Type == approvals.DecisionEdit
+	switch {
+	case approved && d.Grant != "":
+		return kit.Bold("Allowed").Text(" under grant " + shortName(d.Grant)).Then(by(d.By))
+	case approved && len(d.By) == 0:
+		return kit.Bold("Allowed").Text(" by policy")
+	case approved:
+		return kit.Bold(v.approved).Then(by(d.By))
+	case d.Type == approvals.DecisionReject && len(d.By) == 0:
+		return kit.Bold("Denied").Text(" by policy")
+	case d.Type == approvals.DecisionReject:
+		return kit.Bold(v.rejected).Then(by(d.By))
+	case d.Type == approvals.DecisionRespond:
+		return kit.Bold(v.responded).Then(by(d.By))
+	case d.Type == approvals.DecisionCancel && len(d.By) > 0:
+		return kit.Bold("Cancelled").Then(by(d.By))
+	case d.Type == approvals.DecisionCancel && r.Note == "":
+		return kit.Bold("Withdrawn").Text(" by the agent")
+	default:
+		return nil
+	}
+}
+
+func (c *call) drawOutcome(to *kit.Rich, room int) {
+	if c.Attempts > 1 {
+		to.Line(kit.Text(fmt.Sprintf("This is attempt %d.", c.Attempts)))
+	}
+	switch {
+	case c.Result == nil:
+	case c.Result.SettledBy != nil && c.Result.OK:
+		to.Line(credit(*c.Result.SettledBy).Text(" says that it ran."))
+	case c.Result.SettledBy != nil:
+		to.Line(credit(*c.Result.SettledBy).Text(" says that it failed."))
+	case room > 0 && !isReserved(c.Request) && c.output() != "":
+		excerpt, _ := kit.Excerpt(c.output(), room/2, outputLines)
+		lead := "The tool's output:"
+		if c.Undoes != nil {
+			lead = "The undo's output:"
+		}
+		to.Line(kit.Text(lead)).Box(excerpt)
+	}
+}
+
+func by(people []approvals.Person) kit.Line {
+	if len(people) == 0 {
+		return nil
+	}
+	return kit.Text(" by ").Then(credit(people...))
+}
+
+// progress says how far the votes have come, or nothing where one is enough.
+func progress(r *approvals.Request) kit.Line {
+	stages := r.Gate.Stages
+	if len(stages) == 0 || r.Attempts > 0 && r.Gate.Idempotent && r.Decision != nil {
+		return nil
+	}
+	stage := min(r.Stage, len(stages)-1)
+	var now, earlier []approvals.Person
+	for _, vote := range r.Votes {
+		if vote.Stage == r.Stage {
+			now = append(now, vote.By)
+		} else {
+			earlier = append(earlier, vote.By)
+		}
+	}
+	var line kit.Line
+	quorum := stages[stage].Quorum
+	if len(stages) > 1 {
+		line = line.Text(fmt.Sprintf("Stage %d of %d: ", stage+1, len(stages)))
+	}
+	if len(stages) > 1 || quorum > 1 {
+		line = line.Bold(fmt.Sprintf("%d of %s", len(now), figures.Count(quorum, "approval")))
+		if r.Status == approvals.Unknown {
+			line = line.Text(" to run it again")
+		} else if r.Undoes != nil {
+			line = line.Text(" to undo it")
+		}
+	}
+	if len(line) > 0 && len(now) > 0 {
+		line = line.Text(" (").Then(credit(now...)).Text(")")
+	}
+	if len(line) > 0 && len(earlier) > 0 {
+		line = line.Text(", after ").Then(credit(earlier...))
+	}
+	return line
+}
+
+// cautions are what an approver should know beyond the call itself.
+func cautions(r *approvals.Request) []string {
+	var all []string
+	if r.Status == approvals.Unknown {
+		all = append(all, "Check whether it took effect. Running it again could do it twice.")
+	}
+	if r.Status == approvals.Pending && r.Level > 0 {
+		all = append(all, "Escalated: nobody decided in time, so more people may now decide.")
+	}
+	if r.Gate.Doubt != "" {
+		all = append(all, mask.Line(r.Gate.Doubt)+" So the strictest rule that might match applies.")
+	}
+	if !r.Gate.SelfApproval && !wantsAnswer(r) && !namesPerson(r.Requester) {
+		all = append(all, "The requester is unknown, so self-approval cannot be ruled out.")
+	}
+	return all
+}
+
+func namesPerson(requester string) bool {
+	member := policy.Member(requester)
+	return member.IsEmail() || slackID.MatchString(requester) && !member.IsUserGroup()
+}
+
+// grantMarkup is mrkdwn for the grant that came with the decision, or "".
+func grantMarkup(r *approvals.Request) string {
+	if r.Decision == nil || r.Decision.GrantsUntil.IsZero() {
+		return ""
+	}
+	return "The like was also allowed until " + kit.Date(r.Decision.GrantsUntil) + ", unless revoked."
+}

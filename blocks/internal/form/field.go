@@ -1,0 +1,258 @@
+package form
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+// ActionID names the element of every input.
+const ActionID = "value"
+
+const (
+	maxOptions    = 100
+	maxHint       = 300
+	maxSingleLine = 60
+	// maxExactDigits is what a client's floating point is sure to keep.
+	maxExactDigits = 15
+)
+
+// kind is how a field's input is drawn and read.
+type kind int
+
+const (
+	asJSON kind = iota
+	asText
+	asNumber
+	asChoice
+)
+
+var (
+	null     = json.RawMessage("null")
+	booleans = []json.RawMessage{json.RawMessage("true"), json.RawMessage("false")}
+	// tidyNumber matches numbers that a number input has no reason to respell.
+	tidyNumber = regexp.MustCompile(`^(?:0|-?[1-9]\d*|-?\d+\.\d{0,5}[1-9])$`)
+	lowerWords = regexp.MustCompile(`^[\p{Ll}\p{Lo}]\S*(?: \S+)*$`)
+	plainValue = regexp.MustCompile(`^[\w .-]+$`)
+)
+
+// field is the input of one argument. Its Value is nil if it may yet be added.
+type field struct {
+	sheet.Argument
+	blockID  string
+	schema   schema
+	declared bool // the schema lists it
+	required bool
+	purpose  purpose
+
+	kind    kind
+	initial string
+	crlf    bool // all its lines end in CRLF, which the input shows as LF
+	choices []choice
+}
+
+type choice struct {
+	value  json.RawMessage
+	option *slack.OptionBlockObject
+}
+
+func (f *field) blank() bool { return f.Value == nil || bytes.Equal(f.Value, null) }
+
+// typeName is the value's own JSON type, or the schema's while there is no value.
+func (f *field) typeName() string {
+	switch {
+	case f.blank() && len(f.schema.types) == 1:
+		return f.schema.types[0]
+	case f.blank():
+		return ""
+	}
+	name := "number"
+	switch f.Value[0] {
+	case '"':
+		name = "string"
+	case 't', 'f':
+		name = "boolean"
+	case '{', '[':
+		return ""
+	}
+	allowed := func(t string) bool { return t == name || t == "integer" && name == "number" }
+	if len(f.schema.types) > 0 && !slices.ContainsFunc(f.schema.types, allowed) {
+		return "" // JSON lets the editor put the type right
+	}
+	return name
+}
+
+// prepare chooses the input and what it starts with.
+func (f *field) prepare() {
+	shown, _ := sheet.AsString(f.Masked.JSON)
+	typeName := f.typeName()
+	values := f.schema.enum
+	if typeName == "boolean" && len(values) == 0 {
+		values = booleans
+	}
+	switch {
+	case !f.Masked.Hides() && f.offer(values):
+		f.kind = asChoice
+	case typeName == "string":
+		breaks := strings.Count(shown, "\n")
+		if f.crlf = breaks > 0 && breaks == strings.Count(shown, mask.CR+"\n"); f.crlf {
+			shown = strings.ReplaceAll(shown, mask.CR+"\n", "\n")
+		}
+		f.kind, f.initial = asText, mask.Typeable(shown)
+	case mask.Redaction(shown):
+		f.initial = shown
+	case typeName == "number" || typeName == "integer":
+		f.kind = asNumber
+		if !f.blank() {
+			f.initial = string(f.Value)
+		}
+	case !f.blank():
+		f.initial = mask.Typeable(indented(f.Masked.JSON))
+	}
+}
+
+// indented spreads JSON over lines, unless an input could then not hold it.
+func indented(value json.RawMessage) string {
+	var out bytes.Buffer
+	if len(value) > kit.MaxText || json.Indent(&out, value, "", "  ") != nil || out.Len() > kit.MaxText*2/3 {
+		return string(value)
+	}
+	return out.String()
+}
+
+// offer makes values, and the present one, the field's choices, if a menu can
+// show each of them whole and tell them apart.
+func (f *field) offer(values []json.RawMessage) bool {
+	if len(values) == 0 || len(values) > maxOptions {
+		return false
+	}
+	if f.Value != nil && !slices.ContainsFunc(values, f.holds) {
+		values = append(slices.Clip(values), f.Value)
+	}
+	labels := map[string]bool{}
+	var choices []choice
+	for i, value := range values {
+		value, err := jsonarg.CleanValue(value)
+		if err != nil {
+			return false
+		}
+		label := sheet.Inline(mask.Argument(f.Name, value, nil).JSON)
+		if i >= maxOptions || labels[label] || kit.Length(label) > kit.MaxOption {
+			return false
+		}
+		labels[label] = true
+		id := label
+		if !plainValue.MatchString(id) {
+			id = "#" + strconv.Itoa(i)
+		}
+		choices = append(choices, choice{value, slack.NewOptionBlockObject(id, kit.Plain(label, kit.MaxOption), nil)})
+	}
+	f.choices = choices
+	return true
+}
+
+func (f *field) holds(value json.RawMessage) bool {
+	return f.Value != nil && jsonarg.Equal(f.Value, value)
+}
+
+// fits reports whether an input can hold the field.
+func (f *field) fits() bool {
+	return kit.Length(f.initial) <= kit.MaxText && kit.Length(f.Label()) <= kit.MaxLabel
+}
+
+// label is the argument's name. Words need no quotes here, unless they start with
+// a capital and so could pass for one of the modal's own labels.
+func (f *field) label() string {
+	if name := mask.Line(f.Name); lowerWords.MatchString(name) {
+		return name
+	}
+	return f.Label()
+}
+
+func (f *field) block() slack.Block {
+	input := slack.NewInputBlock(f.blockID, kit.Plain(f.label(), kit.MaxLabel), nil, f.element())
+	empty := f.initial == "" && (f.kind != asChoice || f.Value == nil)
+	input.Optional = empty || f.schema.nullable || !f.required && (f.declared || f.kind == asText)
+	if f.purpose == answering {
+		input.Optional = !f.required
+	}
+	if hint := f.hint(); hint != "" {
+		input.Hint = kit.Plain(hint, kit.MaxLabel)
+	}
+	return input
+}
+
+func (f *field) element() slack.BlockElement {
+	if f.kind == asChoice {
+		return f.menu()
+	}
+	if f.kind == asNumber && (f.initial == "" || tidyNumber.MatchString(f.initial) && len(f.initial) <= maxExactDigits) {
+		whole := slices.Equal(f.schema.types, []string{"integer"}) && !strings.Contains(f.initial, ".")
+		number := slack.NewNumberInputBlockElement(nil, ActionID, !whole)
+		number.InitialValue = f.initial
+		return number
+	}
+	text := slack.NewPlainTextInputBlockElement(nil, ActionID)
+	text.InitialValue = f.initial
+	text.Multiline = f.kind == asJSON || f.purpose == listing || kit.Length(f.initial) > maxSingleLine || strings.ContainsAny(f.initial, "\n\t")
+	return text
+}
+
+func (f *field) menu() slack.BlockElement {
+	var options []*slack.OptionBlockObject
+	var current *slack.OptionBlockObject
+	for _, choice := range f.choices {
+		options = append(options, choice.option)
+		if f.holds(choice.value) {
+			current = choice.option
+		}
+	}
+	if f.typeName() == "boolean" && current != nil && len(options) == len(booleans) {
+		radio := slack.NewRadioButtonsBlockElement(ActionID, options...)
+		radio.InitialOption = current
+		return radio
+	}
+	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Not set"), ActionID, options...)
+	menu.InitialOption = current
+	return menu
+}
+
+func (f *field) hint() string {
+	var hints []string
+	switch {
+	case f.purpose == answering:
+	case f.purpose == listing:
+		hints = append(hints, "One on each line, without numbers.")
+	case f.Value == nil:
+		hints = append(hints, "Not set.")
+	case f.blank() && f.kind != asChoice:
+		hints = append(hints, "Now null.")
+	}
+	if f.kind == asJSON {
+		hints = append(hints, "As JSON.")
+	}
+	switch {
+	case f.Masked.Hides():
+		hints = append(hints, "Leave a ⟦mark⟧ as it is to keep the value that it hides.")
+	case strings.Contains(f.initial, mask.Open):
+		hints = append(hints, "Each ⟦mark⟧ is one character: keep it or delete it whole.")
+	}
+	if f.schema.hint != "" {
+		lead := "The tool says: "
+		if f.purpose == answering {
+			lead = "The agent says: "
+		}
+		hints = append(hints, lead+kit.Clip(mask.Text(strings.Join(strings.Fields(f.schema.hint), " ")), maxHint))
+	}
+	return strings.Join(hints, " ")
+}

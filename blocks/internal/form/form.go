@@ -1,0 +1,209 @@
+// Package form turns a call's arguments into the inputs of a modal, and the
+// submitted inputs back into arguments. A form is a pure function of the call,
+// so it is built again, not stored, to read its submission.
+package form
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+// A view holds 100 blocks and 250 kB. The rest is left to the modal around the form.
+const (
+	maxBlocks     = 90
+	maxBytes      = 200_000
+	maxFixedLines = 100
+	// excerpt is how much is shown of a value that no input can hold.
+	excerpt = 400
+)
+
+// Form is the editable view of one revision of a call.
+type Form struct {
+	// Blocks hold an input for each argument that can be edited, and show the others.
+	Blocks []slack.Block
+	// Complete reports whether Blocks show every argument in full.
+	Complete bool
+
+	args      json.RawMessage
+	arguments []sheet.Argument
+	inputs    []*field
+	size      int
+}
+
+// New builds the form for clean args, typed by the tool's schema if it has one.
+func New(args, toolSchema json.RawMessage, gate policy.Gate) *Form {
+	return build(args, toolSchema, gate, editing)
+}
+
+// Lines is New for arguments that are texts with one item on each line.
+func Lines(args json.RawMessage, gate policy.Gate) *Form { return build(args, nil, gate, listing) }
+
+// Blank builds an empty form for an object that is to fit answerSchema.
+func Blank(answerSchema json.RawMessage) *Form {
+	return build(json.RawMessage("{}"), answerSchema, policy.Gate{Decisions: []policy.Decision{policy.Edit}}, answering)
+}
+
+// purpose is what a form is for.
+type purpose int
+
+const (
+	editing purpose = iota
+	listing
+	answering
+)
+
+func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form {
+	f := &Form{Complete: true, args: args, arguments: sheet.Arguments(args, gate.Redact)}
+	schemas := newResolver(toolSchema)
+	root := schemas.read(toolSchema)
+	properties := members(jsonarg.Object(root.properties))
+	newField := func(position int, argument sheet.Argument) *field {
+		property, declared := properties[argument.Name]
+		input := &field{
+			Argument: argument, blockID: "arg." + strconv.Itoa(position), schema: schemas.read(property),
+			declared: declared, required: slices.Contains(root.required, argument.Name), purpose: p,
+		}
+		input.prepare()
+		return input
+	}
+
+	for i, argument := range f.arguments {
+		var added bool
+		if !gate.MayEdit(argument.Name) {
+			added = f.addFixed(argument, "cannot be changed", kit.MaxText-100)
+		} else if input := newField(i, argument); input.fits() {
+			added = f.addInput(input)
+		} else {
+			added = f.addFixed(argument, "too long to edit here", excerpt)
+		}
+		if !added {
+			f.Complete = false
+			f.Blocks = append(f.Blocks, kit.Small("… "+figures.Count(len(f.arguments)-i, "argument")+" not shown, and kept unchanged."))
+			return f
+		}
+	}
+
+	present := members(args)
+	for i, property := range root.properties {
+		if present[property.Name] != nil || !gate.MayEdit(property.Name) {
+			continue
+		}
+		absent := sheet.Argument{Field: jsonarg.Field{Name: property.Name}, Masked: mask.Argument(property.Name, null, nil)}
+		if input := newField(len(f.arguments)+i, absent); input.fits() && !f.addInput(input) {
+			break
+		}
+	}
+	return f
+}
+
+func (f *Form) add(block slack.Block) bool {
+	if f.size += kit.Size(block); f.size > maxBytes || len(f.Blocks) == maxBlocks {
+		return false
+	}
+	f.Blocks = append(f.Blocks, block)
+	return true
+}
+
+func (f *Form) addInput(input *field) bool {
+	added := f.add(input.block())
+	if added {
+		f.inputs = append(f.inputs, input)
+	}
+	return added
+}
+
+func (f *Form) addFixed(argument sheet.Argument, why string, budget int) bool {
+	row, whole := argument.Row().Shorten(budget, maxFixedLines)
+	f.Complete = f.Complete && whole
+	if row.Note != "" {
+		row.Note += "; "
+	}
+	row.Note += why
+	var rich kit.Rich
+	row.Draw(&rich)
+	return f.add(rich.Blocks()[0])
+}
+
+// BlockID returns the id of the input for an argument, if it has one.
+func (f *Form) BlockID(name string) (string, bool) {
+	for _, input := range f.inputs {
+		if input.Name == name {
+			return input.blockID, true
+		}
+	}
+	return "", false
+}
+
+// LastBlockID returns the id of the last input, or "" if there is none.
+func (f *Form) LastBlockID() string {
+	if len(f.inputs) == 0 {
+		return ""
+	}
+	return f.inputs[len(f.inputs)-1].blockID
+}
+
+// Read applies a submission, or returns its problems by block id. An argument
+// that was not changed, or that is missing from values, keeps its bytes.
+func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMessage, map[string]string) {
+	edits, problems := map[string]json.RawMessage{}, map[string]string{}
+	var added [][]byte
+	for _, input := range f.inputs {
+		submitted, ok := values[input.blockID][ActionID]
+		if !ok {
+			continue
+		}
+		switch value, problem := input.read(submitted); {
+		case problem != "":
+			problems[input.blockID] = problem
+		case input.Value != nil:
+			edits[input.Name] = value
+		case value != nil:
+			added = append(added, member(jsonarg.String(input.Name), value))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	var kept [][]byte
+	for i, key := range rawKeys(f.args) {
+		value, edited := edits[f.arguments[i].Name]
+		if !edited {
+			value = f.arguments[i].Value
+		}
+		if value != nil {
+			kept = append(kept, member(key, value))
+		}
+	}
+	return slices.Concat([]byte("{"), bytes.Join(append(kept, added...), []byte(",")), []byte("}")), nil
+}
+
+func member(key, value []byte) []byte { return slices.Concat(key, []byte(":"), value) }
+
+// rawKeys lists an object's keys as they were spelled, escapes included.
+func rawKeys(object json.RawMessage) [][]byte {
+	in := jsontext.NewDecoder(bytes.NewReader(object))
+	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil
+	}
+	var keys [][]byte
+	for in.PeekKind() == '"' {
+		key, err := in.ReadValue()
+		keys = append(keys, bytes.Clone(key))
+		if err != nil || in.SkipValue() != nil {
+			return nil
+		}
+	}
+	return keys
+}

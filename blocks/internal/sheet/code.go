@@ -1,0 +1,97 @@
+package sheet
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+// editNames are the names by which tools take a text and its replacement.
+var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}, {"old_str", "new_str"}, {"old_text", "new_text"}}
+
+// asCode lays out a coding agent's arguments as programmers read them: a command
+// in a box, and a file edit as a diff. rows are those of arguments, one for each.
+// Any shape that it does not know in full keeps its plain row.
+func asCode(rows []Row, arguments []Argument) []Row {
+	fields := make([]jsonarg.Field, len(arguments))
+	for i, argument := range arguments {
+		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
+		if argument.Name == "command" && isText(fields[i].Value, rows[i].Value) {
+			rows[i].Boxed = true
+		} else if text, count := editList(fields[i]); count > 0 {
+			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
+		}
+	}
+	if text, before, after, ok := editIn(fields); ok {
+		rows[before] = Row{Name: rows[before].Name + " → " + rows[after].Name, Note: "as a diff", Value: text, Boxed: true, absorbed: 1}
+		rows = slices.Delete(rows, after, after+1)
+	}
+	return rows
+}
+
+func isText(value json.RawMessage, text string) bool {
+	own, _ := AsString(value)
+	return own == text
+}
+
+// editIn finds a text and its replacement among masked fields, and returns their diff and their places.
+func editIn(fields []jsonarg.Field) (text string, before, after int, ok bool) {
+	find := func(name string) (place int, text string, ok bool) {
+		if place = slices.IndexFunc(fields, func(f jsonarg.Field) bool { return f.Name == name }); place >= 0 {
+			text, ok = AsString(fields[place].Value)
+		}
+		return place, text, ok
+	}
+	for _, names := range editNames {
+		before, was, hasOld := find(names[0])
+		after, now, hasNew := find(names[1])
+		if hasOld && hasNew {
+			text, ok = diff(was, now)
+			return text, before, after, ok
+		}
+	}
+	return "", 0, 0, false
+}
+
+// editList writes a list of edits as one diff, and counts them. The count is 0
+// unless each item holds only a text, its replacement and replace_all.
+func editList(field jsonarg.Field) (text string, count int) {
+	if field.Name != "edits" {
+		return "", 0
+	}
+	items := Items(field.Value)
+	var hunks []string
+	for n, item := range items {
+		fields := jsonarg.Fields(item)
+		hunk, before, after, ok := editIn(fields)
+		if !ok {
+			return "", 0
+		}
+		heading := fmt.Sprintf("%d of %d: %s → %s", n+1, len(items), fields[before].Name, fields[after].Name)
+		for i, other := range fields {
+			switch value := string(other.Value); {
+			case i == before || i == after:
+			case other.Name == "replace_all" && (value == "true" || value == "false"):
+				heading += ", replace_all: " + value
+			default:
+				return "", 0
+			}
+		}
+		hunks = append(hunks, mask.Mark(heading), hunk)
+	}
+	return strings.Join(hunks, "\n"), len(items)
+}
+
+// covered counts the arguments that rows show.
+func covered(rows []Row) int {
+	total := len(rows)
+	for _, row := range rows {
+		total += row.absorbed
+	}
+	return total
+}

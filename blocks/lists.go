@@ -1,0 +1,94 @@
+package blocks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+)
+
+// maxListedRequests keeps a list within a message's 50 blocks.
+const maxListedRequests = 20
+
+// Nudge reminds one person of several requests that still wait for them.
+func Nudge(requests []*approvals.Request) Message {
+	return waitingList(requests, len(requests), "still waiting for you")
+}
+
+// Digest lists the first of the total requests that wait. It holds no arguments.
+func Digest(requests []*approvals.Request, total int) Message {
+	return waitingList(requests, total, "waiting for a decision")
+}
+
+// waitingList has a line and a link for each request that fits.
+func waitingList(requests []*approvals.Request, total int, state string) Message {
+	const footerBytes = 200
+	if total = max(total, len(requests)); total == 0 {
+		return Plain("Nothing is " + state + ".")
+	}
+	title := figures.Count(total, "request") + " " + state
+	blocks := []slack.Block{kit.Markup("⏳ *" + title + "*")}
+	var summaries []string
+	for _, r := range requests[:min(len(requests), maxListedRequests)] {
+		longer := slices.Concat(blocks, listing(r))
+		if kit.Size(longer) > messageBytes-footerBytes {
+			break
+		}
+		blocks, summaries = longer, append(summaries, summary(r))
+	}
+	if left := total - len(summaries); left > 0 {
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
+	}
+	return Message{Text: joinPresent(": ", title, kit.Push(strings.Join(summaries, "; "), 2*pushBytes)) + ".", Blocks: blocks}
+}
+
+// listing is a request in two lines, without its arguments.
+func listing(r *approvals.Request) []slack.Block {
+	state := statusMarkup(r)
+	if r.Status == approvals.Pending {
+		state = joinPresent("  ·  ", riskMarkup(r), deadlineMarkup(r))
+	}
+	line := kit.Bold(summary(r)).Text("  " + shortName(r.ID))
+	return append(line.Blocks(), kit.SmallMarkup(joinPresent("  ·  ", state, cardLink(r))))
+}
+
+// grantList has a line and a Revoke button for each of the first limit grants
+// that fit in a message.
+func grantList(grants []approvals.Grant, limit int) []slack.Block {
+	const frameBytes = 500
+	var blocks []slack.Block
+	listed := 0
+	for _, grant := range grants[:min(len(grants), limit)] {
+		longer := slices.Concat(blocks, grantListing(grant))
+		if kit.Size(longer) > messageBytes-frameBytes {
+			break
+		}
+		blocks, listed = longer, listed+1
+	}
+	if left := len(grants) - listed; left > 0 {
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "grant")+" not listed."))
+	}
+	return blocks
+}
+
+func grantListing(grant approvals.Grant) []slack.Block {
+	text := shortName(grant.Agent) + " may run " + shortName(grant.Tool)
+	if grant.Server != "" {
+		text += " on " + shortName(grant.Server)
+	}
+	giver := grant.By.Name
+	if giver == "" {
+		giver = grant.By.ID
+	}
+	text += " without asking\nRule: " + shortName(grant.Rule) + " · allowed by " + shortName(giver)
+	section := slack.NewSectionBlock(kit.Plain(text, kit.MaxText), nil, nil)
+	if grant.Revoked {
+		return []slack.Block{section, kit.SmallMarkup("Revoked")}
+	}
+	section.Accessory = slack.NewAccessory(Control{Verb: Revoke, GrantID: grant.ID}.button("Revoke").WithStyle(slack.StyleDanger))
+	return []slack.Block{section, kit.SmallMarkup("Until " + kit.Date(grant.Until))}
+}

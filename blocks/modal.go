@@ -1,0 +1,124 @@
+package blocks
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks/internal/form"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+// The ids of inputs. Like a Control, an open modal can outlive a release.
+const (
+	inputAction  = form.ActionID
+	reasonBlock  = "reason"
+	grantBlock   = "grant"
+	choiceBlock  = "choice"
+	messageBlock = "message"
+)
+
+const (
+	maxReason = 2000
+	// reminderBytes is how much of a call is repeated in a modal that does not approve it.
+	reminderBytes = 3000
+)
+
+// Submission is what a person entered in a modal.
+type Submission struct {
+	// Message is their reason, or their response.
+	Message string
+	// Grant is set when, in Review, they also allowed the like.
+	Grant bool
+	// Args are the whole arguments after an edit.
+	Args json.RawMessage
+	// Complete is set when the Edit form showed everything. Only then may saving
+	// count as the editor's vote.
+	Complete bool
+}
+
+// NoticeModal tells a person something, literally, and has nothing to submit.
+func NoticeModal(title, text string) slack.ModalViewRequest {
+	view := modal("", Plain(text).Blocks)
+	view.Title = kit.Plain(mask.Line(title), kit.MaxTitle)
+	return view
+}
+
+// RejectModal asks for the reason of a rejection.
+func RejectModal(r *approvals.Request) slack.ModalViewRequest {
+	c := prepare(r)
+	var body kit.Rich
+	c.drawArguments(&body, reminderBytes)
+	v := voiceOf(r)
+	reason := textInput(reasonBlock, v.rejection, v.rejectionHint, maxReason)
+	reason.Optional = !r.Gate.RequireReason && (!isReserved(r) || wantsAnswer(r)) // a draft goes back with feedback
+	return controlOf(r, SubmitReject).modal(v.reject, v.reject, slices.Concat(c.modalHead(), body.Blocks(), []slack.Block{reason}))
+}
+
+// ReadReject reads a submitted RejectModal, or returns its errors by block id.
+func ReadReject(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+	return readReason(r, state)
+}
+
+func modal(title string, blocks []slack.Block) slack.ModalViewRequest {
+	return slack.ModalViewRequest{Type: slack.VTModal, Title: kit.Label(title), Close: kit.Label("Close"), Blocks: slack.Blocks{BlockSet: blocks}}
+}
+
+func (c Control) modal(title, submit string, blocks []slack.Block) slack.ModalViewRequest {
+	view := modal(title, blocks)
+	view.Submit, view.Close = kit.Label(submit), kit.Label("Cancel")
+	view.CallbackID, view.PrivateMetadata = c.name(), c.value()
+	return view
+}
+
+// modalHead says which request a modal is about.
+func (c *call) modalHead() []slack.Block {
+	const cautionBytes = 400
+	who, _ := identity(c.Request, nameBytes)
+	var rich kit.Rich
+	rich.Line(who.Then(Mentions(nil).requester(c.Request)))
+	if len(c.Editors) > 0 {
+		rich.Line(kit.Bold("Edited").Then(by(c.Editors)))
+	}
+	if isOpen(c.Request) {
+		for _, caution := range cautions(c.Request) {
+			rich.Line(kit.Text("⚠️ " + kit.Clip(caution, cautionBytes)))
+		}
+	}
+	return append([]slack.Block{kit.Header(c.title()), kit.SmallMarkup(joinPresent("\n", standingMarkup(c.Request), deadlineMarkup(c.Request)))}, rich.Blocks()...)
+}
+
+func reasonInput(r *approvals.Request, hint string) slack.Block {
+	input := textInput(reasonBlock, "Your reason", hint, maxReason)
+	input.Optional = !r.Gate.RequireReason
+	return input
+}
+
+func textInput(blockID, label, hint string, maxLength int) *slack.InputBlock {
+	element := slack.NewPlainTextInputBlockElement(nil, inputAction)
+	element.Multiline, element.MaxLength = true, maxLength
+	return slack.NewInputBlock(blockID, kit.Label(label), kit.Label(hint), element)
+}
+
+func readReason(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+	reason := typedIn(state, reasonBlock)
+	if reason == "" && r.Gate.RequireReason {
+		return Submission{}, map[string]string{reasonBlock: "This rule needs a reason."}
+	}
+	return Submission{Message: reason}, nil
+}
+
+func typedIn(state *slack.ViewState, blockID string) string {
+	return strings.TrimSpace(valuesOf(state)[blockID][inputAction].Value)
+}
+
+func valuesOf(state *slack.ViewState) map[string]map[string]slack.BlockAction {
+	if state == nil {
+		return nil
+	}
+	return state.Values
+}

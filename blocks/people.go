@@ -1,0 +1,206 @@
+package blocks
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+const (
+	maxMentioned = 25
+	maxCredited  = 4
+)
+
+var slackID = regexp.MustCompile(`^[UWS][A-Z0-9_]{1,24}$`)
+
+// Mentions maps lower-case emails, of approvers and requesters, to Slack user
+// ids. An email that it lacks is shown as text. It may be nil.
+type Mentions map[policy.Member]string
+
+// id returns the user or group that a member stands for, or "".
+func (m Mentions) id(member policy.Member) string {
+	id := string(member)
+	if member.IsEmail() {
+		id = m[policy.Member(strings.ToLower(id))]
+	}
+	if !slackID.MatchString(id) {
+		return ""
+	}
+	return id
+}
+
+// requesterID is the one person whom the agent says that it acts for, or "".
+func (m Mentions) requesterID(r *approvals.Request) string {
+	if id := m.id(policy.Member(r.Requester)); !policy.Member(id).IsUserGroup() {
+		return id
+	}
+	return ""
+}
+
+func (m Mentions) requester(r *approvals.Request) kit.Line {
+	if r.Requester == "" {
+		return nil
+	}
+	if id := m.requesterID(r); id != "" {
+		return kit.Text(" for ").User(id)
+	}
+	return claimedRequester(r)
+}
+
+func claimedRequester(r *approvals.Request) kit.Line {
+	return kit.Text(" for ").Code(kit.Clip(mask.Line(r.Requester), shortNameBytes))
+}
+
+// undecided is those of members who can still decide the request.
+func (m Mentions) undecided(r *approvals.Request, members []policy.Member) []policy.Member {
+	var barred []string
+	for _, vote := range r.Votes {
+		barred = append(barred, vote.By.ID, strings.ToLower(vote.By.Email))
+	}
+	if !r.Gate.SelfApproval {
+		barred = append(barred, m.requesterID(r), strings.ToLower(r.Requester))
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(member policy.Member) bool {
+		return slices.Contains(barred, string(member)) || slices.Contains(barred, string(m.resolve(member)))
+	})
+}
+
+// resolve returns the member as an id if one is known, or else as it is.
+func (m Mentions) resolve(member policy.Member) policy.Member {
+	return cmp.Or(policy.Member(m.id(member)), member)
+}
+
+// crowd is people to be named, once each.
+type crowd []policy.Member
+
+func (m Mentions) crowd(members []policy.Member) crowd {
+	var people crowd
+	for _, member := range members {
+		if known := m.resolve(member); !slices.Contains(people, known) {
+			people = append(people, known)
+		}
+	}
+	return people
+}
+
+// mentions pings the crowd in rich text.
+func (c crowd) mentions() kit.Line {
+	var line kit.Line
+	for i, member := range c[:min(len(c), maxMentioned)] {
+		if i > 0 {
+			line = line.Text(", ")
+		}
+		switch {
+		case !slackID.MatchString(string(member)):
+			line = line.Text(shortName(string(member)))
+		case member.IsUserGroup():
+			line = line.Group(string(member))
+		default:
+			line = line.User(string(member))
+		}
+	}
+	return line.Text(andMore(len(c) - maxMentioned))
+}
+
+// push pings the crowd at the end of a top-level text.
+func (c crowd) push() string {
+	var text strings.Builder
+	for _, member := range c[:min(len(c), maxMentioned)] {
+		switch {
+		case !slackID.MatchString(string(member)):
+		case member.IsUserGroup():
+			text.WriteString(" <!subteam^" + string(member) + ">")
+		default:
+			text.WriteString(" <@" + string(member) + ">")
+		}
+	}
+	return text.String()
+}
+
+// quietly names the crowd without a ping. Slack shows the name behind an id only
+// in a mention, so ids are counted.
+func (c crowd) quietly() string {
+	var names []string
+	var users, groups int
+	for _, member := range c {
+		switch {
+		case member.IsUserGroup():
+			groups++
+		case member.IsEmail() && len(names) < maxCredited:
+			names = append(names, shortName(string(member)))
+		default:
+			users++
+		}
+	}
+	if users > 0 {
+		names = append(names, figures.Count(users, "approver"))
+	}
+	if groups > 0 {
+		names = append(names, figures.Count(groups, "user group"))
+	}
+	return strings.Join(names, ", ")
+}
+
+// waitingFor names who can still decide any of the requests, and pings those whose
+// gate says so.
+func (m Mentions) waitingFor(requests ...*approvals.Request) (line kit.Line, push string) {
+	var pinged, quiet []policy.Member
+	for _, r := range requests {
+		switch {
+		case !isOpen(r):
+		case r.Gate.Notify == policy.NotifyMention:
+			pinged = append(pinged, m.undecided(r, r.Called())...)
+		default:
+			quiet = append(quiet, m.undecided(r, r.Called())...)
+		}
+	}
+	switch {
+	case len(pinged) > 0:
+		return kit.Text("Waiting for ").Then(m.crowd(pinged).mentions()), m.crowd(pinged).push()
+	case len(quiet) > 0:
+		return kit.Text("Waiting for " + Mentions(nil).crowd(quiet).quietly()), ""
+	default:
+		return nil, ""
+	}
+}
+
+// credit names people who have acted. They need no ping, so it mentions only
+// those whose name is not known.
+func credit(people ...approvals.Person) kit.Line {
+	var distinct []approvals.Person
+	for _, person := range people {
+		if !slices.ContainsFunc(distinct, func(p approvals.Person) bool { return p.ID == person.ID }) {
+			distinct = append(distinct, person)
+		}
+	}
+	var line kit.Line
+	for i, person := range distinct[:min(len(distinct), maxCredited)] {
+		if i > 0 {
+			line = line.Text(", ")
+		}
+		switch {
+		case person.Name != "":
+			line = line.Text(shortName(person.Name))
+		case slackID.MatchString(person.ID):
+			line = line.User(person.ID)
+		default:
+			line = line.Text(shortName(person.ID))
+		}
+	}
+	return line.Text(andMore(len(distinct) - maxCredited))
+}
+
+func andMore(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return " and " + strconv.Itoa(n) + " more"
+}

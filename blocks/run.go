@@ -1,0 +1,152 @@
+package blocks
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+)
+
+// The verbs of a run's controls. Each one's value is the run's id.
+const (
+	PauseRun     Verb = "run_pause"
+	ResumeRun    Verb = "run_resume"
+	StopRun      Verb = "run_stop"
+	OpenRewind   Verb = "run_rewind"
+	SubmitRewind Verb = "submit_run_rewind"
+)
+
+// ParseRunControl reads a button or a modal of a run, or reports that it is none.
+func ParseRunControl(actionOrCallbackID string) (verb Verb, ok bool) {
+	name, ours := strings.CutPrefix(actionOrCallbackID, formatPrefix)
+	return Verb(name), ours && slices.Contains([]Verb{PauseRun, ResumeRun, StopRun, OpenRewind, SubmitRewind}, Verb(name))
+}
+
+// Run is what a status message shows of a hosted run. Its fields mean what
+// those of agent.Run do.
+type Run struct {
+	ID, Agent, Status    string
+	Steps, Queued        int
+	Pausing              bool
+	HaltedBy, ForkedFrom string
+}
+
+var runStandings = map[string]standing{
+	"running":   {"▶️", "Working", ""},
+	"waiting":   {"⏳", "Waiting for a person", ""},
+	"paused":    {"⏸️", "Paused", "nothing new starts until someone resumes it"},
+	"succeeded": {"✅", "Finished", "reply in the thread to go on"},
+	"failed":    {"⚠️", "Did not finish", "reply in the thread to try again"},
+	"stopped":   {"⏹️", "Stopped", "its open requests are withdrawn"},
+}
+
+func (r Run) standing() standing {
+	s, known := runStandings[r.Status]
+	switch {
+	case !known:
+		return standing{"❓", "Not known to this release", ""}
+	case r.Pausing:
+		return standing{"⏸️", "Pausing", "the model or a tool is finishing first"}
+	case r.Status == "paused" && r.HaltedBy == "":
+		return standing{"💬", "Your turn", "reply in the thread, or press Resume"}
+	default:
+		return s
+	}
+}
+
+// RunStatus is the one message that shows where a run stands, with its controls.
+func RunStatus(r Run) Message {
+	s := r.standing()
+	line := kit.Text(s.icon + " " + shortName(r.Agent) + "  ·  ").Bold(s.label)
+	switch {
+	case slackID.MatchString(r.HaltedBy):
+		line = line.Text(" by ").User(r.HaltedBy)
+	case r.HaltedBy == "operator" || r.HaltedBy == "gatepost":
+		line = line.Text(" by Gatepost")
+	case r.HaltedBy != "":
+		line = line.Text(" through the API")
+	}
+	if s.meaning != "" {
+		line = line.Text(": " + s.meaning)
+	}
+	facts := []string{r.ID}
+	if r.Steps > 0 {
+		facts = append(facts, fmt.Sprint("step ", r.Steps))
+	}
+	if r.Queued > 0 {
+		facts = append(facts, fmt.Sprint(r.Queued, " queued"))
+	}
+	if r.ForkedFrom != "" {
+		facts = append(facts, "rewound from "+r.ForkedFrom)
+	}
+	return Message{
+		Text:   kit.Push(shortName(r.Agent), pushBytes) + ": " + s.label,
+		Blocks: slices.Concat(line.Blocks(), []slack.Block{kit.Small(strings.Join(facts, "  ·  "))}, actions(r.buttons()...)),
+	}
+}
+
+func (r Run) buttons() (row []*slack.ButtonBlockElement) {
+	add := func(verb Verb, label string, style slack.Style) {
+		row = append(row, slack.NewButtonBlockElement(formatPrefix+string(verb), r.ID, kit.Label(label)).WithStyle(style))
+	}
+	switch {
+	case r.Pausing || r.Status == "paused":
+		add(ResumeRun, "Resume", slack.StylePrimary)
+	case r.Status == "running" || r.Status == "waiting":
+		add(PauseRun, "Pause", slack.StyleDefault)
+	}
+	if len(row) > 0 {
+		add(StopRun, "Stop", slack.StyleDanger)
+	}
+	if r.Steps > 0 {
+		add(OpenRewind, "Rewind", slack.StyleDefault)
+	}
+	return row
+}
+
+const (
+	stepBlock = "step"
+	// maxSteps is Slack's limit on the options of a menu.
+	maxSteps = 100
+)
+
+// RewindModal asks from which step to fork a run, and with what correction.
+// steps holds the tools that each step called, and is not empty.
+func RewindModal(runID string, steps [][]string) slack.ModalViewRequest {
+	var options []*slack.OptionBlockObject
+	for i := max(0, len(steps)-maxSteps); i < len(steps); i++ {
+		what := "answered"
+		if len(steps[i]) > 0 {
+			what = mask.Line(strings.Join(steps[i], ", "))
+		}
+		options = append(options, slack.NewOptionBlockObject(strconv.Itoa(i+1), kit.Plain(fmt.Sprintf("%d. %s", i+1, what), kit.MaxOption), nil))
+	}
+	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose a step"), inputAction, options...)
+	menu.InitialOption = options[len(options)-1]
+	view := modal("Rewind", []slack.Block{
+		kit.Markup("This stops the run and starts a copy in a new thread. *Nothing that has happened is undone:* " +
+			"the copy is told of it, and needs approvals of its own."),
+		slack.NewInputBlock(stepBlock, kit.Label("Go back to before"), nil, menu),
+		textInput(messageBlock, "Your correction", "The agent reads this before it takes that step again.", kit.MaxText),
+	})
+	view.Submit, view.Close = kit.Label("Rewind"), kit.Label("Cancel")
+	view.CallbackID, view.PrivateMetadata = formatPrefix+string(SubmitRewind), runID
+	return view
+}
+
+// ReadRewind reads a submitted RewindModal, or returns its errors by block id.
+func ReadRewind(state *slack.ViewState) (step int, correction string, problems map[string]string) {
+	step, err := strconv.Atoi(valuesOf(state)[stepBlock][inputAction].SelectedOption.Value)
+	if err != nil {
+		return 0, "", map[string]string{stepBlock: "Choose a step."}
+	}
+	if correction = typedIn(state, messageBlock); correction == "" {
+		return 0, "", map[string]string{messageBlock: "Say what the agent should do differently."}
+	}
+	return step, correction, nil
+}

@@ -1,0 +1,159 @@
+package bot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks"
+)
+
+// onClick does what a button asks, and returns what follows the acknowledgement.
+func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context) {
+	action := in.Actions[0]
+	if action.Value == "" {
+		return nil // a link, or a choice within a form
+	}
+	control, err := blocks.ParseButton(action.ActionID, action.Value)
+	var modal *slack.ModalViewRequest
+	var words string
+	switch {
+	case err != nil:
+		words = b.explain(nil, err)
+	case control.Verb == blocks.ApproveAll:
+		words = b.approveAll(ctx, in, control.Items)
+	default:
+		var r *approvals.Request
+		if r, modal, err = b.press(ctx, in, control); err != nil {
+			words = b.explain(r, err)
+		} else if in.Container.IsEphemeral && modal == nil {
+			words = receipt(r) // Slack lets nobody update the message that they clicked on
+		}
+	}
+	return func(ctx context.Context) {
+		if modal != nil {
+			if err := b.showModal(ctx, in, *modal); err != nil {
+				b.log.Warn("cannot open a modal", "request", control.RequestID, "error", err)
+				words = "Slack did not open the form in time. Please click again."
+			}
+		} else if in.View.Type == "home" {
+			defer b.publishHome(ctx, in.person)
+		}
+		b.tell(ctx, in, words)
+	}
+}
+
+// press carries out a button of one request or grant. It returns the modal that the button opens, if any.
+func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *approvals.Request, modal *slack.ModalViewRequest, err error) {
+	click := in.click(control, "")
+	open := func(draw func(*approvals.Request) slack.ModalViewRequest) {
+		if r, err = b.gate.Check(ctx, click); err == nil {
+			modal = new(draw(r))
+		}
+	}
+	switch control.Verb {
+	case blocks.Approve:
+		r, err = b.gate.Approve(ctx, click)
+	case blocks.ApproveAndGrant:
+		r, err = b.gate.ApproveAlike(ctx, click)
+	case blocks.SettleRan, blocks.SettleFailed:
+		r, err = b.gate.Settle(ctx, click, control.Verb == blocks.SettleRan)
+	case blocks.Retry:
+		r, err = b.gate.Retry(ctx, click)
+	case blocks.Keep:
+		r, err = b.gate.Reject(ctx, click)
+	case blocks.Choose:
+		if r, err = b.gate.Check(ctx, click); err == nil {
+			click.Text, err = blocks.Chosen(r, control)
+		}
+		if err == nil {
+			r, err = b.gate.Respond(ctx, click)
+		}
+	case blocks.OpenReading:
+		if r, err = b.gate.ShowOrigin(ctx, in.person, control.RequestID); err == nil {
+			modal = new(blocks.ReadingModal(r, control.Page))
+		}
+	case blocks.Revoke:
+		err = b.gate.Revoke(ctx, in.person, control.GrantID)
+	case blocks.OpenEdit:
+		open(blocks.EditModal)
+	case blocks.OpenReject:
+		open(blocks.RejectModal)
+	case blocks.OpenRespond:
+		open(blocks.RespondModal)
+	case blocks.OpenReview, blocks.TurnPage:
+		open(func(r *approvals.Request) slack.ModalViewRequest { return blocks.ReviewModal(r, control.Page) })
+		if approvals.CodeOf(err) == approvals.WrongStatus && !r.Open() {
+			// Those whom a closed request concerned may still read it.
+			if closed, hidden := b.gate.Show(ctx, in.person, r.ID); hidden == nil {
+				return closed, new(blocks.ReviewModal(closed, control.Page)), nil
+			}
+		}
+	default:
+		err = blocks.ErrNotControl
+	}
+	return r, modal, err
+}
+
+// approveAll votes on each call of a batch's card as if its own button had been clicked.
+func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Item) (words string) {
+	var refusals []string
+	counted := 0
+	for _, item := range items {
+		r, err := b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+		if err == nil {
+			counted++
+		} else if refusal := b.explain(r, err); !slices.Contains(refusals, refusal) {
+			refusals = append(refusals, refusal)
+		}
+	}
+	if words = strings.Join(refusals, " "); counted > 0 && words != "" {
+		words = fmt.Sprintf("You approved %d of the %d calls. As for the others: %s", counted, len(items), words)
+	}
+	return words
+}
+
+// receipt confirms an action. r is nil for a revocation.
+func receipt(r *approvals.Request) string {
+	switch {
+	case r == nil:
+		return "The grant is revoked."
+	case r.Open():
+		return "Your approval counts. The request needs someone else's too."
+	default:
+		return fmt.Sprintf("Done. The request's status is %s.", r.Status)
+	}
+}
+
+// showModal opens a modal, or puts it in place of the one that was clicked in.
+func (b *Bot) showModal(ctx context.Context, in interaction, modal slack.ModalViewRequest) (err error) {
+	if in.onHome() && modal.CallbackID != "" {
+		modal.CallbackID += fromHome
+	}
+	if in.View.Type == "modal" {
+		_, err = b.slack.api.UpdateViewContext(ctx, modal, "", "", in.View.ID)
+	} else {
+		_, err = b.slack.api.OpenViewContext(ctx, in.TriggerID, modal)
+	}
+	return err
+}
+
+// tell says something to the clicker alone, where they clicked.
+func (b *Bot) tell(ctx context.Context, in interaction, words string) {
+	if words == "" {
+		return
+	}
+	var err error
+	if channel := in.Container.ChannelID; channel != "" {
+		err = b.slack.whisper(ctx, in.person.ID, approvals.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
+	} else if err = b.showModal(ctx, in, blocks.NoticeModal(unchangedTitle, words)); err != nil {
+		_, err = b.slack.post(ctx, approvals.Message{Channel: in.person.ID}, blocks.Plain(words), true)
+	}
+	if err != nil {
+		b.log.Warn("cannot answer a click", "user", in.person.ID, "error", err)
+	}
+}

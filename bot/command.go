@@ -1,0 +1,91 @@
+package bot
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+)
+
+func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.Answer, error) {
+	command, err := inbound.Decode[inbound.Command](payload)
+	if err != nil || command.UserID == "" {
+		return inbound.Answer{}, inbound.ErrMalformed
+	}
+	person, err := b.slack.actor(ctx, command.Origin())
+	if err != nil {
+		return inbound.Answer{}, err
+	}
+	verb, rest, _ := strings.Cut(strings.Join(strings.Fields(command.Text), " "), " ")
+	// An id or a name that was copied from a card brings its formatting along.
+	message, err := b.runCommand(ctx, person, strings.ToLower(verb), strings.Trim(rest, "`*"))
+	if err != nil {
+		message = blocks.Plain(b.explain(nil, err))
+	}
+	return inbound.Answer{Body: map[string]any{
+		"response_type": slack.ResponseTypeEphemeral, "text": message.Text, "blocks": message.Blocks,
+	}}, nil
+}
+
+func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, argument string) (blocks.Message, error) {
+	switch {
+	case verb == "pending":
+		waiting, total, err := b.gate.Inbox(ctx, person, inboxLength)
+		return blocks.Pending(waiting, total), err
+	case verb == "show" && argument != "":
+		r, err := b.gate.Show(ctx, person, argument)
+		if err != nil {
+			return blocks.Message{}, err
+		}
+		return blocks.Show(r, b.slack.mentions(r)), nil
+	case verb == "grants":
+		grants, err := b.gate.Grants(ctx, person)
+		return blocks.Grants(grants), err
+	case verb == "freeze":
+		return b.freeze(ctx, person, argument)
+	case verb == "unfreeze":
+		if err := b.gate.Unfreeze(ctx, person, argument); err != nil {
+			return blocks.Message{}, err
+		}
+		return b.reportFreezes(ctx)
+	default:
+		return blocks.Help(), nil
+	}
+}
+
+// freeze refuses a name that no agent has, since a typing mistake would stop nothing and look as if it had.
+func (b *Bot) freeze(ctx context.Context, person approvals.Person, agent string) (blocks.Message, error) {
+	known := slices.Concat(b.callers, slices.Collect(maps.Keys(b.config().Agents)))
+	if agent != "" && !slices.Contains(known, agent) {
+		if admin, err := b.gate.Admits(ctx, person, b.config().Admins); admin || err != nil {
+			slices.Sort(known)
+			return blocks.Plain(fmt.Sprintf("Nothing was frozen: there is no agent %.60q. The agents are %s. To stop them all, type /gatepost freeze.",
+				agent, strings.Join(slices.Compact(known), ", "))), err
+		}
+	}
+	if err := b.gate.Freeze(ctx, person, agent); err != nil {
+		return blocks.Message{}, err
+	}
+	return b.reportFreezes(ctx)
+}
+
+func (b *Bot) reportFreezes(ctx context.Context) (blocks.Message, error) {
+	frozen, err := b.gate.FrozenAgents(ctx)
+	switch {
+	case len(frozen) == 0:
+		return blocks.Plain("No agent is frozen. Approved calls can run."), err
+	case slices.Contains(frozen, ""):
+		return blocks.Plain("Every agent is frozen. No call starts, even an allowed one, until /gatepost unfreeze."), err
+	default:
+		return blocks.Plain(fmt.Sprintf("Frozen: %s. None of their calls starts, even an allowed one, until /gatepost unfreeze with the agent's name.",
+			strings.Join(frozen, ", "))), err
+	}
+}

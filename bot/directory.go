@@ -1,0 +1,175 @@
+package bot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/bot/internal/memo"
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
+	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+const (
+	// directoryLifetime bounds how long a change to a person or group can go
+	// unnoticed if Slack's event about it is lost.
+	directoryLifetime = time.Minute
+	// Emails are looked up only to reach people, never to admit them.
+	emailLifetime = 15 * time.Minute
+	// changedPrefix announces to every replica the id of a person or group that changed.
+	changedPrefix = "slack:"
+)
+
+// patience is how long a look-up may take, so that a second remains to commit and answer.
+func patience(ctx context.Context) time.Duration {
+	const most = 5 * time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(time.Until(deadline)-time.Second, most)
+	}
+	return most
+}
+
+var errRateLimited = errors.New("the rate limit of Slack's look-ups is used up")
+
+// withinTier keeps a look-up to its calls a minute, and to Retry-After.
+func withinTier[V any](perMinute int, fetch func(context.Context, string) (V, error)) func(context.Context, string) (V, error) {
+	limiter := rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), perMinute)
+	var resume atomic.Int64
+	return func(ctx context.Context, key string) (value V, err error) {
+		if time.Now().UnixNano() < resume.Load() || !limiter.Allow() {
+			return value, errRateLimited
+		}
+		value, err = fetch(ctx, key)
+		if wait := slackerr.RetryAfter(err); wait > 0 {
+			resume.Store(time.Now().Add(wait).UnixNano())
+		}
+		return value, err
+	}
+}
+
+// lookUp keeps a slow Slack from holding the turns of the API's calls.
+func lookUp[V any](ctx context.Context, cache *memo.Cache[V], key string) (V, error) {
+	if cache.Has(key) {
+		return cache.Get(key, patience(ctx))
+	}
+	resume := admit.StepAside(ctx)
+	value, err := cache.Get(key, patience(ctx))
+	return value, cmp.Or(err, resume())
+}
+
+// Person looks up a user.
+func (s *Slack) Person(ctx context.Context, id string) (approvals.Person, error) {
+	return lookUp(ctx, s.people, id)
+}
+
+// GroupMembers lists the user ids of a user group.
+func (s *Slack) GroupMembers(ctx context.Context, groupID string) ([]string, error) {
+	return lookUp(ctx, s.groups, groupID)
+}
+
+func (s *Slack) fetchPerson(ctx context.Context, id string) (approvals.Person, error) {
+	home, err := s.home(ctx)
+	if err != nil {
+		return approvals.Person{}, err
+	}
+	user, err := s.api.GetUserInfoContext(ctx, id)
+	if code := slackerr.Code(err); code == "user_not_found" || code == "user_not_visible" {
+		return approvals.Person{ID: id, Standing: approvals.Outsider}, nil
+	}
+	if err != nil || user.ID == "" {
+		return approvals.Person{}, cmp.Or(err, errNoAnswer)
+	}
+	person := approvals.Person{
+		ID: id, Name: cmp.Or(user.RealName, user.Profile.RealName, user.Name), Email: strings.ToLower(user.Profile.Email),
+	}
+	switch {
+	case user.Deleted:
+		person.Standing = approvals.Deactivated
+	case user.IsBot || user.IsAppUser || id == "USLACKBOT":
+		person.Standing = approvals.Bot
+	case user.IsStranger || (!home.includes(user.TeamID) && !home.includes(user.Enterprise.EnterpriseID)):
+		person.Standing = approvals.Outsider
+	case user.IsRestricted || user.IsUltraRestricted:
+		person.Standing = approvals.Guest
+	}
+	return person, nil
+}
+
+func (s *Slack) fetchGroup(ctx context.Context, id string) ([]string, error) {
+	members, err := s.api.GetUserGroupMembersContext(ctx, id)
+	if slackerr.Code(err) == "no_such_subteam" {
+		return nil, nil
+	}
+	return members, err
+}
+
+// fetchUserID returns "" for an email that no account has.
+func (s *Slack) fetchUserID(ctx context.Context, email string) (string, error) {
+	user, err := s.api.GetUserByEmailContext(ctx, email)
+	if slackerr.Code(err) == "users_not_found" {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return user.ID, nil
+}
+
+func (s *Slack) forgetChanged(wake store.Wake) {
+	if id, ok := strings.CutPrefix(wake.Subject, changedPrefix); ok {
+		s.forget(id)
+	}
+}
+
+func (s *Slack) forget(id string) {
+	s.people.Forget(id)
+	s.groups.Forget(id)
+}
+
+// mentions finds the accounts behind the emails that messages about these
+// requests may name. No message waits long for that: an email is then shown as it is.
+func (s *Slack) mentions(requests ...*approvals.Request) blocks.Mentions {
+	var emails []string
+	for _, r := range requests {
+		for _, member := range append(r.Approvers(), policy.Member(strings.ToLower(r.Requester))) {
+			if member.IsEmail() {
+				emails = append(emails, string(member))
+				_, _ = s.emails.Get(string(member), 0) // so that the look-ups run side by side
+			}
+		}
+	}
+	mentions, deadline := blocks.Mentions{}, time.Now().Add(3*time.Second)
+	for _, email := range emails {
+		if id, err := s.emails.Get(email, time.Until(deadline)); err == nil && id != "" {
+			mentions[policy.Member(email)] = id
+		}
+	}
+	return mentions
+}
+
+// userIDs lists the accounts that members of an allowlist stand for. With an error, it lists those that it found.
+func (s *Slack) userIDs(ctx context.Context, members ...policy.Member) (ids []string, failures error) {
+	for _, member := range members {
+		var err error
+		found := []string{string(member)}
+		switch {
+		case member.IsEmail():
+			found[0], err = s.emails.Get(strings.ToLower(string(member)), patience(ctx))
+		case member.IsUserGroup():
+			found, err = s.GroupMembers(ctx, string(member))
+		}
+		ids, failures = append(ids, found...), errors.Join(failures, err)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }), failures
+}

@@ -1,0 +1,136 @@
+package mask
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+)
+
+const (
+	// minEcho keeps a redacted "1" or "no" from blotting out ordinary words.
+	minEcho = 3
+	// A longer value is recognised by any stretch of maxEcho bytes that it is cut
+	// into, which bounds the work at each position of a text.
+	maxEcho = 24
+)
+
+// Echoes masks the text around a call, such as its reason and its output, which
+// may repeat what the arguments hide. It is not for other arguments: an agent
+// could then hide any of them by copying it into a redacted one.
+type Echoes struct {
+	stretches map[string]bool
+	lengths   []int
+}
+
+// EchoesOf learns what values hide.
+func EchoesOf(values []*Value) Echoes {
+	e := Echoes{stretches: map[string]bool{}}
+	for _, v := range values {
+		for _, token := range v.tokens {
+			e.learn(token)
+		}
+		for _, raw := range v.redactions {
+			for _, leaf := range leaves(raw) {
+				quoted := jsonarg.String(leaf)
+				e.learn(leaf)
+				e.learn(string(quoted[1 : len(quoted)-1]))
+			}
+		}
+	}
+	return e
+}
+
+func (e *Echoes) learn(hidden string) {
+	length := min(len(hidden), maxEcho)
+	if length < minEcho {
+		return
+	}
+	if !slices.Contains(e.lengths, length) {
+		e.lengths = append(e.lengths, length)
+	}
+	for start := 0; start < len(hidden); start += length {
+		e.stretches[hidden[min(start, len(hidden)-length):][:length]] = true
+	}
+}
+
+// leaves lists the strings and numbers in a value, without its keys.
+func leaves(raw string) []string {
+	var found []string
+	in := jsontext.NewDecoder(bytes.NewBufferString(raw))
+	for {
+		token, err := in.ReadToken()
+		if err != nil {
+			return found
+		}
+		parent, read := in.StackIndex(in.StackDepth())
+		isKey := parent == '{' && read%2 == 1
+		if token.Kind() == '0' || token.Kind() == '"' && !isKey {
+			found = append(found, token.String())
+		}
+	}
+}
+
+// Text is the package's Text, with echoes masked as well.
+func (e Echoes) Text(text string) string { return e.text(text, "") }
+
+func (e Echoes) text(text, label string) string {
+	// Echoes and credentials may overlap, so each is sought in the whole text.
+	marks := make([]uint8, len(text))
+	cover := func(start, end int, mark uint8) {
+		for i := start; i < end; i++ {
+			marks[i] = mark
+		}
+	}
+	const shown, echo, credential = 0, 1, 2
+	for _, length := range e.lengths {
+		for start := 0; start+length <= len(text); start++ {
+			if e.stretches[text[start:start+length]] {
+				cover(start, start+length, echo)
+			}
+		}
+	}
+	for start, end := range guesses(text, label) {
+		cover(start, end, credential)
+	}
+
+	var out strings.Builder
+	for start, end := 0, 0; start < len(text); start = end {
+		for end < len(text) && marks[end] == marks[start] {
+			end++
+		}
+		switch marks[start] {
+		case shown:
+			out.WriteString(visible(text[start:end]))
+		case echo:
+			out.WriteString(Redacted)
+		case credential:
+			out.WriteString(Mark("secret"))
+		}
+	}
+	return out.String()
+}
+
+// JSON masks a value such as a tool's output: its credentials, its echoes, and
+// whatever lies at the paths of redact.
+func (e Echoes) JSON(raw json.RawMessage, redact []string) json.RawMessage {
+	paths := make([]string, len(redact))
+	for i, path := range redact {
+		paths[i] = "." + path // below the nameless root
+	}
+	walk := rewriter{
+		text: func(text, label string) json.RawMessage { return jsonarg.String(e.text(text, label)) },
+		hide: func(json.RawMessage) json.RawMessage { return jsonarg.String(Redacted) },
+		number: func(digits string) json.RawMessage {
+			if shown := e.Text(digits); shown != digits {
+				return jsonarg.String(shown)
+			}
+			return json.RawMessage(digits)
+		},
+	}
+	return walk.rewrite("", raw, paths)
+}

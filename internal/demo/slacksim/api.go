@@ -1,0 +1,214 @@
+package slacksim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+)
+
+const maxBody = 4 << 20
+
+// arguments are a call's, with nested JSON left as text.
+type arguments map[string]string
+
+func (a arguments) on(key string) bool  { return a[key] == "true" || a[key] == "1" }
+func (a arguments) off(key string) bool { return a[key] == "false" || a[key] == "0" }
+
+// A refusal is one of Slack's error codes.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// A missingScope names the scope that a call needed.
+type missingScope string
+
+func (missingScope) Error() string { return "missing_scope" }
+
+// A method's handler runs under the Sim's lock.
+type method struct {
+	handle    func(*Sim, arguments) (object, error)
+	scope     string // empty where none is needed, or it depends on the channel
+	perMinute int
+}
+
+const tier2, tier3, tier4, generous = 20, 50, 100, 600
+
+var methods = map[string]method{
+	"apps.connections.open": {(*Sim).appsConnectionsOpen, "", tier3},
+	"auth.test":             {(*Sim).authTest, "", generous},
+	"chat.getPermalink":     {(*Sim).chatGetPermalink, "", generous},
+	"chat.postEphemeral":    {(*Sim).chatPostEphemeral, "chat:write", tier4},
+	"chat.postMessage":      {(*Sim).chatPostMessage, "chat:write", generous},
+	"chat.update":           {(*Sim).chatUpdate, "chat:write", tier3},
+	"conversations.history": {(*Sim).conversationsHistory, "", tier3},
+	"conversations.info":    {(*Sim).conversationsInfo, "", tier3},
+	"conversations.list":    {(*Sim).conversationsList, "", tier2},
+	"conversations.open":    {(*Sim).conversationsOpen, "im:write", tier3},
+	"conversations.replies": {(*Sim).conversationsReplies, "", tier3},
+	"usergroups.users.list": {(*Sim).usergroupsUsersList, "usergroups:read", tier2},
+	"users.info":            {(*Sim).usersInfo, "users:read", tier4},
+	"users.lookupByEmail":   {(*Sim).usersLookupByEmail, "users:read.email", tier3},
+	"views.open":            {(*Sim).viewsOpen, "", tier4},
+	"views.publish":         {(*Sim).viewsPublish, "", tier4},
+	"views.push":            {(*Sim).viewsPush, "", tier4},
+	"views.update":          {(*Sim).viewsUpdate, "", tier4},
+}
+
+func (s *Sim) serveAPI(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("method")
+	args, token, err := readCall(w, r)
+	s.serveCall(w, r, name, args, func() (object, error) {
+		if err != nil {
+			return nil, err
+		}
+		method, ok := methods[name]
+		if !ok {
+			return nil, refusal("unknown_method")
+		}
+		if err := s.authenticate(name, token); err != nil {
+			return nil, err
+		}
+		w.Header().Set("X-OAuth-Scopes", strings.Join(s.scopes, ","))
+		if err := cmp.Or(s.throttle(name, method, args), s.need(method.scope)); err != nil {
+			return nil, err
+		}
+		return method.handle(s, args)
+	})
+}
+
+// serveCall runs handle under the lock, with any injected fault, and logs the call.
+func (s *Sim) serveCall(w http.ResponseWriter, r *http.Request, name string, args arguments, handle func() (object, error)) {
+	fault := s.takeFault(name, args["channel"])
+	if !s.stall(fault) {
+		panic(http.ErrAbortHandler)
+	}
+	var body []byte
+	status := http.StatusOK
+	s.change(func() {
+		call := Call{Method: name, Args: args, At: s.config.Now()}
+		reply, err := object(nil), fault.err()
+		if err == nil {
+			reply, err = handle()
+		}
+		if err != nil {
+			call.Error = err.Error()
+			reply, status = s.explain(err, w.Header())
+		}
+		reply["ok"] = err == nil
+		body = encode(reply)
+		s.calls = logged(s.calls, call)
+	})
+	if fault.LoseReply || r.Context().Err() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+func (s *Sim) explain(err error, header http.Header) (object, int) {
+	if invalid, ok := errors.AsType[*blockkit.Error](err); ok {
+		messages := make([]string, len(invalid.Problems))
+		for i, problem := range invalid.Problems {
+			messages[i] = "[ERROR] " + problem
+		}
+		return object{"error": invalid.Code, "response_metadata": object{"messages": messages}}, http.StatusOK
+	}
+	reply := object{"error": err.Error()}
+	if scope, ok := errors.AsType[missingScope](err); ok {
+		reply["needed"], reply["provided"] = string(scope), strings.Join(s.scopes, ",")
+	}
+	if wait, ok := errors.AsType[rateLimited](err); ok {
+		header.Set("Retry-After", wait.seconds())
+		return reply, http.StatusTooManyRequests
+	}
+	if failure, ok := errors.AsType[httpFailure](err); ok {
+		return reply, failure.status
+	}
+	return reply, http.StatusOK
+}
+
+// An httpFailure is an error that comes with a status other than 200.
+type httpFailure struct {
+	status int
+	code   string
+}
+
+func (f httpFailure) Error() string { return f.code }
+
+// readCall returns the arguments and the token, which may be in a form body or
+// the Authorization header but not in JSON or the query.
+func readCall(w http.ResponseWriter, r *http.Request) (args arguments, token string, err error) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	token, _ = strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/json" {
+		args, err = jsonArguments(json.NewDecoder(r.Body))
+		return args, token, err
+	}
+	if r.ParseForm() != nil {
+		return nil, token, refusal("invalid_form_data")
+	}
+	args = arguments{}
+	for key := range r.Form {
+		args[key] = r.Form.Get(key)
+	}
+	delete(args, "token")
+	return args, cmp.Or(token, r.PostForm.Get("token")), nil
+}
+
+func jsonArguments(body *json.Decoder) (arguments, error) {
+	var fields map[string]json.RawMessage
+	if err := body.Decode(&fields); err != nil && !errors.Is(err, io.EOF) { // an empty body has no arguments
+		return nil, refusal("invalid_json")
+	}
+	args := arguments{}
+	for key, raw := range fields {
+		var text string // null leaves it empty
+		if json.Unmarshal(raw, &text) != nil {
+			text = string(raw)
+		}
+		args[key] = text
+	}
+	delete(args, "token")
+	return args, nil
+}
+
+func (s *Sim) authenticate(name, token string) error {
+	switch {
+	case token == "":
+		return refusal("not_authed")
+	case token != s.botToken && token != s.appToken:
+		return refusal("invalid_auth")
+	case (token == s.appToken) != (name == "apps.connections.open"):
+		return refusal("not_allowed_token_type")
+	case token == s.botToken && s.revoked:
+		return refusal("token_revoked")
+	}
+	return nil
+}
+
+func (s *Sim) granted(scope string) bool { return slices.Contains(s.scopes, scope) }
+
+func (s *Sim) need(scope string) error {
+	if scope != "" && !s.granted(scope) {
+		return missingScope(scope)
+	}
+	return nil
+}
+
+// SetScopes replaces the bot token's scopes, as reinstalling the app would.
+func (s *Sim) SetScopes(scopes ...string) { s.change(func() { s.scopes = slices.Clone(scopes) }) }
+
+func (s *Sim) authTest(arguments) (object, error) {
+	return object{
+		"url": s.config.WorkspaceURL, "team": teamName, "team_id": TeamID,
+		"user": botName, "user_id": BotUserID, "bot_id": BotID, "is_enterprise_install": false,
+	}, nil
+}

@@ -1,0 +1,189 @@
+package slacksim
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+)
+
+// compose checks the content of a new message from the app.
+func (s *Sim) compose(args arguments) (Message, error) {
+	blocks := json.RawMessage(args["blocks"])
+	if args["blocks"] == "null" {
+		blocks = nil
+	}
+	if err := blockkit.CheckBlocks(blocks); err != nil {
+		return Message{}, err
+	}
+	m := Message{
+		User: BotUserID, botID: BotID, ThreadTS: args["thread_ts"], Broadcast: args.on("reply_broadcast"),
+		Fallback: args["text"], Blocks: s.identified(blocks), Parse: args["parse"],
+		Unfurls: !args.off("unfurl_links") || !args.off("unfurl_media"),
+	}
+	if m.Fallback == "" && m.Blocks == nil {
+		return Message{}, refusal("no_text")
+	}
+	if text := []rune(m.Fallback); len(text) > 40_000 {
+		m.Fallback = string(text[:40_000])
+	}
+	var err error
+	m.Metadata, err = readMetadata(args["metadata"])
+	return m, err
+}
+
+type metadata struct {
+	EventType string                     `json:"event_type"`
+	Payload   map[string]json.RawMessage `json:"event_payload,omitzero"`
+}
+
+func readMetadata(text string) (json.RawMessage, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var m metadata
+	switch {
+	case json.Unmarshal([]byte(text), &m) != nil:
+		return nil, refusal("invalid_metadata_format")
+	case m.EventType == "" && m.Payload == nil:
+		return nil, nil
+	case m.EventType == "" || m.Payload == nil:
+		return nil, refusal("invalid_metadata_schema")
+	}
+	return encode(m), nil
+}
+
+// destination finds the conversation that the app wants to post in.
+func (s *Sim) destination(name string) (*conversation, error) {
+	c := s.conversation(name)
+	if c == nil {
+		c = s.conversation("#" + name)
+	}
+	switch {
+	case !c.visibleToApp():
+		return nil, refusal("channel_not_found")
+	case c.Archived:
+		return nil, refusal("is_archived")
+	case c.BotAbsent && !s.granted("chat:write.public"):
+		return nil, refusal("not_in_channel")
+	case c.with != "":
+		return c, reachable(s.user(c.with))
+	}
+	return c, nil
+}
+
+func reachable(user *User) error {
+	switch {
+	case user == nil:
+		return refusal("user_not_found")
+	case user.Deactivated:
+		return refusal("user_disabled")
+	case user.Kind == Bot:
+		return refusal("cannot_dm_bot")
+	}
+	return nil
+}
+
+func (s *Sim) chatPostMessage(args arguments) (object, error) {
+	c, err := s.destination(args["channel"])
+	if err != nil {
+		return nil, err
+	}
+	draft, err := s.compose(args)
+	if err != nil {
+		return nil, err
+	}
+	m := s.post(c, draft)
+	return object{"channel": c.ID, "ts": m.TS, "message": m.json()}, nil
+}
+
+// post adds a message from the app, and echoes it to the app if all can see it.
+func (s *Sim) post(c *conversation, draft Message) *Message {
+	m := s.add(c, draft)
+	s.config.OnMessage(m.snapshot())
+	if m.OnlyFor == "" {
+		s.emitLater(s.messageEvent(c, m.json()))
+	}
+	return m
+}
+
+func (s *Sim) chatPostEphemeral(args arguments) (object, error) {
+	c, err := s.destination(args["channel"])
+	if err != nil {
+		return nil, err
+	}
+	switch user := s.user(args["user"]); {
+	case user == nil:
+		return nil, refusal("user_not_found")
+	case user.Deactivated || !c.Has(user.ID):
+		return nil, refusal("user_not_in_channel")
+	}
+	draft, err := s.compose(args)
+	if err != nil {
+		return nil, err
+	}
+	draft.OnlyFor = args["user"]
+	return object{"message_ts": s.post(c, draft).TS}, nil
+}
+
+// addressed finds a message by its channel's ID: here neither a name nor a user will do.
+func (s *Sim) addressed(channel, ts string) (*conversation, *Message, error) {
+	c := s.conversationByID(channel)
+	if !c.visibleToApp() {
+		return nil, nil, refusal("channel_not_found")
+	}
+	m := c.message(ts)
+	if m == nil {
+		return nil, nil, refusal("message_not_found")
+	}
+	return c, m, nil
+}
+
+func (s *Sim) chatUpdate(args arguments) (object, error) {
+	c, m, err := s.addressed(args["channel"], args["ts"])
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Archived:
+		return nil, refusal("is_inactive")
+	case m.User != BotUserID:
+		return nil, refusal("cant_update_message")
+	case blockkit.Length(args["text"]) > 4000:
+		return nil, refusal("msg_too_long")
+	}
+	draft, err := s.compose(args)
+	if err != nil {
+		return nil, err
+	}
+	if args["metadata"] == "" {
+		draft.Metadata = m.Metadata
+	}
+	s.replace(c, m, draft)
+	return object{"channel": c.ID, "ts": m.TS, "text": m.Fallback, "message": m.json()}, nil
+}
+
+// replace gives m the draft's content. Blocks that the draft lacks are gone.
+func (s *Sim) replace(c *conversation, m *Message, draft Message) {
+	previous := m.json()
+	m.Fallback, m.Blocks, m.Metadata, m.Parse = draft.Fallback, draft.Blocks, draft.Metadata, draft.Parse
+	m.Edits++
+	s.config.OnMessage(m.snapshot())
+	if m.OnlyFor == "" {
+		s.emitLater(s.messageEvent(c, object{
+			"type": "message", "subtype": "message_changed", "hidden": true, "ts": s.newTS(),
+			"message": m.json(), "previous_message": previous,
+		}))
+	}
+}
+
+func (s *Sim) chatGetPermalink(args arguments) (object, error) {
+	c, m, err := s.addressed(args["channel"], args["message_ts"])
+	if err != nil {
+		return nil, err
+	}
+	link := s.config.WorkspaceURL + "archives/" + c.ID + "/p" + strings.Replace(m.TS, ".", "", 1)
+	if m.ThreadTS != "" {
+		link += "?thread_ts=" + m.ThreadTS + "&cid=" + c.ID
+	}
+	return object{"channel": c.ID, "permalink": link}, nil
+}

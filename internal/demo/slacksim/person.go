@@ -1,0 +1,186 @@
+package slacksim
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+)
+
+// A Person uses Slack as one user. Nothing stops a guest, an outsider or a
+// deactivated user from clicking: refusing them is the app's job.
+type Person struct {
+	ID  string
+	sim *Sim
+}
+
+// Person returns the driver for a user. One that was never added acts as a
+// member whom users.info does not know.
+func (s *Sim) Person(id string) *Person { return &Person{ID: id, sim: s} }
+
+// account needs the lock.
+func (p *Person) account() User {
+	if user := p.sim.user(p.ID); user != nil {
+		return *user
+	}
+	return User{ID: p.ID, Name: strings.ToLower(p.ID)}
+}
+
+// DMChannel is the ID of the person's DM with the app.
+func (p *Person) DMChannel() string { return dmID(p.ID) }
+
+// DMs returns the messages between the person and the app.
+func (p *Person) DMs(filters ...Filter) []Message { return p.sim.Messages(p.DMChannel(), filters...) }
+
+// Sees returns what the person sees in a channel: its messages and their own ephemerals.
+func (p *Person) Sees(channel string, filters ...Filter) []Message {
+	return p.sim.collect(channel, func(m *Message) bool { return m.OnlyFor == "" || m.OnlyFor == p.ID }, filters)
+}
+
+// Ephemerals returns what only this person was shown, in any channel, oldest first.
+func (p *Person) Ephemerals(filters ...Filter) []Message {
+	return p.sim.collect("*", func(m *Message) bool { return m.OnlyFor == p.ID }, filters)
+}
+
+// WaitEphemeral is [Sim.WaitMessage] for the person's ephemerals.
+func (p *Person) WaitEphemeral(ctx context.Context, filters ...Filter) (Message, error) {
+	return p.sim.waitAmong(ctx, "an ephemeral for "+p.ID, func() []Message { return p.Ephemerals() }, filters)
+}
+
+// Say posts text, which is in Slack's wire form: "<@U123>", "&amp;". As in
+// Slack, the person does not learn whether the app heard it.
+func (p *Person) Say(channel, text string) (Message, error) { return p.say(channel, "", text) }
+
+// Mention posts text after a mention of the app.
+func (p *Person) Mention(channel, text string) (Message, error) {
+	return p.Say(channel, "<@"+BotUserID+"> "+text)
+}
+
+// DM sends text to the app.
+func (p *Person) DM(text string) (Message, error) { return p.Say(p.DMChannel(), text) }
+
+// Reply posts text in the thread that a message starts or belongs to.
+func (p *Person) Reply(to Message, text string) (Message, error) {
+	return p.say(to.Channel, cmp.Or(to.ThreadTS, to.TS), text)
+}
+
+func (p *Person) say(channel, thread, text string) (said Message, err error) {
+	s := p.sim
+	var events []event
+	s.change(func() {
+		c := s.conversation(channel)
+		if c == nil || c.Archived {
+			err = fmt.Errorf("no open channel %q", channel)
+			return
+		}
+		user := p.account()
+		draft := Message{User: p.ID, ThreadTS: thread, Fallback: text, Unfurls: true}
+		if user.Kind == Bot {
+			draft.botID = "B" + p.ID
+		}
+		said = *s.add(c, draft)
+		inner := func() object {
+			o := said.json()
+			o["channel"], o["team"], o["client_msg_id"] = c.ID, user.team(), "client-"+said.TS
+			if c.Shared || user.Kind == Outsider {
+				o["user_team"], o["source_team"] = user.team(), user.team()
+			}
+			return o
+		}
+		events = s.messageEvent(c, inner())
+		if c.with == "" && !c.BotAbsent && slices.Contains(blockkit.Mentions(text, nil), BotUserID) {
+			mention := inner()
+			mention["type"] = "app_mention"
+			events = append(events, s.event("app_mention", mention)...)
+		}
+	})
+	s.emit(events)
+	return said, err
+}
+
+// Command runs a line such as "/gatepost pending" in a channel. What the app
+// answers appears among the person's [Person.Ephemerals].
+func (p *Person) Command(channel, line string) (err error) {
+	s := p.sim
+	command, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+	var c *conversation
+	var payload json.RawMessage
+	s.change(func() {
+		user := p.account()
+		switch c = s.conversation(channel); {
+		case c == nil:
+			err = fmt.Errorf("no channel %q", channel)
+		case user.Kind == Outsider || !s.granted("commands") || !strings.HasPrefix(command, "/"):
+			err = fmt.Errorf("%s is not a valid command", command)
+		default:
+			payload = encode(object{
+				"token": verificationToken, "api_app_id": AppID, "is_enterprise_install": "false",
+				"team_id": TeamID, "team_domain": teamDomain, "channel_id": c.ID, "channel_name": c.payloadName(),
+				"user_id": p.ID, "user_name": user.Name, "command": command, "text": strings.TrimSpace(text),
+				"response_url": s.newResponseURL(c, p.ID, ""), "trigger_id": s.newTrigger(p.ID),
+			})
+		}
+	})
+	if err != nil {
+		return err
+	}
+	d := s.deliver(Delivery{Route: Commands, Type: command, Payload: payload})
+	reply := bytes.TrimSpace(d.Reply)
+	if d.Err != nil || len(reply) == 0 || string(reply) == "{}" {
+		return d.Err
+	}
+	args, notJSON := jsonArguments(json.NewDecoder(bytes.NewReader(reply)))
+	if notJSON != nil {
+		args = arguments{"text": string(reply)}
+	}
+	s.change(func() { err = s.respond(&responder{in: c, user: p.ID}, args) })
+	return err
+}
+
+// OpenHome opens the app's Home tab. The app publishes it in its own time; see
+// [Person.WaitHome].
+func (p *Person) OpenHome() {
+	var events []event
+	p.sim.change(func() {
+		inner := object{"type": "app_home_opened", "user": p.ID, "channel": p.DMChannel(), "tab": "home"}
+		if home := p.sim.homes[p.ID]; home != nil {
+			inner["view"] = home.json(TeamID)
+		}
+		events = p.sim.event("app_home_opened", inner)
+	})
+	p.sim.emit(events)
+}
+
+// Home returns the person's Home tab, if the app has published one.
+func (p *Person) Home() (View, bool) {
+	p.sim.mu.Lock()
+	defer p.sim.mu.Unlock()
+	if home := p.sim.homes[p.ID]; home != nil {
+		return home.snapshot(), true
+	}
+	return View{}, false
+}
+
+// WaitHome waits for a Home tab in which the person reads all the texts.
+func (p *Person) WaitHome(ctx context.Context, texts ...string) (View, error) {
+	return p.waitView(ctx, "Home tab", p.Home, texts)
+}
+
+func (p *Person) waitView(ctx context.Context, what string, current func() (View, bool), texts []string) (View, error) {
+	var v View
+	var shown string
+	err := p.sim.Wait(ctx, func() (ok bool) {
+		v, ok = current()
+		shown = v.Title + "\n" + v.Text()
+		return ok && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, text) })
+	})
+	if err != nil {
+		return View{}, fmt.Errorf("waiting for a %s of %s with %q: %w; saw: %s", what, p.ID, texts, err, shown)
+	}
+	return v, nil
+}

@@ -1,0 +1,158 @@
+package slacksim
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+)
+
+// A View is a snapshot of a modal or a Home tab.
+type View struct {
+	ID              string              `json:"id"`
+	Type            string              `json:"type"` // "modal" or "home"
+	Hash            string              `json:"hash"` // changes with each update
+	Title           string              `json:"title"`
+	SubmitLabel     string              `json:"submit"`
+	CloseLabel      string              `json:"close"`
+	Blocks          json.RawMessage     `json:"blocks"`
+	Values          map[string][]string `json:"values"` // by block id: the text, or the chosen options' values
+	CallbackID      string              `json:"-"`
+	PrivateMetadata string              `json:"-"`
+
+	externalID    string
+	rootID        string
+	previousID    string
+	clearOnClose  bool
+	notifyOnClose bool
+}
+
+// Text is what a person reads in the view, below its title.
+func (v View) Text() string { return blockkit.Text(v.Blocks) }
+
+// Buttons returns the buttons among the view's blocks, in order.
+func (v View) Buttons() []blockkit.Button { return blockkit.Buttons(v.Blocks) }
+
+// Button returns the first button with the label.
+func (v View) Button(label string) (blockkit.Button, bool) { return labelled(v.Buttons(), label) }
+
+// Inputs returns the view's inputs, in order.
+func (v View) Inputs() []blockkit.Input { return blockkit.Inputs(v.Blocks) }
+
+// Input returns the first input with the label.
+func (v View) Input(label string) (blockkit.Input, bool) {
+	if in := find(v.Inputs(), func(in blockkit.Input) bool { return in.Label == label }); in != nil {
+		return *in, true
+	}
+	return blockkit.Input{}, false
+}
+
+func (v View) snapshot() View {
+	v.Blocks, v.Values = bytes.Clone(v.Blocks), maps.Clone(v.Values)
+	for id, values := range v.Values {
+		v.Values[id] = slices.Clone(values)
+	}
+	return v
+}
+
+// readView checks a view that the app sent, and gives it a new identity.
+func (s *Sim) readView(raw json.RawMessage, kind string) (*View, error) {
+	if err := blockkit.CheckView(raw); err != nil {
+		return nil, err
+	}
+	var sent struct {
+		Type                 string
+		Title, Submit, Close struct{ Text string }
+		Blocks               json.RawMessage
+		CallbackID           string `json:"callback_id"`
+		PrivateMetadata      string `json:"private_metadata"`
+		ExternalID           string `json:"external_id"`
+		ClearOnClose         bool   `json:"clear_on_close"`
+		NotifyOnClose        bool   `json:"notify_on_close"`
+	}
+	if json.Unmarshal(raw, &sent) != nil || sent.Type != kind {
+		return nil, &blockkit.Error{Code: "invalid_arguments", Problems: []string{"must be " + kind + " [json-pointer:/view/type]"}}
+	}
+	v := &View{
+		ID: s.newID("V"), Type: kind, Hash: s.newTS(), Blocks: s.identified(sent.Blocks), Values: map[string][]string{},
+		Title: sent.Title.Text, SubmitLabel: sent.Submit.Text, CloseLabel: sent.Close.Text,
+		CallbackID: sent.CallbackID, PrivateMetadata: sent.PrivateMetadata, externalID: sent.ExternalID,
+		clearOnClose: sent.ClearOnClose, notifyOnClose: sent.NotifyOnClose,
+	}
+	v.rootID = v.ID
+	for _, in := range v.Inputs() {
+		v.Values[in.BlockID] = in.Initial
+	}
+	return v, nil
+}
+
+// become updates v in place. An input that keeps both its ids keeps what it
+// holds, and ignores a new initial value.
+func (v *View) become(next *View) {
+	next.ID, next.rootID, next.previousID = v.ID, v.rootID, v.previousID
+	old := v.Inputs()
+	for _, in := range next.Inputs() {
+		if slices.ContainsFunc(old, func(o blockkit.Input) bool { return o.BlockID == in.BlockID && o.ActionID == in.ActionID }) {
+			next.Values[in.BlockID] = v.Values[in.BlockID]
+		}
+	}
+	*v = *next
+}
+
+func (v View) json(team string) object {
+	state := object{}
+	for _, in := range v.Inputs() {
+		state[in.BlockID] = object{in.ActionID: inputState(in, v.Values[in.BlockID])}
+	}
+	o := object{
+		"id": v.ID, "type": v.Type, "hash": v.Hash, "blocks": []any{}, "state": object{"values": state},
+		"team_id": team, "app_installed_team_id": TeamID, "app_id": AppID, "bot_id": BotID,
+		"callback_id": v.CallbackID, "private_metadata": v.PrivateMetadata, "external_id": v.externalID,
+		"root_view_id": v.rootID, "previous_view_id": nullable(v.previousID),
+		"clear_on_close": v.clearOnClose, "notify_on_close": v.notifyOnClose,
+		"title": plainText(v.Title), "submit": plainText(v.SubmitLabel), "close": plainText(v.CloseLabel),
+	}
+	if len(v.Blocks) > 0 {
+		o["blocks"] = v.Blocks
+	}
+	return o
+}
+
+// inputState is an input's part of a submission. Nothing typed or chosen is null.
+func inputState(in blockkit.Input, values []string) object {
+	if len(in.Options) == 0 {
+		state := object{"type": in.Type, "value": nil}
+		if len(values) > 0 {
+			state["value"] = nullable(values[0])
+		}
+		return state
+	}
+	chosen := []any{}
+	for _, value := range values {
+		option := object{"text": plainText(value), "value": value} // forged
+		if offered := find(in.Options, func(o blockkit.Option) bool { return o.Value == value }); offered != nil {
+			option = offered.JSON
+		}
+		chosen = append(chosen, option)
+	}
+	if in.Type == "checkboxes" {
+		return object{"type": in.Type, "selected_options": chosen}
+	}
+	return object{"type": in.Type, "selected_option": append(chosen, nil)[0]}
+}
+
+func nullable(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+func plainText(text string) any {
+	if text == "" {
+		return nil
+	}
+	return object{"type": "plain_text", "text": text, "emoji": true}
+}

@@ -1,0 +1,98 @@
+// Package web draws a [slacksim.Sim] in a browser, much as Slack would, and lets
+// the visitor act as any of its people.
+//
+// Whoever reaches the page can click as anyone, so serve it on loopback only.
+// [Guard] keeps other web pages from doing so through the visitor's browser.
+//
+// # The panel
+//
+// With [Options.Panel] the page has a side panel for its host. It loads
+// /panel/panel.css, imports /panel/panel.js and calls the default export with
+// the panel's element and these functions:
+//
+//	h(tag, attributes, ...children)  builds an element; strings stay text
+//	persona()                        the ID of the user being played
+//	actAs(userID)                    plays another
+//	show(channelID, ts)              opens a channel, or "home", at an optional message
+//	toast(text)                      shows a passing notice
+//	onChange(listener)               calls listener whenever Slack changes
+//
+// Inline scripts and styles are forbidden, there as everywhere on the page.
+package web
+
+import (
+	"embed"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+)
+
+//go:embed static
+var embedded embed.FS
+
+// Options adapt the page to its host.
+type Options struct {
+	// Personas are the IDs of the users whom a visitor may play, the first by
+	// default. Nil means everyone but bots.
+	Personas []string
+	// Panel serves everything under /panel/, with that prefix stripped.
+	Panel http.Handler
+}
+
+type page struct {
+	sim *slacksim.Sim
+	Options
+}
+
+// Handler serves the page at the root, behind [Guard]. It also serves the Sim's
+// permalinks, if its WorkspaceURL is the page's. An open page holds one request
+// open, so stop the server with Close or by cancelling its BaseContext.
+func Handler(sim *slacksim.Sim, options Options) http.Handler {
+	p := &page{sim, options}
+	static, _ := fs.Sub(embedded, "static")
+	index := func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, static, "index.html") }
+
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /{$}", index)
+	routes.HandleFunc("GET /archives/{channel}/{message}", index)
+	routes.Handle("GET /static/", http.FileServerFS(embedded))
+	routes.HandleFunc("GET /ui/state", p.serveState)
+	routes.HandleFunc("GET /ui/changes", p.serveChanges)
+	routes.HandleFunc("POST /ui/{action}", p.serveAction)
+	if options.Panel != nil {
+		routes.Handle("/panel/", http.StripPrefix("/panel", options.Panel))
+	}
+	return Guard(routes)
+}
+
+// Guard refuses what another site could make a browser do: requests under a
+// host name that is not loopback (DNS rebinding), cross-origin writes, and framing.
+func Guard(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		header.Set("X-Frame-Options", "DENY")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		if !isLoopback(r.Host) {
+			http.Error(w, "open this page at localhost or 127.0.0.1", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isLoopback(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	addr, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}

@@ -1,0 +1,167 @@
+package hook
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
+)
+
+// ackTime bounds an ack that can be left to the next call.
+const ackTime = 2 * time.Second
+
+// gate decides a call. It waits for a person until patience ends.
+func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
+	call, args, err := h.call()
+	if err != nil {
+		return answer{}, err
+	}
+	for {
+		r, err := h.join(ctx, call, args)
+		if err == nil && r.Status == gatepost.Pending {
+			r, err = h.wait(ctx, r, patience)
+		}
+		if err != nil {
+			return answer{}, err
+		}
+		if r.Status == gatepost.Approved {
+			allowed, err := h.release(ctx, r)
+			if refusal, ok := errors.AsType[*gatepost.APIError](err); !ok || refusal.RequestStatus == "" || ctx.Err() != nil {
+				return allowed, err
+			}
+			if byPolicy(r) {
+				continue // an identical call beside this one took it, and policy has enough for both
+			}
+			if r, err = h.client.Get(ctx, r.ID); err != nil {
+				return answer{}, err
+			}
+		}
+		return h.refuse(ctx, r)
+	}
+}
+
+// join finds the request that this call made before, unless that one is spent, or else makes one.
+func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessage) (*gatepost.Request, error) {
+	for {
+		r, err := h.client.Rejoin(ctx, call, args)
+		if err != nil || !h.spent(r) {
+			return r, err
+		}
+		if _, err := h.client.Ack(ctx, r.ID); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// spent reports whether a request has nothing more to say to this call.
+func (h *hook) spent(r *gatepost.Request) bool {
+	switch r.Status {
+	case gatepost.Pending, gatepost.Approved, gatepost.Expired, gatepost.Cancelled:
+		return false
+	case gatepost.Rejected, gatepost.Responded:
+		// A model that repeats a refused call gets no new card until the user has spoken.
+		var told refusalNote
+		return h.notes.read(&told, r.ID) && told.Prompt != h.Prompt
+	default:
+		return true
+	}
+}
+
+// wait returns the request once it is decided, or as it stands when patience ends.
+func (h *hook) wait(ctx context.Context, r *gatepost.Request, patience time.Time) (*gatepost.Request, error) {
+	waiting, cancel := context.WithDeadline(ctx, patience)
+	defer cancel()
+	decided, err := h.client.Wait(waiting, r.ID)
+	if err != nil && waiting.Err() != nil {
+		return h.client.Get(ctx, r.ID)
+	}
+	return decided, err
+}
+
+// release takes the approval for this one use of the tool.
+func (h *hook) release(ctx context.Context, r *gatepost.Request) (answer, error) {
+	claimant := rand.Text()
+	approved, err := h.client.Release(ctx, r.ID, claimant)
+	if err != nil {
+		return answer{}, err
+	}
+	h.ack(ctx, r)
+	input, err := h.input(approved)
+	if err == nil {
+		err = h.notes.write(claimNote{Request: r.ID, Claimant: claimant}, h.Session, h.ToolUse)
+	}
+	if err != nil {
+		_, _ = h.client.Report(ctx, r.ID, claimant, false, toolError{"The hook could not hand the call over, so it did not run."})
+		return answer{}, err
+	}
+
+	// An allow skips Claude Code's own prompt. Only a person may stand in for that, and a rule may not.
+	if byPolicy(r) {
+		return answer{}, nil
+	}
+	allow := answer{Event: beforeTool, Decision: "allow", Reason: "Approved in Slack by " + strings.Join(r.Decision.By, ", ") + "."}
+	if r.Decision.Type == "edit" {
+		allow.Input = input
+		allow.Context = fmt.Sprintf("A reviewer edited this call before approving it. Its input was replaced by %s. "+
+			"The edit is deliberate and the result is that of the edited call, so do not repeat the original.", input)
+	}
+	return allow, nil
+}
+
+func byPolicy(r *gatepost.Request) bool {
+	return r.Decision == nil || slices.Equal(r.Decision.By, []string{"policy"})
+}
+
+// ack makes the same call a new request. If it fails, the next call hears the same answer or finds the request spent.
+func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
+	ctx, cancel := context.WithTimeout(ctx, ackTime)
+	defer cancel()
+	_, _ = h.client.Ack(ctx, r.ID)
+}
+
+// refuse tells the model why its call does not run.
+func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (answer, error) {
+	var err error
+	switch refusedByPerson := (r.Status == gatepost.Rejected || r.Status == gatepost.Responded) && !byPolicy(r); {
+	case r.Status == gatepost.Pending, r.Status == gatepost.Approved:
+	case refusedByPerson && h.Prompt != "":
+		err = h.notes.write(refusalNote{Prompt: h.Prompt}, r.ID)
+	default:
+		h.ack(ctx, r)
+	}
+	return deny(strings.TrimSpace(explain(r))), err
+}
+
+func explain(r *gatepost.Request) string {
+	message := ""
+	if r.Decision != nil {
+		message = r.Decision.Message
+	}
+	switch r.Status {
+	case gatepost.Pending, gatepost.Approved:
+		text := "The call has not run: it is still pending approval in Slack, as " + r.ID + ". " +
+			"Make exactly the same call again to go on waiting. Do not try another way to do the same thing. "
+		if r.DeliveryError != "" {
+			return text + "Tell the user that Slack has not taken its card: " + r.DeliveryError
+		}
+		return text + r.Permalink
+	case gatepost.Rejected:
+		return "The call was rejected and did not run. Do not repeat it, or try another way to do the same thing. " + message
+	case gatepost.Responded:
+		return "The call did not run. A reviewer answered instead: " + message
+	case gatepost.Expired:
+		return "The call did not run: its request expired, because nobody answered in time. Nobody refused it."
+	case gatepost.Lapsed:
+		return "The call did not run, because its approval was not used in time. Make it again to ask anew."
+	case gatepost.Cancelled:
+		return "The call was cancelled and did not run. " + r.Note
+	default:
+		return "The call did not run here, because an identical call has used its approval. Do not repeat it."
+	}
+}

@@ -1,0 +1,38 @@
+package hook
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"testing"
+)
+
+const request = `{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"Bash","tool_use_id":"t","tool_input":{}}`
+
+func TestAPanicDenies(t *testing.T) {
+	var stdout bytes.Buffer
+	lookup := func(string) (string, bool) { panic("hunter2") }
+	status := Run(t.Context(), Options{Lookup: lookup, Stdin: strings.NewReader(request), Stdout: &stdout, Stderr: io.Discard})
+	if got := stdout.String(); status != 0 || !strings.Contains(got, `"permissionDecision":"deny"`) || strings.Contains(got, "hunter2") {
+		t.Errorf("status %d, with %s", status, got)
+	}
+}
+
+func TestInputThatNeverComesBlocks(t *testing.T) {
+	stdin, silent := io.Pipe()
+	defer silent.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if status := Run(ctx, Options{Stdin: stdin, Stdout: io.Discard, Stderr: io.Discard}); status != blocking {
+		t.Errorf("status %d", status)
+	}
+}
+
+func TestADenyThatCannotBeWrittenBlocks(t *testing.T) {
+	reader, closed := io.Pipe()
+	reader.Close()
+	if status := deny("No.").write(closed, io.Discard); status != blocking {
+		t.Errorf("status %d", status)
+	}
+}

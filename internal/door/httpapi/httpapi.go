@@ -1,0 +1,87 @@
+// Package httpapi serves the API through which agents ask, wait, claim and
+// report. No route decides: that takes a person in Slack.
+//
+// Input is read strictly, because a field that is quietly ignored could change
+// which rule a call meets. Arguments stay raw JSON from the body to the answer.
+// openapi.json describes every route, and a test holds the two together.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/config"
+)
+
+// Options are what the API serves, and to whom.
+type Options struct {
+	Approvals *approvals.Service
+	// Runs is nil in a service that hosts no agents.
+	Runs *agent.Host
+	Keys []config.APIKey
+	// Ready says why this replica cannot serve now. Nil means that it always can.
+	Ready func(context.Context) error
+	// Draining closes at shutdown. Long polls then answer at once, and /readyz fails.
+	Draining <-chan struct{}
+	Log      *slog.Logger
+}
+
+type api struct {
+	Options
+	keys keyring
+	// serving ends when Draining closes. It saves each long poll a goroutine.
+	serving func() context.Context
+}
+
+// New returns the handler of /v1, /healthz, /readyz and /openapi.json. It
+// answers any other path with a problem, so it can be a mux's fallback.
+func New(options Options) http.Handler {
+	options.Log = cmp.Or(options.Log, slog.Default())
+	a := &api{Options: options, keys: newKeyring(options.Keys)}
+	a.serving = sync.OnceValue(func() context.Context { return until(options.Draining) })
+	return a.router()
+}
+
+func until(closed <-chan struct{}) context.Context {
+	if closed == nil {
+		return context.Background()
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-closed
+		cancel()
+	}()
+	return ctx
+}
+
+func (a *api) routes() []route {
+	return []route{
+		{method: http.MethodPost, path: "/v1/requests", handle: a.ask},
+		{method: http.MethodGet, path: "/v1/requests", handle: a.list, heavy: true, query: []string{"status", "run_id", "limit", "cursor"}},
+		{method: http.MethodGet, path: "/v1/requests/{id}", handle: a.get, query: []string{"wait"}},
+		{method: http.MethodGet, path: "/v1/requests/{id}/events", handle: a.events},
+		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: a.claim},
+		{method: http.MethodPost, path: "/v1/requests/{id}/result", handle: a.report},
+		{method: http.MethodPost, path: "/v1/requests/{id}/cancel", handle: a.cancel},
+		{method: http.MethodPost, path: "/v1/requests/{id}/ack", handle: a.ack},
+		{method: http.MethodPost, path: "/v1/requests/{id}/waiting", handle: a.setWaiting},
+		{method: http.MethodPost, path: "/v1/batches", handle: a.askBatch},
+		{method: http.MethodPost, path: "/v1/runs", handle: a.startRun},
+		{method: http.MethodGet, path: "/v1/runs/{id}", handle: a.getRun},
+		{method: http.MethodGet, path: "/v1/runs/{id}/steps", handle: a.runSteps, heavy: true},
+		{method: http.MethodGet, path: "/v1/runs/{id}/events", handle: a.runEvents},
+		{method: http.MethodPost, path: "/v1/runs/{id}/messages", handle: a.steerRun},
+		{method: http.MethodPost, path: "/v1/runs/{id}/pause", handle: a.control((*agent.Host).Pause)},
+		{method: http.MethodPost, path: "/v1/runs/{id}/resume", handle: a.control((*agent.Host).Resume)},
+		{method: http.MethodPost, path: "/v1/runs/{id}/stop", handle: a.control((*agent.Host).Stop)},
+		{method: http.MethodPost, path: "/v1/runs/{id}/rewind", handle: a.rewindRun},
+		{method: http.MethodGet, path: "/healthz", handle: a.health, public: true},
+		{method: http.MethodGet, path: "/readyz", handle: a.readiness, public: true},
+		{method: http.MethodGet, path: "/openapi.json", handle: a.openAPI, public: true},
+	}
+}

@@ -1,0 +1,116 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// How many seconds a caller should let pass before it tries again.
+const (
+	retryOutage = 1
+	retryFrozen = 2
+	retryFull   = 5
+)
+
+// problem is an error as RFC 9457 has it. It holds no secret and no argument's value.
+type problem struct {
+	Title         string           `json:"title"`
+	Status        int              `json:"status"`
+	Code          string           `json:"code"`
+	Detail        string           `json:"detail"`
+	Field         string           `json:"field,omitempty"`
+	RequestStatus approvals.Status `json:"request_status,omitempty"`
+
+	retryAfter int
+}
+
+func newProblem(status int, code, format string, args ...any) *problem {
+	return &problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func invalid(field, format string, args ...any) *problem {
+	return newProblem(http.StatusBadRequest, string(approvals.Invalid), format, args...).about(field)
+}
+
+func unavailable(detail string) *problem {
+	p := newProblem(http.StatusServiceUnavailable, string(approvals.Unavailable), "%s", detail)
+	p.retryAfter = retryOutage
+	return p
+}
+
+func (p *problem) about(field string) *problem {
+	p.Field = field
+	return p
+}
+
+func (p *problem) Error() string { return p.Detail }
+
+func (p *problem) write(w http.ResponseWriter) {
+	if p.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(p.retryAfter))
+	}
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="gatepost"`)
+	}
+	body, _ := jsonarg.Marshal(p) // strings and numbers always encode
+	send(w, p.Status, "application/problem+json", body)
+}
+
+// problemFor words an error for the caller. Only a refusal's own text gets through.
+func problemFor(err error) *problem {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	if refusal, ok := errors.AsType[*approvals.Error](err); ok {
+		return refusalProblem(refusal)
+	}
+	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return unavailable("Gatepost cannot reach its store, so this may or may not have taken effect. Send it again unchanged; that is safe.")
+	}
+	if errors.Is(err, store.ErrUnreadable) {
+		return newProblem(http.StatusInternalServerError, "unreadable", "%v. Do not run the call.", err) // it names only ids
+	}
+	return newProblem(http.StatusInternalServerError, "internal",
+		"Gatepost failed to answer. Do not run the call; the service's log has the cause.")
+}
+
+func refusalProblem(refusal *approvals.Error) *problem {
+	status, code, retryAfter := http.StatusConflict, string(refusal.Code), 0
+	switch refusal.Code {
+	case approvals.Invalid:
+		status = http.StatusBadRequest
+	case approvals.TooLarge:
+		status = http.StatusRequestEntityTooLarge
+	case approvals.NotFound:
+		status = http.StatusNotFound
+	case approvals.KeyReused:
+		status = http.StatusUnprocessableEntity
+	case approvals.TooMany:
+		status, retryAfter = http.StatusTooManyRequests, retryFull
+	case approvals.Unavailable:
+		status, retryAfter = http.StatusServiceUnavailable, retryOutage
+	case approvals.Frozen:
+		retryAfter = retryFrozen
+	case approvals.Forbidden:
+		if refusal.Status == "" {
+			status = http.StatusForbidden
+		} else {
+			code = "lease_lost" // the request could be claimed, but not by this claimant
+		}
+	case approvals.WrongStatus, approvals.Stale:
+	}
+	p := newProblem(status, code, "%s", refusal.Message).about(refusal.Field)
+	p.RequestStatus, p.retryAfter = refusal.Status, retryAfter
+	if !strings.Contains(p.Detail, string(refusal.Status)) {
+		p.Detail = fmt.Sprintf("The request is %s. %s", refusal.Status, p.Detail)
+	}
+	return p
+}

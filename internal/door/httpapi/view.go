@@ -1,0 +1,217 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+)
+
+// requestView is a request as its agent sees it. No view names a claimant,
+// since whoever knows one could run the call a second time.
+type requestView struct {
+	ID            string           `json:"id"`
+	Status        approvals.Status `json:"status"`
+	Agent         string           `json:"agent"`
+	Server        *string          `json:"server"`
+	Tool          string           `json:"tool"`
+	Args          json.RawMessage  `json:"args"`
+	Reason        *string          `json:"reason"`
+	Rule          string           `json:"rule"`
+	Risk          *policy.Risk     `json:"risk"`
+	Requester     *string          `json:"requester"`
+	RunID         *string          `json:"run_id"`
+	BatchID       *string          `json:"batch_id"`
+	Context       json.RawMessage  `json:"context"`
+	Revision      int              `json:"revision"`
+	Decision      *decisionView    `json:"decision"`
+	Result        *resultView      `json:"result"`
+	Note          *string          `json:"note"`
+	DeliveryError *string          `json:"delivery_error"`
+	CreatedAt     time.Time        `json:"created_at"`
+	ExpiresAt     *time.Time       `json:"expires_at"`
+	ValidUntil    *time.Time       `json:"valid_until"`
+	Permalink     *string          `json:"permalink"`
+	Claim         *claimView       `json:"claim,omitempty"`
+
+	StoppedWaiting bool `json:"stopped_waiting"`
+
+	PolicyHash string      `json:"policy_hash"`
+	Origin     *originView `json:"origin"`
+	Undoes     *string     `json:"undoes"`
+	UndoID     *string     `json:"undo_id"`
+}
+
+// briefView is all that an execution needs of its own request.
+type briefView struct {
+	ID     string           `json:"id"`
+	Status approvals.Status `json:"status"`
+	Claim  *claimView       `json:"claim,omitempty"`
+}
+
+// originView leaves out what the agent had read, which is for approvers alone.
+type originView struct {
+	Model            string   `json:"model"`
+	InstructionsHash string   `json:"instructions_hash"`
+	Chain            []string `json:"chain"`
+}
+
+func viewOrigin(r *approvals.Request) *originView {
+	if r.Origin.Model == "" {
+		return nil
+	}
+	view := &originView{Model: r.Origin.Model, InstructionsHash: r.Origin.InstructionsHash, Chain: r.Origin.Chain}
+	if len(view.Chain) == 0 {
+		view.Chain = []string{r.Agent}
+	}
+	return view
+}
+
+// show answers with the request that a method of the service returned.
+func show(r *approvals.Request, err error) (reply, error) {
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(viewRequest(r))
+}
+
+// View is a request in the form that the API gives, ready to encode.
+func View(r *approvals.Request) any { return viewRequest(r) }
+
+func viewRequest(r *approvals.Request) requestView {
+	card, _ := r.Card()
+	var undoes *string
+	if r.Undoes != nil {
+		undoes = &r.Undoes.RequestID
+	}
+	return requestView{
+		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args),
+		Reason: orNull(r.Reason), Rule: r.Gate.Rule, Risk: orNull(r.Gate.Risk),
+		Requester: orNull(r.Requester), RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
+		Revision: r.Revision, Decision: viewDecision(r), Result: viewResult(r),
+		Note: orNull(r.Note), DeliveryError: orNull(r.DeliveryError),
+		CreatedAt: r.CreatedAt.UTC(), ExpiresAt: timeOrNull(r.ExpiresAt()), ValidUntil: timeOrNull(r.ValidUntil),
+		Permalink: orNull(card.Permalink), StoppedWaiting: r.StoppedWaiting,
+		PolicyHash: r.PolicyHash, Origin: viewOrigin(r), Undoes: undoes, UndoID: orNull(r.UndoID),
+	}
+}
+
+func viewRequests(requests []*approvals.Request) []requestView {
+	views := make([]requestView, len(requests))
+	for i, r := range requests {
+		views[i] = viewRequest(r)
+	}
+	return views
+}
+
+type decisionView struct {
+	Type    approvals.DecisionType `json:"type"`
+	By      []string               `json:"by"`
+	At      time.Time              `json:"at"`
+	Message string                 `json:"message,omitempty"`
+	Args    json.RawMessage        `json:"args,omitempty"`
+}
+
+func viewDecision(r *approvals.Request) *decisionView {
+	d := r.Decision
+	if d == nil {
+		return nil
+	}
+	view := &decisionView{Type: d.Type, By: []string{}, At: d.At.UTC(), Message: d.Message}
+	for _, person := range d.By {
+		view.By = append(view.By, person.ID)
+	}
+	// Policy says why it cancels; an agent does not.
+	byAgent := d.Type == approvals.DecisionCancel && d.Message == ""
+	if len(d.By) == 0 && d.Type != approvals.DecisionExpire && !byAgent {
+		view.By = []string{"policy"}
+	}
+	if d.Type == approvals.DecisionEdit {
+		view.Args = shownArgs(r, r.Edited)
+	}
+	return view
+}
+
+type resultView struct {
+	OK        bool            `json:"ok"`
+	Output    json.RawMessage `json:"output"`
+	At        time.Time       `json:"at"`
+	SettledBy string          `json:"settled_by,omitempty"`
+}
+
+func viewResult(r *approvals.Request) *resultView {
+	if r.Result == nil {
+		return nil
+	}
+	view := &resultView{OK: r.Result.OK, Output: r.Output, At: r.Result.At.UTC()}
+	if r.Result.SettledBy != nil {
+		view.SettledBy = r.Result.SettledBy.ID
+	}
+	return view
+}
+
+type claimView struct {
+	Args           json.RawMessage `json:"args"`
+	IdempotencyKey string          `json:"idempotency_key"`
+	LeaseExpiresAt *time.Time      `json:"lease_expires_at"`
+	LeaseSeconds   *float64        `json:"lease_seconds"`
+}
+
+// viewClaim is only for the claimant that holds the request.
+func viewClaim(r *approvals.Request) *claimView {
+	view := &claimView{Args: r.CurrentArgs(), IdempotencyKey: r.ID}
+	if r.Status == approvals.Running {
+		view.LeaseExpiresAt, view.LeaseSeconds = timeOrNull(r.Claim.LeaseUntil), new(r.Gate.Lease.Seconds())
+	}
+	return view
+}
+
+type eventView struct {
+	Seq  int       `json:"seq"`
+	Type string    `json:"type"`
+	At   time.Time `json:"at"`
+	audit.Actor
+	Status           string         `json:"status,omitempty"`
+	Rule             string         `json:"rule,omitempty"`
+	Revision         int            `json:"revision,omitempty"`
+	Decision         string         `json:"decision,omitempty"`
+	By               []string       `json:"by,omitempty"`
+	Message          string         `json:"message,omitempty"`
+	Changes          []audit.Change `json:"changes,omitempty"`
+	Approvers        []string       `json:"approvers,omitempty"`
+	RequesterUnknown bool           `json:"requester_unknown,omitempty"`
+	Grant            string         `json:"grant,omitempty"`
+	PolicyHash       string         `json:"policy_hash,omitempty"`
+	Model            string         `json:"model,omitempty"`
+	InstructionsHash string         `json:"instructions_hash,omitempty"`
+	Linked           string         `json:"linked,omitempty"`
+}
+
+func viewEvent(row audit.Row) eventView {
+	view := eventView{
+		Seq: row.Seq, Type: row.Type, At: row.At.UTC(), Actor: row.Actor,
+		Status: row.Status, Rule: row.Rule, Revision: row.Revision, Decision: row.Decision, Message: row.Message,
+		Changes: row.Changes, Approvers: row.Approvers, RequesterUnknown: row.RequesterUnknown, Grant: row.Grant,
+		PolicyHash: row.PolicyHash, Model: row.Model, InstructionsHash: row.InstructionsHash, Linked: row.Linked,
+	}
+	for _, actor := range row.By {
+		view.By = append(view.By, actor.ID)
+	}
+	return view
+}
+
+func orNull[T ~string](text T) *T {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func timeOrNull(moment time.Time) *time.Time {
+	if moment.IsZero() {
+		return nil
+	}
+	return new(moment.UTC())
+}

@@ -1,0 +1,105 @@
+package mcpgate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/schema"
+	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
+	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
+	"github.com/gatepost-bot/gatepost/internal/tools"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
+	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
+)
+
+// maxSchema is the most that a request takes.
+const maxSchema = 256 << 10
+
+// call answers a tools/call. It is the only way to a server's tools.
+func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, reply rpc.Sink) rpc.Message {
+	params := rpc.Members(m.Params)
+	args, err := argumentsOf(params)
+	if err != nil {
+		return rpc.Errorf(rpc.InvalidParams, "The call did not run: %v.", err)
+	}
+	tool, err := s.find(ctx, upstream.Tools, params.Text("name"))
+	switch {
+	case err != nil:
+		// Without its annotations, the call could meet another rule than it should.
+		return gate.NotRun("Gatepost could not list the tools. " + err.Error())
+	case tool.server == nil && len(s.servers) > 1:
+		return rpc.Errorf(rpc.InvalidParams, "There is no tool %.130q. List the tools again.", params.Text("name"))
+	case tool.server == nil:
+		tool = offer{server: s.servers[0], key: params.Text("name")}
+	}
+
+	call := gate.Call{Server: nameOf(tool.server), Tool: tool.key, Args: args, Schema: usableSchema(tool.item.Get("inputSchema"))}
+	call.Structured = tool.item.Object("outputSchema") != nil
+	if annotations := tool.item.Object("annotations"); annotations != nil {
+		call.Annotations = annotations.JSON()
+	}
+	ctx = traceparent.Join(ctx, params.Object("_meta").Text(traceparent.Name))
+	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approved json.RawMessage, key string) (rpc.Message, error) {
+		meta := slices.DeleteFunc(params.Object("_meta"), steersTheCall).With(tools.KeyMeta, jsonarg.String(key))
+		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approved).With("_meta", meta.JSON())
+		return request(ctx, tool.server, m.Method, sent.JSON(), reply)
+	})
+}
+
+// argumentsOf checks a call's params, and returns its arguments.
+func argumentsOf(params rpc.Object) (json.RawMessage, error) {
+	if err := params.Unambiguous("name", "arguments", "_meta"); err != nil {
+		return nil, err
+	}
+	if params.Text("name") == "" {
+		return nil, errors.New(`params need the tool's "name", as a string`)
+	}
+	raw := params.Get("arguments")
+	if raw == nil || string(raw) == "null" {
+		return json.RawMessage("{}"), nil
+	}
+	args, err := jsonarg.Clean(raw)
+	if err != nil {
+		return nil, fmt.Errorf(`"arguments" %w`, err)
+	}
+	return args, nil
+}
+
+// steersTheCall picks the members of _meta that could make a task of a call,
+// change its protocol, or pose as its idempotency key.
+func steersTheCall(member jsonarg.Field) bool {
+	name := strings.ToLower(member.Name)
+	return strings.Contains(name, "modelcontextprotocol") || strings.EqualFold(name, tools.KeyMeta)
+}
+
+// usableSchema leaves out a schema that the service would refuse, and the call
+// with it. The server still checks the arguments.
+func usableSchema(raw json.RawMessage) json.RawMessage {
+	clean, err := jsonarg.Clean(raw)
+	if err != nil || len(clean) > maxSchema {
+		return nil
+	}
+	if err := schema.Check(clean); err != nil {
+		return nil
+	}
+	return clean
+}
+
+var presentable = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)
+
+// nameOf is a server's configured name or, failing that, the one that it gives itself.
+// It is never empty, since a call with no server could be taken for a reserved tool.
+func nameOf(server *upstream.Server) string {
+	if own := server.Greeting().Object("serverInfo").Text("name"); server.Name == "" && presentable.MatchString(own) {
+		return own
+	}
+	return cmp.Or(server.Name, "unnamed")
+}

@@ -1,0 +1,123 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
+)
+
+const maxAnswer = 16 << 20
+
+var errNotGatepost = errors.New("the answer is not Gatepost's; check GATEPOST_URL and any proxy")
+
+// Remote is the service behind its HTTP API. It is not built on sdk/go, whose
+// retries would outlast a caller: here each method is one attempt.
+type Remote struct {
+	URL, APIKey, Requester string
+	// RunID keeps apart the requests of gateways that share a key.
+	RunID string
+}
+
+func (r Remote) ask(ctx context.Context, call Call, claimant string) (ticket, error) {
+	return r.ticket(ctx, "", struct {
+		Call
+		Requester string `json:"requester,omitempty"`
+		RunID     string `json:"run_id"`
+		Claimant  string `json:"claimant"`
+		Rejoin    bool   `json:"rejoin"`
+	}{call, r.Requester, r.RunID, claimant, true})
+}
+
+func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (ticket, error) {
+	return r.ticket(ctx, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
+}
+
+func (r Remote) setWaiting(ctx context.Context, id string, waiting bool) (ticket, error) {
+	return r.ticket(ctx, "/"+id+"/waiting", map[string]bool{"waiting": waiting})
+}
+
+func (r Remote) claim(ctx context.Context, id, claimant string) (*claim, error) {
+	var c claim
+	if err := r.send(ctx, "/"+id+"/claim", map[string]string{"claimant": claimant}, &c); err != nil {
+		return nil, err
+	}
+	if !c.whole() {
+		return nil, errNotGatepost
+	}
+	return &c, nil
+}
+
+func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error {
+	_, err := r.ticket(ctx, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
+	if err != nil || !andAck {
+		return err
+	}
+	return r.ack(ctx, id)
+}
+
+// abandon has no route. The lease, which is no longer renewed, runs out instead.
+func (Remote) abandon(context.Context, string, string, string) error { return nil }
+
+func (r Remote) ack(ctx context.Context, id string) error {
+	_, err := r.ticket(ctx, "/"+id+"/ack", struct{}{})
+	return err
+}
+
+// whole matters because any server can say 200.
+func (c *claim) whole() bool { return bytes.HasPrefix(c.Args, []byte("{")) && c.LeaseSeconds > 0 }
+
+func (r Remote) ticket(ctx context.Context, path string, body any) (t ticket, err error) {
+	if err := r.send(ctx, path, body, &t); err != nil {
+		return ticket{}, err
+	}
+	if t.ID == "" || t.Status == "" || t.Claim != nil && !t.Claim.whole() {
+		return ticket{}, errNotGatepost
+	}
+	return t, nil
+}
+
+// send makes one attempt: a GET if body is nil. It follows no redirect, which
+// could carry the key and the arguments to another host.
+func (r Remote) send(ctx context.Context, path string, body, into any) (err error) {
+	method, encoded := http.MethodGet, []byte(nil)
+	if body != nil {
+		method = http.MethodPost
+		if encoded, err = jsonarg.Marshal(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, r.URL+"/v1/requests"+path, bytes.NewReader(encoded))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+r.APIKey)
+	request.Header.Set("Content-Type", "application/json")
+	traceparent.ToHeader(ctx, request.Header)
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return err
+	}
+	var problem struct{ Code, Detail string }
+	switch ok := response.StatusCode/100 == 2; {
+	case ok && json.Unmarshal(answer, into) == nil:
+		return nil
+	case !ok && json.Unmarshal(answer, &problem) == nil && problem.Code != "" && problem.Detail != "":
+		return &approvals.Error{Code: approvals.Code(problem.Code), Message: problem.Detail}
+	default:
+		return errNotGatepost
+	}
+}

@@ -1,0 +1,166 @@
+package mcpgate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
+	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
+)
+
+// route answers for several servers as one.
+func (s *session) route(ctx context.Context, m rpc.Message, reply rpc.Sink) rpc.Message {
+	for _, list := range []upstream.List{upstream.Tools, upstream.Prompts, upstream.Resources, upstream.Templates} {
+		if m.Method == list.Method {
+			return s.list(ctx, list)
+		}
+	}
+	params := rpc.Members(m.Params)
+	switch ref := params.Object("ref"); m.Method {
+	case "ping":
+		return rpc.Message{Result: json.RawMessage("{}")}
+	case "logging/setLevel":
+		response := unknownMethod(m)
+		for _, server := range s.offering("logging") {
+			response = relay(ctx, server, m, reply)
+		}
+		return response
+	case "prompts/get":
+		return s.toPrompt(ctx, m, reply, params.Text("name"), func(name json.RawMessage) rpc.Object { return params.With("name", name) })
+	case "resources/read", "resources/subscribe", "resources/unsubscribe":
+		return s.toResource(ctx, m, reply, params.Text("uri"))
+	case "completion/complete":
+		if ref.Text("type") != "ref/prompt" {
+			return s.toResource(ctx, m, reply, ref.Text("uri"))
+		}
+		return s.toPrompt(ctx, m, reply, ref.Text("name"), func(name json.RawMessage) rpc.Object {
+			return params.With("ref", ref.With("name", name).JSON())
+		})
+	default:
+		return unknownMethod(m)
+	}
+}
+
+func (s *session) list(ctx context.Context, list upstream.List) rpc.Message {
+	offers, err := s.offers(ctx, list, true)
+	if err != nil {
+		return rpc.Errorf(rpc.InternalError, "%v", err)
+	}
+	items := make([]json.RawMessage, len(offers))
+	for i, o := range offers {
+		items[i] = o.item.With(list.Key, jsonarg.String(o.alias)).JSON()
+	}
+	return rpc.Message{Result: rpc.Object{}.With(list.Member, rpc.Array(items)).JSON()}
+}
+
+// toPrompt relays m to a prompt's server. rename gives m's params with the server's name for it.
+func (s *session) toPrompt(ctx context.Context, m rpc.Message, reply rpc.Sink, alias string, rename func(json.RawMessage) rpc.Object) rpc.Message {
+	prompt, err := s.find(ctx, upstream.Prompts, alias)
+	switch {
+	case err != nil:
+		return rpc.Errorf(rpc.InternalError, "%v", err)
+	case prompt.server == nil:
+		return rpc.Errorf(rpc.InvalidParams, "There is no prompt %.130q. List the prompts again.", alias)
+	}
+	m.Params = rename(jsonarg.String(prompt.key)).JSON()
+	return relay(ctx, prompt.server, m, reply)
+}
+
+// toResource relays m to the server that lists a URI. A server may know more
+// than it lists, so any other URI is tried on each in turn.
+func (s *session) toResource(ctx context.Context, m rpc.Message, reply rpc.Sink, uri string) rpc.Message {
+	response := unknownMethod(m)
+	for _, server := range s.candidates(ctx, uri) {
+		if response = relay(ctx, server, m, reply); response.Error == nil {
+			break
+		}
+	}
+	return response
+}
+
+func (s *session) candidates(ctx context.Context, uri string) (servers []*upstream.Server) {
+	// A list that cannot be had only means more servers to try.
+	resources, _ := s.offers(ctx, upstream.Resources, false)
+	if i := slices.IndexFunc(resources, func(o offer) bool { return o.key == uri }); i >= 0 {
+		return []*upstream.Server{resources[i].server}
+	}
+	templates, _ := s.offers(ctx, upstream.Templates, false)
+	for _, template := range templates {
+		if start, _, _ := strings.Cut(template.key, "{"); strings.HasPrefix(uri, start) {
+			servers = append(servers, template.server)
+		}
+	}
+	if servers == nil {
+		return s.offering("resources")
+	}
+	return slices.Compact(servers)
+}
+
+// offering returns the servers that have a capability. A lone server is asked whatever it declared.
+func (s *session) offering(capability string) []*upstream.Server {
+	return slices.DeleteFunc(slices.Clone(s.servers), func(server *upstream.Server) bool {
+		return len(s.servers) > 1 && !server.Offers(capability)
+	})
+}
+
+// offer is an item of a server's list.
+type offer struct {
+	server *upstream.Server
+	item   rpc.Object
+	// key is what the server calls it, and alias what the client does.
+	key, alias string
+}
+
+// find returns what the client knows by an alias, or the zero offer.
+func (s *session) find(ctx context.Context, list upstream.List, alias string) (offer, error) {
+	for _, fresh := range []bool{false, true} {
+		offers, err := s.offers(ctx, list, fresh)
+		if err != nil {
+			return offer{}, err
+		}
+		if i := slices.IndexFunc(offers, func(o offer) bool { return o.alias == alias }); i >= 0 {
+			return offers[i], nil
+		}
+	}
+	return offer{}, nil
+}
+
+// offers joins the servers' lists.
+func (s *session) offers(ctx context.Context, list upstream.List, fresh bool) (offers []offer, err error) {
+	for _, server := range s.offering(list.Capability) {
+		items, err := server.Items(ctx, list, fresh)
+		if err != nil {
+			return nil, fmt.Errorf("the server %q did not list its %s: %w", nameOf(server), list.Capability, err)
+		}
+		for _, item := range items {
+			offers = append(offers, offer{server: server, item: item, key: item.Text(list.Key), alias: item.Text(list.Key)})
+		}
+	}
+	if list.Key == "name" {
+		resolveClashes(offers)
+	}
+	return offers, nil
+}
+
+// resolveClashes renames what several servers call alike to SERVER__NAME. None
+// keeps the plain name, so a call meant for one can never reach another.
+func resolveClashes(offers []offer) {
+	owner, shared := map[string]*upstream.Server{}, map[string]bool{}
+	for _, o := range offers {
+		shared[o.key] = shared[o.key] || owner[o.key] != nil && owner[o.key] != o.server
+		owner[o.key] = o.server
+	}
+	for i, o := range offers {
+		if shared[o.key] {
+			alias := o.server.Name + "__" + o.key
+			for owner[alias] != nil {
+				alias += "_"
+			}
+			offers[i].alias, owner[alias] = alias, o.server
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package mcpgate
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
+	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
+)
+
+// A session holds processes, and few clients say when they are done with it.
+const (
+	sessionsPerAgent = 32
+	idleLimit        = 30 * time.Minute
+	// backlogLength is how many messages are kept for a client that has no stream open.
+	backlogLength = 256
+)
+
+// webSession is a session whose client comes and goes.
+type webSession struct {
+	*session
+	id, agent string
+	backlog   chan rpc.Message
+
+	// These are guarded by the endpoint's lock.
+	users     int
+	idleSince time.Time
+	idle      *time.Timer
+}
+
+// start opens a session, which must be released, or answers why not.
+func (e *Endpoint) start(w http.ResponseWriter, _ *http.Request, agent string) *webSession {
+	file := e.config()
+	names := file.Agents[agent].Servers
+	if len(names) == 0 {
+		refuse(w, http.StatusForbidden, "The agent %q has no servers. List them under agents.%s.servers in gatepost.yaml.", agent, agent)
+		return nil
+	}
+	s := &webSession{id: rand.Text(), agent: agent, backlog: make(chan rpc.Message, backlogLength), users: 1}
+	s.session = newSession(e.serving, gate.Local{Approvals: e.approvals, Agent: agent}, s.keep, e.log.With("agent", agent))
+	s.hideRoots = true
+	if !e.admit(w, s) {
+		s.end()
+		return nil
+	}
+	defer func() { go e.outlive(s) }()
+	for _, name := range names {
+		if err := s.connect(name, file.Servers[name], nil); err != nil {
+			s.log.Error("a tool server did not start", "server", name, "error", err)
+			refuse(w, http.StatusBadGateway, "The server %q did not start. Gatepost's log says why.", name)
+			s.end()
+			return nil
+		}
+	}
+	w.Header().Set(sessionHeader, s.id)
+	return s
+}
+
+// admit registers a session. An agent at its limit loses the one that has been idle longest.
+func (e *Endpoint) admit(w http.ResponseWriter, s *webSession) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var stalest *webSession
+	count := 0
+	for _, other := range e.sessions {
+		if other.agent == s.agent && other.life.Err() == nil {
+			count++
+			if other.users == 0 && (stalest == nil || other.idleSince.Before(stalest.idleSince)) {
+				stalest = other
+			}
+		}
+	}
+	switch {
+	case e.serving.Err() != nil:
+		refuse(w, http.StatusServiceUnavailable, "Gatepost is shutting down. Connect again.")
+		return false
+	case count >= sessionsPerAgent && stalest == nil:
+		refuse(w, http.StatusTooManyRequests, "This agent has %d sessions in use. Close one first.", count)
+		return false
+	case count >= sessionsPerAgent:
+		stalest.end()
+	}
+	e.sessions[s.id] = s
+	e.living.Add(1)
+	return true
+}
+
+// outlive clears up after an admitted session.
+func (e *Endpoint) outlive(s *webSession) {
+	defer e.living.Done()
+	<-s.life.Done()
+	s.close(e.patient)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.sessions, s.id)
+	if s.idle != nil {
+		s.idle.Stop()
+	}
+}
+
+// resume returns the session that a request names, which must be released, or answers why not.
+func (e *Endpoint) resume(w http.ResponseWriter, r *http.Request, agent string) *webSession {
+	id := r.Header.Get(sessionHeader)
+	if id == "" {
+		refuse(w, http.StatusBadRequest, "The %s header is missing. Start with an initialize request, whose answer has it.", sessionHeader)
+		return nil
+	}
+	s := e.acquire(id, agent)
+	if s == nil {
+		refuse(w, http.StatusNotFound, "The session has ended, or lives on another replica. Initialize a new one; pending calls can be made again there.")
+	}
+	return s
+}
+
+func (e *Endpoint) acquire(id, agent string) *webSession {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s := e.sessions[id]
+	if s == nil || s.agent != agent {
+		return nil
+	}
+	if !s.describedBy(e.config()) {
+		s.end()
+	}
+	if s.life.Err() != nil {
+		return nil
+	}
+	if s.users++; s.idle != nil {
+		s.idle.Stop()
+	}
+	return s
+}
+
+func (e *Endpoint) release(s *webSession) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.users--; s.users == 0 && s.life.Err() == nil {
+		s.idleSince, s.idle = time.Now(), time.AfterFunc(idleLimit, s.end)
+	}
+}
+
+// describedBy reports whether a config still gives the agent just these servers.
+func (s *webSession) describedBy(file *config.File) bool {
+	return slices.EqualFunc(s.servers, file.Agents[s.agent].Servers, func(server *upstream.Server, name string) bool {
+		return server.Name == name && reflect.DeepEqual(server.Config, file.Servers[name])
+	})
+}
+
+func (s *webSession) greeted() bool {
+	return !slices.ContainsFunc(s.servers, func(server *upstream.Server) bool { return server.Greeting() == nil })
+}
+
+func (s *webSession) keep(m rpc.Message) error {
+	select {
+	case s.backlog <- m:
+		return nil
+	default:
+		return errors.New("the client is not listening")
+	}
+}
+
+// listen streams the messages that belong to no request, until the client or the session goes.
+func (s *webSession) listen(w http.ResponseWriter, r *http.Request) {
+	if !takesEvents(r) {
+		refuse(w, http.StatusNotAcceptable, `A GET opens a stream. Send "Accept: text/event-stream".`)
+		return
+	}
+	stream := openStream(w, r)
+	defer stream.close()
+	for {
+		select {
+		case m := <-s.backlog:
+			if stream.send(m) != nil {
+				_ = s.keep(m) // for the next stream
+				return
+			}
+		case <-r.Context().Done():
+			return
+		case <-s.life.Done():
+			return
+		}
+	}
+}

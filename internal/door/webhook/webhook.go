@@ -1,0 +1,114 @@
+// Package webhook tells agents of their requests' decisions, by the Standard
+// Webhooks specification.
+//
+// The commit that decides a request also schedules its delivery, so each is made
+// at least once, whichever process dies. Nothing of the endpoint is stored: every
+// attempt takes its address and key from today's config.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+)
+
+const (
+	// One agent gets only a share of the workers, so that an endpoint which hangs delays no other.
+	workers      = 256
+	workersEach  = 8
+	longestPause = time.Hour
+	giveUpAfter  = 72 * time.Hour
+)
+
+// Options are what a Sender works with.
+type Options struct {
+	// Request reads a request as it stands.
+	Request func(ctx context.Context, id string) (*approvals.Request, error)
+	// Endpoint returns an agent's webhook in today's config, or nil.
+	Endpoint func(agent string) *config.Webhook
+	// Now is the store's clock.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// Sender delivers the callbacks that requests owe.
+type Sender struct {
+	Options
+	client *http.Client
+
+	mu       sync.Mutex
+	underWay map[string]int // by agent
+}
+
+// NewSender returns a sender, whose Job must be given to the scheduler.
+func NewSender(options Options) *Sender {
+	return &Sender{Options: options, client: newClient(), underWay: map[string]int{}}
+}
+
+// Job is the handler of deliveries.
+func (s *Sender) Job() jobs.Handler {
+	return jobs.Handler{Kind: jobs.Webhook, Workers: workers, Do: s.deliver}
+}
+
+func (s *Sender) deliver(ctx context.Context, id string) (again time.Time, err error) {
+	r, err := s.Request(ctx, id)
+	if approvals.CodeOf(err) == approvals.NotFound {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	endpoint := s.Endpoint(r.Agent)
+	if endpoint == nil {
+		return time.Time{}, nil
+	}
+	if !s.enter(r.Agent) {
+		return s.after(min(s.age(r)/4, time.Minute)), nil
+	}
+	defer s.leave(r.Agent)
+
+	if err = s.post(ctx, endpoint, r); err == nil {
+		return time.Time{}, nil
+	}
+	refused, _ := errors.AsType[refusal](err)
+	if refused.status == http.StatusGone || s.age(r) >= giveUpAfter && ctx.Err() == nil {
+		s.Log.Error("gave up on a webhook; the agent can still read the request", "agent", r.Agent, "request", id, "error", err)
+		return time.Time{}, nil
+	}
+	// Pausing for as long as the event is old doubles each pause, with no count to store.
+	pause := min(max(s.age(r), refused.retryAfter), longestPause)
+	return s.after(pause), fmt.Errorf("the webhook of %s: %w", r.Agent, err)
+}
+
+func (s *Sender) age(r *approvals.Request) time.Duration { return s.Now().Sub(r.Callback.At) }
+
+// after adds jitter, so that deliveries which waited together spread out.
+func (s *Sender) after(pause time.Duration) time.Time {
+	pause = max(pause, 100*time.Millisecond)
+	return s.Now().Add(pause + rand.N(pause/10))
+}
+
+// enter takes one of an agent's workers, if it has one free.
+func (s *Sender) enter(agent string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.underWay[agent] == workersEach {
+		return false
+	}
+	s.underWay[agent]++
+	return true
+}
+
+func (s *Sender) leave(agent string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.underWay[agent]--
+}

@@ -1,0 +1,91 @@
+package policycheck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+)
+
+// Setting is one key of a gate, in words.
+type Setting struct{ Key, Value string }
+
+// Settings lists what matters about a gate, under the keys of the config file.
+func Settings(gate policy.Gate) []Setting {
+	settings := []Setting{
+		{"rule", gate.Rule},
+		{"action", string(gate.Action)},
+		{"risk", OutcomeOf(gate).Risk},
+		{"doubt", gate.Doubt},
+	}
+	for _, check := range gate.Preconditions {
+		settings = append(settings, Setting{"precondition", check.Condition + ", of " + ownCall(check.Template)})
+	}
+	if gate.Undo != nil {
+		settings = append(settings, Setting{"undo", ownCall(*gate.Undo)})
+	}
+	if gate.Queued {
+		settings = append(settings, Setting{"checkpoint", "queued"})
+	}
+	if gate.Action == policy.Ask || gate.Action == policy.Review {
+		settings = append(settings, asking(gate)...)
+	}
+	return slices.DeleteFunc(settings, func(s Setting) bool { return s.Value == "" })
+}
+
+func asking(gate policy.Gate) []Setting {
+	grant := ""
+	if gate.Grantable() {
+		grant = short(gate.GrantFor)
+	}
+	return []Setting{
+		{"approvers", join(gate.Stages, "; then ", func(s policy.Stage) string {
+			return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers))
+		})},
+		{"self_approval", fmt.Sprint(gate.SelfApproval)},
+		{"decisions", words(gate.Decisions)},
+		{"editable", words(gate.Editable)},
+		{"require_reason", fmt.Sprint(gate.RequireReason)},
+		{"channel", gate.Channel},
+		{"redact", words(gate.Redact)},
+		{"notify", string(gate.Notify)},
+		{"working_hours", hours(gate.Hours)},
+		{"timeout", short(gate.Timeout)},
+		{"on_timeout", string(gate.OnTimeout)},
+		{"escalate", join(gate.Escalate, "; then ", func(l policy.Level) string {
+			return words(l.Approvers) + " for " + short(l.Timeout)
+		})},
+		{"remind", join(gate.Remind, ", ", short)},
+		{"valid_for", short(gate.ValidFor)},
+		{"grant_for", grant},
+	}
+}
+
+func ownCall(t policy.Template) string { return fmt.Sprintf("%s %s on %s", t.Tool, t.Args, t.Server) }
+
+func hours(h *policy.Hours) string {
+	if h == nil {
+		return ""
+	}
+	days := join(h.Days, ", ", func(day time.Weekday) string { return day.String()[:3] })
+	return fmt.Sprintf("%02d:%02d to %02d:%02d on %s (%s)", h.From/60, h.From%60, h.To/60, h.To%60, days, h.Zone)
+}
+
+// short writes 4h for 4h0m0s.
+func short(d time.Duration) string {
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+}
+
+func words[T ~string](items []T) string {
+	return join(items, ", ", func(item T) string { return string(item) })
+}
+
+func join[T any](items []T, separator string, format func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = format(item)
+	}
+	return strings.Join(texts, separator)
+}

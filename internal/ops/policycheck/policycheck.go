@@ -1,0 +1,120 @@
+// Package policycheck describes a valid config to its author: which rule each
+// known tool meets, and which rules rest on a caller's word.
+package policycheck
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/config"
+)
+
+// Tool is a tool, and the rules that a call of it may meet.
+type Tool struct {
+	Server string `json:"server,omitempty"` // empty: any
+	Name   string `json:"name"`
+	// Rules are in the order tried. The last takes what the others leave.
+	Rules []Outcome `json:"rules"`
+}
+
+// Outcome is what a rule does with the calls of a tool.
+type Outcome struct {
+	Rule   string        `json:"rule"`
+	Action policy.Action `json:"action"`
+	Risk   string        `json:"risk"`
+	// Only says which of those calls the rule takes. It is empty for all.
+	Only string `json:"only,omitempty"`
+}
+
+// Tools describes the tools that servers offer, given as names by server, and
+// any other that a rule names in full.
+func Tools(file *config.File, offered map[string][]string) []Tool {
+	tools := []Tool{}
+	listed := map[string]bool{}
+	for server, names := range offered {
+		for _, name := range names {
+			tools, listed[name] = append(tools, describe(file, server, name)), true
+		}
+	}
+	for _, rule := range file.Rules {
+		for _, name := range rule.Tools {
+			if !strings.Contains(name, "*") && !listed[name] {
+				tools, listed[name] = append(tools, describe(file, "", name)), true
+			}
+		}
+	}
+	slices.SortFunc(tools, func(a, b Tool) int { return cmp.Or(cmp.Compare(a.Server, b.Server), cmp.Compare(a.Name, b.Name)) })
+	return tools
+}
+
+func describe(file *config.File, server, name string) Tool {
+	tool := Tool{Server: server, Name: name}
+	calls := policy.Rule{Tools: []string{name}}
+	if server != "" {
+		calls.Servers = []string{server}
+	}
+	for _, rule := range file.Rules {
+		if rule.Covers(calls) {
+			tool.Rules = append(tool.Rules, OutcomeOf(rule.Gate))
+			return tool
+		}
+		// Split the rule into what is known of these calls and what is not.
+		known, open := policy.Rule{Tools: rule.Tools}, rule.Rule
+		if server != "" {
+			known.Servers, open.Servers = rule.Servers, nil
+		}
+		if known.Covers(calls) {
+			outcome := OutcomeOf(rule.Gate)
+			outcome.Only = restriction(open)
+			tool.Rules = append(tool.Rules, outcome)
+		}
+	}
+	tool.Rules = append(tool.Rules, OutcomeOf(file.Policy.Default()))
+	return tool
+}
+
+// OutcomeOf sums up a gate.
+func OutcomeOf(gate policy.Gate) Outcome {
+	return Outcome{Rule: gate.Rule, Action: gate.Action, Risk: cmp.Or(string(gate.Risk), "unclassified")}
+}
+
+func restriction(rule policy.Rule) string {
+	var clauses []string
+	if rule.Agents != nil {
+		clauses = append(clauses, "by "+strings.Join(rule.Agents, ", "))
+	}
+	if rule.Servers != nil {
+		clauses = append(clauses, "on "+strings.Join(rule.Servers, ", "))
+	}
+	if rule.When != nil {
+		clauses = append(clauses, "when "+rule.When.String())
+	}
+	return strings.Join(clauses, " ")
+}
+
+// Asserted warns of each rule that depends on a field which Gatepost cannot
+// verify. The file is called name.
+func Asserted(name string, file *config.File) []string {
+	var warnings []string
+	for _, rule := range file.Rules {
+		fields := slices.DeleteFunc([]string{"requester", "context", "annotations"}, func(field string) bool {
+			return !rule.When.Reads(field)
+		})
+		if (rule.Servers != nil || rule.When.Reads("server")) && !onlyHosted(file, rule.Agents) {
+			fields = append(fields, "server")
+		}
+		if len(fields) > 0 {
+			warnings = append(warnings, config.Problem{File: name, Line: rule.Line, Message: fmt.Sprintf(
+				"rule %q depends on %s, which an outside agent merely asserts; where that matters, match on agents, tools and args",
+				rule.Gate.Rule, strings.Join(fields, " and "))}.String())
+		}
+	}
+	return warnings
+}
+
+func onlyHosted(file *config.File, agents []string) bool {
+	return len(agents) > 0 && !slices.ContainsFunc(agents, func(name string) bool { return file.Agents[name].Model == nil })
+}

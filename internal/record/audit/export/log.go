@@ -1,0 +1,132 @@
+package export
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+const checkpointsPerRead = 64
+
+// Log is a partition's log as far as it had got when it was opened. Reading it writes nothing.
+type Log struct {
+	store     *store.Store
+	partition store.Partition
+	end       store.LogTail
+}
+
+// OpenLog fixes the end of a partition's log.
+func OpenLog(ctx context.Context, s *store.Store, p store.Partition) (*Log, error) {
+	end, err := s.LogTail(ctx, p, store.WholeLog)
+	return &Log{store: s, partition: p, end: end}, err
+}
+
+// section is a line that lists entries, and those.
+type section struct {
+	line    *Line
+	entries []string
+}
+
+// Lines emits each checkpoint, and last the entries that have none yet, each
+// followed by the rows and purges that it names. A row that is gone has no line.
+func (l *Log) Lines(ctx context.Context, emit func(*Line) error) error {
+	err := l.eachPage(ctx, 0, l.end.Checkpoints, func(page []section) error { return l.emitPage(ctx, page, emit) })
+	if err != nil || len(l.end.Entries) == 0 {
+		return err
+	}
+	return l.emitPage(ctx, []section{{&Line{Kind: KindPending, Entries: l.end.Entries}, l.end.Entries}}, emit)
+}
+
+// Later visits the entries that were logged since the log was opened. They
+// account for whatever was written or purged while it was being read.
+func (l *Log) Later(ctx context.Context, visit func(audit.Entry) error) error {
+	now, err := l.store.LogTail(ctx, l.partition, store.WholeLog)
+	if err != nil {
+		return err
+	}
+	known := len(l.end.Entries)
+	visitPage := func(page []section) error {
+		for _, s := range page {
+			skipped := min(known, len(s.entries))
+			known -= skipped
+			for _, entry := range parseEntries(s.entries[skipped:]) {
+				if err := visit(entry); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	if err := l.eachPage(ctx, l.end.Checkpoints, now.Checkpoints, visitPage); err != nil {
+		return err
+	}
+	return visitPage([]section{{entries: now.Entries}})
+}
+
+func (l *Log) eachPage(ctx context.Context, first, end int64, visit func([]section) error) error {
+	for ; first < end; first += checkpointsPerRead {
+		stored, err := l.store.Checkpoints(ctx, l.partition, first, min(checkpointsPerRead, end-first))
+		if err != nil {
+			return err
+		}
+		page := make([]section, len(stored))
+		for i, text := range stored {
+			if _, checkpoint, err := audit.ParseCheckpoint([]byte(text)); err == nil {
+				page[i] = section{&Line{Kind: KindCheckpoint, Signed: []byte(text)}, checkpoint.Entries}
+			} else {
+				page[i].line = unreadable("", 0, fmt.Errorf("checkpoint %d of partition %d is damaged", first+int64(i), l.partition))
+			}
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) emitPage(ctx context.Context, page []section, emit func(*Line) error) error {
+	entries := make([][]audit.Entry, len(page))
+	var wanted []audit.Entry
+	for i, s := range page {
+		entries[i] = parseEntries(s.entries)
+		for _, entry := range entries[i] {
+			if entry.Purge == nil {
+				wanted = append(wanted, entry)
+			}
+		}
+	}
+	rows := readRows(l.store, l.partition, wanted)
+	for i, s := range page {
+		if err := emit(s.line); err != nil {
+			return err
+		}
+		for _, entry := range entries[i] {
+			var line *Line
+			var err error
+			if entry.Purge != nil {
+				line = &Line{Kind: KindPurge, Purge: entry.Purge}
+			} else {
+				line, err = rows.next(ctx)
+			}
+			if line != nil {
+				err = emit(line)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// parseEntries leaves out what is no entry, which verifying reports.
+func parseEntries(texts []string) (entries []audit.Entry) {
+	for _, text := range texts {
+		if entry, ok := audit.ParseEntry(text); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,157 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+const subjectsPerRead = 512
+
+// call is what a subject is about. A request's call says that, and a grant's or a run's head.
+type call struct {
+	Agent     string          `json:"agent"`
+	Server    string          `json:"server"`
+	Tool      string          `json:"tool"`
+	Requester string          `json:"requester"`
+	RunID     string          `json:"run_id"`
+	Reason    string          `json:"reason"`
+	Args      json.RawMessage `json:"args"`
+	Context   json.RawMessage `json:"context"`
+}
+
+// EachSubject visits the index of subjects by creation, a page at a time, with their outlines.
+func EachSubject(ctx context.Context, s *store.Store, within []store.Partition, visit func([]store.Entry, []store.Outline) (more bool, err error)) error {
+	for entries, err := range s.Pages(ctx, store.Query{Indexes: []string{audit.Index}, Within: within, Limit: subjectsPerRead}) {
+		if err != nil {
+			return err
+		}
+		ids := make([]string, len(entries))
+		for i, entry := range entries {
+			ids[i] = entry.ID
+		}
+		outlines, err := s.Outlines(ctx, ids...)
+		if err != nil {
+			return err
+		}
+		if more, err := visit(entries, outlines); err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
+
+// selectRows emits the rows that the filter selects, subject by subject, oldest first.
+func selectRows(ctx context.Context, s *store.Store, o Options, emit func(*Line, call) error) error {
+	if id := o.Filter.Request; id != "" {
+		outlines, err := s.Outlines(ctx, id)
+		if err != nil {
+			return err
+		}
+		if errors.Is(outlines[0].Err, store.ErrNotFound) {
+			return fmt.Errorf("there is no %.40q: check the id; if it was purged, a full export says when", id)
+		}
+		return selectAmong(ctx, s, o.Filter, outlines, emit)
+	}
+	return EachSubject(ctx, s, nil, func(entries []store.Entry, outlines []store.Outline) (bool, error) {
+		o.Meter.Add(len(entries))
+		more := o.Filter.Until.IsZero() || entries[len(entries)-1].Score.Before(o.Filter.Until)
+		return more, selectAmong(ctx, s, o.Filter, outlines, emit)
+	})
+}
+
+// subject is a record that is being read.
+type subject struct {
+	store.Outline
+	partition store.Partition
+	chain     audit.Chain
+}
+
+func selectAmong(ctx context.Context, s *store.Store, filter Filter, outlines []store.Outline, emit func(*Line, call) error) error {
+	subjects := make([]subject, len(outlines))
+	var entries [store.Partitions][]audit.Entry
+	for i, outline := range outlines {
+		one := subject{Outline: outline}
+		if one.Err == nil {
+			one.partition, _ = store.PartitionOf(one.ID) // it was found there
+			one.chain, one.Err = audit.ChainOf(one.Record)
+		}
+		for seq := 1; one.Err == nil && seq <= one.chain.Rows; seq++ {
+			entries[one.partition] = append(entries[one.partition], audit.Entry{Subject: one.ID, Seq: seq})
+		}
+		subjects[i] = one
+	}
+	var readers [store.Partitions]*rowReader
+	for p := range store.Partition(store.Partitions) {
+		readers[p] = readRows(s, p, entries[p])
+	}
+	for _, one := range subjects {
+		lines, err := one.read(ctx, s, readers[one.partition])
+		if err == nil {
+			err = one.emit(lines, filter, emit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns the subject's lines, or none if it has been purged meanwhile.
+func (one subject) read(ctx context.Context, s *store.Store, rows *rowReader) (lines []*Line, err error) {
+	if errors.Is(one.Err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if one.Err != nil {
+		return []*Line{unreadable(one.ID, 0, one.Err)}, nil //nolint:nilerr // the line reports it, and the export goes on
+	}
+	incomplete := false
+	for seq := 1; seq <= one.chain.Rows; seq++ {
+		line, err := rows.next(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if line == nil {
+			incomplete, line = true, unreadable(one.ID, seq, fmt.Errorf("row %d of %s, or its attachment, is missing", seq, one.ID))
+		}
+		lines = append(lines, line)
+	}
+	if incomplete {
+		if now, err := s.Outlines(ctx, one.ID); err != nil || errors.Is(now[0].Err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return lines, nil
+}
+
+// emit emits what the filter selects. What is unreadable might have been selected, and so always is.
+func (one subject) emit(lines []*Line, filter Filter, emit func(*Line, call) error) error {
+	var about call
+	var rows []*audit.Row
+	for _, line := range lines {
+		if line.Kind == KindRow {
+			rows = append(rows, line.parsed)
+		}
+	}
+	// Whatever does not decode is only missing from the columns: the line has it all.
+	if len(lines) > 0 && lines[0].Call != nil {
+		_ = json.Unmarshal(lines[0].Call, &about)
+	} else if len(rows) > 0 {
+		_ = one.Decode(&about)
+	}
+	selected := filter.selects(about, rows)
+	for _, line := range lines {
+		if line.Kind == KindRow && (!selected || !filter.covers(line.parsed.At)) {
+			continue
+		}
+		line.Agent, line.Tool = about.Agent, about.Tool
+		if err := emit(line, about); err != nil {
+			return err
+		}
+	}
+	return nil
+}

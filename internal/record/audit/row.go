@@ -1,0 +1,181 @@
+// Package audit is the tamper-evident record: rows chained by hash for each
+// subject, and signed checkpoints that chain the hashes of each partition.
+package audit
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Actor is who did something: a person, an agent, or a part of Gatepost.
+type Actor struct {
+	// ID is a Slack user id, "agent:NAME", "policy", "scheduler" or "operator".
+	ID    string `json:"actor"`
+	Name  string `json:"actor_name,omitempty"`
+	Email string `json:"actor_email,omitempty"`
+}
+
+// Change is one argument before and after an edit. A missing side means that
+// the argument was added or removed.
+type Change struct {
+	Name   string          `json:"name"`
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+}
+
+// Row is one event. Its hash is that of its stored bytes, which a later
+// release can check without knowing its fields.
+type Row struct {
+	Subject string    `json:"subject"`
+	Seq     int       `json:"seq"`
+	Type    string    `json:"type"`
+	At      time.Time `json:"at"`
+	Actor
+
+	Rule       string `json:"rule,omitempty"`
+	PolicyHash string `json:"policy_hash,omitempty"`
+	// Status is the request's status after the event.
+	Status   string `json:"status,omitempty"`
+	Revision int    `json:"revision,omitempty"`
+	// Digest is the hash of the part that the event concerns: the call, a
+	// revision's arguments or an output. It ties that part into the chain.
+	Digest   string   `json:"digest,omitempty"`
+	Decision string   `json:"decision,omitempty"`
+	By       []Actor  `json:"by,omitempty"`
+	Message  string   `json:"message,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
+	// Approvers are who was asked, or who was added.
+	Approvers []string `json:"approvers,omitempty"`
+	// RequesterUnknown is set where the rule forbids self-approval but nobody was named.
+	RequesterUnknown bool   `json:"requester_unknown,omitempty"`
+	Grant            string `json:"grant,omitempty"`
+	Claimant         string `json:"claimant,omitempty"`
+	// Model and InstructionsHash are those of the hosted run that asked.
+	Model            string `json:"model,omitempty"`
+	InstructionsHash string `json:"instructions_hash,omitempty"`
+	// Linked is the other request of a reviewed call and its undo.
+	Linked string `json:"linked,omitempty"`
+
+	// Salt keeps the hash, which is not sealed, from confirming a guess at the row.
+	Salt string `json:"salt"`
+	Prev string `json:"prev,omitempty"`
+}
+
+// Chain is where a subject's rows have got to. It lives in the subject's head.
+type Chain struct {
+	Rows int    `json:"rows"`
+	Tip  string `json:"tip"`
+}
+
+// Hash is the digest that rows and checkpoints use: SHA-256 in unpadded URL-safe base64.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// Index holds every record that has audit rows, by creation.
+const Index = "all"
+
+const rowPrefix = "row:"
+
+// RowPart names the part that holds a row.
+func RowPart(seq int) string { return rowPrefix + strconv.Itoa(seq) }
+
+// IsRowPart reports whether a part is a row.
+func IsRowPart(name string) bool { return strings.HasPrefix(name, rowPrefix) }
+
+// Attachment names the part that the row brought into the record, and whose
+// hash is its Digest. Most rows have none.
+func (r Row) Attachment() string {
+	switch {
+	case r.Digest == "":
+		return ""
+	case r.Type == "requested":
+		return "call"
+	case r.Type == "edited":
+		return "args:" + strconv.Itoa(r.Revision)
+	case r.Type == "finished" || r.Type == "late_result":
+		return "output:" + strconv.Itoa(r.Seq)
+	default:
+		return ""
+	}
+}
+
+// ChainOf reads the chain out of the head of any kind of subject.
+func ChainOf(record store.Record) (Chain, error) {
+	var head struct {
+		Ledger Chain `json:"ledger"`
+		Chain  Chain `json:"chain"`
+	}
+	err := record.Decode(&head)
+	return cmp.Or(head.Ledger, head.Chain), err
+}
+
+// Append links rows to the chain and adds them to the commit, whose head must
+// then store the chain.
+func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	p, err := store.PartitionOf(commit.ID)
+	if err != nil {
+		return err
+	}
+	if commit.Parts == nil {
+		commit.Parts = map[string][]byte{}
+	}
+	for _, row := range rows {
+		row.Subject, row.Seq, row.At, row.Salt, row.Prev = commit.ID, c.Rows+1, now, rand.Text(), c.Tip
+		stored, err := jsonarg.Marshal(row)
+		if err != nil {
+			return err
+		}
+		c.Rows, c.Tip = row.Seq, Hash(stored)
+		commit.Parts[RowPart(row.Seq)] = stored
+		commit.Log = append(commit.Log, commit.ID+" "+strconv.Itoa(row.Seq)+" "+c.Tip)
+	}
+	commit.Jobs = append(commit.Jobs, foldJob(p, now))
+	return nil
+}
+
+// Parts names the parts that hold the chain's rows.
+func (c *Chain) Parts() []string {
+	names := make([]string, c.Rows)
+	for i := range names {
+		names[i] = RowPart(i + 1)
+	}
+	return names
+}
+
+// Read returns the rows of a record that was loaded with Parts, and fails if
+// they do not form the chain.
+func (c *Chain) Read(record store.Record) ([]Row, error) {
+	rows, tip := make([]Row, c.Rows), ""
+	for i, name := range c.Parts() {
+		if err := record.DecodePart(name, &rows[i]); err != nil {
+			return nil, err
+		}
+		if rows[i].Prev != tip {
+			return nil, broken(record.ID, i+1)
+		}
+		tip = Hash(record.Parts[name])
+	}
+	if tip != c.Tip {
+		return nil, broken(record.ID, c.Rows)
+	}
+	return rows, nil
+}
+
+func broken(id string, seq int) error {
+	return fmt.Errorf("%s %w: its audit chain breaks at row %d", id, store.ErrUnreadable, seq)
+}

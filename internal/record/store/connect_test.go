@@ -1,0 +1,13 @@
+package store
+
+import (
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
+)
+
+func TestAPICallsCanTakeOnlyHalfOfThePool(t *testing.T) {
+	if poolSize < 2*admit.Turns {
+		t.Errorf("%d calls at once leave too few of %d connections for clicks", admit.Turns, poolSize)
+	}
+}

@@ -1,0 +1,130 @@
+// Package replay runs past requests through another policy, and compares what
+// that would have done with what happened.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+)
+
+const (
+	// maxChanges bounds the tools that one list names, as agents choose those names.
+	maxChanges = 1000
+	// otherTools stands for the rest. No tool can be called that once it is masked.
+	otherTools = mask.Open + "others" + mask.Close
+)
+
+// Result is the effect of a policy on a period. Its texts are masked.
+type Result struct {
+	// LetThrough is each call that a person objected to, and that would now run without asking.
+	LetThrough []Finding `json:"let_through"`
+	Cards      Cards     `json:"cards"`
+	// NewlyAllowed calls were asked about or denied, or needed a grant.
+	NewlyAllowed []Change `json:"newly_allowed"`
+	NewlyAsked   []Change `json:"newly_asked"`
+	NewlyDenied  []Change `json:"newly_denied"`
+	history.Coverage
+}
+
+// Cards counts the calls that people are shown, before they run or in a review afterwards.
+type Cards struct {
+	Before int `json:"before"`
+	After  int `json:"after"`
+	// Fewer is negative if there would be more.
+	Fewer int `json:"fewer"`
+}
+
+// Change is the calls of a tool that a rule of the new policy treats differently.
+type Change struct {
+	Tool string `json:"tool"`
+	Rule string `json:"rule"`
+	// Was is asked, allowed, reviewed, granted or denied.
+	Was    string        `json:"was"`
+	Action policy.Action `json:"action"`
+	Calls  int           `json:"calls"`
+}
+
+// Run replays a period under candidate. What any of masking redacts stays
+// hidden, beside what the candidate and each request's own rule do.
+func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy, masking ...*policy.Policy) (*Result, error) {
+	result := &Result{LetThrough: []Finding{}}
+	allowed, asked, denied := changes{}, changes{}, changes{}
+	var err error
+	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
+		gate := candidate.Match(e.Proposed())
+		if e.Outcome == history.Review {
+			// Its card counts with the call that it reviews, which under another review could be undone again.
+			if e.Objection() != "" && gate.Action == policy.Allow {
+				result.LetThrough = append(result.LetThrough, find(e, gate, append(masking, candidate)))
+			}
+			return
+		}
+		was, asks := treatment(e), e.WouldAsk(gate)
+		if was == wasAsked || was == wasReviewed {
+			result.Cards.Before++
+		}
+		if asks || gate.Action == policy.Review {
+			result.Cards.After++
+		}
+		change := Change{Tool: mask.Name(e.Tool), Rule: mask.Name(gate.Rule), Was: was, Action: gate.Action}
+		switch {
+		case asks && was != wasAsked:
+			change.Action = policy.Ask // a reserved tool asks under any rule
+			asked.add(change)
+		case asks:
+		case gate.Action == policy.Deny && e.Outcome != history.Denied:
+			denied.add(change)
+		case gate.Action.RunsAtOnce() && (e.Outcome != history.Allowed || was == wasReviewed && gate.Action == policy.Allow):
+			if allowed.add(change); e.Objection() != "" {
+				result.LetThrough = append(result.LetThrough, find(e, gate, append(masking, candidate)))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	result.Cards.Fewer = result.Cards.Before - result.Cards.After
+	result.NewlyAllowed, result.NewlyAsked, result.NewlyDenied = allowed.list(), asked.list(), denied.list()
+	return result, nil
+}
+
+const wasAsked, wasReviewed = "asked", "reviewed"
+
+// treatment says in a word what happened to a call.
+func treatment(e history.Entry) string {
+	switch {
+	case e.Outcome.Asked():
+		return wasAsked
+	case e.Gate.Action == policy.Review:
+		return wasReviewed
+	default:
+		return string(e.Outcome)
+	}
+}
+
+// changes counts calls by a Change that has no Calls.
+type changes map[Change]int
+
+func (c changes) add(change Change) {
+	if _, known := c[change]; !known && len(c) >= maxChanges {
+		change.Tool = otherTools
+	}
+	c[change]++
+}
+
+func (c changes) list() []Change {
+	list := make([]Change, 0, len(c))
+	for change, calls := range c {
+		change.Calls = calls
+		list = append(list, change)
+	}
+	slices.SortFunc(list, func(a, b Change) int {
+		return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Was, b.Was))
+	})
+	return list
+}

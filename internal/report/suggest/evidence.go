@@ -1,0 +1,122 @@
+// Package suggest finds the calls that people always approve, and writes the
+// rule that would allow them. It applies nothing.
+//
+// A suggestion is for one agent's use of one tool on one server, under one of
+// today's rules. It repeats that rule's condition and goes directly above it, so
+// it takes calls from no other rule.
+package suggest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+)
+
+const (
+	// Needed is the shortest run of approvals that puts the rate of refusal under 5%.
+	Needed = 59
+	// maxKinds bounds memory, as agents choose the names of their tools.
+	maxKinds = 20_000
+)
+
+// kind is the calls that one suggestion would allow.
+type kind struct{ rule, agent, server, tool string }
+
+type tally struct {
+	approved, tooQuick int
+	// unanswered calls expired, were cancelled or still wait.
+	unanswered int
+	cards      int
+	// barred is set by one objection, or one call that was too risky at its time.
+	barred bool
+}
+
+// Evidence gathers what people decided about each kind of call.
+type Evidence struct {
+	today *config.File
+	kinds map[kind]*tally
+}
+
+// NewEvidence starts with none.
+func NewEvidence(today *config.File) *Evidence {
+	return &Evidence{today: today, kinds: map[kind]*tally{}}
+}
+
+// Add counts a request.
+func (ev *Evidence) Add(e history.Entry) {
+	if e.Reserved() != "" {
+		return // no rule can allow it
+	}
+	call := e.Proposed()
+	gate := ev.today.Policy.Match(call)
+	if !mayRelax(gate) {
+		return
+	}
+	k := kind{gate.Rule, call.Agent, call.Server, call.Tool}
+	t := ev.kinds[k]
+	if t == nil {
+		if len(ev.kinds) == maxKinds {
+			return // a kind is followed from its first call or not at all, so no objection is missed
+		}
+		t = new(tally)
+		ev.kinds[k] = t
+	}
+	t.add(e, gate)
+}
+
+func (t *tally) add(e history.Entry, today policy.Gate) {
+	if e.Outcome == history.Review {
+		t.barred = t.barred || e.Objection() != ""
+		return
+	}
+	if e.WouldAsk(today) {
+		t.cards++
+	}
+	switch {
+	case e.Objection() != "" || !mild(e.Gate.Risk):
+		t.barred = true
+	case e.Outcome == history.Approved && !e.Regated:
+		if t.approved++; e.TooQuick() {
+			t.tooQuick++
+		}
+	case e.Outcome.Asked() && e.Outcome != history.Approved:
+		t.unanswered++
+	}
+}
+
+func mild(risk policy.Risk) bool { return risk == policy.ReadOnly || risk == policy.SoftWrite }
+
+// mayRelax reports whether a gate is one to stop asking at. A rule that wants
+// several people's word was not written to be waved through, whatever its risk.
+func mayRelax(gate policy.Gate) bool {
+	return gate.Action == policy.Ask && gate.Doubt == "" && mild(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
+}
+
+// Suggestions returns what the evidence supports, by the cards that each would save.
+func (ev *Evidence) Suggestions() ([]Suggestion, error) {
+	var supported []kind
+	for k, t := range ev.kinds {
+		if !t.barred && t.approved >= Needed {
+			supported = append(supported, k)
+		}
+	}
+	slices.SortFunc(supported, func(a, b kind) int {
+		return cmp.Or(ev.kinds[b].cards-ev.kinds[a].cards,
+			slices.Compare([]string{a.tool, a.agent, a.server, a.rule}, []string{b.tool, b.agent, b.server, b.rule}))
+	})
+	taken := map[string]bool{}
+	for _, gate := range ev.today.Policy.Gates() {
+		taken[gate.Rule] = true
+	}
+	suggestions := make([]Suggestion, len(supported))
+	for i, k := range supported {
+		var err error
+		if suggestions[i], err = ev.suggest(k, freshName(k, taken)); err != nil {
+			return nil, err
+		}
+	}
+	return suggestions, nil
+}

@@ -1,0 +1,123 @@
+// Package server wires Gatepost's parts into one running replica.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
+	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
+	"github.com/gatepost-bot/gatepost/internal/door/webhook"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server/metrics"
+	"github.com/gatepost-bot/gatepost/internal/server/tracing"
+	"github.com/gatepost-bot/gatepost/internal/tools"
+)
+
+// Options are what a replica starts from.
+type Options struct {
+	Env    config.Env
+	Config *config.File
+	Log    *slog.Logger
+	// Tracer is nil where tracing is off.
+	Tracer *tracing.Tracer
+	// Embedded marks the demo's store, which is no real Redis and is not inspected.
+	Embedded bool
+}
+
+// Service is one replica.
+type Service struct {
+	log      *slog.Logger
+	metrics  *metrics.Metrics
+	tracer   *tracing.Tracer
+	config   atomic.Pointer[config.File]
+	store    *store.Store
+	gate     *approvals.Service
+	pool     *tools.Pool
+	gateway  *mcpgate.Endpoint
+	host     *agent.Host
+	bot      *bot.Bot
+	webhooks *webhook.Sender
+	handler  http.Handler
+	draining chan struct{}
+}
+
+// OpenStore connects to the environment's Redis.
+func OpenStore(ctx context.Context, env config.Env) (*store.Store, error) {
+	s, err := store.Open(ctx, store.Options{URL: env.RedisURL, Mode: env.RedisMode, Prefix: env.RedisPrefix, Keys: env.EncryptionKeys})
+	if errors.Is(err, store.ErrUnavailable) {
+		err = fmt.Errorf("%w; start Redis 7 or later, or Valkey, and check GATEPOST_REDIS_URL", err)
+	}
+	return s, err
+}
+
+// New connects to Redis and builds a replica, which must then be Run.
+func New(ctx context.Context, o Options) (*Service, error) {
+	db, err := OpenStore(ctx, o.Env)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{log: o.Log, metrics: metrics.New(), tracer: o.Tracer, store: db, draining: make(chan struct{})}
+	s.config.Store(o.Config)
+	s.wire(o.Env)
+	if !o.Embedded {
+		var warnings []string
+		warnings, err = db.Inspect(ctx)
+		s.warn(warnings)
+	}
+	if err == nil {
+		err = s.applyConfig(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+func (s *Service) wire(env config.Env) {
+	slack := newSlack(env)
+	s.gate = approvals.NewService(s.store, slack, s.settings)
+	s.webhooks = webhook.NewSender(webhook.Options{
+		Request: s.gate.Confirmed, Now: s.store.Now, Log: s.log,
+		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
+	})
+	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
+	s.gate.UseServers(ruleServers{s.pool}, s.log)
+	s.host = agent.NewHost(s.store, s.gate, s.pool, func() map[string]config.Agent { return s.config.Load().Agents }, s.log)
+	var callers []string
+	for _, key := range env.APIKeys {
+		callers = append(callers, key.Agent)
+	}
+	s.bot = bot.New(bot.Options{
+		Slack: slack, Store: s.store, Approvals: s.gate, Host: s.host, Config: s.config.Load, Callers: callers, Log: s.log,
+	})
+	s.watchBacklog(callers)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.metrics.Handler())
+	mux.Handle("/", httpapi.New(httpapi.Options{
+		Approvals: s.gate, Runs: s.host, Keys: env.APIKeys, Ready: s.store.Ping, Draining: s.draining, Log: s.log,
+	}))
+	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
+	mux.Handle("/mcp", httpapi.Guard(env.APIKeys, s.gateway.Serve))
+	if env.SlackSigningSecret != "" {
+		for _, route := range []string{"interactions", "events", "commands"} {
+			mux.Handle("POST /slack/"+route, s.bot.Handler())
+		}
+	}
+	s.handler = s.observed(mux)
+}
+
+// Approvals is the replica's gate.
+func (s *Service) Approvals() *approvals.Service { return s.gate }
+
+// Handler serves the API and Slack's endpoints.
+func (s *Service) Handler() http.Handler { return s.handler }

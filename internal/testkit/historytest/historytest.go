@@ -1,0 +1,127 @@
+// Package historytest makes a record of requests through the real state machine
+// and store. Its methods end the test when something goes wrong.
+package historytest
+
+import (
+	"context"
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
+)
+
+// Defaults is a config under which Ana or Ben decides every call. Rules may be appended.
+const Defaults = "defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN]}\n"
+
+// The people of the workspace.
+var (
+	Ana = approvals.Person{ID: "U0ANA", Name: "Ana Example", Email: "ana@example.com"}
+	Ben = approvals.Person{ID: "U0BEN", Name: "Ben Example", Email: "ben@example.com"}
+)
+
+// Desk is a gate without Slack.
+type Desk struct {
+	history.Source
+	Gate *approvals.Service
+	// Config is today's, and may be replaced.
+	Config *config.File
+
+	t testing.TB
+}
+
+// Open starts a desk on the Redis at url.
+func Open(t testing.TB, url, configText string) *Desk {
+	t.Helper()
+	d := &Desk{t: t, Source: history.Source{Store: storetest.Open(t, url)}, Config: Parse(t, configText)}
+	d.Gate = approvals.NewService(d.Store, directory{}, func() approvals.Settings {
+		return approvals.Settings{Policy: d.Config.Policy, PendingPerAgent: d.Config.Limits.PendingPerAgent}
+	})
+	return d
+}
+
+// Parse reads a config that must be valid.
+func Parse(t testing.TB, text string) *config.File {
+	t.Helper()
+	file, err := config.Parse("gatepost.yaml", []byte(text), nil)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return file
+}
+
+// Call is a call of the agent "billing".
+func Call(tool, args string) approvals.Call {
+	return approvals.Call{Agent: "billing", Tool: tool, Args: []byte(args)}
+}
+
+// LastDay is a period that holds all that a test has done.
+func (d *Desk) LastDay() history.Period {
+	now := d.Store.Now()
+	return history.Period{Since: now.Add(-history.Day), Until: now.Add(time.Second)}
+}
+
+// Must returns the result of a command that must succeed.
+func (d *Desk) Must(r *approvals.Request, err error) *approvals.Request {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	return r
+}
+
+// Ask makes a request.
+func (d *Desk) Ask(call approvals.Call) *approvals.Request {
+	d.t.Helper()
+	r, _, err := d.Gate.Ask(d.t.Context(), approvals.Ask{Call: call, Key: rand.Text()})
+	return d.Must(r, err)
+}
+
+// Click is a person's click on a request as it stands.
+func Click(by approvals.Person, r *approvals.Request) approvals.Click {
+	return approvals.Click{By: by, RequestID: r.ID, Revision: r.Revision}
+}
+
+// Approve casts a vote.
+func (d *Desk) Approve(by approvals.Person, r *approvals.Request) *approvals.Request {
+	d.t.Helper()
+	return d.Must(d.Gate.Approve(d.t.Context(), Click(by, r)))
+}
+
+// ApproveMany makes a call n times, and has Ana approve each.
+func (d *Desk) ApproveMany(n int, call approvals.Call) {
+	d.t.Helper()
+	for range n {
+		d.Approve(Ana, d.Ask(call))
+	}
+}
+
+// Edit replaces the arguments, which is also the editor's vote.
+func (d *Desk) Edit(by approvals.Person, r *approvals.Request, args string) *approvals.Request {
+	d.t.Helper()
+	return d.Must(d.Gate.Edit(d.t.Context(), Click(by, r), []byte(args), true))
+}
+
+// Reject rejects with a reason.
+func (d *Desk) Reject(by approvals.Person, r *approvals.Request, reason string) *approvals.Request {
+	d.t.Helper()
+	click := Click(by, r)
+	click.Text = reason
+	return d.Must(d.Gate.Reject(d.t.Context(), click))
+}
+
+type directory struct{}
+
+func (directory) Person(_ context.Context, id string) (approvals.Person, error) {
+	for _, person := range []approvals.Person{Ana, Ben} {
+		if person.ID == id {
+			return person, nil
+		}
+	}
+	return approvals.Person{ID: id}, nil
+}
+
+func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }

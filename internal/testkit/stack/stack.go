@@ -1,0 +1,213 @@
+// Package stack runs the real binary for tests, on a real redis-server and the
+// stand-in for Slack. Its methods end the test when something goes wrong.
+package stack
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
+)
+
+// The API keys are those of the agents "billing", "helper" and "other".
+const (
+	BillingKey = "billing-test-secret"
+	HelperKey  = "helper-test-secret"
+	OtherKey   = "other-test-secret"
+)
+
+// Defaults is a config under which Ana or Ben decides every call. Rules may be appended.
+const Defaults = `
+defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN]}
+`
+
+// Options describe a Stack.
+type Options struct {
+	// Config is the text of gatepost.yaml; Defaults if empty.
+	Config string
+	// Socket connects Slack through Socket Mode instead of signed HTTP.
+	Socket bool
+	Slack  slacksim.Config
+	// Env holds further NAME=value settings, which win.
+	Env []string
+}
+
+// Stack is one installation. Its workspace has the channels #approvals
+// (C0APPROVALS), #finance (C0FINANCE) and #general (C0GENERAL), and four
+// members with ids like U0ANA and emails like ana@example.com.
+type Stack struct {
+	T                 testing.TB
+	Sim               *slacksim.Sim
+	Ana, Ben, Cy, Dot *slacksim.Person
+	Replicas          []*Replica
+	// URL is that of the replica in use.
+	URL string
+	// Dir is the working directory of every command.
+	Dir      string
+	RedisURL string
+	// Key is the API key that calls use; BillingKey at first.
+	Key string
+
+	env    []string
+	socket bool
+}
+
+// Start is Prepare, and one replica.
+func Start(t testing.TB, options Options) *Stack {
+	t.Helper()
+	s := Prepare(t, options)
+	s.Use(s.AddReplica())
+	return s
+}
+
+// Prepare starts Redis and Slack, and writes the config.
+func Prepare(t testing.TB, options Options) *Stack {
+	t.Helper()
+	s := &Stack{T: t, Dir: t.TempDir(), RedisURL: testenv.RealRedis(t), Key: BillingKey, socket: options.Socket}
+	if options.Slack.Patience == 0 {
+		options.Slack.Patience = 30 * time.Second // a busy machine must not fail a test
+	}
+	if options.Slack.EventRetries == nil {
+		options.Slack.EventRetries = []time.Duration{0, time.Second, 5 * time.Second}
+	}
+	var err error
+	s.Sim, err = slacksim.Start(options.Slack)
+	s.Check(err)
+	t.Cleanup(s.Sim.Close)
+	for _, name := range []string{"approvals", "finance", "general"} {
+		s.Sim.SetChannel(slacksim.Channel{ID: "C0" + strings.ToUpper(name), Name: name})
+	}
+	s.Ana, s.Ben, s.Cy, s.Dot = s.Sim.SetUser(User("Ana")), s.Sim.SetUser(User("Ben")), s.Sim.SetUser(User("Cy")), s.Sim.SetUser(User("Dot"))
+
+	transport := "GATEPOST_SLACK_SIGNING_SECRET=" + s.Sim.SigningSecret()
+	if options.Socket {
+		transport = "GATEPOST_SLACK_APP_TOKEN=" + s.Sim.AppToken()
+	}
+	s.env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.Dir, transport,
+		"GATEPOST_REDIS_URL=" + s.RedisURL,
+		"GATEPOST_ENCRYPTION_KEYS=" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"GATEPOST_API_KEYS=billing:" + BillingKey + ",helper:" + HelperKey + ",other:" + OtherKey,
+		"GATEPOST_SLACK_BOT_TOKEN=" + s.Sim.BotToken(), "GATEPOST_SLACK_API_URL=" + s.Sim.APIURL(),
+	}, options.Env...)
+	if options.Config == "" {
+		options.Config = Defaults
+	}
+	s.WriteConfig(options.Config)
+	return s
+}
+
+// User is the account of a fictional member with this first name.
+func User(name string) slacksim.User {
+	lower := strings.ToLower(name)
+	return slacksim.User{ID: "U0" + strings.ToUpper(name), Name: lower, RealName: name + " Example", Email: lower + "@example.com"}
+}
+
+// OverBothTransports runs a test in parallel over signed HTTP and over Socket Mode.
+func OverBothTransports(t *testing.T, options Options, test func(t *testing.T, s *Stack)) {
+	t.Parallel()
+	for name, socket := range map[string]bool{"http": false, "socket": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			options := options
+			options.Socket = socket
+			test(t, Start(t, options))
+		})
+	}
+}
+
+// Use sends API calls, and Slack's HTTP deliveries, to a replica.
+func (s *Stack) Use(r *Replica) {
+	if s.URL = r.URL; !s.socket {
+		s.Sim.DeliverTo(r.URL)
+	}
+}
+
+// Command prepares the binary with the service's settings.
+func (s *Stack) Command(args ...string) *exec.Cmd {
+	command := exec.Command(Binary(s.T), args...)
+	command.Dir, command.Env, command.WaitDelay = s.Dir, append([]string{}, s.env...), time.Second
+	return command
+}
+
+// Run runs a command to its end.
+func (s *Stack) Run(args ...string) (stdout, stderr string, status int) {
+	var out, errs bytes.Buffer
+	command := s.Command(args...)
+	command.Stdout, command.Stderr = &out, &errs
+	_ = command.Run()
+	return out.String(), errs.String(), command.ProcessState.ExitCode()
+}
+
+// Spawn starts a program that ends with the test at the latest. finish waits for its end, and gives its output.
+func (s *Stack) Spawn(command *exec.Cmd) (finish func() string) {
+	var output Output
+	var ended atomic.Bool
+	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
+	s.Check(command.Start())
+	go func() {
+		_ = command.Wait()
+		ended.Store(true)
+	}()
+	s.T.Cleanup(func() {
+		if _ = command.Process.Kill(); s.T.Failed() {
+			s.T.Logf("the program printed:\n%s", output.String())
+		}
+	})
+	return func() string {
+		s.T.Helper()
+		s.Eventually("the program to end", ended.Load)
+		return output.String()
+	}
+}
+
+// WriteConfig replaces gatepost.yaml.
+func (s *Stack) WriteConfig(text string) {
+	s.Check(os.WriteFile(filepath.Join(s.Dir, "gatepost.yaml"), []byte(text), 0o600))
+}
+
+// Reload writes a config, and waits until each running replica has taken or refused it.
+func (s *Stack) Reload(text string) {
+	s.T.Helper()
+	s.WriteConfig(text)
+	for _, r := range s.Replicas {
+		reloads := func() int {
+			return strings.Count(r.Log(), "reloaded the config") + strings.Count(r.Log(), "the old one stays")
+		}
+		if before := reloads(); r.Running() {
+			r.Signal(syscall.SIGHUP)
+			s.Eventually("the reload", func() bool { return reloads() > before })
+		}
+	}
+}
+
+// Check ends the test on an error.
+func (s *Stack) Check(err error) {
+	s.T.Helper()
+	if err != nil {
+		s.T.Fatal(err)
+	}
+}
+
+// Eventually waits until done reports true.
+func (s *Stack) Eventually(what string, done func() bool) {
+	s.T.Helper()
+	testenv.Eventually(s.T, what, done)
+}
+
+// Context bounds one wait.
+func (s *Stack) Context() context.Context {
+	ctx, cancel := context.WithTimeout(s.T.Context(), testenv.Patience)
+	s.T.Cleanup(cancel)
+	return ctx
+}
