@@ -1,0 +1,65 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+var policyID = store.DerivedID("policy", 0)
+
+// policyHead names the newest policy that any replica has loaded.
+type policyHead struct {
+	Hash string `json:"hash"`
+}
+
+// AnnouncePolicy brings the open requests, and so their cards and the inbox,
+// into line with today's policy. Votes and claims consult it regardless.
+func (s *Service) AnnouncePolicy(ctx context.Context) error {
+	hash := s.settings().Policy.Hash()
+	return store.Update(ctx, s.store, policyID, func(head *policyHead) []store.Job {
+		if head.Hash == hash {
+			return nil
+		}
+		head.Hash = hash
+		return []store.Job{{Kind: jobs.Regate, Subject: policyID}}
+	})
+}
+
+func (s *Service) runRegate(ctx context.Context, id string) (time.Time, error) {
+	var newest policyHead
+	record, err := s.store.Load(ctx, id)
+	if err == nil {
+		err = record.Decode(&newest)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	if newest.Hash != s.settings().Policy.Hash() {
+		return record.Now.Add(time.Second), nil // for a replica that has it
+	}
+	var failure error
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{openIndex}, Limit: 200}) {
+		if err != nil {
+			return time.Time{}, errors.Join(err, failure)
+		}
+		for _, entry := range page {
+			if _, err := s.apply(ctx, entry.ID, (*transition).regate); err != nil && !skippable(err) {
+				failure = err
+			}
+		}
+	}
+	return time.Time{}, failure
+}
+
+func (t *transition) regate() error {
+	if t.r.Open() && t.r.PolicyHash != t.policy.Hash() {
+		if t.consultPolicy(); t.r.Open() {
+			t.tally()
+		}
+	}
+	return nil
+}
