@@ -66,7 +66,11 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 		if ask.Gateway {
 			kind = "gateway rejoin"
 		}
-		name := store.Name(kind, s.store.Blind(ask.Agent, ask.RunID, ask.Server, ask.Tool, string(jsonarg.Canonical(ask.Args))))
+		call := []string{ask.Agent, ask.RunID, ask.Server, ask.Tool, string(jsonarg.Canonical(ask.Args))}
+		if ask.Meta != nil { // a call without one keeps the name that is stored for it
+			call = append(call, string(jsonarg.Canonical(ask.Meta)))
+		}
+		name := store.Name(kind, s.store.Blind(call...))
 		return store.PartitionFor(name), name, nil
 	}
 	if err := checkName("Idempotency-Key", ask.Key); err != nil {
@@ -88,7 +92,7 @@ func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*Request, e
 	if err != nil {
 		return nil, err
 	}
-	if r.Tool != ask.Tool || r.Server != ask.Server || !jsonarg.Equal(r.Args, ask.Args) {
+	if r.Tool != ask.Tool || r.Server != ask.Server || !jsonarg.Equal(r.Args, ask.Args) || !jsonarg.Equal(r.Meta, ask.Meta) {
 		return nil, keyReused(id)
 	}
 	return s.claimAtBirth(ctx, r, ask)
@@ -112,5 +116,8 @@ func (s *Service) claimAtBirth(ctx context.Context, r *Request, ask Ask) (*Reque
 func keyReused(id string) *Error {
 	refusal := refuse(KeyReused, "This Idempotency-Key already names %s, which has another tool or other arguments. Use a new key for a new call.", id)
 	refusal.Field = "Idempotency-Key"
+	if store.IsKind(id, requestKind) {
+		refusal.RequestID = id
+	}
 	return refusal
 }

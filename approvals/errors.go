@@ -31,6 +31,8 @@ type Error struct {
 	Field string
 	// Status is the request's status, for WrongStatus and Frozen.
 	Status Status
+	// RequestID is the request that the key names, for KeyReused.
+	RequestID string
 	// Problems are an edit's faults by argument name, with "" for the whole.
 	Problems map[string]string
 

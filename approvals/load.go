@@ -65,7 +65,7 @@ func copyOf[T any](value *T) *T {
 // Size is about how many bytes of memory the request holds.
 func (r *Request) Size() int {
 	const fixed = 2 << 10
-	size := fixed + len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Reason)
+	size := fixed + len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Meta) + len(r.Reason)
 	for _, text := range r.Origin.Read {
 		size += len(text)
 	}

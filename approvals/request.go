@@ -54,6 +54,11 @@ type Call struct {
 	RunID       string          `json:"run_id,omitempty"`
 	Context     json.RawMessage `json:"context,omitempty"`
 	Annotations json.RawMessage `json:"annotations,omitempty"`
+	// Meta is what the tool receives beside its arguments, such as MCP's _meta.
+	// It is an object, is shown with the arguments, and cannot be edited.
+	Meta json.RawMessage `json:"meta,omitempty"`
+	// Directors are the user ids of everyone who has directed the hosted run. Only the host sets them.
+	Directors []string `json:"directors,omitempty"`
 	// Hosted marks a call of the hosted run RunID. Only the host can claim it.
 	Hosted bool `json:"hosted,omitempty"`
 	// Gateway marks a call that came through /mcp. Only the gateway can rejoin or claim it.
@@ -64,6 +69,14 @@ type Call struct {
 	Origin Origin `json:"origin,omitzero"`
 	// Undoes marks the undo of a reviewed call. Only Gatepost makes, and claims, one.
 	Undoes *Reviewed `json:"undoes,omitempty"`
+}
+
+// Askers lists, by user id or email, everyone who counts as having asked for the call.
+func (c Call) Askers() []string {
+	if c.Requester == "" || slices.Contains(c.Directors, c.Requester) {
+		return c.Directors
+	}
+	return append([]string{c.Requester}, c.Directors...)
 }
 
 // Message is the address of a message in Slack.

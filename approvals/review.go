@@ -95,7 +95,7 @@ func (r *Request) undo() (undo *Request, flaw error) {
 	}
 	undo = &Request{Gate: fitUndo(r.Gate), Call: Call{
 		Agent: r.Agent, Server: template.Server, Tool: template.Tool, Args: args,
-		Reason: r.Reason, Requester: r.Requester, RunID: r.RunID, Context: r.Context, Thread: r.Thread, Origin: r.Origin,
+		Reason: r.Reason, Requester: r.Requester, Directors: r.Directors, RunID: r.RunID, Context: r.Context, Thread: r.Thread, Origin: r.Origin,
 		Undoes: &Reviewed{RequestID: r.ID, Server: r.Server, Tool: r.Tool, Args: r.CurrentArgs(), Output: r.Output},
 	}}
 	sources := template.Sources()

@@ -51,6 +51,7 @@ func (c Call) clean() (Call, error) {
 		{"schema", &c.Schema, jsonarg.Clean, maxSchema},
 		{"context", &c.Context, jsonarg.CleanValue, maxContext},
 		{"annotations", &c.Annotations, jsonarg.Clean, maxContext},
+		{"meta", &c.Meta, jsonarg.Clean, maxContext},
 	} {
 		var err error
 		if *part.value, err = cleanOptional(part.field, *part.value, part.clean, part.limit); err != nil {
@@ -64,7 +65,7 @@ func (c Call) clean() (Call, error) {
 		return c, invalid("args."+name, problem)
 	}
 	if c.Origin, c.Undoes = c.Origin.trimmed(), nil; !c.Hosted {
-		c.Origin = Origin{}
+		c.Origin, c.Directors = Origin{}, nil
 	}
 	if c.Schema != nil {
 		if err := schema.Check(c.Schema); err != nil {

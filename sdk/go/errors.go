@@ -90,6 +90,8 @@ type APIError struct {
 	Detail string `json:"detail"`
 	// RequestStatus is the request's status, when StatusCode is 409.
 	RequestStatus Status `json:"request_status"`
+	// RequestID is the request that the key already names, when Code is key_reused.
+	RequestID string `json:"request_id"`
 
 	retryAfter time.Duration
 }

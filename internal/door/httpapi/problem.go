@@ -28,6 +28,7 @@ type problem struct {
 	Detail        string           `json:"detail"`
 	Field         string           `json:"field,omitempty"`
 	RequestStatus approvals.Status `json:"request_status,omitempty"`
+	RequestID     string           `json:"request_id,omitempty"`
 
 	retryAfter int
 }
@@ -108,7 +109,7 @@ func refusalProblem(refusal *approvals.Error) *problem {
 	case approvals.WrongStatus, approvals.Stale:
 	}
 	p := newProblem(status, code, "%s", refusal.Message).about(refusal.Field)
-	p.RequestStatus, p.retryAfter = refusal.Status, retryAfter
+	p.RequestStatus, p.RequestID, p.retryAfter = refusal.Status, refusal.RequestID, retryAfter
 	if !strings.Contains(p.Detail, string(refusal.Status)) {
 		p.Detail = fmt.Sprintf("The request is %s. %s", refusal.Status, p.Detail)
 	}
