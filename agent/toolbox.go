@@ -105,12 +105,12 @@ func (box toolbox) find(alias string) (tool, bool) {
 	return tool{}, false
 }
 
-// check returns the problems of args, and the schema that it checked them
-// against. A schema that Gatepost cannot use leaves the checking to the server.
+// check returns the problems of args, and the schema that an edit must fit. Where
+// none of the schema can be used, the server alone checks the model's arguments.
 func (t tool) check(args json.RawMessage) (problems map[string]string, used json.RawMessage) {
-	compiled, err := schema.Compile(t.Schema)
-	if err != nil {
-		return nil, nil
+	used = schema.Usable(t.Schema)
+	if compiled, err := schema.Compile(used); err == nil && string(used) != schema.Uncheckable {
+		problems = compiled.Problems(args)
 	}
-	return compiled.Problems(args), t.Schema
+	return problems, used
 }

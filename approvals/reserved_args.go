@@ -91,8 +91,8 @@ func listProblem(least int) func(json.RawMessage) string {
 
 // formProblem refuses a schema that no form could satisfy.
 func formProblem(value json.RawMessage) string {
-	if len(value) > maxSchema {
-		return fmt.Sprintf("is larger than %d KiB; ask for less", maxSchema>>10)
+	if len(value) > schema.MaxBytes {
+		return fmt.Sprintf("is larger than %d KiB; ask for less", schema.MaxBytes>>10)
 	}
 	if err := schema.Check(value); err != nil {
 		return err.Error()

@@ -17,7 +17,6 @@ import (
 const (
 	maxName    = 255
 	maxReason  = 16 << 10
-	maxSchema  = 256 << 10
 	maxContext = 64 << 10
 )
 
@@ -48,7 +47,7 @@ func (c Call) clean() (Call, error) {
 		limit int
 	}{
 		{"args", &c.Args, jsonarg.Clean, jsonarg.MaxBytes},
-		{"schema", &c.Schema, jsonarg.Clean, maxSchema},
+		{"schema", &c.Schema, jsonarg.Clean, schema.MaxBytes},
 		{"context", &c.Context, jsonarg.CleanValue, maxContext},
 		{"annotations", &c.Annotations, jsonarg.Clean, maxContext},
 		{"meta", &c.Meta, jsonarg.Clean, maxContext},

@@ -55,6 +55,9 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 // Problems maps the name of each top-level argument that the schema refuses to
 // the reason, with "" for the arguments as a whole. It is empty for valid ones.
 func (s *Schema) Problems(args json.RawMessage) map[string]string {
+	if s.compiled.Comment == uncheckable {
+		return map[string]string{"": uncheckable}
+	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(args))
 	if err != nil {
 		return map[string]string{"": "The arguments are not valid JSON."}

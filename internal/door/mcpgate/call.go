@@ -20,9 +20,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
-// maxSchema is the most that a request takes.
-const maxSchema = 256 << 10
-
 // call answers a tools/call. It is the only way to a server's tools.
 func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, reply rpc.Sink) rpc.Message {
 	params := rpc.Members(m.Params)
@@ -41,7 +38,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 		tool = offer{server: s.servers[0], key: params.Text("name")}
 	}
 
-	call := gate.Call{Server: nameOf(tool.server), Tool: tool.key, Args: args, Schema: usableSchema(tool.item.Get("inputSchema"))}
+	call := gate.Call{Server: nameOf(tool.server), Tool: tool.key, Args: args, Schema: schema.Usable(tool.item.Get("inputSchema"))}
 	call.Structured = tool.item.Object("outputSchema") != nil
 	if annotations := tool.item.Object("annotations"); annotations != nil {
 		call.Annotations = annotations.JSON()
@@ -78,19 +75,6 @@ func argumentsOf(params rpc.Object) (json.RawMessage, error) {
 func steersTheCall(member jsonarg.Field) bool {
 	name := strings.ToLower(member.Name)
 	return strings.Contains(name, "modelcontextprotocol") || strings.EqualFold(name, tools.KeyMeta)
-}
-
-// usableSchema leaves out a schema that the service would refuse, and the call
-// with it. The server still checks the arguments.
-func usableSchema(raw json.RawMessage) json.RawMessage {
-	clean, err := jsonarg.Clean(raw)
-	if err != nil || len(clean) > maxSchema {
-		return nil
-	}
-	if err := schema.Check(clean); err != nil {
-		return nil
-	}
-	return clean
 }
 
 var presentable = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)
