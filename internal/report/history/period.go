@@ -18,8 +18,9 @@ type Period struct {
 }
 
 var (
-	age      = regexp.MustCompile(`^(\d{1,4})([mhdw])$`)
-	ageUnits = map[string]time.Duration{"m": time.Minute, "h": time.Hour, "d": Day, "w": 7 * Day}
+	// A bare m is refused, since an auditor's 12m means months.
+	age      = regexp.MustCompile(`^(\d{1,4})(min|h|d|w)$`)
+	ageUnits = map[string]time.Duration{"min": time.Minute, "h": time.Hour, "d": Day, "w": 7 * Day}
 )
 
 // ParsePeriod reads the flags --since and --until. Either may be empty, for no limit.
@@ -55,7 +56,7 @@ func parseMoment(flag, text string, now time.Time) (time.Time, error) {
 			return moment.UTC(), nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%s %q is not a time; write an age like 12h, 30d or 4w, a date like 2026-03-01, or 2026-03-01T09:00:00Z", flag, text)
+	return time.Time{}, fmt.Errorf("%s %q is not a time; write an age like 15min, 12h, 30d or 4w, a date like 2026-03-01, or 2026-03-01T09:00:00Z", flag, text)
 }
 
 // String is like "1 Mar 2026 09:00 to 8 Mar 2026 09:00 UTC". Whole days have no time.
