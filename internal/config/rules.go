@@ -13,9 +13,11 @@ import (
 var (
 	matchKeys = []string{"tools", "agents", "servers", "when"}
 	ruleKeys  = slices.Concat([]string{"name"}, matchKeys, gateKeys, ownCallKeys)
-	// notInPattern is what comes of other pattern languages, of a list without
-	// its brackets, and of a word processor. It would match nothing, in silence.
-	notInPattern = regexp.MustCompile(`[?\[\]{}()|^\\,;"'\s\pZ\pC\p{Pi}\p{Pf}]`)
+	// notInPattern is what comes of other pattern languages, of a list without its
+	// brackets, and of a word processor or a full-width keyboard. It would match nothing, in silence.
+	notInPattern = regexp.MustCompile(`[?\[\]{}()|^\\,;"'%\x60\s\pC\x{FF00}-\x{FF60}]|[^\x00-\x7F\pL\pM\pN]`)
+	// After a letter, .* is a dot and a wildcard, as in github.*.
+	regexInPattern = regexp.MustCompile(`(^|[_/:-])\.\*|\.\+|\$$|^!|^/.+/$`)
 )
 
 func readRules(v value, defaults policy.Gate) []Rule {
@@ -102,6 +104,8 @@ func (v value) patterns() []string {
 		pattern, _ := item.text()
 		if odd := notInPattern.FindString(pattern); odd != "" {
 			item.fail("%s holds %q; the only wildcard is *, and several names make a list, like [refund, get_*]", item.written(), odd)
+		} else if regexInPattern.MatchString(pattern) {
+			item.fail("%s looks like a regular expression; the only wildcard is * by itself, like delete_*", item.written())
 		}
 		patterns = append(patterns, pattern)
 	}
