@@ -52,17 +52,15 @@ func (p Precondition) equal(other Precondition) bool {
 		bytes.Equal(p.Args, other.Args)
 }
 
-// ReadOnly reports whether the policy classes a server's tool as read-only,
-// whoever calls it and with whatever arguments.
-func (p *Policy) ReadOnly(server, tool string) bool {
+// RiskOf classes a server's tool for any caller and any arguments. It is
+// ReadOnly only if the policy says so for all of them.
+func (p *Policy) RiskOf(server, tool string) Risk {
 	for _, rule := range p.rules {
 		switch risk := rule.Gate.Risk; {
 		case !anyMatch(rule.Tools, tool) || !anyMatch(rule.Servers, server):
-		case rule.When == nil && anyMatch(rule.Agents, "*"):
-			return risk == ReadOnly
-		case risk != ReadOnly && risk != Unclassified:
-			return false
+		case rule.When == nil && anyMatch(rule.Agents, "*"), risk != ReadOnly && risk != Unclassified:
+			return risk
 		}
 	}
-	return p.defaults.Risk == ReadOnly
+	return p.defaults.Risk
 }

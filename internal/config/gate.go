@@ -79,9 +79,9 @@ func readAction(m mapping, risk policy.Risk) policy.Action {
 	action := choose(v, policy.Ask, policy.Ask, policy.Allow, policy.Deny, policy.Review)
 	switch grave := risk == policy.Irreversible || risk == policy.HighStakes; {
 	case grave && action == policy.Allow:
-		v.fail("a call whose risk is %s cannot be allowed; use ask, or lower the risk", risk)
+		v.fail("a call whose risk is %s cannot be allowed; use action: ask", risk)
 	case grave && action == policy.Review:
-		v.fail("a call whose risk is %s cannot be reviewed afterwards; use ask, or lower the risk", risk)
+		v.fail("a call whose risk is %s cannot be reviewed afterwards; use action: ask", risk)
 	}
 	return action
 }

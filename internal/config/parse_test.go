@@ -166,7 +166,7 @@ func TestProblemsNameTheLineAndTheFix(t *testing.T) {
 		{rule("risk: ireversible"), `did you mean "irreversible"?`},
 		{rule("risk: irreversible\n    action: allow"), "7: action: a call whose risk is irreversible cannot be allowed"},
 		{rule("action: review"), "6: action: review needs the call that takes it back"},
-		{rule("undo: {tool: x}"), "6: undo: has no effect without action: review"},
+		{rule("undo: {tool: x}"), "6: undo: is only for action: review"},
 		{rule("when: amount > 5"), "6: when: undeclared reference to 'amount'"},
 		{rule("when:"), "6: when: has no value"},
 		{rule("when: ! args.dry_run"), "6: when: YAML takes a leading ! for a tag"},

@@ -37,7 +37,7 @@ func readRules(v value, defaults policy.Gate) []Rule {
 		}}
 		sound := len(v.parser.problems) == before
 		if sound && !slices.ContainsFunc(matchKeys, m.has) {
-			item.fail(`this rule does not say what it matches; add tools, agents, servers or when (tools: "*" is everything)`)
+			item.fail(`this rule does not say what it matches; add tools, agents, servers or when`)
 		}
 		name, named := m.get("name").text()
 		if rule.Gate.Rule = oneLine(name); !named {
@@ -63,18 +63,25 @@ func checkPlace(name value, rule Rule, above []Rule) {
 	coveredBy := func(narrow policy.Rule) int {
 		return slices.IndexFunc(above, func(r Rule) bool { return r.Covers(narrow) })
 	}
+	// A rule that moves up takes calls from another, so that is advised only where it tightens.
+	advice := func(i int, move string) string {
+		if action := rule.Gate.Action; action == policy.Deny || action == policy.Ask && above[i].Gate.Action.RunsAtOnce() {
+			return move
+		}
+		return "the first match wins, so check that this is what you want"
+	}
 	place := value{parser: name.parser, line: rule.Line}
 	if i := coveredBy(rule.Rule); i >= 0 {
-		place.warn("rule %q is unreachable: rule %q on line %d takes all its calls first; move it above that one",
-			rule.Gate.Rule, above[i].Gate.Rule, above[i].Line)
+		place.warn("rule %q is unreachable: rule %q on line %d takes all its calls first; %s",
+			rule.Gate.Rule, above[i].Gate.Rule, above[i].Line, advice(i, "move it above that one"))
 		return
 	}
 	for _, tool := range rule.Tools {
 		narrow := rule.Rule
 		narrow.Tools = []string{tool}
 		if i := coveredBy(narrow); i >= 0 {
-			place.warn("rule %q is unreachable for %q: rule %q on line %d takes those calls first; move it above that one",
-				rule.Gate.Rule, tool, above[i].Gate.Rule, above[i].Line)
+			place.warn("rule %q is unreachable for %q: rule %q on line %d takes those calls first; %s",
+				rule.Gate.Rule, tool, above[i].Gate.Rule, above[i].Line, advice(i, "move that tool to a rule of its own above that one"))
 		}
 	}
 }
@@ -100,7 +107,7 @@ func nameOf(rule policy.Rule) string {
 
 func (v value) patterns() []string {
 	var patterns []string
-	for _, item := range v.filled("name something, or remove the key to match everything") {
+	for _, item := range v.filled("name something, or remove the rule") {
 		pattern, _ := item.text()
 		if odd := notInPattern.FindString(pattern); odd != "" {
 			item.fail("%s holds %q; the only wildcard is *, and several names make a list, like [refund, get_*]", item.written(), odd)

@@ -38,7 +38,7 @@ func readStages(m mapping, base []policy.Stage) []policy.Stage {
 	// With none of these keys, the fault is in the defaults and is reported there.
 	if i := slices.IndexFunc(blame, m.has); short >= 0 && i >= 0 {
 		m.get(blame[i]).fail("stage %d needs %d different people, and too few are listed (one person counts once across all stages); "+
-			"add approvers or lower the quorum", short+1, stages[short].Quorum)
+			"list more people", short+1, stages[short].Quorum)
 	}
 	return stages
 }

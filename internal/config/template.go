@@ -16,15 +16,16 @@ var (
 	// ownCallKeys are the keys of a rule that have Gatepost make a call itself.
 	ownCallKeys      = []string{"precondition", "undo"}
 	undoKeys         = []string{"server", "tool", "args"}
-	preconditionKeys = []string{"server", "tool", "args", "condition"}
+	preconditionKeys = []string{"server", "tool", "args", "condition", "read_only"}
 	reservedTools    = []string{"ask_human", "request_task", "propose_plan", "review_output"}
 )
 
 // ownCall is a call that a rule has Gatepost make, and where the file states it.
 type ownCall struct {
 	policy.Template
-	place    mapping
-	readOnly bool
+	place mapping
+	// checks marks a precondition, and declared one that says read_only: true.
+	checks, declared bool
 }
 
 // readOwnCalls adds a rule's preconditions and undo to its gate.
@@ -50,7 +51,7 @@ func readOwnCalls(m mapping, gate policy.Gate) policy.Gate {
 			undo.fail("%s", err)
 		}
 	case !undo.absent():
-		undo.fail("has no effect without action: review; add that, or remove this")
+		undo.fail("is only for action: review, under which a call runs before anyone is asked; remove it")
 	}
 	if (gate.Undo != nil || gate.Preconditions != nil) && !m.has("servers") && m.has("tools") {
 		for _, tool := range m.get("tools").list() {
@@ -62,7 +63,7 @@ func readOwnCalls(m mapping, gate policy.Gate) policy.Gate {
 	return gate
 }
 
-func readTemplate(m mapping, readOnly bool) policy.Template {
+func readTemplate(m mapping, checks bool) policy.Template {
 	template := policy.Template{Args: json.RawMessage("{}")}
 	template.Server, _ = m.need("server", "name the one of `servers` on which Gatepost makes this call").text()
 	template.Tool, _ = m.need("tool", "name the tool that Gatepost calls").text()
@@ -72,7 +73,7 @@ func readTemplate(m mapping, readOnly bool) policy.Template {
 			args.fail("holds more than %d values; shorten it, and see that no anchor refers to itself", maxTemplateValues)
 		}
 	}
-	m.parser.ownCalls = append(m.parser.ownCalls, ownCall{template, m, readOnly})
+	m.parser.ownCalls = append(m.parser.ownCalls, ownCall{template, m, checks, m.get("read_only").boolean(false)})
 	return template
 }
 
@@ -128,9 +129,24 @@ func (p *parser) checkOwnCalls(file *File) {
 				hint = suggest(call.Server, slices.Sorted(maps.Keys(file.Servers)))
 			}
 			call.place.get("server").fail("there is no server %q; %s", call.Server, hint)
-		} else if call.readOnly && !file.Policy.ReadOnly(call.Server, call.Tool) {
-			call.place.get("tool").fail("a precondition runs without approval, but the policy does not class %q as read-only; "+
-				"above any other rule that matches it, add {tools: [%s], risk: read_only}", call.Tool, call.Tool)
+		} else if call.checks {
+			p.checkReadOnly(file, call)
 		}
+	}
+}
+
+// checkReadOnly refuses a precondition whose tool may write. It advises no
+// rule, since one that classes the tool as read-only also lets agents call it.
+func (p *parser) checkReadOnly(file *File, call ownCall) {
+	declared := slices.ContainsFunc(p.ownCalls, func(other ownCall) bool {
+		return other.declared && other.Server == call.Server && other.Tool == call.Tool
+	})
+	switch risk := file.Policy.RiskOf(call.Server, call.Tool); {
+	case risk == policy.ReadOnly:
+	case risk != policy.Unclassified:
+		call.place.get("tool").fail("a precondition runs without approval, but the policy classes %q as %s; use a tool that only reads", call.Tool, risk)
+	case !declared:
+		call.place.get("tool").fail("a precondition runs without approval, but the policy does not class %q as read-only; "+
+			"if it only reads, add read_only: true to this precondition, which changes nothing for agents", call.Tool)
 	}
 }

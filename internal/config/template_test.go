@@ -37,7 +37,7 @@ func TestARuleThatCannotBeEnforcedIsRefused(t *testing.T) {
 		checked: `does not class "get" as read-only`,
 		"  - {tools: get, action: allow}\n" + checked:                                  "does not class",
 		"  - {tools: get, agents: a, risk: read_only}\n" + checked:                     "does not class",
-		"  - {tools: get, when: args.x, risk: soft_write}\n" + lookups + checked:       "does not class",
+		"  - {tools: get, when: args.x, risk: soft_write}\n" + lookups + checked:       `classes "get" as soft_write`,
 		lookups + strings.Replace(checked, "result.ok", "reslt.ok", 1):                 "undeclared reference",
 		lookups + strings.Replace(checked, ", condition: result.ok", "", 1):            "condition: missing",
 		lookups + strings.Replace(checked, "get,", `get, args: {a: "{{result}}"},`, 1): "must start with args,",
