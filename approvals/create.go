@@ -64,7 +64,7 @@ func (t *transition) open(grant *Grant, claimant string) error {
 	}
 	if r.Gate.Action == policy.Ask {
 		row.Approvers = names(r.Approvers())
-		row.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
+		row.RequesterUnknown = !r.Gate.SelfApproval && len(r.Askers()) == 0
 	}
 	t.record("requested", t.agent(), row)
 

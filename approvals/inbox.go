@@ -95,7 +95,7 @@ func (s *Service) Show(ctx context.Context, person Person, id string) (*Request,
 	} else {
 		today.Gate = r.Gate // its rule is gone, and no other rule's approvers ever saw it
 	}
-	asked := person.is(r.Requester) && r.Reserved() != ReviewOutput
+	asked := slices.ContainsFunc(r.Askers(), person.is) && r.Reserved() != ReviewOutput
 	if decided || asked || ro.admits(person, today.everyApprover()) {
 		return r, nil
 	}

@@ -145,15 +145,15 @@ func (ro *roster) expand(members []policy.Member) (people []policy.Member) {
 	return people
 }
 
-// isRequester reports whether the person is the one on whose behalf the agent asked.
-func (ro *roster) isRequester(person Person, requester string) bool {
-	if person.Email == "" && policy.Member(requester).IsEmail() {
+// asked reports whether the person counts as having asked for the call.
+func (ro *roster) asked(person Person, call Call) bool {
+	if person.Email == "" && policy.Member(call.Requester).IsEmail() {
 		var ok bool
 		if person, ok = ro.current(person); ok && person.Email == "" && person.Standing == Member {
 			ro.err = errNoEmails
 		}
 	}
-	return person.is(requester)
+	return slices.ContainsFunc(call.Askers(), person.is)
 }
 
 var errNoEmails = errors.New("Slack shows no email addresses: add the scope users:read.email") //nolint:staticcheck // a proper noun

@@ -22,7 +22,7 @@ func (r *Request) stages() []policy.Stage {
 }
 
 func (t *transition) eligible(person Person, members []policy.Member) bool {
-	return t.roster.admits(person, members) && (t.r.Gate.SelfApproval || !t.roster.isRequester(person, t.r.Requester))
+	return t.roster.admits(person, members) && (t.r.Gate.SelfApproval || !t.roster.asked(person, t.r.Call))
 }
 
 // tally seats each vote in the first stage that admits its voter today and
@@ -94,7 +94,9 @@ func (t *transition) neededLater(person Person) bool {
 		}
 	}
 	if !r.Gate.SelfApproval {
-		spent = append(spent, Person{ID: r.Requester, Email: r.Requester})
+		for _, asker := range r.Askers() {
+			spent = append(spent, Person{ID: asker, Email: asker})
+		}
 	}
 	fillable := func() bool {
 		for i := range remaining {

@@ -185,7 +185,7 @@ func (t *transition) admit(click Click, status Status) (Person, error) {
 func (t *transition) objection(person Person) *Error {
 	r := t.r
 	switch {
-	case !r.Gate.SelfApproval && t.roster.isRequester(person, r.Requester):
+	case !r.Gate.SelfApproval && t.roster.asked(person, r.Call):
 		return refuse(Forbidden, "The agent asked on your behalf, and the rule %q needs someone else to decide.", r.Gate.Rule)
 	case r.votedBy(person) || t.roster.admits(person, r.Approvers()):
 		return nil

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -172,7 +173,7 @@ func cautions(r *approvals.Request) []string {
 	if r.Gate.Doubt != "" {
 		all = append(all, mask.Line(r.Gate.Doubt)+" So the strictest rule that might match applies.")
 	}
-	if !r.Gate.SelfApproval && !wantsAnswer(r) && !namesPerson(r.Requester) {
+	if !r.Gate.SelfApproval && !wantsAnswer(r) && !slices.ContainsFunc(r.Askers(), namesPerson) {
 		all = append(all, "The requester is unknown, so self-approval cannot be ruled out.")
 	}
 	return all

@@ -46,13 +46,20 @@ func (m Mentions) requesterID(r *approvals.Request) string {
 }
 
 func (m Mentions) requester(r *approvals.Request) kit.Line {
-	if r.Requester == "" {
+	switch askers := r.Askers(); {
+	case len(askers) == 0:
 		return nil
+	case len(r.Directors) > 0:
+		var people []approvals.Person
+		for _, id := range askers {
+			people = append(people, approvals.Person{ID: id})
+		}
+		return kit.Text(" for ").Then(credit(people...))
+	case m.requesterID(r) != "":
+		return kit.Text(" for ").User(m.requesterID(r))
+	default:
+		return claimedRequester(r)
 	}
-	if id := m.requesterID(r); id != "" {
-		return kit.Text(" for ").User(id)
-	}
-	return claimedRequester(r)
 }
 
 func claimedRequester(r *approvals.Request) kit.Line {
@@ -66,7 +73,7 @@ func (m Mentions) undecided(r *approvals.Request, members []policy.Member) []pol
 		barred = append(barred, vote.By.ID, strings.ToLower(vote.By.Email))
 	}
 	if !r.Gate.SelfApproval {
-		barred = append(barred, m.requesterID(r), strings.ToLower(r.Requester))
+		barred = slices.Concat(barred, r.Askers(), []string{m.requesterID(r), strings.ToLower(r.Requester)})
 	}
 	return slices.DeleteFunc(slices.Clone(members), func(member policy.Member) bool {
 		return slices.Contains(barred, string(member)) || slices.Contains(barred, string(m.resolve(member)))

@@ -82,7 +82,7 @@ func (l ledger) addApprovers(e history.Entry) {
 		return
 	}
 	for _, member := range e.Approvers() {
-		barred := !e.Gate.SelfApproval && strings.EqualFold(string(member), e.Requester)
+		barred := !e.Gate.SelfApproval && slices.ContainsFunc(e.Askers(), func(asker string) bool { return strings.EqualFold(string(member), asker) })
 		if barred || slices.ContainsFunc(e.Acts, func(act history.Act) bool { return names(member, act) }) {
 			continue
 		}
