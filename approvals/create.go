@@ -69,6 +69,8 @@ func (t *transition) open(grant *Grant, claimant string) error {
 	t.record("requested", t.agent(), row)
 
 	switch {
+	case r.Decision != nil: // it repeats a call whose rejection still holds
+		t.decide(Rejected, byPolicy, *r.Decision)
 	case r.Gate.Action == policy.Deny:
 		t.decide(Rejected, byPolicy, Decision{Type: DecisionReject, Message: denial(r.Gate)})
 	case r.Gate.Action.RunsAtOnce():
