@@ -41,7 +41,7 @@ const (
 )
 
 func agentName(n int) string       { return fmt.Sprint("agent", n) }
-func secretOf(agent string) string { return agent + "-secret-for-the-suite" }
+func secretOf(agent string) string { return agent + "-k7qm2xw9fz4hb8vd" }
 
 // desk is a channel with three approvers. It has one errand at a time, since a person has one modal.
 type desk int

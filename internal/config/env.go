@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -179,25 +178,6 @@ func (r *envReader) encryptionKeys(name string) [][]byte {
 			return nil
 		}
 		keys = append(keys, key)
-	}
-	return keys
-}
-
-func (r *envReader) apiKeys(name string) []APIKey {
-	var keys []APIKey
-	for i, entry := range r.secrets(name) {
-		agent, secret, _ := strings.Cut(entry, ":")
-		key := APIKey{Agent: strings.TrimSpace(agent), Secret: strings.TrimSpace(secret)}
-		switch {
-		case key.Secret == "" || strings.ContainsFunc(key.Secret, unicode.IsSpace) || strings.Contains(key.Secret, ";"):
-			r.fail(name, fmt.Sprintf("entry %d is not agent:secret; separate the pairs with commas", i+1))
-		case !plainName.MatchString(key.Agent):
-			r.fail(name, fmt.Sprintf("entry %d has no usable agent name; %s", i+1, nameHint))
-		case slices.ContainsFunc(keys, func(k APIKey) bool { return k.Secret == key.Secret && k.Agent != key.Agent }):
-			r.fail(name, fmt.Sprintf("entry %d has the secret of another agent; give each its own", i+1))
-		default:
-			keys = append(keys, key)
-		}
 	}
 	return keys
 }

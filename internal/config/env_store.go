@@ -7,14 +7,16 @@ import (
 )
 
 // LoadStoreEnv is LoadEnv for a command that works on the store alone, so that
-// an auditor needs no Slack credentials.
+// an auditor needs no Slack credentials or API keys.
 func LoadStoreEnv() (Env, error) {
 	env, err := LoadEnv()
 	problems, ok := errors.AsType[Problems](err)
 	if !ok {
 		return env, err
 	}
-	problems = slices.DeleteFunc(problems, func(p Problem) bool { return strings.HasPrefix(p.Message, "GATEPOST_SLACK_") })
+	problems = slices.DeleteFunc(problems, func(p Problem) bool {
+		return strings.HasPrefix(p.Message, "GATEPOST_SLACK_") || strings.HasPrefix(p.Message, "GATEPOST_API_KEYS")
+	})
 	if len(problems) == 0 {
 		return env, nil
 	}

@@ -30,7 +30,7 @@ func inFolder(t *testing.T, files map[string]string) {
 
 func TestLoadEnv(t *testing.T) {
 	inFolder(t, map[string]string{
-		".env":  goodDotenv + "GATEPOST_LISTEN=:1\nGATEPOST_API_KEYS= a:one , a:t:wo,\nGATEPOST_SLACK_API_URL=http://127.0.0.1:9/api\n",
+		".env":  goodDotenv + "GATEPOST_LISTEN=:1\nGATEPOST_API_KEYS= a:k7Qm2xW9fz4hB8vd , a:p3Zr8:Lc5nY1gJ6t,\nGATEPOST_SLACK_API_URL=http://127.0.0.1:9/api\n",
 		"token": "xoxb-from-file\r\n",
 	})
 	t.Setenv("GATEPOST_LISTEN", ":2")
@@ -45,7 +45,7 @@ func TestLoadEnv(t *testing.T) {
 	}
 	want := Env{
 		ConfigPath: "gatepost.yaml", Listen: ":2", RedisURL: "redis://127.0.0.1:6379", RedisMode: "single", RedisPrefix: "gatepost",
-		EncryptionKeys: got.EncryptionKeys, APIKeys: []APIKey{{"a", "one"}, {"a", "t:wo"}},
+		EncryptionKeys: got.EncryptionKeys, APIKeys: []APIKey{{"a", "k7Qm2xW9fz4hB8vd"}, {"a", "p3Zr8:Lc5nY1gJ6t"}},
 		SlackBotToken: "xoxb-from-file", SlackAppToken: "xapp-fake", SlackAPIURL: "http://127.0.0.1:9/api/",
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -74,6 +74,7 @@ func TestWrongSettingsAreNamedAndNotEchoed(t *testing.T) {
 		"GATEPOST_API_KEYS=hunter2":                        "entry 1 is not agent:secret",
 		"GATEPOST_API_KEYS=a:hunter2 b:other":              "entry 1 is not agent:secret",
 		"GATEPOST_API_KEYS=a:hunter2,b:hunter2":            "entry 2 has the secret of another agent",
+		"GATEPOST_API_KEYS=a:k7Qm2xW9fz4hB8vd,b:hunter2":   "entry 2 has a secret that could be guessed",
 		"GATEPOST_API_KEYS_FILE=hunter2":                   "cannot be read",
 		"GATEPOST_SLACK_BOT_TOKEN=xapp-hunter2":            "another kind of token",
 		"GATEPOST_SLACK_BOT_TOKEN_FILE=.env":               "both set",

@@ -18,8 +18,8 @@ import (
 
 // The API keys of the agent that runs elsewhere, and of the hosted one.
 const (
-	billingKey = "billing-bench-secret"
-	helperKey  = "helper-bench-secret"
+	billingKey = "k7qm2xw9fz4hb8vd-bench-secret"
+	helperKey  = "p3zr8lc5ny1gj6tw-bench-secret"
 )
 
 const config = `

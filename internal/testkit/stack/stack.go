@@ -21,9 +21,9 @@ import (
 
 // The API keys are those of the agents "billing", "helper" and "other".
 const (
-	BillingKey = "billing-test-secret"
-	HelperKey  = "helper-test-secret"
-	OtherKey   = "other-test-secret"
+	BillingKey = "k7qm2xw9fz4hb8vd-test-secret"
+	HelperKey  = "p3zr8lc5ny1gj6tw-test-secret"
+	OtherKey   = "v9dh4sx2mq7bk5ef-test-secret"
 )
 
 // Defaults is a config under which Ana or Ben decides every call. Rules may be appended.
