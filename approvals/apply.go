@@ -12,6 +12,10 @@ import (
 // errUnchanged means that a transition had nothing to commit.
 var errUnchanged = errors.New("nothing changed")
 
+// errConfigChanged means that a transition was judged by a config that is no longer
+// in force, and wrote nothing. This replica has the right one by now, so judge it again.
+var errConfigChanged = refuse(Unavailable, "Gatepost's config has just changed, so nothing was done. Try again.")
+
 // apply runs a command on a request until its transition commits. A refusal
 // comes with the request as it stands, and is committed too if it was audited.
 //

@@ -40,7 +40,9 @@ type parser struct {
 	name    string
 	lookup  func(string) (string, bool)
 	offline bool
+	given   *Source // nil for a file of this process's own
 
+	source   Source
 	lines    []string
 	groups   map[string][]policy.Member
 	ownCalls []ownCall
@@ -59,6 +61,7 @@ func (p *parser) load() (*File, error) {
 }
 
 func (p *parser) parse(data []byte) (*File, error) {
+	p.source = Source{Text: data, Variables: map[string]string{}, Secrets: map[string]bool{}}
 	root := p.document(data)
 	if len(p.problems) > 0 {
 		return nil, p.problems
