@@ -69,6 +69,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 	schemas := newResolver(toolSchema)
 	root := schemas.read(toolSchema)
 	properties := members(jsonarg.Object(root.properties))
+	mayEdit := func(name string) bool { return gate.MayEdit(name) && !schemas.read(properties[name]).readOnly }
 	newField := func(position int, argument sheet.Argument) *field {
 		property, declared := properties[argument.Name]
 		input := &field{
@@ -81,7 +82,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 
 	for i, argument := range f.arguments {
 		var added bool
-		if !gate.MayEdit(argument.Name) {
+		if !mayEdit(argument.Name) {
 			added = f.addFixed(argument, "cannot be changed", kit.MaxText-100)
 		} else if input := newField(i, argument); input.fits() {
 			added = f.addInput(input)
@@ -97,7 +98,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 
 	present := members(args)
 	for i, property := range root.properties {
-		if present[property.Name] != nil || !gate.MayEdit(property.Name) {
+		if present[property.Name] != nil || !mayEdit(property.Name) {
 			continue
 		}
 		absent := sheet.Argument{Field: jsonarg.Field{Name: property.Name}, Masked: mask.Argument(property.Name, null, nil)}

@@ -20,6 +20,7 @@ const maxHops = 16
 type schema struct {
 	types      []string // without "null"
 	nullable   bool
+	readOnly   bool
 	enum       []json.RawMessage
 	hint       string
 	properties []jsonarg.Field
@@ -91,6 +92,7 @@ func (s *schema) fill(keywords map[string]json.RawMessage) {
 	if s.properties == nil {
 		s.properties = jsonarg.Fields(keywords["properties"])
 	}
+	s.readOnly = s.readOnly || string(keywords["readOnly"]) == "true"
 	s.required = append(s.required, stringsOf(keywords["required"])...)
 }
 
