@@ -18,7 +18,16 @@ type Ask struct {
 	// Claimant, if set, claims a call that needs no person in the same step.
 	// The request's HeldBy says whether it did.
 	Claimant string
+	// Create, if set, limits when a request is made. An existing one is always found.
+	Create string
 }
+
+// The values of Ask.Create. With them a caller gathers what approvers need to
+// see only for a call that will wait, or looks its key up.
+const (
+	createUnlessPending = "unless_pending"
+	createNever         = "never"
+)
 
 // Ask makes a request, or finds the one that this ask made before. A call that
 // policy allows or denies is decided at once.
@@ -31,6 +40,9 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 			return nil, false, err
 		}
 	}
+	if ask.Create != "" && ask.Create != createUnlessPending && ask.Create != createNever {
+		return nil, false, invalid("create", "must be unless_pending or never, or be left out")
+	}
 	p, name, err := s.address(ask)
 	if err != nil {
 		return nil, false, err
@@ -39,9 +51,9 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 	if ask.Rejoin {
 		seed.Ledger.Rejoin = name
 	}
-	r, err = s.create(ctx, seed, name, ask.Claimant)
-	if CodeOf(err) == TooMany {
-		// The limit is on new requests, not on asking again.
+	r, err = s.create(ctx, seed, name, ask.Claimant, ask.Create)
+	if code := CodeOf(err); code == TooMany || code == NotCreated {
+		// These limits are on new requests, not on asking again.
 		if id, lookup := s.store.Owner(ctx, p, name); lookup == nil {
 			err = store.TakenError{ID: id}
 		}

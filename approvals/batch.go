@@ -73,7 +73,7 @@ func (s *Service) member(ctx context.Context, seed Request, newBatch bool) (*Req
 			return nil, err
 		}
 	}
-	r, err := s.create(ctx, seed, "", "")
+	r, err := s.create(ctx, seed, "", "", "")
 	if errors.Is(err, store.ErrConflict) {
 		return s.Confirmed(ctx, seed.ID)
 	}

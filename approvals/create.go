@@ -12,7 +12,7 @@ import (
 )
 
 // create commits a new request that has seed's call, id and place in a batch.
-func (s *Service) create(ctx context.Context, seed Request, name, claimant string) (*Request, error) {
+func (s *Service) create(ctx context.Context, seed Request, name, claimant, when string) (*Request, error) {
 	settings := s.settings()
 	seed.Gate = match(settings.Policy, seed.Call, seed.Args)
 	if settings.Trace != nil {
@@ -28,6 +28,9 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant strin
 		t.commit.TakeName = name
 		if err := t.open(grant, claimant); err != nil {
 			return nil, err
+		}
+		if when == createNever || when == createUnlessPending && r.Status == Pending {
+			return nil, refuse(NotCreated, "No request was made, since create is %s. Leave it out to make one.", when)
 		}
 		if r.Status == Pending && r.BatchID == "" {
 			if err := s.checkRoom(ctx, r.Agent, 1); err != nil {

@@ -14,6 +14,7 @@ const (
 	TooLarge    Code = "too_large"    // the input is over a limit
 	NotFound    Code = "not_found"    // no such request, or another agent's
 	KeyReused   Code = "key_reused"   // the idempotency key names a different call
+	NotCreated  Code = "not_created"  // the ask's Create ruled a new request out
 	TooMany     Code = "too_many"     // the agent has too many pending requests
 	WrongStatus Code = "wrong_status" // the request has moved on, or not yet got there
 	Stale       Code = "stale"        // the control shows an earlier revision or attempt

@@ -33,6 +33,10 @@ type Call struct {
 	Context any `json:"context,omitempty"`
 	// Annotations encodes as the tool's MCP annotations, for rules to read.
 	Annotations any `json:"annotations,omitempty"`
+	// Create is "unless_pending" to make no request that would wait for a person,
+	// or "never" to only find the one that Key names. Where that leaves no
+	// request, the error is an [APIError] with the code not_created.
+	Create string `json:"create,omitempty"`
 
 	// OnChange is called by [Do], on its goroutine and before the function runs,
 	// with the request as first seen and whenever its Status, Revision,

@@ -34,6 +34,7 @@ type askBody struct {
 	callBody
 	Claimant string `json:"claimant"`
 	Rejoin   bool   `json:"rejoin"`
+	Create   string `json:"create"`
 }
 
 func (a *api) ask(x *exchange) (reply, error) {
@@ -46,7 +47,7 @@ func (a *api) ask(x *exchange) (reply, error) {
 		return reply{}, err
 	}
 	r, created, err := a.Approvals.Ask(x.Context(), approvals.Ask{
-		Call: body.by(x.agent), Key: key, Rejoin: body.Rejoin, Claimant: body.Claimant,
+		Call: body.by(x.agent), Key: key, Rejoin: body.Rejoin, Claimant: body.Claimant, Create: body.Create,
 	})
 	if err != nil {
 		return reply{}, err

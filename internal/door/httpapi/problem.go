@@ -106,7 +106,7 @@ func refusalProblem(refusal *approvals.Error) *problem {
 		} else {
 			code = "lease_lost" // the request could be claimed, but not by this claimant
 		}
-	case approvals.WrongStatus, approvals.Stale:
+	case approvals.WrongStatus, approvals.Stale, approvals.NotCreated:
 	}
 	p := newProblem(status, code, "%s", refusal.Message).about(refusal.Field)
 	p.RequestStatus, p.RequestID, p.retryAfter = refusal.Status, refusal.RequestID, retryAfter
