@@ -15,6 +15,8 @@ type Ask struct {
 	Key string
 	// Rejoin replaces Key: the same call finds the same request, until Ack.
 	Rejoin bool
+	// Except names requests that Rejoin must pass over, since identical calls that are still under way have them.
+	Except []string
 	// Claimant, if set, claims a call that needs no person in the same step.
 	// The request's HeldBy says whether it did.
 	Claimant string

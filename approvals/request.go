@@ -283,6 +283,8 @@ type ledger struct {
 	Notices int `json:"notices,omitempty"`
 	// Rejoin is the name under which the same call finds this request.
 	Rejoin string `json:"rejoin,omitempty"`
+	// SetAside replaces Rejoin once the name has passed to an identical call that runs beside this one.
+	SetAside string `json:"set_aside,omitempty"`
 	// HeldUntil is when a rejection that the agent has acknowledged stops refusing the same call.
 	HeldUntil time.Time `json:"held_until,omitzero"`
 	// Output names the part that holds the tool's output.
