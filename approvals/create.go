@@ -40,6 +40,8 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant, when
 		err := s.commit(ctx, t)
 		guarded, ok := errors.AsType[store.GuardedError](err)
 		switch {
+		case errors.Is(err, errConfigChanged):
+			return s.create(ctx, seed, name, claimant, when)
 		case !ok:
 			return &r, err
 		case grant != nil && guarded.Guard == revokedGuard(grant.ID):

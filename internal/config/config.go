@@ -24,6 +24,8 @@ type File struct {
 	Agents    map[string]Agent
 	// Hash is the hex SHA-256 of the file as it was read.
 	Hash string
+	// Source is what the file was read from.
+	Source Source
 	// Warnings are findings that do not stop the service, each with its file and line.
 	Warnings []string
 }
@@ -118,6 +120,8 @@ type Env struct {
 	// EncryptionKeys are 32 bytes each. The first one seals.
 	EncryptionKeys [][]byte
 	APIKeys        []APIKey
+	// MetricsToken, if set, is what a scrape of /metrics must bear.
+	MetricsToken string
 
 	SlackBotToken      string
 	SlackSigningSecret string

@@ -61,7 +61,7 @@ func (v value) text() (string, bool) {
 // secret reads a value that only a running service needs.
 func (v value) secret() string {
 	text, _ := v.verbatim()
-	text, _ = v.expand(text, v.parser.offline)
+	text, _ = v.expand(text, true)
 	return text
 }
 
@@ -70,7 +70,7 @@ func (v value) written() string { return strconv.Quote(v.node.Value) }
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
 
-func (v value) expand(text string, mayBeUnset bool) (string, bool) {
+func (v value) expand(text string, secret bool) (string, bool) {
 	before := len(v.parser.problems)
 	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 		found := variable.FindStringSubmatch(reference)
@@ -82,13 +82,13 @@ func (v value) expand(text string, mayBeUnset bool) (string, bool) {
 			v.fail("write a variable as ${NAME} or ${NAME:-fallback}, and a literal ${ as $${")
 			return reference
 		}
-		setting, err := Secret(v.parser.lookup, name)
+		setting, err := v.parser.variable(name, secret)
 		switch {
 		case setting != "":
 			return setting
 		case err == nil && fallback != "":
 			return strings.TrimPrefix(fallback, ":-")
-		case mayBeUnset:
+		case secret && v.parser.offline:
 		case err != nil:
 			v.fail("%s", err)
 		default:

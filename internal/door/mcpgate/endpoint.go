@@ -21,6 +21,9 @@ const sessionHeader = "Mcp-Session-Id"
 // Endpoint serves each agent its configured servers, over streamable HTTP. A
 // session lives in one replica, but its requests outlive it.
 type Endpoint struct {
+	// KeyLife, if set, gives a context that ends when a request's API key is revoked.
+	KeyLife func(*http.Request) context.Context
+
 	approvals *approvals.Service
 	config    func() *config.File
 	log       *slog.Logger

@@ -1,6 +1,7 @@
 package mcpgate
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"net/http"
@@ -35,11 +36,15 @@ type webSession struct {
 }
 
 // start opens a session, which must be released, or answers why not.
-func (e *Endpoint) start(w http.ResponseWriter, _ *http.Request, agent string) *webSession {
+func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *webSession {
 	file := e.config()
 	names := file.Agents[agent].Servers
 	if len(names) == 0 {
 		refuse(w, http.StatusForbidden, "The agent %q has no servers. List them under agents.%s.servers in gatepost.yaml.", agent, agent)
+		return nil
+	}
+	if slices.ContainsFunc(names, func(name string) bool { _, ok := file.Servers[name]; return !ok }) {
+		refuse(w, http.StatusServiceUnavailable, "This replica lacks a setting of one of the agent's servers. Connect again; Gatepost's log says which.")
 		return nil
 	}
 	s := &webSession{id: rand.Text(), agent: agent, backlog: make(chan rpc.Message, backlogLength), users: 1}
@@ -50,6 +55,10 @@ func (e *Endpoint) start(w http.ResponseWriter, _ *http.Request, agent string) *
 		return nil
 	}
 	defer func() { go e.outlive(s) }()
+	if e.KeyLife != nil {
+		forget := context.AfterFunc(e.KeyLife(r), s.end)
+		context.AfterFunc(s.life, func() { forget() })
+	}
 	for _, name := range names {
 		if err := s.connect(name, file.Servers[name], nil); err != nil {
 			s.log.Error("a tool server did not start", "server", name, "error", err)
