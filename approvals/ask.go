@@ -61,7 +61,9 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 		}
 	}
 	if taken, ok := errors.AsType[store.TakenError](err); ok {
-		r, err = s.askAgain(ctx, taken.ID, ask)
+		if r, err = s.askAgain(ctx, taken.ID, ask); err == nil && !r.Ledger.HeldUntil.IsZero() {
+			return s.repeatRejected(ctx, r, seed, ask)
+		}
 		return r, false, err
 	}
 	if err == nil && len(r.Gate.Preconditions) > 0 {

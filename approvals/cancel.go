@@ -23,17 +23,6 @@ func (t *transition) cancel(actor audit.Actor, why string) error {
 	return nil
 }
 
-// Ack says that the agent has had a rejoined request's answer, so that the same
-// call makes a new request from now on.
-func (s *Service) Ack(ctx context.Context, agent, id string) (*Request, error) {
-	return s.applyOwn(ctx, agent, id, func(t *transition) error {
-		t.ack()
-		return nil
-	})
-}
-
-func (t *transition) ack() { t.commit.FreeName, t.r.Ledger.Rejoin = t.r.Ledger.Rejoin, "" }
-
 func (s *Service) applyOwn(ctx context.Context, agent, id string, command func(*transition) error) (*Request, error) {
 	return s.apply(ctx, id, func(t *transition) error {
 		if t.r.Agent != agent {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
@@ -65,7 +66,10 @@ func (s *Service) requestStanding(ctx context.Context, id string) (standing rete
 		}
 		return r.Ledger.Purge(ctx, s.store, r.removal(record.Version), string(standing.Class))
 	}
-	standing.Since, err = r.Ledger.LastAt(ctx, s.store, id)
+	if standing.Since, err = r.Ledger.LastAt(ctx, s.store, id); r.holdsRejection() {
+		// A purge frees the call's name, so a short window starts only when the hold ends.
+		standing.Since = slices.MaxFunc([]time.Time{standing.Since, r.Decision.At.Add(RejectionHold), r.Ledger.HeldUntil}, time.Time.Compare)
+	}
 	return standing, err
 }
 
