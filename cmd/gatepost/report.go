@@ -35,6 +35,9 @@ func reportCommand() *cobra.Command {
 			if cmd.Flags().Changed("html") && page == "" {
 				return errors.New("--html is empty; name a file, or - for standard output")
 			}
+			if err := checkFileName("--html", page, "HTML", ".html", ".htm"); err != nil {
+				return err
+			}
 			r, err := buildReport(cmd, period)
 			switch {
 			case err != nil:
