@@ -23,6 +23,7 @@ type exportFlags struct {
 	filter         export.Filter
 	period         periodFlags
 	format, output string
+	reveal         bool
 }
 
 func auditExportCommand() *cobra.Command {
@@ -31,7 +32,7 @@ func auditExportCommand() *cobra.Command {
 		Use:   "export",
 		Short: "Write the audit record as JSON Lines or CSV",
 		Long: `Write the audit record: who asked, the call, who decided or was refused, each
-edit, and the outcome. Arguments and outputs are not masked.
+edit, and the outcome. What cards mask is masked, unless you give --reveal.
 
 JSON Lines without a filter is a full export, which "audit verify FILE" checks.
 --since and --until select rows. The other filters select whole requests.`,
@@ -44,6 +45,7 @@ JSON Lines without a filter is a full export, which "audit verify FILE" checks.
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "", "`jsonl` or csv (default jsonl, or csv for an output file named *.csv)")
 	flags.StringVarP(&f.output, "output", "o", "", "write to this new `FILE`, which only you can read")
+	flags.BoolVar(&f.reveal, "reveal", false, "include what cards mask, such as passwords and redacted arguments")
 	f.period.register(cmd, "")
 	flags.StringVar(&f.filter.Agent, "agent", "", "only this agent's requests, runs and grants, by `NAME`")
 	flags.StringVar(&f.filter.Tool, "tool", "", "only calls of the tool of this `NAME`")
@@ -59,8 +61,19 @@ func (f exportFlags) options(now time.Time) (o export.Options, err error) {
 		return o, fmt.Errorf("--format: there is no format %.40q; use jsonl or csv", f.format)
 	}
 	o.CSV = f.format == "csv" || f.format == "" && strings.EqualFold(filepath.Ext(f.output), ".csv")
+	if o.CSV {
+		err = checkFileName("--output", f.output, "CSV", ".csv")
+	} else {
+		err = checkFileName("--output", f.output, "JSON Lines", ".jsonl", ".ndjson")
+	}
+	if err != nil && f.format == "" {
+		err = fmt.Errorf("%w, or in .csv for a spreadsheet", err)
+	}
+	if err != nil {
+		return o, err
+	}
 	period, err := f.period.parse(now)
-	o.Filter = f.filter
+	o.Filter, o.Reveal = f.filter, f.reveal
 	if o.Filter.Since = period.Since; f.period.until != "" {
 		o.Filter.Until = period.Until
 	}
@@ -96,6 +109,9 @@ func (f exportFlags) run(cmd *cobra.Command) error {
 	notes := cmd.ErrOrStderr()
 	if f.output != "" || summary.Rows == 0 {
 		fmt.Fprintf(notes, "Wrote %s to %s.\n", figures.Count(summary.Rows, "row"), cmp.Or(f.output, "standard output"))
+	}
+	if summary.Withheld > 0 {
+		fmt.Fprintf(notes, "Withheld what cards mask from %s. --reveal includes it.\n", figures.Count(summary.Withheld, "row"))
 	}
 	if summary.CutCells > 0 {
 		fmt.Fprintf(notes, "Cut and marked %s that a spreadsheet cannot hold. JSON Lines has the whole text.\n", figures.Count(summary.CutCells, "cell"))

@@ -128,6 +128,9 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	fmt.Fprintf(out, "The audit record is intact: %s of %s, under %s. Retention has purged %s.\n",
 		figures.Count(report.Rows, "row"), figures.Count(report.Subjects, "subject"),
 		figures.Count(int(report.Checkpoints), "checkpoint"), figures.Count(report.Purged, "subject"))
+	if report.Withheld > 0 {
+		fmt.Fprintf(out, "Not checked: the content withheld from %s, and the masked text in its place. An export with --reveal has it all.\n", figures.Count(report.Withheld, "row"))
+	}
 	if !report.ExportedAt.IsZero() {
 		fmt.Fprintln(out, "Exported at ", report.ExportedAt.Format(time.RFC3339))
 	}

@@ -59,7 +59,7 @@ func TestRowsChainAndFoldIntoSignedCheckpoints(t *testing.T) {
 		prev = audit.Hash([]byte(text))
 	}
 
-	for _, part := range append(chain.Parts(), "") {
+	for _, part := range []string{"row:1", "row:2", "row:3", ""} {
 		record, err := s.Load(t.Context(), id, chain.Parts()...)
 		check(t, err)
 		record.Parts[part] = []byte(strings.Replace(string(record.Parts[part]), "same", "else", 1))

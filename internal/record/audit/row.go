@@ -66,6 +66,8 @@ type Row struct {
 	// Linked is the other request of a reviewed call and its undo.
 	Linked string `json:"linked,omitempty"`
 
+	// Commitments stand for the fields that are stored apart from the row, by name. See Content.
+	Commitments map[string]string `json:"commitments,omitempty"`
 	// Salt keeps the hash, which is not sealed, from confirming a guess at the row.
 	Salt string `json:"salt"`
 	Prev string `json:"prev,omitempty"`
@@ -86,6 +88,9 @@ func Hash(data []byte) string {
 // Index holds every record that has audit rows, by creation.
 const Index = "all"
 
+// RequestKind is the kind of a request's id. The rows of other subjects hold only Gatepost's own words.
+const RequestKind = "req"
+
 const rowPrefix = "row:"
 
 // RowPart names the part that holds a row.
@@ -98,7 +103,7 @@ func IsRowPart(name string) bool { return strings.HasPrefix(name, rowPrefix) }
 // hash is its Digest. Most rows have none.
 func (r Row) Attachment() string {
 	switch {
-	case r.Digest == "":
+	case r.Digest == "" && r.Commitments["digest"] == "":
 		return ""
 	case r.Type == "requested":
 		return "call"
@@ -136,6 +141,15 @@ func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
 	}
 	for _, row := range rows {
 		row.Subject, row.Seq, row.At, row.Salt, row.Prev = commit.ID, c.Rows+1, now, rand.Text(), c.Tip
+		if store.IsKind(commit.ID, RequestKind) {
+			content, err := row.detach()
+			if err != nil {
+				return err
+			}
+			if content != nil {
+				commit.Parts[ContentPart(row.Seq)] = content
+			}
+		}
 		stored, err := jsonarg.Marshal(row)
 		if err != nil {
 			return err
@@ -148,24 +162,28 @@ func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
 	return nil
 }
 
-// Parts names the parts that hold the chain's rows.
-func (c *Chain) Parts() []string {
-	names := make([]string, c.Rows)
-	for i := range names {
-		names[i] = RowPart(i + 1)
+// Parts names the parts that hold the chain's rows, and those that may hold their contents.
+func (c *Chain) Parts() (names []string) {
+	for seq := 1; seq <= c.Rows; seq++ {
+		names = append(names, RowPart(seq), ContentPart(seq))
 	}
 	return names
 }
 
-// Read returns the rows of a record that was loaded with Parts, and fails if
-// they do not form the chain.
+// Read returns the rows of a record that was loaded with Parts, with their
+// contents, and fails if they do not form the chain.
 func (c *Chain) Read(record store.Record) ([]Row, error) {
 	rows, tip := make([]Row, c.Rows), ""
-	for i, name := range c.Parts() {
-		if err := record.DecodePart(name, &rows[i]); err != nil {
+	for i := range rows {
+		row, name, content := &rows[i], RowPart(i+1), Content{}
+		err := record.DecodePart(name, row)
+		if err == nil && row.Commitments != nil {
+			err = record.DecodePart(ContentPart(i+1), &content)
+		}
+		if err != nil {
 			return nil, err
 		}
-		if rows[i].Prev != tip {
+		if row.Prev != tip || !row.Attach(content) {
 			return nil, broken(record.ID, i+1)
 		}
 		tip = Hash(record.Parts[name])

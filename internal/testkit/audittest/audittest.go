@@ -42,6 +42,7 @@ defaults: {channel: C0APPROVALS, approvers: [U0ANA]}
 rules:
   - {name: lookups, tools: [lookup], risk: read_only}
   - {name: refunds, tools: [refund]}
+  - {name: cards, tools: [unlock], redact: [pin]}
   - {name: tags, tools: [tag], grant_for: 1h}
 `
 

@@ -41,7 +41,7 @@ func cells(row *audit.Row, line *Line, about call) []cell {
 	for i, person := range row.By {
 		by[i] = strings.Join(strings.Fields(person.ID+" "+person.Name+" "+person.Email), " ")
 	}
-	at, hash, unknown := "", "", ""
+	at, hash, unknown := "", line.Hash, ""
 	if line.Kind == KindRow {
 		at, hash = row.At.UTC().Format("2006-01-02T15:04:05.000Z"), audit.Hash(line.Row)
 	}
@@ -60,6 +60,7 @@ func cells(row *audit.Row, line *Line, about call) []cell {
 		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),
 		text("claimant", row.Claimant), text("model", row.Model), text("instructions_hash", row.InstructionsHash),
 		text("policy_hash", row.PolicyHash), text("digest", row.Digest), text("hash", hash),
+		text("withheld", strings.Join(line.Withheld, ", ")),
 	}
 }
 

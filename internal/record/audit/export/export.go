@@ -20,6 +20,8 @@ type Options struct {
 	Filter Filter
 	// CSV is for a spreadsheet. The default is JSON Lines.
 	CSV bool
+	// Reveal includes what cards mask.
+	Reveal bool
 	// Meter counts requests and other subjects.
 	Meter *progress.Meter
 }
@@ -27,6 +29,8 @@ type Options struct {
 // Summary says what an export holds.
 type Summary struct {
 	Rows int
+	// Withheld counts the rows of which anything is masked or left out.
+	Withheld int
 	// Unreadable counts what could not be exported, and FirstError says why the first could not.
 	Unreadable int
 	FirstError string
@@ -36,8 +40,10 @@ type Summary struct {
 
 func (s *Summary) count(line *Line) {
 	switch line.Kind {
-	case KindRow:
-		s.Rows++
+	case KindRow, KindWithheld:
+		if s.Rows++; line.Kind == KindWithheld || line.Withheld != nil {
+			s.Withheld++
+		}
 	case KindUnreadable:
 		if s.Unreadable++; s.Unreadable == 1 {
 			s.FirstError = line.Error
@@ -98,8 +104,8 @@ func writeFull(ctx context.Context, s *store.Store, out io.Writer, o Options, su
 		sum := sha256.New()
 		sum.Write(header.Bytes())
 		lines := encoder(io.MultiWriter(out, sum))
-		err = emitPartition(ctx, s, p, func(line *Line) error {
-			if summary.count(line); line.Kind == KindRow && line.parsed.Seq == 1 {
+		err = emitPartition(ctx, s, p, o.Reveal, func(line *Line) error {
+			if summary.count(line); line.parsed != nil && line.parsed.Seq == 1 {
 				o.Meter.Add(1)
 			}
 			return lines.Encode(line)
@@ -112,8 +118,8 @@ func writeFull(ctx context.Context, s *store.Store, out io.Writer, o Options, su
 	return err
 }
 
-func emitPartition(ctx context.Context, s *store.Store, p store.Partition, emit func(*Line) error) error {
-	log, err := OpenLog(ctx, s, p)
+func emitPartition(ctx context.Context, s *store.Store, p store.Partition, reveal bool, emit func(*Line) error) error {
+	log, err := OpenLog(ctx, s, p, reveal)
 	if err == nil {
 		err = log.Lines(ctx, emit)
 	}

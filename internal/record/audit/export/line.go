@@ -25,6 +25,7 @@ const (
 	KindCheckpoint = "checkpoint"
 	KindPending    = "pending" // the log's entries that no checkpoint holds yet
 	KindRow        = "row"
+	KindWithheld   = "withheld" // a row that holds masked content itself, as its hash alone
 	KindPurge      = "purge"
 	KindUnreadable = "unreadable"
 	KindTrailer    = "trailer"
@@ -45,23 +46,30 @@ type Line struct {
 	Purge   *audit.Purge    `json:"purge,omitempty"`
 
 	// Agent and Tool are set in a selection, which may lack the row that holds the call.
-	Agent  string          `json:"agent,omitempty"`
-	Tool   string          `json:"tool,omitempty"`
-	Row    json.RawMessage `json:"row,omitempty"`
+	Agent string          `json:"agent,omitempty"`
+	Tool  string          `json:"tool,omitempty"`
+	Row   json.RawMessage `json:"row,omitempty"`
+	audit.Content
 	Call   json.RawMessage `json:"call,omitempty"`
 	Args   json.RawMessage `json:"args,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
+	// Withheld names the fields of Content that are masked or left out, and have
+	// no salt. Without its digest, an attachment is masked.
+	Withheld []string `json:"withheld,omitempty"`
 
-	// Subject and Seq name what is unreadable, as far as that is known.
+	// Subject and Seq name what is withheld or unreadable, as far as that is known.
 	Subject string `json:"subject,omitempty"`
 	Seq     int    `json:"seq,omitempty"`
+	Hash    string `json:"hash,omitempty"`
 	Error   string `json:"error,omitempty"`
 
 	Partition *store.Partition `json:"partition,omitempty"`
 	Digest    string           `json:"digest,omitempty"`
 	Signature []byte           `json:"signature,omitempty"`
 
+	// parsed is the row with its content, and call is Call, even where the line is a hash alone.
 	parsed *audit.Row
+	call   json.RawMessage
 }
 
 // ParseRow reads the line's row.
@@ -76,9 +84,28 @@ func (l *Line) ParseRow() (*audit.Row, error) {
 	return l.parsed, nil
 }
 
+// take adds a row's content or its attachment to its line.
+func (l *Line) take(name string, part []byte) error {
+	if partKind(name) != "content" {
+		*l.Attached(name) = part
+		return nil
+	}
+	if json.Unmarshal(part, &l.Content) != nil {
+		return errNotJSON
+	}
+	l.parsed.Attach(l.Content) // verifying reports content that was changed
+	return nil
+}
+
+// partKind is a part's name without its number.
+func partKind(name string) string {
+	kind, _, _ := strings.Cut(name, ":")
+	return kind
+}
+
 // Attached is the field that holds the part with this name.
 func (l *Line) Attached(part string) *json.RawMessage {
-	switch kind, _, _ := strings.Cut(part, ":"); kind {
+	switch partKind(part) {
 	case "call":
 		return &l.Call
 	case "args":

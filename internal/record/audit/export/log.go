@@ -15,12 +15,13 @@ type Log struct {
 	store     *store.Store
 	partition store.Partition
 	end       store.LogTail
+	reveal    bool
 }
 
-// OpenLog fixes the end of a partition's log.
-func OpenLog(ctx context.Context, s *store.Store, p store.Partition) (*Log, error) {
+// OpenLog fixes the end of a partition's log. Its rows are masked unless reveal is set.
+func OpenLog(ctx context.Context, s *store.Store, p store.Partition, reveal bool) (*Log, error) {
 	end, err := s.LogTail(ctx, p, store.WholeLog)
-	return &Log{store: s, partition: p, end: end}, err
+	return &Log{store: s, partition: p, end: end, reveal: reveal}, err
 }
 
 // section is a line that lists entries, and those.
@@ -97,7 +98,7 @@ func (l *Log) emitPage(ctx context.Context, page []section, emit func(*Line) err
 			}
 		}
 	}
-	rows := readRows(l.store, l.partition, wanted)
+	rows := readRows(l.store, l.partition, wanted, l.reveal)
 	for i, s := range page {
 		if err := emit(s.line); err != nil {
 			return err

@@ -1,15 +1,18 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// A group of rows is read before its attachments, and ends at either limit.
+// A group of rows is read before the parts that go with them, and ends at either limit.
 const (
 	groupRows  = 256
 	groupBytes = 4 << 20
@@ -17,81 +20,160 @@ const (
 
 var errNotJSON = errors.New("it is not what Gatepost wrote")
 
-// rowReader reads the rows of one partition's entries in order, with their attachments.
+// rowReader reads the rows of one partition's entries in order, with their contents and attachments.
 type rowReader struct {
 	store     *store.Store
 	partition store.Partition
+	reveal    bool
 	entries   []audit.Entry
 	rows      *store.PartReader
 
-	group       []*Line
-	attachments *store.PartReader
+	group []groupRow
+	parts *store.PartReader
+
+	// masker is that of the last row's subject, unless maskErr says why there is none.
+	masker  masker
+	maskErr error
 }
 
-func readRows(s *store.Store, p store.Partition, entries []audit.Entry) *rowReader {
+// groupRow is a row whose parts are still to be read.
+type groupRow struct {
+	line *Line
+	err  error
+	// subject is set where a new masker is needed.
+	subject *store.Outline
+}
+
+func readRows(s *store.Store, p store.Partition, entries []audit.Entry, reveal bool) *rowReader {
 	refs := make([]store.PartRef, len(entries))
 	for i, entry := range entries {
 		refs[i] = store.PartRef{ID: entry.Subject, Name: audit.RowPart(entry.Seq)}
 	}
-	return &rowReader{store: s, partition: p, entries: entries, rows: s.ReadParts(p, refs)}
+	return &rowReader{store: s, partition: p, reveal: reveal, entries: entries, rows: s.ReadParts(p, refs)}
 }
 
-// next returns the line of the next entry, or nil if its row or attachment is gone.
+// next returns the line of the next entry, or nil if its row or a part that it needs is gone.
 func (r *rowReader) next(ctx context.Context) (*Line, error) {
 	if len(r.group) == 0 {
 		if err := r.readGroup(ctx); err != nil {
 			return nil, err
 		}
 	}
-	line, entry := r.group[0], r.entries[0]
-	r.group[0] = nil // or the group would keep every attachment alive
+	row, entry := r.group[0], r.entries[0]
+	r.group[0] = groupRow{} // or the group would keep every attachment alive
 	r.group, r.entries = r.group[1:], r.entries[1:]
-	if line == nil || line.Kind != KindRow || line.parsed.Attachment() == "" {
-		return line, nil
+	if row.subject != nil {
+		if r.maskErr = r.readMasker(ctx, row.subject); isStoreFailure(r.maskErr) {
+			return nil, r.maskErr
+		}
 	}
-	part, err := r.attachments.Next(ctx)
-	if err == nil && !json.Valid(part) {
-		err = errNotJSON
+	if row.err == nil {
+		row.err = cmp.Or(r.readParts(ctx, ownParts(row.line), row.line.take), r.maskErr)
 	}
-	if err != nil {
-		return lineFor(entry, err)
+	switch {
+	case isStoreFailure(row.err):
+		return nil, row.err
+	case errors.Is(row.err, store.ErrNotFound):
+		return nil, nil
+	case row.err != nil:
+		return unreadable(entry.Subject, entry.Seq, row.err), nil
+	case r.reveal:
+		row.line.call = row.line.Call
+		return row.line, nil
+	default:
+		return r.masker.mask(row.line), nil
 	}
-	*line.Attached(line.parsed.Attachment()) = part
-	return line, nil
+}
+
+func (r *rowReader) readMasker(ctx context.Context, subject *store.Outline) error {
+	var head struct {
+		Gate struct {
+			Redact []string `json:"redact"`
+		} `json:"gate"`
+	}
+	err := cmp.Or(subject.Err, subject.Decode(&head))
+	r.masker = masker{Call: mask.Call{Redact: head.Gate.Redact}}
+	return cmp.Or(r.readParts(ctx, argumentParts(subject), func(name string, part []byte) error {
+		r.masker.learn(name, part)
+		return nil
+	}), err)
+}
+
+// readParts goes on after a part that is gone or damaged, to stay in step with the group.
+func (r *rowReader) readParts(ctx context.Context, names []string, take func(name string, part []byte) error) (first error) {
+	for _, name := range names {
+		part, err := r.parts.Next(ctx)
+		switch {
+		case isStoreFailure(err):
+			return err
+		case err != nil:
+		case !json.Valid(part):
+			err = errNotJSON
+		default:
+			err = take(name, part)
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
 }
 
 func (r *rowReader) readGroup(ctx context.Context) error {
-	var refs []store.PartRef
+	var ids []string
 	for size := 0; size < groupBytes && len(r.group) < min(len(r.entries), groupRows); {
-		entry := r.entries[len(r.group)]
 		stored, err := r.rows.Next(ctx)
+		if isStoreFailure(err) {
+			return err
+		}
 		line := &Line{Kind: KindRow, Row: stored}
-		if size += len(stored); err == nil {
-			if row, malformed := line.ParseRow(); malformed != nil {
-				err = errNotJSON
-			} else if name := row.Attachment(); name != "" {
-				refs = append(refs, store.PartRef{ID: entry.Subject, Name: name})
-			}
+		if _, malformed := line.ParseRow(); err == nil && malformed != nil {
+			err = errNotJSON
 		}
-		if err != nil {
-			if line, err = lineFor(entry, err); err != nil {
-				return err
-			}
+		if !r.reveal {
+			ids = append(ids, r.entries[len(r.group)].Subject)
 		}
-		r.group = append(r.group, line)
+		size, r.group = size+len(stored), append(r.group, groupRow{line: line, err: err})
 	}
-	r.attachments = r.store.ReadParts(r.partition, refs)
+	subjects, err := r.store.Outlines(ctx, slices.Compact(ids)...)
+	if err != nil {
+		return err
+	}
+	var refs []store.PartRef
+	for i, row := range r.group {
+		var names []string
+		if !r.reveal && (i == 0 || r.entries[i].Subject != r.entries[i-1].Subject) {
+			r.group[i].subject, names, subjects = &subjects[0], argumentParts(&subjects[0]), subjects[1:]
+		}
+		if row.err == nil {
+			names = append(names, ownParts(row.line)...)
+		}
+		for _, name := range names {
+			refs = append(refs, store.PartRef{ID: r.entries[i].Subject, Name: name})
+		}
+	}
+	r.parts = r.store.ReadParts(r.partition, refs)
 	return nil
 }
 
-// lineFor returns what stands for a row that failed to read, unless the failure is the store's.
-func lineFor(entry audit.Entry, err error) (*Line, error) {
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return nil, nil
-	case errors.Is(err, store.ErrUnreadable) || errors.Is(err, errNotJSON):
-		return unreadable(entry.Subject, entry.Seq, err), nil
-	default:
-		return nil, err
+// ownParts names a row's content and its attachment, as far as it has them.
+func ownParts(line *Line) (names []string) {
+	if line.parsed.Commitments != nil {
+		names = append(names, audit.ContentPart(line.parsed.Seq))
 	}
+	if name := line.parsed.Attachment(); name != "" {
+		names = append(names, name)
+	}
+	return names
+}
+
+// argumentParts names a request's call and its edits. Without the call, nothing of a request can be masked.
+func argumentParts(subject *store.Outline) []string {
+	if !store.IsKind(subject.ID, audit.RequestKind) {
+		return nil
+	}
+	return append(slices.DeleteFunc(slices.Clone(subject.PartNames), func(name string) bool { return partKind(name) != "args" }), "call")
+}
+
+// isStoreFailure tells an error that ends the export from one about a single record.
+func isStoreFailure(err error) bool {
+	return err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrUnreadable) && !errors.Is(err, errNotJSON)
 }

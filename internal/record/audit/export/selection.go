@@ -55,12 +55,12 @@ func selectRows(ctx context.Context, s *store.Store, o Options, emit func(*Line,
 		if errors.Is(outlines[0].Err, store.ErrNotFound) {
 			return fmt.Errorf("there is no %.40q: check the id; if it was purged, a full export says when", id)
 		}
-		return selectAmong(ctx, s, o.Filter, outlines, emit)
+		return selectAmong(ctx, s, o, outlines, emit)
 	}
 	return EachSubject(ctx, s, nil, func(entries []store.Entry, outlines []store.Outline) (bool, error) {
 		o.Meter.Add(len(entries))
 		more := o.Filter.Until.IsZero() || entries[len(entries)-1].Score.Before(o.Filter.Until)
-		return more, selectAmong(ctx, s, o.Filter, outlines, emit)
+		return more, selectAmong(ctx, s, o, outlines, emit)
 	})
 }
 
@@ -71,7 +71,7 @@ type subject struct {
 	chain     audit.Chain
 }
 
-func selectAmong(ctx context.Context, s *store.Store, filter Filter, outlines []store.Outline, emit func(*Line, call) error) error {
+func selectAmong(ctx context.Context, s *store.Store, o Options, outlines []store.Outline, emit func(*Line, call) error) error {
 	subjects := make([]subject, len(outlines))
 	var entries [store.Partitions][]audit.Entry
 	for i, outline := range outlines {
@@ -87,12 +87,12 @@ func selectAmong(ctx context.Context, s *store.Store, filter Filter, outlines []
 	}
 	var readers [store.Partitions]*rowReader
 	for p := range store.Partition(store.Partitions) {
-		readers[p] = readRows(s, p, entries[p])
+		readers[p] = readRows(s, p, entries[p], o.Reveal)
 	}
 	for _, one := range subjects {
 		lines, err := one.read(ctx, s, readers[one.partition])
 		if err == nil {
-			err = one.emit(lines, filter, emit)
+			err = one.emit(lines, o.Filter, emit)
 		}
 		if err != nil {
 			return err
@@ -116,7 +116,7 @@ func (one subject) read(ctx context.Context, s *store.Store, rows *rowReader) (l
 			return nil, err
 		}
 		if line == nil {
-			incomplete, line = true, unreadable(one.ID, seq, fmt.Errorf("row %d of %s, or its attachment, is missing", seq, one.ID))
+			incomplete, line = true, unreadable(one.ID, seq, fmt.Errorf("row %d of %s, or a part of it, is missing", seq, one.ID))
 		}
 		lines = append(lines, line)
 	}
@@ -133,19 +133,19 @@ func (one subject) emit(lines []*Line, filter Filter, emit func(*Line, call) err
 	var about call
 	var rows []*audit.Row
 	for _, line := range lines {
-		if line.Kind == KindRow {
+		if line.parsed != nil {
 			rows = append(rows, line.parsed)
 		}
 	}
 	// Whatever does not decode is only missing from the columns: the line has it all.
-	if len(lines) > 0 && lines[0].Call != nil {
-		_ = json.Unmarshal(lines[0].Call, &about)
+	if len(lines) > 0 && lines[0].call != nil {
+		_ = json.Unmarshal(lines[0].call, &about)
 	} else if len(rows) > 0 {
 		_ = one.Decode(&about)
 	}
 	selected := filter.selects(about, rows)
 	for _, line := range lines {
-		if line.Kind == KindRow && (!selected || !filter.covers(line.parsed.At)) {
+		if line.parsed != nil && (!selected || !filter.covers(line.parsed.At)) {
 			continue
 		}
 		line.Agent, line.Tool = about.Agent, about.Tool

@@ -31,7 +31,7 @@ func Live(ctx context.Context, s *store.Store, o Options) (Report, error) {
 // and from the records to the log, which finds what was inserted. A commit logs
 // its rows in the same step, so the log's later entries settle every doubt.
 func (p *partition) live(ctx context.Context, s *store.Store) error {
-	log, err := export.OpenLog(ctx, s, p.number)
+	log, err := export.OpenLog(ctx, s, p.number, true)
 	if err != nil {
 		return err
 	}

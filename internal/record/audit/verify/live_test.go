@@ -83,16 +83,18 @@ func TestTamperingInRedisShows(t *testing.T) {
 		// liveOnly is for what an export leaves out.
 		liveOnly bool
 	}{
-		"a row changed with the key":  {func(s scene) { s.rewrite("row:2", "U0ANA", "U0ZED") }, verify.Changed, request, false},
-		"a call changed with the key": {func(s scene) { s.rewrite("call", "40", "41") }, verify.Changed, request, false},
-		"a row inserted with the key": {func(s scene) { s.rewrite("row:9", `"seq":1`, `"seq":9`) }, verify.Inserted, request, true},
-		"a row overwritten":           {func(s scene) { s.do("HSET", s.record, ".row:2", "junk") }, verify.Unreadable, request, false},
-		"a row removed":               {func(s scene) { s.do("HDEL", s.record, ".row:2") }, verify.Removed, request, false},
-		"a call removed":              {func(s scene) { s.do("HDEL", s.record, ".call") }, verify.Removed, request, false},
-		"a record of another type":    {func(s scene) { s.do("SET", s.record, "junk") }, verify.Removed, request, false},
-		"a head put back":             {func(s scene) { s.do("HSET", s.record, "head", s.pending["head"]) }, verify.Inserted, request, true},
-		"a request hidden":            {func(s scene) { s.do("ZREM", s.index, s.id) }, verify.Removed, request, true},
-		"a request postdated":         {func(s scene) { s.do("ZINCRBY", s.index, 86_400_000, s.id) }, verify.Reordered, request, true},
+		"a row changed with the key":     {func(s scene) { s.rewrite("row:2", "U0ANA", "U0ZED") }, verify.Changed, request, false},
+		"a call changed with the key":    {func(s scene) { s.rewrite("call", "40", "41") }, verify.Changed, request, false},
+		"a content changed with the key": {func(s scene) { s.rewrite("content:3", `"digest":"`, `"digest":"x`) }, verify.Changed, request, false},
+		"a content removed":              {func(s scene) { s.do("HDEL", s.record, ".content:3") }, verify.Removed, request, false},
+		"a row inserted with the key":    {func(s scene) { s.rewrite("row:9", `"seq":1`, `"seq":9`) }, verify.Inserted, request, true},
+		"a row overwritten":              {func(s scene) { s.do("HSET", s.record, ".row:2", "junk") }, verify.Unreadable, request, false},
+		"a row removed":                  {func(s scene) { s.do("HDEL", s.record, ".row:2") }, verify.Removed, request, false},
+		"a call removed":                 {func(s scene) { s.do("HDEL", s.record, ".call") }, verify.Removed, request, false},
+		"a record of another type":       {func(s scene) { s.do("SET", s.record, "junk") }, verify.Removed, request, false},
+		"a head put back":                {func(s scene) { s.do("HSET", s.record, "head", s.pending["head"]) }, verify.Inserted, request, true},
+		"a request hidden":               {func(s scene) { s.do("ZREM", s.index, s.id) }, verify.Removed, request, true},
+		"a request postdated":            {func(s scene) { s.do("ZINCRBY", s.index, 86_400_000, s.id) }, verify.Reordered, request, true},
 		"two rows swapped": {func(s scene) {
 			s.do("HSET", s.record, ".row:2", s.do("HGET", s.record, ".row:3"), ".row:3", s.do("HGET", s.record, ".row:2"))
 		}, verify.Unreadable, request, false},

@@ -58,7 +58,7 @@ func (p *partition) take(line *export.Line) {
 		p.report.Pending += len(line.Entries)
 		p.report.BeyondHeads += len(line.Entries)
 		p.open(line.Entries)
-	case line.Kind == export.KindRow:
+	case line.Kind == export.KindRow || line.Kind == export.KindWithheld:
 		p.row(line)
 	case line.Kind == export.KindPurge && line.Purge != nil:
 		p.purge(*line.Purge)
@@ -132,10 +132,15 @@ func (p *partition) close() {
 
 func (p *partition) row(line *export.Line) {
 	p.Meter.Add(1)
-	row, err := line.ParseRow()
-	if err != nil {
-		p.find(Changed, "", "a row is malformed")
-		return
+	row, hash := &audit.Row{Subject: line.Subject, Seq: line.Seq}, line.Hash
+	hashAlone := line.Kind == export.KindWithheld
+	if !hashAlone {
+		var err error
+		if row, err = line.ParseRow(); err != nil {
+			p.find(Changed, "", "a row is malformed")
+			return
+		}
+		hash = audit.Hash(line.Row)
 	}
 	id := rowID{row.Subject, row.Seq}
 	promised, ok := p.promised[id]
@@ -145,16 +150,23 @@ func (p *partition) row(line *export.Line) {
 	}
 	delete(p.promised, id)
 	switch part := row.Attachment(); {
-	case audit.Hash(line.Row) != promised.hash:
+	case hash != promised.hash:
 		p.find(Changed, row.Subject, "row %d is not as it was written", row.Seq)
-	case row.Prev != promised.prev:
+	case !hashAlone && row.Prev != promised.prev:
 		p.find(Changed, row.Subject, "row %d does not follow from the row before it", row.Seq)
-	case part != "" && audit.Hash(*line.Attached(part)) != row.Digest:
+	case !row.Attach(line.Content, line.Withheld...):
+		p.find(Changed, row.Subject, "the content of row %d is not as it was written", row.Seq)
+	case part == "" && len(line.Call)+len(line.Args)+len(line.Output) > 0:
+		p.find(Changed, row.Subject, "row %d has a part that it does not name", row.Seq)
+	case part != "" && row.Digest != "" && audit.Hash(*line.Attached(part)) != row.Digest:
 		p.find(Changed, row.Subject, "the part %q of row %d is not as it was written", part, row.Seq)
 	case promised.place < p.place:
 		p.find(Reordered, row.Subject, "row %d comes after a row that was written later", row.Seq)
 	}
 	p.place = promised.place
+	if hashAlone || len(line.Withheld) > 0 {
+		p.report.Withheld++
+	}
 	if p.report.Rows++; row.Seq == 1 {
 		p.report.Subjects++
 		p.subjects[row.Subject].began = row.At.UnixMilli()
@@ -185,7 +197,7 @@ func (p *partition) end() {
 		case s.missing == s.chain.Rows:
 			p.find(Removed, id, "all of its rows are gone (%d), and retention did not purge it", s.missing)
 		case s.missing > 0:
-			p.find(Removed, id, "row %d or its attachment is gone (%d of %d rows are)", s.firstMissing, s.missing, s.chain.Rows)
+			p.find(Removed, id, "row %d or a part of it is gone (%d of %d rows are)", s.firstMissing, s.missing, s.chain.Rows)
 		}
 	}
 	p.line = line

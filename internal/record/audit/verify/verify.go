@@ -59,6 +59,8 @@ type Report struct {
 	Rows     int `json:"rows"`
 	Subjects int `json:"subjects"`
 	Purged   int `json:"purged"`
+	// Withheld counts the rows of which an export masks or leaves out anything. That much of them is not checked.
+	Withheld int `json:"withheld"`
 	// Pending counts the log's entries that no checkpoint holds yet.
 	Pending int `json:"pending"`
 	// BeyondHeads counts the entries, pending ones too, that none of the heads given stands for.
