@@ -29,11 +29,8 @@ It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the sta
 			if err := checkExec(words, options.Key, cmd.Flags().Changed("key")); err != nil {
 				return fail(cmd, execgate.Usage, err)
 			}
-			lookup, err := config.Environment()
-			if err == nil {
-				options.Client, err = config.LoadClient(lookup)
-			}
-			if err != nil {
+			var err error
+			if options.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
 				return fail(cmd, execgate.Misconfigured, err)
 			}
 			options.Words, options.Stderr = words, cmd.ErrOrStderr()

@@ -30,11 +30,8 @@ whom it acts. The server gets every variable but those that start with GATEPOST_
 			if gateway.Wait < 0 {
 				return errors.New("--wait cannot be negative; use 0s to answer pending at once")
 			}
-			lookup, err := config.Environment()
-			if err != nil {
-				return err
-			}
-			if gateway.Client, err = config.LoadClient(lookup); err != nil {
+			var err error
+			if gateway.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
 			// A client that has gone must not kill us before a result is reported.
