@@ -18,12 +18,13 @@ func execCommand() *cobra.Command {
 		return exitWith(status)
 	}
 	command := &cobra.Command{
-		Use:   "exec [--key K] [--reason R] -- CMD...",
+		Use:   "exec [--key K] [--reason R] [--unpinned FILE] -- CMD...",
 		Short: "Run a command once it is approved",
 		Long: `Run a command once it is approved in Slack, with any edit, and exit with its status.
+If a file that it names changes while it waits, it is cancelled.
 
 It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
-77 rejected, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.`,
+77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, words []string) error {
 			if err := checkExec(words, options.Key, cmd.Flags().Changed("key")); err != nil {
@@ -41,6 +42,7 @@ It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the sta
 	command.Flags().SetInterspersed(false) // what follows the program is the program's
 	command.Flags().StringVar(&options.Key, "key", "", "run at most once for this key, however often it is started")
 	command.Flags().StringVar(&options.Reason, "reason", "", "tell the approvers why")
+	command.Flags().StringArrayVar(&options.Unpinned, "unpinned", nil, "let this `file` change while the call waits (repeatable)")
 	return command
 }
 

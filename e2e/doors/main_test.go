@@ -9,7 +9,7 @@ import (
 
 func TestMain(m *testing.M) { stack.Main(m) }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)

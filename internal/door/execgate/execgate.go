@@ -26,21 +26,31 @@ type Options struct {
 	Key, Reason string
 	// Words are the program and its arguments.
 	Words []string
+	// Unpinned are files that may change while the call waits.
+	Unpinned []string
 	// Stderr takes Gatepost's own lines. The command has the process's streams.
 	Stderr io.Writer
 }
 
-// arguments are what approvers see, and may edit.
+// arguments are what approvers see. They may edit the first two; the others are the pins of a call that waits.
 type arguments struct {
-	Command string `json:"command"`
-	Dir     string `json:"cwd"`
+	Command   string            `json:"command"`
+	Dir       string            `json:"cwd"`
+	Input     string            `json:"stdin,omitempty"`
+	InputNote string            `json:"input,omitempty"`
+	Files     map[string]string `json:"files,omitempty"`
 }
+
+func (a arguments) sameCommand(b arguments) bool { return a.Command == b.Command && a.Dir == b.Dir }
 
 var schema = map[string]any{
 	"type": "object", "required": []string{"command", "cwd"}, "additionalProperties": false,
 	"properties": map[string]any{
 		"command": map[string]any{"type": "string", "pattern": `\S`, "description": "Read as sh reads it."},
 		"cwd":     map[string]any{"type": "string", "minLength": 1, "description": "The directory in which it runs."},
+		"stdin":   map[string]any{"type": "string", "readOnly": true},
+		"input":   map[string]any{"type": "string", "readOnly": true},
+		"files":   map[string]any{"type": "object", "readOnly": true},
 	},
 }
 
@@ -76,44 +86,27 @@ func run(ctx context.Context, o Options, signals *signals, tell *progress) (stat
 	endWatch := watch(stop, signals, contact, tell)
 	defer endWatch()
 
-	ran := false
-	start := func(leased context.Context, approved arguments) (outcome, error) {
-		if endWatch(); leased.Err() != nil {
-			return outcome{}, errors.New("the command was interrupted before it started")
-		}
-		words := o.Words
-		if approved.Command != proposed.Command {
-			words = shellFor(approved.Command)
-		}
-		if approved != proposed {
-			tell.edited(approved)
-		}
-		ran = true
-		if status, err = execute(words, approved.Dir, signals); err != nil {
-			tell.line(err.Error())
-		}
-		return outcomeOf(status)
+	g := &gated{
+		client: client, signals: signals, tell: tell, stop: stop, endWatch: endWatch, asked: proposed,
+		pins: pins{words: o.Words, exempt: o.Unpinned, apiKey: o.Client.APIKey, proposed: proposed},
 	}
-	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, OnChange: tell.onChange(proposed)}
-	for {
-		_, err := gatepost.Do(waiting, client, call, proposed, start)
-		switch refusal, _ := errors.AsType[*gatepost.StatusError](err); {
-		case ran && errors.Is(err, gatepost.ErrUnknown):
-			return status, errors.New("the command failed while Gatepost had lost track of it, so a person must settle its request")
-		case ran:
-			return status, nil
-		case waiting.Err() != nil:
-			return statusOf(context.Cause(waiting))
-		case refusal == nil || refusal.Request.Status != gatepost.Running:
-			return statusOf(err)
-		}
-		// Another process runs this key. What follows in the script must wait for it, and share its fate.
-		tell.waitFor("the process that runs this key")
-		time.Sleep(time.Second)
+	g.pins.stillHashing = func() error {
+		contact.last.Store(new(time.Now())) // this silence is not the service's
+		tell.waitFor("the hash of a large file, which --unpinned would skip")
+		return waiting.Err()
 	}
+	// The first ask makes no request that waits, so a call that is allowed at once is never pinned.
+	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, Create: "unless_pending", OnChange: g.follow(waiting)}
+	if g.missing = findProgram(o.Words[0]); g.missing != nil {
+		if o.Key == "" {
+			return statusOf(g.missing)
+		}
+		call.Create = "never" // the key may have finished while the program was still there
+	}
+	return g.run(waiting, call)
 }
 
-// propose checks that the command could run, before anybody is asked about it.
+// propose checks that approvers could read the command.
 func propose(words []string) (proposed arguments, status int, err error) {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -122,9 +115,14 @@ func propose(words []string) (proposed arguments, status int, err error) {
 	if slices.ContainsFunc(append([]string{dir}, words...), func(word string) bool { return !utf8.ValidString(word) }) {
 		return proposed, Usage, errors.New("the command or its directory is not UTF-8, so approvers could not read what would run")
 	}
-	if _, err := exec.LookPath(words[0]); err != nil {
-		status, err := notStarted(err)
-		return proposed, status, err
-	}
 	return arguments{Command: join(words), Dir: dir}, 0, nil
+}
+
+// findProgram checks that the command could start, before anybody is asked about it.
+func findProgram(name string) error {
+	if _, err := exec.LookPath(name); err != nil {
+		status, err := notStarted(err)
+		return unfit{status, err}
+	}
+	return nil
 }

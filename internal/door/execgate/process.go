@@ -35,9 +35,14 @@ func (s *signals) release() { signal.Stop(s.arrived) }
 
 // execute runs a command to its end, and returns its status as a shell would.
 // Not even a lost lease stops it, since half a deployment is worse than a late result.
-func execute(words []string, dir string, signals *signals) (status int, err error) {
+func execute(words []string, dir string, in input, signals *signals, tell *progress) (status int, err error) {
+	stdin, done, err := in.open(tell)
+	if err != nil {
+		return notStarted(err)
+	}
+	defer done()
 	command := exec.Command(words[0], words[1:]...)
-	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, stdin, os.Stdout, os.Stderr
 	command.Env = slices.DeleteFunc(command.Environ(), holdsAPIKey)
 	if err := command.Start(); err != nil {
 		return notStarted(err)

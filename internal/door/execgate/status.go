@@ -46,6 +46,12 @@ func (i interruption) Error() string {
 	return fmt.Sprintf("the wait ended on a signal (%v), and the command did not run here", syscall.Signal(i))
 }
 
+// unfit is why the command cannot start here, whatever approvers say.
+type unfit struct {
+	status int
+	error
+}
+
 // statusOf turns the reason why the command did not run here into an exit status and an explanation.
 func statusOf(err error) (int, error) {
 	if err == nil || errors.Is(err, gatepost.ErrNoOutput) {
@@ -53,6 +59,12 @@ func statusOf(err error) (int, error) {
 	}
 	if signal, ok := errors.AsType[interruption](err); ok {
 		return signalled + int(signal), err
+	}
+	if _, ok := errors.AsType[changed](err); ok {
+		return Rejected, err
+	}
+	if failure, ok := errors.AsType[unfit](err); ok {
+		return failure.status, err
 	}
 	if refusal, ok := errors.AsType[*gatepost.StatusError](err); ok {
 		return statusOfRequest(refusal), err

@@ -3,8 +3,10 @@
 package execgate
 
 import (
+	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,4 +27,17 @@ func fromTerminal(arrived os.Signal) bool {
 	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
 	own, _ := unix.Getpgid(0)
 	return err == nil && foreground == own
+}
+
+// inputArrives reports whether standard input has more, or ends, before the deadline.
+func inputArrives(deadline time.Time) bool { return poll(unix.POLLIN, deadline) }
+
+func poll(events int16, deadline time.Time) bool {
+	for time.Now().Before(deadline) {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: 0, Events: events}}, int(time.Until(deadline).Abs().Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return ready > 0
+		}
+	}
+	return false
 }
