@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +15,11 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
-// batchSize is how many requests one card holds.
-const batchSize = 8
+const (
+	// batchSize is how many requests one card holds.
+	batchSize        = 8
+	maxMessageBlocks = 50
+)
 
 // detail is how much a batch's card says about one request.
 type detail struct {
@@ -25,7 +29,7 @@ type detail struct {
 
 // details run from the fullest to a name and buttons. The extras are the rule's
 // title, a divider, the fine print and the grant button.
-var details = []detail{{1500, true}, {700, true}, {700, false}, {400, false}, {200, false}, {100, false}, {0, false}}
+var details = []detail{{roomiest, true}, {700, true}, {700, false}, {400, false}, {200, false}, {100, false}, {0, false}}
 
 // BatchCard shows up to 8 requests of one batch, each with its own state and
 // controls. The address of the card tells which of them have moved off it; it
@@ -35,12 +39,23 @@ func BatchCard(requests []*approvals.Request, card approvals.Message, mentions M
 		return Plain("These requests are no longer kept.")
 	}
 	b := newBatch(requests[:min(len(requests), batchSize)], card, mentions)
+	// How much is said of each request is settled before any vote, so that a decision moves no row.
+	const spareBytes = 100
+	b.fit(messageBytes - spareBytes)
+	for i := range b.items {
+		b.items[i].shown = b.items[i].now.Request
+	}
+	b.closed = !slices.ContainsFunc(b.items, batchItem.waits)
+	return b.fit(messageBytes)
+}
+
+func (b *batch) fit(limit int) Message {
 	for i := range b.items {
 		b.draw(&b.items[i])
 	}
 	for {
 		message := b.message()
-		if kit.Size(message.Blocks) <= messageBytes || !b.shrink() {
+		if kit.Size(message.Blocks) <= limit && len(message.Blocks) <= maxMessageBlocks || !b.shrink() {
 			return message
 		}
 	}
@@ -54,10 +69,14 @@ type batch struct {
 	sharedReason bool
 	// bare leaves out everything but names and buttons.
 	bare bool
+	// closed means that nothing waits, so that no row need keep its height.
+	closed bool
 }
 
 type batchItem struct {
 	entry
+	// shown is the state to draw: the entry's own while measuring, and then the present one.
+	shown  *approvals.Request
 	number int
 	moved  bool
 	detail int // an index of details
@@ -66,14 +85,35 @@ type batchItem struct {
 	whole  bool
 }
 
+func (item batchItem) waits() bool { return isOpen(item.shown) && !item.moved }
+
+// visible finds what is blanked out of a request that has moved.
+var visible = regexp.MustCompile(`\S`)
+
 func newBatch(requests []*approvals.Request, card approvals.Message, mentions Mentions) *batch {
 	b := &batch{mentions: mentions}
 	for i, r := range requests {
 		left := func(c approvals.Card) bool { return c.Message == card && c.Moved }
-		b.items = append(b.items, batchItem{entry: newEntry(r), number: i + 1, moved: len(r.Mates) == 0 || slices.ContainsFunc(r.Cards, left)})
+		moved := len(r.Mates) == 0 || slices.ContainsFunc(r.Cards, left)
+		if moved {
+			unedited := *r
+			unedited.Edited, unedited.Editors = nil, nil
+			r = &unedited
+		}
+		e := newEntry(r)
+		b.items = append(b.items, batchItem{entry: e, shown: e.Request, number: i + 1, moved: moved})
 	}
 	b.first = b.items[0].entry
 	b.sharedReason = !slices.ContainsFunc(b.items, func(item batchItem) bool { return item.reason != b.first.reason })
+	for i := range b.items {
+		if item := &b.items[i]; item.moved {
+			// Its values are now another audience's, so only their shape holds the row's place.
+			item.call = new(*item.call)
+			for _, text := range []*string{&item.outline, &item.meta, &item.headline, &item.reason} {
+				*text = visible.ReplaceAllString(*text, "-")
+			}
+		}
+	}
 	return b
 }
 
@@ -82,7 +122,7 @@ func newBatch(requests []*approvals.Request, card approvals.Message, mentions Me
 func (b *batch) shrink() bool {
 	var largest *batchItem
 	weight := func(item *batchItem) int {
-		if isOpen(item.Request) && !details[item.detail].extra {
+		if isOpen(item.shown) && !details[item.detail].extra {
 			return kit.Size(item.blocks)
 		}
 		return kit.Size(item.blocks) + messageBytes
@@ -108,18 +148,35 @@ func (b *batch) shrink() bool {
 }
 
 func (b *batch) draw(item *batchItem) {
-	number, s := strconv.Itoa(item.number)+". ", standingOf(item.Request)
-	if item.moved || b.bare {
-		item.whole = false
-		if item.moved {
-			item.blocks = kit.Text(number + shortName(item.Tool) + " · ↪️ Moved to other approvers").Blocks()
-		} else {
-			item.blocks = append(kit.Text(number+shortName(item.Tool)+" · "+s.label).Blocks(), actions(buttons(item.Request, false, false)...)...)
-		}
-		return
+	r, state := item.shown, stateLine(item.shown)
+	if item.moved {
+		r, state = nil, "↪️ Moved to other approvers"
+	} else if b.closed {
+		state = standingOf(r).icon + " " + standingOf(r).String()
 	}
-
+	var rich kit.Rich
+	rich.Line(kit.Text(strconv.Itoa(item.number) + ". " + state))
+	if b.bare {
+		rich.Line(kit.Text(shortName(item.Tool)))
+	}
 	d := details[item.detail]
+	item.whole = !b.bare && b.drawItem(&rich, item, d)
+	var foot []slack.Block
+	if !b.closed {
+		foot = item.controls(r, item.waits(), item.whole, d.extra)
+	} else if !item.moved && !b.bare {
+		// These take about the buttons' room, so that the next card does not slide up either.
+		item.now.drawEvents(&rich, d.room/2)
+		foot = append(foot, kit.SmallMarkup(timeMarkup(r)))
+	}
+	item.blocks = append(rich.Blocks(), foot...)
+	if d.extra {
+		item.blocks = append(item.blocks, kit.Small(finePrint(item.Request)))
+	}
+}
+
+// drawItem adds what no decision changes, and reports whether that is the whole call.
+func (b *batch) drawItem(to *kit.Rich, item *batchItem, d detail) (whole bool) {
 	budget := max(min(d.room, nameBytes), shortNameBytes)
 	name, named := target(item.Request, budget)
 	if item.Agent != b.first.Agent {
@@ -128,31 +185,20 @@ func (b *batch) draw(item *batchItem) {
 	if item.Requester != b.first.Requester && item.Requester != "" {
 		name = name.Then(claimedRequester(item.Request)) // one card pings one requester
 	}
-	state := s.icon + " " + s.String()
-	if item.Status == approvals.Pending {
-		state = strings.ReplaceAll(riskMarkup(item.Request), "*", "")
+	if risk := strings.ReplaceAll(riskMarkup(item.Request), "*", ""); risk != "" {
+		name = name.Text(" · " + risk)
 	}
-	if state != "" {
-		name = name.Text(" · " + state)
-	}
-	var rich kit.Rich
-	if d.extra && item.headline != "" {
-		rich.Line(kit.Bold(number + item.headline)).Line(name)
-	} else {
-		rich.Line(kit.Text(number).Then(name))
-	}
-	item.whole = item.drawOutline(&rich, d.room) && named
-	if !b.sharedReason {
-		reason, whole := kit.Excerpt(item.reason, d.room, proseLines)
-		rich.Quote(reason)
-		item.whole = item.whole && whole
-	}
-	item.drawHistory(&rich, d.room/2)
-	item.whole = item.whole && b.drawShared(new(kit.Rich))
-	item.blocks = append(rich.Blocks(), actions(buttons(item.Request, item.whole, d.extra)...)...)
 	if d.extra {
-		item.blocks = append(item.blocks, kit.Small(finePrint(item.Request)))
+		to.Line(kit.Bold(item.headline))
 	}
+	ownReason := func(to *kit.Rich, room int) bool {
+		reason, whole := kit.Excerpt(item.reason, room, proseLines)
+		if !b.sharedReason {
+			to.Quote(reason)
+		}
+		return whole || b.sharedReason
+	}
+	return all(named, item.drawCall(to.Line(name), d.room, ownReason), b.drawShared(new(kit.Rich)))
 }
 
 // drawShared adds what the requests have in common, and reports whether it fits.
@@ -168,8 +214,8 @@ func (b *batch) message() Message {
 	var tools []string
 	var body []slack.Block
 	for _, item := range b.items {
-		if isOpen(item.Request) && !item.moved {
-			open = append(open, item.Request)
+		if item.waits() {
+			open = append(open, item.shown)
 		}
 		tools = append(tools, shortName(item.Tool))
 		if item.number == 1 || !b.bare && details[item.detail].extra {
@@ -178,7 +224,7 @@ func (b *batch) message() Message {
 		body = append(body, item.blocks...)
 	}
 
-	var shared kit.Rich
+	var shared, footer kit.Rich
 	if !b.bare {
 		b.drawShared(&shared)
 	}
@@ -187,16 +233,16 @@ func (b *batch) message() Message {
 	if len(open) > 0 {
 		var waiting kit.Line
 		if waiting, pings = b.mentions.waitingFor(open...); !b.bare {
-			shared.Line(waiting)
+			footer.Line(waiting) // below the buttons, since its length changes with the votes
 		}
 		title = shortName(b.first.Agent) + " wants to run " + figures.Count(len(b.items), "call")
 		lead = fmt.Sprintf("%d of %d waiting for a decision", len(open), len(b.items))
-		status, deadline = "⏳ *"+lead+"*", deadlineMarkup(slices.MinFunc(open, byDeadline))
+		status, deadline = "⏳ *"+lead+"*", timeMarkup(slices.MinFunc(open, byDeadline))
 	}
 	return Message{
 		Text: lead + ": " + kit.Push(title+" ("+strings.Join(slices.Compact(tools), ", ")+")", 2*pushBytes) + "." + pings,
 		Blocks: slices.Concat(
-			[]slack.Block{kit.Header(title)}, statusBlocks(status, deadline), shared.Blocks(), body, b.approveAll(len(open)),
+			[]slack.Block{kit.Header(title)}, statusBlocks(status, deadline), shared.Blocks(), body, b.approveAll(), footer.Blocks(),
 		),
 	}
 }
@@ -210,21 +256,32 @@ func byDeadline(a, b *approvals.Request) int {
 }
 
 // approveAll covers the requests that one unconfirmed click could approve singly.
-func (b *batch) approveAll(open int) []slack.Block {
-	all := Control{Verb: ApproveAll}
-	var numbers []string
+// Like a row, it keeps its place for as long as anything waits.
+func (b *batch) approveAll() []slack.Block {
+	control := Control{Verb: ApproveAll}
+	var leftOut []string
+	offered := false
 	for _, item := range b.items {
-		if item.whole && approvable(item.Request) && item.Gate.Risk != policy.HighStakes && !item.Gate.RequireReason {
-			all.Items = append(all.Items, Item{item.ID, item.Revision})
-			numbers = append(numbers, strconv.Itoa(item.number))
+		switch {
+		case item.moved:
+		case !item.whole || !approvable(item.Request) || item.Gate.Risk == policy.HighStakes || item.Gate.RequireReason:
+			leftOut = append(leftOut, strconv.Itoa(item.number))
+		default:
+			if offered = true; approvable(item.shown) {
+				control.Items = append(control.Items, Item{item.ID, item.Revision})
+			}
 		}
 	}
-	if len(all.Items) == 0 || open < 2 {
+	if !offered || len(b.items) < 2 || b.closed {
 		return nil
 	}
-	blocks := append([]slack.Block{slack.NewDividerBlock()}, actions(all.button("Approve all").WithStyle(slack.StylePrimary))...)
-	if len(all.Items) < open {
-		blocks = append(blocks, kit.Small("Approve all covers only "+strings.Join(numbers, ", ")+". The others need a decision of their own."))
+	button := idleButton("—")
+	if len(control.Items) > 0 {
+		button = control.button("Approve all").WithStyle(slack.StylePrimary)
+	}
+	blocks := append([]slack.Block{slack.NewDividerBlock()}, actions(button)...)
+	if len(leftOut) > 0 {
+		blocks = append(blocks, kit.Small("Approve all leaves out "+strings.Join(leftOut, ", ")+". Each takes a decision of its own."))
 	}
 	return blocks
 }

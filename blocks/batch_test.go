@@ -42,8 +42,8 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}, {requests[7].ID, 2}}))
-	s.shows(t, "covers only 1, 8", "Rejected by Ada Example", "6. refund · ↪️ Moved", "7. refund · ↪️ Moved")
-	s.hides(t, "gone", requests[5].ID, requests[6].ID)
+	s.shows(t, "leaves out 2, 3, 4.", "Rejected by Ada Example", "6. ↪️ Moved", "7. ↪️ Moved")
+	s.hides(t, "gone", requests[5].ID+"/", requests[6].ID+"/")
 }
 
 func TestADecidedBatchHasNoButtons(t *testing.T) {

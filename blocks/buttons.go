@@ -19,6 +19,11 @@ func (c Control) button(label string) *slack.ButtonBlockElement {
 	return slack.NewButtonBlockElement(c.name(), c.value(), kit.Label(label))
 }
 
+// idleButton holds a button's place. It has no value, so a click on it does nothing.
+func idleButton(label string) *slack.ButtonBlockElement {
+	return slack.NewButtonBlockElement("idle", "", kit.Label(label))
+}
+
 // actions puts buttons in a row, or returns nothing if there are none.
 func actions(buttons ...*slack.ButtonBlockElement) []slack.Block {
 	if len(buttons) == 0 {

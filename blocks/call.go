@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,6 +19,8 @@ const (
 	shortNameBytes = 60
 	headlineBytes  = 300
 	proseLines     = 12
+	// metaName has spaces, so that an argument of that name would be shown in quotes.
+	metaName = "Also sent to the tool"
 )
 
 // call is a request whose text has been masked, once, for drawing.
@@ -26,8 +29,10 @@ type call struct {
 	arguments []sheet.Argument
 	// reviewed are the arguments of the call that an undo takes back.
 	reviewed []sheet.Argument
-	changes  []sheet.Change
-	echoes   mask.Echoes
+	// meta is the call's Meta as an outline, or "".
+	meta    string
+	changes []sheet.Change
+	echoes  mask.Echoes
 	// headline is the rule's title, or "".
 	headline string
 	reason   string
@@ -37,22 +42,19 @@ type call struct {
 
 func prepare(r *approvals.Request) *call {
 	c := &call{Request: r, arguments: sheet.Arguments(r.CurrentArgs(), r.Gate.Redact)}
-	var values []*mask.Value
-	for _, argument := range c.arguments {
-		values = append(values, argument.Masked)
-	}
+	var original []sheet.Argument
 	if r.Edited != nil {
-		original := sheet.Arguments(r.Args, r.Gate.Redact)
+		original = sheet.Arguments(r.Args, r.Gate.Redact)
 		c.changes = sheet.Changes(original, c.arguments)
-		for _, argument := range original {
-			values = append(values, argument.Masked)
-		}
 	}
 	if r.Undoes != nil {
 		c.reviewed = sheet.Arguments(r.Undoes.Args, r.Gate.Redact)
-		for _, argument := range c.reviewed {
-			values = append(values, argument.Masked)
-		}
+	}
+	meta := sheet.Arguments(r.Meta, r.Gate.Redact)
+	c.meta = sheet.Compact(meta)
+	var values []*mask.Value
+	for _, argument := range slices.Concat(c.arguments, original, c.reviewed, meta) {
+		values = append(values, argument.Masked)
 	}
 	c.echoes = mask.EchoesOf(values)
 	c.reason = c.prose(r.Reason)
@@ -115,6 +117,15 @@ func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {
 	excerpt, whole := kit.Excerpt(c.reason, budget, proseLines)
 	if excerpt != "" {
 		to.Line(kit.Text("The agent's reason:")).Quote(excerpt)
+	}
+	return whole
+}
+
+// drawMeta adds what the tool gets beside its arguments, and reports whether all of it fits in budget.
+func (c *call) drawMeta(to *kit.Rich, budget int) (whole bool) {
+	excerpt, whole := kit.Excerpt(c.meta, budget, entryLines)
+	if excerpt != "" {
+		sheet.Row{Name: metaName, Note: "cannot be changed", Value: excerpt, Boxed: true}.Draw(to)
 	}
 	return whole
 }

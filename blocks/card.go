@@ -27,9 +27,10 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 	for _, room := range rooms {
 		var body, reason, history kit.Rich
 		who, named := identity(c.Request, nameBytes)
-		listed := c.drawArguments(&body, room.arguments)
-		whole = c.drawReason(&reason, room.text) && listed && named
-		c.drawHistory(&history, room.text)
+		whole = all(named, c.drawArguments(&body, room.arguments), c.drawMeta(&body, room.text),
+			c.drawReason(&reason, room.text), c.drawEdits(&history, room.text))
+		c.drawEvents(&history, room.text)
+		c.drawCautions(&history, room.text)
 		history.Line(waiting)
 		var choices []*slack.ButtonBlockElement
 		if whole {
@@ -52,6 +53,20 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 		}
 	}
 	return FallbackCard(c.Request), false
+}
+
+// all is && for parts that must each be drawn, whether or not the earlier ones fit.
+func all(fit ...bool) bool { return !slices.Contains(fit, false) }
+
+// Fits reports whether a card or a row can show the whole request. If neither
+// can, only Review approves it, whatever button is sent.
+func Fits(r *approvals.Request) bool {
+	e := newEntry(r)
+	if _, named := identity(r, nameBytes); named && e.drawCall(new(kit.Rich), roomiest, e.drawReason) {
+		return true
+	}
+	_, whole := e.now.card(nil, messageBytes)
+	return whole
 }
 
 func omission(r *approvals.Request, whole bool) string {

@@ -32,6 +32,7 @@ const (
 	OpenRespond Verb = "respond"
 	TurnPage    Verb = "page"    // within an open Review modal
 	OpenReading Verb = "reading" // a Page of what the agent had read
+	Refresh     Verb = "refresh" // list the Home tab anew
 )
 
 // The verbs of modals. A Review modal is SubmitReview for a pending request, and
@@ -47,7 +48,7 @@ const (
 var (
 	buttonVerbs = []Verb{
 		Approve, ApproveAndGrant, ApproveAll, SettleRan, SettleFailed, Retry, Revoke,
-		OpenReview, OpenEdit, OpenReject, OpenRespond, TurnPage, Keep, Choose, OpenReading,
+		OpenReview, OpenEdit, OpenReject, OpenRespond, TurnPage, Keep, Choose, OpenReading, Refresh,
 	}
 	modalVerbs = []Verb{SubmitReview, SubmitRetry, SubmitEdit, SubmitReject, SubmitRespond}
 )
@@ -66,10 +67,10 @@ type Control struct {
 	GrantID string
 }
 
-// Item is one request that Approve all covers.
+// Item is one request that Approve all covers, or that a Home tab lists.
 type Item struct {
-	RequestID string
-	Revision  int
+	RequestID string `json:"id"`
+	Revision  int    `json:"revision"`
 }
 
 // ErrNotControl means that a button or a modal was not drawn by this package, or
@@ -83,6 +84,7 @@ var ErrNotControl = errors.New("not a control of this release of Gatepost")
 //	value, private_metadata   ID/REVISION/ATTEMPTS/PAGE
 //	  for approve_all         ID/REVISION,ID/REVISION,…
 //	  for revoke              GRANT
+//	  for refresh             refresh
 //
 // Ids are escaped as segments of a URL's path.
 const (
@@ -101,6 +103,8 @@ func (c Control) name() string {
 
 func (c Control) value() string {
 	switch c.Verb {
+	case Refresh:
+		return string(Refresh)
 	case Revoke:
 		return url.PathEscape(c.GrantID)
 	case ApproveAll:
@@ -141,6 +145,8 @@ func parseControl(name, value string, verbs []Verb) (Control, error) {
 	}
 	var ok bool
 	switch c.Verb {
+	case Refresh:
+		ok = true
 	case Revoke:
 		c.GrantID, ok = splitTarget(value)
 	case ApproveAll:

@@ -7,8 +7,9 @@
 // It is within Slack's limits. What does not fit is counted, and is offered in
 // full by [ReviewModal].
 //
-// A control that approves stands beside all of the arguments, marked masks
-// aside. Otherwise Review takes its place.
+// A control that approves stands beside all of the call and of its edits,
+// marked masks aside. Otherwise Review takes its place, and approves only from
+// its last page.
 //
 // An agent's text stays text. It is never placed in mrkdwn blocks, and is made
 // inert in a message's top-level text. Credentials and redacted arguments are

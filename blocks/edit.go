@@ -16,27 +16,27 @@ import (
 // errorBytes bounds what is shown beside one input.
 const errorBytes = 500
 
-// editForm returns the form, and whether the modal around it shows the whole call.
-func editForm(r *approvals.Request) (f *form.Form, complete bool) {
+const saveAndApprove = "Save and approve"
+
+func editForm(r *approvals.Request) *form.Form {
 	if lines, ok := planAsLines(r); ok {
-		f = form.Lines(lines, r.Gate)
-	} else {
-		f = form.New(r.CurrentArgs(), r.Schema, r.Gate)
+		return form.Lines(lines, r.Gate)
 	}
-	_, named := identity(r, nameBytes)
-	return f, f.Complete && named
+	return form.New(r.CurrentArgs(), r.Schema, r.Gate)
 }
 
 // EditModal has one input for each argument that may be changed or added, and
 // shows the others.
 func EditModal(r *approvals.Request) slack.ModalViewRequest {
-	f, complete := editForm(r)
-	submit, effect := "Save and approve", "Saving counts as your approval, if you may approve the result."
-	if !complete {
+	c, f := prepare(r), editForm(r)
+	var edits, meta kit.Rich
+	_, named := identity(r, nameBytes)
+	submit, effect := saveAndApprove, "Saving counts as your approval, if you may approve the result."
+	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxText-100)) {
 		submit, effect = "Save and review", "This form cannot show everything, so saving does not approve."
 	}
 	return controlOf(r, SubmitEdit).modal("Edit", submit, slices.Concat(
-		prepare(r).modalHead(), f.Blocks,
+		c.modalHead(), edits.Blocks(), f.Blocks, meta.Blocks(),
 		[]slack.Block{slack.NewDividerBlock(), reasonInput(r, "Why you changed it."), kit.Small(effect)},
 	))
 }
@@ -45,8 +45,7 @@ func EditModal(r *approvals.Request) slack.ModalViewRequest {
 // its errors by block id. Arguments that were not changed keep their exact bytes,
 // and masks give way to what they hid.
 func ReadEdit(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
-	f, complete := editForm(r)
-	args, problems := f.Read(valuesOf(state))
+	args, problems := editForm(r).Read(valuesOf(state))
 	submission, reasonProblem := readReason(r, state)
 	if problems == nil {
 		problems = reasonProblem
@@ -61,15 +60,18 @@ func ReadEdit(r *approvals.Request, state *slack.ViewState) (Submission, map[str
 	} else if ok {
 		args = planFromLines(args)
 	}
-	submission.Args, submission.Complete = args, complete
+	submission.Args, submission.Complete = args, EditModal(r).Submit.Text == saveAndApprove
 	return submission, nil
 }
+
+// OffersApproval reports whether an Edit form said that saving approves. The
+// policy or the release may have changed since, and with it what would fit.
+func (s Shown) OffersApproval() bool { return s.Submit == saveAndApprove }
 
 // EditErrors turns errors by top-level argument name, with "" for the whole, into
 // errors by block id. One whose argument has no input goes below the last input.
 func EditErrors(r *approvals.Request, byArgument map[string]string) map[string]string {
-	f, _ := editForm(r)
-	return prepare(r).errorsOn(f, reasonBlock, byArgument)
+	return prepare(r).errorsOn(editForm(r), reasonBlock, byArgument)
 }
 
 func (c *call) errorsOn(f *form.Form, lastBlock string, byArgument map[string]string) map[string]string {

@@ -1,27 +1,90 @@
 package blocks
 
 import (
+	"cmp"
+	"slices"
+
+	"github.com/slack-go/slack"
+
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
 )
 
-const entryLines = 16
+const (
+	entryLines = 16
+	// roomiest is the greatest Cost of an entry's arguments, and of each other text in it.
+	roomiest = 1500
+	// A phone has room on one line for this many bytes of text, or this many short buttons.
+	lineBytes      = 32
+	buttonsPerLine = 3
+)
 
-// entry is a call as one of several, on a batch's card or in the inbox.
+// entry is a call as one row of a list, on a batch's card or in the inbox.
+//
+// A row keeps its height when it is decided, or a second tap would land on the
+// next row's Approve. So it is drawn from the request as it was before any vote,
+// and only one line and the buttons' labels follow the request as it is now.
 type entry struct {
 	*call
+	now     *call
 	outline string
 }
 
 func newEntry(r *approvals.Request) entry {
-	c := prepare(r)
-	return entry{c, sheet.Compact(c.arguments)}
+	now := prepare(r)
+	undecided, asked := *r, *now
+	undecided.Status, undecided.Deadline = approvals.Pending, r.CreatedAt
+	undecided.Votes, undecided.Stage, undecided.Level, undecided.Attempts = nil, 0, 0, 0
+	undecided.Decision, undecided.Result, undecided.Note = nil, nil, ""
+	asked.Request = &undecided
+	return entry{&asked, now, sheet.Compact(now.arguments)}
 }
 
-// drawOutline adds the arguments in one box, and reports whether they fit in room.
-func (e entry) drawOutline(to *kit.Rich, room int) (whole bool) {
-	excerpt, whole := kit.Excerpt(e.outline, room, entryLines)
+// drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in room.
+func (e entry) drawCall(to *kit.Rich, room int, drawReason func(*kit.Rich, int) bool) (whole bool) {
+	excerpt, listed := kit.Excerpt(e.outline, room, entryLines)
 	to.Box(excerpt)
+	whole = all(listed, e.drawMeta(to, room), drawReason(to, room), e.drawEdits(to, room))
+	e.drawCautions(to, room/2)
 	return whole
+}
+
+// stateLine says where a request stands, on one line of a phone.
+func stateLine(r *approvals.Request) string {
+	s := standingOf(r)
+	switch votes := progress(r).String(); {
+	case r.Status == approvals.Unknown:
+		s.label = "Unknown: a rerun may do it twice"
+	case r.Status == approvals.Pending && r.Level > 0:
+		s.label = joinPresent(": ", "Escalated", votes)
+	case r.Status == approvals.Pending && votes != "":
+		s.label = votes
+	}
+	return s.icon + " " + kit.Clip(s.label, lineBytes)
+}
+
+// buttonLines puts a request's buttons on lines that a phone does not wrap.
+func buttonLines(r *approvals.Request, whole, extras bool) [][]*slack.ButtonBlockElement {
+	main := buttons(r, whole, false)
+	return slices.AppendSeq(slices.Collect(slices.Chunk(main, buttonsPerLine)), slices.Chunk(buttons(r, whole, extras)[len(main):], 1))
+}
+
+// controls are the buttons of r, or its outcome if it does not wait for the
+// reader, on as many lines as the entry had before any vote. r may be nil.
+func (e entry) controls(r *approvals.Request, waits, whole, extras bool) (blocks []slack.Block) {
+	var lines [][]*slack.ButtonBlockElement
+	if waits {
+		lines = buttonLines(r, whole, extras)
+	} else if r != nil {
+		outcome := kit.Clip(cmp.Or(verdict(r).String(), "Details"), maxChoiceLabel)
+		lines = append(lines, []*slack.ButtonBlockElement{controlOf(r, OpenReview).button(outcome)})
+	}
+	for _, line := range lines {
+		blocks = append(blocks, actions(line...)...)
+	}
+	for range len(buttonLines(e.Request, whole, extras)) - len(lines) {
+		blocks = append(blocks, actions(idleButton("—"))...)
+	}
+	return blocks
 }

@@ -138,6 +138,14 @@ func batchOf(requests ...*approvals.Request) []*approvals.Request {
 	return requests
 }
 
+// rowsOf is a freshly opened inbox's rows.
+func rowsOf(requests ...*approvals.Request) (rows []blocks.Row) {
+	for _, r := range requests {
+		rows = append(rows, blocks.Row{Item: blocks.Item{RequestID: r.ID, Revision: r.Revision}, Request: r, Waits: r.Open()})
+	}
+	return rows
+}
+
 func encode(t tester, v any) json.RawMessage {
 	t.Helper()
 	encoded, err := json.Marshal(v)
@@ -196,7 +204,7 @@ func screens(t tester, r *approvals.Request) []screen {
 		message(t, blocks.Nudge(one)), message(t, blocks.Digest(one, 3)), message(t, blocks.Pending(one, 1)), message(t, blocks.Grants(grants)),
 		view(t, blocks.ReviewModal(r, 0)), view(t, blocks.EditModal(r)), view(t, blocks.RejectModal(r)), view(t, blocks.RespondModal(r)),
 		view(t, blocks.ReadingModal(r, 0)),
-		view(t, blocks.Home(blocks.Inbox{Waiting: one, Recent: one, Grants: grants, Frozen: []string{r.Agent}})),
+		view(t, blocks.Home(blocks.Inbox{Rows: rowsOf(r), Recent: one, Grants: grants, Frozen: []string{r.Agent}})),
 	}
 	for _, kind := range noticeKinds {
 		all = append(all, message(t, blocks.Notice(r, kind, known)))
@@ -216,6 +224,9 @@ func (s screen) controls(t tester) []blocks.Control {
 	t.Helper()
 	var controls []blocks.Control
 	for _, button := range blockkit.Buttons(s.blocks) {
+		if button.Value == "" {
+			continue // it only holds a place
+		}
 		control, err := blocks.ParseButton(button.ActionID, button.Value)
 		if err != nil {
 			t.Fatalf("the button %+v: %v", button, err)

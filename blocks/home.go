@@ -1,7 +1,9 @@
 package blocks
 
 import (
+	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -11,57 +13,94 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
-// With 4 blocks for a waiting request and 2 for the others, these keep the Home
-// tab within Slack's 100.
+// These keep the Home tab within Slack's 100 blocks. A grant or a recent request takes 2.
 const (
-	homeWaiting = 15
-	homeGrants  = 8
-	homeRecent  = 7
-	homeFrozen  = 10
+	homeRowBlocks = 62
+	homeGrants    = 8
+	homeRecent    = 7
+	homeFrozen    = 10
 )
 
 // Inbox is what one person sees on the Home tab, in the order given. It shows
-// the first 15 waiting requests, 8 grants and 7 recent requests.
+// up to 15 rows, 8 grants and 7 recent requests.
 type Inbox struct {
-	// Waiting are the requests that they can decide, of Total in all.
-	Waiting []*approvals.Request
-	Total   int
-	Grants  []approvals.Grant
-	Recent  []*approvals.Request
+	// Rows are the requests that waited for them when they opened the tab. Total wait now.
+	Rows   []Row
+	Total  int
+	Grants []approvals.Grant
+	Recent []*approvals.Request
 	// Frozen names the agents that are frozen. AllFrozen means every agent.
 	Frozen    []string
 	AllFrozen bool
 }
 
-// Home draws a person's inbox.
+// Row is one request in an inbox.
+type Row struct {
+	// Item is the revision that the row's place was made for.
+	Item
+	// Request is nil if the reader may no longer see it.
+	Request *approvals.Request
+	// Waits means that it still waits for the reader.
+	Waits bool
+}
+
+// Listed is what a Home tab lists. It is the tab's private_metadata, as JSON, so
+// that the same rows can be drawn again after a click.
+type Listed struct {
+	Rows   []Item   `json:"rows"`
+	Grants []string `json:"grants"`
+}
+
+// Home draws a person's inbox. What stands above the rows always has the same height.
 func Home(inbox Inbox) slack.HomeTabViewRequest {
-	blocks := inbox.frozenBanner()
-	waiting, total := inbox.Waiting[:min(len(inbox.Waiting), homeWaiting)], max(inbox.Total, len(inbox.Waiting))
-	if total == 0 {
-		blocks = append(blocks, kit.Header("Nothing is waiting for you"),
-			kit.Markup("When an agent needs a decision that you can make, it appears here. `/gatepost help` lists the commands."))
-	} else {
-		blocks = append(blocks, kit.Header(figures.Count(total, "request")+" waiting for you"))
+	var listed Listed
+	var rows []slack.Block
+	unlisted, steady := inbox.Total, true
+	for _, row := range inbox.Rows {
+		// A row that has changed its height may have put any later one under a finger, so those offer Review.
+		steady = steady && row.Request != nil && row.Request.Revision == row.Revision
+		next := homeRow(row, steady)
+		if len(rows)+len(next) > homeRowBlocks {
+			break
+		}
+		rows, listed.Rows = append(rows, next...), append(listed.Rows, row.Item)
+		if row.Waits {
+			unlisted--
+		}
 	}
-	for _, r := range waiting {
-		blocks = append(blocks, homeEntry(newEntry(r))...)
+	title, refresh := "Nothing is waiting for you", "Refresh"
+	if inbox.Total > 0 {
+		title = figures.Count(inbox.Total, "request") + " waiting for you"
 	}
-	if left := total - len(waiting); left > 0 {
-		blocks = append(blocks, kit.Small("… "+figures.Count(left, "more request")+" will appear as you decide these."))
+	if unlisted > 0 {
+		refresh += " (" + strconv.Itoa(unlisted) + " more)"
 	}
+	note, banner := "Rows keep their place until you refresh.", inbox.frozenBanner()
+	if banner != nil {
+		note = kit.Clip(banner[:1].String(), lineBytes) + " See below."
+	}
+	if len(rows) == 0 {
+		rows = append(rows, kit.Markup("When an agent needs a decision that you can make, it appears here. `/gatepost help` lists the commands."))
+	}
+	blocks := slices.Concat([]slack.Block{kit.Header(title), kit.Small(note)}, actions(Control{Verb: Refresh}.button(refresh)), rows)
 	if len(inbox.Grants) > 0 {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))
 	}
+	for _, grant := range inbox.Grants[:min(len(inbox.Grants), homeGrants)] {
+		listed.Grants = append(listed.Grants, grant.ID)
+	}
+	blocks = append(blocks, banner.Blocks()...)
 	if len(inbox.Recent) > 0 {
 		blocks = append(blocks, kit.Header("Recent decisions"))
 	}
 	for _, r := range inbox.Recent[:min(len(inbox.Recent), homeRecent)] {
 		blocks = append(blocks, listing(r)...)
 	}
-	return slack.HomeTabViewRequest{Type: slack.VTHomeTab, Blocks: slack.Blocks{BlockSet: blocks}}
+	metadata, _ := json.Marshal(listed) // strings and numbers
+	return slack.HomeTabViewRequest{Type: slack.VTHomeTab, Blocks: slack.Blocks{BlockSet: blocks}, PrivateMetadata: string(metadata)}
 }
 
-func (inbox Inbox) frozenBanner() []slack.Block {
+func (inbox Inbox) frozenBanner() kit.Line {
 	who := "every agent"
 	if !inbox.AllFrozen {
 		var names []string
@@ -73,21 +112,26 @@ func (inbox Inbox) frozenBanner() []slack.Block {
 		}
 		who = strings.Join(names, ", ") + andMore(len(inbox.Frozen)-homeFrozen)
 	}
-	return kit.Bold("🧊 Frozen: " + who + ".").Text(" Their calls do not run, even if approved, until an admin uses /gatepost unfreeze.").Blocks()
+	return kit.Bold("🧊 Frozen: " + who + ".").Text(" Their calls do not run, even if approved, until an admin uses /gatepost unfreeze.")
 }
 
-func homeEntry(e entry) []slack.Block {
-	const argumentBytes, textBytes = 1500, 1200
+func homeRow(row Row, mayApprove bool) []slack.Block {
+	r := row.Request
+	if r == nil {
+		return []slack.Block{slack.NewDividerBlock(), kit.Markup("↪️ This request is no longer yours to decide.")}
+	}
+	e, state := newEntry(r), stateLine(r)
+	if isOpen(r) && !row.Waits {
+		state = "⏳ Waiting for someone else"
+	}
 	var rich kit.Rich
-	who, named := identity(e.Request, nameBytes)
-	rich.Line(kit.Bold(e.title())).Line(who.Then(Mentions(nil).requester(e.Request)))
-	listed := e.drawOutline(&rich, argumentBytes)
-	whole := e.drawReason(&rich, textBytes) && listed && named
-	e.drawHistory(&rich, textBytes/2)
+	who, named := identity(r, nameBytes)
+	rich.Line(kit.Text(state)).Line(kit.Bold(e.title())).Line(who.Then(Mentions(nil).requester(r)))
+	whole := all(named, mayApprove, e.drawCall(&rich, roomiest, e.drawReason))
 	return slices.Concat(
-		rich.Blocks(),
-		[]slack.Block{kit.SmallMarkup(joinPresent("\n", standingMarkup(e.Request), joinPresent("  ·  ", deadlineMarkup(e.Request), cardLink(e.Request))))},
-		actions(buttons(e.Request, whole, true)...),
 		[]slack.Block{slack.NewDividerBlock()},
+		rich.Blocks(),
+		[]slack.Block{kit.SmallMarkup(joinPresent("\n", timeMarkup(r), joinPresent("  ·  ", riskMarkup(e.Request), cardLink(r))))},
+		e.controls(r, row.Waits, whole, true),
 	)
 }

@@ -70,7 +70,7 @@ func grantList(grants []approvals.Grant, limit int) []slack.Block {
 		blocks, listed = longer, listed+1
 	}
 	if left := len(grants) - listed; left > 0 {
-		blocks = append(blocks, kit.Small("… "+figures.Count(left, "grant")+" not listed."))
+		blocks = append(blocks, kit.Small("… "+figures.Count(left, "grant")+" not listed. For the next ones, type /gatepost grants "+shortName(grants[listed].ID)))
 	}
 	return blocks
 }
@@ -85,10 +85,10 @@ func grantListing(grant approvals.Grant) []slack.Block {
 		giver = grant.By.ID
 	}
 	text += " without asking\nRule: " + shortName(grant.Rule) + " · allowed by " + shortName(giver)
-	section := slack.NewSectionBlock(kit.Plain(text, kit.MaxText), nil, nil)
+	// The button stands beside one short line, so that revoking changes no row's height.
+	state, button := "Until "+kit.Date(grant.Until), Control{Verb: Revoke, GrantID: grant.ID}.button("Revoke").WithStyle(slack.StyleDanger)
 	if grant.Revoked {
-		return []slack.Block{section, kit.SmallMarkup("Revoked")}
+		state, button = "🚫 Revoked", idleButton("—")
 	}
-	section.Accessory = slack.NewAccessory(Control{Verb: Revoke, GrantID: grant.ID}.button("Revoke").WithStyle(slack.StyleDanger))
-	return []slack.Block{section, kit.SmallMarkup("Until " + kit.Date(grant.Until))}
+	return append(kit.Text(text).Blocks(), kit.MarkupBeside(state, button))
 }

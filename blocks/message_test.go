@@ -47,18 +47,19 @@ func TestHome(t *testing.T) {
 	view(t, blocks.Home(blocks.Inbox{AllFrozen: true})).shows(t, "Frozen: every agent")
 
 	inbox := blocks.Inbox{
-		Waiting: []*approvals.Request{request(refund), request(longComment)},
-		Grants:  []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon}},
-		Recent:  []*approvals.Request{request(refund, in(approvals.Rejected))},
-		Frozen:  []string{"mail-bot"},
+		Rows:   rowsOf(request(refund), request(longComment)),
+		Grants: []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon}},
+		Recent: []*approvals.Request{request(refund, in(approvals.Rejected))},
+		Frozen: []string{"mail-bot"},
 	}
 	s := view(t, blocks.Home(inbox))
-	equal(t, s.labels(), "Approve, Edit, Reject, Review, Edit, Reject, Revoke")
-	equal(t, s.controls(t)[6].GrantID, "grant_1")
+	equal(t, s.labels(), "Refresh, Approve, Edit, Reject, Review, Edit, Reject, Revoke")
+	equal(t, s.controls(t)[7].GrantID, "grant_1")
 	s.shows(t, "Frozen: mail-bot", "amount: 42.50", "Rejected")
 
-	inbox.Waiting, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Waiting, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
-	view(t, blocks.Home(inbox)).shows(t, "100 requests waiting", "85 more requests")
+	inbox.Total = 100
+	inbox.Rows, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Rows, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
+	view(t, blocks.Home(inbox)).shows(t, "100 requests waiting", "Refresh (85 more)")
 }
 
 func TestAnswerIsLiteralMaskedAndWhole(t *testing.T) {

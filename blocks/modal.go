@@ -28,6 +28,13 @@ const (
 	reminderBytes = 3000
 )
 
+// Shown is what Slack says of the modal that a person clicked in or submitted.
+type Shown struct {
+	BlockIDs   []string
+	HasButtons bool
+	Submit     string
+}
+
 // Submission is what a person entered in a modal.
 type Submission struct {
 	// Message is their reason, or their response.
@@ -53,6 +60,7 @@ func RejectModal(r *approvals.Request) slack.ModalViewRequest {
 	c := prepare(r)
 	var body kit.Rich
 	c.drawArguments(&body, reminderBytes)
+	c.drawEdits(&body, reminderBytes/2)
 	v := voiceOf(r)
 	reason := textInput(reasonBlock, v.rejection, v.rejectionHint, maxReason)
 	reason.Optional = !r.Gate.RequireReason && (!isReserved(r) || wantsAnswer(r)) // a draft goes back with feedback
@@ -81,14 +89,7 @@ func (c *call) modalHead() []slack.Block {
 	who, _ := identity(c.Request, nameBytes)
 	var rich kit.Rich
 	rich.Line(who.Then(Mentions(nil).requester(c.Request)))
-	if len(c.Editors) > 0 {
-		rich.Line(kit.Bold("Edited").Then(by(c.Editors)))
-	}
-	if isOpen(c.Request) {
-		for _, caution := range cautions(c.Request) {
-			rich.Line(kit.Text("⚠️ " + kit.Clip(caution, cautionBytes)))
-		}
-	}
+	c.drawCautions(&rich, cautionBytes)
 	return append([]slack.Block{kit.Header(c.title()), kit.SmallMarkup(joinPresent("\n", standingMarkup(c.Request), deadlineMarkup(c.Request)))}, rich.Blocks()...)
 }
 

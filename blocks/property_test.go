@@ -159,7 +159,7 @@ func TestAnyBatchIsValidAndDecidable(t *testing.T) {
 		inert(t, s)
 		for _, r := range requests {
 			named := slices.ContainsFunc(s.controls(t), func(c blocks.Control) bool { return c.RequestID == r.ID })
-			equal(t, named, r.Status == approvals.Pending || r.Status == approvals.Unknown)
+			equal(t, named, slices.ContainsFunc(requests, (*approvals.Request).Open))
 		}
 	})
 }
@@ -221,12 +221,13 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 		}
 		want = strings.Count(string(r.Args), "§")
 		for _, s := range []screen{
-			card(t, r), message(t, blocks.Show(r, nil)), view(t, blocks.Home(blocks.Inbox{Waiting: []*approvals.Request{r}})),
+			card(t, r), message(t, blocks.Show(r, nil)), view(t, blocks.Home(blocks.Inbox{Rows: rowsOf(r)})),
 			message(t, blocks.BatchCard(batchOf(r, request(longComment)), posted, nil)),
 		} {
 			if s.approves(t) {
 				approving++
 				equal(t, strings.Count(s.text, "§"), want)
+				equal(t, blocks.Fits(r), true)
 			} else {
 				deferring++
 				s.shows(t, "[Review]")

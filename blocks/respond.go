@@ -21,6 +21,7 @@ func RespondModal(r *approvals.Request) slack.ModalViewRequest {
 		q.draw(&body, 2*kit.MaxText, false)
 	} else {
 		c.drawArguments(&body, reminderBytes)
+		c.drawEdits(&body, reminderBytes/2)
 	}
 	blocks, control := slices.Concat(c.modalHead(), body.Blocks()), controlOf(r, SubmitRespond)
 	if f := answerForm(r); f != nil {

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/slack-go/slack"
@@ -16,33 +17,74 @@ import (
 // acknowledgement, which holds 20 kB.
 const pageBytes = 12_000
 
-// ReviewModal shows one page, counted from 0, of everything that a request holds.
-// A page that does not exist gives the nearest that does. Submitting it approves a
-// pending request, or votes to run an unknown one again; otherwise it is read-only.
-func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
+// review is everything that a request holds, in pages.
+type review struct {
+	*call
+	pages [][]sheet.Row
+}
+
+func newReview(r *approvals.Request) review {
 	c := prepare(r)
-	pages := sheet.Pages(c.allRows(), pageBytes)
-	page = max(0, min(page, len(pages)-1))
+	return review{c, sheet.Pages(c.allRows(), pageBytes)}
+}
+
+// pageID is the id of a block on that page. It changes with where the pages break,
+// as it can with the policy or the release, so a reader then starts again.
+func (v review) pageID(page int) string {
+	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(fmt.Append(nil, v.ID, v.Revision, v.pages)))
+}
+
+// TurnTo returns page if the Review modal that was shown leads to it, and otherwise the first.
+func (s Shown) TurnTo(r *approvals.Request, page int) int {
+	if v := newReview(r); slices.Contains(s.BlockIDs, v.pageID(page-1)) || slices.Contains(s.BlockIDs, v.pageID(page+1)) {
+		return page
+	}
+	return 0
+}
+
+// EndsReview reports whether the modal that was shown is the last page of the request's Review.
+func (s Shown) EndsReview(r *approvals.Request) bool {
+	v := newReview(r)
+	return len(v.pages) == 1 && !s.HasButtons || slices.Contains(s.BlockIDs, v.pageID(len(v.pages)-1))
+}
+
+// ReviewModal shows one page, counted from 0, of everything that a request holds.
+// A page that does not exist gives the nearest that does. Submitting the last page
+// approves a pending request, or votes to run an unknown one again. Anything else is read-only.
+func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
+	const eventBytes = 600
+	v := newReview(r)
+	last := len(v.pages) - 1
+	page = max(0, min(page, last))
 
 	var body kit.Rich
-	for _, row := range pages[page] {
+	if len(r.Editors) > 0 {
+		body.Line(kit.Bold("Edited").Then(by(r.Editors)))
+	}
+	if page == 0 {
+		v.drawEvents(&body, eventBytes)
+	}
+	for _, row := range v.pages[page] {
 		row.Draw(&body)
 	}
-	if page == 0 && len(c.arguments) == 0 {
+	if page == 0 && len(v.arguments) == 0 {
 		body.Line(kit.Text("No arguments."))
 	}
-	blocks := append(c.modalHead(), slack.NewDividerBlock())
-	if len(pages) > 1 {
-		position := fmt.Sprintf("*Page %d of %d.* A decision covers every page.", page+1, len(pages))
-		blocks = append(blocks, kit.Markup(position))
+	blocks := append(v.modalHead(), slack.NewDividerBlock())
+	if last > 0 {
+		position := fmt.Sprintf("Page %d of %d.", page+1, last+1)
+		if isOpen(r) {
+			position += " You decide on the last page, for all of them."
+		}
+		blocks = append(blocks, slack.NewSectionBlock(kit.Label(position), nil, nil, slack.SectionBlockOptionBlockID(v.pageID(page))))
 	}
-	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, len(pages)))
+	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, last+1))
 
 	control, submit := controlOf(r, SubmitReview), voiceOf(r).approve
-	switch {
-	case r.Status == approvals.Unknown:
+	if r.Status == approvals.Unknown {
 		control.Verb, submit = SubmitRetry, "Run it again"
-	case !approvable(r):
+	}
+	if page < last || !approvable(r) && r.Status != approvals.Unknown {
 		return modal("Review", blocks)
 	}
 	blocks = append(blocks, slack.NewDividerBlock(), reasonInput(r, "Why you approve. It goes on the record."))
@@ -62,23 +104,22 @@ func (c *call) allRows() []sheet.Row {
 			add("The "+name[0]+"'s full name", shown)
 		}
 	}
+	for _, change := range c.changes {
+		rows = append(rows, change.Rows()...)
+	}
 	text, others := c.draft()
 	if text != "" {
 		add("The agent's text", text)
 	}
 	rows = append(rows, sheet.Rows(others)...)
+	if c.meta != "" {
+		add(metaName, c.meta)
+	}
 	if c.Undoes != nil {
 		rows = append(rows, c.reviewedRows()...)
 	}
 	if c.reason != "" {
 		add("The agent's reason", c.reason)
-	}
-	for _, change := range c.changes {
-		if change.Before != nil {
-			row := change.Before.Row()
-			row.Name = "Before the edit, " + row.Name
-			rows = append(rows, row)
-		}
 	}
 	return rows
 }

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 	"time"
@@ -100,6 +101,9 @@ func risk(r *approvals.Request) string {
 		return "Unclassified risk"
 	}
 }
+
+// timeMarkup is deadlineMarkup for a line that must not vanish.
+func timeMarkup(r *approvals.Request) string { return cmp.Or(deadlineMarkup(r), "No deadline") }
 
 func deadlineMarkup(r *approvals.Request) string {
 	switch {

@@ -1,7 +1,9 @@
 package bot
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +18,7 @@ import (
 func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context) {
 	action := in.Actions[0]
 	if action.Value == "" {
-		return nil // a link, or a choice within a form
+		return nil // a link, a choice within a form, or a button that only holds a place
 	}
 	control, err := blocks.ParseButton(action.ActionID, action.Value)
 	var modal *slack.ModalViewRequest
@@ -24,12 +26,18 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 	switch {
 	case err != nil:
 		words = b.explain(nil, err)
+	case control.Verb == blocks.Refresh:
+		return func(ctx context.Context) { b.publishHome(ctx, in.person) }
 	case control.Verb == blocks.ApproveAll:
 		words = b.approveAll(ctx, in, control.Items)
 	default:
 		var r *approvals.Request
 		if r, modal, err = b.press(ctx, in, control); err != nil {
 			words = b.explain(r, err)
+		} else if in.Container.IsEphemeral && control.Verb == blocks.Revoke {
+			// A message would push the list up, and the next Revoke under the finger.
+			words = "The grant is revoked."
+			modal = new(blocks.NoticeModal("Revoked", words))
 		} else if in.Container.IsEphemeral && modal == nil {
 			words = receipt(r) // Slack lets nobody update the message that they clicked on
 		}
@@ -38,10 +46,12 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 		if modal != nil {
 			if err := b.showModal(ctx, in, *modal); err != nil {
 				b.log.Warn("cannot open a modal", "request", control.RequestID, "error", err)
-				words = "Slack did not open the form in time. Please click again."
+				words = cmp.Or(words, "Slack did not open the form in time. Please click again.")
+			} else {
+				words = ""
 			}
 		} else if in.View.Type == "home" {
-			defer b.publishHome(ctx, in.person)
+			defer b.redrawHome(ctx, in.person, in.listed())
 		}
 		b.tell(ctx, in, words)
 	}
@@ -53,6 +63,13 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	open := func(draw func(*approvals.Request) slack.ModalViewRequest) {
 		if r, err = b.gate.Check(ctx, click); err == nil {
 			modal = new(draw(r))
+		}
+	}
+	if slices.Contains([]blocks.Verb{blocks.Approve, blocks.ApproveAndGrant, blocks.Retry}, control.Verb) {
+		if err = b.needsNoReview(ctx, control.RequestID); errors.Is(err, errNeedsReview) {
+			control.Verb = blocks.OpenReview
+		} else if err != nil {
+			return nil, nil, err
 		}
 	}
 	switch control.Verb {
@@ -86,11 +103,14 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	case blocks.OpenRespond:
 		open(blocks.RespondModal)
 	case blocks.OpenReview, blocks.TurnPage:
-		open(func(r *approvals.Request) slack.ModalViewRequest { return blocks.ReviewModal(r, control.Page) })
+		review := func(r *approvals.Request) slack.ModalViewRequest {
+			return blocks.ReviewModal(r, in.shown().TurnTo(r, control.Page))
+		}
+		open(review)
 		if approvals.CodeOf(err) == approvals.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
 			if closed, hidden := b.gate.Show(ctx, in.person, r.ID); hidden == nil {
-				return closed, new(blocks.ReviewModal(closed, control.Page)), nil
+				return closed, new(review(closed)), nil
 			}
 		}
 	default:
@@ -99,12 +119,30 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	return r, modal, err
 }
 
+var errNeedsReview = &approvals.Error{
+	Code: approvals.Stale, Message: "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.",
+}
+
+// needsNoReview guards a button that approves. An earlier release may have drawn
+// it beside less than is shown today, and a client can send any button.
+func (b *Bot) needsNoReview(ctx context.Context, id string) error {
+	r, err := b.gate.Get(ctx, id)
+	if err == nil && r.Open() && !blocks.Fits(r) {
+		return errNeedsReview
+	}
+	return err
+}
+
 // approveAll votes on each call of a batch's card as if its own button had been clicked.
 func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Item) (words string) {
 	var refusals []string
 	counted := 0
 	for _, item := range items {
-		r, err := b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+		var r *approvals.Request
+		err := b.needsNoReview(ctx, item.RequestID)
+		if err == nil {
+			r, err = b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+		}
 		if err == nil {
 			counted++
 		} else if refusal := b.explain(r, err); !slices.Contains(refusals, refusal) {
@@ -117,24 +155,17 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	return words
 }
 
-// receipt confirms an action. r is nil for a revocation.
+// receipt confirms a decision.
 func receipt(r *approvals.Request) string {
-	switch {
-	case r == nil:
-		return "The grant is revoked."
-	case r.Open():
+	if r.Open() {
 		return "Your approval counts. The request needs someone else's too."
-	default:
-		return fmt.Sprintf("Done. The request's status is %s.", r.Status)
 	}
+	return fmt.Sprintf("Done. The request's status is %s.", r.Status)
 }
 
 // showModal opens a modal, or puts it in place of the one that was clicked in.
 func (b *Bot) showModal(ctx context.Context, in interaction, modal slack.ModalViewRequest) (err error) {
-	if in.onHome() && modal.CallbackID != "" {
-		modal.CallbackID += fromHome
-	}
-	if in.View.Type == "modal" {
+	if modal = in.keepHome(modal); in.View.Type == "modal" {
 		_, err = b.slack.api.UpdateViewContext(ctx, modal, "", "", in.View.ID)
 	} else {
 		_, err = b.slack.api.OpenViewContext(ctx, in.TriggerID, modal)

@@ -16,8 +16,17 @@ const (
 	recentLength = 7
 )
 
+// publishHome lists a person's inbox anew.
 func (b *Bot) publishHome(ctx context.Context, person approvals.Person) {
+	b.redrawHome(ctx, person, nil)
+}
+
+// redrawHome draws the rows that the person has before them as they now stand, or new ones if listed is nil.
+func (b *Bot) redrawHome(ctx context.Context, person approvals.Person, listed *blocks.Listed) {
 	inbox, err := b.inbox(ctx, person)
+	if err == nil && listed != nil {
+		err = b.keepRows(ctx, person, &inbox, *listed)
+	}
 	view := blocks.Home(inbox)
 	if err != nil {
 		// An old inbox would pass for the present one.
@@ -30,8 +39,12 @@ func (b *Bot) publishHome(ctx context.Context, person approvals.Person) {
 }
 
 func (b *Bot) inbox(ctx context.Context, person approvals.Person) (inbox blocks.Inbox, err error) {
-	if inbox.Waiting, inbox.Total, err = b.gate.Inbox(ctx, person, inboxLength); err != nil {
+	var waiting []*approvals.Request
+	if waiting, inbox.Total, err = b.gate.Inbox(ctx, person, inboxLength); err != nil {
 		return inbox, err
+	}
+	for _, r := range waiting {
+		inbox.Rows = append(inbox.Rows, blocks.Row{Item: blocks.Item{RequestID: r.ID, Revision: r.Revision}, Request: r, Waits: true})
 	}
 	if inbox.Grants, err = b.gate.Grants(ctx, person); err != nil {
 		return inbox, err
@@ -43,4 +56,35 @@ func (b *Bot) inbox(ctx context.Context, person approvals.Person) (inbox blocks.
 	inbox.AllFrozen = slices.Contains(frozen, "")
 	inbox.Frozen = slices.DeleteFunc(frozen, func(agent string) bool { return agent == "" })
 	return inbox, err
+}
+
+// keepRows puts what was listed in place of what waits now. Only new grants are added, at the end.
+func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *blocks.Inbox, listed blocks.Listed) error {
+	var ids []string
+	for _, item := range listed.Rows {
+		ids = append(ids, item.RequestID)
+	}
+	waiting, err := b.gate.Awaiting(ctx, person, ids)
+	if err != nil {
+		return err
+	}
+	inbox.Rows = nil
+	for _, item := range listed.Rows {
+		row := blocks.Row{Item: item}
+		if i := slices.IndexFunc(waiting, func(r *approvals.Request) bool { return r.ID == item.RequestID }); i >= 0 {
+			row.Request, row.Waits = waiting[i], true
+		} else if row.Request, err = b.gate.Show(ctx, person, item.RequestID); err != nil && approvals.CodeOf(err) != approvals.NotFound {
+			return err
+		}
+		inbox.Rows = append(inbox.Rows, row)
+	}
+	inbox.Grants = slices.DeleteFunc(inbox.Grants, func(grant approvals.Grant) bool { return slices.Contains(listed.Grants, grant.ID) })
+	for i, id := range listed.Grants {
+		grant, err := b.gate.Grant(ctx, id)
+		if err != nil {
+			return err
+		}
+		inbox.Grants = slices.Insert(inbox.Grants, i, grant)
+	}
+	return nil
 }

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slack-go/slack"
+
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// fromHome ends the callback id of a modal that was opened on the Home tab,
-// which must be drawn again when the modal is submitted.
+// fromHome ends the callback id of a modal that was opened on the Home tab, which
+// must be drawn again when the modal is submitted. The modal's private_metadata
+// then ends with a space and the tab's own.
 const fromHome = "@home"
 
 // interaction is a click or a submission by an identified person.
@@ -69,6 +72,42 @@ func (in interaction) click(control blocks.Control, text string) approvals.Click
 
 func (in interaction) onHome() bool {
 	return in.View.Type == "home" || strings.HasSuffix(in.View.CallbackID, fromHome)
+}
+
+// metadata splits the view's private_metadata into a modal's and the Home tab's.
+func (in interaction) metadata() (modal, home string) {
+	if in.View.Type == "home" {
+		return "", in.View.PrivateMetadata
+	}
+	modal, home, _ = strings.Cut(in.View.PrivateMetadata, " ")
+	return modal, home
+}
+
+// listed is what the Home tab lists. A tab that does not say is left with no rows until it is refreshed.
+func (in interaction) listed() *blocks.Listed {
+	var listed blocks.Listed
+	if _, home := in.metadata(); json.Unmarshal([]byte(home), &listed) != nil {
+		return &blocks.Listed{}
+	}
+	return &listed
+}
+
+// keepHome lets a modal that this interaction leads to draw the Home tab again.
+func (in interaction) keepHome(modal slack.ModalViewRequest) slack.ModalViewRequest {
+	if _, home := in.metadata(); in.onHome() {
+		modal.CallbackID += fromHome
+		modal.PrivateMetadata += " " + home
+	}
+	return modal
+}
+
+func (in interaction) shown() blocks.Shown {
+	shown := blocks.Shown{Submit: in.View.Submit.Text}
+	for _, block := range in.View.Blocks {
+		shown.BlockIDs = append(shown.BlockIDs, block.ID)
+		shown.HasButtons = shown.HasButtons || block.Type == "actions"
+	}
+	return shown
 }
 
 // explain tells a person why their action changed nothing. r may be nil.

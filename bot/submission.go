@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -22,7 +23,8 @@ const (
 func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.Answer) {
 	var response *slack.ViewSubmissionResponse
 	var r *approvals.Request
-	control, err := blocks.ParseModal(strings.TrimSuffix(in.View.CallbackID, fromHome), in.View.PrivateMetadata)
+	metadata, _ := in.metadata()
+	control, err := blocks.ParseModal(strings.TrimSuffix(in.View.CallbackID, fromHome), metadata)
 	if err == nil {
 		// The form is read against the revision that it was drawn from, and only for an approver.
 		r, err = b.gate.Check(ctx, in.click(control, ""))
@@ -37,7 +39,11 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 		answer.Body = response
 	}
 	if in.onHome() {
-		answer.Then = func(ctx context.Context) { b.publishHome(ctx, in.person) }
+		listed := in.listed()
+		if i := slices.Index(listed.Rows, blocks.Item{RequestID: control.RequestID, Revision: control.Revision}); i >= 0 && err == nil {
+			listed.Rows[i].Revision = r.Revision // their own edit does not take them by surprise
+		}
+		answer.Then = func(ctx context.Context) { b.redrawHome(ctx, in.person, listed) }
 	}
 	return answer
 }
@@ -46,6 +52,9 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control, shown *approvals.Request) (
 	r *approvals.Request, response *slack.ViewSubmissionResponse, err error,
 ) {
+	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.shown().EndsReview(shown) {
+		return shown, nil, errNeedsReview
+	}
 	read := map[blocks.Verb]func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string){
 		blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
 		blocks.SubmitReject: blocks.ReadReject, blocks.SubmitRespond: blocks.ReadRespond,
@@ -56,7 +65,8 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	}
 	switch click := in.click(control, form.Message); {
 	case control.Verb == blocks.SubmitEdit:
-		return b.saveEdit(ctx, click, form, shown)
+		form.Complete = form.Complete && in.shown().OffersApproval()
+		return b.saveEdit(ctx, in, click, form, shown)
 	case control.Verb == blocks.SubmitReject:
 		r, err = b.gate.Reject(ctx, click)
 	case control.Verb == blocks.SubmitRespond:
@@ -76,7 +86,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	return r, nil, err
 }
 
-func (b *Bot) saveEdit(ctx context.Context, click approvals.Click, form blocks.Submission, shown *approvals.Request) (
+func (b *Bot) saveEdit(ctx context.Context, in interaction, click approvals.Click, form blocks.Submission, shown *approvals.Request) (
 	*approvals.Request, *slack.ViewSubmissionResponse, error,
 ) {
 	r, err := b.gate.Edit(ctx, click, form.Args, form.Complete)
@@ -91,7 +101,7 @@ func (b *Bot) saveEdit(ctx context.Context, click approvals.Click, form blocks.S
 	// The edit was no vote, and the editor must not take it for one.
 	words := "Your edit is saved, but it is not your approval. The request now waits under the rule \"" + r.Gate.Rule + "\"."
 	if r.Gate.Rule == shown.Gate.Rule && !form.Complete {
-		review := replaceModal(blocks.ReviewModal(r, 0))
+		review := replaceModal(in.keepHome(blocks.ReviewModal(r, 0)))
 		if encoded, err := json.Marshal(review); err == nil && len(encoded) < maxAcknowledgement {
 			return r, review, nil
 		}

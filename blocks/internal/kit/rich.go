@@ -51,6 +51,16 @@ func (l Line) Then(more Line) Line {
 	return l
 }
 
+// String is the line's text, without its styles and mentions.
+func (l Line) String() (plain string) {
+	for _, element := range l {
+		if text, ok := element.(*slack.RichTextSectionTextElement); ok {
+			plain += text.Text
+		}
+	}
+	return plain
+}
+
 func (l Line) styled(text string, style *slack.RichTextSectionTextStyle) Line {
 	if text == "" {
 		return l

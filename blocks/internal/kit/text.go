@@ -45,6 +45,11 @@ func Small(text string) slack.Block { return slack.NewContextBlock("", Plain(tex
 // Markup is a paragraph of our own mrkdwn. Nothing of an agent's may be in it.
 func Markup(mrkdwn string) slack.Block { return slack.NewSectionBlock(markup(mrkdwn), nil, nil) }
 
+// MarkupBeside is Markup with a button at its side.
+func MarkupBeside(mrkdwn string, button *slack.ButtonBlockElement) slack.Block {
+	return slack.NewSectionBlock(markup(mrkdwn), nil, slack.NewAccessory(button))
+}
+
 // SmallMarkup is Markup in small print.
 func SmallMarkup(mrkdwn string) slack.Block { return slack.NewContextBlock("", markup(mrkdwn)) }
 

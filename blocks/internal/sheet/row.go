@@ -54,9 +54,10 @@ type Row struct {
 }
 
 // Row lays the argument out.
-func (a Argument) Row() Row {
-	value := a.Masked.JSON
-	row := Row{Name: a.Label(), Boxed: true}
+func (a Argument) Row() Row { return rowOf(a.Label(), a.Masked.JSON) }
+
+func rowOf(name string, value json.RawMessage) Row {
+	row := Row{Name: name, Boxed: true}
 	text, isString := AsString(value)
 	switch {
 	case strings.TrimSpace(text) != "" && (utf8.RuneCountInString(text) > maxInline || strings.Contains(text, "\n")):

@@ -58,7 +58,10 @@ type Interaction struct {
 		PrivateMetadata    string           `json:"private_metadata"`
 		AppInstalledTeamID string           `json:"app_installed_team_id"`
 		State              *slack.ViewState `json:"state"`
-		Blocks             []struct {
+		Submit             struct {
+			Text string `json:"text"`
+		} `json:"submit"`
+		Blocks []struct {
 			Type string `json:"type"`
 			ID   string `json:"block_id"`
 		} `json:"blocks"`
