@@ -55,6 +55,8 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 		return again, err
 	case r.ended():
 		return again, h.windDown(ctx, r)
+	case r.Directors == nil:
+		return again, h.recoverDirectors(ctx, r)
 	case r.Fork != nil && !r.Fork.Briefed:
 		return h.briefFork(ctx, r)
 	}

@@ -75,7 +75,7 @@ func (c *change) acknowledge() {
 }
 
 // listen moves the news and the inbox into the transcript. A message renews
-// the limits, and a person's lifts the rejections that came before it.
+// the limits. One in which a person addresses the agent lifts the rejections before it.
 func (h *Host) listen(ctx context.Context, r *record) error {
 	provider, err := llm.Named(r.Provider)
 	if err != nil {
@@ -100,8 +100,7 @@ func (h *Host) listen(ctx context.Context, r *record) error {
 			c.transcribe(provider.Said(said.Text))
 			c.noteReading("Message: " + said.Text)
 			c.Steps, c.Worked, c.Revisions = 0, 0, 0
-			if said.From != "" {
-				c.Requester = said.From
+			if c.addDirector(said.From); said.From != "" && !said.Aside {
 				c.liftRejections(said.At)
 			}
 		}

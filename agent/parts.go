@@ -49,6 +49,8 @@ type utterance struct {
 	From string    `json:"from,omitempty"`
 	Text string    `json:"text"`
 	At   time.Time `json:"at"`
+	// Aside marks what a person wrote in the thread without addressing the agent.
+	Aside bool `json:"aside,omitempty"`
 }
 
 type reply struct {

@@ -77,7 +77,7 @@ func (h *Host) needsPlan(r *record, planned plannedCall) bool {
 // callOf is what the policy sees of a call.
 func (r *record) callOf(planned plannedCall) approvals.Call {
 	return approvals.Call{
-		Agent: r.Agent, Hosted: true, RunID: r.id, Thread: r.Thread, Requester: r.Requester,
+		Agent: r.Agent, Hosted: true, RunID: r.id, Thread: r.Thread, Requester: r.Requester, Directors: r.Directors,
 		Server: planned.Server, Tool: planned.Tool, Args: planned.Args, Schema: planned.Schema, Annotations: planned.Annotations,
 	}
 }
@@ -103,7 +103,7 @@ func (box toolbox) vet(call llm.Call, r *record) plannedCall {
 	}
 	same := fingerprint(t.Server, t.Name, args)
 	if _, again := r.Rejected[same]; again {
-		return plannedCall{Flaw: "A person has already rejected this very call, so nobody was asked again. " + doNotRepeat}
+		return plannedCall{Flaw: "A person has already rejected this very call, so nobody was asked again. " + tellHold + doNotRepeat}
 	}
 	if slices.ContainsFunc(r.Queued, func(queued progress) bool { return queued.Fingerprint == same }) {
 		return plannedCall{Flaw: "This very call is already queued, so nobody was asked again. You will be told how that one ends."}

@@ -62,10 +62,16 @@ type record struct {
 	Inbox        []string `json:"inbox,omitempty"`
 	Acknowledged int      `json:"acknowledged,omitempty"`
 
-	// Requester spoke last in the transcript. Steps, Worked and Revisions count from then.
-	Requester string        `json:"requester,omitempty"`
-	Steps     int           `json:"steps,omitempty"`
-	Worked    time.Duration `json:"worked,omitempty"`
+	// Requester started the run, or the one that it was forked from or called by.
+	// It is empty if a program or a schedule did, whoever speaks later.
+	Requester string `json:"requester,omitempty"`
+	// Directors are the people whose messages the model has read, in this run or in
+	// those. It is nil, rather than empty, only if an older release stored the run.
+	Directors []string `json:"directors,omitzero"`
+
+	// Steps, Worked and Revisions count from the last message.
+	Steps  int           `json:"steps,omitempty"`
+	Worked time.Duration `json:"worked,omitempty"`
 	// WorkedUntil keeps calls that ran side by side from counting twice.
 	WorkedUntil time.Time `json:"worked_until,omitzero"`
 	// Revisions counts the answers that were sent back.
@@ -74,7 +80,7 @@ type record struct {
 	Planned bool `json:"planned,omitempty"`
 	// Frozen is set once the thread has been told of a freeze, until the next turn.
 	Frozen bool `json:"frozen,omitempty"`
-	// Rejected holds when each call was rejected, by fingerprint, until a person speaks.
+	// Rejected holds when each call was rejected, by fingerprint, until a person addresses the agent.
 	Rejected map[string]time.Time `json:"rejected,omitempty"`
 
 	// Pause is set from a pause until its end. The status follows once no call is running.

@@ -73,7 +73,7 @@ func (h *Host) Steps(ctx context.Context, runID string, by Commander) ([]Step, e
 
 // Rewind starts a fork, or finds the one that its key started before. The fork
 // has a thread of its own. It stops the original, is told what that has done,
-// and inherits none of its decisions.
+// and inherits none of its approvals. Its rejections hold unless a person rewinds.
 func (h *Host) Rewind(ctx context.Context, wish Rewind) (run *Run, created bool, err error) {
 	actor, err := h.authorize(ctx, wish.RunID, wish.By, "rewind")
 	if err != nil {
@@ -98,7 +98,8 @@ func (h *Host) Rewind(ctx context.Context, wish Rewind) (run *Run, created bool,
 	if source.Fork != nil {
 		c.Fork.Lineage = append(slices.Clone(source.Fork.Lineage), source.id)
 	}
-	c.Digest, c.Requester = store.Name(strconv.Itoa(wish.Step), wish.Correction), source.Requester
+	c.Digest = store.Name(strconv.Itoa(wish.Step), wish.Correction)
+	c.Requester, c.Directors, c.Rejected = source.Requester, source.Directors, source.Rejected
 	c.talkIn(source.Channel)
 	c.receive(inputPart, utterance{From: wish.By.Person.ID, Text: wish.Correction, At: c.CreatedAt})
 	if err := c.audit(c.CreatedAt, "forked", actor, fmt.Sprintf("From step %d of %s.", wish.Step, source.id)); err != nil {

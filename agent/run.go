@@ -26,6 +26,8 @@ type Run struct {
 	ID     string
 	Agent  string
 	Status Status
+	// Requester is the person who started it, if one did.
+	Requester string
 	// Output is the model's last answer, while the run has succeeded.
 	Output string
 	// Error says why, while the run has failed.
@@ -88,7 +90,7 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 func (r *record) view() *Run {
 	run := &Run{
 		ID: r.id, Agent: r.Agent, Status: r.Status, Error: r.Error, CreatedAt: r.CreatedAt, Steps: r.Turns, HaltedBy: r.StoppedBy,
-		Channel: r.Channel, Thread: r.Thread, StatusMessage: r.StatusMessage,
+		Requester: r.Requester, Channel: r.Channel, Thread: r.Thread, StatusMessage: r.StatusMessage,
 	}
 	if !r.ended() {
 		run.Queued = len(r.Queued)

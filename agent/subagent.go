@@ -80,7 +80,7 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	}
 	// With a thread but no channel, its requests surface and its words do not.
 	c.Callers = append(slices.Clone(parent.Callers), caller{Run: parent.id, Agent: parent.Agent})
-	c.Thread, c.Requester, c.Rejected = parent.Thread, parent.Requester, maps.Clone(parent.Rejected)
+	c.Thread, c.Requester, c.Directors, c.Rejected = parent.Thread, parent.Requester, parent.Directors, maps.Clone(parent.Rejected)
 	c.receive(inputPart, utterance{Text: args.Task, At: c.CreatedAt})
 	if err := h.store.Commit(ctx, c.commit); !errors.Is(err, store.ErrConflict) {
 		return "", err

@@ -16,6 +16,8 @@ const maxResult = 64 << 10
 
 const doNotRepeat = "Do not repeat it, or reach the same end another way, unless a person tells you to."
 
+const tellHold = "That holds until a person addresses you, which in a thread they do by mentioning you. "
+
 const tellUnheard = "[Gatepost] Nobody has seen your last answer, since the work was not over. Put all that still matters in your next one."
 
 // tell words the end of a request for the model. A model that is left to guess

@@ -17,6 +17,8 @@ type Heard struct {
 	Thread approvals.Message
 	// TS is the message's own timestamp, and From its author's user id.
 	TS, From, Text string
+	// Aside marks a message that does not address the agent. The model reads it, but it lifts no rejection.
+	Aside bool
 }
 
 // Hear starts the thread's run or continues it, once for each TS. The caller
@@ -54,7 +56,7 @@ func (h *Host) startThread(ctx context.Context, id string, heard Heard) error {
 		return err
 	}
 	c.talkIn(heard.Thread.Channel)
-	c.Thread = heard.Thread
+	c.Thread, c.Requester = heard.Thread, heard.From
 	c.receive(heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, At: c.CreatedAt})
 	return h.store.Commit(ctx, c.commit)
 }
@@ -75,7 +77,7 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 		case c.Status == Stopped:
 			err = errStopped()
 		default:
-			c.receive(part, utterance{From: heard.From, Text: heard.Text, At: stored.Now})
+			c.receive(part, utterance{From: heard.From, Text: heard.Text, At: stored.Now, Aside: heard.Aside})
 		}
 		return err
 	})

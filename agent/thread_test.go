@@ -64,8 +64,8 @@ func TestWordsBesideACardAreAcknowledgedAndDecideNothing(t *testing.T) {
 	w.wantCalls()
 
 	w.approve(id)
-	if next := w.awaitRequest(id, approvals.Pending); next.Requester != "USECOND" {
-		t.Errorf("the next call is for %s", next.Requester)
+	if next := w.awaitRequest(id, approvals.Pending); !slices.Equal(next.Askers(), []string{"UASKER", "USECOND"}) {
+		t.Errorf("the next call is for %s", next.Askers())
 	}
 	sent := w.model.Requests()[1].Messages
 	if len(sent) != 5 || sent[3].Content != `did refund {"id":1}` || sent[4].Content != "wait, why?" {

@@ -28,7 +28,11 @@ func (b *Bot) onMessage(ctx context.Context, person approvals.Person, delivery i
 	}
 
 	near := approvals.Message{Channel: string(event.Channel), TS: event.ThreadTS}
-	err = b.hear(ctx, person, addressed, agent.Heard{
+	to := addresseeOf(event.Text, home.botUser)
+	if event.ChannelType == "im" {
+		to = theAgent
+	}
+	err = b.hear(ctx, person, addressed, to, agent.Heard{
 		Thread: approvals.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
 		TS:     event.TS, From: person.ID, Text: plainText(event.Text, home.botUser),
 	})
@@ -46,11 +50,12 @@ func (b *Bot) onMessage(ctx context.Context, person approvals.Person, delivery i
 	}}, nil
 }
 
-func (b *Bot) hear(ctx context.Context, person approvals.Person, addressed bool, heard agent.Heard) error {
+func (b *Bot) hear(ctx context.Context, person approvals.Person, addressed bool, to addressee, heard agent.Heard) error {
 	run, err := b.host.InThread(ctx, heard.Thread)
 	switch {
 	case err == nil:
-		heard.Agent = run.Agent
+		// A reply that names nobody is for the agent only if it is from the person whom that works for.
+		heard.Agent, heard.Aside = run.Agent, to == someoneElse || to == unnamed && person.ID != run.Requester
 	case approvals.CodeOf(err) != approvals.NotFound || !addressed:
 		return err
 	default:
@@ -104,7 +109,31 @@ func decline(format string, args ...any) error {
 	return &approvals.Error{Code: approvals.Forbidden, Message: fmt.Sprintf(format, args...)}
 }
 
+// addressee is whom a message is written to.
+type addressee int
+
+const (
+	unnamed addressee = iota
+	theAgent
+	someoneElse
+)
+
+// addresseeOf goes by the mentions in a message's own words. Slack sends a
+// mention as two events, in either order, so the kind of event cannot tell.
+func addresseeOf(text, botUser string) addressee {
+	switch own := strings.TrimSpace(quoted.ReplaceAllString(text, "")); {
+	case strings.Contains(own, "<@"+botUser+">"):
+		return theAgent
+	case own == "" || mention.MatchString(own):
+		return someoneElse
+	default:
+		return unnamed
+	}
+}
+
 var (
+	quoted     = regexp.MustCompile("(?s:```.*?```)|`[^`\n]*`|(?m:^&gt;.*)")
+	mention    = regexp.MustCompile(`<(@|!(subteam|here|channel|everyone))`)
 	linkMarkup = regexp.MustCompile(`<((?:https?|mailto|tel):[^|>]*)(?:\|([^>]*))?>`)
 	entities   = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )

@@ -16,3 +16,24 @@ func TestPlainTextIsWhatThePersonTyped(t *testing.T) {
 		}
 	}
 }
+
+func TestAddresseeGoesByAPersonsOwnMentions(t *testing.T) {
+	for wire, want := range map[string]addressee{
+		"try again":                          unnamed,
+		"<@UBOT> try again":                  theAgent,
+		"<@U0ANA> agrees, so go on <@UBOT>":  theAgent,
+		"<@U0ANA> why not?":                  someoneElse,
+		"what do you think, <@U0ANA>?":       someoneElse,
+		"<!subteam^S0TEAM|@finance> look":    someoneElse,
+		"<!here> look":                       someoneElse,
+		"&gt; <@UBOT> try again":             someoneElse,
+		"```\n<@UBOT> try again\n```":        someoneElse,
+		"<@U0ANA> type `<@UBOT> try again`":  someoneElse,
+		"&gt; <@U0ANA> said no\nbut do it":   unnamed,
+		"&gt; Not today.\n<@UBOT> it is due": theAgent,
+	} {
+		if got := addresseeOf(wire, "UBOT"); got != want {
+			t.Errorf("%q is for %d, want %d", wire, got, want)
+		}
+	}
+}
