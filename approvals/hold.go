@@ -63,6 +63,6 @@ func (s *Service) repeatRejected(ctx context.Context, rejected *Request, seed Re
 		message += " Their reason:\n" + reason
 	}
 	seed.Ledger.Rejoin, seed.Decision = "", &Decision{Type: DecisionReject, Message: message}
-	r, err := s.create(ctx, seed, "", "", "")
+	r, err := s.create(ctx, seed, "", "", ask.Create)
 	return r, err == nil, err
 }
