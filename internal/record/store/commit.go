@@ -46,6 +46,8 @@ type Commit struct {
 	Before time.Time
 	// Unless names guards, any of which stops the commit.
 	Unless []string
+	// Config, if set, is the id with which the partition must be stamped.
+	Config string
 	// TakeName reserves a Name within the partition, and FreeName gives one up.
 	TakeName, FreeName string
 
@@ -125,6 +127,8 @@ func refusalIn(reply []any) error {
 		return nil
 	case "taken":
 		return TakenError{ID: reply[1].(string)}
+	case "config":
+		return ErrOtherConfig
 	case "guarded":
 		return GuardedError{Guard: reply[1].(string)}
 	default:
@@ -146,7 +150,7 @@ func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte) (
 		naming, keys = "free", append(keys, s.nameKey(p, c.FreeName))
 	}
 	args = append(args, c.Version, version, operationOf(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
-		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index))
+		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config)
 	args = appendAnys(args, c.Unless)
 	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
 	for name, part := range c.Parts {

@@ -6,15 +6,16 @@
 --       8 bytes, 4 a deadline in ms (0: none), 5 the record's id, 6 the wake-up
 --       channel, 7 "1" to publish only for a job, 8 "take", "free" or "" for the
 --       name, 9 to 13 the numbers of guards, fields, log entries, indexes to
---       leave and indexes to join. Then the guards, each field and its value, the
---       entries, the scores, and four values for each job.
+--       leave and indexes to join, 14 the config that must be in force ("": any).
+--       Then the guards, each field and its value, the entries, the scores, and
+--       four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
 -- and that of "taken" is the owner, followed by the same.
 --
 -- An error does not undo a script's writes, so all checks come first.
 
 local record, expected, operation, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
-local guards = 14
+local guards = 15
 local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
@@ -32,6 +33,9 @@ if naming == 'take' then
 end
 if deadline ~= '0' and now >= tonumber(deadline) then
   return {now, 'conflict', ''}
+end
+if ARGV[14] ~= '' and redis.call('HGET', KEYS[2], 'config') ~= ARGV[14] then
+  return {now, 'config', ''}
 end
 if fields > guards then
   for i, up in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV, guards, fields - 1))) do

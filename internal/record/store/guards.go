@@ -17,18 +17,23 @@ return {now, replicas_needed()}`)
 // RaiseGuard stops every commit that names the guard, in every partition and
 // after a failover too, before it returns.
 func (s *Store) RaiseGuard(ctx context.Context, guard string) error {
-	var raising errgroup.Group
+	return s.changeGuards(ctx, raiseScript, guard, Format)
+}
+
+// changeGuards runs a script, which must be safe to repeat, on each partition's guards, and waits for Redis's replicas.
+func (s *Store) changeGuards(ctx context.Context, change script, args ...any) error {
+	var changing errgroup.Group
 	for p := range Partition(Partitions) {
-		raising.Go(func() error {
+		changing.Go(func() error {
 			key := s.guardsKey(p)
-			_, reply, err := s.run(ctx, raiseScript, []string{key}, guard, Format)
-			if err != nil || reply[0] == int64(0) {
+			_, reply, err := s.run(ctx, change, []string{key}, args...)
+			if err != nil {
 				return err
 			}
-			return replicate(ctx, s, key, reply[0].(int64), func(pipe redis.Pipeliner) { pipe.HSet(ctx, key, guard, Format) })
+			return s.touch(ctx, key, reply[0].(int64), change.source, args...)
 		})
 	}
-	return raising.Wait()
+	return changing.Wait()
 }
 
 // LowerGuard undoes RaiseGuard.
@@ -37,7 +42,7 @@ func (s *Store) LowerGuard(ctx context.Context, guard string) error {
 	return err
 }
 
-// Guards lists the guards that are up in any partition.
+// Guards lists the guards that are up in any partition, and the fields of its stamp.
 func (s *Store) Guards(ctx context.Context) ([]string, error) {
 	replies, err := eachPartition(ctx, s, func(pipe redis.Pipeliner, p Partition) { pipe.HKeys(ctx, s.guardsKey(p)) })
 	if err != nil {
