@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// Log defaults to slog.Default. It never receives an argument or a secret.
 	Log *slog.Logger
-	// Reload has the config file read again whenever it delivers a signal.
+	// Reload has the config file and the API keys read again whenever it delivers a signal.
 	Reload <-chan os.Signal
 	// Tools are the functions that the config's servers may name.
 	Tools []Tool
@@ -60,7 +60,7 @@ func Serve(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("%w; set GATEPOST_LISTEN to a free address", err)
 	}
-	replica, err := server.New(ctx, server.Options{Env: env, Config: file, Log: log, Tracer: tracer})
+	replica, err := server.New(ctx, server.Options{Env: env, Config: file, Functions: functions, Log: log, Tracer: tracer})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,6 +56,10 @@ func (s *Service) FrozenAgents(ctx context.Context) ([]string, error) {
 
 // admin checks that a person is an admin, and audits a refusal.
 func (s *Service) admin(ctx context.Context, person Person, wish string) (audit.Actor, error) {
+	// An emergency stop must reach as much of Redis as answers.
+	if err := s.CheckConfig(ctx, ""); err != nil && (wish != "freeze" || !errors.Is(err, store.ErrUnavailable)) {
+		return audit.Actor{}, err
+	}
 	ro := newRoster(ctx, s.directory)
 	actor := ro.identify(person).actor()
 	if ro.admits(person, s.settings().Admins) || ro.err != nil {
@@ -64,14 +69,19 @@ func (s *Service) admin(ctx context.Context, person Person, wish string) (audit.
 	return actor, errors.Join(refusal, s.recordEvent(ctx, audit.Row{Type: "refused", Actor: actor, Message: refusal.Message}))
 }
 
-// RecordReload audits that a replica took up a new config, or kept the old one
-// because the new one was bad.
-func (s *Service) RecordReload(ctx context.Context, configHash string, accepted bool) error {
-	row := audit.Row{Type: "reloaded", Actor: byOperator, Digest: configHash, PolicyHash: s.settings().Policy.Hash()}
-	if !accepted {
-		row.Type = "reload_refused"
+// RecordLoad audits that a config came into force. Any number of calls write one row.
+func (s *Service) RecordLoad(ctx context.Context, stamp store.Stamp, row audit.Row) error {
+	row.Type, row.Actor = "reloaded", byOperator
+	id := store.DerivedID("event", 0, stamp.ID, strconv.FormatInt(stamp.Since, 10))
+	if err := s.recordEventAs(ctx, id, time.UnixMilli(stamp.Since).UTC(), row); !errors.Is(err, store.ErrConflict) {
+		return err
 	}
-	return s.recordEvent(ctx, row)
+	return nil
+}
+
+// RecordRefusedReload audits that a replica kept the old config, because the new one was bad.
+func (s *Service) RecordRefusedReload(ctx context.Context) error {
+	return s.recordEvent(ctx, audit.Row{Type: "reload_refused", Actor: byOperator, PolicyHash: s.settings().Policy.Hash()})
 }
 
 // eventHead is a record that exists only for its audit row.
@@ -80,11 +90,13 @@ type eventHead struct {
 }
 
 func (s *Service) recordEvent(ctx context.Context, row audit.Row) error {
-	now, head := s.store.Now(), &eventHead{}
-	commit := store.Commit{
-		ID: store.NewID("event", store.PartitionFor(now.String())), Head: head,
-		Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
-	}
+	now := s.store.Now()
+	return s.recordEventAs(ctx, store.NewID("event", store.PartitionFor(now.String())), now, row)
+}
+
+func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, row audit.Row) error {
+	head := &eventHead{}
+	commit := store.Commit{ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now}}
 	if err := head.Chain.Append(&commit, now, row); err != nil {
 		return err
 	}

@@ -38,8 +38,10 @@ func TestFreezesGrantsAndReloadsAreAudited(t *testing.T) {
 	}
 	check(s.Freeze(ctx, cy, "agent"))
 	check(s.Unfreeze(ctx, cy, "agent"))
-	check(s.RecordReload(ctx, "hash", true))
-	check(s.RecordReload(ctx, "", false))
+	for range 2 {
+		check(s.RecordLoad(ctx, store.Stamp{ID: "id", Since: 1_800_000_000_000}, audit.Row{Digest: "hash"}))
+	}
+	check(s.RecordRefusedReload(ctx))
 
 	entries, err := db.List(ctx, store.Query{Indexes: []string{audit.Index}, Limit: 100})
 	check(err)

@@ -1,20 +1,19 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // errUnchanged means that a transition had nothing to commit.
 var errUnchanged = errors.New("nothing changed")
-
-// errConfigChanged means that a transition was judged by a config that is no longer
-// in force, and wrote nothing. This replica has the right one by now, so judge it again.
-var errConfigChanged = refuse(Unavailable, "Gatepost's config has just changed, so nothing was done. Try again.")
 
 // apply runs a command on a request until its transition commits. A refusal
 // comes with the request as it stands, and is committed too if it was audited.
@@ -50,7 +49,7 @@ func (s *Service) apply(ctx context.Context, id string, command func(*transition
 		switch {
 		case err == nil:
 			return r, refusal
-		case !errors.Is(err, store.ErrConflict):
+		case !errors.Is(err, store.ErrConflict) && !errors.Is(err, errConfigChanged):
 			return nil, err
 		case attempt > 0:
 			time.Sleep(rand.N(time.Millisecond << min(attempt, 5))) // let a crowd disperse
@@ -63,8 +62,34 @@ func (s *Service) catchUp(ctx context.Context, id string) (*Request, error) {
 	return s.apply(ctx, id, func(*transition) error { return nil })
 }
 
+// commit stores a transition, if the config that judged it is in force.
 func (s *Service) commit(ctx context.Context, t *transition) error {
 	settings := s.settings()
+	switch {
+	case settings.Outdated:
+		return ErrNoConfig
+	case settings.ConfigID != "" && settings.Policy != t.policy:
+		return errConfigChanged
+	case settings.HasServer != nil && t.startsServerCall() && !settings.HasServer(t.r.Agent, t.r.Server):
+		return refuse(Forbidden, "This agent may no longer use the server %q, so the call did not run.", t.r.Server)
+	}
+	t.commit.Config = settings.ConfigID
+	err := s.write(ctx, t, settings)
+	if errors.Is(err, store.ErrOtherConfig) {
+		return cmp.Or(settings.Refresh(ctx), error(errConfigChanged))
+	}
+	return err
+}
+
+// startsServerCall reports whether the transition claims a call that Gatepost makes for the agent.
+func (t *transition) startsServerCall() bool {
+	r := t.r
+	return (r.Hosted || r.Gateway) && r.Server != "" && r.Undoes == nil &&
+		slices.ContainsFunc(t.rows, func(row audit.Row) bool { return row.Type == "claimed" })
+}
+
+// write stores a transition.
+func (s *Service) write(ctx context.Context, t *transition, settings Settings) error {
 	if settings.HasWebhook != nil && t.r.Undoes == nil && settings.HasWebhook(t.r.Agent) {
 		t.oweCallback()
 	}

@@ -9,6 +9,29 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
+// ErrNoConfig is the refusal of a process that cannot take up the config in force.
+var ErrNoConfig = refuse(Unavailable, "This copy of Gatepost does not have the current config, so nothing has changed. "+
+	"Try again in a moment, and if it goes on, tell whoever runs Gatepost.")
+
+// errConfigChanged means that a transition was judged by a config that is no longer
+// in force, and wrote nothing. This replica has the right one by now, so judge it again.
+var errConfigChanged = refuse(Unavailable, "Gatepost's config has just changed, so nothing was done. Try again.")
+
+// CheckConfig makes sure that this process has the config in force, at the cost of a
+// round trip. It is for whatever consults the config and commits no transition.
+// subject is the id of the record concerned, or "".
+func (s *Service) CheckConfig(ctx context.Context, subject string) error {
+	settings := s.settings()
+	if settings.ConfigID == "" {
+		return nil
+	}
+	p, _ := store.PartitionOf(subject) // any will do
+	if id, err := s.store.Stamped(ctx, p); err != nil || id == settings.ConfigID {
+		return err
+	}
+	return settings.Refresh(ctx)
+}
+
 var policyID = store.DerivedID("policy", 0)
 
 // policyHead names the newest policy that any replica has loaded.

@@ -65,7 +65,8 @@ func (s *Service) restoreRequest(ctx context.Context, id string) (outcome string
 		for _, card := range r.Cards {
 			t.commit.Jobs = append(t.commit.Jobs, store.Job{Kind: jobs.Update, Subject: cardSubject(r.ID, card.Mates)})
 		}
-		if err := s.commit(ctx, t); errors.Is(err, errUnchanged) {
+		// No rule has a say in a restore, so the config in the backup does not matter.
+		if err := s.write(ctx, t, s.settings()); errors.Is(err, errUnchanged) {
 			return "", nil
 		} else if !errors.Is(err, store.ErrConflict) {
 			return outcome, err

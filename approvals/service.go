@@ -13,12 +13,21 @@ import (
 
 // Settings are the parts of the config that the service consults.
 type Settings struct {
+	// ConfigID names the config that these come from. Unless it is "", a transition commits only while that is in force.
+	ConfigID string
+	// Outdated means that another config is in force, which this process cannot take up.
+	Outdated bool
+	// Refresh takes up the config in force. It is needed with a ConfigID.
+	Refresh func(context.Context) error
+
 	Policy *policy.Policy
 	// Admins may freeze, unfreeze and revoke any grant.
 	Admins          []policy.Member
 	PendingPerAgent int
 	// HasWebhook reports whether an agent is told of its decisions. Nil means that none is.
 	HasWebhook func(agent string) bool
+	// HasServer reports whether Gatepost may call a server for an agent. Nil means that it may.
+	HasServer func(agent, server string) bool
 	// Observe, if set, is shown each audit row of a request once this service has
 	// committed it, with the request as that commit left it. It must not block.
 	Observe func(context.Context, *Request, audit.Row)

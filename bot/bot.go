@@ -35,8 +35,8 @@ type Options struct {
 	Host      *agent.Host
 	// Config returns today's config.
 	Config func() *config.File
-	// Callers are the names of the agents that have an API key.
-	Callers []string
+	// Callers returns the names of the agents that have an API key.
+	Callers func() []string
 	Log     *slog.Logger
 }
 
@@ -54,7 +54,7 @@ type Bot struct {
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{slack: o.Slack, store: o.Store, gate: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers, log: o.Log}
+	b := &Bot{slack: o.Slack, store: o.Store, gate: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers(), log: o.Log}
 	b.receiver = inbound.NewReceiver(b.receive, o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
 	return b

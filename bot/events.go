@@ -19,6 +19,9 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 		return inbound.Answer{}, nil
 	}
 	person, err := b.slack.actor(ctx, delivery.Origin())
+	if err == nil {
+		err = b.gate.CheckConfig(ctx, "")
+	}
 	if err != nil {
 		return inbound.Answer{}, err
 	}

@@ -36,6 +36,9 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 // onRunClick does what a button of a status message asks, and returns what follows the acknowledgement.
 func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) func(context.Context) {
 	id, by := in.Actions[0].Value, agent.Commander{Person: in.person}
+	if err := b.gate.CheckConfig(ctx, id); err != nil {
+		return func(ctx context.Context) { b.tell(ctx, in, b.explain(nil, err)) }
+	}
 	var steps []agent.Step
 	var err error
 	switch verb {
@@ -77,6 +80,9 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 	step, correction, problems := blocks.ReadRewind(in.View.State)
 	if len(problems) > 0 {
 		return inbound.Answer{Body: slack.NewErrorsViewSubmissionResponse(problems)}
+	}
+	if err := b.gate.CheckConfig(ctx, in.View.PrivateMetadata); err != nil {
+		return inbound.Answer{Body: b.objection(in, nil, err)}
 	}
 	_, _, err := b.host.Rewind(ctx, agent.Rewind{
 		RunID: in.View.PrivateMetadata, By: agent.Commander{Person: in.person}, Key: in.View.ID, Step: step, Correction: correction,

@@ -19,7 +19,8 @@ func serveCommand() *cobra.Command {
 		Short: "Run the service",
 		Long: `Run the service, as the environment, .env and gatepost.yaml describe it.
 
-SIGHUP reloads gatepost.yaml. SIGTERM finishes what is under way, and exits.`,
+SIGHUP reads the API keys again, and puts gatepost.yaml in force on every replica.
+SIGTERM finishes what is under way, and exits.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			heapfloor.Keep()

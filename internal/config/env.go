@@ -37,6 +37,8 @@ type variables struct {
 	EncryptionKeysFile     string `envconfig:"GATEPOST_ENCRYPTION_KEYS_FILE"`
 	APIKeys                string `envconfig:"GATEPOST_API_KEYS"`
 	APIKeysFile            string `envconfig:"GATEPOST_API_KEYS_FILE"`
+	MetricsToken           string `envconfig:"GATEPOST_METRICS_TOKEN"`
+	MetricsTokenFile       string `envconfig:"GATEPOST_METRICS_TOKEN_FILE"`
 	SlackBotToken          string `envconfig:"GATEPOST_SLACK_BOT_TOKEN"`
 	SlackBotTokenFile      string `envconfig:"GATEPOST_SLACK_BOT_TOKEN_FILE"`
 	SlackSigningSecret     string `envconfig:"GATEPOST_SLACK_SIGNING_SECRET"`
@@ -74,6 +76,7 @@ func LoadEnv() (Env, error) {
 		RedisPrefix:    r.plain("GATEPOST_REDIS_PREFIX", "gatepost"),
 		EncryptionKeys: r.encryptionKeys("GATEPOST_ENCRYPTION_KEYS"),
 		APIKeys:        r.apiKeys("GATEPOST_API_KEYS"),
+		MetricsToken:   r.metricsToken("GATEPOST_METRICS_TOKEN"),
 		SlackAPIURL:    strings.TrimRight(r.plain("GATEPOST_SLACK_API_URL", "https://slack.com/api/"), "/") + "/",
 	}
 	if strings.ContainsAny(env.RedisPrefix, "{} \t\n") {

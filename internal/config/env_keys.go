@@ -7,6 +7,27 @@ import (
 	"unicode"
 )
 
+// LoadKeys reads the secrets that callers present, as .env and their files have them now.
+func LoadKeys() (keys []APIKey, metricsToken string, err error) {
+	lookup, err := Environment()
+	if err != nil {
+		return nil, "", err
+	}
+	r := envReader{lookup: lookup}
+	if keys, metricsToken = r.apiKeys("GATEPOST_API_KEYS"), r.metricsToken("GATEPOST_METRICS_TOKEN"); r.problems != nil {
+		return nil, "", r.problems
+	}
+	return keys, metricsToken, nil
+}
+
+func (r *envReader) metricsToken(name string) string {
+	token := r.secret(name)
+	if token != "" && guessable(token, "metrics") {
+		r.fail(name, guessableHint)
+	}
+	return token
+}
+
 func (r *envReader) apiKeys(name string) []APIKey {
 	var keys []APIKey
 	for i, entry := range r.secrets(name) {

@@ -15,7 +15,7 @@ func LoadStoreEnv() (Env, error) {
 		return env, err
 	}
 	problems = slices.DeleteFunc(problems, func(p Problem) bool {
-		return strings.HasPrefix(p.Message, "GATEPOST_SLACK_") || strings.HasPrefix(p.Message, "GATEPOST_API_KEYS")
+		return slices.ContainsFunc([]string{"SLACK_", "API_KEYS", "METRICS_"}, func(name string) bool { return strings.HasPrefix(p.Message, "GATEPOST_"+name) })
 	})
 	if len(problems) == 0 {
 		return env, nil

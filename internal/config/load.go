@@ -87,6 +87,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 		return nil, p.problems.sorted()
 	}
 
+	file.Source = p.source
 	rules := make([]policy.Rule, len(file.Rules))
 	for i, rule := range file.Rules {
 		rules[i] = rule.Rule

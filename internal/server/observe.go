@@ -20,7 +20,7 @@ var levels = map[string]slog.Level{
 
 // settings are today's, with this replica's observers.
 func (s *Service) settings() approvals.Settings {
-	settings := gateSettings(s.config.Load())
+	settings := s.config.settings()
 	if settings.Observe = s.observe; s.tracer != nil {
 		settings.Trace = traceparent.Of
 	}
@@ -54,10 +54,10 @@ func unlessEmpty(key, value string) slog.Attr {
 	return slog.String(key, value)
 }
 
-// watchBacklog gives the metrics their gauges. callers are the agents that have an API key.
-func (s *Service) watchBacklog(callers []string) {
+// watchBacklog gives the metrics their gauges.
+func (s *Service) watchBacklog() {
 	backlog := metrics.Backlog{Store: s.store, Gate: s.gate, Agents: func() []string {
-		agents := slices.AppendSeq(slices.Clone(callers), maps.Keys(s.config.Load().Agents))
+		agents := slices.AppendSeq(s.keys.Agents(), maps.Keys(s.config.Load().Agents))
 		slices.Sort(agents)
 		return slices.Compact(agents)
 	}}

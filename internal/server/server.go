@@ -30,6 +30,7 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 	var running sync.WaitGroup
 	running.Go(func() { scheduler.New(s.store, s.log, s.jobs()...).Run(ctx) })
 	running.Go(func() { s.bot.Listen(ctx) })
+	running.Go(func() { s.follow(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		close(s.draining)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gatepost-bot/gatepost/agent"
@@ -26,7 +27,9 @@ import (
 type Options struct {
 	Env    config.Env
 	Config *config.File
-	Log    *slog.Logger
+	// Functions are those of the program, for a config that another replica loads.
+	Functions map[string]*config.Function
+	Log       *slog.Logger
 	// Tracer is nil where tracing is off.
 	Tracer *tracing.Tracer
 	// Embedded marks the demo's store, which is no real Redis and is not inspected.
@@ -38,7 +41,8 @@ type Service struct {
 	log      *slog.Logger
 	metrics  *metrics.Metrics
 	tracer   *tracing.Tracer
-	config   atomic.Pointer[config.File]
+	config   *inForce
+	keys     *httpapi.Keyring
 	store    *store.Store
 	gate     *approvals.Service
 	pool     *tools.Pool
@@ -48,6 +52,11 @@ type Service struct {
 	webhooks *webhook.Sender
 	handler  http.Handler
 	draining chan struct{}
+
+	metricsToken atomic.Pointer[string]
+
+	applying sync.Mutex
+	applied  *config.File // the last that applyConfig got through
 }
 
 // OpenStore connects to the environment's Redis.
@@ -66,12 +75,16 @@ func New(ctx context.Context, o Options) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{log: o.Log, metrics: metrics.New(), tracer: o.Tracer, store: db, draining: make(chan struct{})}
-	s.config.Store(o.Config)
+	s.config, s.keys = newInForce(db, o.Config, o.Functions, o.Log), httpapi.NewKeyring(o.Env.APIKeys)
+	s.metricsToken.Store(&o.Env.MetricsToken)
 	s.wire(o.Env)
 	if !o.Embedded {
 		var warnings []string
 		warnings, err = db.Inspect(ctx)
 		s.warn(warnings)
+	}
+	if err == nil {
+		err = s.config.announce(ctx, o.Config, true)
 	}
 	if err == nil {
 		err = s.applyConfig(ctx)
@@ -85,6 +98,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 func (s *Service) wire(env config.Env) {
 	slack := newSlack(env)
 	s.gate = approvals.NewService(s.store, slack, s.settings)
+	s.config.gate = s.gate
 	s.webhooks = webhook.NewSender(webhook.Options{
 		Request: s.gate.Confirmed, Now: s.store.Now, Log: s.log,
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
@@ -92,28 +106,34 @@ func (s *Service) wire(env config.Env) {
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
 	s.gate.UseServers(ruleServers{s.pool}, s.log)
 	s.host = agent.NewHost(s.store, s.gate, s.pool, func() map[string]config.Agent { return s.config.Load().Agents }, s.log)
-	var callers []string
-	for _, key := range env.APIKeys {
-		callers = append(callers, key.Agent)
-	}
 	s.bot = bot.New(bot.Options{
-		Slack: slack, Store: s.store, Approvals: s.gate, Host: s.host, Config: s.config.Load, Callers: callers, Log: s.log,
+		Slack: slack, Store: s.store, Approvals: s.gate, Host: s.host, Config: s.config.Load, Callers: s.keys.Agents, Log: s.log,
 	})
-	s.watchBacklog(callers)
+	s.watchBacklog()
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metrics.Handler())
+	mux.Handle("GET /metrics", guardMetrics(s.metricsToken.Load, s.metrics.Handler()))
 	mux.Handle("/", httpapi.New(httpapi.Options{
-		Approvals: s.gate, Runs: s.host, Keys: env.APIKeys, Ready: s.store.Ping, Draining: s.draining, Log: s.log,
+		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Draining: s.draining, Log: s.log,
 	}))
 	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
-	mux.Handle("/mcp", httpapi.Guard(env.APIKeys, s.gateway.Serve))
+	s.gateway.KeyLife = s.keys.Life
+	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))
 	if env.SlackSigningSecret != "" {
 		for _, route := range []string{"interactions", "events", "commands"} {
 			mux.Handle("POST /slack/"+route, s.bot.Handler())
 		}
 	}
 	s.handler = s.observed(mux)
+}
+
+// serveMCP checks the config itself, since much of MCP reaches a server without a commit.
+func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request, agent string) {
+	if s.config.current.Load().outdated {
+		http.Error(w, approvals.ErrNoConfig.Message, http.StatusServiceUnavailable)
+		return
+	}
+	s.gateway.Serve(w, r, agent)
 }
 
 // Approvals is the replica's gate.

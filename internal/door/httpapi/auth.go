@@ -1,47 +1,96 @@
 package httpapi
 
 import (
+	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
-// keyring holds digests, so that a comparison's time does not depend on a secret's length.
-type keyring []agentKey
+// Keyring holds the API keys, which may change while it is in use.
+type Keyring struct {
+	mu sync.RWMutex
+	// keys are found by their digests, so the time of a look-up says nothing of a secret.
+	keys map[[sha256.Size]byte]agentKey
+}
 
 type agentKey struct {
 	agent  string
-	digest [sha256.Size]byte
+	life   context.Context
+	revoke context.CancelFunc
 }
 
-func newKeyring(keys []config.APIKey) keyring {
-	ring := make(keyring, len(keys))
-	for i, key := range keys {
-		ring[i] = agentKey{agent: key.Agent, digest: sha256.Sum256([]byte(key.Secret))}
-	}
+// NewKeyring returns a keyring with these keys.
+func NewKeyring(keys []config.APIKey) *Keyring {
+	ring := &Keyring{}
+	ring.Set(keys)
 	return ring
 }
 
+// Set replaces the keys, and revokes each that has gone or now names another agent.
+func (ring *Keyring) Set(keys []config.APIKey) {
+	ring.mu.Lock()
+	defer ring.mu.Unlock()
+	next := map[[sha256.Size]byte]agentKey{}
+	for _, given := range keys {
+		digest := sha256.Sum256([]byte(given.Secret))
+		key := ring.keys[digest]
+		if key.agent != given.Agent {
+			key.agent = given.Agent
+			key.life, key.revoke = context.WithCancel(context.Background())
+		}
+		next[digest] = key
+	}
+	for digest, old := range ring.keys {
+		if next[digest].agent != old.agent {
+			old.revoke()
+		}
+	}
+	ring.keys = next
+}
+
+// Agents names the agent of each key.
+func (ring *Keyring) Agents() (agents []string) {
+	ring.mu.RLock()
+	defer ring.mu.RUnlock()
+	for _, key := range ring.keys {
+		agents = append(agents, key.agent)
+	}
+	return agents
+}
+
+// Life returns a context that ends when a request's key is revoked, or has ended if it is not known.
+func (ring *Keyring) Life(r *http.Request) context.Context {
+	key, err := ring.find(r.Header)
+	if err != nil {
+		key.life, key.revoke = context.WithCancel(context.Background())
+		key.revoke()
+	}
+	return key.life
+}
+
 // identify returns the agent whose secret the header bears.
-func (ring keyring) identify(header http.Header) (agent string, err error) {
+func (ring *Keyring) identify(header http.Header) (agent string, err error) {
+	key, err := ring.find(header)
+	return key.agent, err
+}
+
+func (ring *Keyring) find(header http.Header) (agentKey, error) {
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
 	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return "", unauthorized(`The API key is missing. Send the header "Authorization: Bearer SECRET".`)
+		return agentKey{}, unauthorized(`The API key is missing. Send the header "Authorization: Bearer SECRET".`)
 	}
-	digest := sha256.Sum256([]byte(secret))
-	for _, key := range ring {
-		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
-			agent = key.agent
-		}
+	ring.mu.RLock()
+	defer ring.mu.RUnlock()
+	key, known := ring.keys[sha256.Sum256([]byte(secret))]
+	if !known {
+		return key, unauthorized("The API key is not known. Send the part after the colon of an agent:secret pair in the service's GATEPOST_API_KEYS.")
 	}
-	if agent == "" {
-		return "", unauthorized("The API key is not known. Send the part after the colon of an agent:secret pair in the service's GATEPOST_API_KEYS.")
-	}
-	return agent, nil
+	return key, nil
 }
 
 func unauthorized(detail string) *problem {

@@ -1,19 +1,22 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
-
-	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
-// Guard puts the API's authentication before a route that another package serves.
-func Guard(keys []config.APIKey, serve func(w http.ResponseWriter, r *http.Request, agent string)) http.Handler {
-	ring := newKeyring(keys)
+// Guard puts the API's authentication before a route that another package
+// serves. A request's context ends when its key is revoked.
+func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, agent string)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if agent, err := ring.identify(r.Header); err != nil {
+		key, err := keys.find(r.Header)
+		if err != nil {
 			problemFor(err).write(w)
-		} else {
-			serve(w, r, agent)
+			return
 		}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(key.life, cancel)()
+		serve(w, r.WithContext(ctx), key.agent)
 	})
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
 // Options are what the API serves, and to whom.
@@ -23,7 +22,7 @@ type Options struct {
 	Approvals *approvals.Service
 	// Runs is nil in a service that hosts no agents.
 	Runs *agent.Host
-	Keys []config.APIKey
+	Keys *Keyring
 	// Ready says why this replica cannot serve now. Nil means that it always can.
 	Ready func(context.Context) error
 	// Draining closes at shutdown. Long polls then answer at once, and /readyz fails.
@@ -33,7 +32,7 @@ type Options struct {
 
 type api struct {
 	Options
-	keys keyring
+	keys *Keyring
 	// serving ends when Draining closes. It saves each long poll a goroutine.
 	serving func() context.Context
 }
@@ -42,7 +41,7 @@ type api struct {
 // answers any other path with a problem, so it can be a mux's fallback.
 func New(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	a := &api{Options: options, keys: newKeyring(options.Keys)}
+	a := &api{Options: options, keys: options.Keys}
 	a.serving = sync.OnceValue(func() context.Context { return until(options.Draining) })
 	return a.router()
 }

@@ -15,7 +15,7 @@ import (
 
 func TestEveryV1RouteNeedsAKey(t *testing.T) {
 	h := start(t, func(g *apitest.Gate) {
-		g.Options.Keys = append(g.Options.Keys, config.APIKey{Agent: "billing", Secret: "rotated"}, config.APIKey{Agent: "blank"})
+		g.Options.Keys.Set([]config.APIKey{{Agent: "billing", Secret: apitest.Secret}, {Agent: "billing", Secret: "rotated"}, {Agent: "blank"}})
 	})
 	id, path := h.ask(refund)
 	for route := range httpapi.Routes() {

@@ -16,7 +16,13 @@ func (a *api) get(x *exchange) (reply, error) {
 	}
 	patience, giveUp := context.WithTimeout(a.serving(), wait)
 	defer giveUp()
-	return show(a.Approvals.Wait(x.Context(), x.agent, x.id(), patience.Done()))
+	life := a.keys.Life(x.Request)
+	defer context.AfterFunc(life, giveUp)()
+	r, err := a.Approvals.Wait(x.Context(), x.agent, x.id(), patience.Done())
+	if life.Err() != nil {
+		return reply{}, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
+	}
+	return show(r, err)
 }
 
 type pageView struct {

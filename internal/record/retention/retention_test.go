@@ -157,7 +157,7 @@ func TestAPurgeLeavesNothingButTheLogAndKeysThatEnd(t *testing.T) {
 	w.Must(w.Gate.ApproveAlike(ctx, audittest.Click(audittest.Ana, tagged, "")))
 	w.Run(tagged)
 	grants, err := w.Gate.Grants(ctx, audittest.Ana)
-	w.Check(errors.Join(err, w.Gate.Revoke(ctx, audittest.Ana, grants[0].ID), w.Gate.RecordReload(ctx, "hash", true)))
+	w.Check(errors.Join(err, w.Gate.Revoke(ctx, audittest.Ana, grants[0].ID), w.Gate.RecordRefusedReload(ctx)))
 	for p := range store.Partition(store.Partitions) {
 		_, err := w.Store.LeaseJobs(ctx, p, jobs.Post, 10, time.Hour)
 		w.Check(err)

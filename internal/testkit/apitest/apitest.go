@@ -69,7 +69,7 @@ func New(t testing.TB) *Gate {
 	})
 	g.Options = httpapi.Options{
 		Approvals: g.Service, Ready: s.Ping, Log: slog.New(slog.DiscardHandler),
-		Keys: []config.APIKey{{Agent: "billing", Secret: Secret}, {Agent: "other", Secret: OtherSecret}},
+		Keys: httpapi.NewKeyring([]config.APIKey{{Agent: "billing", Secret: Secret}, {Agent: "other", Secret: OtherSecret}}),
 	}
 	return g
 }

@@ -14,6 +14,8 @@ import (
 // Replica is one `gatepost serve`. It keeps its address when it restarts.
 type Replica struct {
 	URL string
+	// Env holds NAME=value settings of this replica alone, for its next start.
+	Env []string
 
 	stack   *Stack
 	process *exec.Cmd
@@ -40,9 +42,9 @@ func (o *Output) String() string {
 }
 
 // AddReplica starts another replica. Slack and the API keep using the first until Use says otherwise.
-func (s *Stack) AddReplica() *Replica {
+func (s *Stack) AddReplica(env ...string) *Replica {
 	s.T.Helper()
-	r := &Replica{URL: "http://" + testenv.FreeAddr(s.T), stack: s}
+	r := &Replica{URL: "http://" + testenv.FreeAddr(s.T), Env: env, stack: s}
 	s.Replicas = append(s.Replicas, r)
 	s.T.Cleanup(func() {
 		r.Kill()
@@ -61,7 +63,7 @@ func (r *Replica) Start() {
 	s.T.Helper()
 	starts, connections := strings.Count(r.Log(), "msg=serving"), s.Sim.Connections()
 	process, exited := s.Command("serve"), make(chan struct{})
-	process.Env = append(process.Env, "GATEPOST_LISTEN="+strings.TrimPrefix(r.URL, "http://"))
+	process.Env = append(append(process.Env, r.Env...), "GATEPOST_LISTEN="+strings.TrimPrefix(r.URL, "http://"))
 	process.Stderr = &r.log
 	s.Check(process.Start())
 	r.process, r.exited = process, exited
@@ -92,6 +94,17 @@ func (r *Replica) Running() bool {
 
 // Signal sends a signal to the process.
 func (r *Replica) Signal(signal os.Signal) { _ = r.process.Process.Signal(signal) }
+
+// Reload sends SIGHUP, and waits until the replica has taken or refused its config file.
+func (r *Replica) Reload() {
+	r.stack.T.Helper()
+	reloads := func() int {
+		return strings.Count(r.Log(), "reloaded the config") + strings.Count(r.Log(), "the old one stays")
+	}
+	before := reloads()
+	r.Signal(syscall.SIGHUP)
+	r.stack.Eventually("the reload", func() bool { return reloads() > before })
+}
 
 // Kill ends the process as kill -9 does.
 func (r *Replica) Kill() { r.end(syscall.SIGKILL) }

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -181,12 +180,8 @@ func (s *Stack) Reload(text string) {
 	s.T.Helper()
 	s.WriteConfig(text)
 	for _, r := range s.Replicas {
-		reloads := func() int {
-			return strings.Count(r.Log(), "reloaded the config") + strings.Count(r.Log(), "the old one stays")
-		}
-		if before := reloads(); r.Running() {
-			r.Signal(syscall.SIGHUP)
-			s.Eventually("the reload", func() bool { return reloads() > before })
+		if r.Running() {
+			r.Reload()
 		}
 	}
 }
