@@ -100,6 +100,9 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id s
 	var words []string
 	for _, call := range calls {
 		words = append(words, call.Server, call.Tool, string(jsonarg.Canonical(call.Args)))
+		if call.Meta != nil { // a batch without any keeps the digest that is stored for it
+			words = append(words, "\nmeta", string(jsonarg.Canonical(call.Meta)))
+		}
 	}
 	digest, name := store.Name(words...), store.Name("batch", calls[0].Agent, key)
 	p := store.PartitionFor(name)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
@@ -113,6 +114,14 @@ func (s *Service) execute(ctx context.Context, e Execution, command func(*transi
 // HeldBy reports whether claimant's execution may run the call.
 func (r *Request) HeldBy(claimant string) bool {
 	return (r.Status == Running || r.Status == Released) && r.Claim.Claimant == claimant
+}
+
+// LeaseUntil is when a running request's lease ends. It is zero for any other.
+func (r *Request) LeaseUntil() time.Time {
+	if r.Status != Running {
+		return time.Time{}
+	}
+	return r.Claim.LeaseUntil
 }
 
 func (t *transition) claim(claimant string, release bool) error {
@@ -261,8 +270,12 @@ func (t *transition) end(result Result) {
 // person is asked at once and not when the lease ends. why must hold no argument.
 func (s *Service) Abandon(ctx context.Context, e Execution, why string) (*Request, error) {
 	return s.execute(ctx, e, func(t *transition) error {
-		if t.r.HeldBy(e.Claimant) {
+		_, spent := t.r.Ledger.Spent[e.Claimant]
+		switch {
+		case t.r.HeldBy(e.Claimant):
 			t.loseTrack(t.agent(), why)
+		case !spent && (t.r.Claim == nil || t.r.Claim.Claimant != e.Claimant):
+			return wrongStatus(t.r, "this claimant cannot abandon it. Send the claimant that claimed it")
 		}
 		return nil
 	})

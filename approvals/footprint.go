@@ -67,6 +67,9 @@ func (r *Request) indexes() map[string]time.Time {
 	if r.RunID != "" {
 		indexes[runIndex(r.Agent, r.RunID)] = r.CreatedAt
 	}
+	if r.Ledger.SetAside != "" {
+		indexes[setAsideIndex(r.Ledger.SetAside)] = r.CreatedAt
+	}
 	if r.Open() {
 		urgency := r.Deadline
 		if r.Status == Unknown || urgency.IsZero() {

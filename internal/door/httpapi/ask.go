@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -20,11 +21,12 @@ type callBody struct {
 	Context     jsontext.Value `json:"context"`
 	Server      string         `json:"server"`
 	Annotations jsontext.Value `json:"annotations"`
+	Meta        jsontext.Value `json:"meta"`
 }
 
 func (b callBody) by(agent string) approvals.Call {
 	return approvals.Call{
-		Agent: agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args),
+		Agent: agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
 		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID,
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
 	}
@@ -32,9 +34,10 @@ func (b callBody) by(agent string) approvals.Call {
 
 type askBody struct {
 	callBody
-	Claimant string `json:"claimant"`
-	Rejoin   bool   `json:"rejoin"`
-	Create   string `json:"create"`
+	Claimant string   `json:"claimant"`
+	Rejoin   bool     `json:"rejoin"`
+	Except   []string `json:"except"`
+	Create   string   `json:"create"`
 }
 
 func (a *api) ask(x *exchange) (reply, error) {
@@ -42,12 +45,15 @@ func (a *api) ask(x *exchange) (reply, error) {
 	if err := x.decode(&body); err != nil {
 		return reply{}, err
 	}
+	if len(body.Except) > 0 && !body.Rejoin {
+		return reply{}, invalid("except", "except goes with rejoin: true. Remove it; a new Idempotency-Key makes a new request.")
+	}
 	key, err := x.idempotencyKey(body.Rejoin)
 	if err != nil {
 		return reply{}, err
 	}
 	r, created, err := a.Approvals.Ask(x.Context(), approvals.Ask{
-		Call: body.by(x.agent), Key: key, Rejoin: body.Rejoin, Claimant: body.Claimant, Create: body.Create,
+		Call: body.by(x.agent), Key: key, Rejoin: body.Rejoin, Except: body.Except, Claimant: body.Claimant, Create: body.Create,
 	})
 	if err != nil {
 		return reply{}, err
@@ -116,9 +122,17 @@ func (a *api) cancel(x *exchange) (reply, error) {
 	return show(a.Approvals.Cancel(x.Context(), x.agent, x.id()))
 }
 
+type ackBody struct {
+	Lift bool `json:"lift"`
+}
+
 func (a *api) ack(x *exchange) (reply, error) {
-	if err := x.decode(&struct{}{}); err != nil {
+	var body ackBody
+	if err := x.decode(&body); err != nil && len(bytes.TrimSpace(x.text())) > 0 { // the body is optional
 		return reply{}, err
+	}
+	if body.Lift {
+		return show(a.Approvals.LiftRejection(x.Context(), x.agent, x.id()))
 	}
 	return show(a.Approvals.Ack(x.Context(), x.agent, x.id()))
 }

@@ -50,3 +50,15 @@ func (a *api) report(x *exchange) (reply, error) {
 	}
 	return show(r, err)
 }
+
+type abandonBody struct {
+	Claimant string `json:"claimant"`
+}
+
+func (a *api) abandon(x *exchange) (reply, error) {
+	var body abandonBody
+	if err := x.decode(&body); err != nil {
+		return reply{}, err
+	}
+	return show(a.Approvals.Abandon(x.Context(), x.execution(body.Claimant), "The agent started the call, and cannot tell how it ended."))
+}

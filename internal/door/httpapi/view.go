@@ -18,6 +18,7 @@ type requestView struct {
 	Server        *string          `json:"server"`
 	Tool          string           `json:"tool"`
 	Args          json.RawMessage  `json:"args"`
+	Meta          json.RawMessage  `json:"meta"`
 	Reason        *string          `json:"reason"`
 	Rule          string           `json:"rule"`
 	Risk          *policy.Risk     `json:"risk"`
@@ -36,7 +37,8 @@ type requestView struct {
 	Permalink     *string          `json:"permalink"`
 	Claim         *claimView       `json:"claim,omitempty"`
 
-	StoppedWaiting bool `json:"stopped_waiting"`
+	StoppedWaiting bool       `json:"stopped_waiting"`
+	LeaseExpiresAt *time.Time `json:"lease_expires_at"`
 
 	PolicyHash string      `json:"policy_hash"`
 	Origin     *originView `json:"origin"`
@@ -87,13 +89,13 @@ func viewRequest(r *approvals.Request) requestView {
 		undoes = &r.Undoes.RequestID
 	}
 	return requestView{
-		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args),
+		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args), Meta: r.Meta,
 		Reason: orNull(r.Reason), Rule: r.Gate.Rule, Risk: orNull(r.Gate.Risk),
 		Requester: orNull(r.Requester), RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
 		Revision: r.Revision, Decision: viewDecision(r), Result: viewResult(r),
 		Note: orNull(r.Note), DeliveryError: orNull(r.DeliveryError),
 		CreatedAt: r.CreatedAt.UTC(), ExpiresAt: timeOrNull(r.ExpiresAt()), ValidUntil: timeOrNull(r.ValidUntil),
-		Permalink: orNull(card.Permalink), StoppedWaiting: r.StoppedWaiting,
+		Permalink: orNull(card.Permalink), StoppedWaiting: r.StoppedWaiting, LeaseExpiresAt: timeOrNull(r.LeaseUntil()),
 		PolicyHash: r.PolicyHash, Origin: viewOrigin(r), Undoes: undoes, UndoID: orNull(r.UndoID),
 	}
 }
