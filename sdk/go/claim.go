@@ -90,6 +90,16 @@ func (c *Client) report(ctx context.Context, id, claimant string, ok bool, outpu
 	return r, err
 }
 
+// Abandon says that claimant's execution cannot tell how the call ended. The
+// request becomes [Unknown] at once, and a person is asked.
+func (c *Client) Abandon(ctx context.Context, id, claimant string) (*Request, error) {
+	body, err := encode(map[string]string{"claimant": claimant})
+	if err != nil {
+		return nil, err
+	}
+	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/abandon", body: body})
+}
+
 // omitted is stored in place of an output.
 type omitted struct {
 	Why string `json:"gatepost_omitted"`

@@ -20,8 +20,8 @@ import (
 // fn's context carries the [IdempotencyKey]. It ends with ctx, or when the lease
 // on the call is lost. An error or a panic in fn is reported as a failure. If fn
 // cannot tell whether it took effect, as after a timeout, it should return an
-// error that wraps [ErrUnknown]: then nothing is reported, and a person is asked
-// when the lease ends. Any error after a lost lease is treated the same way.
+// error that wraps [ErrUnknown]: then the request becomes [Unknown], and a person
+// is asked. Any error after a lost lease is treated the same way.
 //
 // Reporting outlasts ctx by up to a minute. If even that fails, Do logs a
 // warning with [log/slog] and still returns what fn returned, since an error

@@ -182,9 +182,8 @@ func TestAFunctionThatCannotTellLeavesItToAPerson(t *testing.T) {
 		return order{}, fmt.Errorf("the bank timed out: %w", gatepost.ErrUnknown)
 	})
 	wantError(t, err, gatepost.ErrUnknown, "the bank")
-	h.Await(id, approvals.Unknown)
 	_, err = h.do(call)
-	wantError(t, err, gatepost.ErrUnknown, "stopped reporting")
+	wantError(t, err, gatepost.ErrUnknown, "cannot tell how it ended")
 
 	click := apitest.Click(id, "")
 	click.Attempt = 1

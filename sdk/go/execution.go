@@ -96,7 +96,9 @@ func (e *execution) run(ctx context.Context, claim *Claim, tool func(context.Con
 	switch {
 	case err == nil:
 		e.report(ctx, true, output)
-	case !errors.Is(err, ErrUnknown):
+	case errors.Is(err, ErrUnknown):
+		e.abandon(ctx)
+	default:
 		e.report(ctx, false, failure{Error: err.Error()})
 	}
 	return err
@@ -120,5 +122,13 @@ func (e *execution) report(ctx context.Context, ok bool, output any) {
 	defer cancel()
 	if _, err := e.client.report(ctx, e.request.ID, e.claimant, ok, output, true); err != nil {
 		slog.WarnContext(ctx, "gatepost did not take a call's result, so a person settles it", "request", e.request.ID, "ok", ok, "error", err)
+		e.abandon(ctx)
 	}
+}
+
+// abandon has a person asked now, and not only when the lease ends.
+func (e *execution) abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	_, _ = e.client.Abandon(ctx, e.request.ID, e.claimant) // failing that, the lease ends
 }

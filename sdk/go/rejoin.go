@@ -26,9 +26,16 @@ func (c *Client) Rejoin(ctx context.Context, call Call, args any) (*Request, err
 }
 
 // Ack says that a rejoined request's answer has been had, so that the same call
-// makes a new request from now on.
+// makes a new request from now on. If a person rejected the call, each such
+// request is rejected too for the next ten minutes.
 func (c *Client) Ack(ctx context.Context, id string) (*Request, error) {
 	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/ack"})
+}
+
+// LiftRejection is [Client.Ack] for when a person has spoken to the agent since
+// the request was rejected. The same call is put to people again at once.
+func (c *Client) LiftRejection(ctx context.Context, id string) (*Request, error) {
+	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/ack", body: []byte(`{"lift":true}`)})
 }
 
 // Release is [Client.Claim] for a caller that ends before the tool runs, and so

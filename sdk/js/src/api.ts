@@ -132,6 +132,10 @@ export class Api {
     }
   }
 
+  abandon(id: string, claimant: string, signal: AbortSignal): Promise<GateRequest> {
+    return this.#request({ method: "POST", path: `${pathOf(id)}/abandon`, body: JSON.stringify({ claimant }), signal });
+  }
+
   async #request(message: Omit<Message, "isWhole">): Promise<GateRequest> {
     return (await this.#transport.send<GateRequest>({ ...message, isWhole: isRequest })).answer;
   }

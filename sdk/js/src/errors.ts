@@ -75,7 +75,7 @@ export class UnreachableError extends GatepostError {
 
 /**
  * Nobody knows whether the call took effect. A gated function throws it to say so, as after a
- * timeout: then nothing is reported, and a person is asked when the lease ends.
+ * timeout: then the request becomes unknown, and a person is asked.
  */
 export class UnknownOutcomeError extends GatepostError {
   override name = "UnknownOutcomeError";

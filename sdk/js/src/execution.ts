@@ -79,7 +79,7 @@ export class Passage {
       await this.#report(true, value);
       return value;
     } catch (error) {
-      if (!isUnknownOutcome(error)) await this.#report(false, { error: messageOf(error) });
+      await (isUnknownOutcome(error) ? this.#abandon() : this.#report(false, { error: messageOf(error) }));
       throw error;
     } finally {
       lease.release();
@@ -114,7 +114,14 @@ export class Passage {
         `Gatepost did not take the result of ${id}, so a person settles it: ${messageOf(error)}`,
         "GatepostWarning",
       );
+      await this.#abandon();
     }
+  }
+
+  /** Has a person asked now. Failing that, one is asked when the lease ends. */
+  async #abandon(): Promise<void> {
+    const { id } = this.request;
+    await within(withdrawMs, undefined, (signal) => this.api.abandon(id, this.#claimant, signal)).catch(() => {});
   }
 
   /** The output of a request that was not ours to run, or else the reason why there is none. */

@@ -98,6 +98,7 @@ export class FakeService extends EventEmitter {
     const claim = `{"args":${stored.approved},"idempotency_key":"${request.id}","lease_seconds":${this.leaseSeconds}}`;
 
     if (route === "claim") return holds ? new Response(claim) : problem(409, "wrong_status", request.status);
+    if (route === "abandon" && holds) request.status = "unknown";
     if (route === "cancel") request.status = "cancelled";
     if (route === "result") {
       request.status = (JSON.parse(body) as { ok: boolean }).ok ? "succeeded" : "failed";

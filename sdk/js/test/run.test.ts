@@ -50,13 +50,14 @@ test("an error is reported and thrown, and the key does not run again", async ()
   await assert.rejects(client.run(call, {}, mustNotRun), { status: "failed", detail: failure.message });
 });
 
-test("a function that cannot tell is not reported", async () => {
+test("a function that cannot tell abandons its request", async () => {
   const service = new FakeService();
   const wrapped = new Error("The tool failed.", { cause: new UnknownOutcomeError("the bank timed out") });
   await assert.rejects(
     service.client.run(call, {}, () => Promise.reject(wrapped)),
     wrapped,
   );
+  assert.equal(service.requests[0]?.status, "unknown");
   assert.deepEqual(service.to("result"), []);
 });
 

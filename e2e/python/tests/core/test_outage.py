@@ -96,8 +96,26 @@ def test_a_function_that_cannot_tell_leaves_it_to_a_person(run, relay, desk):
 
     with pytest.raises(gatepost.Unknown, match="The bank timed out"):
         run("slow_job", {}, time_out)
-    eventually(lambda: desk.requests("unknown"))
+    assert desk.only().status == "unknown"
+    assert "abandon" in relay.steps()
     assert "result" not in relay.steps()
+
+
+def test_a_cancelled_function_is_unknown_at_once(relay, desk):
+    async def cancel_midway():
+        task = asyncio.current_task()
+
+        async def hang(_):
+            task.cancel()
+            await asyncio.Event().wait()
+
+        call = gatepost.Call("slow_job", {}, run_id=desk.run_id)
+        await gatepost.Client(relay.url).aio.run(call, hang)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel_midway())
+    assert desk.only().status == "unknown"
+    assert "abandon" in relay.steps()
 
 
 def test_a_lost_lease_cancels_an_async_function(relay, desk):

@@ -120,6 +120,10 @@ class API(Transport):
     async def cancel(self, request_id: str) -> Request:
         return await self.send(Message("POST", _path(request_id) + "/cancel", _read_request))
 
+    async def abandon(self, request_id: str, claimant: str) -> Request:
+        body = {"claimant": claimant}
+        return await self.send(Message("POST", _path(request_id) + "/abandon", _read_request, body))
+
     async def report(self, request_id: str, claimant: str, ok: bool, output: object) -> None:
         """Record how an execution ended, with a note in place of an output that cannot be kept."""
 

@@ -57,12 +57,12 @@ class Execution:
         try:
             request, claim = await self._obtain()
         except BaseException:
-            await self._abandon()
+            await self._give_up()
             raise
         if claim is not None:
             return await self._run_claimed(request, claim, function)
         if request.status == "pending" and self.call.key is None:
-            await self._abandon()
+            await self._give_up()
             raise Cancelled("Nobody decided before the caller's timeout.", request)
         return self._stored(request)
 
@@ -91,7 +91,7 @@ class Execution:
             )
         self.request = request
 
-    async def _abandon(self) -> None:
+    async def _give_up(self) -> None:
         """Spare people a decision that nobody could use, for want of a key to find it by."""
         if self.request is not None and self.call.key is None:
             await self.api.io.outlast(self._withdraw(self.request))
@@ -115,10 +115,14 @@ class Execution:
         token = _idempotency_key.set(claim.idempotency_key)
         try:
             output = await self._attempt(request, lease, lambda: function(claim.args))
+        except GeneratorExit:  # a coroutine that is being closed cannot wait for anything
+            lease.release()
+            raise
         except BaseException as error:
             # After a cancellation or Ctrl-C, too, nobody knows how far the function got.
             if isinstance(error, Unknown) or not isinstance(error, Exception):
                 lease.release()
+                await self.api.io.outlast(self._abandon(request))
             else:
                 failure = {"error": _describe(error)}
                 await self.api.io.outlast(self._report(request, lease, False, failure))
@@ -147,8 +151,15 @@ class Execution:
             log.warning(
                 "A person must settle %s, whose result was not taken: %s", request.id, error
             )
+            await self._abandon(request)
         finally:
             lease.release()
+
+    async def _abandon(self, request: Request) -> None:
+        """Have a person asked now. Failing that, one is asked when the lease ends."""
+        api = replace(self.blocking, deadline=deadline_in(_WITHDRAW_TIME))
+        with suppress(GatepostError):
+            await api.abandon(request.id, self._claimant)
 
 
 def _describe(error: Exception) -> str:
