@@ -20,9 +20,10 @@ admins: [U0DOT]
 rules:
   - {name: lookups, tools: ["get_*"], risk: read_only}
   - {name: notes, tools: [note], action: allow, risk: soft_write, lease: 3s}
+  - {name: slow notes, tools: [memo], action: allow, risk: soft_write, lease: 10m}
   - {name: never, tools: [burn], action: deny}
   - {name: hinted, tools: [peek], when: "annotations.readOnlyHint", risk: read_only}
-  - {name: refunds, tools: [refund], servers: [shop], decisions: [approve, edit, reject, respond], lease: 3s}
+  - {name: refunds, tools: [refund, void], servers: [shop], decisions: [approve, edit, reject, respond], lease: 3s}
 `
 
 const (
@@ -95,7 +96,9 @@ type client struct {
 	*world
 	send func(line string)
 	// vanish goes without a word, as a process that is killed does.
-	vanish  func()
+	vanish func()
+	// kill ends the gateway with SIGKILL. At /mcp that is the service, which then starts again.
+	kill    func()
 	heard   stack.Output
 	lastID  int
 	session string
@@ -131,6 +134,7 @@ func (c *client) overStdio(wait string) {
 	})
 	c.send = func(line string) { _, _ = io.WriteString(input, line+"\n") }
 	c.vanish = func() { _ = input.Close() }
+	c.kill = func() { c.Check(gateway.Process.Kill()) }
 }
 
 func (c *client) overHTTP(wait string) {
@@ -159,6 +163,10 @@ func (c *client) overHTTP(wait string) {
 		}
 	}
 	c.vanish = cancel
+	c.kill = func() {
+		c.Replicas[0].Kill()
+		c.Replicas[0].Start()
+	}
 }
 
 // start sends a request, and returns its id.

@@ -66,7 +66,7 @@ agents: {billing: {servers: [files]}}`, server, dir)})
 		s.Edit(s.Ana, r.ID, "content", "final")
 	}
 	for _, a := range agents {
-		s.Contains(a.finish(), "A person edited", "Successfully wrote", `read: {"content":[{"type":"text","text":"final"}]`)
+		s.Contains(a.finish(), "A person edited", "The call succeeded", "Successfully wrote", `read: {"content":[{"type":"text","text":"final"}]`)
 	}
 	if requests := len(s.List("")); requests != 4 {
 		t.Errorf("%d requests, want one write and one read for each form", requests)

@@ -17,6 +17,7 @@ const (
 	firstTools = `{"tools":[{"name":"get_order","inputSchema":{"type":"object"},"novel":9007199254740993}],"nextCursor":"more"}`
 	moreTools  = `{"tools":[{"name":"refund","inputSchema":{"type":"object","properties":{"order":{"type":"string"},"amount":{"type":"number"}}},` +
 		`"outputSchema":{"type":"object"}},` +
+		`{"name":"void","inputSchema":{"type":"object"},"outputSchema":{"type":"object","properties":{"asked":{}},"additionalProperties":false}},` +
 		`{"name":"peek","inputSchema":{"type":"object","$ref":"#/missing"},"annotations":{"readOnlyHint":true}},` +
 		`{"name":"browse","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`
 )
@@ -52,6 +53,8 @@ func shopAnswer(dir string, m wireMessage) string {
 			Order       string
 			Amount      json.Number
 			Hold, Crash bool
+			// Pad makes the answer this much longer.
+			Pad int
 		}
 	}
 	_ = json.Unmarshal(m.Params, &params)
@@ -85,7 +88,7 @@ func shopAnswer(dir string, m wireMessage) string {
 			_, err := os.Stat(filepath.Join(dir, "release"))
 			args.Hold = err != nil
 		}
-		return fmt.Sprintf(`{"content":[{"type":"text","text":"Done."}],"structuredContent":{"asked":%s}}`, m.Params)
+		return fmt.Sprintf(`{"content":[{"type":"text","text":"Done.%s"}],"structuredContent":{"asked":%s}}`, strings.Repeat(".", args.Pad), m.Params)
 	default:
 		return "{}"
 	}

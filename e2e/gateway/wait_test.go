@@ -81,7 +81,7 @@ func TestIdenticalCallsShareOneApprovalAndOneRun(t *testing.T) {
 		w.awaitWaiting(id, true)
 		w.Click(w.Ana, id, "Approve")
 		answers := c.answer(one) + c.answer(other)
-		if strings.Count(answers, "Done.") != 2 || strings.Count(answers, "not run again") != 1 {
+		if strings.Count(answers, "Done.") != 2 || strings.Count(answers, `"gatepost_note":"[Gatepost] This same call was already made`) != 1 {
 			w.T.Errorf("want the result twice, once marked as shared: %s", answers)
 		}
 		w.want(1, 1)

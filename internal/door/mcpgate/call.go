@@ -7,46 +7,46 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
-	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
-// call answers a tools/call. It is the only way to a server's tools.
-func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, reply rpc.Sink) rpc.Message {
+// call answers a tools/call, as gate.Pass does. It is the only way to a server's tools.
+func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, reply rpc.Sink) (response rpc.Message, confirm func(sent bool)) {
 	params := rpc.Members(m.Params)
-	args, err := argumentsOf(params)
-	if err != nil {
-		return rpc.Errorf(rpc.InvalidParams, "The call did not run: %v.", err)
+	meta := params.Object("_meta")
+	args, badArgs := argumentsOf(params)
+	stored, badMeta := storedMeta(meta)
+	if err := cmp.Or(badArgs, badMeta); err != nil {
+		return rpc.Errorf(rpc.InvalidParams, "The call did not run: %v.", err), nil
 	}
 	tool, err := s.find(ctx, upstream.Tools, params.Text("name"))
 	switch {
 	case err != nil:
 		// Without its annotations, the call could meet another rule than it should.
-		return gate.NotRun("Gatepost could not list the tools. " + err.Error())
+		return gate.NotRun("Gatepost could not list the tools. " + err.Error()), nil
 	case tool.server == nil && len(s.servers) > 1:
-		return rpc.Errorf(rpc.InvalidParams, "There is no tool %.130q. List the tools again.", params.Text("name"))
+		return rpc.Errorf(rpc.InvalidParams, "There is no tool %.130q. List the tools again.", params.Text("name")), nil
 	case tool.server == nil:
 		tool = offer{server: s.servers[0], key: params.Text("name")}
 	}
 
-	call := gate.Call{Server: nameOf(tool.server), Tool: tool.key, Args: args, Schema: schema.Usable(tool.item.Get("inputSchema"))}
-	call.Structured = tool.item.Object("outputSchema") != nil
+	call := gate.Call{Server: nameOf(tool.server), Tool: tool.key, Args: args, Meta: stored, Schema: schema.Usable(tool.item.Get("inputSchema"))}
+	if output := tool.item.Get("outputSchema"); string(output) != "null" {
+		call.OutputSchema = output
+	}
 	if annotations := tool.item.Object("annotations"); annotations != nil {
 		call.Annotations = annotations.JSON()
 	}
-	ctx = traceparent.Join(ctx, params.Object("_meta").Text(traceparent.Name))
-	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approved json.RawMessage, key string) (rpc.Message, error) {
-		meta := slices.DeleteFunc(params.Object("_meta"), steersTheCall).With(tools.KeyMeta, jsonarg.String(key))
-		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approved).With("_meta", meta.JSON())
+	ctx = traceparent.Join(ctx, meta.Text(traceparent.Name))
+	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approvedArgs, approvedMeta json.RawMessage, key string) (rpc.Message, error) {
+		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approvedArgs).With("_meta", sentMeta(approvedMeta, meta, key))
 		return request(ctx, tool.server, m.Method, sent.JSON(), reply)
 	})
 }
@@ -68,13 +68,6 @@ func argumentsOf(params rpc.Object) (json.RawMessage, error) {
 		return nil, fmt.Errorf(`"arguments" %w`, err)
 	}
 	return args, nil
-}
-
-// steersTheCall picks the members of _meta that could make a task of a call,
-// change its protocol, or pose as its idempotency key.
-func steersTheCall(member jsonarg.Field) bool {
-	name := strings.ToLower(member.Name)
-	return strings.Contains(name, "modelcontextprotocol") || strings.EqualFold(name, tools.KeyMeta)
 }
 
 var presentable = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"sync"
 	"time"
 
@@ -123,7 +124,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pa
 
 	stream := openStream(w, r)
 	defer stream.close()
-	s.begin(pass.Context(r.Context()), m, wait, stream.send)()
+	s.begin(pass.Context(r.Context()), m, wait, stream.send, http.NewResponseController(w).Flush)()
 	if m.Method == "initialize" && !s.greeted() {
 		s.end()
 	}
@@ -164,6 +165,8 @@ func refuse(w http.ResponseWriter, status int, format string, args ...any) {
 func writeJSON(w http.ResponseWriter, status int, m rpc.Message) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(admit.TransferTime))
 	w.Header().Set("Content-Type", "application/json")
+	body := append(m.Bytes(), '\n')
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that a flush sends the whole answer
 	w.WriteHeader(status)
-	_, _ = w.Write(append(m.Bytes(), '\n')) // a client that has gone will ask again
+	_, _ = w.Write(body) // a client that has gone will ask again
 }

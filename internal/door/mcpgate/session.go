@@ -67,7 +67,8 @@ func (s *session) connect(name string, settings config.Server, stderr io.Writer)
 
 // begin takes a request of the client, whose ctx ends if the client goes. It
 // returns the work of answering, which must be called, and may take long.
-func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (answer func()) {
+// flush sends what reply may have buffered.
+func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink, flush func() error) (answer func()) {
 	refuse := func(why string) func() {
 		return func() { _ = reply(rpc.Errorf(rpc.InvalidRequest, "%s", why).WithID(m.ID)) }
 	}
@@ -85,28 +86,29 @@ func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, 
 	return func() {
 		defer s.work.Done()
 		defer cancel()
-		response := s.answer(ctx, m, wait, reply)
+		response, confirm := s.answer(ctx, m, wait, reply)
 		s.mu.Lock()
 		delete(s.open, string(m.ID))
 		s.mu.Unlock()
-		if ctx.Err() == nil {
-			_ = reply(response.WithID(m.ID)) // nobody is left to tell
+		sent := ctx.Err() == nil && reply(response.WithID(m.ID)) == nil
+		if confirm != nil {
+			confirm(sent && flush() == nil)
 		}
 	}
 }
 
-func (s *session) answer(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) rpc.Message {
+func (s *session) answer(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (response rpc.Message, confirm func(sent bool)) {
 	switch {
 	case m.Method == "tools/call":
 		return s.call(ctx, m, time.Now().Add(wait), reply)
 	case resemblesCall(m.Method), m.Method == "server/discover":
-		return unknownMethod(m)
+		return unknownMethod(m), nil
 	case m.Method == "initialize":
-		return s.initialize(ctx, m)
+		return s.initialize(ctx, m), nil
 	case len(s.servers) == 1:
-		return relay(ctx, s.servers[0], m, reply)
+		return relay(ctx, s.servers[0], m, reply), nil
 	default:
-		return s.route(ctx, m, reply)
+		return s.route(ctx, m, reply), nil
 	}
 }
 

@@ -81,6 +81,7 @@ func (g Stdio) Run(ctx context.Context) error {
 }
 
 func (g Stdio) read(s *session, write rpc.Sink) error {
+	unbuffered := func() error { return nil }
 	lines := rpc.Lines(g.In, maxMessage)
 	for lines.Scan() {
 		m, err := rpc.Parse(lines.Bytes())
@@ -92,9 +93,9 @@ func (g Stdio) read(s *session, write rpc.Sink) error {
 			s.take(m)
 		case m.Method == "initialize":
 			// Nothing that a hasty client sends next may overtake it.
-			s.begin(context.Background(), m, g.Wait, write)()
+			s.begin(context.Background(), m, g.Wait, write, unbuffered)()
 		default:
-			go s.begin(context.Background(), m, g.Wait, write)()
+			go s.begin(context.Background(), m, g.Wait, write, unbuffered)()
 		}
 	}
 	return lines.Err()

@@ -28,7 +28,7 @@ const (
 )
 
 // Tool sends a call to its server, once. Its error is an *upstream.Failure.
-type Tool func(ctx context.Context, args json.RawMessage, idempotencyKey string) (rpc.Message, error)
+type Tool func(ctx context.Context, args, meta json.RawMessage, idempotencyKey string) (rpc.Message, error)
 
 // Gate stands before the tools of one session.
 type Gate struct {
@@ -52,32 +52,42 @@ type passage struct {
 	ticket           ticket
 	// claimedAt is no later than the start of the lease.
 	claimedAt time.Time
+	// owed is set while a write's result waits to be sent to the caller.
+	owed bool
 }
 
 // Pass returns the response to a call, as yet without an id. It waits for a
 // decision until the deadline, and runs tool only under a claim. ctx must end
-// when the caller has gone.
-func (g *Gate) Pass(ctx context.Context, call Call, deadline time.Time, tool Tool) rpc.Message {
+// when the caller has gone. If confirm is not nil, it must be told whether the
+// response was sent: until then, the same call does not run again.
+func (g *Gate) Pass(ctx context.Context, call Call, deadline time.Time, tool Tool) (response rpc.Message, confirm func(sent bool)) {
 	patience, giveUp := context.WithDeadline(ctx, deadline)
 	defer giveUp()
 	defer context.AfterFunc(g.Ending, giveUp)()
 	p := &passage{Gate: g, call: call, caller: ctx, patience: patience, claimant: rand.Text()}
+	if response = p.answer(tool); p.owed {
+		return response, p.confirm
+	}
+	p.forget()
+	return response, nil
+}
 
+func (p *passage) answer(tool Tool) rpc.Message {
 	err := p.ask()
 	if err == nil {
 		err = p.await()
 	}
 	switch {
 	case err != nil:
-		if transient(err) && ctx.Err() == nil {
-			g.Log.Warn("cannot reach the approvals service, so a call did not run", "error", err)
+		if transient(err) && p.caller.Err() == nil {
+			p.Log.Warn("cannot reach the approvals service, so a call did not run", "error", err)
 		}
 		p.leave()
 		return tellError(err)
 	case p.ticket.Claim != nil:
 		return p.run(tool)
 	case p.ticket.Status.Final():
-		p.deliver(nil)
+		p.deliver(!p.ticket.Result.At.IsZero())
 	default:
 		p.leave()
 	}
@@ -86,43 +96,6 @@ func (g *Gate) Pass(ctx context.Context, call Call, deadline time.Time, tool Too
 
 // Settled waits for the reports that are still being retried.
 func (g *Gate) Settled() { g.settling.Wait() }
-
-// ask finds the request that is this call's.
-func (p *passage) ask() error {
-	for p.caller.Err() == nil {
-		trying, stop := context.WithTimeout(p.patience, briefly)
-		err := retry(trying, func(ctx context.Context) (err error) {
-			p.claimedAt = time.Now()
-			p.ticket, err = p.Service.ask(ctx, p.call, p.claimant)
-			return err
-		})
-		if stop(); err != nil || !p.isAnothers() {
-			return err
-		}
-		id := p.ticket.ID
-		p.ticket = ticket{}
-		if err := retry(p.patience, func(ctx context.Context) error { return p.Service.ack(ctx, id) }); err != nil {
-			return err
-		}
-	}
-	return p.caller.Err()
-}
-
-// isAnothers reports whether the request that was found belongs to an identical
-// call, and not to an earlier attempt at this one. Identical calls share one
-// approval, but each that needs none has a run of its own.
-func (p *passage) isAnothers() bool {
-	t := p.ticket
-	if _, delivered := p.delivered.Load(t.ID); delivered {
-		return true
-	}
-	switch t.Status {
-	case approvals.Running, approvals.Succeeded, approvals.Failed:
-		return t.Claim == nil && t.byPolicy() && t.Result.SettledBy == "" && (!t.StoppedWaiting || t.harmless())
-	default:
-		return t.Status == approvals.Unknown && t.harmless()
-	}
-}
 
 // await follows the request until it is claimed, there is nothing to wait for, or patience ends.
 func (p *passage) await() (err error) {
@@ -165,7 +138,10 @@ func (p *passage) claim() error {
 
 // look waits for news of the request, through any outage that ends before patience does.
 func (p *passage) look() (outage error) {
-	p.comeBack()
+	// A running request keeps the mark, which tells other gateways that its first caller has gone.
+	if p.ticket.Status == approvals.Pending {
+		p.comeBack()
+	}
 	for before := p.ticket.Status; ; {
 		soonest := time.After(pollEvery)
 		ctx, cancel := context.WithTimeout(p.patience, 2*attemptTime)

@@ -16,12 +16,12 @@ type Local struct {
 	Agent     string
 }
 
-func (l Local) ask(ctx context.Context, call Call, claimant string) (ticket, error) {
+func (l Local) ask(ctx context.Context, call Call, claimant string, except []string) (ticket, error) {
 	var r *approvals.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
-		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Claimant: claimant, Call: approvals.Call{
+		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Except: except, Claimant: claimant, Call: approvals.Call{
 			Agent: l.Agent, Gateway: true,
-			Server: call.Server, Tool: call.Tool, Args: call.Args, Schema: call.Schema, Annotations: call.Annotations,
+			Server: call.Server, Tool: call.Tool, Args: call.Args, Meta: call.Meta, Schema: call.Schema, Annotations: call.Annotations,
 		}})
 		return err
 	})
@@ -86,7 +86,7 @@ func ticketOf(r *approvals.Request, err error) (ticket, error) {
 	}
 	card, _ := r.Card()
 	t := ticket{
-		ID: r.ID, Status: r.Status, Risk: r.Gate.Risk, Note: r.Note,
+		ID: r.ID, Status: r.Status, Risk: r.Gate.Risk, Note: r.Note, Meta: r.Meta, LeaseExpiresAt: r.LeaseUntil(),
 		Permalink: card.Permalink, DeliveryError: r.DeliveryError, StoppedWaiting: r.StoppedWaiting,
 	}
 	if d := r.Decision; d != nil {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"encoding/json"
 	"sync/atomic"
 	"time"
 )
@@ -29,20 +30,31 @@ func (p *passage) setWaiting(waiting bool) {
 	}
 }
 
-// deliver does report, if there is one, and has the same call make a new request
-// from now on, provided that the caller is there to take this one's answer.
-//
-// Both come before the answer, or a caller that repeats its call at once would
-// be given the old result. A service that is down delays the answer only briefly.
-func (p *passage) deliver(report func(ctx context.Context, andAck bool) error) {
-	id := p.ticket.ID
-	if report != nil && p.report(report) {
-		return
-	}
-	if p.caller.Err() != nil {
+// deliver prepares for the last answer to a request, after which the same call
+// makes a new one. A write that ran is acknowledged only once its answer is sent.
+func (p *passage) deliver(ran bool) {
+	switch {
+	case p.caller.Err() != nil:
 		p.leave()
-		return
+	case ran && !p.ticket.harmless():
+		p.comeBack()
+		p.owed = true
+	default:
+		p.ack()
 	}
+}
+
+func (p *passage) confirm(sent bool) {
+	defer p.forget()
+	if sent {
+		p.ack()
+	} else {
+		p.leave()
+	}
+}
+
+func (p *passage) ack() {
+	id := p.ticket.ID
 	p.delivered.Store(id, true)
 	p.settle(func(ctx context.Context) error {
 		err := p.Service.ack(ctx, id)
@@ -53,17 +65,18 @@ func (p *passage) deliver(report func(ctx context.Context, andAck bool) error) {
 	})
 }
 
-// report settles a result, and says whether that acknowledged it too. Only for a
-// harmless call does one exchange do both: a caller that left meanwhile would have it run again.
-func (p *passage) report(send func(ctx context.Context, andAck bool) error) bool {
+// report records a result, and delivers it. For a harmless call one exchange does both.
+func (p *passage) report(ok bool, output json.RawMessage) {
 	var acked atomic.Bool
-	andAck := p.ticket.harmless() && p.caller.Err() == nil
+	id, claimant, andAck := p.ticket.ID, p.claimant, p.ticket.harmless() && p.caller.Err() == nil
 	p.settle(func(ctx context.Context) error {
-		err := send(ctx, andAck)
+		err := p.Service.report(ctx, id, claimant, ok, output, andAck)
 		acked.Store(andAck && err == nil)
 		return err
 	})
-	return acked.Load()
+	if !acked.Load() {
+		p.deliver(true)
+	}
 }
 
 // settle waits briefly for an exchange, and then lets it go on in the background.

@@ -41,11 +41,15 @@ rules: [{tools: tag, risk: soft_write, action: allow}]`), nil)
 	runs := 0
 	var response rpc.Message
 	for _, caller := range []context.Context{impatient, t.Context()} {
-		response = g.Pass(caller, Call{Server: "shop", Tool: "tag", Args: []byte(`{}`)}, time.Now().Add(time.Minute),
-			func(context.Context, json.RawMessage, string) (rpc.Message, error) {
+		var confirm func(bool)
+		response, confirm = g.Pass(caller, Call{Server: "shop", Tool: "tag", Args: []byte(`{}`)}, time.Now().Add(time.Minute),
+			func(context.Context, json.RawMessage, json.RawMessage, string) (rpc.Message, error) {
 				runs++
 				return textResult(false, "Tagged."), nil
 			})
+		if confirm != nil {
+			confirm(true)
+		}
 	}
 	if runs != 1 || response.Result == nil {
 		t.Errorf("it ran %d times, and the repeat got %s", runs, response.Bytes())

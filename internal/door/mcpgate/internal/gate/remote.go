@@ -27,14 +27,15 @@ type Remote struct {
 	RunID string
 }
 
-func (r Remote) ask(ctx context.Context, call Call, claimant string) (ticket, error) {
+func (r Remote) ask(ctx context.Context, call Call, claimant string, except []string) (ticket, error) {
 	return r.ticket(ctx, "", struct {
 		Call
-		Requester string `json:"requester,omitempty"`
-		RunID     string `json:"run_id"`
-		Claimant  string `json:"claimant"`
-		Rejoin    bool   `json:"rejoin"`
-	}{call, r.Requester, r.RunID, claimant, true})
+		Requester string   `json:"requester,omitempty"`
+		RunID     string   `json:"run_id"`
+		Claimant  string   `json:"claimant"`
+		Rejoin    bool     `json:"rejoin"`
+		Except    []string `json:"except,omitempty"`
+	}{call, r.Requester, r.RunID, claimant, true, except})
 }
 
 func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (ticket, error) {
@@ -64,8 +65,10 @@ func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output
 	return r.ack(ctx, id)
 }
 
-// abandon has no route. The lease, which is no longer renewed, runs out instead.
-func (Remote) abandon(context.Context, string, string, string) error { return nil }
+func (r Remote) abandon(ctx context.Context, id, claimant, _ string) error {
+	_, err := r.ticket(ctx, "/"+id+"/abandon", map[string]string{"claimant": claimant})
+	return err
+}
 
 func (r Remote) ack(ctx context.Context, id string) error {
 	_, err := r.ticket(ctx, "/"+id+"/ack", struct{}{})

@@ -26,13 +26,10 @@ func (p *passage) run(tool Tool) rpc.Message {
 	case err != nil:
 		p.leave()
 		p.settle(func(ctx context.Context) error { return p.Service.abandon(ctx, id, claimant, err.Error()) })
-		return tellUnknown(err.Error())
+		return p.withEdit(tellUnknown(err.Error()), p.ticket.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"
-	output := outputOf(response)
-	p.deliver(func(ctx context.Context, andAck bool) error {
-		return p.Service.report(ctx, id, claimant, ok, output, andAck)
-	})
+	p.report(ok, outputOf(response))
 	return p.withEdit(response, p.ticket.Claim.Args)
 }
 
@@ -52,7 +49,7 @@ func (p *passage) execute(tool Tool) (rpc.Message, error) {
 	if p.ticket.harmless() {
 		ctx = p.caller
 	}
-	response, err := tool(ctx, held.Args, p.ticket.ID)
+	response, err := tool(ctx, held.Args, p.ticket.Meta, p.ticket.ID)
 	code, _ := strconv.ParseInt(string(rpc.Members(response.Error).Get("code")), 10, 64)
 	if tools.ConcernsTransport(code) && !p.ticket.harmless() {
 		err = &upstream.Failure{Text: "The server reported a lost connection or a time-out (" + strconv.FormatInt(code, 10) + ")."}
@@ -82,19 +79,22 @@ const holdAfter = 20 * time.Millisecond
 func (p *passage) renew(holding context.Context, lease time.Duration) {
 	beat := time.NewTicker(lease / 4)
 	defer beat.Stop()
-	for id, gone := p.ticket.ID, p.caller.Done(); holding.Err() == nil; {
+	for id, gone := p.ticket.ID, p.caller.Done(); ; {
 		select {
 		case <-holding.Done():
+			return
 		case <-gone:
 			gone = nil
-			ctx, cancel := context.WithTimeout(holding, lease/4)
-			_, _ = p.Service.setWaiting(ctx, id, false) // deliver says it again
-			cancel()
 		case <-beat.C:
-			ctx, cancel := context.WithTimeout(holding, lease/2)
-			_, _ = p.Service.claim(ctx, id, p.claimant) // the next beat tries again
-			cancel()
 		}
+		// The next beat tries each again. The mark comes first, since other
+		// gateways take a renewal without it for a caller that still waits.
+		ctx, cancel := context.WithTimeout(holding, lease/2)
+		if p.caller.Err() != nil {
+			_, _ = p.Service.setWaiting(ctx, id, false)
+		}
+		_, _ = p.Service.claim(ctx, id, p.claimant)
+		cancel()
 	}
 }
 

@@ -14,17 +14,19 @@ type Call struct {
 	Server      string          `json:"server,omitempty"`
 	Tool        string          `json:"tool"`
 	Args        json.RawMessage `json:"args"`
+	Meta        json.RawMessage `json:"meta,omitempty"`
 	Schema      json.RawMessage `json:"schema,omitempty"`
 	Annotations json.RawMessage `json:"annotations,omitempty"`
-	// Structured says that the tool has an output schema.
-	Structured bool `json:"-"`
+	// OutputSchema is what a client may hold the tool's structured content to.
+	OutputSchema json.RawMessage `json:"-"`
 }
 
 // Service is the approvals service, as one agent sees it: Local or Remote.
 // Every method is safe to repeat. A refusal is an *approvals.Error.
 type Service interface {
 	// ask rejoins the call's request, or makes one. It claims a call that needs no person.
-	ask(ctx context.Context, call Call, claimant string) (ticket, error)
+	// It passes over the requests in except, which other asks can still rejoin.
+	ask(ctx context.Context, call Call, claimant string, except []string) (ticket, error)
 	// wait returns a request once it is not pending, or as it stands after at most limit.
 	wait(ctx context.Context, id string, limit time.Duration) (ticket, error)
 	setWaiting(ctx context.Context, id string, waiting bool) (ticket, error)
@@ -44,6 +46,8 @@ type ticket struct {
 	Permalink      string           `json:"permalink"`
 	DeliveryError  string           `json:"delivery_error"`
 	StoppedWaiting bool             `json:"stopped_waiting"`
+	LeaseExpiresAt time.Time        `json:"lease_expires_at"`
+	Meta           json.RawMessage  `json:"meta"`
 	Decision       struct {
 		By      []string `json:"by"`
 		Message string   `json:"message"`
@@ -71,6 +75,11 @@ func (c *claim) lease() time.Duration { return time.Duration(c.LeaseSeconds * fl
 const thePolicy = "policy"
 
 func (t ticket) byPolicy() bool { return len(t.Decision.By) == 1 && t.Decision.By[0] == thePolicy }
+
+// ran reports whether a gateway is running the call, or has recorded its result.
+func (t ticket) ran() bool {
+	return t.Status == approvals.Running || !t.Result.At.IsZero() && t.Result.SettledBy == ""
+}
 
 // harmless reports whether the call may be repeated or cut short at no cost to anyone.
 func (t ticket) harmless() bool { return t.byPolicy() && t.Risk == policy.ReadOnly }

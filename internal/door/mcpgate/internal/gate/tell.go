@@ -3,7 +3,6 @@ package gate
 import (
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,9 +29,9 @@ func (p *passage) tell() rpc.Message {
 	case approvals.Running, approvals.Released:
 		return textResult(true, "This call is already running, and its result is pending. "+callAgain+"to get the result. That does not run it twice.")
 	case approvals.Unknown:
-		return tellUnknown(t.Note)
+		return p.withEdit(tellUnknown(t.Note), t.Decision.Args)
 	case approvals.Succeeded, approvals.Failed:
-		return p.withEdit(tellStored(t, p.call.Structured), t.Decision.Args)
+		return p.withEdit(p.tellStored(), t.Decision.Args)
 	case approvals.Rejected:
 		return NotRun(rejection(t))
 	case approvals.Responded:
@@ -59,23 +58,26 @@ func whereabouts(t ticket) string {
 
 func rejection(t ticket) string {
 	switch {
+	case t.byPolicy() && strings.HasPrefix(t.Decision.Message, "A person"): // an earlier rejection still holds
+		return doNotRepeat + " " + t.Decision.Message
 	case t.byPolicy():
 		return "Policy forbids it. " + t.Decision.Message + " " + doNotRepeat
 	case t.Decision.Message == "":
-		return "A person rejected it, and gave no reason. " + doNotRepeat
+		return "A person rejected it, and gave no reason. " + doNotRepeat + " " + approvals.HoldNotice
 	default:
-		return "A person rejected it. " + doNotRepeat + " Their reason:\n" + t.Decision.Message
+		return "A person rejected it. " + doNotRepeat + " " + approvals.HoldNotice + " Their reason:\n" + t.Decision.Message
 	}
 }
 
 // tellStored gives the result of a run that an earlier or an identical call started.
-func tellStored(t ticket, structured bool) rpc.Message {
+func (p *passage) tellStored() rpc.Message {
+	t := p.ticket
 	inItsPlace := func(words string) rpc.Message {
 		if t.Status == approvals.Failed {
 			return textResult(true, words)
 		}
 		// Clients throw away a success that lacks the structured content which its tool promised.
-		return textResult(structured, words+" Do not repeat it.")
+		return textResult(p.call.OutputSchema != nil, words+" Do not repeat it.")
 	}
 	if t.Result.SettledBy != "" {
 		return inItsPlace("The tool's answer was lost. A person checked, and says that the call " + string(t.Status) + ". It was not run again.")
@@ -85,7 +87,7 @@ func tellStored(t ticket, structured bool) rpc.Message {
 	if !kept {
 		return inItsPlace(once + "Its result could not be kept.")
 	}
-	return annotate(response, once+"This is its result.")
+	return p.annotate(response, once+"This is its result.")
 }
 
 func tellUnknown(why string) rpc.Message {
@@ -105,18 +107,8 @@ func (p *passage) withEdit(response rpc.Message, ran json.RawMessage) rpc.Messag
 	if ran == nil || jsonarg.Equal(ran, p.call.Args) {
 		return response
 	}
-	return annotate(response, "A person edited this call before approving it. Its arguments were:\n"+string(ran)+
+	return p.annotate(response, "A person edited this call before approving it. Its arguments were:\n"+string(ran)+
 		"\nThe edit was deliberate, so do not repeat the call with your own arguments.")
-}
-
-// annotate puts a note before the tool's own words.
-func annotate(response rpc.Message, note string) rpc.Message {
-	if response.Error != nil {
-		failure := rpc.Members(response.Error)
-		return rpc.Message{Error: failure.With("message", jsonarg.String(voice+note+"\n"+failure.Text("message"))).JSON()}
-	}
-	result := rpc.Members(response.Result)
-	return rpc.Message{Result: result.With("content", rpc.Array(slices.Insert(result.Array("content"), 0, text(note)))).JSON()}
 }
 
 // NotRun is the answer to a call that never reached its tool.
