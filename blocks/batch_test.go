@@ -76,3 +76,19 @@ func TestTheBulkiestRequestsStillFit(t *testing.T) {
 		equal(t, strings.Count(s.labels(), "Review") == 8, status == approvals.Pending || status == approvals.Unknown)
 	}
 }
+
+// A full card says less of each request, and must go on saying just as much.
+func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
+	draw := func(first change) []string {
+		requests := []*approvals.Request{request(refund, grantable, first)}
+		for i := range 7 {
+			requests = append(requests, request(fmt.Sprintf(`{"note":%q}`, strings.Repeat("word ", 25*i)), grantable))
+		}
+		lines := strings.Split(message(t, blocks.BatchCard(batchOf(requests...), posted, known)).text, "\n")
+		// The count and the deadline come first, and each button is a line of this text.
+		return slices.DeleteFunc(lines[3:], func(line string) bool { return strings.HasPrefix(line, "1. ") || strings.HasPrefix(line, "[") })
+	}
+	for _, status := range approvals.Statuses() {
+		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(approvals.Pending)), "\n"))
+	}
+}

@@ -99,3 +99,8 @@ func TestMetaIsShownMaskedWhereverTheCallIs(t *testing.T) {
 	view(t, blocks.ReviewModal(long, 0)).shows(t, "account: production")
 	card(t, request(refund)).hides(t, "Also sent")
 }
+
+func TestAScriptOnStandardInputIsInABox(t *testing.T) {
+	s := card(t, request(`{"command":"sh","cwd":"/srv","stdin":"touch x"}`))
+	equal(t, strings.Count(string(s.blocks), "rich_text_preformatted"), 2)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -60,6 +61,11 @@ func TestHome(t *testing.T) {
 	inbox.Total = 100
 	inbox.Rows, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Rows, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
 	view(t, blocks.Home(inbox)).shows(t, "100 requests waiting", "Refresh (85 more)")
+
+	inbox.Rows = slices.Repeat(rowsOf(request(refund, grantable, func(r *approvals.Request) {
+		r.Origin.Read, r.Gate.Decisions = []string{"A ticket."}, append(r.Gate.Decisions, policy.Respond)
+	})), 50)
+	view(t, blocks.Home(inbox)).shows(t, "Refresh (92 more)")
 }
 
 func TestAnswerIsLiteralMaskedAndWhole(t *testing.T) {

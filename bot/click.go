@@ -32,24 +32,26 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 		words = b.approveAll(ctx, in, control.Items)
 	default:
 		var r *approvals.Request
-		if r, modal, err = b.press(ctx, in, control); err != nil {
+		r, modal, err = b.press(ctx, in, control)
+		title := unchangedTitle
+		switch {
+		case err != nil:
 			words = b.explain(r, err)
-		} else if in.Container.IsEphemeral && control.Verb == blocks.Revoke {
-			// A message would push the list up, and the next Revoke under the finger.
-			words = "The grant is revoked."
-			modal = new(blocks.NoticeModal("Revoked", words))
-		} else if in.Container.IsEphemeral && modal == nil {
-			words = receipt(r) // Slack lets nobody update the message that they clicked on
+		case in.Container.IsEphemeral && modal == nil:
+			title, words = "Done", receipt(r) // Slack lets nobody update the message that they clicked on
+		}
+		// A message below a list would push it up, and the next row's button under the finger.
+		if inList := control.Verb == blocks.Revoke || r != nil && len(r.Mates) > 0; inList && words != "" && in.Container.ChannelID != "" {
+			modal = new(blocks.NoticeModal(title, words))
 		}
 	}
 	return func(ctx context.Context) {
 		if modal != nil {
-			if err := b.showModal(ctx, in, *modal); err != nil {
-				b.log.Warn("cannot open a modal", "request", control.RequestID, "error", err)
-				words = cmp.Or(words, "Slack did not open the form in time. Please click again.")
-			} else {
-				words = ""
+			if err = b.showModal(ctx, in, *modal); err == nil {
+				return
 			}
+			b.log.Warn("cannot open a modal", "request", control.RequestID, "error", err)
+			words = cmp.Or(words, "Slack did not open the form in time. Please click again.")
 		} else if in.View.Type == "home" {
 			defer b.redrawHome(ctx, in.person, in.listed())
 		}
@@ -155,12 +157,16 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	return words
 }
 
-// receipt confirms a decision.
+// receipt confirms an action. r is nil for a revocation.
 func receipt(r *approvals.Request) string {
-	if r.Open() {
+	switch {
+	case r == nil:
+		return "The grant is revoked."
+	case r.Open():
 		return "Your approval counts. The request needs someone else's too."
+	default:
+		return fmt.Sprintf("Done. The request's status is %s.", r.Status)
 	}
-	return fmt.Sprintf("Done. The request's status is %s.", r.Status)
 }
 
 // showModal opens a modal, or puts it in place of the one that was clicked in.

@@ -54,7 +54,6 @@ func (p phone) stays(text string, step func()) {
 	before := p.places()
 	step()
 	p.Reads(p.list, text)
-	p.t.Logf("%s: %s -> %s", text, before, p.places())
 	if after := p.places(); !strings.HasPrefix(after+" ", before+" ") {
 		p.t.Errorf("with %q, the buttons moved from %s to %s", text, before, after)
 	}
@@ -128,8 +127,13 @@ func TestNoButtonMovesOnABatchsCardWhileAnythingWaits(t *testing.T) {
 	p.Reads(p.list, "4 of 4 waiting")
 	p.Screenshot("batch-before")
 
-	p.stays("3 of 4 waiting", func() { press(s, s.Ana, card(), r[0].ID, "Approve") })
+	seen := card()
+	p.stays("3 of 4 waiting", func() { press(s, s.Ana, seen, r[0].ID, "Approve") })
 	p.Screenshot("batch-after")
+	press(s, s.Ana, seen, r[0].ID, "Approve") // a second tap, before the card is drawn again
+	s.Modal(s.Ana, "Too late")
+	s.Check(s.Ana.CloseModal())
+	equal(t, "messages that push the card up", len(s.Ana.Ephemerals()), 0)
 	p.stays("Succeeded", func() { mustRun(t, s, r[0].ID, `{"order":"A-0"}`) })
 	p.stays("1 of 2 approvals", func() { press(s, s.Ana, card(), r[1].ID, "Approve") })
 	p.stays("Rejected by Ben Example", func() {

@@ -15,13 +15,13 @@ import (
 var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}, {"old_str", "new_str"}, {"old_text", "new_text"}}
 
 // asCode lays out a coding agent's arguments as programmers read them: a command
-// in a box, and a file edit as a diff. rows are those of arguments, one for each.
-// Any shape that it does not know in full keeps its plain row.
+// and its script in boxes, and a file edit as a diff. rows are those of arguments,
+// one for each. Any shape that it does not know in full keeps its plain row.
 func asCode(rows []Row, arguments []Argument) []Row {
 	fields := make([]jsonarg.Field, len(arguments))
 	for i, argument := range arguments {
 		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
-		if argument.Name == "command" && isText(fields[i].Value, rows[i].Value) {
+		if (argument.Name == "command" || argument.Name == "stdin") && isText(fields[i].Value, rows[i].Value) {
 			rows[i].Boxed = true
 		} else if text, count := editList(fields[i]); count > 0 {
 			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
