@@ -47,14 +47,14 @@ type Bot struct {
 	gate     *approvals.Service
 	host     *agent.Host
 	config   func() *config.File
-	callers  []string
+	callers  func() []string
 	log      *slog.Logger
 	receiver *inbound.Receiver
 }
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{slack: o.Slack, store: o.Store, gate: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers(), log: o.Log}
+	b := &Bot{slack: o.Slack, store: o.Store, gate: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers, log: o.Log}
 	b.receiver = inbound.NewReceiver(b.receive, o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
 	return b

@@ -36,6 +36,9 @@ func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.A
 }
 
 func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, argument string) (blocks.Message, error) {
+	if err := b.gate.CheckConfig(ctx, ""); err != nil && verb != "freeze" { // Freeze decides that for itself
+		return blocks.Message{}, err
+	}
 	switch {
 	case verb == "pending":
 		waiting, total, err := b.gate.Inbox(ctx, person, inboxLength)
@@ -63,7 +66,7 @@ func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, arg
 
 // freeze refuses a name that no agent has, since a typing mistake would stop nothing and look as if it had.
 func (b *Bot) freeze(ctx context.Context, person approvals.Person, agent string) (blocks.Message, error) {
-	known := slices.Concat(b.callers, slices.Collect(maps.Keys(b.config().Agents)))
+	known := slices.Concat(b.callers(), slices.Collect(maps.Keys(b.config().Agents)))
 	if agent != "" && !slices.Contains(known, agent) {
 		if admin, err := b.gate.Admits(ctx, person, b.config().Admins); admin || err != nil {
 			slices.Sort(known)

@@ -51,7 +51,7 @@ func TestTheRecordIsExportedVerifiedOfflineAndPurged(t *testing.T) {
 	}
 	path := filepath.Join(s.Dir, "audit.jsonl")
 	verdict, err := offline(path)
-	s.Contains(verdict, "is intact", "of 1 subject")
+	s.Contains(verdict, "is intact", "of 2 subjects")
 	s.Check(err)
 	text, err := os.ReadFile(path)
 	s.Check(err)
