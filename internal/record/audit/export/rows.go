@@ -76,7 +76,7 @@ func (r *rowReader) next(ctx context.Context) (*Line, error) {
 	case errors.Is(row.err, store.ErrNotFound):
 		return nil, nil
 	case row.err != nil:
-		return unreadable(entry.Subject, entry.Seq, row.err), nil
+		return unreadable(entry.Subject, entry.Seq, row.err), nil //nolint:nilerr // the line reports it, and the export goes on
 	case r.reveal:
 		row.line.call = row.line.Call
 		return row.line, nil
