@@ -51,6 +51,9 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 	}
 	seed := Request{Call: ask.Call, ID: store.NewID(requestKind, p)}
 	if ask.Rejoin {
+		if r, err := s.findSetAside(ctx, ask, p, name); r != nil || err != nil {
+			return r, false, err
+		}
 		seed.Ledger.Rejoin = name
 	}
 	r, err = s.create(ctx, seed, name, ask.Claimant, ask.Create)

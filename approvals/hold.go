@@ -39,7 +39,9 @@ func (t *transition) ack() {
 	}
 }
 
-func (t *transition) freeName() { t.commit.FreeName, t.r.Ledger.Rejoin = t.r.Ledger.Rejoin, "" }
+func (t *transition) freeName() {
+	t.commit.FreeName, t.r.Ledger.Rejoin, t.r.Ledger.SetAside = t.r.Ledger.Rejoin, "", ""
+}
 
 // holdsRejection reports whether a person rejected the request, and the same call still finds it.
 func (r *Request) holdsRejection() bool {

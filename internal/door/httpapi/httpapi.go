@@ -66,6 +66,7 @@ func (a *api) routes() []route {
 		{method: http.MethodGet, path: "/v1/requests/{id}/events", handle: a.events},
 		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: a.claim},
 		{method: http.MethodPost, path: "/v1/requests/{id}/result", handle: a.report},
+		{method: http.MethodPost, path: "/v1/requests/{id}/abandon", handle: a.abandon},
 		{method: http.MethodPost, path: "/v1/requests/{id}/cancel", handle: a.cancel},
 		{method: http.MethodPost, path: "/v1/requests/{id}/ack", handle: a.ack},
 		{method: http.MethodPost, path: "/v1/requests/{id}/waiting", handle: a.setWaiting},
