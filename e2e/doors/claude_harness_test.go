@@ -33,7 +33,7 @@ func pasted(s *stack.Stack, language string) string {
 	return block
 }
 
-// call is one tool call of the scripted model.
+// call is one tool call of the scripted model. With the zero value it ends its turn.
 type call struct{ tool, input string }
 
 func bash(command string) call {
@@ -80,7 +80,7 @@ func scriptedModel(calls []call) http.HandlerFunc {
 		}
 		type object = map[string]any
 		block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": told}, "end_turn"
-		if turn < len(calls) {
+		if turn < len(calls) && calls[turn].tool != "" {
 			block = object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": calls[turn].tool, "input": object{}}
 			delta, stop = object{"type": "input_json_delta", "partial_json": calls[turn].input}, "tool_use"
 		}

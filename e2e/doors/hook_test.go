@@ -71,9 +71,45 @@ func TestHookAsksAgainAfterARejectionOnlyOnceTheUserHasSpoken(t *testing.T) {
 	s.Answer(s.Ana, id, "Reject", "Not today.")
 	s.Await(id, "rejected")
 	s.Contains(try("p2"), "deny: ", "Not today.")
-	s.Contains(try("p2"), "deny: ", "Not today.")
+	s.Contains(try("p2"), "deny: ", "Not today.", "Until the user next writes")
 	s.Contains(try("p3"), "deny: ", "pending")
 	equal(t, "requests", len(s.List("")), 2)
+}
+
+func TestHookHoldsARejectionForATimeWhereNoPromptIsNamed(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{})
+	try := func() string { return startHook(s, toolUse("make", "/a", ""), "claude-code --wait 0s").verdict() }
+	try()
+	id := pending(s).ID
+	s.Answer(s.Ana, id, "Reject", "Not today.")
+	s.Await(id, "rejected")
+	s.Contains(try(), "deny: ", "Not today.", "next 10 minutes")
+	s.Contains(try(), "deny: ", "Not today.", "holds for another")
+	equal(t, "pending requests", len(s.List("status=pending")), 0)
+}
+
+func TestHookBlocksTheEventsOfOtherAgents(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{Config: stack.Defaults + "rules: [{tools: ['*'], action: allow}]"})
+	for agent, event := range map[string]string{
+		"Gemini CLI":  `{"hook_event_name":"BeforeTool","session_id":"s","cwd":"/a","tool_name":"run_shell_command","tool_input":{"command":"ls"}}`,
+		"Copilot CLI": `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/a","tool_name":"Bash","tool_input":{"command":"ls"}}`,
+		"Cline":       `{"taskId":"t","tool_call":{"id":"c","name":"run_commands","input":{"commands":["ls"]}}}`,
+	} {
+		hook := startHook(s, event, "claude-code")
+		equal(t, agent+": the status", hook.status(), 2)
+		s.Contains(hook.stderr.String(), "did not run", "remove")
+		var output struct {
+			Decision, Reason, PermissionDecision string
+			Cancel                               bool
+		}
+		s.Check(json.Unmarshal([]byte(hook.stdout.String()), &output))
+		if output.Decision != "block" || output.Reason == "" || output.PermissionDecision != "deny" || !output.Cancel {
+			t.Errorf("%s is answered with %s", agent, hook.stdout.String())
+		}
+	}
+	equal(t, "requests", len(s.List("")), 0)
 }
 
 func TestHookLetsIdenticalAllowedCallsRunSideBySide(t *testing.T) {
@@ -107,7 +143,7 @@ func TestHookDeniesWhateverGoesWrong(t *testing.T) {
 		{good, "claude-code", "HOME=", "cache folder", 0},
 		{strings.Replace(good, `"command"`, `"command":"a","command"`, 1), "claude-code", "", "repeats the key", 0},
 		{strings.Replace(good, `"tool_input"`, `"other"`, 1), "claude-code", "", "the tool's input is empty", 0},
-		{strings.Replace(good, `"session_id"`, `"other"`, 1), "claude-code", "", "lacks session_id", 0},
+		{strings.Replace(good, `"session_id"`, `"other"`, 1), "claude-code", "", "lacks session_id", 2},
 		{strings.Replace(good, "PreToolUse", "PermissionRequest", 1), "claude-code", "", "handles only", 2},
 		{good[:40], "claude-code", "", "not a hook's JSON", 2},
 		{"", "claude-code", "", "not a hook's JSON", 2},

@@ -47,12 +47,18 @@ func (a answer) write(stdout, stderr io.Writer) int {
 	return 0
 }
 
-// Block denies for a reason that arose before the event was known, such as a bad
-// flag. It does so in both of the ways that Claude Code heeds, and returns the
-// status to exit with.
+// Block denies for a reason that arose before the event was understood, such as
+// a bad flag, and returns the status to exit with. Other agents copy or read
+// Claude Code's settings, so it refuses in each way that one of them heeds.
 func Block(cause error, stdout, stderr io.Writer) int {
 	denial := failure(cause)
-	denial.write(stdout, io.Discard)
+	_ = json.NewEncoder(stdout).Encode(map[string]any{
+		"hookSpecificOutput": denial,
+		// Gemini CLI ignores the exit status if there is any JSON.
+		"decision": "block", "reason": denial.Reason,
+		// Copilot CLI and Cline have words of their own.
+		"permissionDecision": "deny", "permissionDecisionReason": denial.Reason, "cancel": true, "errorMessage": denial.Reason,
+	})
 	fmt.Fprintln(stderr, denial.Reason)
 	return blocking
 }

@@ -18,12 +18,19 @@ const (
 	afterFailure = "PostToolUseFailure"
 )
 
+// The tools that need more than their input passed on.
+const (
+	bash    = "Bash"
+	monitor = "Monitor" // it runs a shell command, or else opens a WebSocket
+)
+
 // event is what Claude Code writes to a hook.
 type event struct {
 	Name    string `json:"hook_event_name"`
 	Session string `json:"session_id"`
-	// Prompt changes whenever the user speaks.
+	// Prompt changes whenever the user speaks, or Claude Code does in their place.
 	Prompt         string          `json:"prompt_id"`
+	Transcript     string          `json:"transcript_path"`
 	Dir            string          `json:"cwd"`
 	PermissionMode string          `json:"permission_mode"`
 	Tool           string          `json:"tool_name"`
@@ -37,41 +44,56 @@ func readEvent(stdin io.Reader) (e event, err error) {
 		return event{}, errors.New("standard input is not a hook's JSON; this command is for Claude Code to run")
 	}
 	if !slices.Contains([]string{beforeTool, afterSuccess, afterFailure}, e.Name) {
-		return e, fmt.Errorf("the hook handles only %s, %s and %s; remove it from other events", beforeTool, afterSuccess, afterFailure)
+		return e, fmt.Errorf("the hook handles only Claude Code's %s, %s and %s; remove it from other events and other agents", beforeTool, afterSuccess, afterFailure)
 	}
 	if e.Session == "" || e.Tool == "" || e.ToolUse == "" {
-		return e, errors.New("the hook's input lacks session_id, tool_name or tool_use_id; update Claude Code")
+		return e, errors.New("the hook's input lacks session_id, tool_name or tool_use_id; update Claude Code, or remove the hook from this agent")
 	}
 	return e, nil
 }
 
-func (e event) isShell() bool { return e.Tool == "Bash" || e.Tool == "PowerShell" }
+func (e event) isShell() bool {
+	command, _ := without(e.Input, "command")
+	return e.Tool == bash || e.Tool == "PowerShell" || e.Tool == monitor && command != nil
+}
 
 // call is the event as a request. A retry in the same session makes the same one.
 //
 // A shell command's description becomes the reason: it does not run, and a model
 // words it anew each time. Its directory becomes an argument, so that approvers
-// see it and an approval cannot be used in another.
+// see it and an approval cannot be used in another. Monitor's command is a call of
+// Bash, so that the rules on that hold for it.
 func (e event) call() (gatepost.Call, json.RawMessage, error) {
 	call := gatepost.Call{Tool: e.Tool, RunID: e.Session, Context: map[string]string{"cwd": e.Dir, "permission_mode": e.PermissionMode}}
 	args, err := jsonarg.Clean(e.Input)
 	if err != nil {
 		return call, nil, fmt.Errorf("the tool's input %w", err)
 	}
-	if !e.isShell() {
+	if !e.isShell() && e.Tool != monitor {
 		return call, args, nil
 	}
 	description, args := without(args, "description")
 	_ = json.Unmarshal(description, &call.Reason) // anything but text is no reason
+	if !e.isShell() {
+		// An edit that added a command would have met no rule on Bash.
+		call.Schema = map[string]any{"type": "object", "not": map[string]any{"required": []string{"command"}}}
+		return call, args, nil
+	}
+	if e.Tool == monitor {
+		call.Tool = bash
+	}
 	call.Schema = map[string]any{
 		"type": "object", "required": []string{"command", "cwd"},
 		"properties": map[string]any{"command": map[string]any{"type": "string"}, "cwd": map[string]any{"const": e.Dir}},
 	}
-	return call, jsonarg.Object(append(jsonarg.Fields(args), jsonarg.Field{Name: "cwd", Value: jsonarg.String(e.Dir)})), nil
+	return call, with(args, "cwd", jsonarg.String(e.Dir)), nil
 }
 
 // input turns approved arguments back into the tool's input.
 func (e event) input(approved json.RawMessage) (json.RawMessage, error) {
+	if description, _ := without(e.Input, "description"); e.Tool == monitor && description != nil {
+		approved = with(approved, "description", description) // Monitor requires one
+	}
 	if !e.isShell() {
 		return approved, nil
 	}
@@ -80,6 +102,10 @@ func (e event) input(approved json.RawMessage) (json.RawMessage, error) {
 		return nil, errors.New("it was approved for another directory, which a hook cannot change")
 	}
 	return input, nil
+}
+
+func with(object json.RawMessage, name string, value json.RawMessage) json.RawMessage {
+	return jsonarg.Object(append(jsonarg.Fields(object), jsonarg.Field{Name: name, Value: value}))
 }
 
 // without splits one member off an object.

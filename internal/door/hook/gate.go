@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -31,7 +33,11 @@ func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
 			return answer{}, err
 		}
 		if r.Status == gatepost.Approved {
-			allowed, err := h.release(ctx, r)
+			edited := r.Decision != nil && r.Decision.Type == "edit" && !jsonarg.Equal(r.Decision.Args, args)
+			if edited && !h.takesEdit() {
+				return h.handBack(r)
+			}
+			allowed, err := h.release(ctx, r, edited)
 			if refusal, ok := errors.AsType[*gatepost.APIError](err); !ok || refusal.RequestStatus == "" || ctx.Err() != nil {
 				return allowed, err
 			}
@@ -48,12 +54,22 @@ func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
 
 // join finds the request that this call made before, unless that one is spent, or else makes one.
 func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessage) (*gatepost.Request, error) {
+	if edit := (editNote{}); h.notes.read(&edit, h.Session, call.Tool, string(jsonarg.Canonical(args))) {
+		r, err := h.client.Get(ctx, edit.Request)
+		if err == nil && r.Status == gatepost.Approved && r.Tool == call.Tool && r.Decision != nil && jsonarg.Equal(r.Decision.Args, args) {
+			return r, nil
+		}
+	}
 	for {
 		r, err := h.client.Rejoin(ctx, call, args)
 		if err != nil || !h.spent(r) {
 			return r, err
 		}
-		if _, err := h.client.Ack(ctx, r.ID); err != nil {
+		finish := h.client.Ack
+		if r.Status == gatepost.Rejected {
+			finish = h.client.LiftRejection
+		}
+		if _, err := finish(ctx, r.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +83,7 @@ func (h *hook) spent(r *gatepost.Request) bool {
 	case gatepost.Rejected, gatepost.Responded:
 		// A model that repeats a refused call gets no new card until the user has spoken.
 		var told refusalNote
-		return h.notes.read(&told, r.ID) && told.Prompt != h.Prompt
+		return h.notes.read(&told, r.ID) && h.Prompt != "" && h.userSpokeSince(told.Prompt)
 	default:
 		return true
 	}
@@ -84,8 +100,18 @@ func (h *hook) wait(ctx context.Context, r *gatepost.Request, patience time.Time
 	return decided, err
 }
 
+// handBack refuses a call that might run without its edit. The approval stays, for the edited call.
+func (h *hook) handBack(r *gatepost.Request) (answer, error) {
+	input, err := h.input(r.Decision.Args)
+	if err == nil {
+		err = h.notes.write(editNote{Request: r.ID}, h.Session, r.Tool, string(jsonarg.Canonical(r.Decision.Args)))
+	}
+	return deny(fmt.Sprintf("The call did not run. A reviewer edited it before approving it, and the edit cannot be applied to this call. "+
+		"Call the tool again with this input, which is approved: %s The edit is deliberate, so do not repeat the original.", input)), err
+}
+
 // release takes the approval for this one use of the tool.
-func (h *hook) release(ctx context.Context, r *gatepost.Request) (answer, error) {
+func (h *hook) release(ctx context.Context, r *gatepost.Request, edited bool) (answer, error) {
 	claimant := rand.Text()
 	approved, err := h.client.Release(ctx, r.ID, claimant)
 	if err != nil {
@@ -106,7 +132,7 @@ func (h *hook) release(ctx context.Context, r *gatepost.Request) (answer, error)
 		return answer{}, nil
 	}
 	allow := answer{Event: beforeTool, Decision: "allow", Reason: "Approved in Slack by " + strings.Join(r.Decision.By, ", ") + "."}
-	if r.Decision.Type == "edit" {
+	if edited {
 		allow.Input = input
 		allow.Context = fmt.Sprintf("A reviewer edited this call before approving it. Its input was replaced by %s. "+
 			"The edit is deliberate and the result is that of the edited call, so do not repeat the original.", input)
@@ -128,14 +154,19 @@ func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 // refuse tells the model why its call does not run.
 func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (answer, error) {
 	var err error
+	hold := ""
 	switch refusedByPerson := (r.Status == gatepost.Rejected || r.Status == gatepost.Responded) && !byPolicy(r); {
 	case r.Status == gatepost.Pending, r.Status == gatepost.Approved:
 	case refusedByPerson && h.Prompt != "":
+		hold = "\nUntil the user next writes to you, the same call gets this answer, and nobody is asked."
 		err = h.notes.write(refusalNote{Prompt: h.Prompt}, r.ID)
+	case refusedByPerson && r.Status == gatepost.Rejected:
+		hold = "\n" + approvals.HoldNotice
+		fallthrough
 	default:
 		h.ack(ctx, r)
 	}
-	return deny(strings.TrimSpace(explain(r))), err
+	return deny(strings.TrimSpace(explain(r)) + hold), err
 }
 
 func explain(r *gatepost.Request) string {

@@ -37,12 +37,13 @@ func Run(ctx context.Context, o Options) int {
 	ctx, cancel := context.WithDeadline(ctx, patience.Add(grace))
 	defer cancel()
 
-	var name atomic.Value
+	var name atomic.Value // set once the event is understood
 	answer, err := guarded(ctx, func() (answer, error) {
 		e, err := readEvent(o.Stdin)
-		if name.Store(e.Name); err != nil {
+		if err != nil {
 			return answer{}, err
 		}
+		name.Store(e.Name)
 		h, err := newHook(e, o.Lookup)
 		if err != nil {
 			return answer{}, err

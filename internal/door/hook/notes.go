@@ -30,6 +30,11 @@ type refusalNote struct {
 	Prompt string `json:"prompt"`
 }
 
+// editNote names the request that approved an edited input, which the model was told to send itself.
+type editNote struct {
+	Request string `json:"request"`
+}
+
 func openNotes() (notes, error) {
 	cache, err := os.UserCacheDir()
 	dir := filepath.Join(cache, "gatepost", "claude-code")
