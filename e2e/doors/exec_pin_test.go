@@ -198,7 +198,7 @@ func TestExecSaysWhichFilesArePinned(t *testing.T) {
 	s.Check(syscall.Mkfifo(filepath.Join(s.Dir, "fifo"), 0o600))
 	p := start(s, gatepostExec(s, "--unpinned", filepath.Join(s.Dir, "notes"), "--", "./a.sh", "./notes", "fifo"))
 	card := s.Card(pending(s).ID).Text()
-	s.Contains(card, fmt.Sprintf("a.sh: pinned, 20 bytes, SHA-256 %x", sha256.Sum256([]byte(script))), "notes: NOT pinned", "fifo: NOT pinned")
+	s.Contains(card, fmt.Sprintf("a.sh: pinned, 20 bytes, SHA-256 %x", sha256.Sum256([]byte(script))), "notes (NOT pinned)", "fifo (NOT pinned)")
 	write(s, "a.sh", script) // the same again is no change
 	write(s, "notes", "new")
 	equal(t, "the output", approveAndGet(s, p), "new")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,8 +22,8 @@ const (
 	hashStep  = 256 << 20
 
 	pinnedPrefix = "pinned, "
-	exemptNote   = "NOT pinned: the caller lets it change before the command runs"
-	streamNote   = "NOT pinned: a pipe, whose content nobody has seen"
+	exemptNote   = "the caller lets it change before the command runs"
+	streamNote   = "a pipe, whose content nobody has seen"
 )
 
 // describeFiles says, of each name that is a file in dir, what approvers are told of it.
@@ -94,22 +93,24 @@ func (p *pins) describe(content io.Reader, secret bool) (string, error) {
 	}
 }
 
-// listed keeps a command such as `rm *.log` within the size of a card. Whatever is not pinned stays in sight.
+// listed is what the card says of the files. It stays short even for `rm *.log`.
 func (p *pins) listed() map[string]string {
-	files := maps.Clone(p.files)
+	files := map[string]string{}
 	var rest []string
-	count := 0
 	for _, name := range p.names {
-		if text := files[name]; strings.HasPrefix(text, pinnedPrefix) {
-			if count++; count > maxListed {
-				rest = append(rest, name, text)
-				delete(files, name)
-			}
+		switch text := p.files[name]; {
+		case text == "":
+		case !strings.HasPrefix(text, pinnedPrefix):
+			files[name+" (NOT pinned)"] = text // in the name, since a card masks the value of a name such as "token"
+		case len(files) < maxListed:
+			files[name] = text
+		default:
+			rest = append(rest, name+"\x00"+text)
 		}
 	}
 	if rest != nil {
 		text, _ := p.describe(strings.NewReader(strings.Join(rest, "\x00")), true)
-		files["and "+figures.Count(count-maxListed, "other file")] = pinnedPrefix + text[strings.Index(text, "fingerprint"):]
+		files["and "+figures.Count(len(rest), "other file")] = pinnedPrefix + text[strings.Index(text, "fingerprint"):]
 	}
 	return files
 }
