@@ -29,3 +29,27 @@ test("of a failure, only the exit code is reported", async () => {
     assert.deepEqual(await reportOf("PostToolUseFailure", { error }), { ok: false, output: { error: reported } });
   }
 });
+
+test("a matcher that covers Bash covers Monitor", () => {
+  const widened = { Bash: "Bash|Monitor", "Ba.*|Edit": "Ba.*|Edit|Monitor", Edit: "Edit", "*": "*" };
+  for (const [matcher, wanted] of Object.entries(widened)) {
+    const hooks = gatepostHooks({ client: new FakeService().client, matcher });
+    for (const name of ["PreToolUse", "PostToolUse", "PostToolUseFailure"] as const) {
+      assert.equal(hooks[name]?.[0]?.matcher, wanted);
+    }
+  }
+});
+
+test("Monitor's command is a call of Bash", async () => {
+  const inputs = { Bash: { command: "tail -f log" }, Monitor: { ws: { url: "wss://feed.example.com" } } };
+  for (const [wanted, input] of Object.entries(inputs)) {
+    const service = new FakeService();
+    const hooks = gatepostHooks({ client: service.client });
+    const use = { session_id: "s1", tool_use_id: "t1", tool_name: "Monitor", tool_input: input };
+    for (const name of ["PreToolUse", "PostToolUse"] as const) {
+      const event = { ...use, hook_event_name: name } as HookInput;
+      await hooks[name]?.[0]?.hooks[0]?.(event, "t1", { signal: new AbortController().signal });
+    }
+    assert.equal((JSON.parse(service.to("ask")[0]?.body ?? "{}") as Record<string, unknown>).tool, wanted);
+  }
+});

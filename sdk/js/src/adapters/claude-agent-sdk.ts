@@ -27,18 +27,25 @@ export interface HookOptions extends GateOptions {
 /** Returns the `hooks` option of `query`. Hooks also see the tools that are allowed beforehand, which `canUseTool` does not. */
 export function gatepostHooks(options: HookOptions = {}): Partial<Record<HookEvent, HookCallbackMatcher[]>> {
   const calls = new Calls(options);
+  const matcher = withMonitor(options.matcher);
   const before: HookCallback = async (input, _id, { signal }) => ({
     hookSpecificOutput: { hookEventName: "PreToolUse", ...(await calls.start(input as PreToolUseHookInput, signal)) },
   });
   const after: HookCallback = (input) => calls.hear(input);
   return {
     // Without onFailure, a hook that throws or times out lets the tool run.
-    PreToolUse: [{ matcher: options.matcher, hooks: [before], timeout: hookTimeoutSeconds, onFailure: "block" }],
-    PostToolUse: [{ matcher: options.matcher, hooks: [after] }],
-    PostToolUseFailure: [{ matcher: options.matcher, hooks: [after] }],
+    PreToolUse: [{ matcher, hooks: [before], timeout: hookTimeoutSeconds, onFailure: "block" }],
+    PostToolUse: [{ matcher, hooks: [after] }],
+    PostToolUseFailure: [{ matcher, hooks: [after] }],
     PostToolBatch: [{ hooks: [after] }],
     SessionEnd: [{ hooks: [after] }],
   };
+}
+
+/** Under a matcher for `Bash` alone, Claude Code presents `Monitor` as `Bash`, and then ignores an edit. */
+function withMonitor(matcher: string | undefined): string | undefined {
+  if (!matcher || matcher === "*") return matcher;
+  return matcher.includes("Bash") || new RegExp(matcher).test("Bash") ? `${matcher}|Monitor` : matcher;
 }
 
 interface Running {
@@ -59,6 +66,8 @@ class Calls {
   /** Resolves when the call is claimed or refused. */
   start(input: PreToolUseHookInput, hookSignal: AbortSignal): Promise<Verdict> {
     const { session_id: session, tool_use_id: id } = input;
+    // Monitor can run a shell command, which must meet the rules on Bash.
+    const tool = input.tool_name === "Monitor" && "command" in (input.tool_input as Args) ? "Bash" : input.tool_name;
     let byPolicy = false;
     const onChange: GateOptions["onChange"] = (request) => {
       byPolicy = request.decision?.by[0] === "policy";
@@ -75,7 +84,7 @@ class Calls {
       const reported: Promise<Outcome<unknown>> = gateCall(
         { ...this.options, onChange },
         {
-          tool: input.tool_name,
+          tool,
           args: input.tool_input as Args,
           runId: session,
           ids: [id],
