@@ -38,6 +38,9 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []Call) (reque
 	if calls, err = cleanBatch(key, calls); err != nil {
 		return nil, false, err
 	}
+	for i := range calls {
+		_ = calls[i].findAliases(ctx, s.directory, s.settings().Policy) // a failure is doubt
+	}
 	id, batch, created, err := s.openBatch(ctx, key, calls)
 	if err != nil {
 		return nil, false, err
@@ -153,7 +156,7 @@ func (b *batchHead) plan(p store.Partition, today *policy.Policy, calls []Call) 
 		if gated++; call.Reserved() != "" {
 			continue // a question or a plan reads well only on a card of its own
 		}
-		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values(gate.Stages[0].Approvers)))
+		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&Request{Gate: gate}).Approvers())))
 		card, ok := filling[audience]
 		if !ok || len(b.Cards[card]) == callsPerCard {
 			card, filling[audience], b.Cards = len(b.Cards), len(b.Cards), append(b.Cards, nil)

@@ -83,7 +83,7 @@ func (t *transition) timeOut() {
 		// The new people's time counts from now, so downtime cannot use it up.
 		r.Deadline = r.Gate.Hours.Add(t.now, r.Gate.Escalate[r.Level].Timeout)
 		r.Level++
-		t.record("escalated", byScheduler, audit.Row{Approvers: names(r.Gate.Escalate[r.Level-1].Approvers)})
+		t.record("escalated", byScheduler, audit.Row{Approvers: names(r.Newcomers())})
 		t.owe(NoticeEscalated)
 	default:
 		t.decide(Expired, byScheduler, Decision{Type: DecisionExpire})

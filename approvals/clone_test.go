@@ -8,12 +8,12 @@ import (
 
 // A field that is added to Request must be copied by clone, or be listed here as never changed in place.
 func TestACloneSharesNothingThatChanges(t *testing.T) {
-	shared := []string{".Call", ".Gate", ".Edited", ".Output", ".Mates", ".Ledger.Mates", ".Cards.Mates", ".Decision.By", ".Result.SettledBy"}
+	shared := []string{".Call", ".Gate", ".Edited", ".Output", ".Mates", ".Ledger.Mates", ".Cards.Mates", ".Votes.Also", ".Decision.By", ".Result.SettledBy"}
 	var r Request
 	var fill func(v reflect.Value)
 	fill = func(v reflect.Value) {
 		switch kind := v.Kind(); {
-		case !v.CanSet():
+		case !v.CanSet() || v.Type() == reflect.TypeOf(r.Gate): // a gate holds gates
 		case kind == reflect.Pointer:
 			v.Set(reflect.New(v.Type().Elem()))
 			fill(v.Elem())

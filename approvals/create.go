@@ -14,6 +14,7 @@ import (
 // create commits a new request that has seed's call, id and place in a batch.
 func (s *Service) create(ctx context.Context, seed Request, name, claimant, when string) (*Request, error) {
 	settings := s.settings()
+	_ = seed.findAliases(ctx, s.directory, settings.Policy) // a failure is doubt
 	seed.Gate = match(settings.Policy, seed.Call, seed.Args)
 	if settings.Trace != nil {
 		seed.Trace = settings.Trace(ctx)
@@ -69,7 +70,7 @@ func (t *transition) open(grant *Grant, claimant string) error {
 	}
 	if r.Gate.Action == policy.Ask {
 		row.Approvers = names(r.Approvers())
-		row.RequesterUnknown = !r.Gate.SelfApproval && len(r.Askers()) == 0
+		row.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
 	}
 	t.record("requested", t.agent(), row)
 
@@ -85,6 +86,7 @@ func (t *transition) open(grant *Grant, claimant string) error {
 		t.decide(Approved, grant.By.actor(), Decision{Type: DecisionApprove, By: []Person{grant.By}, Grant: grant.ID})
 	default:
 		t.startClock()
+		t.cancelIfTooFew()
 	}
 	if r.Status == Approved && claimant != "" && len(r.Gate.Preconditions) == 0 {
 		return t.claim(claimant, false)

@@ -28,7 +28,7 @@ func cardSubject(id string, mates []string) string {
 // NeedsCard reports whether the request has no card, and needs a person's attention or has left a card that says it moved.
 func (r *Request) NeedsCard() bool {
 	_, has := r.Card()
-	return (r.Open() || r.UndoFailed() || len(r.Cards) > 0) && !has
+	return (r.Open() || r.UndoFailed() || r.cancelledForTooFew() || len(r.Cards) > 0) && !has
 }
 
 // MissedSharedCard reports whether the request was born into a batch whose card it does not know.
@@ -100,7 +100,7 @@ func (t *transition) announce(card *Card) {
 	if card.Announced || !r.Open() {
 		return
 	}
-	invite, link := r.Gate.Notify == policy.NotifyDM, r.Thread != (Message{}) && card.ThreadTS == ""
+	invite, link := r.invitesByDM(), r.Thread != (Message{}) && card.ThreadTS == ""
 	if invite {
 		t.owe(NoticeInvite)
 	}
@@ -108,6 +108,21 @@ func (t *transition) announce(card *Card) {
 		t.owe(NoticeLink)
 	}
 	card.Announced = invite || link
+}
+
+// invitesByDM reports whether approvers are told of the card by DM: a rule says
+// so, or is one whose people watch another channel.
+func (r *Request) invitesByDM() bool {
+	return slices.ContainsFunc(r.Gate.Rules(), func(rule policy.Gate) bool {
+		return rule.Notify == policy.NotifyDM || rule.Channel != r.Gate.Channel
+	})
+}
+
+// callNewcomers tells people that a request which has a card now waits for them.
+func (t *transition) callNewcomers() {
+	if t.owe(NoticeStage); t.r.invitesByDM() && t.r.Gate.Notify != policy.NotifyDM {
+		t.owe(NoticeInvite)
+	}
 }
 
 // noticeCard records a card whose post was not, because Slack's answer or the commit was lost.

@@ -44,7 +44,7 @@ func (t *transition) edit(click Click, args json.RawMessage, sawAll bool) error 
 	if problems := r.problemsWith(args, changes); len(problems) > 0 {
 		return badEdit(problems)
 	}
-	gate := match(t.policy, r.Call, args)
+	gate := t.match(args)
 	switch gate.Action {
 	case policy.Deny:
 		problem := fmt.Sprintf("The rule %q denies the call with these values. Change them, or reject the call.", gate.Rule)
@@ -53,6 +53,9 @@ func (t *transition) edit(click Click, args json.RawMessage, sawAll bool) error 
 	case policy.Allow, policy.Review:
 		gate = t.keptGateFor(gate)
 	case policy.Ask:
+	}
+	if problem := t.tooFew(gate); problem != "" {
+		return badEdit(map[string]string{changes[0].Name: problem})
 	}
 
 	rule, stage := r.Gate.Rule, r.Stage

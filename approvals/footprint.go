@@ -76,7 +76,9 @@ func (r *Request) indexes() map[string]time.Time {
 			urgency = r.CreatedAt
 		}
 		indexes[openIndex] = r.CreatedAt
-		indexes[waitingIndex(r.Gate.Rule, r.Stage, r.Level)] = urgency
+		for _, index := range r.waitingIndexes() {
+			indexes[index] = urgency
+		}
 	}
 	if r.Decision != nil && r.Decision.Grant == "" {
 		for _, person := range r.Decision.By {

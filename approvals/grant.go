@@ -12,7 +12,7 @@ import (
 )
 
 // Grant allows the like of one approved call for a while: the same agent,
-// server, tool, schema and rule, with any arguments that meet that rule.
+// requester, server, tool, schema, meta and rule, with any arguments that meet that rule.
 type Grant struct {
 	ID        string    `json:"id"`
 	RequestID string    `json:"request_id"`
@@ -24,6 +24,8 @@ type Grant struct {
 	Since     time.Time `json:"since"`
 	Until     time.Time `json:"until"`
 	Revoked   bool      `json:"revoked,omitempty"`
+	// Requesters are those of the approved call; see [policy.Call.Requesters].
+	Requesters []string `json:"requesters,omitempty"`
 }
 
 type grantHead struct {
@@ -37,9 +39,13 @@ const grantKind = "grant"
 
 func revokedGuard(grant string) string { return "revoked:" + grant }
 
-// likeness is the same for two calls that one grant covers.
+// likeness is the same for two calls that one grant covers, if their requesters are too.
 func (r *Request) likeness() string {
-	return "like:" + store.Name(r.Agent, r.Server, r.Tool, string(jsonarg.Canonical(r.Schema)), r.Gate.Rule, r.Gate.Scope)
+	words := []string{r.Agent, r.Server, r.Tool, string(jsonarg.Canonical(r.Schema)), r.Gate.Rule, r.Gate.Scope}
+	if r.Meta != nil { // a call without one keeps the name that is stored for it
+		words = append(words, string(jsonarg.Canonical(r.Meta)))
+	}
+	return "like:" + store.Name(words...)
 }
 
 // grantID is the id of the one grant that the request's approval can make.
@@ -95,7 +101,7 @@ func (s *Service) issueGrant(ctx context.Context, r *Request) error {
 	head := &grantHead{Likeness: r.likeness()}
 	head.Grant = Grant{
 		ID: r.grantID(), RequestID: r.ID,
-		Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule,
+		Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule, Requesters: r.ForPolicy(nil).Requesters(),
 		By: r.Decision.By[0], Since: r.Decision.At, Until: r.Decision.GrantsUntil,
 	}
 	commit := store.Commit{
@@ -130,17 +136,25 @@ func (s *Service) loadGrant(ctx context.Context, id string) (*grantHead, store.R
 
 // grantsIn lists the grants of an index that are in force.
 func (s *Service) grantsIn(ctx context.Context, index string, within ...store.Partition) ([]Grant, error) {
-	entries, err := s.store.List(ctx, store.Query{Indexes: []string{index}, Within: within, Descending: true, Limit: 200})
-	if err != nil {
-		return nil, err
-	}
 	var grants []Grant
-	for _, entry := range entries {
-		head, record, err := s.loadGrant(ctx, entry.ID)
-		if err != nil && !skippable(err) {
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{index}, Within: within, Descending: true, Limit: 200}) {
+		if err != nil {
 			return nil, err
 		}
-		if err == nil && !head.Revoked && record.Now.Before(head.Until) {
+		for _, entry := range page {
+			head, record, err := s.loadGrant(ctx, entry.ID)
+			if err != nil && !skippable(err) {
+				return nil, err
+			}
+			if err != nil || head.Revoked || !record.Now.Before(head.Until) {
+				continue
+			}
+			// An earlier release left them out. If its request cannot be read, the grant covers nobody.
+			if head.Requesters == nil {
+				if r, _, err := s.load(ctx, head.RequestID); err == nil {
+					head.Requesters = r.ForPolicy(nil).Requesters()
+				}
+			}
 			grants = append(grants, head.Grant)
 		}
 	}
@@ -159,13 +173,18 @@ func (s *Service) findGrant(ctx context.Context, r *Request) (*Grant, error) {
 		return nil, nil
 	}
 	grants, err := s.likeGrants(ctx, r)
+	if len(grants) == 0 {
+		return nil, err
+	}
+	call := r.ForPolicy(nil)
+	call.Aliases, _ = FindAliases(ctx, s.directory, call) // without them, only the same names are the same people
 	for _, grant := range grants {
 		t := &transition{r: r, roster: newRoster(ctx, s.directory)}
-		if s.store.Now().Before(grant.Since.Add(r.Gate.GrantFor)) && t.honours(grant.By) && t.roster.err == nil {
+		if sameRequesters(call, grant.Requesters) && s.store.Now().Before(grant.Since.Add(r.Gate.GrantFor)) && t.honours(grant.By) && t.roster.err == nil {
 			return &grant, nil
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
 // honours reports whether a grant from this person can approve the request today.

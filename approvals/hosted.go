@@ -7,7 +7,11 @@ import (
 )
 
 // GateFor returns the gate that a call would meet today, without asking anyone.
-func (s *Service) GateFor(call Call) policy.Gate { return match(s.settings().Policy, call, call.Args) }
+func (s *Service) GateFor(call Call) policy.Gate {
+	p := s.settings().Policy
+	_ = call.findAliases(context.Background(), s.directory, p) // a failure is doubt
+	return match(p, call, call.Args)
+}
 
 // Withdraw is Cancel with a reason for the card, which must hold no argument.
 // It leaves a request alone that has started to run, or has ended.

@@ -29,7 +29,8 @@ func (s *Service) Inbox(ctx context.Context, person Person, limit int) (inbox []
 		if err != nil {
 			return nil, 0, err
 		}
-		requests, err := s.awaiting(ctx, person, entries, ro)
+		// A request that waits under several rules is in the index of each.
+		requests, err := s.awaiting(ctx, person, slices.Compact(slices.Clone(entries)), ro)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -87,13 +88,16 @@ func (s *Service) Show(ctx context.Context, person Person, id string) (*Request,
 	ro := newRoster(ctx, s.directory)
 	person = ro.identify(person)
 	decided := r.Decision != nil && slices.ContainsFunc(r.Decision.By, func(by Person) bool { return by.ID == person.ID })
-	today, p := Request{Level: r.Level}, s.settings().Policy
-	if gate, named := p.Named(r.Gate.Rule); named {
+	today, p := Request{Level: r.Level, Gate: r.Gate}, s.settings().Policy
+	if gate, named := p.Named(r.Gate.Rule); r.Open() {
+		today.Gate = s.preview(r.clone(), ro).r.Gate
+	} else if named { // otherwise its rule is gone, and no other rule's approvers ever saw it
+		for _, other := range r.Gate.Also {
+			if other, named := p.Named(other.Rule); named {
+				gate.Also = append(gate.Also, other)
+			}
+		}
 		today.Gate = fit(p, gate, r.Call)
-	} else if r.Open() {
-		today.Gate = s.preview(r, ro).r.Gate
-	} else {
-		today.Gate = r.Gate // its rule is gone, and no other rule's approvers ever saw it
 	}
 	asked := slices.ContainsFunc(r.Askers(), person.is) && r.Reserved() != ReviewOutput
 	if decided || asked || ro.admits(person, today.everyApprover()) {

@@ -33,8 +33,8 @@ type Person struct {
 // Directory knows the workspace's people. An error means "cannot tell now",
 // and never lets anyone decide.
 type Directory interface {
-	// Person looks up a user id. An id that Slack does not know is an Outsider.
-	Person(ctx context.Context, id string) (Person, error)
+	// Person looks up a user id or an email. One that Slack does not know is an Outsider.
+	Person(ctx context.Context, name string) (Person, error)
 	// GroupMembers lists the user ids of a Slack user group.
 	GroupMembers(ctx context.Context, groupID string) ([]string, error)
 }

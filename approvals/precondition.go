@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -93,7 +94,11 @@ func (s *Service) checkPrecondition(ctx context.Context, r *Request, check polic
 	if answer.Status != Succeeded {
 		return "", errors.New(answer.Text)
 	}
-	switch holds, err := check.Holds(r.forPolicy(r.CurrentArgs()), answer.Text); {
+	gated := r.ForPolicy(r.CurrentArgs())
+	if strings.Contains(check.Condition, "requester") {
+		gated.Aliases, _ = FindAliases(ctx, s.directory, gated) // without them it cannot be evaluated
+	}
+	switch holds, err := check.Holds(gated, answer.Text); {
 	case err != nil:
 		return unevaluable(err), nil
 	case !holds:

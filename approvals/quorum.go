@@ -8,48 +8,32 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
-// stages are the rounds of votes that the request needs now, with everyone whom
-// escalation has added.
-func (r *Request) stages() []policy.Stage {
-	if r.Attempts > 0 && r.Gate.Idempotent && r.Decision != nil {
-		return []policy.Stage{{Approvers: r.everyApprover(), Quorum: 1}}
-	}
-	stages := slices.Clone(r.Gate.Stages)
-	for i := range stages {
-		stages[i].Approvers = r.Gate.Approvers(i, r.Level)
-	}
-	return stages
-}
-
 func (t *transition) eligible(person Person, members []policy.Member) bool {
 	return t.roster.admits(person, members) && (t.r.Gate.SelfApproval || !t.roster.asked(person, t.r.Call))
 }
 
-// tally seats each vote in the first stage that admits its voter today and
-// still needs a vote, and drops the others. So a person counts once in all. It
-// sets the open stage, and reports whether every stage is complete.
+// tally seats each vote, under each rule, in the first stage that admits its voter
+// today and still needs a vote. So a person counts once under a rule, and may count
+// under several. It drops the votes that count nowhere, sets the open stage, and
+// reports whether every stage is complete.
 func (t *transition) tally() (complete bool) {
 	r := t.r
-	stages := r.stages()
-	seated := make([]int, len(stages))
-	var votes []Vote
-	for _, vote := range r.Votes {
-		for i, stage := range stages {
-			if seated[i] < stage.Quorum && t.eligible(vote.By, stage.Approvers) {
-				vote.Stage = i
-				seated[i]++
-				votes = append(votes, vote)
-				break
-			}
+	votes := r.Votes
+	r.Votes = nil
+	for _, vote := range votes {
+		var seats []int
+		for _, tally := range r.Tallies() {
+			seats = append(seats, slices.IndexFunc(tally.Stages, func(stage StageTally) bool {
+				return stage.short() && t.eligible(vote.By, stage.Approvers)
+			}))
+		}
+		if vote.Stage, vote.Also = seats[0], append([]int(nil), seats[1:]...); slices.Max(seats) >= 0 {
+			r.Votes = append(r.Votes, vote)
 		}
 	}
-	r.Votes = votes
-	for r.Stage = range stages {
-		if seated[r.Stage] < stages[r.Stage].Quorum {
-			return false
-		}
-	}
-	return true
+	tallies := r.Tallies()
+	r.Stage = tallies[0].Open
+	return !slices.ContainsFunc(tallies, Tally.short)
 }
 
 // vote counts an admitted person's approval, and reports whether it was the last one needed.
@@ -62,8 +46,8 @@ func (t *transition) vote(person Person, reason string) (complete bool, err erro
 		}
 		return false, refuse(Stale, "Your approval already counts. The request needs someone else's too.")
 	}
-	stage := r.Stage
-	if !t.eligible(person, r.stages()[stage].Approvers) {
+	before := r.Tallies()
+	if !slices.ContainsFunc(before, func(tally Tally) bool { return t.awaits(tally, person) }) {
 		return false, t.turnAway(person, refuse(Forbidden, "You approve at another stage of this request."))
 	}
 	if t.neededLater(person) {
@@ -74,24 +58,33 @@ func (t *transition) vote(person Person, reason string) (complete bool, err erro
 	if !complete || len(r.Votes) > 1 {
 		t.record("voted", person.actor(), audit.Row{Message: reason})
 	}
-	if !complete && r.Stage != stage {
-		t.owe(NoticeStage)
+	if !complete && !slices.EqualFunc(before, r.Tallies(), func(a, b Tally) bool { return a.Open == b.Open }) {
+		t.callNewcomers()
 	}
 	return complete, nil
 }
 
-// neededLater reports whether the person's vote in the open stage would leave a later one short.
+// awaits reports whether a rule's open stage could use the person's vote.
+func (t *transition) awaits(tally Tally, person Person) bool {
+	return !tally.Done && t.eligible(person, tally.Stages[tally.Open].Approvers)
+}
+
+// neededLater reports whether the person's vote in an open stage would leave a later one short.
 func (t *transition) neededLater(person Person) bool {
+	return slices.ContainsFunc(t.r.Tallies(), func(tally Tally) bool {
+		return tally.Open < len(tally.Stages)-1 && t.awaits(tally, person) && t.neededLaterIn(tally, person)
+	})
+}
+
+func (t *transition) neededLaterIn(tally Tally, person Person) bool {
 	r := t.r
-	remaining := r.stages()[r.Stage:]
-	if len(remaining) == 1 {
-		return false
+	var remaining []policy.Stage
+	for _, stage := range tally.Stages[tally.Open:] {
+		remaining = append(remaining, policy.Stage{Approvers: stage.Approvers, Quorum: stage.Quorum - len(stage.Voters)})
 	}
 	var spent []Person
 	for _, vote := range r.Votes {
-		if spent = append(spent, vote.By); vote.Stage >= r.Stage {
-			remaining[vote.Stage-r.Stage].Quorum--
-		}
+		spent = append(spent, vote.By)
 	}
 	if !r.Gate.SelfApproval {
 		for _, asker := range r.Askers() {

@@ -9,12 +9,22 @@ import (
 
 // match finds the gate for a call with these arguments.
 func match(p *policy.Policy, call Call, args []byte) policy.Gate {
-	return fit(p, p.Match(call.forPolicy(args)), call)
+	return fit(p, p.Match(call.ForPolicy(args)), call)
 }
 
-func (c Call) forPolicy(args []byte) policy.Call {
+// match is the gate that today's policy gives the request with these arguments.
+func (t *transition) match(args []byte) policy.Gate {
+	// A failed look-up must not put in doubt, or cancel, what was not in doubt before.
+	if err := t.r.findAliases(t.roster.ctx, t.roster.directory, t.policy); err != nil && t.r.Gate.Doubt == "" {
+		t.roster.err = err
+	}
+	return match(t.policy, t.r.Call, args)
+}
+
+// ForPolicy is what a policy knows of the call, with these arguments.
+func (c Call) ForPolicy(args []byte) policy.Call {
 	return policy.Call{
-		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Requester: c.Requester,
+		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Requester: c.Requester, Directors: c.Directors, Aliases: c.Aliases,
 		Args: args, Context: c.Context, Annotations: c.Annotations,
 	}
 }
@@ -39,7 +49,7 @@ func (t *transition) keptGate() policy.Gate {
 		gate = t.policy.Default()
 	}
 	gate.Action, gate.Undo = policy.Ask, nil
-	return fit(t.policy, gate, t.r.Call)
+	return fit(t.policy, t.policy.ForRequester(gate, t.r.ForPolicy(nil)), t.r.Call)
 }
 
 // keptGateFor is keptGate in place of a gate that asks nobody, whose preconditions still apply.
@@ -61,20 +71,21 @@ func (t *transition) consultPolicy() policy.Action {
 	// An undo stays under the rule that wrote it, whatever others say of its tool.
 	gate := t.keptGate()
 	if r.Undoes == nil {
-		gate = match(t.policy, r.Call, r.CurrentArgs())
+		gate = t.match(r.CurrentArgs())
 	}
 	action := gate.Action
 	if action != policy.Ask && !r.AskedAt.IsZero() {
 		gate = t.keptGateFor(gate)
 	}
-	rule := r.Gate.Rule
+	rules := r.Gate.Rules()
 	t.adopt(gate)
-	if r.Gate.Rule != rule {
+	if !slices.EqualFunc(rules, gate.Rules(), func(a, b policy.Gate) bool { return a.Rule == b.Rule }) {
 		t.record("regated", byPolicy, audit.Row{PolicyHash: r.PolicyHash, Approvers: names(r.Approvers())})
 	}
 	if action == policy.Deny && r.Status == Pending {
 		t.withdraw(byPolicy, deniedNote)
 	}
+	t.cancelIfTooFew()
 	return action
 }
 
@@ -107,7 +118,7 @@ func (t *transition) adopt(gate policy.Gate) {
 		}
 		r.Mates = nil
 	case newcomers && hasCard:
-		t.owe(NoticeStage)
+		t.callNewcomers()
 	}
 }
 

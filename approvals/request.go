@@ -59,6 +59,8 @@ type Call struct {
 	Meta json.RawMessage `json:"meta,omitempty"`
 	// Directors are the user ids of everyone who has directed the hosted run. Only the host sets them.
 	Directors []string `json:"directors,omitempty"`
+	// Aliases are the other names of those people, where the policy needed them; see [policy.Call].
+	Aliases map[string]string `json:"aliases,omitempty"`
 	// Hosted marks a call of the hosted run RunID. Only the host can claim it.
 	Hosted bool `json:"hosted,omitempty"`
 	// Gateway marks a call that came through /mcp. Only the gateway can rejoin or claim it.
@@ -167,9 +169,6 @@ func (r *Request) CurrentArgs() json.RawMessage {
 	return r.Args
 }
 
-// Approvers lists who may vote now.
-func (r *Request) Approvers() []policy.Member { return r.Gate.Approvers(r.Stage, r.Level) }
-
 // ExpiresAt is when a pending request expires or escalates. It is zero for a
 // gate that holds.
 func (r *Request) ExpiresAt() time.Time {
@@ -181,8 +180,11 @@ func (r *Request) ExpiresAt() time.Time {
 
 // Vote is one person's approval.
 type Vote struct {
-	By     Person    `json:"by"`
+	By Person `json:"by"`
+	// Stage is where the vote counts under the gate's own rule, and Also under each
+	// of Gate.Also. They hold -1 where it does not count.
 	Stage  int       `json:"stage,omitempty"`
+	Also   []int     `json:"also,omitempty"`
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason,omitempty"`
 }

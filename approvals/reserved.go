@@ -51,7 +51,7 @@ func fitReserved(p *policy.Policy, gate policy.Gate, call Call) policy.Gate {
 	}
 	gate.Action, gate.Risk, gate.GrantFor = policy.Ask, policy.Unclassified, 0
 	gate.Editable, gate.Preconditions, gate.Undo = nil, nil, nil
-	named := p.Names(call.forPolicy(call.Args))
+	named := p.Names(call.ForPolicy(call.Args))
 	if !named {
 		gate.Title = "" // it was written for other arguments
 	}
@@ -63,6 +63,7 @@ func fitReserved(p *policy.Policy, gate policy.Gate, call Call) policy.Gate {
 		return gate
 	}
 	gate.Decisions = []policy.Decision{policy.Respond, policy.Reject}
+	gate.Also, gate.TwoPeople = nil, false // an answer approves nothing
 	gate.Stages = []policy.Stage{{Approvers: gate.Stages[0].Approvers, Quorum: 1}}
 	// Slack vouched for a hosted run's requester. Any other is the agent's claim.
 	if person := policy.Member(call.Requester); call.Hosted && !named && person != "" && !person.IsEmail() {

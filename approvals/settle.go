@@ -41,6 +41,9 @@ func (t *transition) retry(click Click) error {
 	if t.consultPolicy() == policy.Deny {
 		return t.turnAway(person, refuse(Forbidden, "The policy now denies this call, so it cannot run again. Say whether it ran."))
 	}
+	if problem := t.tooFew(r.Gate); problem != "" {
+		return t.turnAway(person, refuse(Forbidden, "%s", problem))
+	}
 	if err := t.checkFirstApproval(person); err != nil {
 		return err
 	}

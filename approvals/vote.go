@@ -192,6 +192,8 @@ func (t *transition) objection(person Person) *Error {
 	case !t.roster.admits(person, r.everyApprover()):
 		return refuse(Forbidden, "You are not an approver under the rule %q%s. Ask one of the people on the card.",
 			r.Gate.Rule, standingClause[person.Standing])
+	case r.Status == Pending && len(r.Gate.Also) > 0:
+		return refuse(Forbidden, "This request needs no decision from you now. It waits for the people on the card.")
 	case r.Status == Pending:
 		return refuse(Forbidden, "You approve at another stage of this request. It is now at stage %d of %d.", r.Stage+1, len(r.Gate.Stages))
 	default:
@@ -213,12 +215,4 @@ func (t *transition) turnAway(person Person, refusal *Error) error {
 
 func (r *Request) votedBy(person Person) bool {
 	return slices.ContainsFunc(r.Votes, func(vote Vote) bool { return vote.By.ID == person.ID })
-}
-
-func (r *Request) everyApprover() []policy.Member {
-	var members []policy.Member
-	for stage := range r.Gate.Stages {
-		members = append(members, r.Gate.Approvers(stage, r.Level)...)
-	}
-	return members
 }

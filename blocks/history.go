@@ -2,10 +2,8 @@ package blocks
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -83,37 +81,45 @@ func by(people []approvals.Person) kit.Line {
 }
 
 // progress says how far the votes have come, or nothing where one is enough.
-func progress(r *approvals.Request) kit.Line {
-	stages := r.Gate.Stages
-	if len(stages) == 0 || r.Attempts > 0 && r.Gate.Idempotent && r.Decision != nil {
+func progress(r *approvals.Request) (line kit.Line) {
+	const maxRules = 5
+	if len(r.Gate.Stages) == 0 {
 		return nil
 	}
-	stage := min(r.Stage, len(stages)-1)
-	var now, earlier []approvals.Person
-	for _, vote := range r.Votes {
-		if vote.Stage == r.Stage {
-			now = append(now, vote.By)
-		} else {
-			earlier = append(earlier, vote.By)
+	tallies := r.Tallies()
+	if len(tallies) == 1 {
+		if stages := tallies[0].Stages; len(stages) == 1 && stages[0].Quorum == 1 {
+			return nil
 		}
+		return count(r, tallies[0])
 	}
-	var line kit.Line
-	quorum := stages[stage].Quorum
-	if len(stages) > 1 {
-		line = line.Text(fmt.Sprintf("Stage %d of %d: ", stage+1, len(stages)))
+	line = kit.Text("The approvers of each rule must agree.")
+	for _, tally := range tallies[:min(len(tallies), maxRules)] {
+		line = line.Text("\n" + shortName(tally.Rule) + ": ").Then(count(r, tally))
 	}
-	if len(stages) > 1 || quorum > 1 {
-		line = line.Bold(fmt.Sprintf("%d of %s", len(now), figures.Count(quorum, "approval")))
-		if r.Status == approvals.Unknown {
-			line = line.Text(" to run it again")
-		} else if r.Undoes != nil {
-			line = line.Text(" to undo it")
-		}
+	return line.Text(andMore(len(tallies) - maxRules))
+}
+
+// count says who has approved under one rule, and how many must.
+func count(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
+	if len(tally.Stages) > 1 {
+		line = line.Text(fmt.Sprintf("Stage %d of %d: ", tally.Open+1, len(tally.Stages)))
 	}
-	if len(line) > 0 && len(now) > 0 {
-		line = line.Text(" (").Then(credit(now...)).Text(")")
+	open := tally.Stages[tally.Open]
+	line = line.Bold(fmt.Sprintf("%d of %s", len(open.Voters), figures.Count(open.Quorum, "approval")))
+	if r.Status == approvals.Unknown {
+		line = line.Text(" to run it again")
+	} else if r.Undoes != nil {
+		line = line.Text(" to undo it")
 	}
-	if len(line) > 0 && len(earlier) > 0 {
+	if len(open.Voters) > 0 {
+		line = line.Text(" (").Then(credit(open.Voters...)).Text(")")
+	}
+	var earlier []approvals.Person
+	for _, stage := range tally.Stages[:tally.Open] {
+		earlier = append(earlier, stage.Voters...)
+	}
+	if len(earlier) > 0 {
 		line = line.Text(", after ").Then(credit(earlier...))
 	}
 	return line
@@ -129,17 +135,12 @@ func cautions(r *approvals.Request) []string {
 		all = append(all, "Escalated: nobody decided in time, so more people may now decide.")
 	}
 	if r.Gate.Doubt != "" {
-		all = append(all, mask.Line(r.Gate.Doubt)+" So the strictest rule that might match applies.")
+		all = append(all, mask.Line(r.Gate.Doubt)+" So every rule that might match applies.")
 	}
-	if !r.Gate.SelfApproval && !wantsAnswer(r) && !slices.ContainsFunc(r.Askers(), namesPerson) {
-		all = append(all, "The requester is unknown, so self-approval cannot be ruled out.")
+	if r.Gate.TwoPeople {
+		all = append(all, "The requester is unknown, so two different people must approve.")
 	}
 	return all
-}
-
-func namesPerson(requester string) bool {
-	member := policy.Member(requester)
-	return member.IsEmail() || slackID.MatchString(requester) && !member.IsUserGroup()
 }
 
 // grantMarkup is mrkdwn for the grant that came with the decision, or "".

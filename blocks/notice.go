@@ -28,7 +28,7 @@ func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) 
 		n.link, n.detail = true, outcome(r)
 	case approvals.NoticeStage:
 		n.lead = "Your turn"
-		if stages := len(r.Gate.Stages); stages > 1 {
+		if stages := len(r.Gate.Stages); stages > 1 && len(r.Gate.Also) == 0 {
 			n.lead += fmt.Sprintf(", at stage %d of %d", min(r.Stage+1, stages), stages)
 		}
 		if r.Gate.Notify == policy.NotifyMention {
@@ -38,7 +38,7 @@ func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) 
 		n.lead, n.pings = "Reminder", undecided
 		n.detail.Line(progress(r))
 	case approvals.NoticeEscalated:
-		n.lead, n.pings = "Escalated", mentions.crowd(mentions.undecided(r, newcomers(r)))
+		n.lead, n.pings = "Escalated", mentions.crowd(mentions.undecided(r, r.Newcomers()))
 		n.detail.Line(kit.Text("Nobody decided in time, so you may now decide too."))
 	case approvals.NoticeHeld:
 		n.lead, n.pings = "Overdue", undecided
@@ -90,15 +90,6 @@ func (n *notice) message(r *approvals.Request) Message {
 		Text:   lead + " " + kit.Push(summary(r), pushBytes) + "." + n.pings.push(),
 		Blocks: append(append(line.Blocks(), n.detail.Blocks()...), kit.Markup(footer)),
 	}
-}
-
-// newcomers are the people whom the latest escalation added.
-func newcomers(r *approvals.Request) []policy.Member {
-	level := min(r.Level, len(r.Gate.Escalate))
-	if level == 0 {
-		return r.Approvers()
-	}
-	return r.Gate.Escalate[level-1].Approvers
 }
 
 // outcome says who decided and in what words, and whether they changed the call.

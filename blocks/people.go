@@ -49,7 +49,7 @@ func (m Mentions) requester(r *approvals.Request) kit.Line {
 	switch askers := r.Askers(); {
 	case len(askers) == 0:
 		return nil
-	case len(r.Directors) > 0:
+	case len(r.Directors) > 0 && !policy.Member(r.Requester).IsEmail():
 		var people []approvals.Person
 		for _, id := range askers {
 			people = append(people, approvals.Person{ID: id})

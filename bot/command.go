@@ -51,7 +51,9 @@ func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, arg
 		return blocks.Show(r, b.slack.mentions(r)), nil
 	case verb == "grants":
 		grants, err := b.gate.Grants(ctx, person)
-		return blocks.Grants(grants), err
+		// A long list ends with the id from which it goes on.
+		from := slices.IndexFunc(grants, func(grant approvals.Grant) bool { return grant.ID == argument })
+		return blocks.Grants(grants[max(from, 0):]), err
 	case verb == "freeze":
 		return b.freeze(ctx, person, argument)
 	case verb == "unfreeze":

@@ -24,7 +24,7 @@ const (
 	// directoryLifetime bounds how long a change to a person or group can go
 	// unnoticed if Slack's event about it is lost.
 	directoryLifetime = time.Minute
-	// Emails are looked up only to reach people, never to admit them.
+	// Emails are looked up only to reach and recognise people, never to admit them.
 	emailLifetime = 15 * time.Minute
 	// changedPrefix announces to every replica the id of a person or group that changed.
 	changedPrefix = "slack:"
@@ -67,8 +67,15 @@ func lookUp[V any](ctx context.Context, cache *memo.Cache[V], key string) (V, er
 	return value, cmp.Or(err, resume())
 }
 
-// Person looks up a user.
-func (s *Slack) Person(ctx context.Context, id string) (approvals.Person, error) {
+// Person looks up a user by id or by email.
+func (s *Slack) Person(ctx context.Context, name string) (approvals.Person, error) {
+	if !policy.Member(name).IsEmail() {
+		return lookUp(ctx, s.people, name)
+	}
+	id, err := lookUp(ctx, s.emails, strings.ToLower(name))
+	if err != nil || id == "" {
+		return approvals.Person{Standing: approvals.Outsider}, err
+	}
 	return lookUp(ctx, s.people, id)
 }
 

@@ -82,7 +82,7 @@ func (b *Bot) sendNotice(ctx context.Context, r *approvals.Request, kind approva
 			return err
 		}
 		// The new people may not be in the card's channel, where a mention would not reach them.
-		users := b.reachable(ctx, r, r.Gate.Escalate[r.Level-1].Approvers)
+		users := b.reachable(ctx, r, r.Newcomers())
 		return b.queueNudges(ctx, users[:min(len(users), maxDMs)], r, true)
 	default:
 		return b.sayInThread(ctx, r, kind)

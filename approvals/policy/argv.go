@@ -24,34 +24,48 @@ var (
 // argv gives the words of one simple shell command, as its program would
 // receive them. It fails wherever the shell would do more than split and unquote.
 func argv(value ref.Val) ref.Val {
-	command := string(value.(types.String))
-	if len(command) > maxCommandBytes {
-		return fail("is given a command of more than %d KiB", maxCommandBytes>>10)
-	}
-	// Shells disagree about a carriage return or a NUL.
-	if strings.ContainsFunc(command, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }) {
-		return fail("is given a command with a control character")
-	}
-	// The parser and bash count these backslashes differently.
-	if strings.Contains(command, `\\`+"\n") {
-		return fail("is given a command with several backslashes at the end of a line")
-	}
-	script, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(command), "")
-	if err != nil {
-		return fail("is given a command that does not parse")
+	script, problem := parseShell(string(value.(types.String)))
+	if problem != nil {
+		return problem
 	}
 	call := simpleCommand(script)
 	if call == nil {
 		return fail("is not given one simple command, free of operators, redirections, assignments and comments")
 	}
-	words := make([]string, len(call.Args))
-	for i, word := range call.Args {
-		var ok bool
-		if words[i], ok = literal(word); !ok {
-			return fail("is given a command with a substitution or a pattern, which the shell would expand")
-		}
+	words, ok := literals(call.Args)
+	if !ok {
+		return fail("is given a command with a substitution or a pattern, which the shell would expand")
 	}
 	return types.NewStringList(types.DefaultTypeAdapter, words)
+}
+
+func parseShell(command string) (script *syntax.File, problem ref.Val) {
+	if len(command) > maxCommandBytes {
+		return nil, fail("is given a command of more than %d KiB", maxCommandBytes>>10)
+	}
+	// Shells disagree about a carriage return or a NUL.
+	if strings.ContainsFunc(command, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }) {
+		return nil, fail("is given a command with a control character")
+	}
+	// The parser and bash count these backslashes differently.
+	if strings.Contains(command, `\\`+"\n") {
+		return nil, fail("is given a command with several backslashes at the end of a line")
+	}
+	script, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(command), "")
+	if err != nil {
+		return nil, fail("is given a command that does not parse")
+	}
+	return script, nil
+}
+
+func literals(words []*syntax.Word) (texts []string, ok bool) {
+	texts = make([]string, len(words))
+	for i, word := range words {
+		if texts[i], ok = literal(word); !ok {
+			return nil, false
+		}
+	}
+	return texts, true
 }
 
 func simpleCommand(script *syntax.File) *syntax.CallExpr {

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 )
@@ -50,7 +51,11 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("agent", cel.StringType),
 		cel.Variable("server", cel.StringType),
 		cel.Variable("requester", cel.StringType),
-		cel.Function("argv", cel.Overload("argv_string", []*cel.Type{cel.StringType}, cel.ListType(cel.StringType), cel.UnaryBinding(argv))),
+		cel.Variable(personVariable, cel.StringType),
+		cel.Variable(idVariable, cel.StringType),
+		cel.Variable(scriptsVariable, cel.DynType),
+		cel.Function(strictName("argv"), cel.Overload("argv_string", []*cel.Type{cel.StringType, cel.DynType}, cel.ListType(cel.StringType),
+			cel.BinaryBinding(func(line, read ref.Val) ref.Val { return read.(*scripts).argv(line) }))),
 		ext.Strings(),
 		cel.EnableMacroCallTracking(),
 		cel.EnableErrorOnBadPresenceTest(true),
@@ -79,7 +84,9 @@ func compile(environment func() (*cel.Env, error), expression string) (*Conditio
 	if c.text = c.parts[tree.Expr().ID()].text; c.text == "" {
 		c.text = expression
 	}
-	makeStrict(tree)
+	if err := makeStrict(tree); err != nil {
+		return nil, err
+	}
 
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {

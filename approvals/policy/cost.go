@@ -23,7 +23,7 @@ func (callCosts) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *ui
 		return nil // CEL charges for the product of the two sizes
 	case strictName(operators.Equals), strictName(operators.NotEquals), strictName(operators.In):
 		weigh = deepWeight
-	case "argv":
+	case strictName("argv"):
 		weigh = func(command ref.Val) uint64 { return 8 * scalarWeight(command) }
 	}
 	var cost uint64

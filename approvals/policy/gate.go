@@ -91,6 +91,13 @@ type Gate struct {
 	// rule. It names fields and types, never a value.
 	Doubt string `json:"doubt,omitempty"`
 
+	// Also are the other rules that the call meets, or might. The stages of each
+	// must be filled too, side by side with these.
+	Also []Gate `json:"also,omitempty"`
+	// TwoPeople is set where self-approval is forbidden and no requester is named.
+	// Any one approver might be the requester, so Stages ask for two at least.
+	TwoPeople bool `json:"two_people,omitempty"`
+
 	Stages        []Stage    `json:"stages"`
 	SelfApproval  bool       `json:"self_approval,omitempty"`
 	Decisions     []Decision `json:"decisions"`
@@ -144,6 +151,17 @@ func (g Gate) Approvers(stage, level int) []Member {
 	}
 	if g.Addressee != "" && !slices.Contains(members, g.Addressee) {
 		members = append(members, g.Addressee)
+	}
+	return members
+}
+
+// Rules lists the gates whose approvers must agree: this one, and then those of Also.
+func (g Gate) Rules() []Gate { return append([]Gate{g}, g.Also...) }
+
+// Everyone lists who may vote at any stage of the gate's own rule, after level escalations.
+func (g Gate) Everyone(level int) (members []Member) {
+	for stage := range g.Stages {
+		members = append(members, g.Approvers(stage, level)...)
 	}
 	return members
 }

@@ -70,6 +70,11 @@ func order(a, b ref.Val, accepts func(int) bool) ref.Val {
 }
 
 func equal(a, b ref.Val) ref.Val {
+	if requester, ok := a.(person); ok {
+		return requester.is(b)
+	} else if requester, ok := b.(person); ok {
+		return requester.is(a)
+	}
 	if types.IsError(a) || kindOf(a) != kindOf(b) {
 		return mismatch(a, b)
 	}

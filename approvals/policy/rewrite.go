@@ -55,18 +55,25 @@ func spellDecimals(tree *ast.AST, source string) error {
 
 // makeStrict points comparisons and arithmetic at strictFunctions, since CEL
 // does not let an environment redefine its operators.
-func makeStrict(tree *ast.AST) {
-	factory, nextID := ast.NewExprFactory(), ast.MaxID(tree)
+func makeStrict(tree *ast.AST) (err error) {
+	factory, lastID := ast.NewExprFactory(), ast.MaxID(tree)
+	newID := func() int64 { lastID++; return lastID }
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		switch {
+		useBothNames(e, factory, newID)
+		switch call := e.AsCall(); {
+		case e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterVar() == "requester":
+			err = errors.New("a loop's variable hides requester; give it another name")
 		case e.Kind() == ast.IdentKind && decimalLiteral.MatchString(e.AsIdent()):
-			nextID++
-			digits := factory.NewLiteral(nextID, types.String(e.AsIdent()))
+			digits := factory.NewLiteral(newID(), types.String(e.AsIdent()))
 			e.SetKindCase(factory.NewCall(e.ID(), strictName(overloads.TypeConvertDouble), digits))
-		case e.Kind() == ast.CallKind && needsStrict(e.AsCall()):
-			e.SetKindCase(factory.NewCall(e.ID(), strictName(e.AsCall().FunctionName()), e.AsCall().Args()...))
+		case call.FunctionName() == "argv" && !call.IsMemberFunction():
+			operands := append(slices.Clip(call.Args()), factory.NewIdent(newID(), scriptsVariable))
+			e.SetKindCase(factory.NewCall(e.ID(), strictName("argv"), operands...))
+		case e.Kind() == ast.CallKind && needsStrict(call):
+			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), call.Args()...))
 		}
 	}))
+	return err
 }
 
 func needsStrict(call ast.CallExpr) bool {

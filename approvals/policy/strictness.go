@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
 )
 
@@ -11,31 +12,67 @@ var (
 	riskRank   = map[Risk]int{ReadOnly: 1, SoftWrite: 2, Unclassified: 3, Irreversible: 3, HighStakes: 4}
 )
 
-// strictest picks the gate for a call that might have met any of candidates.
-// Of equals it takes the first.
-func strictest(candidates []Gate, doubt string) Gate {
-	gate := slices.MaxFunc(candidates, func(a, b Gate) int {
+// combine makes the gate for a call that meets, or might meet, all of candidates.
+// It is the strictest of them, or the first of equals, with the safeguards of the
+// others, and the approvers of those that have a condition: a catch-all adds nobody.
+func combine(candidates []Rule, doubt string) Gate {
+	gate := slices.MaxFunc(candidates, func(a, b Rule) int {
 		return cmp.Or(
-			cmp.Compare(actionRank[a.Action], actionRank[b.Action]),
-			cmp.Compare(riskRank[a.Risk], riskRank[b.Risk]),
-			cmp.Compare(a.votes(), b.votes()),
+			cmp.Compare(actionRank[a.Gate.Action], actionRank[b.Gate.Action]),
+			cmp.Compare(riskRank[a.Gate.Risk], riskRank[b.Gate.Risk]),
+			cmp.Compare(a.Gate.votes(), b.Gate.votes()),
 		)
-	})
-	if gate.Action.RunsAtOnce() {
+	}).Gate
+	if gate.Action.RunsAtOnce() && doubt != "" {
 		gate.Action, gate.Undo = Ask, nil
 	}
-	var redact []string
-	gate.Preconditions = nil
-	for _, candidate := range candidates {
-		redact = append(redact, candidate.Redact...)
-		for _, check := range candidate.Preconditions {
+	gate.Doubt, gate.GrantFor, gate.Preconditions = doubt, 0, nil
+	for _, rule := range candidates {
+		other := rule.Gate
+		gate.Redact = set(slices.Concat(gate.Redact, other.Redact))
+		for _, check := range other.Preconditions {
 			if !slices.ContainsFunc(gate.Preconditions, check.equal) {
 				gate.Preconditions = append(gate.Preconditions, check)
 			}
 		}
+		if gate.Action != Ask || other.Action != Ask {
+			continue
+		}
+		gate.addSafeguards(other)
+		if rule.When != nil && !slices.ContainsFunc(gate.Rules(), other.samePeople) {
+			gate.Also, gate.TwoPeople = append(gate.Also, other), gate.TwoPeople || other.TwoPeople
+			if gate.Notify == NotifyNone {
+				gate.Notify = other.Notify
+			}
+		}
 	}
-	gate.Redact, gate.Doubt = set(redact), doubt
 	return gate
+}
+
+func (g Gate) samePeople(other Gate) bool {
+	return g.Channel == other.Channel && reflect.DeepEqual(g.Stages, other.Stages) && reflect.DeepEqual(g.Escalate, other.Escalate)
+}
+
+// addSafeguards takes from the gate whatever other does not permit.
+func (g *Gate) addSafeguards(other Gate) {
+	g.SelfApproval, g.Idempotent = g.SelfApproval && other.SelfApproval, g.Idempotent && other.Idempotent
+	g.RequireReason, g.Queued = g.RequireReason || other.RequireReason, g.Queued && other.Queued
+	g.ValidFor = min(g.ValidFor, other.ValidFor)
+
+	if len(g.Editable) == 0 {
+		g.Editable = other.Editable
+	}
+	limited := len(g.Editable) > 0
+	g.Editable = slices.DeleteFunc(slices.Clone(g.Editable), func(name string) bool { return !other.MayEdit(name) })
+	both := slices.DeleteFunc([]Decision{Approve, Edit, Reject, Respond}, func(d Decision) bool {
+		if d == Reject { // saying no is always safe
+			return !g.Offers(d) && !other.Offers(d)
+		}
+		return !g.Offers(d) || !other.Offers(d) || d == Edit && limited && len(g.Editable) == 0
+	})
+	if g.Decisions = both; len(both) == 0 {
+		g.Decisions = []Decision{Reject}
+	}
 }
 
 func (g Gate) votes() int {

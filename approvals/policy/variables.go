@@ -20,11 +20,10 @@ func variablesOf(call Call) map[string]any {
 	lazy := func(raw json.RawMessage) func() ref.Val {
 		return sync.OnceValue(func() ref.Val { return decodeObject(raw) })
 	}
-	if Member(call.Requester).IsEmail() {
-		call.Requester = strings.ToLower(call.Requester)
-	}
+	requester := person{types.String(call.Requester), call.Aliases[call.Requester]}
 	return map[string]any{
-		"tool": call.Tool, "agent": call.Agent, "server": call.Server, "requester": call.Requester,
+		"tool": call.Tool, "agent": call.Agent, "server": call.Server, scriptsVariable: &scripts{words: map[string]ref.Val{}},
+		"requester": requester.name(true), idVariable: requester.name(false), personVariable: requester,
 		"args": lazy(call.Args), "context": lazy(call.Context), "annotations": lazy(call.Annotations),
 	}
 }

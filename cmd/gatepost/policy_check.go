@@ -52,7 +52,7 @@ func policyCheckCommand() *cobra.Command {
 			}
 			report := policyReport{
 				Valid:    true,
-				Warnings: slices.Concat(file.Warnings, policycheck.Asserted(name, file)),
+				Warnings: slices.Concat(file.Warnings, policycheck.Asserted(name, file), policycheck.LoneApprovers(file)),
 				Hash:     file.Policy.Hash(),
 				Tools:    policycheck.Tools(file, offered),
 				Defaults: policycheck.OutcomeOf(file.Policy.Default()),

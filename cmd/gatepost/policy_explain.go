@@ -39,7 +39,7 @@ func policyExplainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			gate := file.Policy.Match(call)
+			gate := file.Policy.Match(withAliases(cmd, file.Policy)(call))
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), gate)
 			}

@@ -86,5 +86,5 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Res
 	}
 	meter := progress.Start(cmd.ErrOrStderr(), "Replaying requests")
 	defer meter.Stop()
-	return replay.Run(cmd.Context(), history.Source{Store: db, Meter: meter}, period, candidate.Policy, masking...)
+	return replay.Run(cmd.Context(), history.Source{Store: db, Meter: meter}, period, candidate.Policy, withAliases(cmd, candidate.Policy), masking...)
 }

@@ -5,7 +5,7 @@
 
 groups:
   developers: [ravi@example.com, greta@example.com]
-  maintainers: [olu@example.com]
+  maintainers: [olu@example.com, petra@example.com]
 
 defaults:
   channel: "#agent-approvals"

@@ -24,6 +24,9 @@ func check(t *testing.T, path string, examples []example) {
 		if got := fmt.Sprintf("%s: %s", gate.Action, gate.Rule); got != e.want {
 			t.Errorf("%s %s: got %q, want %q", e.tool, e.args, got, e.want)
 		}
+		if len(gate.Also) > 0 {
+			t.Errorf("%s %s needs a second team, that of %q", e.tool, e.args, gate.Also[0].Rule)
+		}
 	}
 }
 
@@ -54,6 +57,8 @@ func TestKubectl(t *testing.T) {
 		shell("kubectl", "ask: other commands"),
 		shell("kubectl -n prod 'del'ete pod web", "ask: destructive kubectl"),
 		shell("kubectl get pods; kubectl delete ns prod", "ask: destructive kubectl"),
+		shell("sh -c 'kubectl delete ns prod'", "ask: destructive kubectl"),
+		shell("bash -lc 'kubectl get pods'", "ask: other commands"),
 		shell("kubectl get pods $(cat names)", "ask: destructive kubectl"),
 	})
 }
@@ -68,6 +73,8 @@ func TestCodingAgent(t *testing.T) {
 		{"write_file", `{"path":".git/config"}`, "ask: defaults"},
 		shell("git  status", "allow: look at git"),
 		shell("git diff --output=main.go", "ask: other commands"),
+		shell("bash -lc 'git push'", "ask: publishing"),
+		shell("bash -lc 'git status'", "ask: other commands"),
 		shell("git status && git push", "ask: publishing"),
 	})
 }

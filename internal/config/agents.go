@@ -17,7 +17,7 @@ const (
 
 var (
 	serverKeys = []string{"command", "env", "url", "endpoints", "functions", "headers", "timeout"}
-	agentKeys  = append([]string{"model", "instructions", "servers", "users", "max_steps", "max_time", "webhook"}, conductKeys...)
+	agentKeys  = append([]string{"model", "instructions", "servers", "users", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
 	// plainName is the form of an agent's or a server's name.
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 	// settingName is the form of a variable's or a header's name.
@@ -126,6 +126,7 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 			Webhook:  readWebhook(m.get("webhook")),
 			Conduct:  readConduct(m),
 		}
+		agent.Unattended = m.get("unattended").boolean(false)
 		agent.Instructions, _ = m.get("instructions").verbatim()
 		for _, item := range m.get("servers").list() {
 			name, ok := item.text()

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -93,7 +94,14 @@ type Agent struct {
 	MaxTime time.Duration
 	// Webhook is nil for an agent that has none.
 	Webhook *Webhook
+	// Unattended says that the agent acts for no person, so no approver can be its requester.
+	Unattended bool
 	Conduct
+}
+
+// unattended names the agents that act for no person.
+func (f *File) unattended() []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(f.Agents)), func(name string) bool { return !f.Agents[name].Unattended })
 }
 
 // Model is the endpoint that drives a hosted agent.

@@ -93,7 +93,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 		rules[i] = rule.Rule
 	}
 	var err error
-	if file.Policy, err = policy.New(rules, defaults); err != nil {
+	if file.Policy, err = policy.New(rules, defaults, file.unattended()...); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	if p.checkOwnCalls(file); len(p.problems) > 0 {

@@ -36,14 +36,17 @@ func Settings(gate policy.Gate) []Setting {
 }
 
 func asking(gate policy.Gate) []Setting {
-	grant := ""
+	var grant, twoPeople string
+	if gate.TwoPeople {
+		twoPeople = "no requester is named, so two different people must approve"
+	}
 	if gate.Grantable() {
 		grant = short(gate.GrantFor)
 	}
 	return []Setting{
-		{"approvers", join(gate.Stages, "; then ", func(s policy.Stage) string {
-			return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers))
-		})},
+		{"approvers", stages(gate)},
+		{"also", join(gate.Also, "; and ", func(other policy.Gate) string { return fmt.Sprintf("%s, for rule %q", stages(other), other.Rule) })},
+		{"two_people", twoPeople},
 		{"self_approval", fmt.Sprint(gate.SelfApproval)},
 		{"decisions", words(gate.Decisions)},
 		{"editable", words(gate.Editable)},
@@ -61,6 +64,10 @@ func asking(gate policy.Gate) []Setting {
 		{"valid_for", short(gate.ValidFor)},
 		{"grant_for", grant},
 	}
+}
+
+func stages(gate policy.Gate) string {
+	return join(gate.Stages, "; then ", func(s policy.Stage) string { return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers)) })
 }
 
 func ownCall(t policy.Template) string { return fmt.Sprintf("%s %s on %s", t.Tool, t.Args, t.Server) }

@@ -115,6 +115,20 @@ func Asserted(name string, file *config.File) []string {
 	return warnings
 }
 
+// LoneApprovers warns of each rule that a call without a requester cannot meet.
+func LoneApprovers(file *config.File) (warnings []string) {
+	for _, rule := range append(slices.Clip(file.Rules), config.Rule{Rule: policy.Rule{Gate: file.Policy.Default()}}) {
+		gate := rule.Gate
+		people := slices.Compact(gate.Everyone(len(gate.Escalate)))
+		attended := len(rule.Agents) == 0 || slices.ContainsFunc(rule.Agents, func(name string) bool { return !file.Agents[name].Unattended })
+		if asks := gate.Action == policy.Ask || gate.Action == policy.Review; asks && !gate.SelfApproval && attended && len(people) == 1 && !people[0].IsUserGroup() {
+			warnings = append(warnings, fmt.Sprintf("rule %q forbids self-approval and has only one approver, so a call that names no requester, "+
+				"and therefore needs two, is cancelled; add an approver, or set `unattended: true` for an agent that acts for no person", gate.Rule))
+		}
+	}
+	return warnings
+}
+
 func onlyHosted(file *config.File, agents []string) bool {
 	return len(agents) > 0 && !slices.ContainsFunc(agents, func(name string) bool { return file.Agents[name].Model == nil })
 }

@@ -120,10 +120,7 @@ func (e Entry) Objection() Outcome {
 
 // Proposed is the agent's call before any edit. For a Review it is the call that ran.
 func (e Entry) Proposed() policy.Call {
-	call := policy.Call{
-		Agent: e.Agent, Server: e.Server, Tool: e.Tool, Requester: e.Requester,
-		Args: e.Args, Context: e.Context, Annotations: e.Annotations,
-	}
+	call := e.ForPolicy(e.Args)
 	if ran := e.Undoes; ran != nil {
 		call.Server, call.Tool, call.Args, call.Annotations = ran.Server, ran.Tool, ran.Args, e.ranWith
 	}

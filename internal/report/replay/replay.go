@@ -51,12 +51,15 @@ type Change struct {
 
 // Run replays a period under candidate. What any of masking redacts stays
 // hidden, beside what the candidate and each request's own rule do.
-func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy, masking ...*policy.Policy) (*Result, error) {
+// withAliases completes a call with what the candidate needs to know of its people.
+func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy,
+	withAliases func(policy.Call) policy.Call, masking ...*policy.Policy,
+) (*Result, error) {
 	result := &Result{LetThrough: []Finding{}}
 	allowed, asked, denied := changes{}, changes{}, changes{}
 	var err error
 	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
-		gate := candidate.Match(e.Proposed())
+		gate := candidate.Match(withAliases(e.Proposed()))
 		if e.Outcome == history.Review {
 			// Its card counts with the call that it reviews, which under another review could be undone again.
 			if e.Objection() != "" && gate.Action == policy.Allow {

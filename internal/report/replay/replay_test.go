@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
 	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
@@ -21,7 +22,7 @@ const (
 
 func run(t *testing.T, d *ht.Desk, rules string) *replay.Result {
 	t.Helper()
-	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), ht.Parse(t, ht.Defaults+servers+rules).Policy, d.Config.Policy)
+	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), ht.Parse(t, ht.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, d.Config.Policy)
 	if err != nil {
 		t.Fatal(err)
 	}
