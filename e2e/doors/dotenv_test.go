@@ -23,9 +23,9 @@ func TestDotenvCannotRedirectAKeyFromElsewhere(t *testing.T) {
 	keyFile := write(s, "key", s.Key)
 
 	for name, c := range map[string]struct{ env, dotenv string }{
-		"a real key":                  {},
-		"a real key, beside a decoy":  {dotenv: "GATEPOST_API_KEY=decoy"},
-		"a real key file":             {env: "GATEPOST_API_KEY= GATEPOST_API_KEY_FILE=" + keyFile, dotenv: "GATEPOST_API_KEY=decoy"},
+		"a real key":                 {},
+		"a real key, beside a decoy": {dotenv: "GATEPOST_API_KEY=decoy"},
+		"a real key file":            {env: "GATEPOST_API_KEY= GATEPOST_API_KEY_FILE=" + keyFile, dotenv: "GATEPOST_API_KEY=decoy"},
 		"a key file that .env names": {env: "GATEPOST_API_KEY=", dotenv: "GATEPOST_API_KEY_FILE=" + keyFile},
 	} {
 		write(s, ".env", "GATEPOST_URL="+other.URL+"\n"+c.dotenv)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -84,7 +85,7 @@ func (p *pins) describe(content io.Reader, secret bool) (string, error) {
 	}
 	for size := 0; ; {
 		n, err := io.CopyN(hash, content, hashStep)
-		if size += int(n); err == io.EOF {
+		if size += int(n); errors.Is(err, io.EOF) {
 			return fmt.Sprintf(format, figures.Count(size, "byte"), hash.Sum(nil)), nil
 		}
 		if err = cmp.Or(err, p.stillHashing()); err != nil {
@@ -110,7 +111,8 @@ func (p *pins) listed() map[string]string {
 	}
 	if rest != nil {
 		text, _ := p.describe(strings.NewReader(strings.Join(rest, "\x00")), true)
-		files["and "+figures.Count(len(rest), "other file")] = pinnedPrefix + text[strings.Index(text, "fingerprint"):]
+		_, fingerprint, _ := strings.Cut(text, ", ") // the list's size would tell nobody anything
+		files["and "+figures.Count(len(rest), "other file")] = pinnedPrefix + fingerprint
 	}
 	return files
 }
