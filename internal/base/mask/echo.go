@@ -76,9 +76,9 @@ func leaves(raw string) []string {
 }
 
 // Text is the package's Text, with echoes masked as well.
-func (e Echoes) Text(text string) string { return e.text(text, "") }
+func (e Echoes) Text(text string) string { return e.text(text, setting{}) }
 
-func (e Echoes) text(text, label string) string {
+func (e Echoes) text(text string, in setting) string {
 	// Echoes and credentials may overlap, so each is sought in the whole text.
 	marks := make([]uint8, len(text))
 	cover := func(start, end int, mark uint8) {
@@ -94,8 +94,8 @@ func (e Echoes) text(text, label string) string {
 			}
 		}
 	}
-	for start, end := range guesses(text, label) {
-		cover(start, end, credential)
+	for _, found := range guesses(text, in) {
+		cover(found.start, found.end, credential)
 	}
 
 	var out strings.Builder
@@ -118,12 +118,8 @@ func (e Echoes) text(text, label string) string {
 // JSON masks a value such as a tool's output: its credentials, its echoes, and
 // whatever lies at the paths of redact.
 func (e Echoes) JSON(raw json.RawMessage, redact []string) json.RawMessage {
-	paths := make([]string, len(redact))
-	for i, path := range redact {
-		paths[i] = "." + path // below the nameless root
-	}
 	walk := rewriter{
-		text: func(text, label string) json.RawMessage { return jsonarg.String(e.text(text, label)) },
+		text: func(text string, in setting) json.RawMessage { return jsonarg.String(e.text(text, in)) },
 		hide: func(json.RawMessage) json.RawMessage { return jsonarg.String(Redacted) },
 		number: func(digits string) json.RawMessage {
 			if shown := e.Text(digits); shown != digits {
@@ -132,5 +128,5 @@ func (e Echoes) JSON(raw json.RawMessage, redact []string) json.RawMessage {
 			return json.RawMessage(digits)
 		},
 	}
-	return walk.rewrite("", raw, paths)
+	return walk.rewrite("", raw, setting{redact: pathsOf(redact)})
 }

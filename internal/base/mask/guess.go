@@ -7,9 +7,8 @@ import (
 	"strings"
 )
 
-// A guessed secret is one word of letters, digits, "_", "-" and "+". Without
-// dots, slashes, spaces or punctuation it cannot hold a host, a path or a
-// command, and a word that is too long for a credential is shown whole.
+// A secret that is known by its shape is one word of letters, digits, "_", "-"
+// and "+". A word that is too long for a credential is shown whole.
 const (
 	minToken     = 8
 	maxToken     = 256
@@ -17,7 +16,6 @@ const (
 	maxKeyBody   = 3400 // of a PEM private key, likewise
 	minKeyLine   = 20
 	randomRun    = 16 // letters and digits in a row: more than names have
-	lookBehind   = 64
 )
 
 var (
@@ -29,51 +27,59 @@ var (
 		`(?:npm|hf)_[[:alnum:]]{30,}|` +
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|` +
 		`AIza[\w-]{35})$`)
-	urlUser    = regexp.MustCompile(`://[\w.%+-]*:$`)
-	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\r?\n[ \t]*[A-Za-z0-9+/=]+)+\r?\n[ \t]*-----END`)
-
-	passwordLabels = []string{
-		"password", "passwd", "passphrase", "apikey", "secretkey", "accesskey",
-		"clientsecret", "accesstoken", "authtoken", "apitoken", "refreshtoken",
-	}
-	// These also label the thing that a call acts on, as in deleting a secret.
-	vagueLabels = []string{"token", "secret"}
-	separators  = strings.NewReplacer("_", "", "-", "")
+	privateKey   = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----((?:(?:\r?\n|\\n)[ \t]*[A-Za-z0-9+/=]+)+)(?:\r?\n|\\n)[ \t]*-----END`)
+	keyLine      = regexp.MustCompile(`(?:\n|\\n)[ \t]*([A-Za-z0-9+/=]+)`)
+	slackWebhook = regexp.MustCompile(`://hooks\.slack\.com/services/\w+/\w+/(\w{16,32})\b`)
 )
 
-// guesses yields the start and end of each word in text that looks like a
-// credential. The label is the key or the flag that came before the text.
-func guesses(text, label string) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		var keys [][]int
-		if strings.Contains(text, "PRIVATE KEY") {
-			keys = privateKey.FindAllStringIndex(text, -1)
+// setting is what stands around a text in a JSON value.
+type setting struct {
+	// label is the name that the text is under. With paired, a neighbour gives that name.
+	label  string
+	paired bool
+	// In a list of words, program is the one that they are for, and flag the option before the text.
+	inList        bool
+	program, flag string
+	redact        paths
+}
+
+// guesses returns the credentials in text, in order. They are known by their place or by their shape.
+func guesses(text string, in setting) []span {
+	found := append(placed(text, in), keyLines(text)...)
+	for start, end := range words(text) {
+		if word := text[start:end]; isSignature(text[:start], word) || len(word) <= maxToken && issued.MatchString(word) {
+			found = append(found, span{start, end})
 		}
-		for start, end := range words(text) {
-			for len(keys) > 0 && keys[0][1] <= start {
-				keys = keys[1:]
-			}
-			word, before := text[start:end], text[:start]
-			if start == 0 && label != "" {
-				before = label + "="
-			}
-			inKey := len(keys) > 0 && start > keys[0][0] && keys[0][1]-keys[0][0] <= maxKeyBody
-			secret := inKey && isKeyMaterial(text, start, end) ||
-				isSignature(before, word) || isToken(before, word, text[end:])
-			if secret && !yield(start, end) {
-				return
+	}
+	for _, at := range slackWebhook.FindAllStringSubmatchIndex(text, -1) {
+		found = append(found, span{at[2], at[3]})
+	}
+	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
+	var merged []span
+	for _, next := range found {
+		if last := len(merged) - 1; last >= 0 && next.start < merged[last].end {
+			merged[last].end = max(merged[last].end, next.end)
+		} else {
+			merged = append(merged, next)
+		}
+	}
+	return merged
+}
+
+// keyLines finds the base64 of private keys. Unlike a command that only stands
+// between a key's first and last lines, it is long and mixes the cases.
+func keyLines(text string) (found []span) {
+	for _, key := range privateKey.FindAllStringSubmatchIndex(text, -1) {
+		body := text[key[2]:key[3]]
+		for _, at := range keyLine.FindAllStringSubmatchIndex(body, -1) {
+			line := body[at[2]:at[3]]
+			long := len(line) >= minKeyLine || strings.HasSuffix(line, "=")
+			if len(body) <= maxKeyBody && long && line != strings.ToLower(line) && line != strings.ToUpper(line) && !notASecret.MatchString(line) {
+				found = append(found, span{key[2] + at[2], key[2] + at[3]})
 			}
 		}
 	}
-}
-
-// isKeyMaterial tells base64 from a command that only stands between a key's
-// first and last lines: it fills its line, and mixes the cases.
-func isKeyMaterial(text string, start, end int) bool {
-	word := text[start:end]
-	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:start], '\n')+1:], "\n")
-	return len(strings.TrimSpace(line)) >= minKeyLine && len(word) <= maxToken && !strings.Contains(word, "-") &&
-		word != strings.ToLower(word) && word != strings.ToUpper(word)
+	return found
 }
 
 // words yields the runs of token characters that are long enough to be one.
@@ -99,40 +105,6 @@ func inToken(r rune) bool {
 
 func isLetter(r rune) bool { return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' }
 func isDigit(r rune) bool  { return r >= '0' && r <= '9' }
-
-func isToken(before, word, after string) bool {
-	if len(word) > maxToken || word[0] == '-' {
-		return false
-	}
-	before = before[max(0, len(before)-lookBehind):]
-	if issued.MatchString(word) || strings.HasPrefix(after, "@") && urlUser.MatchString(before) {
-		return true
-	}
-	if !strings.ContainsFunc(word, isDigit) || !strings.ContainsFunc(word, isLetter) {
-		return false
-	}
-	label := labelOf(before)
-	endsLabel := func(suffix string) bool { return strings.HasSuffix(label, suffix) }
-	return label == "bearer" || slices.ContainsFunc(passwordLabels, endsLabel) ||
-		(label == "basic" || slices.ContainsFunc(vagueLabels, endsLabel)) && looksRandom(word)
-}
-
-// labelOf returns the name to which the next word is assigned, as in NAME=,
-// "name": and --name, in lower case and without separators.
-func labelOf(before string) string {
-	head := strings.TrimRight(before, `\"' =:`)
-	name := strings.ToLower(head[len(strings.TrimRightFunc(head, inToken)):])
-	assigned := strings.ContainsAny(before[len(head):], "=:")
-	if !assigned && !strings.HasPrefix(name, "--") && name != "bearer" && name != "basic" {
-		return ""
-	}
-	return separators.Replace(name)
-}
-
-func looksRandom(word string) bool {
-	parts := strings.FieldsFunc(word, func(r rune) bool { return r == '-' || r == '_' })
-	return slices.ContainsFunc(parts, func(part string) bool { return len(part) >= randomRun })
-}
 
 // isSignature reports whether word ends a JSON Web Token. Hiding it alone makes
 // the token useless, and leaves the dots in sight.

@@ -74,7 +74,7 @@ func TestRedactNamesPlacesNotKeys(t *testing.T) {
 	redact := []string{"pin", "cards.number", "a.b"}
 	for _, c := range []struct{ name, value, want string }{
 		{"pin", `{"x":1}`, `"⟦redacted⟧"`},
-		{"other", `{"pin":1,"cards":{"number":2}}`, `{"pin":1,"cards":{"number":2}}`},
+		{"other", `{"number":2,"to":"pin"}`, `{"number":2,"to":"pin"}`},
 		{"cards", `[{"number":1,"n":1.0},[{"number":2}],{"deep":{"number":3}}]`, `[{"number":"⟦redacted⟧","n":1.0},[{"number":"⟦redacted 2⟧"}],{"deep":{"number":3}}]`},
 		{"a.b", `1`, `"⟦redacted⟧"`},
 		{"password", `"hunter2222"`, `"⟦secret⟧"`},
@@ -92,7 +92,7 @@ func TestRestore(t *testing.T) {
 		edited, want string
 		err          error
 	}{
-		{edited: `{"pin":"⟦redacted⟧","url":"x password=⟦secret⟧⟦:tada: U+1F389⟧"}`, want: `{"pin":1234,"url":"x password=hunter2222🎉"}`},
+		{edited: `{"pin":"⟦redacted⟧","url":"x password=⟦secret⟧ ⟦:tada: U+1F389⟧"}`, want: `{"pin":1234,"url":"x password=hunter2222 🎉"}`},
 		{edited: `{"pin":5,"url":"⟦U+27E6⟧"}`, want: `{"pin":5,"url":"⟦"}`},
 		{edited: `{"url":"password=⟦secre⟧"}`, err: mask.ErrBrokenMark},
 		{edited: `{"url":"password=secret⟧"}`, err: mask.ErrBrokenMark},

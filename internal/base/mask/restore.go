@@ -40,18 +40,18 @@ func (v *Value) Restore(edited json.RawMessage) (json.RawMessage, error) {
 		}
 		return string(r)
 	}
-	walk := rewriter{text: func(text, _ string) json.RawMessage {
+	walk := rewriter{text: func(text string, _ setting) json.RawMessage {
 		if raw, ok := behind(text, "redacted", v.redactions); ok {
 			redactions = append(redactions, raw)
 			return json.RawMessage(raw)
 		}
 		return jsonarg.String(anyMark.ReplaceAllStringFunc(text, unmark))
 	}}
-	restored := walk.rewrite(v.name, edited, nil)
+	restored := walk.rewrite("", edited, setting{})
 	if failure != nil {
 		return nil, failure
 	}
-	again := Argument(v.name, restored, v.redact)
+	again := argument(v.name, restored, v.setting)
 	if !covers(again.tokens, tokens) || !covers(again.redactions, redactions) {
 		return nil, ErrExposed
 	}
@@ -60,12 +60,14 @@ func (v *Value) Restore(edited json.RawMessage) (json.RawMessage, error) {
 
 // behind finds the hidden value that a numbered mark stands for.
 func behind(mark, kind string, hidden []string) (string, bool) {
-	for i, value := range hidden {
-		if mark == numbered(kind, i+1) {
-			return value, true
-		}
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(mark, Open+kind+" "), Close))
+	if err != nil {
+		n = 1
 	}
-	return "", false
+	if n < 1 || n > len(hidden) || mark != numbered(kind, n) {
+		return "", false
+	}
+	return hidden[n-1], true
 }
 
 func spelled(mark string) (rune, bool) {
@@ -84,15 +86,14 @@ func spelled(mark string) (rune, bool) {
 
 // covers reports whether hidden holds each of used at least as often.
 func covers(hidden, used []string) bool {
-	hidden = slices.Clone(hidden)
-	for _, value := range used {
-		i := slices.Index(hidden, value)
-		if i < 0 {
-			return false
-		}
-		hidden = slices.Delete(hidden, i, i+1)
+	left := map[string]int{}
+	for _, value := range hidden {
+		left[value]++
 	}
-	return true
+	return !slices.ContainsFunc(used, func(value string) bool {
+		left[value]--
+		return left[value] < 0
+	})
 }
 
 // Redaction reports whether a masked string stands for a whole redacted value.

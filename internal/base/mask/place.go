@@ -1,0 +1,392 @@
+package mask
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// passwordFlags has the short options by which programs take a password. A
+// trailing "=" means that it must be attached, and a ":" that a user comes first.
+var passwordFlags = map[string]string{
+	"mysql": "-p=", "mysqldump": "-p=", "mysqladmin": "-p=", "mysqlimport": "-p=", "mysqlsh": "-p=", "mariadb": "-p=", "mariadb-dump": "-p=",
+	"7z": "-p=", "psql": "", "pg_dump": "", "pg_restore": "",
+	"mongo": "-p", "mongosh": "-p", "mongodump": "-p", "mongorestore": "-p", "sshpass": "-p", "cqlsh": "-p", "login": "-p",
+	"redis-cli": "-a", "valkey-cli": "-a", "sqlcmd": "-P", "zip": "-P", "unzip": "-P", "mosquitto_pub": "-P",
+	"ldapsearch": "-w", "ldapmodify": "-w", "ldapadd": "-w", "curl": "-u:", "http": "-a:", "smbclient": "-U:",
+}
+
+// takeOperands are programs for which any separate word is something to act on, whatever stands before it.
+var takeOperands = strings.Fields(`rm rmdir mv cp ln dd tee cat chmod chown mkdir touch shred truncate tar
+	kill pkill killall grep rg sed find ls git scp rsync systemctl dropdb userdel`)
+
+const (
+	quotePattern  = `(?:'\\''|\\?["'])`
+	schemePattern = `(?:(?i:bearer|basic|token|bot|apikey|api-key|digest|negotiate) +)?`
+	// lookAhead bounds the search for the start of a value.
+	lookAhead = 100
+	// maxRereads keeps the time linear where one value after another holds the next.
+	maxRereads = 4
+)
+
+var (
+	assignment = regexp.MustCompile(`^` + quotePattern + `?\]?([ \t]*)(=>|:=|=|:)([ \t]*)((?:[bEN]?` + quotePattern + `)?)` + schemePattern)
+	quotedNext = regexp.MustCompile(`^(?:[ \t]+|[ \t]*\()[EN]?` + quotePattern)
+	nextWord   = regexp.MustCompile(`^[ \t]+(?:\\\n[ \t]*)?` + quotePattern + `?`)
+	scheme     = regexp.MustCompile(`^` + schemePattern)
+	user       = regexp.MustCompile(`^[\w.@+\\/${}-]*[:%]` + quotePattern + `?`)
+	urlUser    = regexp.MustCompile(`^://[\w.%+${}@-]*:`)
+	// urlPassword may hold an @, but not after what could be the host.
+	urlPassword  = regexp.MustCompile(`^([^@\s]+(?:@[^@\s/?#\\.,:'"]*)*)@`)
+	urlName      = regexp.MustCompile(`(?i)(?:ur[li]|dsn|connection(?:_?string)?)$`)
+	portAndPath  = regexp.MustCompile(`^\d*[/?#\\,]`)
+	ports        = regexp.MustCompile(`^[\d.]+:[\d:]+$`)
+	variable     = regexp.MustCompile(`^[A-Za-z_]+(?:\)|,\s|\[)`)
+	variableName = regexp.MustCompile(`^\w*`)
+	commandLike  = regexp.MustCompile(`^[a-z0-9._/-]{1,20}$`)
+	runsInput    = regexp.MustCompile(`\beval\b|\|\s*(?:sudo +)?(?:\S*/)?(?:(?:ba|da|z)?sh|xargs)\b`)
+)
+
+// span is the start and end of a secret in a text.
+type span struct{ start, end int }
+
+// place is where a secret is expected.
+type place struct {
+	// from is the start of the word that announces it, and at its own start.
+	from, at int
+	name     string
+	named    secrecy
+	// separate says that it is a word of its own, which could as well be an operand.
+	separate bool
+	// line says that it may fill the rest of its line, as in YAML.
+	line bool
+	url  bool
+}
+
+// scanner finds secrets by their place in one text. It reads the text once, and
+// at most maxSecret bytes ahead.
+type scanner struct {
+	text string
+	setting
+	quotes
+	// previous are the last two words, the latest first.
+	previous [2]string
+	inCookie bool
+	// loose is set after a comment or a here-document has begun, in which a quotation mark opens nothing.
+	loose bool
+	// printing is set in a command that prints its words, which runsInput says may then be run.
+	printing  bool
+	runsInput func() bool
+	// examined counts the bytes that were read as values.
+	examined int
+	next     place
+	found    []place
+	spans    []span
+	// used has each $variable that stands anywhere but in a secret's place, of which lastPlace is the latest.
+	used      map[string]bool
+	lastPlace int
+}
+
+func placed(text string, in setting) []span {
+	s := &scanner{text: text, setting: in, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
+	s.next, s.openedAt, s.lastPlace = nowhere, -1, -1
+	s.runsInput = sync.OnceValue(func() bool { return runsInput.MatchString(text) })
+	s.first()
+	for i := 0; i < len(text); {
+		switch {
+		case i == s.next.at:
+			i = s.value()
+		case inName(rune(text[i])):
+			i = s.word(i)
+		default:
+			i = s.punctuation(i)
+		}
+	}
+	// A variable that is used as something else is no secret: TOKEN=reboot; $TOKEN.
+	var spans []span
+	for i, p := range s.found {
+		if value := text[s.spans[i].start:s.spans[i].end]; p.name == "" || !s.used[p.name] || !commandLike.MatchString(value) && extent(value, wholeString, ambiguous) > 0 {
+			spans = append(spans, s.spans[i])
+		}
+	}
+	return spans
+}
+
+// first expects a secret at the start, if the text's name or the word before it in a list announces one.
+func (s *scanner) first() {
+	switch {
+	case s.flag != "":
+		s.next = s.afterFlag(s.flag, 0, 0)
+	case s.label != "" && s.secrecy(s.label) != public && !(s.paired && amount.MatchString(s.text)):
+		s.next = place{at: len(scheme.FindString(s.text)), named: s.secrecy(s.label), separate: s.paired}
+	}
+	s.next.from = -1
+}
+
+func (s *scanner) secrecy(name string) secrecy {
+	if s.redact.names(name) {
+		return secret
+	}
+	return secrecyOf(name)
+}
+
+func (s *scanner) ahead(i int) string { return s.text[i:min(len(s.text), i+lookAhead)] }
+
+func (s *scanner) punctuation(i int) int {
+	if mark := quoteAt(s.text[i:]); mark != "" {
+		s.pass(mark, i+len(mark))
+		s.inCookie = s.inCookie && i < s.next.at
+		return i + len(mark)
+	}
+	switch c := s.text[i]; {
+	case c == '\\' && i+1 < len(s.text) && strings.IndexByte("\\\nnrt", s.text[i+1]) >= 0:
+		return i + 2
+	case c == '\n':
+		s.unclear = s.unclear || s.loose && len(s.open) > 0
+		s.inCookie, s.printing, s.program = false, false, ""
+	case strings.IndexByte(";|&", c) >= 0 && len(s.open) == 0:
+		s.printing, s.program = false, ""
+	case c == '#', strings.HasPrefix(s.text[i:], "<<"):
+		s.loose = true
+	case c == '$' && i != s.lastPlace && (!s.printing || s.program != "" || s.runsInput()):
+		s.used[variableName.FindString(strings.TrimPrefix(s.ahead(i+1), "{"))] = true
+	}
+	return i + 1
+}
+
+func inName(r rune) bool { return inToken(r) || r == '.' }
+
+func (s *scanner) word(start int) int {
+	end := len(s.text) - len(strings.TrimLeftFunc(s.text[start:], inName))
+	word := s.text[start:end]
+	if start > s.next.at {
+		s.next = s.announced(word, start, end)
+	}
+	if !strings.HasPrefix(s.text[end:], ":") && s.previous[0] != "ssh" {
+		s.program = programAfter(s.program, word)
+	}
+	s.printing = s.printing || word == "echo" || word == "printf" || word == "eval"
+	if word != "-" {
+		s.previous = [2]string{word, s.previous[0]}
+	}
+	if s.next.at > start {
+		return min(end, s.next.at)
+	}
+	return end
+}
+
+// programAfter returns the program of a command once word has been read. The first known one stays.
+func programAfter(program, word string) string {
+	if _, known := passwordFlags[word]; program == "" && (known || slices.Contains(takeOperands, word)) {
+		return word
+	}
+	return program
+}
+
+var nowhere = place{at: -1}
+
+// announced returns the place of the secret that a word announces.
+func (s *scanner) announced(word string, start, end int) place {
+	after, before := s.ahead(end), s.text[max(0, start-lookAhead):start]
+	if strings.HasPrefix(after, "://") {
+		if found := urlUser.FindString(after); found != "" {
+			return place{from: start, at: end + len(found), named: secret, url: true}
+		}
+		return nowhere
+	}
+	p := place{from: start, name: word, named: s.secrecy(word)}
+	inQuery := strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&")
+	switch {
+	case p.named != public:
+	case strings.EqualFold(strings.TrimPrefix(word, "Set-"), "cookie") && strings.HasPrefix(after, ":"):
+		s.inCookie = true
+	case s.inCookie, inQuery && slices.Contains([]string{"key", "sig", "signature", "xamzsignature"}, fold(word)):
+		p.named = ambiguous
+	case valuesPair(word) && namesPair(s.previous[1]):
+		p.named = s.secrecy(s.previous[0])
+	case strings.EqualFold(word, "by") && (strings.EqualFold(s.previous[0], "identified") || strings.EqualFold(s.previous[1], "with")):
+		p.named = secret
+	case strings.EqualFold(word, "bearer"), word == "is" && secrecyOf(s.previous[0]) == secret:
+		return s.separate(p, ambiguous, end)
+	}
+	if word[0] == '-' && (p.named == public || !strings.HasPrefix(after, "=")) {
+		return s.option(p, end)
+	}
+	if p.named == public || strings.HasSuffix(before, "$") || strings.HasSuffix(before, "${") {
+		return nowhere
+	}
+	if parts := assignment.FindStringSubmatch(after); parts != nil {
+		return s.assigned(p, parts, before, end)
+	}
+	switch quoted := quotedNext.FindString(after); {
+	case strings.HasSuffix(before, "<") && strings.HasPrefix(after, ">") && strings.Contains(after, "</"+word):
+		p.at = end + 1
+		return p
+	case p.named != secret:
+	case quoted != "":
+		p.at, p.separate = end+len(quoted), true
+		return p
+	case slices.Contains([]string{"set", "ENV", "IDENTIFIED"}, s.previous[0]), s.previous[1] == "login":
+		return s.separate(p, ambiguous, end)
+	}
+	return nowhere
+}
+
+// assigned places the value of a name that the parts of an assignment follow.
+func (s *scanner) assigned(p place, parts []string, before string, end int) place {
+	spaceBefore, sign, spaceAfter, quote := parts[1] != "", parts[2], parts[3] != "", parts[4]
+	p.at = end + len(parts[0])
+	switch rest := s.ahead(p.at); {
+	case sign == "=" && spaceAfter && !spaceBefore && quote == "":
+		return nowhere // a shell runs the next word
+	case sign == ":" && p.name == "PASS":
+		return nowhere // a test's result
+	case quote == "" && (strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, ":") || variable.MatchString(rest)):
+		return nowhere
+	case quote != "" || sign == "=" && !spaceBefore:
+		p.separate = sign == "=" && spaceAfter && !spaceBefore
+		if p.separate {
+			p.named = ambiguous
+		}
+	case startsLine(before) && !s.inList:
+		p.separate, p.line = true, sign == ":" && spaceAfter
+	case s.openedAt == p.from, s.inList && p.from == 0, quoteAt(s.text[end:]) != "": // a header, or a member of JSON
+	default:
+		p.separate, p.named = true, ambiguous
+	}
+	return p
+}
+
+// startsLine reports whether only indentation, a list's dash or a diff's sign stands on the last line of before.
+func startsLine(before string) bool {
+	before = strings.TrimRight(before, " \t<>+-")
+	return before == "" || strings.HasSuffix(before, "\n") && !strings.HasSuffix(before, "\\\n")
+}
+
+func (s *scanner) separate(p place, named secrecy, end int) place {
+	gap := nextWord.FindString(s.ahead(end))
+	if gap == "" {
+		return nowhere
+	}
+	p.at, p.named, p.separate = end+len(gap), named, true
+	return p
+}
+
+// option places the value of a word that starts with a dash.
+func (s *scanner) option(p place, end int) place {
+	flag, short := p.name, strings.TrimRight(passwordFlags[s.program], "=:")
+	if short != "" && strings.HasPrefix(flag, short) {
+		flag, end = short, p.from+len(short)
+	}
+	gap := nextWord.FindString(s.ahead(end))
+	if gap == "" && flag != short && !strings.HasPrefix(s.text[end:], "=") {
+		return nowhere
+	}
+	if gap != "" && p.named != public && valuesPair(flag) {
+		return s.separate(p, p.named, end)
+	}
+	if gap == "" && flag != short {
+		end++
+	}
+	return s.afterFlag(flag, p.from, end+len(cmp.Or(gap, quoteAt(s.text[end:]))))
+}
+
+var userFlag = regexp.MustCompile(`^(?:-[sSfLkiv]*[uU]|--(?:proxy-)?user|--auth)$`)
+
+// afterFlag places the value of an option, if that is a secret.
+func (s *scanner) afterFlag(flag string, from, at int) place {
+	takes, known := passwordFlags[s.program]
+	p := place{from: from, at: at, named: secret, separate: at == 0 || strings.ContainsAny(s.text[from:at], " \t")}
+	switch {
+	case strings.HasSuffix(takes, ":") && (takes == flag+":" || userFlag.MatchString(flag)):
+		name := user.FindString(s.ahead(at))
+		if name == "" {
+			return nowhere
+		}
+		p.at, p.separate = at+len(name), false
+	case takes == flag, takes == flag+"=" && !p.separate:
+		if ports.MatchString(strings.Fields(s.ahead(at) + " -")[0]) {
+			return nowhere
+		}
+		if s.program == "sshpass" {
+			s.program = "" // the options that follow are ssh's
+		}
+	case known && (takes == "" || takes == "-p=") && flag == "--password":
+		return nowhere // it prompts, and the next word is the database
+	default:
+		if p.named = s.secrecy(flag); p.named == public {
+			return nowhere
+		}
+	}
+	return p
+}
+
+// value hides what it may of the value at the expected place, and returns where to read on.
+func (s *scanner) value() int {
+	p := s.next
+	s.next = nowhere
+	s.lastPlace = p.at
+	if p.separate && slices.Contains(takeOperands, s.program) && !p.line || s.printing && p.name != "" && s.runsInput() {
+		return p.at
+	}
+	if s.examined > maxRereads*(p.at+maxSecret) {
+		return p.at
+	}
+	value, in := s.enclosed(p)
+	s.examined += len(value)
+	if p.url {
+		found := urlPassword.FindStringSubmatch(value)
+		if found == nil || portAndPath.MatchString(value) {
+			return p.at
+		}
+		value = found[1]
+	}
+	length := extent(value, in, p.named)
+	if length == 0 || p.separate && address.MatchString(value[:length]) {
+		return p.at
+	}
+	s.found, s.spans = append(s.found, p), append(s.spans, span{p.at, p.at + length})
+	return p.at + length
+}
+
+// enclosed returns the most that the value at a place could be, and what encloses it.
+func (s *scanner) enclosed(p place) (string, enclosure) {
+	rest := s.text[p.at:min(len(s.text), p.at+maxSecret+1)]
+	switch {
+	case p.from < 0 && s.flag == "", p.from == 0 && s.isEnv():
+		return rest, wholeString
+	case p.from < 0:
+		return rest, inQuotes
+	}
+	if len(s.open) > 0 && !s.unclear && s.openedAt >= p.from {
+		if inner, closed := s.inside(rest); closed && s.openedAt == p.at {
+			return inner, inQuotes
+		} else if closed {
+			return inner, inWord
+		}
+	}
+	if p.line {
+		line, _, _ := strings.Cut(rest, "\n")
+		if line, _, _ = strings.Cut(strings.TrimSpace(line), " #"); !strings.ContainsAny(line, `;&|<>()'",\`) && passphrase.MatchString(line) {
+			return line, inQuotes
+		}
+	}
+	if p.from == 0 && p.url && urlName.MatchString(s.label) {
+		return rest, wholeString
+	}
+	if p.from == 0 && (p.url || s.inList) {
+		return rest, inWord
+	}
+	if end := strings.IndexAny(rest, " \t\n;&|<>(),'\""); end >= 0 && !p.url {
+		rest = rest[:min(len(rest), end+2)] // extent looks at what ends the value
+	} else if end = strings.IndexAny(rest, " \t\n\"'"); end >= 0 {
+		rest = rest[:end]
+	}
+	return rest, bare
+}
+
+func (s *scanner) isEnv() bool {
+	return s.inList && slices.Contains([]string{"env", "environment", "envvars"}, fold(s.label))
+}
