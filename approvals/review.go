@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -109,20 +108,9 @@ func (r *Request) undo() (undo *Request, flaw error) {
 
 // exposes reports whether an undo's argument would show what is masked at the path that it came from.
 func exposes(field jsonarg.Field, path, redact []string) bool {
-	path = slices.DeleteFunc(slices.Clone(path), func(step string) bool {
-		_, err := strconv.Atoi(step)
-		return err == nil // redact passes through lists
-	})
-	if len(path) == 0 {
-		return len(redact) > 0
-	}
-	source := strings.Join(path, ".") + "."
-	overlaps := func(hidden string) bool {
-		return strings.HasPrefix(source, hidden+".") || strings.HasPrefix(hidden, source)
-	}
 	// Some credentials are known only by the name that they came under.
 	hides := func(name string) bool { return mask.Argument(name, field.Value, nil).Hides() }
-	return slices.ContainsFunc(redact, overlaps) || hides(path[len(path)-1]) && !hides(field.Name)
+	return mask.Reaches(redact, path) || len(path) > 0 && hides(path[len(path)-1]) && !hides(field.Name)
 }
 
 // plainResult takes a result out of MCP's envelope, in which a gateway reports it,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 var (
@@ -60,7 +61,7 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 
 	gate.Channel = m.get("channel").channel(base.Channel)
 	gate.Title = m.get("title").title(base.Title)
-	gate.Redact = distinct(slices.Concat(base.Redact, m.get("redact").argumentNames()))
+	gate.Redact = distinct(slices.Concat(base.Redact, m.get("redact").redactions()))
 	gate.Notify = choose(m.get("notify"), base.Notify, policy.NotifyMention, policy.NotifyDM, policy.NotifyNone)
 
 	readTiming(m, &gate)
@@ -123,13 +124,17 @@ func readGrant(v value, gate *policy.Gate) {
 	}
 }
 
-var notAName = regexp.MustCompile(`[*\[\]{},;"\pC\p{Pi}\p{Pf}]|^\.|\.\.|\.$`)
+var notAName = regexp.MustCompile(`[*\[\]{},;|"\pC\p{Pi}\p{Pf}、。\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff20}\x{ff5c}]|^\.|\.\.|\.$`)
 
 func (v value) argumentNames() []string {
 	var names []string
 	for _, item := range v.list() {
 		name, _ := item.text()
-		if notAName.MatchString(name) {
+		switch usual := mask.Spelling(name); {
+		case !notAName.MatchString(name) && name != "$" && name != "/":
+		case usual != "" && !notAName.MatchString(usual):
+			item.fail("%s is not an argument's name; write %s", item.written(), usual)
+		default:
 			item.fail("%s is not an argument's name; list each in full, like [password, card.number]", item.written())
 		}
 		names = append(names, name)
@@ -139,6 +144,16 @@ func (v value) argumentNames() []string {
 		}
 	}
 	return distinct(names)
+}
+
+// redactions refuses a list whose commas were left out, which would mask nothing.
+func (v value) redactions() []string {
+	for _, item := range v.list() {
+		if words := strings.Fields(item.node.Value); len(words) > 1 && item.node.Style == 0 && !notAName.MatchString(item.node.Value) {
+			item.fail("%s is several words; write [%s], or put it in quotes if it is one name", item.written(), strings.Join(words, ", "))
+		}
+	}
+	return v.argumentNames()
 }
 
 var runOnComment = regexp.MustCompile(`^#\S`)

@@ -13,7 +13,9 @@ import (
 const maxChannelName = 80
 
 var (
-	memberID    = regexp.MustCompile(`^[UWS][A-Z0-9]+$`)
+	memberID = regexp.MustCompile(`^[UWS][A-Z0-9]+$`)
+	// personID has a digit, unlike a channel's name in capitals such as SUPPORT.
+	personID    = regexp.MustCompile(`^[UWS][A-Z]*\d[A-Z0-9]*$`)
 	email       = regexp.MustCompile(`^[\pL\pN._%+'=&/-]+@[\pL\pN-]+(\.[\pL\pN-]+)+$`)
 	channelID   = regexp.MustCompile(`^[CGD][A-Z0-9]+$`)
 	channelName = regexp.MustCompile(`^#?[\pL\pN_][\pL\pM\pN_.-]*$`) // a counted repeat would compile to megabytes
@@ -102,6 +104,8 @@ func (v value) channel(fallback string) string {
 	case !ok:
 	case channelID.MatchString(text):
 		return text
+	case personID.MatchString(text), email.MatchString(text), strings.HasPrefix(text, "@"):
+		v.fail(`%s names people, not a channel; use a channel's id (C0123ABCD) or its name ("#approvals")`, v.written())
 	case channelName.MatchString(text) && utf8.RuneCountInString(strings.TrimPrefix(text, "#")) <= maxChannelName:
 		return "#" + strings.ToLower(strings.TrimPrefix(text, "#"))
 	default:

@@ -24,7 +24,7 @@ const (
 	maxPassphrase = 256
 
 	// expands starts a substitution, a variable, a template, a comment of SQL or another line.
-	expands = `[\pC\p{Zl}\p{Zp}]|\$[({\[]|\$[A-Z_][A-Z0-9_]+\b|^\$[a-z_]+$|^%\w+%|[<>]\(|\{\{|[#%]\{|/\*|/?\.\./`
+	expands = `[\pC\p{Zl}\p{Zp}]|\$[({\[]|\$[A-Z_][A-Z0-9_]+\b|^\$[a-z_]+(?:$|[\s;&|,)'"])|^%\w+%|[<>]\(|\{\{|[#%]\{|/\*|/?\.\./`
 	// goesOn is an operator or a quote before a path, a comment or more words.
 	goesOn = `[;&|<>]+(?:[.~]*/|.*\s)|['"](?:\s|--|[;,)|].*\s)`
 	// inScript is what an outer eval, ssh or sh -c would act on, apart from a command's name.

@@ -28,7 +28,7 @@ const (
 	// lookAhead bounds the search for the start of a value.
 	lookAhead = 100
 	// maxRereads keeps the time linear where one value after another holds the next.
-	maxRereads = 4
+	maxRereads = 2
 )
 
 var (

@@ -70,6 +70,6 @@ func Reaches(redact, steps []string) bool {
 		}
 	}
 	// A bare name needs no such care: it is found again wherever the value goes.
-	leadsInto := func(entry string) bool { return strings.Contains(entry, "."+fold(last)+".") }
+	leadsInto := func(entry string) bool { return last == "" || strings.Contains(entry, "."+fold(last)+".") }
 	return secrecyOf(last) == secret || slices.ContainsFunc(p, leadsInto)
 }

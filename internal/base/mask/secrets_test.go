@@ -185,7 +185,7 @@ func TestAMaskHidesNothingThatRunsOrIsActedOn(t *testing.T) {
 func TestLookAlikesAreShown(t *testing.T) {
 	checkTexts(t,
 		"mkdir -p a/b", "ssh -p 22 host", "sort -u a:b", "docker run -u 1000:1000 -p 80:80 app", "docker run --name mysql -p3306:3306 app", "cp -pr a b", "curl -u app a.example",
-		"PASSWORD=$PASSWORD", `PASSWORD="${DB_PASSWORD}"`, "password=$password", `mysql -p"$PASSWORD"`, "postgres://app:$PGPASSWORD@db", "password: ${{ secrets.DB }}",
+		"PASSWORD=$PASSWORD", `PASSWORD="${DB_PASSWORD}"`, "password=$password deploy", `mysql -p"$PASSWORD"`, "postgres://app:$PGPASSWORD@db", "password: ${{ secrets.DB }}",
 		`curl -H "Authorization: Bearer $TOKEN"`, "echo $PASSWORD: done", "${PASSWORD:?missing}", "password=%DB_PASSWORD%", "password=<your password>", "password=****",
 		"max_tokens=4096", "password_hint=mango", "--password-file secrets", "--password-stdin registry", "--no-password prod", "--ask-pass site", "bypass=always", "PWD=here",
 		"password: string", "password: true", "password = getpass()", "password = self.password", "Password: cfg.Password,", "login(password=given, user=u)", "if password == other:",

@@ -3,10 +3,7 @@
 package inspect
 
 import (
-	"encoding/json"
-
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
@@ -19,69 +16,29 @@ type Request struct {
 
 // Mask prepares a request, and any of its audit rows, for display.
 func Mask(original *approvals.Request, rows []audit.Row) Request {
-	r, m := *original, masker{redact: original.Gate.Redact}
-	r.Args, r.Edited = m.arguments(r.Args), m.arguments(r.Edited)
+	r, m := *original, mask.Call{Redact: original.Gate.Redact}
+	r.Args, r.Edited, r.Meta = m.Arguments(r.Args), m.Arguments(r.Edited), m.Arguments(r.Meta)
 	if r.Undoes != nil {
-		m.arguments(r.Undoes.Args)
+		m.Arguments(r.Undoes.Args)
 	}
-	m.echoes = mask.EchoesOf(m.values)
 
-	r.Context, r.Output = m.data(r.Context), m.data(r.Output)
+	r.Context, r.Output = m.Data(r.Context), m.Data(r.Output)
 	for _, text := range []*string{&r.Reason, &r.Note, &r.DeliveryError} {
-		*text = m.echoes.Text(*text)
+		*text = m.Text(*text)
 	}
 	for _, name := range []*string{&r.Agent, &r.Server, &r.Tool, &r.Requester, &r.RunID, &r.Gate.Rule} {
 		*name = mask.Name(*name)
 	}
 	if r.Decision != nil {
 		r.Decision = new(*r.Decision)
-		r.Decision.Message = m.text(r.Decision.Message)
+		r.Decision.Message = m.Text(r.Decision.Message)
 	}
 	shown := Request{masked: r}
 	for _, row := range rows {
 		shown.events = append(shown.events, event{
 			Seq: row.Seq, Type: row.Type, At: row.At.UTC(), Actor: mask.Name(row.ID), ActorName: mask.Name(row.Name),
-			Status: row.Status, Decision: row.Decision, Message: m.text(row.Message),
+			Status: row.Status, Decision: row.Decision, Message: m.Text(row.Message),
 		})
 	}
 	return shown
-}
-
-// masker learns what a call's arguments hide, and then hides it in the text around them too.
-type masker struct {
-	redact []string
-	values []*mask.Value
-	echoes mask.Echoes
-}
-
-func (m *masker) arguments(args json.RawMessage) json.RawMessage {
-	if args == nil {
-		return nil
-	}
-	fields := jsonarg.Fields(args)
-	for i, field := range fields {
-		value := mask.Argument(field.Name, field.Value, m.redact)
-		m.values, fields[i] = append(m.values, value), jsonarg.Field{Name: mask.Text(field.Name), Value: value.JSON}
-	}
-	return jsonarg.Object(fields)
-}
-
-func (m *masker) data(raw json.RawMessage) json.RawMessage {
-	var text string
-	switch {
-	case len(raw) == 0:
-		return nil
-	case raw[0] == '"' && json.Unmarshal(raw, &text) == nil:
-		return jsonarg.String(m.text(text))
-	default:
-		return m.echoes.JSON(raw, m.redact)
-	}
-}
-
-// text may be JSON, as a tool's output and a form's answer often are, where redact must reach too.
-func (m *masker) text(text string) string {
-	if inner, err := jsonarg.CleanValue([]byte(text)); err == nil && (inner[0] == '{' || inner[0] == '[') {
-		return string(m.echoes.JSON(inner, m.redact))
-	}
-	return m.echoes.Text(text)
 }

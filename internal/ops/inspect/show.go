@@ -47,6 +47,7 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	if r.Edited != nil {
 		add("Proposed", indented(r.Args))
 	}
+	add("Meta", indented(r.Meta))
 	add("Context", indented(r.Context))
 	add("Output", indented(r.Output))
 	add("History", history(shown.events))

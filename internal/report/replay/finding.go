@@ -78,12 +78,11 @@ func find(e history.Entry, gate policy.Gate, masking []*policy.Policy) Finding {
 // excerpt masks arguments and shortens the long ones. It also returns all of them as masked values.
 func excerpt(args json.RawMessage, redact []string) (json.RawMessage, []*mask.Value) {
 	var shown []jsonarg.Field
-	var values []*mask.Value
 	fields := jsonarg.Fields(args)
+	values := mask.Arguments(fields, redact)
 	for i, field := range fields {
-		value := mask.Argument(field.Name, field.Value, redact)
-		if values = append(values, value); i < maxArguments {
-			shown = append(shown, jsonarg.Field{Name: terminal.Clip(mask.Line(field.Name), maxValue), Value: shorten(value.JSON)})
+		if i < maxArguments {
+			shown = append(shown, jsonarg.Field{Name: terminal.Clip(mask.Line(field.Name), maxValue), Value: shorten(values[i].JSON)})
 		}
 	}
 	if left := len(fields) - len(shown); left > 0 {
