@@ -14,8 +14,8 @@ const maxChannelName = 80
 
 var (
 	memberID = regexp.MustCompile(`^[UWS][A-Z0-9]+$`)
-	// personID has a digit, unlike a channel's name in capitals such as SUPPORT.
-	personID    = regexp.MustCompile(`^[UWS][A-Z]*\d[A-Z0-9]*$`)
+	// personID is longer than a channel's name in capitals such as SUPPORT, or has a digit.
+	personID    = regexp.MustCompile(`^[UWS](?:[A-Z]*\d[A-Z0-9]*|[A-Z]{8,})$`)
 	email       = regexp.MustCompile(`^[\pL\pN._%+'=&/-]+@[\pL\pN-]+(\.[\pL\pN-]+)+$`)
 	channelID   = regexp.MustCompile(`^[CGD][A-Z0-9]+$`)
 	channelName = regexp.MustCompile(`^#?[\pL\pN_][\pL\pM\pN_.-]*$`) // a counted repeat would compile to megabytes

@@ -23,9 +23,8 @@ func (c *Call) Arguments(args json.RawMessage) json.RawMessage {
 		return nil
 	}
 	fields := jsonarg.Fields(args)
-	for i, field := range fields {
-		value := Argument(field.Name, field.Value, c.Redact)
-		c.values, fields[i] = append(c.values, value), jsonarg.Field{Name: Text(field.Name), Value: value.JSON}
+	for i, value := range Arguments(fields, c.Redact) {
+		c.values, fields[i] = append(c.values, value), jsonarg.Field{Name: Text(fields[i].Name), Value: value.JSON}
 	}
 	c.echoes = nil
 	return jsonarg.Object(fields)

@@ -22,6 +22,9 @@ var passwordFlags = map[string]string{
 var takeOperands = strings.Fields(`rm rmdir mv cp ln dd tee cat chmod chown mkdir touch shred truncate tar
 	kill pkill killall grep rg sed find ls git scp rsync systemctl dropdb userdel`)
 
+// unquote are programs whose words are read by a shell once more.
+var unquote = strings.Fields(`eval ssh sh bash dash zsh su watch parallel tmux screen echo printf`)
+
 const (
 	quotePattern  = `(?:'\\''|\\?["'])`
 	schemePattern = `(?:(?i:bearer|basic|token|bot|apikey|api-key|digest|negotiate) +)?`
@@ -42,7 +45,7 @@ var (
 	urlPassword  = regexp.MustCompile(`^([^@\s]+(?:@[^@\s/?#\\.,:'"]*)*)@`)
 	urlName      = regexp.MustCompile(`(?i)(?:ur[li]|dsn|connection(?:_?string)?)$`)
 	portAndPath  = regexp.MustCompile(`^\d*[/?#\\,]`)
-	ports        = regexp.MustCompile(`^[\d.]+:[\d:]+$`)
+	ports        = regexp.MustCompile(`^(?:[\d.]+:[\d:]+|\d{1,5})$`)
 	variable     = regexp.MustCompile(`^[A-Za-z_]+(?:\)|,\s|\[)`)
 	variableName = regexp.MustCompile(`^\w*`)
 	commandLike  = regexp.MustCompile(`^[a-z0-9._/-]{1,20}$`)
@@ -65,19 +68,29 @@ type place struct {
 	url  bool
 }
 
+// command is what is known of the command that is being read.
+type command struct {
+	// known is its program, if that is a known one, and depth the number of quotations around it.
+	known    string
+	depth    int
+	printing bool
+	// unquotedAt is the depth of a quotation that a program such as ssh or eval takes off, or 0.
+	unquotedAt int
+}
+
 // scanner finds secrets by their place in one text. It reads the text once, and
 // at most maxSecret bytes ahead.
 type scanner struct {
 	text string
 	setting
 	quotes
+	command
 	// previous are the last two words, the latest first.
 	previous [2]string
 	inCookie bool
 	// loose is set after a comment or a here-document has begun, in which a quotation mark opens nothing.
 	loose bool
-	// printing is set in a command that prints its words, which runsInput says may then be run.
-	printing  bool
+	// runsInput reports whether the text runs what it prints.
 	runsInput func() bool
 	// examined counts the bytes that were read as values.
 	examined int
@@ -90,7 +103,7 @@ type scanner struct {
 }
 
 func placed(text string, in setting) []span {
-	s := &scanner{text: text, setting: in, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
+	s := &scanner{text: text, setting: in, command: command{known: in.program}, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
 	s.next, s.openedAt, s.lastPlace = nowhere, -1, -1
 	s.runsInput = sync.OnceValue(func() bool { return runsInput.MatchString(text) })
 	s.first()
@@ -141,16 +154,16 @@ func (s *scanner) punctuation(i int) int {
 		return i + len(mark)
 	}
 	switch c := s.text[i]; {
-	case c == '\\' && i+1 < len(s.text) && strings.IndexByte("\\\nnrt", s.text[i+1]) >= 0:
+	case c == '\\' && i+1 < len(s.text) && strings.IndexByte("\\\nnrt;|&", s.text[i+1]) >= 0:
 		return i + 2
 	case c == '\n':
 		s.unclear = s.unclear || s.loose && len(s.open) > 0
-		s.inCookie, s.printing, s.program = false, false, ""
-	case strings.IndexByte(";|&", c) >= 0 && len(s.open) == 0:
-		s.printing, s.program = false, ""
+		s.inCookie, s.command = false, command{}
+	case strings.IndexByte(";|&", c) >= 0 && len(s.open) <= s.depth:
+		s.command = command{}
 	case c == '#', strings.HasPrefix(s.text[i:], "<<"):
 		s.loose = true
-	case c == '$' && i != s.lastPlace && (!s.printing || s.program != "" || s.runsInput()):
+	case c == '$' && i != s.lastPlace && (!s.printing || s.known != "" || s.runsInput()):
 		s.used[variableName.FindString(strings.TrimPrefix(s.ahead(i+1), "{"))] = true
 	}
 	return i + 1
@@ -164,8 +177,12 @@ func (s *scanner) word(start int) int {
 	if start > s.next.at {
 		s.next = s.announced(word, start, end)
 	}
-	if !strings.HasPrefix(s.text[end:], ":") && s.previous[0] != "ssh" {
-		s.program = programAfter(s.program, word)
+	partOfAddress := strings.HasPrefix(s.text[end:], ":") || strings.HasPrefix(s.text[end:], "/") || strings.HasSuffix(s.text[:start], "@")
+	if s.known == "" && !partOfAddress && s.previous[0] != "ssh" {
+		s.known, s.depth = programAfter("", word), len(s.open)
+	}
+	if slices.Contains(unquote, word) {
+		s.unquotedAt = len(s.open) + 1
 	}
 	s.printing = s.printing || word == "echo" || word == "printf" || word == "eval"
 	if word != "-" {
@@ -276,7 +293,7 @@ func (s *scanner) separate(p place, named secrecy, end int) place {
 
 // option places the value of a word that starts with a dash.
 func (s *scanner) option(p place, end int) place {
-	flag, short := p.name, strings.TrimRight(passwordFlags[s.program], "=:")
+	flag, short := p.name, strings.TrimRight(passwordFlags[s.known], "=:")
 	if short != "" && strings.HasPrefix(flag, short) {
 		flag, end = short, p.from+len(short)
 	}
@@ -297,7 +314,7 @@ var userFlag = regexp.MustCompile(`^(?:-[sSfLkiv]*[uU]|--(?:proxy-)?user|--auth)
 
 // afterFlag places the value of an option, if that is a secret.
 func (s *scanner) afterFlag(flag string, from, at int) place {
-	takes, known := passwordFlags[s.program]
+	takes, known := passwordFlags[s.known]
 	p := place{from: from, at: at, named: secret, separate: at == 0 || strings.ContainsAny(s.text[from:at], " \t")}
 	switch {
 	case strings.HasSuffix(takes, ":") && (takes == flag+":" || userFlag.MatchString(flag)):
@@ -307,11 +324,11 @@ func (s *scanner) afterFlag(flag string, from, at int) place {
 		}
 		p.at, p.separate = at+len(name), false
 	case takes == flag, takes == flag+"=" && !p.separate:
-		if ports.MatchString(strings.Fields(s.ahead(at) + " -")[0]) {
+		if value, _, _ := strings.Cut(s.ahead(at), " "); ports.MatchString(value) && (p.separate || strings.Contains(value, ":")) {
 			return nowhere
 		}
-		if s.program == "sshpass" {
-			s.program = "" // the options that follow are ssh's
+		if s.known == "sshpass" {
+			s.known = "" // the options that follow are ssh's
 		}
 	case known && (takes == "" || takes == "-p=") && flag == "--password":
 		return nowhere // it prompts, and the next word is the database
@@ -328,7 +345,7 @@ func (s *scanner) value() int {
 	p := s.next
 	s.next = nowhere
 	s.lastPlace = p.at
-	if p.separate && slices.Contains(takeOperands, s.program) && !p.line || s.printing && p.name != "" && s.runsInput() {
+	if p.separate && slices.Contains(takeOperands, s.known) && !p.line || s.printing && p.name != "" && s.runsInput() {
 		return p.at
 	}
 	if s.examined > maxRereads*(p.at+maxSecret) {
@@ -361,7 +378,7 @@ func (s *scanner) enclosed(p place) (string, enclosure) {
 		return rest, inQuotes
 	}
 	if len(s.open) > 0 && !s.unclear && s.openedAt >= p.from {
-		if inner, closed := s.inside(rest); closed && s.openedAt == p.at {
+		if inner, closed := s.inside(rest); closed && s.openedAt == p.at && len(s.open) != s.unquotedAt {
 			return inner, inQuotes
 		} else if closed {
 			return inner, inWord
