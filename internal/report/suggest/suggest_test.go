@@ -93,7 +93,7 @@ func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 	}
 
 	pasted := ht.Parse(t, paste(text, s))
-	result, err := replay.Run(ctx, d.Source, d.LastDay(), pasted.Policy)
+	result, err := replay.Run(ctx, d.Source, d.LastDay(), pasted.Policy, func(call policy.Call) policy.Call { return call })
 	if err != nil {
 		t.Fatal(err)
 	}
