@@ -23,6 +23,7 @@ func TestAnApprovalCoversOnlyTheMetaThatWasShown(t *testing.T) {
 		c := w.connect(hasty)
 		w.Contains(c.call(withMeta(refund, shown)), "pending")
 		id := w.request(1)
+		w.Card(id, says("account", true), says("9007199254740993", true))
 		w.Click(w.Ana, id, "Approve")
 		w.Await(id, "approved")
 
