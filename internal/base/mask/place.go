@@ -14,7 +14,7 @@ var passwordFlags = map[string]string{
 	"mysql": "-p=", "mysqldump": "-p=", "mysqladmin": "-p=", "mysqlimport": "-p=", "mysqlsh": "-p=", "mariadb": "-p=", "mariadb-dump": "-p=",
 	"7z": "-p=", "psql": "", "pg_dump": "", "pg_restore": "",
 	"mongo": "-p", "mongosh": "-p", "mongodump": "-p", "mongorestore": "-p", "sshpass": "-p", "cqlsh": "-p", "login": "-p",
-	"redis-cli": "-a", "valkey-cli": "-a", "sqlcmd": "-P", "zip": "-P", "unzip": "-P", "mosquitto_pub": "-P",
+	"redis-cli": "-a", "valkey-cli": "-a", "sqlcmd": "-P", "zip": "-P", "unzip": "-P",
 	"ldapsearch": "-w", "ldapmodify": "-w", "ldapadd": "-w", "curl": "-u:", "http": "-a:", "smbclient": "-U:",
 }
 
@@ -132,7 +132,7 @@ func (s *scanner) first() {
 	switch {
 	case s.flag != "":
 		s.next = s.afterFlag(s.flag, 0, 0)
-	case s.label != "" && s.secrecy(s.label) != public && !(s.paired && amount.MatchString(s.text)):
+	case s.label != "" && s.secrecy(s.label) != public && (!s.paired || !amount.MatchString(s.text)):
 		s.next = place{at: len(scheme.FindString(s.text)), named: s.secrecy(s.label), separate: s.paired}
 	}
 	s.next.from = -1

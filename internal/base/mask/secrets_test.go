@@ -133,6 +133,7 @@ func TestSecretsAreMaskedByTheirPlace(t *testing.T) {
 		`docker run -e MYSQL_ROOT_PASSWORD=«plum» -e 'DB_PASS=«Sl&o3e!»' -p 3306:3306 mysql`,
 		"kubectl create secret generic db --from-literal=password=«plum» -n prod", "helm install a --set db.password=«plum»,replicas=3",
 		"aws configure set aws_secret_access_key «wJalFAKE/K7MD+x»", "aws ssm put-parameter --name DB_PASSWORD --value «plum»",
+		"req_1 needs approval: curl -u 'app:«Sloe4!Tree#»' a.example (in /srv)",
 		"openssl rsa -passin pass:«Sloe4!Tree#» -in a.pem",
 		`PASSWORD=«plum»; mysql -p$PASSWORD`, `PASSWORD=«plum»; echo $PASSWORD | docker login --password-stdin`, `PASSWORD=«Sloe4!Tree#»; deploy "$PASSWORD"`,
 		"ALTER USER app WITH PASSWORD '«Sloe4!Tree#»';", "create role app login password '«two words»' superuser",
