@@ -163,3 +163,15 @@ func TestEveryGrantIsListedUsedAndRevoked(t *testing.T) {
 		t.Errorf("a rejection left %d grants", listed())
 	}
 }
+
+func TestARequestThatAnEarlierReleaseLeftOpenTakesTwoPeople(t *testing.T) {
+	const earlierHash = "746acae346ac65b87956a0e301342d5a56d95c358023e6ca8ca6677702393d6a" // of these very rules
+	o := newOffice(t, `[{tools: tag, risk: high_stakes}]`)
+	r := o.must(o.apply(t.Context(), o.ask(Call{}).ID, func(t *transition) error {
+		t.r.Gate, _ = t.policy.Named("tag")
+		t.r.PolicyHash = earlierHash
+		return nil
+	}))
+	o.want("after one vote it", o.click(o.Approve, "U0ANA", r), Pending)
+	o.want("after two votes it", o.click(o.Approve, "U0BEN", r), Approved)
+}

@@ -195,7 +195,9 @@ rules:
     precondition: {server: shop, tool: get_order, args: {id: "{{args.id}}", at: [9007199254740993, 1.10, "1", null]}, condition: result.open}
 `
 	file := ht.Parse(t, text)
-	e := approved(file, ht.Call("note", `{}`))
+	call := ht.Call("note", `{}`)
+	call.Requester = "U0SAM"
+	e := approved(file, call)
 	s := suggestions(t, file, times(suggest.Needed, e)...)[0]
 	want := e.Gate
 	want.Rule, want.Action = "allow note by billing 2", policy.Allow
@@ -249,7 +251,7 @@ func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 
 func TestApprovalsGivenAtAHigherRiskAreNoEvidenceAfterAReload(t *testing.T) {
 	t.Parallel()
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{name: tags, tools: tag, risk: high_stakes}]`)
+	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{name: tags, tools: tag, risk: high_stakes, self_approval: true}]`)
 	r := d.Approve(ht.Ana, d.Ask(ht.Call("tag", `{}`)))
 	d.Config = ht.Parse(t, ht.Defaults+`rules: [{name: tags, tools: tag, risk: soft_write}]`)
 	// A claim puts the request under today's rule, which leaves no trace of the old risk.
