@@ -9,6 +9,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 const (
@@ -53,7 +54,11 @@ func (e entry) drawCall(to *kit.Rich, room int, drawReason func(*kit.Rich, int) 
 // stateLine says where a request stands, on one line of a phone.
 func stateLine(r *approvals.Request) string {
 	s := standingOf(r)
-	switch votes := progress(r).String(); {
+	votes := progress(r).String()
+	if len(r.Gate.Also) > 0 {
+		votes = "Several rules: " + figures.Count(len(r.Votes), "approval")
+	}
+	switch {
 	case r.Status == approvals.Unknown:
 		s.label = "Unknown: a rerun may do it twice"
 	case r.Status == approvals.Pending && r.Level > 0:

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -80,15 +81,15 @@ func grantListing(grant approvals.Grant) []slack.Block {
 	if grant.Server != "" {
 		text += " on " + shortName(grant.Server)
 	}
-	giver := grant.By.Name
-	if giver == "" {
-		giver = grant.By.ID
+	line := kit.Text(text)
+	if who := grant.Requesters; len(who) > 0 {
+		line = line.Then(Mentions(nil).requester(&approvals.Request{Call: approvals.Call{Requester: who[0]}})).Text(andMore(len(who) - 1))
 	}
-	text += " without asking\nRule: " + shortName(grant.Rule) + " · allowed by " + shortName(giver)
+	line = line.Text(" without asking\nRule: " + shortName(grant.Rule) + " · allowed by " + shortName(cmp.Or(grant.By.Name, grant.By.ID)))
 	// The button stands beside one short line, so that revoking changes no row's height.
 	state, button := "Until "+kit.Date(grant.Until), Control{Verb: Revoke, GrantID: grant.ID}.button("Revoke").WithStyle(slack.StyleDanger)
 	if grant.Revoked {
 		state, button = "🚫 Revoked", idleButton("—")
 	}
-	return append(kit.Text(text).Blocks(), kit.MarkupBeside(state, button))
+	return append(line.Blocks(), kit.MarkupBeside(state, button))
 }

@@ -48,14 +48,14 @@ func TestHome(t *testing.T) {
 
 	inbox := blocks.Inbox{
 		Rows:   rowsOf(request(refund), request(longComment)),
-		Grants: []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon}},
+		Grants: []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon, Requesters: []string{"rae@example.com"}}},
 		Recent: []*approvals.Request{request(refund, in(approvals.Rejected))},
 		Frozen: []string{"mail-bot"},
 	}
 	s := view(t, blocks.Home(inbox))
 	equal(t, s.labels(), "Refresh, Approve, Edit, Reject, Review, Edit, Reject, Revoke")
 	equal(t, s.controls(t)[7].GrantID, "grant_1")
-	s.shows(t, "Frozen: mail-bot", "amount: 42.50", "Rejected")
+	s.shows(t, "Frozen: mail-bot", "may run refund for rae@example.com without asking", "amount: 42.50", "Rejected")
 
 	inbox.Total = 100
 	inbox.Rows, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Rows, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
