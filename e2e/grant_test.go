@@ -44,7 +44,7 @@ func TestAGrantIsNarrowListedAuditedAndRevocable(t *testing.T) {
 		listing := s.Slash(s.Ana, "/gatepost grants")
 		revoke, _ := listing.Button("Revoke")
 		s.Check(s.Ben.Press(s.Card(first.ID), revoke))
-		s.Told(s.Ben, "Only an admin")
+		s.Modal(s.Ben, "Only an admin")
 		s.Check(s.Cy.Click(s.Slash(s.Cy, "/gatepost grants"), "Revoke"))
 		equal(t, "a call after the revocation", s.Ask("tag", `{}`).Status, "pending")
 		s.Contains(s.Claim(unused.ID, "worker").Body, "revoked")

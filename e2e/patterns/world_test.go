@@ -21,7 +21,7 @@ import (
 )
 
 const config = `
-defaults: {channel: C0APPROVALS, approvers: [U0ANA], lease: 10s}
+defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN], lease: 10s}
 rules:
   - {tools: look, risk: read_only}
   - {tools: ship, checkpoint: queued}
@@ -126,13 +126,14 @@ func (w *world) shop() http.Handler {
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 }
 
-// settle answers truthfully where a card asks whether its call ran.
+// settle answers truthfully where a card asks whether its call ran. Ben does, since
+// the modal that answers a late click would take the place of a form of Ana's.
 func (w *world) settle(card slacksim.Message) {
 	for _, button := range card.Buttons() {
 		request, _, _ := strings.Cut(button.Value, "/")
 		if _, ran := w.ran.Load(request); ran && button.Label == "It ran" || !ran && button.Label == "Run it again" {
 			w.acting.Lock()
-			_ = w.stack.Ana.Press(card, button) // a card that is still open is settled at the next look
+			_ = w.stack.Ben.Press(card, button) // a card that is still open is settled at the next look
 			w.acting.Unlock()
 		}
 	}
