@@ -13,28 +13,28 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
-func withMeta(params, meta string) string {
-	return strings.TrimSuffix(params, "}") + `,"_meta":` + meta + "}"
+func refundWith(meta string) string {
+	return strings.TrimSuffix(refund, "}") + `,"_meta":` + meta + "}"
 }
 
 func TestAnApprovalCoversOnlyTheMetaThatWasShown(t *testing.T) {
 	inBothForms(t, func(w *world) {
 		const shown = `{"account":"test","seat":9007199254740993}`
 		c := w.connect(hasty)
-		w.Contains(c.call(withMeta(refund, shown)), "pending")
+		w.Contains(c.call(refundWith(shown)), "pending")
 		id := w.request(1)
 		w.Card(id, says("account", true), says("9007199254740993", true))
 		w.Click(w.Ana, id, "Approve")
 		w.Await(id, "approved")
 
-		w.Contains(c.call(withMeta(refund, `{"account":"production","seat":9007199254740993}`)), "pending")
+		w.Contains(c.call(refundWith(`{"account":"production","seat":9007199254740993}`)), "pending")
 		w.Contains(c.call(refund), "pending")
 		w.want(3, 0)
 		w.Contains(w.Send("GET", "/v1/requests/"+id, "").Body, `"meta":`+shown)
 
-		w.Contains(c.call(withMeta(refund, `{"seat":9007199254740993,"account":"test"}`)), "Done.")
+		w.Contains(c.call(refundWith(`{"seat":9007199254740993,"account":"test"}`)), "Done.")
 		w.Contains(w.read("wire"), `"_meta":{"account":"test","seat":9007199254740993,"gatepost/idempotency-key":"`+id+`"}}`)
-		w.Contains(c.call(withMeta(refund, `{"account":"test","account":"production"}`)), "_meta", "repeats the key")
+		w.Contains(c.call(refundWith(`{"account":"test","account":"production"}`)), "_meta", "repeats the key")
 		w.want(3, 1)
 	})
 }
@@ -53,7 +53,7 @@ func TestWhatAClientAddsToEachAttemptMakesNoNewRequestAndStaysBehind(t *testing.
 			{`"itemId":"sku-7","tool_call_id":"#"`, `"itemId":"sku-7",`},
 		} {
 			attempt := func(n string) string {
-				return c.call(withMeta(refund, "{"+strings.ReplaceAll(client.sends, "#", n)+"}"))
+				return c.call(refundWith("{" + strings.ReplaceAll(client.sends, "#", n) + "}"))
 			}
 			w.Contains(attempt("1"), "pending")
 			id := w.request(i + 1)

@@ -34,10 +34,10 @@ func TestANoteReachesAClientThatDropsTextBesideStructuredContent(t *testing.T) {
 func TestTheModelIsToldWhoRefusedARepeatOfARejectedCall(t *testing.T) {
 	inBothForms(t, func(w *world) {
 		c := w.connect(patient)
-		call := c.start("tools/call", withMeta(refund, `{"claudecode/toolUseId":"1"}`))
+		call := c.start("tools/call", refundWith(`{"claudecode/toolUseId":"1"}`))
 		w.Answer(w.Ana, w.request(1), "Reject", "Paid already.")
 		w.Contains(c.answer(call), "A person rejected it", "10 minutes", "Paid already.")
-		repeat := c.call(withMeta(refund, `{"claudecode/toolUseId":"2"}`))
+		repeat := c.call(refundWith(`{"claudecode/toolUseId":"2"}`))
 		w.Contains(repeat, "never ran", "A person rejected this same call", "holds for another", "Paid already.")
 		w.Lacks(repeat, "Policy")
 	})

@@ -61,7 +61,7 @@ func (p *passage) ask() error {
 			except = append(append(except, found.ID), writesUnderWay()...)
 		case found.Status == approvals.Running && p.patience.Err() != nil:
 			p.ticket.Status = approvals.Running
-			return nil
+			return nil //nolint:nilerr // the wait is over, which is no failure
 		default:
 			pause.For(p.caller, delay)
 			delay = min(2*delay, pollEvery)

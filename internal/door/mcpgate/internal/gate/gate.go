@@ -87,7 +87,7 @@ func (p *passage) answer(tool Tool) rpc.Message {
 	case p.ticket.Claim != nil:
 		return p.run(tool)
 	case p.ticket.Status.Final():
-		p.deliver(!p.ticket.Result.At.IsZero())
+		p.deliver(p.ticket.ran())
 	default:
 		p.leave()
 	}

@@ -76,10 +76,8 @@ const thePolicy = "policy"
 
 func (t ticket) byPolicy() bool { return len(t.Decision.By) == 1 && t.Decision.By[0] == thePolicy }
 
-// ran reports whether a gateway is running the call, or has recorded its result.
-func (t ticket) ran() bool {
-	return t.Status == approvals.Running || !t.Result.At.IsZero() && t.Result.SettledBy == ""
-}
+// ran reports whether the call is running, or has a result.
+func (t ticket) ran() bool { return t.Status == approvals.Running || !t.Result.At.IsZero() }
 
 // harmless reports whether the call may be repeated or cut short at no cost to anyone.
 func (t ticket) harmless() bool { return t.byPolicy() && t.Risk == policy.ReadOnly }
