@@ -47,7 +47,7 @@ func TestAReplicaThatMissedSIGHUPJudgesByTheConfigInForce(t *testing.T) {
 	want(s, "after a removed approver's click", s.Get(id).Status, "pending")
 	want(s, "the claim", s.Claim(id, "one").Status, http.StatusConflict)
 	s.Contains(s.Slash(s.Ana, "/gatepost freeze").Text(), "Only an admin")
-	judges(s, "drop", "rejected", other)
+	judgesDrop(s, "rejected", other)
 
 	s.Use(loader)
 	s.Click(s.Cy, id, "Approve")
@@ -85,7 +85,7 @@ func TestARollingDeployAndItsRollbackRefuseNoCall(t *testing.T) {
 	replaceOldest := func(file, drop string) {
 		before := answered.Load()
 		fresh, oldest := s.AddReplica("GATEPOST_CONFIG="+file), serving[0]
-		judges(s, "drop", drop, oldest, serving[1], fresh)
+		judgesDrop(s, drop, oldest, serving[1], fresh)
 		s.Eventually("more traffic", func() bool { return answered.Load() > before })
 		rotation.Lock()
 		serving = []*stack.Replica{serving[1], fresh}
@@ -109,7 +109,7 @@ func TestReplicasThatLoadAtOnceAgree(t *testing.T) {
 		second.Reload()
 		s.Eventually("both reloads", func() bool { return strings.Count(first.Log(), "reloaded the config") == round })
 		s.Use(first)
-		judges(s, "drop", s.Ask("drop", `{}`).Status, first, second)
+		judgesDrop(s, s.Ask("drop", `{}`).Status, first, second)
 	}
 }
 
@@ -126,7 +126,7 @@ rules:
   - {tools: refund, precondition: {server: shop, tool: get_order, condition: 'result.status == "paid"'}}
 `, shop(t, "shop-token").URL))
 	fresh := s.AddReplica("GATEPOST_CONFIG=new.yaml", "DENIED=drop", "SHOP_TOKEN=shop-token")
-	judges(s, "drop", "rejected", old)
+	judgesDrop(s, "rejected", old)
 
 	id := s.Ask("refund", `{}`).ID
 	s.Click(s.Ana, id, "Approve")
@@ -171,10 +171,10 @@ func TestAnEmptiedRedisGetsTheConfigBack(t *testing.T) {
 	s, loader, other := two(t)
 	s.WriteConfig(strict)
 	loader.Reload()
-	judges(s, "drop", "rejected", other)
+	judgesDrop(s, "rejected", other)
 	loader.Kill()
 	s.Check(storetest.Client(t, s.RedisURL).FlushAll(t.Context()).Err())
-	judges(s, "drop", "rejected", other)
+	judgesDrop(s, "rejected", other)
 }
 
 func TestAnOperatorsStaleFileChangesNoRule(t *testing.T) {
@@ -185,6 +185,6 @@ func TestAnOperatorsStaleFileChangesNoRule(t *testing.T) {
 	_, errs, status := s.Run("requests", "cancel", id)
 	want(s, errs, status, 0)
 	want(s, "the request", s.Get(id).Status, "cancelled")
-	judges(s, "drop", "rejected", s.Replicas[0])
+	judgesDrop(s, "rejected", s.Replicas[0])
 	want(s, "audited loads", loads(s), 1)
 }

@@ -34,13 +34,13 @@ func ask(s *stack.Stack, r *stack.Replica, tool string) stack.Reply {
 	return s.Send(http.MethodPost, r.URL+"/v1/requests", `{"tool":"`+tool+`","args":{}}`, "Idempotency-Key", fmt.Sprint("ask-", keys.Add(1)))
 }
 
-// judges checks that each replica gives a tool this status, in as good as every partition.
-func judges(s *stack.Stack, tool, status string, replicas ...*stack.Replica) {
+// judgesDrop checks that each replica gives a call of drop this status, in as good as every partition.
+func judgesDrop(s *stack.Stack, status string, replicas ...*stack.Replica) {
 	s.T.Helper()
 	for _, r := range replicas {
 		for range 48 {
-			if reply := ask(s, r, tool); !strings.Contains(reply.Body, `"status":"`+status+`"`) {
-				s.T.Fatalf("%s is not %s: %d %s", tool, status, reply.Status, reply.Body)
+			if reply := ask(s, r, "drop"); !strings.Contains(reply.Body, `"status":"`+status+`"`) {
+				s.T.Fatalf("drop is not %s: %d %s", status, reply.Status, reply.Body)
 			}
 		}
 	}

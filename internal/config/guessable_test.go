@@ -30,7 +30,7 @@ func TestRandomSecretsAreAccepted(t *testing.T) {
 	for name, form := range map[string]func([]byte) string{
 		"hex 8":      func(b []byte) string { return hex.EncodeToString(b[:8]) },
 		"hex 16":     func(b []byte) string { return hex.EncodeToString(b[:16]) },
-		"hex 32":     func(b []byte) string { return hex.EncodeToString(b) },
+		"hex 32":     hex.EncodeToString,
 		"base64 12":  func(b []byte) string { return base64.StdEncoding.EncodeToString(b[:12]) },
 		"base64 32":  base64.StdEncoding.EncodeToString,
 		"base64url":  func(b []byte) string { return base64.RawURLEncoding.EncodeToString(b[:16]) },
