@@ -123,7 +123,7 @@ func TestCardFollowsTheRequest(t *testing.T) {
 		"held until someone decides":                      {func(r *approvals.Request) { r.Deadline = time.Time{} }},
 		"Escalated":                                       {func(r *approvals.Request) { r.Level = 1 }},
 		"amount is text.":                                 {func(r *approvals.Request) { r.Gate.Doubt = "amount is text." }},
-		"The requester is unknown":                        {func(r *approvals.Request) { r.Gate.SelfApproval, r.Requester = false, "" }},
+		"The requester is unknown":                        {func(r *approvals.Request) { r.Gate.TwoPeople, r.Requester = true, "" }},
 		"The policy changed.":                             {in(approvals.Cancelled), func(r *approvals.Request) { r.Note = "The policy changed." }},
 		"also allowed until 4 Mar 12:00":                  {in(approvals.Running), func(r *approvals.Request) { r.Decision.GrantsUntil = noon }},
 		"under grant grant_1":                             {in(approvals.Running), func(r *approvals.Request) { r.Decision.Grant = "grant_1" }},
