@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost"
-	"github.com/gatepost-bot/gatepost/internal/base/heapfloor"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -23,7 +22,6 @@ SIGHUP reads the API keys again, and puts gatepost.yaml in force on every replic
 SIGTERM finishes what is under way, and exits.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			heapfloor.Keep()
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			log := config.Logger(cmd.ErrOrStderr())
