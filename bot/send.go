@@ -15,6 +15,22 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 )
 
+// content sends a message so that Slack neither parses nor fetches anything in it.
+func content(message blocks.Message) slack.MsgOption {
+	return slack.MsgOptionCompose(
+		slack.MsgOptionText(message.Text, false), slack.MsgOptionBlocks(message.Blocks...), slack.MsgOptionParse(false),
+		slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
+	)
+}
+
+// inThread makes a message a reply, if ts is set.
+func inThread(ts string) slack.MsgOption {
+	if ts == "" {
+		return slack.MsgOptionCompose()
+	}
+	return slack.MsgOptionTS(ts)
+}
+
 // post sends a message to a channel or a user, in the thread of to.TS if that
 // is set. Like update, it returns a pace.LaterError instead of waiting for its turn.
 func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.Message, urgent bool) (approvals.Message, error) {
@@ -32,7 +48,7 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 		channel = name.(string) // its cards and its threads count against one limit
 	}
 	call.Lane, call.Every, call.Channel = "chat.postMessage "+channel, time.Second, channel
-	posted, err = s.send(ctx, call, "chat.postMessage", chatCall{Channel: to.Channel, ThreadTS: to.TS}, message)
+	posted, err = s.send(ctx, call, to.Channel, content(message), inThread(to.TS))
 	if err == nil && strings.HasPrefix(to.Channel, "#") {
 		s.channelNames.Store(posted.Channel, to.Channel)
 	}
@@ -41,18 +57,18 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 
 func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Lane: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
-	_, err := s.send(ctx, call, "chat.update", chatCall{Channel: at.Channel, TS: at.TS}, message)
+	_, err := s.send(ctx, call, at.Channel, content(message), slack.MsgOptionUpdate(at.TS))
 	return err
 }
 
 // send starts nothing once another replica may have the job, and awaits what it has started:
 // a post that is abandoned is never recorded, and an update could land on a newer one.
-func (s *Slack) send(ctx context.Context, call pace.Call, method string, to chatCall, message blocks.Message) (sent approvals.Message, err error) {
+func (s *Slack) send(ctx context.Context, call pace.Call, channel string, options ...slack.MsgOption) (sent approvals.Message, err error) {
 	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
 		if !jobs.Held(ctx) {
 			return 0, cmp.Or[error](ctx.Err(), pace.LaterError{After: time.Second})
 		}
-		if sent, err = s.chat(context.WithoutCancel(ctx), method, to, message); sent.TS == "" {
+		if sent.Channel, sent.TS, _, err = s.api.SendMessageContext(context.WithoutCancel(ctx), channel, options...); sent.TS == "" {
 			err = cmp.Or(err, errNoAnswer)
 		}
 		return slackerr.RetryAfter(err), err
@@ -71,6 +87,6 @@ func (s *Slack) whisper(ctx context.Context, user string, near approvals.Message
 			return nil
 		}
 	}
-	_, err := s.chat(ctx, "chat.postEphemeral", chatCall{Channel: near.Channel, ThreadTS: near.TS, User: user}, message)
+	_, err := s.api.PostEphemeralContext(ctx, near.Channel, user, content(message), inThread(near.TS))
 	return err
 }

@@ -44,7 +44,6 @@ type Slack struct {
 func NewSlack(credentials Credentials) *Slack {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 32
-	transport.WriteBufferSize = 12 << 10 // a card in one write
 	s := &Slack{credentials: credentials, http: &http.Client{Timeout: 10 * time.Second, Transport: transport}}
 	s.api = slack.New(credentials.BotToken,
 		slack.OptionAPIURL(credentials.APIURL), slack.OptionHTTPClient(s.http), slack.OptionAppLevelToken(credentials.AppToken))
