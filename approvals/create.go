@@ -56,7 +56,7 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant, when
 // open is a request's first transition.
 func (t *transition) open(grant *Grant, claimant string) error {
 	r := t.r
-	call, err := jsonarg.MarshalRaw(&r.Call)
+	call, err := jsonarg.Marshal(&r.Call)
 	if err != nil {
 		return err
 	}

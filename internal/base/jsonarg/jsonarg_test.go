@@ -64,7 +64,7 @@ func TestRawJSONKeepsItsBytesThroughCleanAndMarshal(t *testing.T) {
 	if err != nil || string(clean) != raw {
 		t.Fatalf("cleaned to %s, %v", clean, err)
 	}
-	for _, marshal := range []func(any) ([]byte, error){jsonarg.Marshal, jsonarg.MarshalRaw} {
+	for _, marshal := range []func(any) ([]byte, error){jsonarg.Marshal} {
 		got, err := marshal([]any{clean, json.Number("1.10"), map[string]any{"b": json.Number("2"), "a": "<"}, []int(nil), json.RawMessage(nil)})
 		if want := "[" + raw + `,1.10,{"a":"<","b":2},null,null]`; err != nil || string(got) != want {
 			t.Errorf("marshalled to %s, %v", got, err)

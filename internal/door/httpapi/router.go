@@ -112,7 +112,7 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 	answer, err := a.call(w, x, route)
 	var body []byte
 	if err == nil {
-		body, err = jsonarg.MarshalRaw(answer.body)
+		body, err = jsonarg.Marshal(answer.body)
 	}
 	if x.turn != nil {
 		x.turn.Answer()

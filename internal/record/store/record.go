@@ -2,12 +2,11 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/segmentio/encoding/json"
 )
 
 // ErrNotFound means that no record has this id.
