@@ -59,10 +59,10 @@ type message struct {
 	Blocks jsontext.Value `json:"blocks"`
 }
 
-// readMessage reads a chat method's JSON. The other methods send forms, which say nothing that matters here.
+// readMessage reads a form, or the JSON that a released binary under -binary sends.
 func readMessage(r *http.Request) (m message, err error) {
 	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
-		return m, nil
+		return message{TS: r.FormValue("ts"), Text: r.FormValue("text"), Blocks: jsontext.Value(r.FormValue("blocks"))}, nil
 	}
 	body := make([]byte, r.ContentLength)
 	if _, err = io.ReadFull(r.Body, body); err == nil {
