@@ -9,38 +9,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
-// Status is where a request stands.
-type Status string
-
-// The statuses of a request. The package comment draws their transitions.
-const (
-	Pending   Status = "pending"
-	Approved  Status = "approved"
-	Running   Status = "running"
-	Released  Status = "released"
-	Unknown   Status = "unknown"
-	Succeeded Status = "succeeded"
-	Failed    Status = "failed"
-	Rejected  Status = "rejected"
-	Responded Status = "responded"
-	Expired   Status = "expired"
-	Lapsed    Status = "lapsed"
-	Cancelled Status = "cancelled"
-)
-
-// Statuses lists every status.
-func Statuses() []Status {
-	return []Status{
-		Pending, Approved, Running, Released, Unknown, Succeeded,
-		Failed, Rejected, Responded, Expired, Lapsed, Cancelled,
-	}
-}
-
-// Final reports whether a request can never leave this status.
-func (s Status) Final() bool {
-	return !slices.Contains([]Status{Pending, Approved, Running, Released, Unknown}, s)
-}
-
 // Call is what an agent asked for. It never changes. Everything but Agent is
 // the caller's own claim.
 type Call struct {

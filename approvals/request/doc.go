@@ -1,0 +1,2 @@
+// Package request is the state machine of a request. It does no I/O.
+package request
