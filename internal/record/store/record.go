@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -122,11 +123,25 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 	return record, nil
 }
 
-// Update changes a record that is nothing but a head, starting from the zero
-// T if it does not exist or cannot be read. change returns the jobs that the change owes; it is
-// called again whenever another writer came first.
+// Retry calls attempt, which reads, decides and commits, until it returns anything but
+// ErrConflict. From the second conflict on it pauses for a random few milliseconds,
+// so that writers who keep colliding spread out.
+func Retry(attempt func() error) error {
+	for conflicts := 0; ; conflicts++ {
+		if err := attempt(); !errors.Is(err, ErrConflict) {
+			return err
+		}
+		if conflicts > 0 {
+			time.Sleep(rand.N(time.Millisecond << min(conflicts, 5)))
+		}
+	}
+}
+
+// Update changes a record that is nothing but a head, starting from the zero T if it
+// does not exist or cannot be read. change returns the jobs to schedule with the
+// commit. It is called again whenever another writer came first.
 func Update[T any](ctx context.Context, s *Store, id string, change func(head *T) []Job) error {
-	for {
+	return Retry(func() error {
 		var head T
 		record, err := s.Load(ctx, id)
 		if err == nil {
@@ -140,8 +155,6 @@ func Update[T any](ctx context.Context, s *Store, id string, change func(head *T
 			return err
 		}
 		jobs := change(&head)
-		if err := s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs}); !errors.Is(err, ErrConflict) {
-			return err
-		}
-	}
+		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs})
+	})
 }
