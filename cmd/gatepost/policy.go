@@ -2,10 +2,29 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/progress"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+	"github.com/gatepost-bot/gatepost/internal/report/replay"
 )
 
 func policyCommand() *cobra.Command {
@@ -23,4 +42,229 @@ func loadPolicyFile(path string, load func(string, func(string) (string, bool)) 
 	path = cmp.Or(path, configured, config.DefaultPath)
 	file, err := load(path, lookup)
 	return file, path, err
+}
+
+type policyReport struct {
+	Valid    bool                `json:"valid"`
+	Problems config.Problems     `json:"problems,omitempty"`
+	Warnings []string            `json:"warnings,omitempty"`
+	Hash     string              `json:"policy_hash,omitempty"`
+	Tools    []policycheck.Tool  `json:"tools,omitempty"`
+	Defaults policycheck.Outcome `json:"defaults,omitzero"`
+}
+
+func policyCheckCommand() *cobra.Command {
+	var asJSON, withServers bool
+	cmd := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Validate a config, and list each known tool with its rule and risk",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, load := "", config.Inspect
+			if len(args) > 0 {
+				name = args[0]
+			}
+			if withServers {
+				load = config.Load
+			}
+			file, name, err := loadPolicyFile(name, load)
+			if problems, ok := errors.AsType[config.Problems](err); ok && asJSON {
+				return errors.Join(err, printJSON(cmd.OutOrStdout(), policyReport{Problems: problems}))
+			} else if err != nil {
+				return err
+			}
+			var offered map[string][]string
+			if withServers {
+				if offered, err = policycheck.Offered(cmd.Context(), file.Servers); err != nil {
+					return err
+				}
+			}
+			report := policyReport{
+				Valid:    true,
+				Warnings: slices.Concat(file.Warnings, policycheck.Asserted(name, file), policycheck.LoneApprovers(file)),
+				Hash:     file.Policy.Hash(),
+				Tools:    policycheck.Tools(file, offered),
+				Defaults: policycheck.OutcomeOf(file.Policy.Default()),
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), report)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid.\n\n", name)
+			return report.print(cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().BoolVar(&withServers, "servers", false, "connect to the MCP servers, and list their tools too")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (r policyReport) print(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "TOOL\tACTION\tRISK\tRULE")
+	unmatched := policycheck.Tool{Name: "(no rule)", Rules: []policycheck.Outcome{r.Defaults}}
+	for _, tool := range append(r.Tools, unmatched) {
+		name := tool.Name
+		if tool.Server != "" {
+			// A server chooses its tools' names, and must not steer the terminal with them.
+			name = tool.Server + "/" + strings.Trim(strconv.Quote(name), `"`)
+		}
+		for _, outcome := range tool.Rules {
+			if outcome.Only != "" {
+				outcome.Rule += " (" + outcome.Only + ")"
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, outcome.Action, outcome.Risk, outcome.Rule)
+			name = "  else"
+		}
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(table, "\nwarning: %s\n", warning)
+	}
+	return table.Flush()
+}
+
+func policyExplainCommand() *cobra.Command {
+	var (
+		call                       policy.Call
+		path, context, annotations string
+		asJSON                     bool
+	)
+	cmd := &cobra.Command{
+		Use:     "explain TOOL [ARGS]",
+		Short:   "Show the rule that a call meets",
+		Example: `  gatepost policy explain refund '{"amount": 5000}' --agent support-bot`,
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			call.Tool, args = args[0], append(args, "{}")
+			for _, object := range []struct {
+				name, text string
+				into       *json.RawMessage
+			}{{"ARGS", args[1], &call.Args}, {"--context", context, &call.Context}, {"--annotations", annotations, &call.Annotations}} {
+				var err error
+				if *object.into, err = jsonarg.Clean([]byte(object.text)); err != nil {
+					return fmt.Errorf("%s %w", object.name, err)
+				}
+			}
+			file, _, err := loadPolicyFile(path, config.Inspect)
+			if err != nil {
+				return err
+			}
+			gate := file.Policy.Match(withAliases(cmd, file.Policy)(call))
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), gate)
+			}
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			for _, setting := range policycheck.Settings(gate) {
+				fmt.Fprintf(table, "%s\t%s\n", setting.Key, setting.Value)
+			}
+			return table.Flush()
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&path, "config", "", "the config `FILE` (default $GATEPOST_CONFIG, or gatepost.yaml)")
+	flags.StringVar(&call.Agent, "agent", "", "the `NAME` of the agent that calls")
+	flags.StringVar(&call.Server, "server", "", "the `NAME` of the tool's MCP server")
+	flags.StringVar(&call.Requester, "requester", "", "the `PERSON` for whom it calls: a Slack user id or an email")
+	flags.StringVar(&context, "context", "{}", "the call's context, as `JSON`")
+	flags.StringVar(&annotations, "annotations", "{}", "the tool's annotations, as `JSON`")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// The exit statuses of a replay that ran to its end, beside 0.
+const (
+	replayLetsThrough = 2
+	replayIncomplete  = 3
+)
+
+func policyReplayCommand() *cobra.Command {
+	var (
+		period periodFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Try a new policy on past requests",
+		Long: "Run past requests through the policy in FILE, and compare with what happened. It changes nothing.\n\n" +
+			"The exit status is 2 if the policy lets through a call that a person rejected or edited,\n" +
+			"and otherwise 3 if a damaged record could not be checked. An error gives 1.",
+		Example: "  gatepost policy replay new.yaml --since 90d",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := replayFile(cmd, args[0], period)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), result)
+			} else {
+				_, err = io.WriteString(cmd.OutOrStdout(), result.Text(terminal.Width(cmd.OutOrStdout())))
+			}
+			switch {
+			case err != nil:
+				return err
+			case len(result.LetThrough) > 0:
+				return exitWith(replayLetsThrough)
+			case result.Damaged > 0:
+				return exitWith(replayIncomplete)
+			}
+			return nil
+		},
+	}
+	period.register(cmd, "")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Result, error) {
+	if path == "" {
+		return nil, errors.New("FILE is empty; name the config whose policy you want to try")
+	}
+	candidate, _, err := loadPolicyFile(path, config.Inspect)
+	if err != nil {
+		return nil, err
+	}
+	// Today's config only adds its masks, so a CI job need not have it.
+	var masking []*policy.Policy
+	if today, _, err := loadPolicyFile("", config.Inspect); err == nil {
+		masking = append(masking, today.Policy)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	db, err := openStore(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	period, err := flags.parse(db.Now())
+	if err != nil {
+		return nil, err
+	}
+	meter := progress.Start(cmd.ErrOrStderr(), "Replaying requests")
+	defer meter.Stop()
+	return replay.Run(cmd.Context(), history.Source{Store: db, Meter: meter}, period, candidate.Policy, withAliases(cmd, candidate.Policy), masking...)
+}
+
+// withAliases returns a function that looks up a call's people in Slack, as the
+// service would, if p needs that. It warns once if it cannot.
+func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.Call {
+	env, _ := config.LoadEnv() // only Slack's settings matter here
+	slack := bot.NewSlack(bot.Credentials{APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken})
+	known, warned := map[string]string{}, false
+	return func(call policy.Call) policy.Call {
+		if call.Requester == "" && call.Directors == nil || !p.NeedsAliases(call) {
+			return call
+		}
+		maps.Copy(known, call.Aliases)
+		call.Aliases = known
+		err := errors.New("GATEPOST_SLACK_BOT_TOKEN is not set")
+		if env.SlackBotToken != "" {
+			known, err = approvals.FindAliases(cmd.Context(), slack, call)
+			call.Aliases = known
+		}
+		if err != nil && !warned {
+			warned = true
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: cannot look up requesters in Slack, so a condition that needs their other name is in doubt: %v\n", err)
+		}
+		return call
+	}
 }

@@ -4,10 +4,12 @@ package schema
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -165,4 +167,33 @@ func holdsVastNumber(value any) bool {
 		}
 	}
 	return false
+}
+
+const maxRemembered = 4096
+
+// sound holds the digests of schemas that compiled, since a tool's schema comes with each of its calls.
+var sound = struct {
+	sync.Mutex
+	digests map[[sha256.Size]byte]bool
+}{digests: map[[sha256.Size]byte]bool{}}
+
+// Check returns the error that Compile would.
+func Check(raw json.RawMessage) error {
+	digest := sha256.Sum256(raw)
+	sound.Lock()
+	known := sound.digests[digest]
+	sound.Unlock()
+	if known {
+		return nil
+	}
+	if _, err := Compile(raw); err != nil {
+		return err
+	}
+	sound.Lock()
+	defer sound.Unlock()
+	if len(sound.digests) >= maxRemembered {
+		clear(sound.digests)
+	}
+	sound.digests[digest] = true
+	return nil
 }

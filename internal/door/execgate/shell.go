@@ -1,11 +1,14 @@
 package execgate
 
 import (
+	"errors"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -45,4 +48,105 @@ func shellFor(command string) []string {
 func isProgram(word string) bool {
 	_, err := exec.LookPath(word)
 	return err == nil || strings.Contains(word, "/")
+}
+
+// maxNesting bounds how many scripts within scripts are read.
+const maxNesting = 4
+
+var (
+	// attached finds a name within a word, as in --file=NAME, -fNAME, @NAME and file://NAME.
+	attached = regexp.MustCompile(`^-[A-Za-z]|=|@|fileb?://`)
+	here     = regexp.MustCompile(`^(\./+)+`)
+	escaped  = regexp.MustCompile(`\\(.)`)
+	// changesDir matches what comes before a directory in which later names may be found.
+	changesDir = regexp.MustCompile(`^(cd|pushd|-C|--?chdir=?|--directory=?)$`)
+)
+
+// fileNames lists, once each, everything in a command that could name a file. It
+// errs towards too many, since most are no file and cost only a look.
+func fileNames(words []string) (names []string) {
+	seen := map[string]bool{"": true}
+	var dir, previous string
+	add := func(before, name string) {
+		name = here.ReplaceAllString(name, "")
+		for _, name := range []string{name, within(dir, name)} {
+			if !seen[name] {
+				seen[name], names = true, append(names, name)
+			}
+		}
+		if changesDir.MatchString(before) {
+			dir = within(dir, name)
+		}
+	}
+	var read func(words []string, depth int)
+	read = func(words []string, depth int) {
+		for _, word := range words {
+			add(previous, word)
+			previous = word
+			for _, at := range attached.FindAllStringIndex(word, 4) {
+				add(word[:at[1]], word[at[1]:])
+			}
+			// Any word may be a script, as for sh -c, su -c and env -S.
+			if depth < maxNesting && !bare.MatchString(word) {
+				for _, command := range commandsIn(word) {
+					read(append(command.words, command.inputs...), depth+1)
+				}
+			}
+		}
+	}
+	read(words, 0)
+	return names
+}
+
+// command is a statement of a script. Only a simple command has words.
+type command struct {
+	words []string
+	// inputs are redirected to its input, and piped is set if the command before it writes that.
+	inputs []string
+	piped  bool
+}
+
+// commandsIn reads a script as far as it parses, which is as far as a shell would
+// run it. Variables are taken from the environment, and nothing is run.
+func commandsIn(script string) (commands []command) {
+	settings := &expand.Config{
+		Env:       expand.FuncEnviron(os.Getenv),
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported },
+	}
+	text := func(word *syntax.Word) string {
+		for _, part := range word.Parts {
+			if plain, ok := part.(*syntax.Lit); ok {
+				plain.Value = escaped.ReplaceAllString(plain.Value, "$1") // Literal would keep the backslash
+			}
+		}
+		literal, _ := expand.Literal(settings, word) // a word that only running would tell is empty
+		return literal
+	}
+	piped := map[*syntax.Stmt]bool{}
+	for top, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
+		if err != nil {
+			break
+		}
+		syntax.Walk(top, func(node syntax.Node) bool {
+			if pipe, ok := node.(*syntax.BinaryCmd); ok && (pipe.Op == syntax.Pipe || pipe.Op == syntax.PipeAll) {
+				piped[pipe.Y] = true
+			}
+			if statement, ok := node.(*syntax.Stmt); ok {
+				c := command{piped: piped[statement]}
+				if call, ok := statement.Cmd.(*syntax.CallExpr); ok {
+					for _, word := range call.Args {
+						c.words = append(c.words, text(word))
+					}
+				}
+				for _, redirect := range statement.Redirs {
+					if slices.Contains([]syntax.RedirOperator{syntax.RdrIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc}, redirect.Op) {
+						c.inputs = append(c.inputs, text(redirect.Word))
+					}
+				}
+				commands = append(commands, c)
+			}
+			return true
+		})
+	}
+	return commands
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -135,4 +136,137 @@ func (a *api) ack(x *exchange) (reply, error) {
 		return show(a.Approvals.LiftRejection(x.Context(), x.agent, x.id()))
 	}
 	return show(a.Approvals.Ack(x.Context(), x.agent, x.id()))
+}
+
+func (a *api) get(x *exchange) (reply, error) {
+	wait, err := x.wait()
+	if err != nil {
+		return reply{}, err
+	}
+	if wait == 0 {
+		return show(a.Approvals.Own(x.Context(), x.agent, x.id()))
+	}
+	patience, giveUp := context.WithTimeout(a.serving(), wait)
+	defer giveUp()
+	life := a.keys.Life(x.Request)
+	defer context.AfterFunc(life, giveUp)()
+	r, err := a.Approvals.Wait(x.Context(), x.agent, x.id(), patience.Done())
+	if life.Err() != nil {
+		return reply{}, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
+	}
+	return show(r, err)
+}
+
+type pageView struct {
+	Requests   []requestView `json:"requests"`
+	NextCursor *string       `json:"next_cursor"`
+}
+
+func (a *api) list(x *exchange) (reply, error) {
+	limit, err := x.limit()
+	if err != nil {
+		return reply{}, err
+	}
+	requests, next, err := a.Approvals.List(x.Context(), approvals.Filter{
+		Agent: x.agent, Status: approvals.Status(x.param("status")), RunID: x.param("run_id"),
+		Cursor: x.param("cursor"), Limit: limit,
+	})
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(pageView{Requests: viewRequests(requests), NextCursor: orNull(next)})
+}
+
+type eventsView struct {
+	Events []eventView `json:"events"`
+}
+
+func (a *api) events(x *exchange) (reply, error) {
+	r, err := a.Approvals.Own(x.Context(), x.agent, x.id())
+	if err != nil {
+		return reply{}, err
+	}
+	rows, err := a.Approvals.Events(x.Context(), r)
+	if err != nil {
+		return reply{}, err
+	}
+	events := make([]eventView, len(rows))
+	for i, row := range rows {
+		if holdsAnswer(r) {
+			row.Changes = nil
+		}
+		events[i] = viewEvent(row)
+	}
+	return ok(eventsView{Events: events})
+}
+
+func (x *exchange) execution(claimant string) approvals.Execution {
+	return approvals.Execution{RequestID: x.id(), Agent: x.agent, Claimant: claimant}
+}
+
+type claimBody struct {
+	Claimant string `json:"claimant"`
+	Release  bool   `json:"release"`
+}
+
+func (a *api) claim(x *exchange) (reply, error) {
+	var body claimBody
+	if err := x.decode(&body); err != nil {
+		return reply{}, err
+	}
+	r, err := a.Approvals.Claim(x.Context(), x.execution(body.Claimant), body.Release)
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(viewClaim(r))
+}
+
+type resultBody struct {
+	Claimant string `json:"claimant"`
+	// OK is a pointer, so that leaving it out does not record a failure.
+	OK     *bool          `json:"ok"`
+	Output jsontext.Value `json:"output"`
+}
+
+func (a *api) report(x *exchange) (reply, error) {
+	var body resultBody
+	if err := x.decode(&body); err != nil {
+		return reply{}, err
+	}
+	if body.OK == nil {
+		return reply{}, invalid("ok", "ok is missing; send true if the tool succeeded, and false if it failed.")
+	}
+	r, err := a.Approvals.Report(x.Context(), x.execution(body.Claimant), *body.OK, json.RawMessage(body.Output))
+	if err == nil && x.prefersMinimal() {
+		return ok(briefView{ID: r.ID, Status: r.Status})
+	}
+	return show(r, err)
+}
+
+type abandonBody struct {
+	Claimant string `json:"claimant"`
+}
+
+func (a *api) abandon(x *exchange) (reply, error) {
+	var body abandonBody
+	if err := x.decode(&body); err != nil {
+		return reply{}, err
+	}
+	return show(a.Approvals.Abandon(x.Context(), x.execution(body.Claimant), "The agent started the call, and cannot tell how it ended."))
+}
+
+type waitingBody struct {
+	// Waiting is a pointer, so that leaving it out does not say that the agent has gone.
+	Waiting *bool `json:"waiting"`
+}
+
+func (a *api) setWaiting(x *exchange) (reply, error) {
+	var body waitingBody
+	if err := x.decode(&body); err != nil {
+		return reply{}, err
+	}
+	if body.Waiting == nil {
+		return reply{}, invalid("waiting", "waiting is missing; send false when you stop waiting, and true when you are back.")
+	}
+	return show(a.Approvals.SetWaiting(x.Context(), x.agent, x.id(), *body.Waiting))
 }

@@ -4,11 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -149,3 +155,138 @@ func fieldNames(object reflect.Type) (names []string) {
 	}
 	return names
 }
+
+const (
+	// maxWait keeps a long poll under the minute after which most proxies hang up.
+	maxWait     = 55 * time.Second
+	defaultPage = 50
+	maxPage     = 100
+)
+
+// checkQuery refuses what a route would otherwise ignore, such as a misspelt filter.
+func checkQuery(raw string, known []string) error {
+	if raw == "" {
+		return nil
+	}
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return invalid("query", "The query string is malformed. Join its parameters with &, and percent-encode their values.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, name) {
+			return unknownName("query parameter", clip(name), name, known)
+		}
+		if len(query[name]) > 1 {
+			return invalid(name, "%s is given more than once. Send one value.", name)
+		}
+	}
+	return nil
+}
+
+func (x *exchange) param(name string) string { return x.URL.Query().Get(name) }
+
+func (x *exchange) wait() (time.Duration, error) {
+	text := x.param("wait")
+	if text == "" {
+		return 0, nil
+	}
+	wait, err := time.ParseDuration(text)
+	if err != nil || wait < 0 {
+		return 0, invalid("wait", "wait must be a duration with its unit, such as 30s.")
+	}
+	return min(wait, maxWait), nil
+}
+
+func (x *exchange) limit() (int, error) {
+	text := x.param("limit")
+	if text == "" {
+		return defaultPage, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 {
+		return 0, invalid("limit", "limit must be a whole number from 1 to %d.", maxPage)
+	}
+	return min(limit, maxPage), nil
+}
+
+const keyHeader = "Idempotency-Key"
+
+// idempotencyKey returns the header, which may be absent only if optional.
+func (x *exchange) idempotencyKey(optional bool) (string, error) {
+	key := x.Header.Get(keyHeader)
+	switch {
+	case len(x.Header.Values(keyHeader)) > 1:
+		return "", invalid(keyHeader, "The header %s is given more than once. Send one.", keyHeader)
+	case key == "" && !optional:
+		return "", invalid(keyHeader, "The header %s is missing. Send a string that is new for each call, and the same when you retry it.", keyHeader)
+	default:
+		return key, nil
+	}
+}
+
+// prefersMinimal reports whether the caller has asked, as in RFC 7240, not to be sent what it already knows.
+func (x *exchange) prefersMinimal() bool {
+	for preference := range strings.SplitSeq(x.Header.Get("Prefer"), ",") {
+		if strings.TrimSpace(preference) == "return=minimal" {
+			return true
+		}
+	}
+	return false
+}
+
+// synonyms are other APIs' words for our fields and parameters, folded.
+var synonyms = map[string]string{
+	"arguments": "args", "input": "args", "params": "args", "parameters": "args",
+	"name": "tool", "toolname": "tool", "function": "tool",
+	"inputschema": "schema", "user": "requester", "run": "run_id", "requests": "calls",
+	"success": "ok", "result": "output", "error": "output",
+	"prompt": "input", "text": "input", "message": "input",
+	"timeout": "wait", "nextcursor": "cursor",
+}
+
+// unknownName refuses a field or parameter, and points to the one that was probably meant.
+func unknownName(what, path, name string, known []string) *problem {
+	var fix string
+	switch meant := closest(name, known); {
+	case fold(name) == "idempotencykey":
+		fix = "Send it as the header Idempotency-Key."
+	case meant != "":
+		fix = fmt.Sprintf("Did you mean %q?", meant)
+	case len(known) == 0:
+		fix = "Remove it; this route takes none."
+	default:
+		fix = fmt.Sprintf("Remove it, or use one of: %s.", strings.Join(known, ", "))
+	}
+	return invalid(path, "There is no %s %q. %s", what, path, fix)
+}
+
+func closest(name string, known []string) string {
+	name = fold(name)
+	for _, candidate := range known {
+		if oneSlipApart(name, fold(candidate)) {
+			return candidate
+		}
+	}
+	if slices.Contains(known, synonyms[name]) {
+		return synonyms[name]
+	}
+	return ""
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+// oneSlipApart reports whether at most one letter was added, dropped, changed or swapped with the next.
+func oneSlipApart(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return (len(a) <= 1 && len(b) <= 1) || (len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0])
+}
+
+// clip shortens a name that the caller chose, before it is quoted back.
+func clip(name string) string { return fmt.Sprintf("%.40s", name) }

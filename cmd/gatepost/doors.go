@@ -1,0 +1,137 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/execgate"
+	"github.com/gatepost-bot/gatepost/internal/door/hook"
+	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
+)
+
+func execCommand() *cobra.Command {
+	var options execgate.Options
+	fail := func(cmd *cobra.Command, status int, err error) error {
+		cmd.PrintErrln(err)
+		return exitWith(status)
+	}
+	command := &cobra.Command{
+		Use:   "exec [--key K] [--reason R] [--unpinned FILE] -- CMD...",
+		Short: "Run a command once it is approved",
+		Long: `Run a command once it is approved in Slack, with any edit, and exit with its status.
+If a file that it names changes while it waits, it is cancelled.
+
+It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
+77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, words []string) error {
+			if err := checkExec(words, options.Key, cmd.Flags().Changed("key")); err != nil {
+				return fail(cmd, execgate.Usage, err)
+			}
+			var err error
+			if options.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
+				return fail(cmd, execgate.Misconfigured, err)
+			}
+			options.Words, options.Stderr = words, cmd.ErrOrStderr()
+			return exitWith(execgate.Run(cmd.Context(), options))
+		},
+	}
+	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return fail(cmd, execgate.Usage, err) })
+	command.Flags().SetInterspersed(false) // what follows the program is the program's
+	command.Flags().StringVar(&options.Key, "key", "", "run at most once for this key, however often it is started")
+	command.Flags().StringVar(&options.Reason, "reason", "", "tell the approvers why")
+	command.Flags().StringArrayVar(&options.Unpinned, "unpinned", nil, "let this `file` change while the call waits (repeatable)")
+	return command
+}
+
+func checkExec(words []string, key string, hasKey bool) error {
+	switch {
+	case len(words) == 0:
+		return errors.New("name a command, as in: gatepost exec -- terraform apply")
+	case hasKey && key == "":
+		// An unset variable must not turn "once" into "every time".
+		return errors.New("--key is empty; give it a value, or leave it out")
+	case key != strings.TrimSpace(key) || strings.ContainsFunc(key, unicode.IsControl):
+		return errors.New("--key has a control character or a space at one end; remove it")
+	default:
+		return nil
+	}
+}
+
+// hookCommand takes claude-code as an argument. As a subcommand, a misspelling
+// of it would print help and exit with 0, which lets the tool run.
+func hookCommand() *cobra.Command {
+	// The default answers within 60 seconds, the shortest timeout that Claude Code has given hooks by default.
+	wait := 50 * time.Second
+	block := func(cmd *cobra.Command, err error) error {
+		return exitWith(hook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
+	}
+	command := &cobra.Command{
+		Use:   "hook claude-code",
+		Short: "Gate Claude Code's tools, as its hook",
+		Long: `Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
+
+It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
+Every failure denies the call. docs/claude-code.md has the settings to paste.`,
+		ValidArgs: []string{"claude-code"},
+		Args:      cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !slices.Equal(args, cmd.ValidArgs) {
+				return block(cmd, errors.New("the hook's command must be `gatepost hook claude-code`"))
+			}
+			if wait < 0 {
+				return block(cmd, errors.New("--wait is negative; give a duration such as 50s"))
+			}
+			return exitWith(hook.Run(cmd.Context(), hook.Options{
+				Wait: wait, Lookup: os.LookupEnv, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+			}))
+		},
+	}
+	command.SetFlagErrorFunc(block)
+	command.Flags().DurationVar(&wait, "wait", wait, "how long to wait for a person; keep it 10s or more below the hook's timeout")
+	return command
+}
+
+func mcpCommand() *cobra.Command {
+	var gateway mcpgate.Stdio
+	command := &cobra.Command{
+		Use:   "mcp [flags] -- CMD...",
+		Short: "Gate a stdio MCP server",
+		Long: `Start an MCP server, and relay its standard input and output. A tool call
+reaches it only once the service at GATEPOST_URL has approved the call.
+
+GATEPOST_API_KEY is the agent's secret, and GATEPOST_REQUESTER the person for
+whom it acts. The server gets every variable but those that start with GATEPOST_.`,
+		Example: "  gatepost mcp --server files -- npx -y @modelcontextprotocol/server-filesystem ./work",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the server's command after --, as in: gatepost mcp -- npx -y some-server")
+			}
+			if gateway.Wait < 0 {
+				return errors.New("--wait cannot be negative; use 0s to answer pending at once")
+			}
+			var err error
+			if gateway.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			// A client that has gone must not kill us before a result is reported.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			gateway.Command, gateway.In, gateway.Out, gateway.Err = args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return gateway.Run(cmd.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&gateway.Server, "server", "", "the server's `name` for rules and on cards (default: the name that it gives itself)")
+	flags.DurationVar(&gateway.Wait, "wait", mcpgate.DefaultWait, "how long a call waits for a decision before it is answered as pending")
+	return command
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gatepost-bot/gatepost"
+	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/demo"
+	"github.com/gatepost-bot/gatepost/internal/ops/doctor"
+	"github.com/gatepost-bot/gatepost/internal/ops/scaffold"
+)
+
+func serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "serve",
+		Short: "Run the service",
+		Long: `Run the service, as the environment, .env and gatepost.yaml describe it.
+
+SIGHUP reads the API keys again, and puts gatepost.yaml in force on every replica.
+SIGTERM finishes what is under way, and exits.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reload := make(chan os.Signal, 1)
+			signal.Notify(reload, syscall.SIGHUP)
+			log := config.Logger(cmd.ErrOrStderr())
+			slog.SetDefault(log) // libraries log there
+			return gatepost.Serve(cmd.Context(), gatepost.Options{Log: log, Reload: reload})
+		},
+	}
+}
+
+func demoCommand() *cobra.Command {
+	var options demo.Options
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Try it all in your browser, with no Slack, Redis or model",
+		Long: `Run the service on an embedded store, with a local stand-in for Slack in your browser.
+
+A scripted model drives a refund agent. With --config, your own policy, models and
+servers run instead, and a call that you approve really runs. Nothing is kept.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Out = cmd.OutOrStdout()
+			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			return demo.Run(cmd.Context(), options)
+		},
+	}
+	command.Flags().StringVar(&options.Listen, "listen", "", "a loopback `ADDR` (default 127.0.0.1:8080, or the next free port)")
+	command.Flags().StringVar(&options.ConfigPath, "config", "", "your own gatepost.yaml, as a `FILE`")
+	return command
+}
+
+const nextSteps = `
+Next:
+  1. Create the Slack app with the link below, and install it in your workspace.
+  2. Copy two tokens into .env:
+       GATEPOST_SLACK_BOT_TOKEN  OAuth & Permissions > Bot User OAuth Token
+       GATEPOST_SLACK_APP_TOKEN  Basic Information > App-Level Tokens, with connections:write
+  3. In gatepost.yaml, set your email and channel. In that channel: /invite @Gatepost
+  4. Start Redis: redis-server --bind 127.0.0.1 --appendonly yes --appendfsync always
+  5. Run gatepost doctor, then gatepost serve.
+
+%s
+`
+
+func initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Write gatepost.yaml and .env, and print the link that creates the Slack app",
+		Long:  "Writes gatepost.yaml, and .env with fresh keys, in the working directory. A file that exists is left as it is.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			link, err := scaffold.SlackAppLink()
+			if err != nil {
+				return err
+			}
+			files, err := scaffold.Write(".")
+			for _, file := range files {
+				if file.Created {
+					fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s\n", file.Name)
+				} else {
+					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/configuration.md lists what it needs\n", file.Name)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), nextSteps, link)
+			return err
+		},
+	}
+}
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the config, Redis, Slack, the channels and the approvers",
+		Long:  "Check everything that serve needs, and say how to fix what is wrong. It posts nothing in Slack.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var findings []doctor.Finding
+			failures := 0
+			doctor.Examine(cmd.Context(), func(finding doctor.Finding) {
+				if findings = append(findings, finding); finding.Level == doctor.Fail {
+					failures++
+				}
+				if !asJSON {
+					const indent = "\n                  "
+					fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-11s %s\n", finding.Level, finding.Subject, strings.ReplaceAll(finding.Message, "\n", indent))
+				}
+			})
+			if asJSON {
+				if err := json.NewEncoder(cmd.OutOrStdout()).Encode(findings); err != nil {
+					return err
+				}
+			}
+			if failures > 0 {
+				return fmt.Errorf("%d of %d checks failed", failures, len(findings))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	return cmd
+}
