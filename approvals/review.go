@@ -139,3 +139,17 @@ func plainResult(output json.RawMessage) json.RawMessage {
 		return output
 	}
 }
+
+// UndoFailed reports whether the request is an undo that did not take its call
+// back, although nobody chose to keep that.
+func (r *Request) UndoFailed() bool {
+	return r.Undoes != nil && slices.Contains([]Status{Failed, Lapsed, Cancelled}, r.Status)
+}
+
+// undoDue is when Gatepost has to act on a review, or zero.
+func (r *Request) undoDue() time.Time {
+	if r.UndoFailed() || r.Undoes != nil && (r.Status == Approved || r.Status == Unknown) {
+		return r.CreatedAt
+	}
+	return r.reviewDue()
+}

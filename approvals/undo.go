@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,20 +20,6 @@ const (
 	storePatience = 30 * time.Second
 	maxUndoOutput = 64 << 10
 )
-
-// UndoFailed reports whether the request is an undo that did not take its call
-// back, although nobody chose to keep that.
-func (r *Request) UndoFailed() bool {
-	return r.Undoes != nil && slices.Contains([]Status{Failed, Lapsed, Cancelled}, r.Status)
-}
-
-// undoDue is when Gatepost has to act on a review, or zero.
-func (r *Request) undoDue() time.Time {
-	if r.UndoFailed() || r.Undoes != nil && (r.Status == Approved || r.Status == Unknown) {
-		return r.CreatedAt
-	}
-	return r.reviewDue()
-}
 
 // runUndo offers the undo of a call that has run, or runs an undo that people have approved.
 func (s *Service) runUndo(ctx context.Context, id string) (again time.Time, err error) {
