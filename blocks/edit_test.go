@@ -151,3 +151,29 @@ func TestBlockIDsOfTheFormDoNotChange(t *testing.T) {
 	}
 	equal(t, slices.Equal(ids, []string{"arg.0/value", "arg.1/value", "reason/value"}), true)
 }
+
+func TestAnEditOfOneArgumentCannotUnmaskAnother(t *testing.T) {
+	const pair, command = `{"name":"DB_PASSWORD","value":"mangotreehouse"}`, `{"command":"mysql","args":["-pmangotreehouse","xoxb-1-FAKE"]}`
+	for _, c := range []struct {
+		r       *approvals.Request
+		entries map[string]string
+		want    string // "" for a refusal
+	}{
+		{request(pair), map[string]string{"name": "REGION"}, ""},
+		{request(pair, withSchema(`{"properties":{"value":{"readOnly":true}}}`)), map[string]string{"name": "REGION"}, ""},
+		{request(`{"name":"pin","value":"mangotreehouse"}`, redacting("pin")), map[string]string{"name": "city"}, ""},
+		{request(pair, withSchema(`{"properties":{"key":{"type":"string"}}}`)), map[string]string{"key": "second"}, ""},
+		{request(command), map[string]string{"command": "echo"}, ""},
+		{request(command), map[string]string{"command": "echo", "args": `["-p⟦secret⟧"]`}, ""},
+		{request(command), map[string]string{"args": `["-p⟦secret⟧"]`}, `{"command":"mysql","args":["-pmangotreehouse"]}`},
+		{request(pair), map[string]string{"name": "API_TOKEN"}, `{"name":"API_TOKEN","value":"mangotreehouse"}`},
+		{request(pair), map[string]string{"name": "REGION", "value": "eu"}, `{"name":"REGION","value":"eu"}`},
+		{request(`{"name":"NOTE","value":"xoxb-1-FAKE x"}`), map[string]string{"name": "PASSWORD"}, `{"name":"PASSWORD","value":"xoxb-1-FAKE x"}`},
+	} {
+		view(t, blocks.EditModal(c.r)).hides(t, "mango")
+		got, problems := edit(t, c.r, c.entries)
+		if string(got.Args) != c.want || (c.want == "") != (len(problems) == 1) || problems[""] != "" {
+			t.Errorf("%s with %v gave %s, %v", c.r.Args, c.entries, got.Args, problems)
+		}
+	}
+}

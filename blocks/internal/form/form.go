@@ -5,7 +5,9 @@ package form
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -37,6 +39,7 @@ type Form struct {
 	Complete bool
 
 	args      json.RawMessage
+	redact    []string
 	arguments []sheet.Argument
 	inputs    []*field
 	size      int
@@ -65,7 +68,7 @@ const (
 )
 
 func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form {
-	f := &Form{Complete: true, args: args, arguments: sheet.Arguments(args, gate.Redact)}
+	f := &Form{Complete: true, args: args, redact: gate.Redact, arguments: sheet.Arguments(args, gate.Redact)}
 	schemas := newResolver(toolSchema)
 	root := schemas.read(toolSchema)
 	properties := members(jsonarg.Object(root.properties))
@@ -158,7 +161,8 @@ func (f *Form) LastBlockID() string {
 // Read applies a submission, or returns its problems by block id. An argument
 // that was not changed, or that is missing from values, keeps its bytes.
 func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMessage, map[string]string) {
-	edits, problems := map[string]json.RawMessage{}, map[string]string{}
+	// marked holds those of the edits that keep a mark, and with it a hidden value.
+	edits, marked, problems := map[string]json.RawMessage{}, map[string]json.RawMessage{}, map[string]string{}
 	var added [][]byte
 	for _, input := range f.inputs {
 		submitted, ok := values[input.blockID][ActionID]
@@ -168,6 +172,8 @@ func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMes
 		switch value, problem := input.read(submitted); {
 		case problem != "":
 			problems[input.blockID] = problem
+		case mask.Hides(submitted.Value) && input.Masked.Hides():
+			edits[input.Name], marked[input.Name] = value, value
 		case input.Value != nil:
 			edits[input.Name] = value
 		case value != nil:
@@ -177,6 +183,26 @@ func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMes
 	if len(problems) > 0 {
 		return nil, problems
 	}
+	// One argument can be the reason why another is masked, as in {"name": "DB_PASSWORD", "value": "…"}.
+	// So a hidden value that stays must look the same with the other edits as without them.
+	edited := f.apply(edits, added)
+	shown := members(sheet.Object(sheet.Arguments(edited, f.redact)))
+	for _, was := range sheet.Arguments(f.apply(marked, nil), f.redact) {
+		_, submitted := edits[was.Name]
+		stays := was.Masked.Hides() && (!submitted || marked[was.Name] != nil)
+		if stays && !bytes.Equal(shown[was.Name], was.Masked.JSON) && !whollyMasked.Match(shown[was.Name]) {
+			blockID, _ := f.BlockID(was.Name)
+			problem := "This edit would show everyone the hidden value of " + kit.Clip(was.Label(), maxSingleLine) + ". Replace that value too, or undo the edit."
+			return nil, map[string]string{cmp.Or(blockID, f.LastBlockID()): problem}
+		}
+	}
+	return edited, nil
+}
+
+var whollyMasked = regexp.MustCompile(`^"` + mask.Open + `(secret|redacted)` + mask.Close + `"$`)
+
+// apply returns the arguments with edits, where nil removes one, and with the added members.
+func (f *Form) apply(edits map[string]json.RawMessage, added [][]byte) json.RawMessage {
 	var kept [][]byte
 	for i, key := range rawKeys(f.args) {
 		value, edited := edits[f.arguments[i].Name]
@@ -187,7 +213,7 @@ func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMes
 			kept = append(kept, member(key, value))
 		}
 	}
-	return slices.Concat([]byte("{"), bytes.Join(append(kept, added...), []byte(",")), []byte("}")), nil
+	return slices.Concat([]byte("{"), bytes.Join(append(kept, added...), []byte(",")), []byte("}"))
 }
 
 func member(key, value []byte) []byte { return slices.Concat(key, []byte(":"), value) }
