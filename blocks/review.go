@@ -137,7 +137,7 @@ func pager(turn Control, page, pages int) []slack.Block {
 
 func grantInput(r *approvals.Request) slack.Block {
 	option := slack.NewOptionBlockObject(grantBlock, kit.Label(grantLabel(r)), nil)
-	hint := kit.Label("The same agent may then use this tool, with any arguments that fall under the same rule, without asking.")
+	hint := kit.Label("The same agent may then use this tool for the same requester, with any arguments that fall under the same rule, without asking.")
 	input := slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(inputAction, option))
 	input.Optional = true
 	return input
