@@ -39,14 +39,42 @@ func BatchCard(requests []*approvals.Request, card approvals.Message, mentions M
 		return Plain("These requests are no longer kept.")
 	}
 	b := newBatch(requests[:min(len(requests), batchSize)], card, mentions)
-	// How much is said of each request is settled before any vote, so that a decision moves no row.
+	// How much is said of each request is settled as it was before any vote or edit, so that neither moves a row.
 	const spareBytes = 100
 	b.fit(messageBytes - spareBytes)
 	for i := range b.items {
 		b.items[i].shown = b.items[i].now.Request
 	}
-	b.closed = !slices.ContainsFunc(b.items, batchItem.waits)
-	return b.fit(messageBytes)
+	if b.closed = !slices.ContainsFunc(b.items, batchItem.waits); b.closed {
+		for i, item := range b.items {
+			if item.edited() {
+				b.items[i].entry = newEntry(item.shown)
+			}
+		}
+		return b.fit(messageBytes)
+	}
+	return b.withEdits(b.fit(messageBytes))
+}
+
+// withEdits lists the edits below the last button, where they move no row. They get only
+// the room that is left: an edited row is approved through Review, which lists them all.
+func (b *batch) withEdits(message Message) Message {
+	for _, budget := range []int{roomiest, roomiest / 4, 0} {
+		var edits kit.Rich
+		for _, item := range b.items {
+			if item.edited() {
+				item.now.drawEdits(edits.Line(kit.Text(strconv.Itoa(item.number)+". "+stateLine(item.shown))), budget)
+			}
+		}
+		if blocks := slices.Concat(message.Blocks, edits.Blocks()); fitsMessage(blocks, messageBytes) {
+			return Message{Text: message.Text, Blocks: blocks}
+		}
+	}
+	return message
+}
+
+func fitsMessage(blocks []slack.Block, limit int) bool {
+	return len(blocks) <= maxMessageBlocks && kit.Size(blocks) <= limit
 }
 
 func (b *batch) fit(limit int) Message {
@@ -55,7 +83,7 @@ func (b *batch) fit(limit int) Message {
 	}
 	for {
 		message := b.message()
-		if kit.Size(message.Blocks) <= limit && len(message.Blocks) <= maxMessageBlocks || !b.shrink() {
+		if fitsMessage(message.Blocks, limit) || !b.shrink() {
 			return message
 		}
 	}
@@ -87,6 +115,8 @@ type batchItem struct {
 
 func (item batchItem) waits() bool { return isOpen(item.shown) && !item.moved }
 
+func (item batchItem) edited() bool { return item.shown.Edited != nil && !item.moved }
+
 // visible finds what is blanked out of a request that has moved.
 var visible = regexp.MustCompile(`\S`)
 
@@ -95,12 +125,12 @@ func newBatch(requests []*approvals.Request, card approvals.Message, mentions Me
 	for i, r := range requests {
 		left := func(c approvals.Card) bool { return c.Message == card && c.Moved }
 		moved := len(r.Mates) == 0 || slices.ContainsFunc(r.Cards, left)
-		if moved {
-			unedited := *r
-			unedited.Edited, unedited.Editors = nil, nil
-			r = &unedited
+		unedited := *r
+		unedited.Edited, unedited.Editors = nil, nil
+		e := newEntry(&unedited)
+		if r.Edited != nil {
+			e.now = prepare(r)
 		}
-		e := newEntry(r)
 		b.items = append(b.items, batchItem{entry: e, shown: e.Request, number: i + 1, moved: moved})
 	}
 	b.first = b.items[0].entry
@@ -153,6 +183,8 @@ func (b *batch) draw(item *batchItem) {
 		r, state = nil, "↪️ Moved to other approvers"
 	} else if b.closed {
 		state = standingOf(r).icon + " " + standingOf(r).String()
+	} else if item.edited() {
+		state = "✏️ Since edited: see below"
 	}
 	var rich kit.Rich
 	rich.Line(kit.Text(strconv.Itoa(item.number) + ". " + state))
@@ -163,7 +195,7 @@ func (b *batch) draw(item *batchItem) {
 	item.whole = !b.bare && b.drawItem(&rich, item, d)
 	var foot []slack.Block
 	if !b.closed {
-		foot = item.controls(r, item.waits(), item.whole, d.extra)
+		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), d.extra)
 	} else if !item.moved && !b.bare {
 		// These take about the buttons' room, so that the next card does not slide up either.
 		item.now.drawEvents(&rich, d.room/2)
@@ -264,7 +296,8 @@ func (b *batch) approveAll() []slack.Block {
 	for _, item := range b.items {
 		switch {
 		case item.moved:
-		case !item.whole || !approvable(item.Request) || item.Gate.Risk == policy.HighStakes || item.Gate.RequireReason:
+		case item.edited() && !item.waits():
+		case item.edited() || !item.whole || !approvable(item.Request) || item.Gate.Risk == policy.HighStakes || item.Gate.RequireReason:
 			leftOut = append(leftOut, strconv.Itoa(item.number))
 		default:
 			if offered = true; approvable(item.shown) {

@@ -41,8 +41,8 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 	)
 	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
 	s := message(t, blocks.BatchCard(requests, posted, known))
-	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}, {requests[7].ID, 2}}))
-	s.shows(t, "leaves out 2, 3, 4.", "Rejected by Ada Example", "6. ↪️ Moved", "7. ↪️ Moved")
+	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}}))
+	s.shows(t, "leaves out 2, 3, 4, 8.", "Rejected by Ada Example", "6. ↪️ Moved", "7. ↪️ Moved")
 	s.hides(t, "gone", requests[5].ID+"/", requests[6].ID+"/")
 }
 
@@ -91,4 +91,17 @@ func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
 	for _, status := range approvals.Statuses() {
 		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(approvals.Pending)), "\n"))
 	}
+}
+
+func TestAnEditedRowIsApprovedOnlyThroughReviewAndEndsAsItRan(t *testing.T) {
+	draw := func(first, second approvals.Status) screen {
+		edited := request(`{"amount":42}`, editedTo(`{"amount":7}`), in(first))
+		return message(t, blocks.BatchCard(batchOf(edited, request(longComment, in(second))), posted, known))
+	}
+	open := draw(approvals.Pending, approvals.Pending)
+	open.shows(t, "1. ✏️ Since edited: see below", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
+	equal(t, open.approves(t), false)
+	closed := draw(approvals.Succeeded, approvals.Rejected)
+	closed.shows(t, "1. ✅ Succeeded", "amount: 7\n", "amount: 42 → 7")
+	closed.hides(t, "Since edited")
 }

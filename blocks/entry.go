@@ -77,10 +77,11 @@ func buttonLines(r *approvals.Request, whole, extras bool) [][]*slack.ButtonBloc
 
 // controls are the buttons of r, or its outcome if it does not wait for the
 // reader, on as many lines as the entry had before any vote. r may be nil.
-func (e entry) controls(r *approvals.Request, waits, whole, extras bool) (blocks []slack.Block) {
+// whole says that the row shows all of the entry, and mayApprove that r can be approved from it.
+func (e entry) controls(r *approvals.Request, waits, whole, mayApprove, extras bool) (blocks []slack.Block) {
 	var lines [][]*slack.ButtonBlockElement
 	if waits {
-		lines = buttonLines(r, whole, extras)
+		lines = buttonLines(r, mayApprove, extras)
 	} else if r != nil {
 		outcome := kit.Clip(cmp.Or(verdict(r).String(), "Details"), maxChoiceLabel)
 		lines = append(lines, []*slack.ButtonBlockElement{controlOf(r, OpenReview).button(outcome)})

@@ -127,11 +127,11 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 	var rich kit.Rich
 	who, named := identity(r, nameBytes)
 	rich.Line(kit.Text(state)).Line(kit.Bold(e.title())).Line(who.Then(Mentions(nil).requester(r)))
-	whole := all(named, mayApprove, e.drawCall(&rich, roomiest, e.drawReason))
+	whole := all(named, e.drawCall(&rich, roomiest, e.drawReason))
 	return slices.Concat(
 		[]slack.Block{slack.NewDividerBlock()},
 		rich.Blocks(),
 		[]slack.Block{kit.SmallMarkup(joinPresent("\n", timeMarkup(r), joinPresent("  ·  ", riskMarkup(e.Request), cardLink(r))))},
-		e.controls(r, row.Waits, whole, true),
+		e.controls(r, row.Waits, whole, whole && mayApprove, true),
 	)
 }

@@ -153,6 +153,23 @@ func TestNoButtonMovesOnABatchsCardWhileAnythingWaits(t *testing.T) {
 	p.Screenshot("batch-closed")
 }
 
+func TestAnEditMovesNoButtonOnABatchsCard(t *testing.T) {
+	s := stack.Start(t, stack.Options{Config: steadyRules})
+	r := askBatch(s, `{"tool": "refund", "args": {"order":"A-0"}}, {"tool": "wire", "args": {"order":"A-1"}}, {"tool": "hotfix", "args": {"order":"A-2"}}`)
+	card := func() slacksim.Message { return s.Card(r[2].ID) }
+	p := openPhone(t, s, "/archives/C0APPROVALS/p"+strings.ReplaceAll(card().TS, ".", ""), "#messages .blocks")
+	p.Reads(p.list, "3 of 3 waiting")
+	for i, order := range []string{"B-0", strings.Repeat("long ", 40) + "B-1"} {
+		p.stays(fmt.Sprint("B-", i), func() {
+			press(s, s.Ben, card(), r[i].ID, "Edit")
+			s.Modal(s.Ben)
+			s.Submit(s.Ben, "order", order)
+		})
+	}
+	p.Screenshot("batch-edited")
+	mustRun(t, s, r[0].ID, `{"order":"B-0"}`)
+}
+
 func TestRowsBelowSomebodyElsesEditOfferOnlyReview(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: steadyRules})
 	first := s.Ask("hotfix", `{"n":1}`)
