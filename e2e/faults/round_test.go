@@ -106,7 +106,7 @@ func (r *round) configure() {
 	}
 	r.env = append(slices.Concat(r.redis.env(), thrift),
 		"GATEPOST_CONFIG="+config, "GATEPOST_API_KEYS="+strings.Join(keys, ","),
-		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32))+",9j5bbZL/UNyUoGKX64Gq7Ojad7a8LLu2z1PV/yleMRE=", // storetest opens with the first; serve needs one that is random
 		"GATEPOST_SLACK_API_URL="+r.slack.APIURL(), "GATEPOST_SLACK_BOT_TOKEN="+r.slack.BotToken(),
 		"GATEPOST_SLACK_SIGNING_SECRET="+r.slack.SigningSecret())
 }

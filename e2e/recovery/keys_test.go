@@ -1,7 +1,7 @@
 package recovery
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
 	"os"
 	"path/filepath"
@@ -19,7 +19,8 @@ func TestRotatingTheKeyOfTwoReplicas(t *testing.T) {
 	setKeys := func(fills ...byte) {
 		var keys []string
 		for _, fill := range fills {
-			keys = append(keys, base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{fill}, 32)))
+			key := sha256.Sum256([]byte{fill})
+			keys = append(keys, base64.StdEncoding.EncodeToString(key[:]))
 		}
 		w.Check(os.WriteFile(file, []byte(strings.Join(keys, ",")), 0o600))
 	}

@@ -95,7 +95,7 @@ func Prepare(t testing.TB, options Options) *Stack {
 	s.env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.Dir, transport,
 		"GATEPOST_REDIS_URL=" + s.RedisURL,
-		"GATEPOST_ENCRYPTION_KEYS=" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"GATEPOST_ENCRYPTION_KEYS=" + base64.StdEncoding.EncodeToString(make([]byte, 32)) + ",9j5bbZL/UNyUoGKX64Gq7Ojad7a8LLu2z1PV/yleMRE=", // storetest opens with the first; serve needs one that is random
 		"GATEPOST_API_KEYS=billing:" + BillingKey + ",helper:" + HelperKey + ",other:" + OtherKey,
 		"GATEPOST_SLACK_BOT_TOKEN=" + s.Sim.BotToken(), "GATEPOST_SLACK_API_URL=" + s.Sim.APIURL(),
 	}, options.Env...)
