@@ -207,3 +207,20 @@ func finePrint(r *approvals.Request) string {
 	}
 	return "Rule: " + shortName(r.Gate.Rule) + " · " + shortName(r.ID)
 }
+
+// callers names the agents that led to the one that asked, nearest first.
+func callers(r *approvals.Request) kit.Line {
+	const most = 4
+	chain := r.Origin.Chain
+	if n := len(chain); n > 0 && chain[n-1] == r.Agent {
+		chain = chain[:n-1]
+	}
+	var line kit.Line
+	for i, agent := range slices.Backward(chain) {
+		if len(chain)-i > most {
+			return line.Text(andMore(i + 1))
+		}
+		line = line.Text(", called by ").Code(shortName(agent))
+	}
+	return line
+}

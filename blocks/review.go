@@ -151,3 +151,34 @@ func ReadReview(r *approvals.Request, state *slack.ViewState) (Submission, map[s
 	}
 	return submission, problems
 }
+
+const readLabel = "What it read"
+
+// ReadingModal shows one page, counted from 0, of what the agent had read before
+// it asked. It has nothing to submit.
+func ReadingModal(r *approvals.Request, page int) slack.ModalViewRequest {
+	c := prepare(r)
+	var rows []sheet.Row
+	for i, text := range r.Origin.Read {
+		if shown := c.masked([]byte(text)); shown != "" {
+			rows = append(rows, sheet.Row{Name: fmt.Sprintf("%d of %d", i+1, len(r.Origin.Read)), Value: shown, Boxed: true})
+		}
+	}
+	pages := sheet.Pages(rows, pageBytes)
+	page = max(0, min(page, len(pages)-1))
+
+	var body kit.Rich
+	if r.Origin.Model != "" {
+		body.Line(kit.Text("Model ").Code(shortName(r.Origin.Model)))
+	}
+	for _, row := range pages[page] {
+		row.Draw(&body)
+	}
+	lead := "The latest of what the agent had read before it asked, oldest first. Anyone may have written it."
+	if len(pages) > 1 {
+		lead += fmt.Sprintf(" *Page %d of %d.*", page+1, len(pages))
+	}
+	return modal(readLabel, slices.Concat(
+		c.modalHead(), []slack.Block{slack.NewDividerBlock(), kit.Markup(lead)}, body.Blocks(), pager(controlOf(r, OpenReading), page, len(pages)),
+	))
+}

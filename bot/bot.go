@@ -73,11 +73,6 @@ func (b *Bot) Listen(ctx context.Context) {
 	}
 }
 
-func (s *Slack) socketAddress(ctx context.Context) (string, error) {
-	_, address, err := s.api.StartSocketModeContext(ctx)
-	return address, err
-}
-
 // Close waits for the answers that are still on their way, once nothing more comes in.
 func (b *Bot) Close() {
 	b.receiver.Wait()

@@ -1,9 +1,19 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 )
 
@@ -44,4 +54,140 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 func (b *Bot) announceChange(ctx context.Context, id string) error {
 	b.slack.forget(id)
 	return b.store.Announce(ctx, changedPrefix+id)
+}
+
+// onMessage takes a mention, a DM or a reply in a run's thread to its hosted agent.
+func (b *Bot) onMessage(ctx context.Context, person approvals.Person, delivery inbound.Event) (inbound.Answer, error) {
+	event := delivery.Event
+	home, err := b.slack.home(ctx)
+	byPerson := person.ID != "" && person.ID != home.botUser && event.BotID == ""
+	fresh := event.Edited == nil && slices.Contains([]string{"", "thread_broadcast", "file_share"}, event.Subtype)
+	addressed := event.Type == "app_mention" || event.ChannelType == "im"
+	if err != nil || !byPerson || !fresh || (!addressed && event.ThreadTS == "") {
+		return inbound.Answer{}, err
+	}
+
+	near := approvals.Message{Channel: string(event.Channel), TS: event.ThreadTS}
+	to := addresseeOf(event.Text, home.botUser)
+	if event.ChannelType == "im" {
+		to = theAgent
+	}
+	err = b.hear(ctx, person, addressed, to, agent.Heard{
+		Thread: approvals.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
+		TS:     event.TS, From: person.ID, Text: plainText(event.Text, home.botUser),
+	})
+	refusal, ok := errors.AsType[*approvals.Error](err)
+	switch {
+	case !ok || refusal.Code == approvals.Unavailable:
+		return inbound.Answer{}, err
+	case !addressed && refusal.Code != approvals.WrongStatus: // a user of a stopped run is told so
+		return inbound.Answer{}, nil // people may talk among themselves in a run's thread
+	}
+	return inbound.Answer{Then: func(ctx context.Context) {
+		if err := b.slack.whisper(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
+			b.log.Warn("cannot answer a message", "user", person.ID, "error", err)
+		}
+	}}, nil
+}
+
+func (b *Bot) hear(ctx context.Context, person approvals.Person, addressed bool, to addressee, heard agent.Heard) error {
+	run, err := b.host.InThread(ctx, heard.Thread)
+	switch {
+	case err == nil:
+		// A reply that names nobody is for the agent only if it is from the person whom that works for.
+		heard.Agent, heard.Aside = run.Agent, to == someoneElse || to == unnamed && person.ID != run.Requester
+	case approvals.CodeOf(err) != approvals.NotFound || !addressed:
+		return err
+	default:
+		if heard.Agent, heard.Text, err = b.chooseAgent(ctx, person, heard.Text); err != nil {
+			return err
+		}
+	}
+	admitted, err := b.gate.Admits(ctx, person, b.config().Agents[heard.Agent].Users)
+	switch {
+	case err != nil:
+		return err
+	case !admitted:
+		return decline("You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
+	case heard.Text == "":
+		return decline("Write what you would like %q to do in the same message.", heard.Agent)
+	}
+	_, err = b.host.Hear(ctx, heard)
+	return err
+}
+
+// chooseAgent finds whom a first message is for: the agent that it starts by
+// naming, or else the only one that its author may talk to.
+func (b *Bot) chooseAgent(ctx context.Context, person approvals.Person, text string) (name, rest string, err error) {
+	agents := b.config().Agents
+	hosted := slices.DeleteFunc(slices.Sorted(maps.Keys(agents)), func(name string) bool { return agents[name].Model == nil })
+	first, rest, _ := strings.Cut(text, ":")
+	if i := slices.IndexFunc(hosted, func(name string) bool { return strings.EqualFold(name, first) }); i >= 0 {
+		return hosted[i], strings.TrimSpace(rest), nil
+	}
+	var theirs []string
+	for _, name := range hosted {
+		if admitted, err := b.gate.Admits(ctx, person, agents[name].Users); err != nil {
+			return "", "", err
+		} else if admitted {
+			theirs = append(theirs, name)
+		}
+	}
+	switch {
+	case len(hosted) == 0:
+		return "", "", decline("No agent is hosted here, so nobody reads this. Type /gatepost help to see what the app does.")
+	case len(theirs) == 0:
+		return "", "", decline("You are not among the users of any agent here. Whoever runs Gatepost can add you.")
+	case len(theirs) > 1:
+		return "", "", decline("Start with the agent's name, as in \"%s: …\". You can talk to %s.", theirs[0], strings.Join(theirs, ", "))
+	default:
+		return theirs[0], text, nil
+	}
+}
+
+func decline(format string, args ...any) error {
+	return &approvals.Error{Code: approvals.Forbidden, Message: fmt.Sprintf(format, args...)}
+}
+
+// addressee is whom a message is written to.
+type addressee int
+
+const (
+	unnamed addressee = iota
+	theAgent
+	someoneElse
+)
+
+// addresseeOf goes by the mentions in a message's own words. Slack sends a
+// mention as two events, in either order, so the kind of event cannot tell.
+func addresseeOf(text, botUser string) addressee {
+	switch own := strings.TrimSpace(quoted.ReplaceAllString(text, "")); {
+	case strings.Contains(own, "<@"+botUser+">"):
+		return theAgent
+	case own == "" || mention.MatchString(own):
+		return someoneElse
+	default:
+		return unnamed
+	}
+}
+
+var (
+	quoted     = regexp.MustCompile("(?s:```.*?```)|`[^`\n]*`|(?m:^&gt;.*)")
+	mention    = regexp.MustCompile(`<(@|!(subteam|here|channel|everyone))`)
+	linkMarkup = regexp.MustCompile(`<((?:https?|mailto|tel):[^|>]*)(?:\|([^>]*))?>`)
+	entities   = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
+)
+
+// plainText gives back what a person typed, without the mention of the app and
+// the markup that Slack puts around addresses.
+func plainText(text, botUser string) string {
+	text = linkMarkup.ReplaceAllStringFunc(strings.ReplaceAll(text, "<@"+botUser+">", ""), func(markup string) string {
+		parts := linkMarkup.FindStringSubmatch(markup)
+		address, label := parts[1], parts[2]
+		if label == "" || strings.HasSuffix(address, label) {
+			return cmp.Or(label, address)
+		}
+		return label + " (" + address + ")"
+	})
+	return strings.TrimSpace(entities.Replace(text))
 }

@@ -2,8 +2,10 @@ package bot
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/slack-go/slack"
 
@@ -87,4 +89,40 @@ func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *bloc
 		inbox.Grants = slices.Insert(inbox.Grants, i, grant)
 	}
 	return nil
+}
+
+// fromHome ends the callback id of a modal that was opened on the Home tab, which
+// must be drawn again when the modal is submitted. The modal's private_metadata
+// then ends with a space and the tab's own.
+const fromHome = "@home"
+
+func (in interaction) onHome() bool {
+	return in.View.Type == "home" || strings.HasSuffix(in.View.CallbackID, fromHome)
+}
+
+// metadata splits the view's private_metadata into a modal's and the Home tab's.
+func (in interaction) metadata() (modal, home string) {
+	if in.View.Type == "home" {
+		return "", in.View.PrivateMetadata
+	}
+	modal, home, _ = strings.Cut(in.View.PrivateMetadata, " ")
+	return modal, home
+}
+
+// listed is what the Home tab lists. A tab that does not say is left with no rows until it is refreshed.
+func (in interaction) listed() *blocks.Listed {
+	var listed blocks.Listed
+	if _, home := in.metadata(); json.Unmarshal([]byte(home), &listed) != nil {
+		return &blocks.Listed{}
+	}
+	return &listed
+}
+
+// keepHome lets a modal that this interaction leads to draw the Home tab again.
+func (in interaction) keepHome(modal slack.ModalViewRequest) slack.ModalViewRequest {
+	if _, home := in.metadata(); in.onHome() {
+		modal.CallbackID += fromHome
+		modal.PrivateMetadata += " " + home
+	}
+	return modal
 }

@@ -116,3 +116,13 @@ func (o *outline) entry(head string, value json.RawMessage, depth int) {
 		o.WriteString(head + " " + Inline(value) + "\n")
 	}
 }
+
+// Compact writes the arguments as one outline, for lists of requests.
+func Compact(arguments []Argument) string {
+	var out outline
+	for _, argument := range arguments {
+		out.entry(argument.Label()+":", argument.Masked.JSON, 0)
+	}
+	text := out.String()
+	return text[:max(0, len(text)-1)]
+}
