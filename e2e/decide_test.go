@@ -13,8 +13,9 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
+// This is the one pass through the real binary that -short makes.
 func TestAnApprovedCallRunsOnceWithTheArgumentsShown(t *testing.T) {
-	stack.OverBothTransports(t, stack.Options{}, func(t *testing.T, s *stack.Stack) {
+	stack.OverBothTransports(t, stack.Options{EvenIfShort: true}, func(t *testing.T, s *stack.Stack) {
 		const args = `{"order":9007199254740993,"note":"<!channel> & co"}`
 		r := s.Ask("refund", args, `"reason": "It arrived broken."`, `"requester": "cy@example.com"`)
 		card := s.Card(r.ID)

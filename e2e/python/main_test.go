@@ -26,6 +26,7 @@ func inCheckout(path string) string { return filepath.Join(testenv.Root(), path)
 // python returns a function that prepares the environment's Python, with the SDK's source on its path.
 func (e environment) python(t *testing.T) func(args ...string) *exec.Cmd {
 	t.Helper()
+	testenv.SkipIfShort(t, "Python")
 	prefix := inCheckout(".cache/python/" + string(e))
 	if _, err := os.Stat(filepath.Join(prefix, "packages")); err != nil {
 		testenv.Missing(t, "the Python environment "+string(e)+" (.ci/python-envs)")

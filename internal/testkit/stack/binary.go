@@ -56,8 +56,10 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Binary returns the path of the gatepost command: $GATEPOST_TEST_BINARY, or one built for this test run.
+// Under -short it skips the test.
 func Binary(t testing.TB) string {
 	t.Helper()
+	testenv.SkipIfShort(t, "the binary")
 	path, err := build()
 	if err != nil {
 		t.Fatal(err)

@@ -39,6 +39,8 @@ type Options struct {
 	Slack  slacksim.Config
 	// Env holds further NAME=value settings, which win.
 	Env []string
+	// EvenIfShort runs the test under -short, which skips all others that use a Stack.
+	EvenIfShort bool
 }
 
 // Stack is one installation. Its workspace has the channels #approvals
@@ -72,6 +74,9 @@ func Start(t testing.TB, options Options) *Stack {
 // Prepare starts Redis and Slack, and writes the config.
 func Prepare(t testing.TB, options Options) *Stack {
 	t.Helper()
+	if !options.EvenIfShort {
+		testenv.SkipIfShort(t, "the binary")
+	}
 	s := &Stack{T: t, Dir: t.TempDir(), RedisURL: testenv.RealRedis(t), Key: BillingKey, socket: options.Socket}
 	if options.Slack.Patience == 0 {
 		options.Slack.Patience = 30 * time.Second // a busy machine must not fail a test
@@ -134,7 +139,9 @@ func (s *Stack) Use(r *Replica) {
 
 // Command prepares the binary with the service's settings.
 func (s *Stack) Command(args ...string) *exec.Cmd {
-	command := exec.Command(Binary(s.T), args...)
+	path, err := build()
+	s.Check(err)
+	command := exec.Command(path, args...)
 	command.Dir, command.Env, command.WaitDelay = s.Dir, append([]string{}, s.env...), time.Second
 	return command
 }

@@ -2,19 +2,27 @@
 package storetest
 
 import (
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // Open connects to the Redis at url for the length of a test. Stores that are
 // opened on one URL are replicas of each other.
 func Open(t testing.TB, url string) *store.Store {
 	t.Helper()
-	s, err := store.Open(t.Context(), store.Options{URL: url, Keys: [][]byte{make([]byte, 32)}})
+	return open(t, store.Options{URL: url})
+}
+
+func open(t testing.TB, options store.Options) *store.Store {
+	t.Helper()
+	options.Keys = [][]byte{make([]byte, 32)}
+	s, err := store.Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,4 +35,39 @@ func Client(t testing.TB, url string) *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
 	t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// Cluster starts a real Redis Cluster of two masters, each with half of the slots.
+func Cluster(t testing.TB) (url string, nodes []*redis.Client) {
+	t.Helper()
+	testenv.SkipIfShort(t, "a Redis Cluster")
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	const half = 16384 / 2
+	ctx := t.Context()
+	for i := range 2 {
+		_, bus, _ := net.SplitHostPort(testenv.FreeAddr(t))
+		url = testenv.RealRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+		node := Client(t, url)
+		check(node.ClusterAddSlotsRange(ctx, i*half, (i+1)*half-1).Err())
+		if host, port, _ := net.SplitHostPort(node.Options().Addr); i > 0 {
+			check(nodes[0].Do(ctx, "CLUSTER", "MEET", host, port, bus).Err())
+		}
+		nodes = append(nodes, node)
+	}
+	for _, node := range nodes {
+		testenv.Eventually(t, "the cluster", func() bool { return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+	}
+	return url, nodes
+}
+
+// OpenCluster opens a store on a new Cluster.
+func OpenCluster(t testing.TB) (*store.Store, []*redis.Client) {
+	t.Helper()
+	url, nodes := Cluster(t)
+	return open(t, store.Options{URL: url, Mode: "cluster"}), nodes
 }

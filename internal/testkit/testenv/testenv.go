@@ -1,5 +1,8 @@
 // Package testenv finds the real programs that tests run against. Where one is
 // missing a test skips and says so; with GATEPOST_TEST_STRICT=1 it fails.
+//
+// Under -short, a test that asks for any program but a single Redis is skipped,
+// in strict mode too.
 package testenv
 
 import (
@@ -8,28 +11,35 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
 
 func strict() bool { return os.Getenv("GATEPOST_TEST_STRICT") == "1" }
 
-// Missing skips the test for want of something, or fails it in strict mode.
+// SkipIfShort skips the test under -short, because it needs something slow.
+func SkipIfShort(t testing.TB, what string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short leaves out what needs %s", what)
+	}
+}
+
+// Missing skips the test because something is not installed, or fails it in strict mode.
 func Missing(t testing.TB, what string) {
 	t.Helper()
+	SkipIfShort(t, what)
 	if strict() {
 		t.Fatalf("needs %s", what)
 	}
-	announce("skipped " + t.Name() + ": needs " + what)
-	t.Skipf("needs %s", what)
-}
-
-// announce writes to the terminal, because go test hides a passing package's output.
-func announce(line string) {
+	// go test hides a passing package's output, so the terminal is told directly.
 	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		_, _ = terminal.WriteString(line + "\n")
+		_, _ = terminal.WriteString("skipped " + t.Name() + ": needs " + what + "\n")
 		_ = terminal.Close()
 	}
+	t.Skipf("needs %s", what)
 }
 
 // Root is the checkout's top folder.
@@ -41,12 +51,34 @@ func Root() string {
 // Program returns the path of the first of names that is on the path.
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
+	SkipIfShort(t, names[0])
+	return lookPath(t, names...)
+}
+
+func lookPath(t testing.TB, names ...string) string {
+	t.Helper()
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
 	Missing(t, names[0]+" on the path")
+	return ""
+}
+
+// Node24 returns the path of Node.js 24 or later, for the programs that need
+// it: $GATEPOST_TEST_NODE24, the one that .ci/run installs, or the one on the path.
+func Node24(t testing.TB) string {
+	t.Helper()
+	SkipIfShort(t, "Node.js")
+	for _, node := range []string{os.Getenv("GATEPOST_TEST_NODE24"), filepath.Join(Root(), ".cache", "node24", "bin", "node"), "node"} {
+		version, _ := exec.Command(node, "--version").Output()
+		major, _, _ := strings.Cut(strings.TrimPrefix(string(version), "v"), ".")
+		if number, _ := strconv.Atoi(major); number >= 24 {
+			return node
+		}
+	}
+	Missing(t, "Node.js 24 on the path, or in GATEPOST_TEST_NODE24")
 	return ""
 }
 
@@ -86,7 +118,7 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// The word must begin there, since a random id can hold "panic".
+// The \b is there because a random id can contain "panic".
 var crash = regexp.MustCompile(`\bpanic|DATA RACE`)
 
 // Crashed reports whether a program's log tells of a panic or a data race.
