@@ -3,21 +3,21 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
 // Direct is a server that speaks no MCP: HTTP endpoints, or Go functions.
-// Gatepost makes its calls itself, and keeps no session with it.
+// Gatepost makes its calls itself.
 type Direct struct {
-	// Tools are the tools that it offers.
-	Tools  []Tool
+	tools  []Tool
 	server config.Server
 }
 
@@ -33,36 +33,33 @@ func AsDirect(server config.Server) *Direct {
 	if tools == nil {
 		return nil
 	}
-	return &Direct{Tools: tools, server: server}
+	return &Direct{tools: tools, server: server}
 }
 
 // Call makes a call once, with key as its idempotency key.
 func (d *Direct) Call(ctx context.Context, tool string, args json.RawMessage, key string) Result {
-	i := slices.IndexFunc(d.Tools, func(t Tool) bool { return t.Name == tool })
+	i := slices.IndexFunc(d.tools, func(t Tool) bool { return t.Name == tool })
 	if i < 0 {
 		return Result{NotRun, "The server has no such tool."}
 	}
-	args, problem := vet(args, d.Tools[i].Schema)
+	args, problem := checkArgs(args, d.tools[i].Schema)
 	if problem != "" {
 		return Result{Failed, problem + "\nThe tool never ran."}
 	}
 	if ctx.Err() != nil {
 		return Result{NotRun, "Gatepost was interrupted before the call was sent."}
 	}
-	if d.server.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.server.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := withTimeout(ctx, d.server.Timeout)
+	defer cancel()
 	if i < len(d.server.Endpoints) {
-		return callEndpoint(ctx, d.server.Endpoints[i], d.server.Headers, args, key)
+		return callEndpoint(ctx, d.server, d.server.Endpoints[i], args, key)
 	}
 	return callFunction(ctx, d.server.Functions[i-len(d.server.Endpoints)], args, key)
 }
 
-// vet does the checking that an MCP server would do for itself. Not every call
-// has met today's schema: it may be older, or come from a rule or the gateway.
-func vet(args, toolSchema json.RawMessage) (clean json.RawMessage, problem string) {
+// checkArgs does the checking that an MCP server would do for itself. Not every call
+// has been checked against this schema: it may be older, or come from a rule or the gateway.
+func checkArgs(args, toolSchema json.RawMessage) (clean json.RawMessage, problem string) {
 	clean, err := jsonarg.Clean(args)
 	if err != nil {
 		return nil, "The text of the arguments " + err.Error() + "."
@@ -82,10 +79,50 @@ func vet(args, toolSchema json.RawMessage) (clean json.RawMessage, problem strin
 	return nil, strings.Join(lines, "\n")
 }
 
-// cutShort is the result of a call whose context ended while it was running.
-func cutShort(ctx context.Context) Result {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return Result{Unknown, "The server did not answer in time."}
+// directTransport answers MCP requests for a Direct server, so that callers need not tell it from any other.
+type directTransport struct {
+	server *Server
+	direct *Direct
+}
+
+func (directTransport) close() (status int, stderr string) { return 0, "" }
+
+func (t directTransport) send(ctx context.Context, m rpc.Message) *Failure {
+	if !m.IsRequest() {
+		return nil
 	}
-	return Result{Unknown, "Gatepost was interrupted while the call was running."}
+	response, failure := t.direct.answer(ctx, m.Method, rpc.Members(m.Params))
+	if failure == nil {
+		t.server.receive(response.WithID(m.ID), nil)
+	}
+	return failure
+}
+
+func (d *Direct) answer(ctx context.Context, method string, params rpc.Object) (rpc.Message, *Failure) {
+	var result rpc.Object
+	switch method {
+	case "ping":
+	case "initialize":
+		// Plain tools are the same in every version of the protocol that has this method.
+		result = result.With("protocolVersion", params.Get("protocolVersion")).
+			With("capabilities", json.RawMessage(`{"tools":{}}`)).With("serverInfo", json.RawMessage(Identity))
+	case "tools/list":
+		var listed []json.RawMessage
+		for _, tool := range d.tools {
+			item := rpc.Object{}.WithText("name", tool.Name).WithText("description", tool.Description)
+			listed = append(listed, item.With("inputSchema", tool.Schema).JSON())
+		}
+		result = result.With("tools", rpc.Array(listed))
+	case "tools/call":
+		ended := d.Call(ctx, params.Text("name"), params.Get("arguments"), params.Object("_meta").Text(KeyMeta))
+		if ended.Outcome == Unknown || ended.Outcome == NotRun {
+			return rpc.Message{}, &Failure{Unsent: ended.Outcome == NotRun, Text: ended.Text}
+		}
+		text := rpc.Object{}.WithText("type", "text").WithText("text", ended.Text)
+		result = result.With("content", rpc.Array([]json.RawMessage{text.JSON()})).
+			With("isError", strconv.AppendBool(nil, ended.Outcome == Failed))
+	default:
+		return rpc.Errorf(rpc.MethodNotFound, "This server has only tools."), nil
+	}
+	return rpc.Message{Result: result.JSON()}, nil
 }

@@ -25,7 +25,7 @@ func IdempotencyKey(ctx context.Context) string {
 	return key
 }
 
-// callFunction does not outwait ctx, even for a function that ignores it.
+// callFunction returns when ctx ends, even if the function ignores it.
 func callFunction(ctx context.Context, function *config.Function, args json.RawMessage, key string) Result {
 	ended := make(chan Result, 1)
 	go func() {
@@ -42,11 +42,11 @@ func callFunction(ctx context.Context, function *config.Function, args json.RawM
 	select {
 	case result := <-ended:
 		if result.Outcome == Failed && ctx.Err() != nil {
-			return cutShort(ctx) // the error may be that end in other words
+			return cutShort(ctx).result() // the error may only say that ctx ended
 		}
 		return result
 	case <-ctx.Done():
-		return cutShort(ctx)
+		return cutShort(ctx).result()
 	}
 }
 

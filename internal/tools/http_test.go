@@ -134,6 +134,9 @@ func TestACallIsSentOnceAndItsOutcomeIsHonest(t *testing.T) {
 			}))
 			server := config.Server{URL: url, Timeout: time.Minute}
 			if name == "time-out" {
+				if testing.Short() {
+					t.Skip("waits for a time-out")
+				}
 				server.Timeout = 2 * time.Second
 			}
 			got := call(t, poolOf(t, server), "mirror", `{"a":"private"}`)

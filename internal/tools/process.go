@@ -3,22 +3,21 @@ package tools
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
-	"sync"
+	"syscall"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
 const (
-	// exitWithin is how long a server has to exit before each harder way to end it.
-	exitWithin = 2 * time.Second
-	maxStderr  = 8 << 10
+	// exitTimeout is how long a server has to exit before each harder way to end it.
+	exitTimeout = 2 * time.Second
+	maxStderr   = 8 << 10
 )
 
 // inherited are the only variables of Gatepost's own that a server gets. Proxy
@@ -28,75 +27,142 @@ var inherited = []string{
 	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", // Windows
 }
 
-// process is the link to a server over stdio.
+// process is the transport to a server over stdio. The server does not outlive Gatepost.
 type process struct {
+	server  *Server
 	command *exec.Cmd
-	schemas *exactSchemas
-
-	mu     sync.Mutex
-	stderr []byte
+	stdin   io.WriteCloser
+	stdout  io.ReadCloser
+	stderr  stderrStart
+	// writing is a lock on stdin that a writer can give up waiting for.
+	writing chan struct{}
+	exited  chan struct{}
 }
 
-func newProcess(server config.Server, schemas *exactSchemas) *process {
-	p := &process{command: exec.Command(server.Command[0], server.Command[1:]...), schemas: schemas}
-	p.command.Env = []string{} // nil would inherit everything
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			p.command.Env = append(p.command.Env, name+"="+value)
-		}
+// startProcess starts a server. If stderr is nil, the start of the server's is kept.
+func startProcess(s *Server, stderr io.Writer) (*process, error) {
+	command := exec.Command(s.Config.Command[0], s.Config.Command[1:]...)
+	p := &process{server: s, command: command, writing: make(chan struct{}, 1), exited: make(chan struct{})}
+	command.Env, command.Stderr, command.WaitDelay = environment(s.Config.Env), stderr, exitTimeout
+	if stderr == nil {
+		command.Stderr = &p.stderr
 	}
-	for name, value := range server.Env {
-		p.command.Env = append(p.command.Env, name+"="+value)
-	}
-	p.command.Stderr, p.command.WaitDelay = p, exitWithin
-	tether(p.command)
-	return p
-}
-
-func (p *process) Connect(ctx context.Context) (mcp.Connection, error) {
-	transport := &mcp.CommandTransport{Command: p.command, TerminateDuration: exitWithin, MaxLineLength: maxAnswer}
-	connection, err := transport.Connect(ctx)
+	dieWithParent(command)
+	// Wait would close a StdoutPipe before the last answer has been read.
+	stdout, output, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	return schemaTap{connection, p.schemas}, nil
+	defer output.Close()
+	p.stdout, command.Stdout = stdout, output
+	if p.stdin, err = command.StdinPipe(); err == nil {
+		started := make(chan error)
+		go p.run(started)
+		err = <-started
+	}
+	if err != nil {
+		_ = stdout.Close()
+		return nil, err
+	}
+	go p.read()
+	return p, nil
 }
 
-func (p *process) release() {
-	if p.command.Process != nil {
+func environment(own map[string]string) []string {
+	variables := []string{} // nil would inherit everything
+	for _, name := range inherited {
+		if value, ok := os.LookupEnv(name); ok {
+			variables = append(variables, name+"="+value)
+		}
+	}
+	for name, value := range own {
+		variables = append(variables, name+"="+value)
+	}
+	return variables
+}
+
+func (p *process) run(started chan<- error) {
+	// Linux signals a child when the thread that started it exits, not the process.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(p.exited)
+	err := p.command.Start()
+	if started <- err; err == nil {
+		_ = p.command.Wait() // close reports the status
 		killGroup(p.command.Process)
 	}
 }
 
-// Write keeps the start of the server's stderr. It is read only if the server
-// fails to start, when it has seen no argument.
-func (p *process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stderr = append(p.stderr, data[:min(len(data), maxStderr-len(p.stderr))]...)
+func (p *process) read() {
+	defer p.server.end()
+	for lines := rpc.Lines(p.stdout, maxAnswer); lines.Scan(); {
+		// Many servers print a banner or log lines, which are no messages.
+		if m, err := rpc.Parse(lines.Bytes()); err == nil {
+			p.server.receive(m, guessRequest(m))
+		}
+	}
+}
+
+// guessRequest makes up for stdio, which does not say what request a message is
+// about. A wrong guess only takes the message to the client on another stream.
+func guessRequest(m rpc.Message) func(*openRequest) bool {
+	switch {
+	case m.Method == "notifications/progress":
+		token := rpc.Members(m.Params).Get("progressToken")
+		return func(r *openRequest) bool { return bytes.Equal(r.progressToken, token) }
+	case strings.HasSuffix(m.Method, "/list_changed"), m.Method == "notifications/resources/updated":
+		return withID(nil)
+	default:
+		return func(r *openRequest) bool { return r.via != nil }
+	}
+}
+
+func (p *process) send(ctx context.Context, m rpc.Message) *Failure {
+	select {
+	case p.writing <- struct{}{}:
+	case <-ctx.Done():
+		return &Failure{Unsent: true, Text: "The server is not reading its input."}
+	}
+	written := make(chan error, 1)
+	go func() {
+		_, err := p.stdin.Write(append(m.Bytes(), '\n'))
+		<-p.writing
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		if err != nil {
+			return &Failure{Unsent: true, Text: "The server has exited."}
+		}
+		return nil
+	case <-ctx.Done():
+		return cutShort(ctx)
+	}
+}
+
+// close ends the server by ever harder means.
+func (p *process) close() (status int, stderr string) {
+	running := p.command.Process
+	for _, end := range []func() error{p.stdin.Close, func() error { return running.Signal(syscall.SIGTERM) }, running.Kill} {
+		_ = end() // it may have exited already
+		select {
+		case <-p.exited:
+		case <-time.After(exitTimeout):
+		}
+	}
+	<-p.exited
+	_ = p.stdout.Close()
+	text := p.stderr
+	if len(text) == maxStderr {
+		text = text[:bytes.LastIndexByte(text, '\n')+1] // half a secret would not be recognised
+	}
+	return p.command.ProcessState.ExitCode(), string(bytes.TrimSpace(text))
+}
+
+// stderrStart keeps the first maxStderr bytes. It is read only once the process has exited.
+type stderrStart []byte
+
+func (s *stderrStart) Write(data []byte) (int, error) {
+	*s = append(*s, data[:min(len(data), maxStderr-len(*s))]...)
 	return len(data), nil
-}
-
-func (p *process) lastWords() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	words := p.stderr
-	if len(words) == maxStderr {
-		words = words[:bytes.LastIndexByte(words, '\n')+1] // half a secret would not be recognised
-	}
-	return strings.TrimSpace(string(words))
-}
-
-// schemaTap shows each result to the session's exact schemas.
-type schemaTap struct {
-	mcp.Connection
-	schemas *exactSchemas
-}
-
-func (t schemaTap) Read(ctx context.Context) (jsonrpc.Message, error) {
-	message, err := t.Connection.Read(ctx)
-	if response, ok := message.(*jsonrpc.Response); ok {
-		t.schemas.note(response.Result)
-	}
-	return message, err
 }

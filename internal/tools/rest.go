@@ -1,93 +1,131 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
+	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"unicode/utf8"
 
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
-// onceOnly never repeats a request. net/http does, silently, when a connection
+// singleUse never repeats a request. net/http does, silently, when a connection
 // that it has used before fails, or an HTTP/2 stream is reset; and a GET has no
 // body whose GetBody could be withheld to stop it. So each call has an HTTP/1
-// connection of its own. A redirect would repeat the call too, and take the
-// headers wherever it points.
-var onceOnly = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, Protocols: onlyHTTP1()},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-func onlyHTTP1() *http.Protocols {
+// connection of its own.
+var singleUse = func() *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &protocols
-}
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, Protocols: &protocols}
+}()
 
-// callEndpoint drops the errors of net/http, which quote the URL.
-func callEndpoint(ctx context.Context, endpoint config.Endpoint, shared map[string]string, args json.RawMessage, key string) Result {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	request, err := newRequest(httptrace.WithClientTrace(ctx, trace), endpoint, args)
+// callEndpoint calls a tool that is a plain HTTP endpoint of a server.
+func callEndpoint(ctx context.Context, server config.Server, endpoint config.Endpoint, args json.RawMessage, key string) Result {
+	request, err := newRequest(ctx, endpoint, args)
 	if err != nil {
 		return Result{Failed, fmt.Sprintf("The tool never ran: %v.", err)}
 	}
-	for _, headers := range []map[string]string{shared, endpoint.Headers, {"Idempotency-Key": key}} {
-		for name, value := range headers {
-			request.Header.Set(name, strings.TrimSpace(value))
-		}
+	response, failure := roundTrip(singleUse, request, server, endpoint.Headers, map[string]string{"Idempotency-Key": key})
+	if failure != nil {
+		return failure.result()
 	}
-	response, err := onceOnly.Do(request)
-	switch {
-	case err == nil:
-		defer response.Body.Close()
-		secrets := slices.AppendSeq(slices.Collect(maps.Values(shared)), maps.Values(endpoint.Headers))
-		return readResponse(response, append(secrets, endpoint.URL))
-	case !connected.Load():
-		return Result{NotRun, "The server could not be reached. Check its url, its certificate and its headers."}
-	case ctx.Err() != nil:
-		return cutShort(ctx)
-	default:
-		return Result{Unknown, "The server's answer was lost or unreadable."}
-	}
-}
-
-func readResponse(response *http.Response, settings []string) Result {
+	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status/100 == 2:
 		return Result{Succeeded, readBody(response)}
-	// The body of a 400 or a 404 says what to correct. That of other refusals may quote a credential.
-	case TurnedAway(status) && status != http.StatusBadRequest && status != http.StatusNotFound:
-		return Result{NotRun, fmt.Sprintf("The server turned the call away with HTTP %d.", status)}
-	case status/100 == 4 && status != http.StatusRequestTimeout && status != statusClientClosed:
-		return Result{Failed, strings.TrimSpace(fmt.Sprintf("HTTP %d\n%s", status, hide(readBody(response), settings)))}
+	case isClientError(status):
+		secrets := slices.AppendSeq(slices.Collect(maps.Values(server.Headers)), maps.Values(endpoint.Headers))
+		return Result{Failed, strings.TrimSpace(fmt.Sprintf("HTTP %d\n%s", status, hide(readBody(response), append(secrets, endpoint.URL))))}
 	default:
-		return Result{Unknown, fmt.Sprintf("The server answered HTTP %d, which does not say whether the call ran.", status)}
+		return statusFailure(status).result()
 	}
 }
 
-// statusClientClosed is how some proxies report a request that was given up on.
-const statusClientClosed = 499
+// newRequest puts each argument in the path if the URL names it, and otherwise
+// in the query of a GET or a DELETE, or the JSON body of any other method.
+func newRequest(ctx context.Context, endpoint config.Endpoint, args json.RawMessage) (*http.Request, error) {
+	address, rest, err := fillPath(endpoint.URL, jsonarg.Fields(args))
+	if err != nil {
+		return nil, err
+	}
+	hasBody := endpoint.Method != http.MethodGet && endpoint.Method != http.MethodDelete
+	var body []byte
+	if hasBody {
+		body = jsonarg.Object(rest)
+	}
+	request, err := http.NewRequestWithContext(ctx, endpoint.Method, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its url is not a web address")
+	}
+	request.Header.Set("User-Agent", "gatepost")
+	if !hasBody {
+		return request, extendQuery(request.URL, rest)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	return request, nil
+}
 
-// readBody never fails: the status has already said how the call ended.
-func readBody(response *http.Response) string {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
-	switch {
-	case err != nil:
-		return "[The answer broke off or was too large, and is left out]"
-	case utf8.Valid(body):
-		return string(body)
-	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/"):
-		return strings.ToValidUTF8(string(body), string(utf8.RuneError))
+// fillPath replaces a URL's placeholders, and returns the arguments that are left.
+func fillPath(template string, args []jsonarg.Field) (address string, rest []jsonarg.Field, err error) {
+	rest = slices.Clone(args)
+	address = config.Placeholder.ReplaceAllStringFunc(template, func(placeholder string) string {
+		name := strings.Trim(placeholder, "{}")
+		named := func(field jsonarg.Field) bool { return field.Name == name }
+		rest = slices.DeleteFunc(rest, named)
+		var text string
+		if i := slices.IndexFunc(args, named); i >= 0 {
+			text, _ = plainText(args[i].Value)
+		}
+		// Escaping is not enough, since proxies decode a path before they resolve it.
+		if strings.Trim(text, ". ") == "" || strings.ContainsAny(text, `/\`) {
+			err = fmt.Errorf("%q is part of a path, so it must be a number, or text that has no slash and is more than dots", name)
+		}
+		return url.PathEscape(text)
+	})
+	return address, rest, err
+}
+
+// extendQuery leaves out a null, and repeats the name for each item of a list.
+func extendQuery(address *url.URL, args []jsonarg.Field) error {
+	fixed, added := address.Query(), url.Values{}
+	for _, arg := range args {
+		for name := range fixed {
+			if strings.EqualFold(name, arg.Name) {
+				return fmt.Errorf("%q is already set in its url", arg.Name)
+			}
+		}
+		var items []json.RawMessage
+		if json.Unmarshal(arg.Value, &items) != nil {
+			items = []json.RawMessage{arg.Value}
+		}
+		for _, item := range items {
+			text, ok := plainText(item)
+			if !ok {
+				return fmt.Errorf("%q is part of a query, so it must be text, a number, true, false or a list of those", arg.Name)
+			}
+			added.Add(arg.Name, text)
+		}
+	}
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+added.Encode(), "&")
+	return nil
+}
+
+// plainText spells a string, a boolean, or a number with its digits.
+func plainText(value json.RawMessage) (text string, ok bool) {
+	switch value[0] {
+	case '{', '[', 'n':
+		return "", false
+	case '"':
+		err := json.Unmarshal(value, &text)
+		return text, err == nil
 	default:
-		return "[Content that is not text, left out]"
+		return string(value), true
 	}
 }

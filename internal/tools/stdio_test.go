@@ -26,6 +26,8 @@ func TestMain(m *testing.M) {
 	switch os.Getenv("ROLE") {
 	case "server":
 		serveStdio()
+	case "noisy":
+		serveNoisily()
 	case "stubborn":
 		serveStdio()
 		time.Sleep(5 * time.Minute)

@@ -13,8 +13,8 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // call answers a tools/call, as gate.Pass does. It is the only way to a server's tools.
@@ -26,7 +26,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	if err := cmp.Or(badArgs, badMeta); err != nil {
 		return rpc.Errorf(rpc.InvalidParams, "The call did not run: %v.", err), nil
 	}
-	tool, err := s.find(ctx, upstream.Tools, params.Text("name"))
+	tool, err := s.find(ctx, tools.Tools, params.Text("name"))
 	switch {
 	case err != nil:
 		// Without its annotations, the call could meet another rule than it should.
@@ -47,7 +47,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	ctx = traceparent.Join(ctx, meta.Text(traceparent.Name))
 	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approvedArgs, approvedMeta json.RawMessage, key string) (rpc.Message, error) {
 		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approvedArgs).With("_meta", sentMeta(approvedMeta, meta, key))
-		return request(ctx, tool.server, m.Method, sent.JSON(), reply)
+		return tool.server.Request(ctx, m.Method, sent.JSON(), reply)
 	})
 }
 
@@ -74,8 +74,8 @@ var presentable = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)
 
 // nameOf is a server's configured name or, failing that, the one that it gives itself.
 // It is never empty, since a call with no server could be taken for a reserved tool.
-func nameOf(server *upstream.Server) string {
-	if own := server.Greeting().Object("serverInfo").Text("name"); server.Name == "" && presentable.MatchString(own) {
+func nameOf(server *tools.Server) string {
+	if own := server.Info().Object("serverInfo").Text("name"); server.Name == "" && presentable.MatchString(own) {
 		return own
 	}
 	return cmp.Or(server.Name, "unnamed")

@@ -6,20 +6,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
-
-// startWithin leaves time for a launcher such as npx to download a server.
-const startWithin = 2 * time.Minute
 
 // initialize greets every server in the client's name. A session does not start
 // with some of them missing, which would silently change what a name means.
 func (s *session) initialize(ctx context.Context, m rpc.Message) rpc.Message {
-	ctx, cancel := context.WithTimeout(ctx, startWithin)
-	defer cancel()
 	if params := rpc.Members(m.Params); s.hideRoots && params.Get("capabilities") != nil {
 		m.Params = params.With("capabilities", params.Object("capabilities").With("roots", nil).JSON()).JSON()
 	}
@@ -30,7 +25,7 @@ func (s *session) initialize(ctx context.Context, m rpc.Message) rpc.Message {
 			var err error
 			if responses[i], err = server.Initialize(ctx, m.Params); err != nil {
 				responses[i] = serverFailure(server, err)
-				s.log.Error("a tool server did not start", "server", server.Name, "error", err, "stderr", server.Close().LastWords)
+				s.log.Error("a tool server did not start", "server", server.Name, "error", tools.Detail(err))
 			}
 		})
 	}
@@ -42,7 +37,7 @@ func (s *session) initialize(ctx context.Context, m rpc.Message) rpc.Message {
 		return rpc.Message{Result: s.jointGreeting().JSON()}
 	}
 	// A task's tool would run after its claim has ended, so calls are only ever plain ones.
-	result := s.servers[0].Greeting()
+	result := s.servers[0].Info()
 	return rpc.Message{Result: result.With("capabilities", result.Object("capabilities").With("tasks", nil).JSON()).JSON()}
 }
 
@@ -51,7 +46,7 @@ func (s *session) jointGreeting() rpc.Object {
 	var capabilities rpc.Object
 	var versions, instructions []string
 	for _, server := range s.servers {
-		own := server.Greeting()
+		own := server.Info()
 		versions = append(versions, own.Text("protocolVersion"))
 		if text := own.Text("instructions"); text != "" {
 			instructions = append(instructions, "# "+server.Name+"\n\n"+text)
@@ -63,7 +58,7 @@ func (s *session) jointGreeting() rpc.Object {
 		}
 	}
 	greeting := rpc.Object{}.With("protocolVersion", jsonarg.String(slices.Min(versions))).
-		With("capabilities", capabilities.JSON()).With("serverInfo", json.RawMessage(`{"name":"gatepost","version":"1"}`))
+		With("capabilities", capabilities.JSON()).With("serverInfo", json.RawMessage(tools.Identity))
 	if instructions != nil {
 		greeting = greeting.With("instructions", jsonarg.String(strings.Join(instructions, "\n\n")))
 	}

@@ -5,42 +5,32 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // relay passes a request on to a server, and returns its response.
-func relay(ctx context.Context, server *upstream.Server, m rpc.Message, reply rpc.Sink) rpc.Message {
-	response, err := request(ctx, server, m.Method, m.Params, reply)
+func relay(ctx context.Context, server *tools.Server, m rpc.Message, reply rpc.Sink) rpc.Message {
+	response, err := server.Request(ctx, m.Method, m.Params, reply)
 	if err != nil {
 		return serverFailure(server, err)
 	}
 	return response
 }
 
-// request is Server.Request within the server's timeout, if it has one.
-func request(ctx context.Context, server *upstream.Server, method string, params json.RawMessage, reply rpc.Sink) (rpc.Message, error) {
-	if limit := server.Config.Timeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	return server.Request(ctx, method, params, reply)
-}
-
-func serverFailure(server *upstream.Server, err error) rpc.Message {
+func serverFailure(server *tools.Server, err error) rpc.Message {
 	return rpc.Errorf(rpc.InternalError, "Gatepost got no answer from the server %q. %v", nameOf(server), err)
 }
 
 // serverRequest is a request of a server that the client has yet to answer.
 type serverRequest struct {
-	server *upstream.Server
+	server *tools.Server
 	id     json.RawMessage
 }
 
 // fromServer passes on a server's request or notification. A request gets a new
 // id, since each server counts its own.
-func (s *session) fromServer(server *upstream.Server, m rpc.Message, via rpc.Sink) {
+func (s *session) fromServer(server *tools.Server, m rpc.Message, via rpc.Sink) {
 	switch {
 	case s.hideRoots && m.Method == "roots/list":
 		go server.Send(unknownMethod(m).WithID(m.ID))

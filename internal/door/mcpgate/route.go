@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // route answers for several servers as one.
 func (s *session) route(ctx context.Context, m rpc.Message, reply rpc.Sink) rpc.Message {
-	for _, list := range []upstream.List{upstream.Tools, upstream.Prompts, upstream.Resources, upstream.Templates} {
+	for _, list := range []tools.List{tools.Tools, tools.Prompts, tools.Resources, tools.Templates} {
 		if m.Method == list.Method {
 			return s.list(ctx, list)
 		}
@@ -45,7 +45,7 @@ func (s *session) route(ctx context.Context, m rpc.Message, reply rpc.Sink) rpc.
 	}
 }
 
-func (s *session) list(ctx context.Context, list upstream.List) rpc.Message {
+func (s *session) list(ctx context.Context, list tools.List) rpc.Message {
 	offers, err := s.offers(ctx, list, true)
 	if err != nil {
 		return rpc.Errorf(rpc.InternalError, "%v", err)
@@ -59,7 +59,7 @@ func (s *session) list(ctx context.Context, list upstream.List) rpc.Message {
 
 // toPrompt relays m to a prompt's server. rename gives m's params with the server's name for it.
 func (s *session) toPrompt(ctx context.Context, m rpc.Message, reply rpc.Sink, alias string, rename func(json.RawMessage) rpc.Object) rpc.Message {
-	prompt, err := s.find(ctx, upstream.Prompts, alias)
+	prompt, err := s.find(ctx, tools.Prompts, alias)
 	switch {
 	case err != nil:
 		return rpc.Errorf(rpc.InternalError, "%v", err)
@@ -82,13 +82,13 @@ func (s *session) toResource(ctx context.Context, m rpc.Message, reply rpc.Sink,
 	return response
 }
 
-func (s *session) candidates(ctx context.Context, uri string) (servers []*upstream.Server) {
+func (s *session) candidates(ctx context.Context, uri string) (servers []*tools.Server) {
 	// A list that cannot be had only means more servers to try.
-	resources, _ := s.offers(ctx, upstream.Resources, false)
+	resources, _ := s.offers(ctx, tools.Resources, false)
 	if i := slices.IndexFunc(resources, func(o offer) bool { return o.key == uri }); i >= 0 {
-		return []*upstream.Server{resources[i].server}
+		return []*tools.Server{resources[i].server}
 	}
-	templates, _ := s.offers(ctx, upstream.Templates, false)
+	templates, _ := s.offers(ctx, tools.Templates, false)
 	for _, template := range templates {
 		if start, _, _ := strings.Cut(template.key, "{"); strings.HasPrefix(uri, start) {
 			servers = append(servers, template.server)
@@ -101,22 +101,22 @@ func (s *session) candidates(ctx context.Context, uri string) (servers []*upstre
 }
 
 // offering returns the servers that have a capability. A lone server is asked whatever it declared.
-func (s *session) offering(capability string) []*upstream.Server {
-	return slices.DeleteFunc(slices.Clone(s.servers), func(server *upstream.Server) bool {
+func (s *session) offering(capability string) []*tools.Server {
+	return slices.DeleteFunc(slices.Clone(s.servers), func(server *tools.Server) bool {
 		return len(s.servers) > 1 && !server.Offers(capability)
 	})
 }
 
 // offer is an item of a server's list.
 type offer struct {
-	server *upstream.Server
+	server *tools.Server
 	item   rpc.Object
 	// key is what the server calls it, and alias what the client does.
 	key, alias string
 }
 
 // find returns what the client knows by an alias, or the zero offer.
-func (s *session) find(ctx context.Context, list upstream.List, alias string) (offer, error) {
+func (s *session) find(ctx context.Context, list tools.List, alias string) (offer, error) {
 	for _, fresh := range []bool{false, true} {
 		offers, err := s.offers(ctx, list, fresh)
 		if err != nil {
@@ -130,7 +130,7 @@ func (s *session) find(ctx context.Context, list upstream.List, alias string) (o
 }
 
 // offers joins the servers' lists.
-func (s *session) offers(ctx context.Context, list upstream.List, fresh bool) (offers []offer, err error) {
+func (s *session) offers(ctx context.Context, list tools.List, fresh bool) (offers []offer, err error) {
 	for _, server := range s.offering(list.Capability) {
 		items, err := server.Items(ctx, list, fresh)
 		if err != nil {
@@ -149,7 +149,7 @@ func (s *session) offers(ctx context.Context, list upstream.List, fresh bool) (o
 // resolveClashes renames what several servers call alike to SERVER__NAME. None
 // keeps the plain name, so a call meant for one can never reach another.
 func resolveClashes(offers []offer) {
-	owner, shared := map[string]*upstream.Server{}, map[string]bool{}
+	owner, shared := map[string]*tools.Server{}, map[string]bool{}
 	for _, o := range offers {
 		shared[o.key] = shared[o.key] || owner[o.key] != nil && owner[o.key] != o.server
 		owner[o.key] = o.server

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // DefaultWait leaves a tool some time before the 60 seconds at which the TypeScript client gives up.
@@ -23,7 +23,7 @@ const maxMessage = 16 << 20
 
 // session joins one client to its servers.
 type session struct {
-	servers []*upstream.Server
+	servers []*tools.Server
 	gate    *gate.Gate
 	log     *slog.Logger
 	// aside takes the messages to the client that belong to none of its requests.
@@ -57,7 +57,7 @@ func newSession(parent context.Context, service gate.Service, aside rpc.Sink, lo
 
 // connect adds a server, before the first message. The session ends when the server does.
 func (s *session) connect(name string, settings config.Server, stderr io.Writer) error {
-	server, err := upstream.Open(name, settings, stderr, s.fromServer)
+	server, err := tools.Open(name, settings, stderr, s.fromServer)
 	if err == nil {
 		s.servers = append(s.servers, server)
 		context.AfterFunc(server.Life(), s.end)

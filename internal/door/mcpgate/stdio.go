@@ -74,7 +74,7 @@ func (g Stdio) Run(ctx context.Context) error {
 	if len(unread) > 0 && errors.Is(<-unread, bufio.ErrTooLong) {
 		return fmt.Errorf("the client sent a message of over %d MiB; send less", maxMessage>>20)
 	}
-	if status := server.Close().Status; serverLeft && status != 0 {
+	if status := server.Close(); serverLeft && status != 0 {
 		return fmt.Errorf("the server exited with status %d; run its command alone to see why", status)
 	}
 	return nil

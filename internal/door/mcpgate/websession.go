@@ -11,8 +11,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // A session holds processes, and few clients say when they are done with it.
@@ -156,13 +156,13 @@ func (e *Endpoint) release(s *webSession) {
 
 // describedBy reports whether a config still gives the agent just these servers.
 func (s *webSession) describedBy(file *config.File) bool {
-	return slices.EqualFunc(s.servers, file.Agents[s.agent].Servers, func(server *upstream.Server, name string) bool {
+	return slices.EqualFunc(s.servers, file.Agents[s.agent].Servers, func(server *tools.Server, name string) bool {
 		return server.Name == name && reflect.DeepEqual(server.Config, file.Servers[name])
 	})
 }
 
 func (s *webSession) greeted() bool {
-	return !slices.ContainsFunc(s.servers, func(server *upstream.Server) bool { return server.Greeting() == nil })
+	return !slices.ContainsFunc(s.servers, func(server *tools.Server) bool { return server.Info() == nil })
 }
 
 func (s *webSession) keep(m rpc.Message) error {

@@ -62,6 +62,9 @@ func (o Object) With(name string, value json.RawMessage) Object {
 	return slices.Insert(o, place, jsonarg.Field{Name: name, Value: value})
 }
 
+// WithText is With for a string.
+func (o Object) WithText(name, text string) Object { return o.With(name, jsonarg.String(text)) }
+
 // Unambiguous fails if one of names is repeated, or is written in another case.
 func (o Object) Unambiguous(names ...string) error {
 	for _, name := range names {

@@ -7,8 +7,8 @@ import (
 	"os/exec"
 )
 
-// tether has no help from the kernel here. A server learns of Gatepost's death
+// dieWithParent has no help from the kernel here. A server learns of Gatepost's death
 // from the end of its input, on which the protocol tells it to exit.
-func tether(*exec.Cmd) {}
+func dieWithParent(*exec.Cmd) {}
 
 func killGroup(server *os.Process) { _ = server.Kill() }

@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// tether has the kernel kill the server when Gatepost dies. Its own process
+// dieWithParent has the kernel kill the server when Gatepost dies. Its own process
 // group keeps a terminal's Ctrl-C from it while calls drain.
-func tether(command *exec.Cmd) {
+func dieWithParent(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 

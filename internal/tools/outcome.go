@@ -1,0 +1,126 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
+)
+
+// Outcome is what is known of a call.
+type Outcome int
+
+// The outcomes of a call.
+const (
+	Unknown   Outcome = iota // it was sent, and no answer came
+	NotRun                   // it certainly never reached the tool
+	Failed                   // the server answered with an error
+	Succeeded                // the server answered with a result
+)
+
+// Result is how a call ended.
+type Result struct {
+	Outcome Outcome
+	// Text is the server's answer. For Unknown and NotRun it is a sentence of
+	// this package's own, which holds nothing of the call.
+	Text string
+}
+
+// Failure is why a request got no response. Its text holds nothing of the call or the config.
+type Failure struct {
+	// Unsent means that the request certainly never reached the server's tool.
+	Unsent bool
+	Text   string
+	// cause is what the network or the server said, with secrets hidden. It is for the operator.
+	cause string
+}
+
+func (f *Failure) Error() string { return f.Text }
+
+// Detail is an error with its cause, for the operator's log and never for an agent.
+func Detail(err error) string {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.cause != "" {
+		return err.Error() + " " + failure.cause
+	}
+	return err.Error()
+}
+
+func (f *Failure) result() Result {
+	if f.Unsent {
+		return Result{NotRun, f.Text}
+	}
+	return Result{Unknown, f.Text}
+}
+
+func notConnected() *Failure {
+	return &Failure{Unsent: true, Text: "The connection to the server ended before the request was sent."}
+}
+
+// cutShort is the failure of a request whose context ended while it was running.
+func cutShort(ctx context.Context) *Failure {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return &Failure{Text: "The server did not answer in time."}
+	}
+	return &Failure{Text: "Gatepost was interrupted while the call was running."}
+}
+
+// ConcernsTransport reports whether a code is one with which the SDKs, and so
+// proxies built on them, report a closed connection or a time-out.
+func ConcernsTransport(code int64) bool { return -32005 <= code && code <= -32000 }
+
+// errorCode is the code of an error response, or 0.
+func errorCode(response rpc.Message) int64 {
+	code, _ := strconv.ParseInt(string(rpc.Members(response.Error).Get("code")), 10, 64)
+	return code
+}
+
+// resultOf puts the response to a tools/call into words.
+func resultOf(response rpc.Message) Result {
+	if code := errorCode(response); ConcernsTransport(code) {
+		return Result{Unknown, fmt.Sprintf("The server reported a lost connection or a time-out (%d).", code)}
+	}
+	if response.Error != nil {
+		return Result{Failed, rpc.Members(response.Error).Text("message")}
+	}
+	answer := rpc.Members(response.Result)
+	if answer.Text("resultType") == "input_required" {
+		return Result{Failed, "The tool stopped to ask its client for more input, which Gatepost does not give."}
+	}
+	var parts []string
+	hasText := false
+	for _, item := range answer.Array("content") {
+		content := rpc.Members(item)
+		hasText = hasText || content.Text("type") == "text"
+		parts = append(parts, textOf(content))
+	}
+	// A server that sends both is meant to repeat the structure in the text.
+	if structure := string(answer.Get("structuredContent")); structure != "" && structure != "null" && !hasText {
+		parts = append(parts, structure)
+	}
+	result := Result{Succeeded, strings.Join(parts, "\n")}
+	if string(answer.Get("isError")) == "true" {
+		result.Outcome = Failed
+	}
+	return result
+}
+
+const notText = "[Content that is not text, left out]"
+
+func textOf(content rpc.Object) string {
+	switch content.Text("type") {
+	case "text":
+		return content.Text("text")
+	case "resource_link":
+		return fmt.Sprintf("[A link to the resource %s]", content.Text("uri"))
+	case "resource":
+		if text := content.Object("resource").Text("text"); text != "" {
+			return text
+		}
+	case "image":
+		return fmt.Sprintf("[An image (%s), left out]", content.Text("mimeType"))
+	}
+	return notText
+}
