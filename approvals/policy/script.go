@@ -14,28 +14,41 @@ import (
 
 const (
 	// scriptsVariable holds a call's scripts, which makeStrict hands to each use of argv.
-	scriptsVariable   = "@scripts"
-	maxScriptCommands = 64
+	scriptsVariable  = "@scripts"
+	maxInnerCommands = 64
 )
 
 var (
 	shells      = []string{"sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "su"}
 	shellOption = regexp.MustCompile(`^[-+][A-Za-z-]*$`)
 	scriptFlag  = regexp.MustCompile(`^(-[A-Za-z]*c[A-Za-z]*|--command)$`)
+	// readsFile matches the words after a shell's name where it runs a file, or nothing,
+	// and so takes no commands from its input.
+	readsFile = regexp.MustCompile(`^(([-+][a-np-rt-z]*(o \w+)? |--(login|norc|noprofile|posix)? )*[\w./]|--(version|help)$)`)
+	inputFile = regexp.MustCompile(`/(stdin|fd/\d+)$`)
+
+	// wrappers start the command that follows their own options.
+	wrappers = []string{"sudo", "doas", "env", "exec", "command", "nohup", "nice", "setsid", "stdbuf", "time", "timeout", "xargs", "busybox"}
+	// wrapperWord is an option, an assignment, or a number such as timeout's 5m.
+	wrapperWord = regexp.MustCompile(`^(-|\w+=|[\d.]+[smhd]?$)`)
+	// mayTakeValue is an option that the next word may belong to, as in sudo -u ops.
+	mayTakeValue = regexp.MustCompile(`^--?\w[\w-]*$`)
+	sudoShell    = regexp.MustCompile(`^(-[a-zA-Z]*[is][a-zA-Z]*|--login|--shell)$`)
 )
 
-// scripts collects the commands inside the -c scripts that one call's conditions
+// scripts collects the commands that run inside those which one call's conditions
 // pass to argv, so that a rule can be tried on each as if it had been sent alone.
 type scripts struct {
-	types.Null // it travels through CEL as a value
-	words      map[string]ref.Val
-	commands   []*scriptCommand
+	types.Null                    // it travels through CEL as a value
+	words      map[string]ref.Val // the result of argv, by command line
+	commands   []*innerCommand
 	// current is the command that argv gives in place of its line, or nil.
-	current *scriptCommand
+	current *innerCommand
 }
 
-type scriptCommand struct {
-	line    string
+// innerCommand is a command in a shell's -c script, or behind a wrapper such as sudo.
+type innerCommand struct {
+	line    string  // the command line that holds it
 	words   ref.Val // an error for a script that cannot be read
 	matched bool
 }
@@ -48,22 +61,64 @@ func (s *scripts) argv(value ref.Val) ref.Val {
 	if s.words[line] == nil {
 		s.words[line] = argv(value)
 		if words, ok := s.words[line].Value().([]string); ok && !s.collect(line, words) {
-			s.commands = append(s.commands, &scriptCommand{line: line, words: fail("is given a command whose script is more than a few plain commands")})
+			unreadable := fail("is given a command whose script comes from its input, or is more than a few plain commands")
+			s.commands = append(s.commands, &innerCommand{line: line, words: unreadable})
 		}
 	}
 	return s.words[line]
 }
 
-// collect adds the commands of the script that words run, and of those nested in
-// it. It reports whether it could read them all.
+// collect adds the commands that words run, at any depth. It reports whether it could read them all.
 func (s *scripts) collect(line string, words []string) (readable bool) {
-	script, found := scriptOf(words)
-	if !found {
-		return true
+	commands, readable := commandsIn(words)
+	for _, inner := range commands {
+		if len(s.commands) >= maxInnerCommands {
+			return false
+		}
+		s.commands = append(s.commands, &innerCommand{line: line, words: types.NewStringList(types.DefaultTypeAdapter, inner)})
+		readable = s.collect(line, inner) && readable
 	}
+	return readable
+}
+
+// commandsIn lists the commands that a wrapper or a shell would start, as far as they can be read.
+func commandsIn(words []string) (commands [][]string, readable bool) {
+	program, rest := path.Base(words[0]), words[1:]
+	if slices.Contains(wrappers, program) {
+		return wrappedBy(program, rest)
+	}
+	if script, found := scriptOf(words); found {
+		return commandsOfScript(script)
+	}
+	if slices.Contains(shells, program) {
+		return nil, program != "su" && readsFile.MatchString(strings.Join(rest, " ")) && !slices.ContainsFunc(rest, inputFile.MatchString)
+	}
+	return nil, true
+}
+
+// wrappedBy finds the command among a wrapper's words. It does not know which
+// options take a value, so after an option it gives both readings.
+func wrappedBy(wrapper string, words []string) (commands [][]string, readable bool) {
+	if wrapper == "command" && len(words) > 0 && strings.EqualFold(words[0], "-v") {
+		return nil, true // it only says where a program is
+	}
+	for i, word := range words {
+		if wrapperWord.MatchString(word) {
+			continue
+		}
+		commands = append(commands, words[i:])
+		if i == 0 || !mayTakeValue.MatchString(words[i-1]) {
+			return commands, true
+		}
+	}
+	// With no certain command, sudo -i starts a shell that reads its input.
+	return commands, wrapper != "sudo" || !slices.ContainsFunc(words, sudoShell.MatchString)
+}
+
+func commandsOfScript(script string) (commands [][]string, readable bool) {
 	file, problem := parseShell(script)
 	if readable = problem == nil; !readable {
-		return false
+		return nil, false
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -71,10 +126,9 @@ func (s *scripts) collect(line string, words []string) (readable bool) {
 		case *syntax.BinaryCmd: // a pipe may feed commands to another shell
 			readable = readable && (node.Op == syntax.AndStmt || node.Op == syntax.OrStmt)
 		case *syntax.CallExpr:
-			inner, ok := literals(node.Args)
-			if readable = readable && ok && len(node.Assigns) == 0 && len(s.commands) < maxScriptCommands; readable {
-				s.commands = append(s.commands, &scriptCommand{line: line, words: types.NewStringList(types.DefaultTypeAdapter, inner)})
-				readable = s.collect(line, inner)
+			words, ok := literals(node.Args)
+			if readable = readable && ok && len(node.Assigns) == 0; readable {
+				commands = append(commands, words)
 			}
 			return false
 		default:
@@ -82,11 +136,11 @@ func (s *scripts) collect(line string, words []string) (readable bool) {
 		}
 		return readable
 	})
-	return readable
+	return commands, readable
 }
 
 // scriptOf finds the script that a command hands to a shell. The shell may be
-// any of its words, as behind env, sudo or timeout.
+// any of its words, as behind ssh or docker exec.
 func scriptOf(words []string) (script string, found bool) {
 	if words[0] == "eval" {
 		return strings.Join(words[1:], " "), true
