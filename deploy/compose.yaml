@@ -11,6 +11,9 @@ services:
       GATEPOST_REDIS_URL: redis://:${REDIS_PASSWORD:?add REDIS_PASSWORD to .env}@redis:6379
     volumes:
       - {type: bind, source: ./gatepost.yaml, target: /etc/gatepost/gatepost.yaml, read_only: true}
+      # SIGHUP revokes API keys that are in a file. Put them in keys/api-keys, and in .env
+      # replace GATEPOST_API_KEYS by GATEPOST_API_KEYS_FILE=/run/keys/api-keys.
+      - ./keys:/run/keys:ro
     ports: ["127.0.0.1:8080:8080"]
     networks: [default, store]
     depends_on:

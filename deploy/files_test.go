@@ -68,3 +68,29 @@ func TestTheFilesSetOnlyVariablesThatExist(t *testing.T) {
 		}
 	}
 }
+
+func TestTheUnitHandsOverAPIKeysInAFileThatAReloadRewrites(t *testing.T) {
+	dir := t.TempDir()
+	unit := strings.NewReplacer("$$", "$", "%t/gatepost", dir, "/usr/local/bin/gatepost serve", "env").Replace(read(t, "deploy/gatepost.service"))
+	execute := func(setting, variable string) (environment, keys string) {
+		command := exec.Command("sh", "-c", regexp.MustCompile(`(?m)^` + setting + `=(.*)`).FindStringSubmatch(unit)[1])
+		command.Env = []string{"PATH=" + os.Getenv("PATH"), variable}
+		output, err := command.Output()
+		if err != nil {
+			t.Fatalf("%s: %v", setting, err)
+		}
+		file, _ := os.ReadFile(filepath.Join(dir, "api-keys"))
+		return string(output), string(file)
+	}
+	if env, keys := execute("ExecStart", "GATEPOST_API_KEYS=a:$1,b:2"); keys != "a:$1,b:2\n" ||
+		strings.Contains(env, "GATEPOST_API_KEYS=") || !strings.Contains(env, "GATEPOST_API_KEYS_FILE="+dir+"/api-keys\n") {
+		t.Errorf("the file holds %q, and the environment %q", keys, env)
+	}
+	if _, keys := execute("ExecReload", "GATEPOST_API_KEYS=b:2"); keys != "b:2\n" {
+		t.Errorf("after a reload the file holds %q", keys)
+	}
+	execute("ExecReload", "GATEPOST_API_KEYS_FILE=/own")
+	if env, _ := execute("ExecStart", "GATEPOST_API_KEYS_FILE=/own"); !strings.Contains(env, "GATEPOST_API_KEYS_FILE=/own\n") {
+		t.Errorf("a key file of the operator's own is lost: %q", env)
+	}
+}

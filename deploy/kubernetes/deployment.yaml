@@ -37,6 +37,7 @@ spec:
             - secretRef: {name: gatepost}
           volumeMounts:
             - {name: config, mountPath: /etc/gatepost, readOnly: true}
+            - {name: keys, mountPath: /run/keys, readOnly: true}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -63,3 +64,7 @@ spec:
       volumes:
         - name: config
           configMap: {name: gatepost}
+        # SIGHUP revokes API keys that are in a file. Put them in this Secret, as api-keys, and in
+        # the other replace GATEPOST_API_KEYS by GATEPOST_API_KEYS_FILE=/run/keys/api-keys.
+        - name: keys
+          secret: {secretName: gatepost-keys, optional: true}
