@@ -27,11 +27,11 @@ func LoadClientWithDotenv(stderr io.Writer) (Client, error) {
 		return Client{}, problems
 	}
 	lookup := file.beneath(os.Getenv)
-	if key, _ := lookup("GATEPOST_API_KEY"); key != "" && os.Getenv("GATEPOST_API_KEY") == "" {
+	if file.supplies("GATEPOST_API_KEY") {
 		return LoadClient(lookup)
 	}
 	const ignored = "in .env is ignored, as the key in use is not written in that file; set it in the real environment"
-	if file["GATEPOST_REQUESTER"] != "" && os.Getenv("GATEPOST_REQUESTER") == "" {
+	if file.supplies("GATEPOST_REQUESTER") {
 		fmt.Fprintln(stderr, "gatepost: GATEPOST_REQUESTER", ignored)
 	}
 	meantElsewhere := file["GATEPOST_URL"] != "" && file["GATEPOST_URL"] != defaultURL

@@ -67,6 +67,11 @@ func (d dotenv) beneath(getenv func(string) string) func(string) (string, bool) 
 	}
 }
 
+// supplies reports whether the value in use for a variable is written in the file itself.
+func (d dotenv) supplies(name string) bool {
+	return strings.TrimSpace(d[name]) != "" && os.Getenv(name) == "" && os.Getenv(name+fileSuffix) == ""
+}
+
 func readDotenv() (dotenv, Problems) {
 	// A Python virtual environment is often a folder of this name.
 	if info, err := os.Stat(dotenvName); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {

@@ -19,7 +19,9 @@ const (
 	// DefaultPath is the config file where GATEPOST_CONFIG names none.
 	DefaultPath = "gatepost.yaml"
 
+	defaultSlackAPIURL = "https://slack.com/api/"
 	encryptionKeyBytes = 32
+	noRandomKey        = "holds only keys that could be guessed"
 )
 
 // variables is the real environment as envconfig reads it. All are plain text
@@ -77,7 +79,7 @@ func LoadEnv() (Env, error) {
 		EncryptionKeys: r.encryptionKeys("GATEPOST_ENCRYPTION_KEYS"),
 		APIKeys:        r.apiKeys("GATEPOST_API_KEYS"),
 		MetricsToken:   r.metricsToken("GATEPOST_METRICS_TOKEN"),
-		SlackAPIURL:    strings.TrimRight(r.plain("GATEPOST_SLACK_API_URL", "https://slack.com/api/"), "/") + "/",
+		SlackAPIURL:    strings.TrimRight(r.plain("GATEPOST_SLACK_API_URL", defaultSlackAPIURL), "/") + "/",
 	}
 	if strings.ContainsAny(env.RedisPrefix, "{} \t\n") {
 		r.fail("GATEPOST_REDIS_PREFIX", "holds a brace or a space; use a plain word, as braces choose the Cluster slot")
@@ -85,7 +87,7 @@ func LoadEnv() (Env, error) {
 	if !isHTTP(env.SlackAPIURL) {
 		r.fail("GATEPOST_SLACK_API_URL", "is not a web address; remove it, or give one like https://slack.com/api/")
 	}
-	r.slack(&env)
+	r.slack(&env, dotenv)
 	r.logging()
 	if r.problems != nil {
 		return env, r.problems
@@ -181,6 +183,11 @@ func (r *envReader) encryptionKeys(name string) [][]byte {
 			return nil
 		}
 		keys = append(keys, key)
+	}
+	// A guessable key may stand beside a random one, since a rotation starts with OLD,NEW.
+	if !slices.ContainsFunc(keys, func(key []byte) bool { return !guessableKey(key) }) {
+		r.fail(name, noRandomKey+"; "+hint+". If nothing is stored yet, replace the old key. "+
+			"Otherwise add the new one after it, and follow `gatepost keys reseal --help`")
 	}
 	return keys
 }

@@ -5,10 +5,11 @@ import (
 	"unicode"
 )
 
-func (r *envReader) slack(env *Env) {
+func (r *envReader) slack(env *Env, file dotenv) {
 	const (
 		bot     = "GATEPOST_SLACK_BOT_TOKEN"
 		app     = "GATEPOST_SLACK_APP_TOKEN"
+		address = "GATEPOST_SLACK_API_URL"
 		signing = "GATEPOST_SLACK_SIGNING_SECRET"
 
 		botHint = "copy the Bot User OAuth Token (xoxb-…) from the Slack app's OAuth & Permissions page"
@@ -27,6 +28,13 @@ func (r *envReader) slack(env *Env) {
 		r.fail(app, "is not set, nor is "+signing+", so no click could arrive; "+appHint)
 	case strings.HasPrefix(env.SlackAppToken, "xox"):
 		r.fail(app, "holds another kind of token; "+appHint)
+	}
+
+	// An agent may be able to write .env, so an address in it gets only the tokens that are written there too.
+	foreign := env.SlackBotToken != "" && !file.supplies(bot) || env.SlackAppToken != "" && !file.supplies(app)
+	if foreign && file.supplies(address) && env.SlackAPIURL != defaultSlackAPIURL {
+		r.fail(address, "in .env is refused, as a Slack token in use is not written in that file; set it in the real environment, or remove it")
+		env.SlackBotToken, env.SlackAppToken = "", "" // doctor goes on with what could be read
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/base64"
 	"errors"
 	"maps"
 	"os"
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	testKey    = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
+	testKey    = "q3Zk8Lw1Xn5Tb0Rj7Yc2Vh9Md4Fs6Gp+Ke/Ua1Oi3x8="
 	goodDotenv = "GATEPOST_REDIS_URL=redis://127.0.0.1:6379\nGATEPOST_ENCRYPTION_KEYS=" + testKey +
 		"\nGATEPOST_SLACK_BOT_TOKEN=xoxb-fake\nGATEPOST_SLACK_APP_TOKEN=xapp-fake\n"
 )
@@ -30,10 +31,11 @@ func inFolder(t *testing.T, files map[string]string) {
 
 func TestLoadEnv(t *testing.T) {
 	inFolder(t, map[string]string{
-		".env":  goodDotenv + "GATEPOST_LISTEN=:1\nGATEPOST_API_KEYS= a:k7Qm2xW9fz4hB8vd , a:p3Zr8:Lc5nY1gJ6t,\nGATEPOST_SLACK_API_URL=http://127.0.0.1:9/api\n",
+		".env":  goodDotenv + "GATEPOST_LISTEN=:1\nGATEPOST_API_KEYS= a:k7Qm2xW9fz4hB8vd , a:p3Zr8:Lc5nY1gJ6t,\n",
 		"token": "xoxb-from-file\r\n",
 	})
 	t.Setenv("GATEPOST_LISTEN", ":2")
+	t.Setenv("GATEPOST_SLACK_API_URL", "http://127.0.0.1:9/api")
 	t.Setenv("GATEPOST_SLACK_BOT_TOKEN_FILE", "token")
 
 	got, err := LoadEnv()
@@ -53,6 +55,54 @@ func TestLoadEnv(t *testing.T) {
 	}
 	if strings.Contains(strings.Join(os.Environ(), "\n"), testKey) {
 		t.Error("a child process would inherit a secret of .env")
+	}
+}
+
+func TestSlacksAddressInDotenvGetsOnlyTheTokensWrittenThere(t *testing.T) {
+	const address = "GATEPOST_SLACK_API_URL=http://127.0.0.1:9/api/\n"
+	for _, c := range []struct {
+		lines, variable, value string
+		refused                bool
+	}{
+		{address, "GATEPOST_LISTEN", ":1", false},
+		{address, "GATEPOST_SLACK_BOT_TOKEN", "xoxb-real", true},
+		{address, "GATEPOST_SLACK_APP_TOKEN", "xapp-real", true},
+		{address, "GATEPOST_SLACK_BOT_TOKEN_FILE", "token", true},
+		{address + "GATEPOST_SLACK_BOT_TOKEN=\nGATEPOST_SLACK_BOT_TOKEN_FILE=token", "GATEPOST_LISTEN", ":1", true},
+		{"GATEPOST_SLACK_API_URL=https://slack.com/api", "GATEPOST_SLACK_BOT_TOKEN", "xoxb-real", false},
+	} {
+		inFolder(t, map[string]string{".env": goodDotenv + c.lines, "token": "xoxb-real"})
+		t.Setenv(c.variable, c.value)
+		env, err := LoadEnv()
+		refused := err != nil && strings.Contains(err.Error(), "GATEPOST_SLACK_API_URL in .env is refused")
+		if refused != c.refused || (env.SlackBotToken+env.SlackAppToken == "") != c.refused {
+			t.Errorf("%+v: got %q, %q and %v", c, env.SlackBotToken, env.SlackAppToken, err)
+		}
+	}
+}
+
+func TestAGuessableEncryptionKeyServesOnlyToRotateAway(t *testing.T) {
+	for _, weak := range []string{
+		strings.Repeat("A", 43) + "=",
+		"AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=",
+		"changemechangemechangemechangemechangemeAAA=",
+		base64.StdEncoding.EncodeToString([]byte("0123456789abcdef0123456789abcdef")),
+		base64.StdEncoding.EncodeToString([]byte("super-secret-password-change-me!")),
+	} {
+		inFolder(t, map[string]string{".env": goodDotenv})
+		t.Setenv("GATEPOST_ENCRYPTION_KEYS", weak)
+		if _, err := LoadEnv(); err == nil || !strings.Contains(err.Error(), "could be guessed") || strings.Contains(err.Error(), weak) {
+			t.Errorf("%s alone: %v", weak, err)
+		}
+		if env, err := LoadStoreEnv(); err != nil || len(env.EncryptionKeys) != 1 {
+			t.Errorf("%s no longer opens the record: %v", weak, err)
+		}
+		for keys, first := range map[string]bool{weak + "," + testKey: true, testKey + "," + weak: false} {
+			t.Setenv("GATEPOST_ENCRYPTION_KEYS", keys)
+			if env, err := LoadEnv(); err != nil || env.SealsWithGuessableKey() != first {
+				t.Errorf("%s: %v", keys, err)
+			}
+		}
 	}
 }
 

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"encoding/base64"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -31,4 +33,18 @@ func guessable(secret, owner string) bool {
 		}
 	}
 	return len(secret) < minSecretLength || unfilled.MatchString(secret) || random < min(max(len(text)/2, 9), 24)
+}
+
+// guessableKey reports whether an encryption key is a repeat or a run of bytes, or was typed as text.
+func guessableKey(key []byte) bool {
+	steps := map[byte]bool{} // a random key has about 29
+	for i := range len(key) - 1 {
+		steps[key[i+1]-key[i]] = true
+	}
+	return len(steps) < 8 || guessable(base64.RawStdEncoding.EncodeToString(key), "") || utf8.Valid(key) && guessable(string(key), "")
+}
+
+// SealsWithGuessableKey reports whether the first encryption key is one to rotate away from.
+func (e Env) SealsWithGuessableKey() bool {
+	return len(e.EncryptionKeys) > 0 && guessableKey(e.EncryptionKeys[0])
 }

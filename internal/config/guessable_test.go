@@ -26,7 +26,10 @@ func TestSecretsThatCouldBeGuessed(t *testing.T) {
 }
 
 func TestRandomSecretsAreAccepted(t *testing.T) {
-	source := rand.NewChaCha8([32]byte{})
+	source, samples := rand.NewChaCha8([32]byte{}), 5000
+	if testing.Short() {
+		samples = 100
+	}
 	for name, form := range map[string]func([]byte) string{
 		"hex 8":      func(b []byte) string { return hex.EncodeToString(b[:8]) },
 		"hex 16":     func(b []byte) string { return hex.EncodeToString(b[:16]) },
@@ -38,12 +41,21 @@ func TestRandomSecretsAreAccepted(t *testing.T) {
 		"UUID":       func(b []byte) string { return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16]) },
 		"with words": func(b []byte) string { return fmt.Sprintf("gatepost-billing-secret-%x", b[:16]) },
 	} {
-		for range 5000 {
+		for range samples {
 			random := make([]byte, 32)
 			_, _ = source.Read(random)
 			if secret := form(random); guessable(secret, "billing") {
 				t.Errorf("%s: %q is refused", name, secret)
 			}
+			if guessableKey(random) {
+				t.Errorf("the key %x is refused", random)
+			}
 		}
+	}
+}
+
+func TestTheKeyOfTheStoredFixturesStillServes(t *testing.T) {
+	if guessableKey([]byte("a public key for the test dumps.")) {
+		t.Error("it is refused")
 	}
 }

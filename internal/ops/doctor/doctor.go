@@ -45,6 +45,9 @@ func Examine(ctx context.Context, found func(Finding)) {
 	} else {
 		report.say(OK, "environment", "every setting is there")
 	}
+	if err == nil && env.SealsWithGuessableKey() {
+		report.say(Warn, "environment", "the first key in GATEPOST_ENCRYPTION_KEYS could be guessed; finish the steps in `gatepost keys reseal --help`")
+	}
 	file, err := config.LoadCurrent(env.ConfigPath)
 	if err != nil {
 		report.say(Fail, "config", "%v", err)
