@@ -10,8 +10,10 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 )
@@ -76,11 +78,11 @@ func compile(environment func() (*cel.Env, error), expression string) (*Conditio
 		return nil, compileError(issues)
 	}
 	tree := parsed.NativeRep()
-	if err := spellDecimals(tree, expression); err != nil {
+	if err := keepDecimalsExact(tree, expression); err != nil {
 		return nil, err
 	}
 	c := &Condition{parts: map[int64]part{}}
-	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) { c.note(e, tree.SourceInfo()) }))
+	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) { c.recordPart(e, tree.SourceInfo()) }))
 	if c.text = c.parts[tree.Expr().ID()].text; c.text == "" {
 		c.text = expression
 	}
@@ -101,11 +103,12 @@ func compile(environment func() (*cel.Env, error), expression string) (*Conditio
 	return c, nil
 }
 
-func (c *Condition) note(e ast.Expr, info *ast.SourceInfo) {
+// recordPart records the variable that e reads, and its text for error messages.
+func (c *Condition) recordPart(e ast.Expr, info *ast.SourceInfo) {
 	if e.Kind() == ast.IdentKind {
 		c.reads = append(c.reads, e.AsIdent())
 	}
-	// The innards of a macro cannot be written out, and need not be.
+	// The expressions that a macro expands to have no text, and no message needs one.
 	if text, err := cel.ExprToString(e, info, cel.FormatWrapOnColumn(1<<20)); err == nil {
 		selects := e.Kind() == ast.SelectKind && !e.AsSelect().IsTestOnly() ||
 			e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.Index
@@ -156,4 +159,56 @@ func (c *Condition) holds(variables map[string]any) (bool, error) {
 		return false, fmt.Errorf("%s is missing", failed.text)
 	}
 	return false, fmt.Errorf("%s met a value of the wrong type or form", failed.text)
+}
+
+// costLimit bounds one evaluation, in CEL's units of about one step. A count,
+// unlike a deadline, gives every replica the same answer.
+const costLimit = 500_000
+
+// callCosts charges for the size of a call's operands. Left alone, CEL counts
+// one step for any function that it does not know.
+type callCosts struct{}
+
+func (callCosts) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *uint64 {
+	weigh := scalarWeight
+	switch function {
+	case overloads.Matches, overloads.Contains:
+		return nil // CEL charges for the product of the two sizes
+	case strictName(operators.Equals), strictName(operators.NotEquals), strictName(operators.In):
+		weigh = deepWeight
+	case strictName("argv"):
+		weigh = func(command ref.Val) uint64 { return 8 * scalarWeight(command) }
+	}
+	var cost uint64
+	for _, operand := range operands {
+		cost += weigh(operand)
+	}
+	return &cost
+}
+
+func scalarWeight(value ref.Val) uint64 {
+	switch value := value.(type) {
+	case types.String:
+		return 1 + uint64(len(value))/64
+	case types.Bytes:
+		return 1 + uint64(len(value))/64
+	case decimal:
+		return 1 + uint64(value.Num().BitLen()+value.Denom().BitLen())/32
+	default:
+		return 1
+	}
+}
+
+func deepWeight(value ref.Val) uint64 {
+	weight := scalarWeight(value)
+	if container, ok := value.(traits.Iterable); ok {
+		for items := container.Iterator(); items.HasNext() == types.True; {
+			item := items.Next()
+			weight += deepWeight(item)
+			if entries, ok := value.(traits.Mapper); ok {
+				weight += deepWeight(entries.Get(item))
+			}
+		}
+	}
+	return weight
 }

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 )
@@ -62,18 +64,6 @@ const (
 	TimeoutEscalate OnTimeout = "escalate"
 	TimeoutHold     OnTimeout = "hold"
 )
-
-// Stage is one round of approval.
-type Stage struct {
-	Approvers []Member `json:"approvers"`
-	Quorum    int      `json:"quorum"`
-}
-
-// Level is one step of escalation: who is added, and how long they have.
-type Level struct {
-	Approvers []Member      `json:"approvers"`
-	Timeout   time.Duration `json:"timeout"`
-}
 
 // Gate is a rule with its defaults applied and its groups expanded. Every gate
 // is complete, even one that allows or denies: it has a channel and at least
@@ -138,37 +128,104 @@ func (g Gate) MayEdit(name string) bool {
 	return g.Offers(Edit) && (len(g.Editable) == 0 || slices.Contains(g.Editable, name))
 }
 
-// Approvers lists who may vote in a stage once the request has escalated level
-// times. People added by escalation join every stage.
-func (g Gate) Approvers(stage, level int) []Member {
-	members := slices.Clone(g.Stages[min(stage, len(g.Stages)-1)].Approvers)
-	for _, reached := range g.Escalate[:min(level, len(g.Escalate))] {
-		for _, m := range reached.Approvers {
-			if !slices.Contains(members, m) {
-				members = append(members, m)
-			}
-		}
-	}
-	if g.Addressee != "" && !slices.Contains(members, g.Addressee) {
-		members = append(members, g.Addressee)
-	}
-	return members
-}
-
 // Rules lists the gates whose approvers must agree: this one, and then those of Also.
 func (g Gate) Rules() []Gate { return append([]Gate{g}, g.Also...) }
 
-// Everyone lists who may vote at any stage of the gate's own rule, after level escalations.
-func (g Gate) Everyone(level int) (members []Member) {
-	for stage := range g.Stages {
-		members = append(members, g.Approvers(stage, level)...)
-	}
-	return members
-}
-
-// Grantable reports whether one approver may allow the like for a while. A
-// grant never stands in for a quorum, nor for a condition in doubt.
+// Grantable reports whether one approver may allow similar calls for a while. A
+// grant never replaces a quorum, and never covers a condition in doubt.
 func (g Gate) Grantable() bool {
 	return g.GrantFor > 0 && g.Action == Ask && g.Risk != HighStakes && g.Doubt == "" &&
 		g.Offers(Approve) && len(g.Stages) == 1 && g.Stages[0].Quorum == 1
+}
+
+var (
+	actionRank = map[Action]int{Allow: 1, Review: 2, Ask: 3, Deny: 4}
+	riskRank   = map[Risk]int{ReadOnly: 1, SoftWrite: 2, Unclassified: 3, Irreversible: 3, HighStakes: 4}
+)
+
+// combine makes the gate for a call that meets, or might meet, all of candidates.
+// It is the strictest of them, or the first of equals, with the safeguards of the
+// others, and the approvers of those that have a condition: a catch-all adds nobody.
+func combine(candidates []Rule, doubt string) Gate {
+	gate := slices.MaxFunc(candidates, func(a, b Rule) int {
+		return cmp.Or(
+			cmp.Compare(actionRank[a.Gate.Action], actionRank[b.Gate.Action]),
+			cmp.Compare(riskRank[a.Gate.Risk], riskRank[b.Gate.Risk]),
+			cmp.Compare(a.Gate.votes(), b.Gate.votes()),
+		)
+	}).Gate
+	if gate.Action.RunsAtOnce() && doubt != "" {
+		gate.Action, gate.Undo = Ask, nil
+	}
+	gate.Doubt, gate.GrantFor, gate.Preconditions = doubt, 0, nil
+	for _, rule := range candidates {
+		other := rule.Gate
+		gate.Redact = set(slices.Concat(gate.Redact, other.Redact))
+		for _, check := range other.Preconditions {
+			if !slices.ContainsFunc(gate.Preconditions, check.equal) {
+				gate.Preconditions = append(gate.Preconditions, check)
+			}
+		}
+		if gate.Action != Ask || other.Action != Ask {
+			continue
+		}
+		gate.addSafeguards(other)
+		if rule.When != nil && !slices.ContainsFunc(gate.Rules(), other.samePeople) {
+			gate.Also, gate.TwoPeople = append(gate.Also, other), gate.TwoPeople || other.TwoPeople
+			if gate.Notify == NotifyNone {
+				gate.Notify = other.Notify
+			}
+		}
+	}
+	return gate
+}
+
+// addSafeguards tightens the gate wherever other is stricter.
+func (g *Gate) addSafeguards(other Gate) {
+	g.SelfApproval, g.Idempotent = g.SelfApproval && other.SelfApproval, g.Idempotent && other.Idempotent
+	g.RequireReason, g.Queued = g.RequireReason || other.RequireReason, g.Queued && other.Queued
+	g.ValidFor = min(g.ValidFor, other.ValidFor)
+
+	if len(g.Editable) == 0 {
+		g.Editable = other.Editable
+	}
+	limited := len(g.Editable) > 0
+	g.Editable = slices.DeleteFunc(slices.Clone(g.Editable), func(name string) bool { return !other.MayEdit(name) })
+	both := slices.DeleteFunc([]Decision{Approve, Edit, Reject, Respond}, func(d Decision) bool {
+		if d == Reject { // saying no is always safe
+			return !g.Offers(d) && !other.Offers(d)
+		}
+		return !g.Offers(d) || !other.Offers(d) || d == Edit && limited && len(g.Editable) == 0
+	})
+	if g.Decisions = both; len(both) == 0 {
+		g.Decisions = []Decision{Reject}
+	}
+}
+
+// check refuses an incomplete gate, which might let a call through or leave it with nobody to decide.
+func (g Gate) check() error {
+	switch {
+	case actionRank[g.Action] == 0:
+		return errors.New("its action is not allow, review, ask or deny")
+	case riskRank[g.Risk] == 0:
+		return errors.New("its risk is unknown")
+	case g.Action.RunsAtOnce() && (g.Risk == Irreversible || g.Risk == HighStakes):
+		return errors.New("an irreversible or high-stakes call cannot be allowed, nor reviewed afterwards")
+	case (g.Action == Review) != (g.Undo != nil):
+		return errors.New("the action review needs an Undo, and no other action has one")
+	case len(g.Stages) == 0 || slices.ContainsFunc(g.Stages, func(s Stage) bool { return len(s.Approvers) == 0 || s.Quorum < 1 }):
+		return errors.New("it needs a stage, and each stage needs approvers and a quorum")
+	case g.Channel == "" || len(g.Decisions) == 0:
+		return errors.New("it needs a channel and decisions")
+	case g.Timeout <= 0 || g.ValidFor <= 0 || g.Lease <= 0:
+		return errors.New("its Timeout, ValidFor and Lease must be positive")
+	}
+	problems := []error{CheckTitle(g.Title)}
+	for _, check := range g.Preconditions {
+		problems = append(problems, check.Check())
+	}
+	if g.Undo != nil {
+		problems = append(problems, g.Undo.Check("args", "result"))
+	}
+	return errors.Join(problems...)
 }

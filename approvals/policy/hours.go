@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
-	"sync"
 	"time"
 	_ "time/tzdata" // a minimal container has no zone files
 )
@@ -47,17 +47,7 @@ func (h *Hours) Add(t time.Time, d time.Duration) time.Time {
 	}
 }
 
-var zones sync.Map // name → *time.Location
-
 func (h *Hours) location() *time.Location {
-	if zone, ok := zones.Load(h.Zone); ok {
-		return zone.(*time.Location)
-	}
-	zone, err := time.LoadLocation(h.Zone)
-	if err != nil {
-		// The zone was checked when the policy loaded, and zone names are never withdrawn.
-		zone = time.UTC
-	}
-	zones.Store(h.Zone, zone)
-	return zone
+	zone, _ := time.LoadLocation(h.Zone) // the name was checked when the policy loaded
+	return cmp.Or(zone, time.UTC)
 }

@@ -14,9 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
-
-const defaultsName = "defaults"
 
 // Call is what a policy knows of a tool call. Args, Context and Annotations
 // are JSON objects; an absent one reads as empty.
@@ -34,9 +33,9 @@ type Call struct {
 // Policy is an ordered list of rules, and the gate for calls that meet none.
 // It is immutable, and safe for concurrent use.
 type Policy struct {
-	rules    []Rule
-	defaults Gate
-	hash     string
+	// rules end with the defaults, as a rule that matches every call.
+	rules []Rule
+	hash  string
 	// unattended are the agents that act for no person.
 	unattended []string
 }
@@ -44,8 +43,8 @@ type Policy struct {
 // New makes a policy of rules whose gates are complete and uniquely named. It
 // names the gate of the defaults "defaults". The unattended agents act for no person.
 func New(rules []Rule, defaults Gate, unattended ...string) (*Policy, error) {
-	defaults.Rule = defaultsName
-	p := &Policy{rules: slices.Clone(rules), defaults: defaults, unattended: set(unattended)}
+	defaults.Rule = "defaults"
+	p := &Policy{rules: append(slices.Clip(rules), Rule{Gate: defaults}), unattended: set(unattended)}
 
 	var problems []error
 	named := map[string]bool{}
@@ -62,18 +61,16 @@ func New(rules []Rule, defaults Gate, unattended ...string) (*Policy, error) {
 		return nil, errors.Join(problems...)
 	}
 
-	for i, rule := range p.rules {
-		if rule.Gate.GrantFor > 0 {
-			scope := sha256.Sum256(fmt.Appendf(nil, "%q", []any{set(rule.Tools), set(rule.Agents), set(rule.Servers), rule.When.String()}))
-			p.rules[i].Gate.Scope = hex.EncodeToString(scope[:8])
-		}
-	}
-
 	digest := sha256.New()
 	encoder := json.NewEncoder(digest)
-	for _, rule := range append(slices.Clip(p.rules), Rule{Gate: defaults}) {
-		meaning := []any{set(rule.Tools), set(rule.Agents), set(rule.Servers), rule.When.String(), rule.Gate, p.unattended}
-		if err := encoder.Encode(meaning); err != nil {
+	for i := range p.rules {
+		rule := &p.rules[i]
+		matches := []any{set(rule.Tools), set(rule.Agents), set(rule.Servers), rule.When.String()}
+		if rule.Gate.GrantFor > 0 && i < len(rules) {
+			scope := sha256.Sum256(fmt.Appendf(nil, "%q", matches))
+			rule.Gate.Scope = hex.EncodeToString(scope[:8])
+		}
+		if err := encoder.Encode(append(matches, rule.Gate, p.unattended)); err != nil {
 			return nil, fmt.Errorf("hash the policy: %w", err)
 		}
 	}
@@ -90,9 +87,9 @@ func (c Call) Requesters() []string {
 // Match returns the gate for a call.
 func (p *Policy) Match(call Call) Gate {
 	var candidates []Rule
-	doubt, as := "", call
-	for _, as.Requester = range call.Requesters() {
-		met, why := p.candidates(as)
+	doubt, tried := "", call
+	for _, tried.Requester = range call.Requesters() {
+		met, why := p.candidates(tried)
 		for _, rule := range met {
 			if !slices.ContainsFunc(candidates, func(known Rule) bool { return known.Gate.Rule == rule.Gate.Rule }) {
 				rule.Gate = p.ForRequester(rule.Gate, call)
@@ -107,8 +104,9 @@ func (p *Policy) Match(call Call) Gate {
 	return p.ForRequester(combine(candidates, doubt), call)
 }
 
-// candidates lists the first rule that the call certainly matches, after those
-// above it that it might match, or that a command in its script does.
+// candidates lists, in order, the rules down to the first that the call certainly
+// matches: those whose condition cannot be evaluated, those that a command inside
+// the call's own command matches, and that last one.
 func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
 	var variables map[string]any
 	for _, rule := range p.rules {
@@ -126,7 +124,7 @@ func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
 			return append(rules, rule), doubt
 		}
 		if err == nil && !rule.Gate.Action.RunsAtOnce() {
-			holds, err = variables[scriptsVariable].(*scripts).meet(rule.When, variables)
+			holds, err = variables[scriptsVariable].(*scripts).tryCondition(rule.When, variables)
 		}
 		if holds || err != nil {
 			rules = append(rules, rule)
@@ -135,11 +133,11 @@ func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
 			doubt = fmt.Sprintf("The condition of rule %q could not be evaluated: %s.", rule.Gate.Rule, err)
 		}
 	}
-	return append(rules, Rule{Gate: p.defaults}), doubt
+	return rules, doubt
 }
 
-// ForRequester makes a gate that forbids self-approval need two people, if the
-// call names no requester and its agent may have one.
+// ForRequester makes a gate that forbids self-approval need two people if the call
+// names no requester, since either might be that person. An unattended agent is exempt.
 func (p *Policy) ForRequester(gate Gate, call Call) Gate {
 	if gate.SelfApproval || gate.TwoPeople || call.Requester != "" || slices.Contains(p.unattended, call.Agent) {
 		return gate
@@ -165,6 +163,19 @@ func (p *Policy) Names(call Call) bool {
 	})
 }
 
+// RiskOf gives the risk of a server's tool, whatever the caller and the arguments.
+// It is ReadOnly only if the policy says so for all of them.
+func (p *Policy) RiskOf(server, tool string) Risk {
+	for _, rule := range p.rules {
+		switch risk := rule.Gate.Risk; {
+		case !anyMatch(rule.Tools, tool) || !anyMatch(rule.Servers, server):
+		case rule.When == nil && anyMatch(rule.Agents, "*"), risk != ReadOnly && risk != Unclassified:
+			return risk
+		}
+	}
+	return Unclassified
+}
+
 // Named returns the gate of the rule with that name, or of "defaults".
 func (p *Policy) Named(rule string) (Gate, bool) {
 	for i := range p.rules {
@@ -172,22 +183,19 @@ func (p *Policy) Named(rule string) (Gate, bool) {
 			return p.rules[i].Gate, true
 		}
 	}
-	if rule == defaultsName {
-		return p.defaults, true
-	}
 	return Gate{}, false
 }
 
 // Default returns the gate for a call that meets no rule.
-func (p *Policy) Default() Gate { return p.defaults }
+func (p *Policy) Default() Gate { return p.rules[len(p.rules)-1].Gate }
 
 // Gates returns the gate of every rule in order, and then that of the defaults.
 func (p *Policy) Gates() []Gate {
-	gates := make([]Gate, 0, len(p.rules)+1)
+	gates := make([]Gate, 0, len(p.rules))
 	for _, rule := range p.rules {
 		gates = append(gates, rule.Gate)
 	}
-	return append(gates, p.defaults)
+	return gates
 }
 
 // Hash is a hex SHA-256 of what the policy means. Comments, layout and the
@@ -196,3 +204,53 @@ func (p *Policy) Hash() string { return p.hash }
 
 // set returns names in order and without repeats.
 func set(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// Rule gives its Gate to the calls that it matches.
+type Rule struct {
+	// Tools, Agents and Servers hold patterns, in which * stands for any run of
+	// characters and all else for itself. An empty list matches every name.
+	Tools, Agents, Servers []string
+	When                   *Condition // nil: always
+	Gate                   Gate
+}
+
+// Covers reports whether r certainly matches every call that other matches.
+// It does not reason about conditions, beyond seeing that two are the same.
+func (r Rule) Covers(other Rule) bool {
+	return (r.When == nil || r.When.String() == other.When.String()) &&
+		covers(r.Tools, other.Tools) && covers(r.Agents, other.Agents) && covers(r.Servers, other.Servers)
+}
+
+func (r Rule) selects(call Call) bool {
+	return anyMatch(r.Tools, call.Tool) && anyMatch(r.Agents, call.Agent) && anyMatch(r.Servers, call.Server)
+}
+
+// covers reports whether the wide patterns match every name that the narrow ones do.
+// It treats the narrow patterns as names: a * in one is matched only by a * in a wide one.
+func covers(wide, narrow []string) bool {
+	if len(narrow) == 0 {
+		return anyMatch(wide, "*")
+	}
+	return !slices.ContainsFunc(narrow, func(pattern string) bool { return !anyMatch(wide, pattern) })
+}
+
+func anyMatch(patterns []string, name string) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, name) })
+}
+
+// match is not path.Match, whose star stops at a slash.
+func match(pattern, name string) bool {
+	prefix, pattern, starred := strings.Cut(pattern, "*")
+	if !starred {
+		return name == prefix
+	}
+	name, found := strings.CutPrefix(name, prefix)
+	for found {
+		var part string
+		if part, pattern, starred = strings.Cut(pattern, "*"); !starred {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, found = strings.Cut(name, part)
+	}
+	return false
+}

@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
+	"cel.dev/cel-go/cel"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -45,7 +49,7 @@ func (t Template) Check(roots ...string) error {
 // value's type and bytes; one within a text takes a text, a number or a boolean.
 // An error names the placeholder, and never a value.
 func (t Template) Fill(args, result json.RawMessage) (json.RawMessage, error) {
-	roots := map[string]json.RawMessage{"args": args, "result": unwrap(result)}
+	roots := map[string]json.RawMessage{"args": args, "result": embeddedJSON(result)}
 	return replaceStrings(t.Args, func(text string) (json.RawMessage, error) {
 		if text != "" && placeholder.FindString(text) == text {
 			return lookUp(roots, text)
@@ -87,7 +91,7 @@ func stepsOf(placeholder string) []string {
 	return strings.Split(strings.TrimSpace(strings.Trim(placeholder, "{}")), ".")
 }
 
-// lookUp is as wary as a condition is of a key that has a twin in another letter case.
+// lookUp finds a placeholder's value. Like a condition, it refuses a key that is also spelled in another letter case.
 func lookUp(roots map[string]json.RawMessage, found string) (json.RawMessage, error) {
 	steps := stepsOf(found)
 	value := roots[steps[0]]
@@ -95,7 +99,7 @@ func lookUp(roots map[string]json.RawMessage, found string) (json.RawMessage, er
 		var members map[string]json.RawMessage
 		_ = json.Unmarshal(value, &members) // anything but an object has no keys
 		for key := range members {
-			if key != step && fold(key) == fold(step) {
+			if key != step && foldCase(key) == foldCase(step) {
 				return nil, fmt.Errorf("%s meets a key that is spelled in another letter case", found)
 			}
 		}
@@ -107,8 +111,8 @@ func lookUp(roots map[string]json.RawMessage, found string) (json.RawMessage, er
 	return value, nil
 }
 
-// unwrap gives the object or list that a result holds as text, as those of MCP tools do.
-func unwrap(result json.RawMessage) json.RawMessage {
+// embeddedJSON gives the object or list that a result holds as text, as those of MCP tools do.
+func embeddedJSON(result json.RawMessage) json.RawMessage {
 	var text string
 	if json.Unmarshal(result, &text) != nil {
 		return result
@@ -148,4 +152,103 @@ func replaceStrings(value json.RawMessage, replace func(string) (json.RawMessage
 			return nil, errors.New("its args are not valid JSON") // the cause may quote a value
 		}
 	}
+}
+
+// Precondition is a read-only call, and what must be true of its result just
+// before a gated call runs.
+type Precondition struct {
+	Template
+	// Condition is CEL over result and all that a rule's condition can read.
+	Condition string `json:"condition"`
+}
+
+var resultEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(cel.Variable("result", cel.DynType))
+})
+
+// Check reports what is wrong with the precondition.
+func (p Precondition) Check() error {
+	if _, err := compile(resultEnvironment, p.Condition); err != nil {
+		return err
+	}
+	return p.Template.Check("args")
+}
+
+// Holds evaluates the condition for a call, given the text with which the
+// read-only tool answered. An error quotes nothing of either.
+func (p Precondition) Holds(call Call, answer string) (bool, error) {
+	condition, err := compile(resultEnvironment, p.Condition)
+	if err != nil {
+		return false, err
+	}
+	variables := variablesOf(call)
+	variables["result"] = decode(jsontext.NewDecoder(bytes.NewReader(embeddedJSON(quote(answer))))) // both give valid JSON
+	return condition.holds(variables)
+}
+
+func (p Precondition) equal(other Precondition) bool {
+	return p.Server == other.Server && p.Tool == other.Tool && p.Condition == other.Condition &&
+		bytes.Equal(p.Args, other.Args)
+}
+
+var (
+	placeholder     = regexp.MustCompile(`\{\{([^{}]*)\}\}`)
+	placeholderPath = regexp.MustCompile(`^[\pL\pN_$@-]+(\.[\pL\pN_$@-]+)*$`)
+)
+
+// CheckTitle reports what is wrong with a template for [Gate.Title].
+func CheckTitle(title string) error {
+	for _, found := range placeholder.FindAllString(title, -1) {
+		if !placeholderPath.MatchString(pathOf(found)) {
+			return fmt.Errorf("%s does not name an argument; write it like {{args.order.id}} or {{args.items.0}}", found)
+		}
+	}
+	if rest := placeholder.ReplaceAllString(title, ""); strings.Contains(rest, "{{") || strings.Contains(rest, "}}") {
+		return errors.New("a placeholder's braces do not pair up; write it like {{args.order.id}}")
+	}
+	return nil
+}
+
+// Headline fills in the gate's title from args, which the caller has already
+// masked. Text appears without quotes, any other value as its JSON, and an
+// absent one as "(missing)". The result is plain text, and partly the agent's.
+func (g Gate) Headline(args json.RawMessage) string {
+	return placeholder.ReplaceAllStringFunc(g.Title, func(found string) string {
+		value := args
+		for step := range strings.SplitSeq(pathOf(found), ".") {
+			value = child(value, step)
+		}
+		var text string
+		if bytes.HasPrefix(value, []byte(`"`)) && json.Unmarshal(value, &text) == nil {
+			return text
+		}
+		var compact bytes.Buffer
+		if json.Compact(&compact, value) != nil {
+			return "(missing)"
+		}
+		return compact.String()
+	})
+}
+
+// pathOf gives the argument that a title's placeholder names, with or without "args." before it.
+func pathOf(placeholder string) string {
+	path := strings.TrimSpace(strings.Trim(placeholder, "{}"))
+	return strings.TrimPrefix(strings.TrimPrefix(path, "."), "args.")
+}
+
+// child returns a member of an object or an item of a list, or nil.
+func child(value json.RawMessage, step string) json.RawMessage {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(value, &members) == nil {
+		return members[step]
+	}
+	var items []json.RawMessage
+	if i, err := strconv.Atoi(step); err == nil && json.Unmarshal(value, &items) == nil && i >= 0 && i < len(items) {
+		return items[i]
+	}
+	return nil
 }

@@ -1,15 +1,100 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 )
+
+// strictPrefix marks our replacement for a standard function. No author can type it.
+const strictPrefix = "@strict:"
+
+var decimalLiteral = regexp.MustCompile(`^(-?)\s*(\d*\.?\d+(?:[eE][+-]?\d+)?)`)
+
+// keepDecimalsExact keeps decimal literals exact. The parser has rounded each to a float,
+// so it becomes an identifier that holds its source text, which makeStrict then parses.
+func keepDecimalsExact(tree *ast.AST, source string) error {
+	var failure error
+	characters, factory := []rune(source), ast.NewExprFactory()
+	spelled := map[int64]string{}
+	visitor := ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.LiteralKind {
+			return
+		}
+		rounded, ok := e.AsLiteral().(types.Double)
+		if !ok {
+			return
+		}
+		if span, ok := tree.SourceInfo().GetOffsetRange(e.ID()); ok && int(span.Start) < len(characters) {
+			if found := decimalLiteral.FindStringSubmatch(string(characters[span.Start:])); found != nil {
+				spelled[e.ID()] = found[2]
+				if rounded < 0 {
+					spelled[e.ID()] = "-" + found[2]
+				}
+			}
+		}
+		if again, err := strconv.ParseFloat(spelled[e.ID()], 64); err != nil || again != float64(rounded) {
+			failure = errors.New("a decimal cannot be read exactly; write it plainly, like 1000.50")
+			return
+		}
+		e.SetKindCase(factory.NewIdent(e.ID(), spelled[e.ID()]))
+	})
+	ast.PostOrderVisit(tree.Expr(), visitor)
+	for _, macro := range tree.SourceInfo().MacroCalls() {
+		ast.PostOrderVisit(macro, visitor)
+	}
+	return failure
+}
+
+// makeStrict points comparisons and arithmetic at strictFunctions, since CEL
+// does not let an environment redefine its operators.
+func makeStrict(tree *ast.AST) (err error) {
+	factory, lastID := ast.NewExprFactory(), ast.MaxID(tree)
+	newID := func() int64 { lastID++; return lastID }
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		useBothNames(e, factory, newID)
+		switch call := e.AsCall(); {
+		case e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterVar() == "requester":
+			err = errors.New("a loop's variable hides requester; give it another name")
+		case e.Kind() == ast.IdentKind && decimalLiteral.MatchString(e.AsIdent()):
+			digits := factory.NewLiteral(newID(), types.String(e.AsIdent()))
+			e.SetKindCase(factory.NewCall(e.ID(), strictName(overloads.TypeConvertDouble), digits))
+		case call.FunctionName() == "argv" && !call.IsMemberFunction():
+			operands := append(slices.Clip(call.Args()), factory.NewIdent(newID(), scriptsVariable))
+			e.SetKindCase(factory.NewCall(e.ID(), strictName("argv"), operands...))
+		case e.Kind() == ast.CallKind && needsStrict(call):
+			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), call.Args()...))
+		}
+	}))
+	return err
+}
+
+func needsStrict(call ast.CallExpr) bool {
+	switch name := call.FunctionName(); name {
+	case operators.Equals, operators.NotEquals:
+		// Anything may be compared with a literal null.
+		return !slices.ContainsFunc(call.Args(), func(e ast.Expr) bool {
+			return e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue
+		})
+	case operators.In, operators.Negate, overloads.TypeConvertDouble:
+		return !call.IsMemberFunction()
+	default:
+		return orderings[name] != nil || arithmetic[name] != nil
+	}
+}
+
+func strictName(function string) string { return strictPrefix + strings.Trim(function, "@") }
 
 var orderings = map[string]func(sign int) bool{
 	operators.Less:          func(sign int) bool { return sign < 0 },
@@ -85,7 +170,7 @@ func equal(a, b ref.Val) ref.Val {
 	case traits.Lister:
 		return equalLists(a, b.(traits.Lister))
 	case traits.Mapper:
-		return both(subset(a, b.(traits.Mapper)), sameKeys(b.(traits.Mapper), a))
+		return equalObjects(a, b.(traits.Mapper))
 	default:
 		return a.Equal(b)
 	}
@@ -110,25 +195,18 @@ func equalLists(a, b traits.Lister) ref.Val {
 	return result
 }
 
-// subset reports whether b holds each entry of a.
-func subset(a, b traits.Mapper) ref.Val {
+// equalObjects looks keys up both ways, so that a key in another letter case is an error on either side.
+func equalObjects(a, b traits.Mapper) ref.Val {
 	var result ref.Val = types.True
 	for keys := a.Iterator(); keys.HasNext() == types.True; {
-		key := keys.Next()
+		key, same := keys.Next(), ref.Val(types.False)
 		if other, found := b.Find(key); found {
-			result = both(result, equal(a.Get(key), other))
-		} else {
-			result = both(result, types.False)
+			same = equal(a.Get(key), other)
 		}
+		result = both(result, same)
 	}
-	return result
-}
-
-// sameKeys reports whether b holds each key of a.
-func sameKeys(a, b traits.Mapper) ref.Val {
-	var result ref.Val = types.True
-	for keys := a.Iterator(); keys.HasNext() == types.True; {
-		result = both(result, b.Contains(keys.Next()))
+	for keys := b.Iterator(); keys.HasNext() == types.True; {
+		result = both(result, a.Contains(keys.Next()))
 	}
 	return result
 }
@@ -141,6 +219,7 @@ func both(a, b ref.Val) ref.Val {
 	return a
 }
 
+// within is CEL's in.
 func within(needle, haystack ref.Val) ref.Val {
 	if object, ok := haystack.(traits.Mapper); ok {
 		if _, isText := needle.(types.String); isText {
