@@ -3,11 +3,22 @@ package doctor
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/deploy"
+	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -95,4 +106,152 @@ func examineServers(ctx context.Context, file *config.File, report reporter) {
 			report.say(OK, "server", "%s offers %d tools", name, len(conn.Tools))
 		}
 	}
+}
+
+func examineSlack(ctx context.Context, env config.Env, file *config.File, report reporter) {
+	api := slack.New(env.SlackBotToken, slack.OptionAPIURL(env.SlackAPIURL), slack.OptionAppLevelToken(env.SlackAppToken),
+		slack.OptionHTTPClient(&http.Client{Timeout: 15 * time.Second}), slack.OptionRetry(3))
+	auth, err := api.AuthTestContext(ctx)
+	if err != nil {
+		report.say(Fail, "slack", "%s", slackerr.Advice(err, ""))
+		return
+	}
+	report.say(OK, "slack", "signed in to %s as %s", auth.Team, auth.User)
+	examineScopes(auth.Header.Get("X-OAuth-Scopes"), report)
+
+	if env.SlackAppToken == "" {
+		report.say(OK, "clicks", "over HTTP: the app's request URLs must reach /slack/interactions, /slack/events and /slack/commands")
+	} else if _, _, err := api.StartSocketModeContext(ctx); err != nil {
+		report.say(Fail, "clicks", "Socket Mode does not open (%v). Under Basic Information, make an app-level token with the scope "+
+			"connections:write, and set GATEPOST_SLACK_APP_TOKEN to it.", err)
+	} else {
+		report.say(OK, "clicks", "Socket Mode opens")
+	}
+	if file != nil {
+		examineChannels(ctx, api, file, report)
+		examinePeople(ctx, api, env, file, report)
+	}
+}
+
+func examineScopes(granted string, report reporter) {
+	var manifest struct {
+		OAuth struct {
+			Scopes struct{ Bot []string }
+		} `json:"oauth_config"`
+	}
+	if err := json.Unmarshal([]byte(deploy.SlackManifest), &manifest); err != nil {
+		panic(err) // the manifest is part of this program
+	}
+	has := strings.Split(strings.ReplaceAll(granted, " ", ""), ",")
+	missing := slices.DeleteFunc(manifest.OAuth.Scopes.Bot, func(scope string) bool { return slices.Contains(has, scope) })
+	switch {
+	case granted == "":
+		report.say(Warn, "scopes", "Slack did not list the token's scopes; compare them with deploy/slack-manifest.json")
+	case len(missing) > 0:
+		report.say(Fail, "scopes", "the app lacks %s. Add that under OAuth & Permissions, and reinstall the app.", strings.Join(missing, ", "))
+	default:
+		report.say(OK, "scopes", "the app has all that it needs")
+	}
+}
+
+func examineChannels(ctx context.Context, api *slack.Client, file *config.File, report reporter) {
+	for _, name := range slices.Sorted(slices.Values(file.Channels())) {
+		channel, err := findChannel(ctx, api, name)
+		switch {
+		case err != nil:
+		case channel.IsArchived:
+			err = slack.SlackErrorResponse{Err: "is_archived"}
+		case !channel.IsMember:
+			err = slack.SlackErrorResponse{Err: "not_in_channel"}
+		}
+		switch {
+		case err != nil:
+			report.say(Fail, "channel", "%s", slackerr.Advice(err, name))
+		case channel.IsExtShared:
+			report.say(Warn, "channel", "#%s is shared with another organisation, whose people can read the cards", channel.Name)
+		default:
+			report.say(OK, "channel", "the app is in #%s (%s)", channel.Name, channel.ID)
+		}
+	}
+}
+
+func findChannel(ctx context.Context, api *slack.Client, idOrName string) (*slack.Channel, error) {
+	name, byName := strings.CutPrefix(idOrName, "#")
+	if !byName {
+		return api.GetConversationInfoContext(ctx, &slack.GetConversationInfoInput{ChannelID: idOrName})
+	}
+	query := &slack.GetConversationsParameters{Types: []string{"public_channel", "private_channel"}, Limit: 1000}
+	for {
+		channels, cursor, err := api.GetConversationsContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(channels, func(c slack.Channel) bool { return c.Name == name }); i >= 0 {
+			return &channels[i], nil
+		}
+		if query.Cursor = cursor; cursor == "" {
+			return nil, slack.SlackErrorResponse{Err: "channel_not_found"}
+		}
+	}
+}
+
+// examinePeople looks up everyone whom the config names, through the directory that decides on clicks.
+func examinePeople(ctx context.Context, api *slack.Client, env config.Env, file *config.File, report reporter) {
+	directory := bot.NewSlack(bot.Credentials{APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken})
+	for _, member := range everyone(file) {
+		level, words, err := examineMember(ctx, api, directory, member)
+		switch code := slackerr.Code(err); {
+		case code == "users_not_found" || code == "user_not_found" || code == "no_such_subteam":
+			report.say(Fail, "approver", "Slack does not know %s. Correct it in the config; a profile's menu has \"Copy member ID\".", member)
+		case err != nil:
+			report.say(Fail, "approver", "%s cannot be looked up. %s", member, slackerr.Advice(err, ""))
+		default:
+			report.say(level, "approver", "%s %s", member, words)
+		}
+	}
+	if len(file.Admins) == 0 {
+		report.say(Warn, "admins", "nobody can use /gatepost freeze; list someone under admins")
+	}
+}
+
+func examineMember(ctx context.Context, api *slack.Client, directory approvals.Directory, member policy.Member) (Level, string, error) {
+	if member.IsUserGroup() {
+		members, err := api.GetUserGroupMembersContext(ctx, string(member))
+		if len(members) == 0 {
+			return Fail, "is an empty user group. Add someone to it in Slack.", err
+		}
+		return OK, fmt.Sprintf("is a user group of %d", len(members)), err
+	}
+	var user *slack.User
+	var err error
+	if member.IsEmail() {
+		user, err = api.GetUserByEmailContext(ctx, string(member))
+	} else {
+		user, err = api.GetUserInfoContext(ctx, string(member))
+	}
+	if err != nil {
+		return Fail, "", err
+	}
+	switch person, err := directory.Person(ctx, user.ID); {
+	case person.Standing == approvals.Member:
+		return OK, "is " + person.Name, err
+	case member.IsEmail():
+		return Fail, fmt.Sprintf("is %s (%s), whom an email does not admit. To admit them, write %s instead.", person.Name, person.Standing, user.ID), err
+	default:
+		return Warn, fmt.Sprintf("is %s (%s), and may decide because the config names them by id", person.Name, person.Standing), err
+	}
+}
+
+func everyone(file *config.File) []policy.Member {
+	members := slices.Clone(file.Admins)
+	for _, gate := range file.Policy.Gates() {
+		for stage := range gate.Stages {
+			members = append(members, gate.Approvers(stage, len(gate.Escalate))...)
+		}
+	}
+	for _, agent := range file.Agents {
+		members = append(members, agent.Users...)
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
 }

@@ -30,12 +30,12 @@ func Settings(gate policy.Gate) []Setting {
 		settings = append(settings, Setting{"checkpoint", "queued"})
 	}
 	if gate.Action == policy.Ask || gate.Action == policy.Review {
-		settings = append(settings, asking(gate)...)
+		settings = append(settings, askSettings(gate)...)
 	}
 	return slices.DeleteFunc(settings, func(s Setting) bool { return s.Value == "" })
 }
 
-func asking(gate policy.Gate) []Setting {
+func askSettings(gate policy.Gate) []Setting {
 	var grant, twoPeople string
 	if gate.TwoPeople {
 		twoPeople = "no requester is named, so two different people must approve"

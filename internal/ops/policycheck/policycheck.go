@@ -1,15 +1,20 @@
 // Package policycheck describes a valid config to its author: which rule each
-// known tool meets, and which rules rest on a caller's word.
+// known tool meets, and which rules depend on what a caller asserts.
 package policycheck
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
 // Tool is a tool, and the rules that a call of it may meet.
@@ -115,7 +120,7 @@ func Asserted(name string, file *config.File) []string {
 	return warnings
 }
 
-// LoneApprovers warns of each rule that a call without a requester cannot meet.
+// LoneApprovers warns of each rule with one approver, where a call without a requester needs two.
 func LoneApprovers(file *config.File) (warnings []string) {
 	for _, rule := range append(slices.Clip(file.Rules), config.Rule{Rule: policy.Rule{Gate: file.Policy.Default()}}) {
 		gate := rule.Gate
@@ -131,4 +136,24 @@ func LoneApprovers(file *config.File) (warnings []string) {
 
 func onlyHosted(file *config.File, agents []string) bool {
 	return len(agents) > 0 && !slices.ContainsFunc(agents, func(name string) bool { return file.Agents[name].Model == nil })
+}
+
+// Offered asks each server for the names of its tools. It calls none of them.
+func Offered(ctx context.Context, servers map[string]config.Server) (map[string][]string, error) {
+	pool := tools.NewPool(func() map[string]config.Server { return servers }, slog.New(slog.DiscardHandler))
+	defer pool.Close()
+
+	offered := map[string][]string{}
+	var failures []error
+	for _, server := range slices.Sorted(maps.Keys(servers)) {
+		conn, err := pool.Connect(ctx, server)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("list tools: %w", err))
+			continue
+		}
+		for _, tool := range conn.Tools {
+			offered[server] = append(offered[server], tool.Name)
+		}
+	}
+	return offered, errors.Join(failures...)
 }

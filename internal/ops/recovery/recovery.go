@@ -6,17 +6,22 @@ package recovery
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// workers hides the round trips to Redis, and leaves it room for the service.
+// workers is enough to overlap the round trips to Redis, and too few to slow the service.
 const workers = 8
 
 // ErrEmpty keeps a pass over the wrong Redis from reporting success.
@@ -57,4 +62,142 @@ func visitAll(ctx context.Context, ids []string, meter *progress.Meter, visit fu
 	}
 	slices.SortFunc(unreadable, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return unreadable, err
+}
+
+// maxPasses allows one pass to do the work, one for the last writes under the old key, and one to check.
+const maxPasses = 3
+
+// ErrOtherSealer means that the rotation has not reached every replica.
+var ErrOtherSealer = errors.New("give every replica the same first key in GATEPOST_ENCRYPTION_KEYS, restart it, and run this again")
+
+// Resealed is what Reseal did.
+type Resealed struct {
+	// Records counts all that were checked, and Changed those that another key had sealed.
+	Records, Changed int
+	Unreadable       []error
+}
+
+// Reseal seals every record with the store's first key, while the service runs.
+// It succeeds only after a whole pass has found nothing left to do, and Redis's
+// replicas hold the result. start begins a meter for each pass.
+func Reseal(ctx context.Context, db *store.Store, start func(label string) *progress.Meter) (done Resealed, err error) {
+	if err = db.Durably(ctx, func() error { return done.passes(ctx, db, start) }); err == nil {
+		err = db.Durably(ctx, func() error { return done.finish(ctx, db) })
+	}
+	return done, err
+}
+
+// passes goes over the records until it finds none to change.
+func (done *Resealed) passes(ctx context.Context, db *store.Store, start func(label string) *progress.Meter) error {
+	for pass := range maxPasses {
+		label := "Checking"
+		if pass == 0 {
+			label = "Resealing"
+		}
+		if err := checkPeers(ctx, db); err != nil {
+			return err
+		}
+		changed, err := done.pass(ctx, db, start(label))
+		if done.Changed += changed; err != nil || changed == 0 {
+			return err
+		}
+	}
+	return fmt.Errorf("something still writes with another key: %w", ErrOtherSealer)
+}
+
+func (done *Resealed) pass(ctx context.Context, db *store.Store, meter *progress.Meter) (int, error) {
+	defer meter.Stop()
+	ids, err := records(ctx, db)
+	if err != nil {
+		return 0, err
+	}
+	done.Records = len(ids)
+	meter.Expect(len(ids))
+	var changed atomic.Int64
+	done.Unreadable, err = visitAll(ctx, ids, meter, func(ctx context.Context, id string) error {
+		stale, err := db.Reseal(ctx, id)
+		if stale {
+			changed.Add(1)
+		}
+		return err
+	})
+	return int(changed.Load()), err
+}
+
+// finish reseals the root. It comes last so that, until all else is done, a
+// replica without the old key refuses to start.
+func (done *Resealed) finish(ctx context.Context, db *store.Store) error {
+	if err := checkPeers(ctx, db); err != nil {
+		return err
+	}
+	stale, err := db.Reseal(ctx, store.RootID())
+	if done.Records++; stale {
+		done.Changed++
+	}
+	return err
+}
+
+// checkPeers refuses while a process seals with another key. It would undo the
+// work, and may lack the key that opens the result.
+func checkPeers(ctx context.Context, db *store.Store) error {
+	peers, err := db.Peers(ctx)
+	delete(peers, db.SealingKey())
+	if err != nil || len(peers) == 0 {
+		return err
+	}
+	return fmt.Errorf("this command seals with the key %s, but a running process seals with %s: %w",
+		db.SealingKey(), strings.Join(slices.Sorted(maps.Keys(peers)), " or "), ErrOtherSealer)
+}
+
+// Restored is what Restore changed.
+type Restored struct {
+	// Unknown and Cancelled count requests, Revoked grants, and Paused runs.
+	Unknown, Cancelled, Revoked, Paused int
+	// Peers counts the other processes that had the store open, and so may have run something.
+	Peers      int
+	Unreadable []error
+}
+
+// Restore makes a store that was loaded from a backup safe to serve.
+func Restore(ctx context.Context, db *store.Store, gate *approvals.Service, host *agent.Host, meter *progress.Meter) (done Restored, err error) {
+	err = db.Durably(ctx, func() error { return done.pass(ctx, db, gate, host, meter) })
+	return done, err
+}
+
+func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals.Service, host *agent.Host, meter *progress.Meter) error {
+	ids, err := records(ctx, db)
+	if errors.Is(err, ErrEmpty) {
+		err = fmt.Errorf("%w, and that Redis loaded the backup: with appendonly yes it ignores dump.rdb", err)
+	}
+	if err != nil {
+		return err
+	}
+	// The freeze comes first, so that a restore that is cut short has still stopped every claim.
+	if err := gate.FreezeForRestore(ctx); err != nil {
+		return err
+	}
+	// The count is only a warning, so a Redis that withholds PUBSUB must not stop a restore.
+	peers, _ := db.Peers(ctx)
+	for _, n := range peers {
+		done.Peers += n
+	}
+
+	meter.Expect(len(ids))
+	var mu sync.Mutex
+	outcomes := map[string]int{}
+	done.Unreadable, err = visitAll(ctx, ids, meter, func(ctx context.Context, id string) error {
+		outcome, err := gate.Restore(ctx, id)
+		if err != nil {
+			return err
+		}
+		paused, err := host.Restore(ctx, id)
+		mu.Lock()
+		defer mu.Unlock()
+		if outcomes[outcome]++; paused {
+			done.Paused++
+		}
+		return err
+	})
+	done.Unknown, done.Cancelled, done.Revoked = outcomes[string(approvals.Unknown)], outcomes[string(approvals.Cancelled)], outcomes["revoked"]
+	return err
 }
