@@ -1,31 +1,77 @@
 package config
 
 import (
+	"encoding/base64"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 const (
-	defaultServerTimeout = 5 * time.Minute
-	defaultMaxSteps      = 25
-	defaultMaxTime       = 10 * time.Minute
+	defaultMaxSteps     = 25
+	defaultMaxTime      = 10 * time.Minute
+	defaultMaxRevisions = 3
+	// defaultMaxTokens leaves room for thinking, and can still be generated within
+	// the ten minutes that Anthropic gives a request that is not streamed.
+	defaultMaxTokens  = 16_000
+	minThinkingBudget = 1024
+	// Standard Webhooks asks for keys of at least this size.
+	minWebhookKeyBytes = 24
+
+	nameHint          = "use up to 64 letters, digits, dots, dashes and underscores"
+	webhookSecretHint = "make one with `echo whsec_$(openssl rand -base64 32)`"
 )
 
 var (
-	serverKeys = []string{"command", "env", "url", "endpoints", "functions", "headers", "timeout"}
-	agentKeys  = append([]string{"model", "instructions", "servers", "users", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
+	agentKeys = append([]string{"model", "instructions", "servers", "users", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
 	// plainName is the form of an agent's or a server's name.
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	// settingName is the form of a variable's or a header's name.
-	settingName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 )
 
-const nameHint = "use up to 64 letters, digits, dots, dashes and underscores"
+// Agent is a caller that the config knows. One with a Model is hosted.
+type Agent struct {
+	Model        *Model
+	Instructions string
+	Servers      []string
+	// Users may talk to a hosted agent in Slack.
+	Users []policy.Member
+	// MaxSteps bounds the model calls that follow one message from a person.
+	MaxSteps int
+	// MaxTime bounds the working time that follows one message from a person.
+	// Time spent waiting for a decision does not count.
+	MaxTime time.Duration
+	// Webhook is nil for an agent that has none.
+	Webhook *Webhook
+	// Unattended says that the agent acts for no person, so no approver can be its requester.
+	Unattended bool
+	Conduct
+}
 
+// unattended names the agents that act for no person.
+func (f *File) unattended() []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(f.Agents)), func(name string) bool { return !f.Agents[name].Unattended })
+}
+
+// Model is the endpoint that drives a hosted agent.
+type Model struct {
+	Provider string
+	Name     string
+	BaseURL  string
+	APIKey   string
+	// MaxTokens bounds one turn. Zero leaves that to the provider.
+	MaxTokens int
+	// Thinking is empty, adaptive, disabled, or enabled with a ThinkingBudget.
+	Thinking       string
+	ThinkingBudget int
+}
+
+// named reads a mapping whose keys are names of agents, servers or tools.
 func (v value) named() []value {
 	entries := v.mapping().entries
 	for _, entry := range entries {
@@ -34,81 +80,6 @@ func (v value) named() []value {
 		}
 	}
 	return entries
-}
-
-func readServers(v value) map[string]Server {
-	servers := map[string]Server{}
-	for _, entry := range v.named() {
-		m := entry.fields(serverKeys)
-		kinds := slices.DeleteFunc([]string{"command", "url", "endpoints", "functions"}, func(key string) bool { return !m.has(key) })
-		switch local := m.has("command"); {
-		case m.absent():
-		case len(kinds) != 1:
-			entry.fail("a server needs exactly one of `command`, `url`, `endpoints` and `functions`")
-		case (local || m.has("functions")) && m.has("headers"):
-			m.get("headers").fail("only for a server with a url or endpoints; pass settings to a command in `env`")
-		case !local && m.has("env"):
-			m.get("env").fail("only for a server with a command; pass credentials to a url in `headers`")
-		}
-		servers[entry.key] = Server{
-			Command:   m.get("command").command(),
-			Env:       m.section("env").settings(),
-			URL:       m.get("url").httpURL(""),
-			Endpoints: readEndpoints(m.get("endpoints")),
-			Functions: readFunctions(m.get("functions")),
-			Headers:   m.section("headers").settings(),
-			Timeout:   m.get("timeout").duration(defaultServerTimeout),
-		}
-	}
-	return servers
-}
-
-func (v value) command() []string {
-	var words []string
-	for _, item := range v.filled("name the program and its arguments") {
-		words = append(words, item.secret())
-	}
-	switch {
-	case len(words) == 0:
-	case v.node.Content == nil && strings.ContainsAny(v.node.Value, " \t"):
-		v.fail("no shell splits this; write the program and its arguments as a list, like [npx, -y, some-server]")
-	case words[0] == "" && v.list()[0].node.ShortTag() == "!!str":
-		v.fail("the program's name is blank; fill it in")
-	}
-	return words
-}
-
-func (v value) settings() map[string]string {
-	if v.absent() {
-		return nil
-	}
-	settings := map[string]string{}
-	for _, entry := range v.mapping().entries {
-		if !settingName.MatchString(entry.key) {
-			entry.key = v.key // the key may have run on into a secret
-			entry.fail("write each entry as `NAME: value`, with a space after the colon")
-			continue
-		}
-		settings[entry.key] = entry.secret()
-	}
-	return settings
-}
-
-func (v value) httpURL(fallback string) string {
-	if v.absent() {
-		return fallback
-	}
-	before := len(v.parser.problems)
-	text := strings.TrimSpace(v.secret())
-	if unresolved := v.parser.offline && strings.Contains(text, "${"); !unresolved && len(v.parser.problems) == before && !isHTTP(text) {
-		v.fail("not a web address; it starts with https:// or http://, and a host")
-	}
-	return text
-}
-
-func isHTTP(text string) bool {
-	address, err := url.Parse(text)
-	return err == nil && address.Hostname() != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 func readAgents(v value, servers map[string]Server) map[string]Agent {
@@ -146,4 +117,190 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 		checkSubagents(name, subagents[name], agents)
 	}
 	return agents
+}
+
+var (
+	modelKeys = []string{"provider", "name", "base_url", "api_key", "max_tokens", "thinking"}
+	// providerDefaults has an entry for each provider.
+	providerDefaults = map[string]Model{
+		"openai":    {BaseURL: "https://api.openai.com/v1"},
+		"anthropic": {BaseURL: "https://api.anthropic.com", MaxTokens: defaultMaxTokens},
+	}
+)
+
+func readModel(v value) *Model {
+	if v.absent() {
+		return nil
+	}
+	m := v.fields(modelKeys)
+	provider := choose(m.get("provider"), "openai", "openai", "anthropic")
+	name := m.need("name", "say which model to use")
+	model := &Model{
+		Provider:  provider,
+		Name:      strings.TrimSpace(name.secret()),
+		BaseURL:   m.get("base_url").httpURL(providerDefaults[provider].BaseURL),
+		APIKey:    strings.TrimSpace(m.get("api_key").secret()),
+		MaxTokens: m.get("max_tokens").count(providerDefaults[provider].MaxTokens),
+	}
+	if model.Name == "" && !name.absent() && name.node.ShortTag() == "!!str" {
+		name.fail("is blank; say which model to use")
+	}
+	model.readThinking(m.get("thinking"))
+	return model
+}
+
+func (m *Model) readThinking(v value) {
+	switch text, ok := v.text(); {
+	case !ok:
+	case m.Provider != "anthropic":
+		v.fail("only for the provider anthropic; set that, or remove this")
+	case text[0] < '0' || text[0] > '9':
+		m.Thinking = choose(v, "", "adaptive", "disabled")
+	default:
+		m.Thinking, m.ThinkingBudget = "enabled", v.count(minThinkingBudget)
+		if m.ThinkingBudget < minThinkingBudget || m.ThinkingBudget >= m.MaxTokens {
+			v.fail("a budget is at least %d tokens, and less than max_tokens (%d)", minThinkingBudget, m.MaxTokens)
+		}
+	}
+}
+
+var webhookKeys = []string{"url", "secret"}
+
+// Webhook is where an agent hears of its requests' decisions.
+type Webhook struct {
+	URL string
+	// Key signs each delivery.
+	Key []byte
+}
+
+func readWebhook(v value) *Webhook {
+	if v.absent() {
+		return nil
+	}
+	m := v.fields(webhookKeys)
+	return &Webhook{
+		URL: m.need("url", "say where decisions are posted").httpURL(""),
+		Key: m.need("secret", webhookSecretHint).webhookKey(),
+	}
+}
+
+// webhookKey accepts only what the Standard Webhooks libraries do, so that the receiver derives the same key.
+func (v value) webhookKey() []byte {
+	text, ok := v.resolvedSecret()
+	if !ok {
+		return nil
+	}
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, "whsec_"))
+	if err != nil || len(key) < minWebhookKeyBytes {
+		v.fail("not %d or more bytes in base64; %s", minWebhookKeyBytes, webhookSecretHint)
+	}
+	return key
+}
+
+var (
+	// conductKeys are the keys of an agent that Conduct holds.
+	conductKeys  = []string{"human_tools", "plan_first", "review_output", "max_revisions", "turn_taking", "subagents", "schedules"}
+	scheduleKeys = []string{"cron", "zone", "input", "channel"}
+	humanTools   = []string{"ask_human", "request_task", "propose_plan"}
+)
+
+// Conduct is how a hosted agent works with people and with other agents.
+type Conduct struct {
+	// HumanTools are the reserved tools that the model is offered.
+	HumanTools []string
+	// PlanFirst holds back gated calls until a plan is approved.
+	PlanFirst bool
+	// ReviewOutput holds the final answer for approval. It may be sent back MaxRevisions times.
+	ReviewOutput bool
+	MaxRevisions int
+	// TurnTaking pauses a run after each step.
+	TurnTaking bool
+	// Subagents are the hosted agents that the model is offered as tools.
+	Subagents []string
+	Schedules []Schedule
+}
+
+// Schedule starts a run whenever it comes due.
+type Schedule struct {
+	cron.Schedule // already in its time zone
+	// Spec is the schedule and its zone as they were written.
+	Spec    string
+	Input   string
+	Channel string // optional
+}
+
+func readConduct(m mapping) Conduct {
+	conduct := Conduct{
+		PlanFirst:    m.get("plan_first").boolean(false),
+		ReviewOutput: m.get("review_output").boolean(false),
+		MaxRevisions: m.get("max_revisions").count(defaultMaxRevisions),
+		TurnTaking:   m.get("turn_taking").boolean(false),
+	}
+	if m.has("max_revisions") && !conduct.ReviewOutput {
+		m.get("max_revisions").warn("only an agent whose output is reviewed uses this; add `review_output: true`, or remove it")
+	}
+	for _, item := range m.get("human_tools").list() {
+		conduct.HumanTools = distinct(append(conduct.HumanTools, choose(item, "", humanTools...)))
+	}
+	if conduct.PlanFirst {
+		conduct.HumanTools = distinct(append(conduct.HumanTools, "propose_plan"))
+	}
+	for _, item := range m.get("subagents").list() {
+		if name, ok := item.text(); ok {
+			conduct.Subagents = distinct(append(conduct.Subagents, name))
+		}
+	}
+	for _, item := range m.get("schedules").list() {
+		conduct.Schedules = append(conduct.Schedules, readSchedule(item))
+	}
+	return conduct
+}
+
+func readSchedule(v value) Schedule {
+	m := v.fields(scheduleKeys)
+	spec, zone := m.need("cron", `say when to start a run, like "0 9 * * mon-fri"`), m.get("zone").zone()
+	schedule := Schedule{Schedule: spec.schedule(zone), Channel: m.get("channel").channel("")}
+	if schedule.Schedule != nil {
+		text, _ := spec.text()
+		schedule.Spec = zone.String() + " " + text
+	}
+	input := m.need("input", "say what the agent is to do")
+	if text, ok := input.verbatim(); ok && strings.TrimSpace(text) == "" {
+		input.fail("is blank; say what the agent is to do")
+	} else {
+		schedule.Input = text
+	}
+	return schedule
+}
+
+// checkSubagents refuses an agent's sub-agents that are not hosted, or that lead back to it.
+func checkSubagents(name string, subagents value, agents map[string]Agent) {
+	for _, sub := range agents[name].Subagents {
+		agent, known := agents[sub]
+		switch circle := pathTo(name, sub, agents, map[string]bool{}); {
+		case !known:
+			subagents.fail("there is no agent %q under `agents`; %s", sub, suggest(sub, slices.Sorted(maps.Keys(agents))))
+		case agent.Model == nil:
+			subagents.fail("the agent %q is not hosted; give it a `model`", sub)
+		case circle != nil:
+			subagents.fail("these agents call each other in a circle: %s → %s; take one out of its list", name, strings.Join(circle, " → "))
+		}
+	}
+}
+
+// pathTo returns the agents from one to its goal through their sub-agents, or nil.
+func pathTo(goal, from string, agents map[string]Agent, seen map[string]bool) []string {
+	if from == goal {
+		return []string{goal}
+	}
+	if seen[from] {
+		return nil
+	}
+	seen[from] = true
+	for _, sub := range agents[from].Subagents {
+		if rest := pathTo(goal, sub, agents, seen); rest != nil {
+			return append([]string{from}, rest...)
+		}
+	}
+	return nil
 }

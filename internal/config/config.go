@@ -2,9 +2,13 @@
 package config
 
 import (
-	"maps"
-	"slices"
-	"time"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 
 	"github.com/robfig/cron/v3"
 
@@ -51,94 +55,165 @@ type Digest struct {
 // Channels lists where cards, the digest and the summary are posted: each once, that of the defaults first.
 func (f *File) Channels() []string {
 	channels := []string{f.Policy.Default().Channel}
-	add := func(channel string) {
-		if !slices.Contains(channels, channel) {
-			channels = append(channels, channel)
-		}
-	}
 	for _, gate := range f.Policy.Gates() {
-		add(gate.Channel)
+		channels = append(channels, gate.Channel)
 	}
 	for _, post := range []*Digest{f.Digest, f.Report} {
 		if post != nil {
-			add(post.Channel)
+			channels = append(channels, post.Channel)
 		}
 	}
-	return channels
+	return distinct(channels)
 }
 
-// Server is a source of tools: an MCP server, as a Command with its Env or as a
-// URL; or Endpoints; or Functions. Headers go to the URL or the Endpoints.
-type Server struct {
-	Command   []string
-	Env       map[string]string
-	URL       string
-	Endpoints []Endpoint
-	Functions []*Function
-	Headers   map[string]string
-	// Timeout bounds one tool call.
-	Timeout time.Duration
+const defaultPendingPerAgent = 10_000
+
+var (
+	fileKeys  = []string{"groups", "defaults", "rules", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
+	limitKeys = []string{"pending_per_agent"}
+)
+
+// Load reads the config file at path. See Parse.
+func Load(path string, lookup func(string) (string, bool)) (*File, error) {
+	return (&parser{name: path, lookup: lookup}).load()
 }
 
-// Agent is a caller that the config knows. One with a Model is hosted.
-type Agent struct {
-	Model        *Model
-	Instructions string
-	Servers      []string
-	// Users may talk to a hosted agent in Slack.
-	Users []policy.Member
-	// MaxSteps bounds the model calls that follow one message from a person.
-	MaxSteps int
-	// MaxTime bounds the working time that follows one message from a person.
-	// Time spent waiting for a decision does not count.
-	MaxTime time.Duration
-	// Webhook is nil for an agent that has none.
-	Webhook *Webhook
-	// Unattended says that the agent acts for no person, so no approver can be its requester.
-	Unattended bool
-	Conduct
+// LoadCurrent is Load with the variables as they are now. If .env cannot be
+// read, which LoadEnv reports, the file's own problems still show.
+func LoadCurrent(path string) (*File, error) {
+	lookup, err := Environment()
+	if err == nil {
+		return Load(path, lookup)
+	}
+	if _, problems := Inspect(path, os.LookupEnv); problems != nil {
+		return nil, problems
+	}
+	return nil, err
 }
 
-// unattended names the agents that act for no person.
-func (f *File) unattended() []string {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(f.Agents)), func(name string) bool { return !f.Agents[name].Unattended })
+// Inspect is Load for commands that only look at the policy: a variable that a
+// server or a model needs may be unset, and then stays as it was written.
+func Inspect(path string, lookup func(string) (string, bool)) (*File, error) {
+	return (&parser{name: path, lookup: lookup, inspecting: true}).load()
 }
 
-// Model is the endpoint that drives a hosted agent.
-type Model struct {
-	Provider string
-	Name     string
-	BaseURL  string
-	APIKey   string
-	// MaxTokens bounds one turn. Zero leaves that to the provider.
-	MaxTokens int
-	// Thinking is empty, adaptive, disabled, or enabled with a ThinkingBudget.
-	Thinking       string
-	ThinkingBudget int
+// Parse reads a config, filling in each ${VARIABLE} from lookup, which may be
+// nil. What is wrong with it comes back as Problems, under name.
+func Parse(name string, data []byte, lookup func(string) (string, bool)) (*File, error) {
+	return (&parser{name: name, lookup: lookup}).parse(data)
 }
 
-// Env is the service's environment.
-type Env struct {
-	ConfigPath string
-	Listen     string
+// parser reads on after a problem, so that one run reports them all.
+type parser struct {
+	name   string
+	lookup func(string) (string, bool)
+	// inspecting lets a secret variable be unset.
+	inspecting bool
+	given      *Source // what another process loaded, or nil
 
-	RedisURL    string
-	RedisMode   string
-	RedisPrefix string
-	// EncryptionKeys are 32 bytes each. The first one seals.
-	EncryptionKeys [][]byte
-	APIKeys        []APIKey
-	// MetricsToken, if set, is what a scrape of /metrics must bear.
-	MetricsToken string
-
-	SlackBotToken      string
-	SlackSigningSecret string
-	SlackAppToken      string
-	SlackAPIURL        string // ends in a slash
+	source   Source
+	lines    []string
+	groups   map[string][]policy.Member
+	ownCalls []ownCall
+	problems Problems
+	warnings Problems
 }
 
-// APIKey is one credential of an agent.
-type APIKey struct {
-	Agent  string
-	Secret string
+func (p *parser) load() (*File, error) {
+	data, err := os.ReadFile(p.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; write one with `gatepost init`, or point GATEPOST_CONFIG at yours", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return p.parse(data)
+}
+
+func (p *parser) parse(data []byte) (*File, error) {
+	p.source = Source{Text: data, Variables: map[string]string{}, Secrets: map[string]bool{}}
+	root := p.document(data)
+	if len(p.problems) > 0 {
+		return nil, p.problems
+	}
+	top := root.fields(fileKeys)
+	if len(top.entries) == 0 && len(p.problems) > 0 {
+		return nil, p.problems.sorted()
+	}
+	digest := sha256.Sum256(data)
+	file := &File{Hash: hex.EncodeToString(digest[:])}
+
+	p.readGroups(top.section("groups"))
+	defaults := readDefaults(top.need("defaults", "add it, with a channel and approvers"))
+	file.Rules = readRules(top.section("rules"), defaults)
+	file.Servers = readServers(top.section("servers"))
+	file.Agents = readAgents(top.section("agents"), file.Servers)
+	file.Admins = top.section("admins").members()
+	file.Limits.PendingPerAgent = top.section("limits").fields(limitKeys).get("pending_per_agent").count(defaultPendingPerAgent)
+	file.Retention = readRetention(top.section("retention"))
+	file.Digest = readDigest(top.section("digest"), defaults.Channel)
+	file.Report = readDigest(top.section("report"), defaults.Channel)
+	if len(p.problems) > 0 {
+		return nil, p.problems.sorted()
+	}
+
+	file.Source = p.source
+	rules := make([]policy.Rule, len(file.Rules))
+	for i, rule := range file.Rules {
+		rules[i] = rule.Rule
+	}
+	var err error
+	if file.Policy, err = policy.New(rules, defaults, file.unattended()...); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.name, err)
+	}
+	if p.checkOwnCalls(file); len(p.problems) > 0 {
+		return nil, p.problems.sorted()
+	}
+	for _, warning := range p.warnings.sorted() {
+		file.Warnings = append(file.Warnings, warning.String())
+	}
+	return file, nil
+}
+
+// Source is all that another replica needs to arrive at the same rules and people.
+type Source struct {
+	Text []byte `json:"text"`
+	// Variables holds the value of each ${VARIABLE} outside the settings of servers, models and webhooks.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Secrets names the variables that were set within those. Each replica has its own values for them.
+	Secrets map[string]bool `json:"secrets,omitempty"`
+}
+
+// ID is the same for two sources that give the same rules and people.
+func (s Source) ID() string {
+	data, _ := json.Marshal(Source{Text: s.Text, Variables: s.Variables}) // it holds only text
+	digest := sha256.Sum256(data)
+	return hex.EncodeToString(digest[:])
+}
+
+// Parse reads a config that another process loaded. Only its secrets come from lookup.
+func (s Source) Parse(lookup func(string) (string, bool)) (*File, error) {
+	return (&parser{name: "the config in force", lookup: lookup, given: &s}).parse(s.Text)
+}
+
+// Inspect is Parse where a secret may be unset, and then stays as it was written.
+func (s Source) Inspect(lookup func(string) (string, bool)) (*File, error) {
+	return (&parser{name: "the config in force", lookup: lookup, given: &s, inspecting: true}).parse(s.Text)
+}
+
+// variable returns a variable's value, or "" if it has none, and notes it in the file's source.
+func (p *parser) variable(name string, secret bool) (setting string, err error) {
+	if p.given != nil && !secret {
+		setting = p.given.Variables[name]
+	} else {
+		setting, err = readSecret(p.lookup, name)
+	}
+	switch {
+	case setting != "" && secret:
+		p.source.Secrets[name] = true
+	case setting != "":
+		p.source.Variables[name] = setting
+	case err == nil && secret && p.given != nil && p.given.Secrets[name]:
+		err = fmt.Errorf("${%s} is set where the config was loaded, but not here; set it, and restart this replica", name) // an error, so that no fallback is used
+	}
+	return setting, err
 }

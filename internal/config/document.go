@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -9,10 +11,63 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/agext/levenshtein"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// Problem is one thing to put right. Its message says how, and holds no secret.
+type Problem struct {
+	File    string `json:"file,omitempty"` // empty for the environment
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	if p.File == "" {
+		return p.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
+}
+
+// Problems is everything that is wrong with a config or an environment.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, problem := range ps {
+		lines[i] = problem.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (ps Problems) sorted() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return slices.Compact(ps)
+}
+
+// suggest names the choice that word was probably meant to be, or else all of them.
+func suggest(word string, choices []string) string {
+	if choice := closest(word, choices); choice != "" {
+		return fmt.Sprintf("did you mean %q?", choice)
+	}
+	if len(choices) == 0 {
+		return "none is defined"
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}
+
+// closest returns the choice that is a few typing mistakes away from word, or "".
+func closest(word string, choices []string) string {
+	best, least := "", min(len(word)/4+2, 4)
+	for _, choice := range choices {
+		if d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(choice), nil); d < least {
+			best, least = choice, d
+		}
+	}
+	return best
+}
 
 // textLines splits a file that is in UTF-8, or in UTF-16 with a byte order mark.
 func textLines(name string, data []byte) ([]string, Problems) {

@@ -3,10 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -25,9 +27,9 @@ func Environment() (func(string) (string, bool), error) {
 	return dotenv.beneath(os.Getenv), nil
 }
 
-// Secret returns the variable name or, failing that, the content of the file
+// readSecret returns the variable name or, failing that, the content of the file
 // that name_FILE points to. It is empty where neither is set.
-func Secret(lookup func(string) (string, bool), name string) (string, error) {
+func readSecret(lookup func(string) (string, bool), name string) (string, error) {
 	if lookup == nil {
 		return "", nil
 	}
@@ -55,7 +57,7 @@ func Secret(lookup func(string) (string, bool), name string) (string, error) {
 
 type dotenv map[string]string
 
-// beneath lets either form of a variable in the real environment hide both in .env.
+// beneath returns a lookup that tries getenv first. Either NAME or NAME_FILE there hides both in .env.
 func (d dotenv) beneath(getenv func(string) string) func(string) (string, bool) {
 	return func(name string) (string, bool) {
 		base := strings.TrimSuffix(name, fileSuffix)
@@ -89,7 +91,7 @@ var (
 	comment     = regexp.MustCompile(`[\s\pZ]#.*`)
 	quotedValue = regexp.MustCompile(`(?s)^("(?:[^"\\]|\\.)*"|'[^']*')[ \t]*(?:#[^\n]*)?(?:\n|$)`)
 	escapes     = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\$`, `$`, `\\`, `\`)
-	ours        = regexp.MustCompile(`(?i)^[^#=]*GATEPOST_`)
+	ourVariable = regexp.MustCompile(`(?i)^[^#=]*GATEPOST_`)
 )
 
 // parseDotenv is not godotenv, which expands a $ in a password to nothing and
@@ -102,7 +104,7 @@ func parseDotenv(data []byte) (dotenv, Problems) {
 		name, setting, extra, err := dotenvEntry(lines[i:])
 		if err == nil {
 			variables[name] = setting
-		} else if ours.MatchString(lines[i]) {
+		} else if ourVariable.MatchString(lines[i]) {
 			problems = append(problems, Problem{dotenvName, i + 1, err.Error()})
 		}
 		i += extra
@@ -117,7 +119,7 @@ func dotenvEntry(lines []string) (name, setting string, extra int, err error) {
 		return "", "", 0, errors.New("this line is not a setting; write NAME=value")
 	}
 	name, setting = found[1], strings.TrimSpace(comment.ReplaceAllString(found[2], ""))
-	if ours.MatchString(name) && name != strings.ToUpper(name) {
+	if ourVariable.MatchString(name) && name != strings.ToUpper(name) {
 		return "", "", 0, fmt.Errorf("%s: write the name in capitals", name)
 	}
 	if strings.HasPrefix(setting, `"`) || strings.HasPrefix(setting, `'`) {
@@ -139,4 +141,60 @@ func dotenvEntry(lines []string) (name, setting string, extra int, err error) {
 		err = fmt.Errorf("%s: holds typographic quotes; use straight ones, or none", name)
 	}
 	return name, setting, extra, err
+}
+
+// defaultURL is where a client finds the service if it is given no address.
+const defaultURL = "http://127.0.0.1:8080"
+
+// Client is the environment of a command that calls the service as an agent.
+type Client struct {
+	URL       string
+	APIKey    string
+	Requester string
+}
+
+// LoadClientWithDotenv is LoadClient over the real environment and .env. An agent
+// may be able to write that file, so it gives the address and the requester only
+// for a key that is written in it. What is ignored is explained on stderr.
+func LoadClientWithDotenv(stderr io.Writer) (Client, error) {
+	file, problems := readDotenv()
+	if problems != nil {
+		return Client{}, problems
+	}
+	lookup := file.beneath(os.Getenv)
+	if file.supplies("GATEPOST_API_KEY") {
+		return LoadClient(lookup)
+	}
+	const ignored = "in .env is ignored, as the key in use is not written in that file; set it in the real environment"
+	if file.supplies("GATEPOST_REQUESTER") {
+		fmt.Fprintln(stderr, "gatepost: GATEPOST_REQUESTER", ignored)
+	}
+	namesOtherService := file["GATEPOST_URL"] != "" && file["GATEPOST_URL"] != defaultURL
+	delete(file, "GATEPOST_URL")
+	delete(file, "GATEPOST_REQUESTER")
+	client, err := LoadClient(lookup)
+	if err == nil && client.URL == "" && namesOtherService {
+		// The key may be for another service, so it does not go to the default address either.
+		return Client{}, Problems{{Message: "GATEPOST_URL " + ignored}}
+	}
+	return client, err
+}
+
+// LoadClient reads a client's settings. Only the API key is required.
+func LoadClient(lookup func(string) (string, bool)) (Client, error) {
+	r := envReader{lookup: lookup}
+	client := Client{URL: r.plain("GATEPOST_URL", ""), APIKey: r.secret("GATEPOST_API_KEY"), Requester: r.plain("GATEPOST_REQUESTER", "")}
+	if client.APIKey == "" {
+		r.fail("GATEPOST_API_KEY", "is not set; give the agent's secret, from the service's GATEPOST_API_KEYS")
+	}
+	if strings.ContainsFunc(client.APIKey, unicode.IsControl) {
+		r.fail("GATEPOST_API_KEY", "has a control character; give one secret, on one line")
+	}
+	if client.URL != "" && (!isHTTP(client.URL) || strings.ContainsAny(client.URL, "?#@")) {
+		r.fail("GATEPOST_URL", "is not a web address; give one like https://gatepost.example.com, with no password or query")
+	}
+	if r.problems != nil {
+		return Client{}, r.problems
+	}
+	return client, nil
 }

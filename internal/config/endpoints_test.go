@@ -9,7 +9,7 @@ import (
 func TestAnEndpointWithoutASchemaTakesOnlyItsPath(t *testing.T) {
 	text := []byte(minimal + `servers: {a: {endpoints: {t: {url: "${SHOP}/orders/{id}?key=${KEY}"}}}}`)
 	for want, p := range map[string]*parser{
-		"${SHOP}/orders/{id}?key=${KEY}": {offline: true},
+		"${SHOP}/orders/{id}?key=${KEY}": {inspecting: true},
 		"https://shop.example/orders/{id}?key=k": {lookup: func(name string) (string, bool) {
 			value, ok := map[string]string{"SHOP": "https://shop.example", "KEY": "k"}[name]
 			return value, ok

@@ -2,11 +2,14 @@ package config
 
 import (
 	"cmp"
-	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"maps"
 	"net"
 	"net/url"
+	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,9 +23,33 @@ const (
 	DefaultPath = "gatepost.yaml"
 
 	defaultSlackAPIURL = "https://slack.com/api/"
-	encryptionKeyBytes = 32
-	noRandomKey        = "holds only keys that could be guessed"
 )
+
+// Env is the service's environment.
+type Env struct {
+	ConfigPath string
+	Listen     string
+
+	RedisURL    string
+	RedisMode   string
+	RedisPrefix string
+	// EncryptionKeys are 32 bytes each. The first one seals.
+	EncryptionKeys [][]byte
+	APIKeys        []APIKey
+	// MetricsToken, if set, is what a scrape of /metrics must bear.
+	MetricsToken string
+
+	SlackBotToken      string
+	SlackSigningSecret string
+	SlackAppToken      string
+	SlackAPIURL        string // ends in a slash
+}
+
+// APIKey is one credential of an agent.
+type APIKey struct {
+	Agent  string
+	Secret string
+}
 
 // variables is the real environment as envconfig reads it. All are plain text
 // and none is required: envconfig stops at its first error, and quotes the value.
@@ -95,12 +122,57 @@ func LoadEnv() (Env, error) {
 	return env, nil
 }
 
+// LoadStoreEnv is LoadEnv for a command that works on the store alone, so that
+// an auditor needs no Slack credentials or API keys, and a guessable key still opens what it sealed.
+func LoadStoreEnv() (Env, error) {
+	env, err := LoadEnv()
+	problems, ok := errors.AsType[Problems](err)
+	if !ok {
+		return env, err
+	}
+	serviceOnly := []string{"GATEPOST_SLACK_", "GATEPOST_API_KEYS", "GATEPOST_METRICS_", "GATEPOST_ENCRYPTION_KEYS " + noRandomKey}
+	problems = slices.DeleteFunc(problems, func(p Problem) bool {
+		return slices.ContainsFunc(serviceOnly, func(start string) bool { return strings.HasPrefix(p.Message, start) })
+	})
+	if len(problems) == 0 {
+		return env, nil
+	}
+	return env, problems
+}
+
+// LoadKeys reads the secrets that callers present, as .env and their files have them now.
+func LoadKeys() (keys []APIKey, metricsToken string, err error) {
+	lookup, err := Environment()
+	if err != nil {
+		return nil, "", err
+	}
+	r := envReader{lookup: lookup}
+	if keys, metricsToken = r.apiKeys("GATEPOST_API_KEYS"), r.metricsToken("GATEPOST_METRICS_TOKEN"); r.problems != nil {
+		return nil, "", r.problems
+	}
+	return keys, metricsToken, nil
+}
+
+// Logger returns the logger that GATEPOST_LOG_FORMAT and GATEPOST_LOG_LEVEL
+// describe. A setting that is wrong has its default here; LoadEnv reports it.
+func Logger(w io.Writer) *slog.Logger {
+	dotenv, _ := readDotenv()
+	r := envReader{lookup: dotenv.beneath(os.Getenv)}
+	format, level := r.logging()
+	options := &slog.HandlerOptions{Level: level}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// envReader reads variables, and collects what is wrong with them.
 type envReader struct {
 	lookup   func(string) (string, bool)
 	problems Problems
 }
 
-// fail keeps to one problem a variable: an unreadable file is not also "not set".
+// fail records a variable's first problem only, so an unreadable file is not also "not set".
 func (r *envReader) fail(name, message string) {
 	if !slices.ContainsFunc(r.problems, func(p Problem) bool { return strings.HasPrefix(p.Message, name) }) {
 		r.problems = append(r.problems, Problem{Message: name + " " + message})
@@ -129,7 +201,7 @@ func (r *envReader) secret(name string) string {
 	if r.plain(name, "") != "" && r.plain(name+fileSuffix, "") != "" {
 		r.fail(name, "and "+name+fileSuffix+" are both set; keep one")
 	}
-	secret, err := Secret(r.lookup, name)
+	secret, err := readSecret(r.lookup, name)
 	if err != nil {
 		r.problems = append(r.problems, Problem{Message: err.Error()})
 	}
@@ -169,25 +241,17 @@ func (r *envReader) redisURL(name string) string {
 	return text
 }
 
-func (r *envReader) encryptionKeys(name string) [][]byte {
-	const hint = "make one with `openssl rand -base64 32`"
-	entries := r.secrets(name)
-	if entries == nil {
-		r.fail(name, "is not set; "+hint)
+func (r *envReader) logging() (format string, level slog.Level) {
+	_ = level.UnmarshalText([]byte(r.choice("GATEPOST_LOG_LEVEL", "info", "debug", "warn", "error"))) // it knows all four
+	return r.choice("GATEPOST_LOG_FORMAT", "text", "json"), level
+}
+
+// choice reads one of a few words, of which the first is the default.
+func (r *envReader) choice(name string, words ...string) string {
+	word := strings.ToLower(r.plain(name, words[0]))
+	if !slices.Contains(words, word) {
+		r.fail(name, "is not known; "+suggest(word, words))
+		return words[0]
 	}
-	var keys [][]byte
-	for i, entry := range entries {
-		key, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(entry, "=")))
-		if err != nil || len(key) != encryptionKeyBytes {
-			r.fail(name, fmt.Sprintf("entry %d is not 32 bytes in base64; separate keys with commas, and %s", i+1, hint))
-			return nil
-		}
-		keys = append(keys, key)
-	}
-	// A guessable key may stand beside a random one, since a rotation starts with OLD,NEW.
-	if !slices.ContainsFunc(keys, func(key []byte) bool { return !guessableKey(key) }) {
-		r.fail(name, noRandomKey+"; "+hint+". If nothing is stored yet, replace the old key. "+
-			"Otherwise add the new one after it, and follow `gatepost keys reseal --help`")
-	}
-	return keys
+	return word
 }

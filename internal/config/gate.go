@@ -11,7 +11,9 @@ import (
 )
 
 var (
-	gateKeys = []string{
+	stageKeys = []string{"approvers", "quorum"}
+	levelKeys = []string{"approvers", "timeout"}
+	gateKeys  = []string{
 		"risk", "action", "approvers", "quorum", "then", "self_approval", "decisions", "editable", "require_reason",
 		"channel", "title", "redact", "notify", "working_hours", "timeout", "on_timeout", "escalate", "remind",
 		"valid_for", "lease", "grant_for", "idempotent", "checkpoint",
@@ -41,9 +43,9 @@ func readDefaults(v value) policy.Gate {
 	return gate
 }
 
-// readGate lays the keys of m over base. What describes a tool (its risk, its
-// action, whether it is idempotent) is never inherited, and nor is a leniency
-// that the gate's own risk or quorum rules out.
+// readGate starts from base and applies the keys of m. What describes a tool (its risk,
+// its action, whether it is idempotent) is never inherited. Nor are self_approval and
+// grant_for, where the gate's own risk or quorum rules them out.
 func readGate(m mapping, base policy.Gate) policy.Gate {
 	gate := base
 	gate.Risk = choose(m.get("risk"), policy.Unclassified, policy.ReadOnly, policy.SoftWrite, policy.Irreversible, policy.HighStakes)
@@ -78,10 +80,10 @@ func readAction(m mapping, risk policy.Risk) policy.Action {
 		return policy.Allow
 	}
 	action := choose(v, policy.Ask, policy.Ask, policy.Allow, policy.Deny, policy.Review)
-	switch grave := risk == policy.Irreversible || risk == policy.HighStakes; {
-	case grave && action == policy.Allow:
+	switch dangerous := risk == policy.Irreversible || risk == policy.HighStakes; {
+	case dangerous && action == policy.Allow:
 		v.fail("a call whose risk is %s cannot be allowed; use action: ask", risk)
-	case grave && action == policy.Review:
+	case dangerous && action == policy.Review:
 		v.fail("a call whose risk is %s cannot be reviewed afterwards; use action: ask", risk)
 	}
 	return action
@@ -100,7 +102,7 @@ func readDecisions(m mapping, gate *policy.Gate) {
 		}
 	}
 	if v := m.get("editable"); !v.absent() {
-		v.filled("to forbid edits, leave edit out of `decisions`")
+		v.nonEmptyList("to forbid edits, leave edit out of `decisions`")
 		if gate.Editable = v.argumentNames(); !gate.Offers(policy.Edit) {
 			v.fail("has no effect without edit in `decisions`; add that, or remove this")
 		}
@@ -169,4 +171,90 @@ func (v value) title(fallback string) string {
 		v.fail("%s", err)
 	}
 	return oneLine(title)
+}
+
+func readStages(m mapping, base []policy.Stage) []policy.Stage {
+	before := len(m.parser.problems)
+	stages := slices.Clone(base)
+	if m.has("approvers") {
+		stages[0].Approvers = m.get("approvers").approvers()
+	}
+	stages[0].Quorum = m.get("quorum").count(stages[0].Quorum)
+	if m.has("then") {
+		stages = stages[:1]
+		for _, item := range m.get("then").list() {
+			stage := item.fields(stageKeys)
+			stages = append(stages, policy.Stage{
+				Approvers: stage.need("approvers", "name who decides in this stage").approvers(),
+				Quorum:    stage.get("quorum").count(1),
+			})
+		}
+	}
+	if len(m.parser.problems) > before || len(stages[0].Approvers) == 0 {
+		return stages
+	}
+
+	short := policy.ShortStage(stages)
+	causes := []string{"quorum", "approvers", "then"}
+	if short > 0 {
+		slices.Reverse(causes)
+	}
+	// With none of these keys, the fault is in the defaults and is reported there.
+	if i := slices.IndexFunc(causes, m.has); short >= 0 && i >= 0 {
+		m.get(causes[i]).fail("stage %d needs %d different people, and too few are listed (one person counts once across all stages); "+
+			"list more people", short+1, stages[short].Quorum)
+	}
+	return stages
+}
+
+func readTiming(m mapping, gate *policy.Gate) {
+	if m.has("working_hours") {
+		gate.Hours = m.get("working_hours").hours()
+	}
+	gate.Timeout = m.get("timeout").duration(gate.Timeout)
+	gate.ValidFor = m.get("valid_for").duration(gate.ValidFor)
+	gate.Lease = m.get("lease").duration(gate.Lease)
+	readEscalation(m, gate)
+
+	if m.has("remind") {
+		gate.Remind = nil
+		for _, item := range m.get("remind").list() {
+			after := item.duration(0)
+			if gate.Remind = append(gate.Remind, after); expiresBy(*gate, after) {
+				item.warn("the request expires before the reminder at %s; remind sooner, or raise the timeout", item.written())
+			}
+		}
+		gate.Remind = slices.Compact(slices.Sorted(slices.Values(gate.Remind)))
+	}
+}
+
+func readEscalation(m mapping, gate *policy.Gate) {
+	levels, onTimeout := m.get("escalate"), m.get("on_timeout")
+	if !levels.absent() {
+		gate.OnTimeout, gate.Escalate = policy.TimeoutEscalate, nil
+		for _, item := range levels.nonEmptyList("to turn escalation off, say on_timeout: reject") {
+			level := item.fields(levelKeys)
+			gate.Escalate = append(gate.Escalate, policy.Level{
+				Approvers: level.need("approvers", "name who is added at this level").approvers(),
+				Timeout:   level.get("timeout").duration(gate.Timeout),
+			})
+		}
+	}
+	gate.OnTimeout = choose(onTimeout, gate.OnTimeout, policy.TimeoutReject, policy.TimeoutEscalate, policy.TimeoutHold)
+	switch {
+	case gate.OnTimeout != policy.TimeoutEscalate:
+		if gate.Escalate = nil; !levels.absent() {
+			levels.fail("has no effect with on_timeout: %s; remove one of the two", gate.OnTimeout)
+		}
+	case len(gate.Escalate) == 0 && levels.absent() && !onTimeout.absent():
+		onTimeout.fail("there is nobody to escalate to; add escalate: [{approvers: [GROUP], timeout: 2h}]")
+	}
+}
+
+func expiresBy(gate policy.Gate, after time.Duration) bool {
+	life := gate.Timeout
+	for _, level := range gate.Escalate {
+		life += level.Timeout
+	}
+	return gate.OnTimeout != policy.TimeoutHold && after >= life
 }

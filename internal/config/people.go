@@ -41,7 +41,7 @@ func expandGroup(group value, all mapping, within []string) []policy.Member {
 	}
 	within = append(within, group.key)
 	members := []policy.Member{}
-	for _, item := range group.filled("name at least one person") {
+	for _, item := range group.nonEmptyList("name at least one person") {
 		switch inner := all.get(item.node.Value); {
 		case inner.absent():
 			members = append(members, item.member()...)
@@ -66,7 +66,7 @@ func (v value) members() []policy.Member {
 
 // approvers is members where somebody must be named.
 func (v value) approvers() []policy.Member {
-	v.filled("name the groups or people who may decide")
+	v.nonEmptyList("name the groups or people who may decide")
 	return v.members()
 }
 

@@ -1,11 +1,17 @@
 package config
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
 // value is a place in the file. Reading an absent one gives a zero or a
@@ -60,8 +66,8 @@ func (v value) list() []value {
 	return items
 }
 
-// filled is list where an empty one would be a mistake.
-func (v value) filled(hint string) []value {
+// nonEmptyList is like list, but refuses an empty one.
+func (v value) nonEmptyList(hint string) []value {
 	items := v.list()
 	if !v.absent() && len(items) == 0 {
 		v.fail("the list is empty; %s", hint)
@@ -157,4 +163,192 @@ func (m mapping) need(key, hint string) value {
 		v.fail("missing; %s", hint)
 	}
 	return v
+}
+
+// verbatim reads text in which ${ means nothing.
+func (v value) verbatim() (string, bool) {
+	switch {
+	case v.absent():
+	case v.tagged():
+		v.fail("YAML takes a leading ! for a tag and drops it; put the whole value in quotes")
+	case v.null():
+		v.fail("has no value; give it one (in quotes, if it starts with #), or remove it")
+	case v.node.Kind == yaml.MappingNode:
+		v.fail("expected one value; put it in quotes if it starts with { or holds a colon")
+	case v.node.Kind != yaml.ScalarNode:
+		v.fail("expected one value, not a list; put it in quotes if it starts with [")
+	default:
+		return v.node.Value, true
+	}
+	return "", false
+}
+
+var leadingTag = regexp.MustCompile(`^(&\S+\s+)?!([^!]|$)`)
+
+// tagged looks at the source too, since the parser keeps no trace of a lone "!".
+func (v value) tagged() bool {
+	if v.node.Style&yaml.TaggedStyle != 0 {
+		return v.node.Tag != "!!str"
+	}
+	return leadingTag.MatchString(v.source())
+}
+
+// source returns the value's first line, from where the value starts.
+func (v value) source() string {
+	if v.node.Line > len(v.parser.lines) {
+		return ""
+	}
+	line := []rune(v.parser.lines[v.node.Line-1])
+	return string(line[min(v.node.Column-1, len(line)):])
+}
+
+// text reads a value that is not blank, with its variables filled in.
+func (v value) text() (string, bool) {
+	text, ok := v.verbatim()
+	if ok {
+		text, ok = v.expand(text, false)
+	}
+	if text = strings.TrimSpace(text); ok && text == "" {
+		v.fail("is blank; give it a value, or remove it")
+	}
+	return text, ok && text != ""
+}
+
+// secret reads a value that only a running service needs.
+func (v value) secret() string {
+	text, _ := v.verbatim()
+	text, _ = v.expand(text, true)
+	return text
+}
+
+// resolvedSecret is secret, trimmed. It reports whether there is a value to check:
+// one that is there, was read without a problem, and has its variables filled in.
+func (v value) resolvedSecret() (string, bool) {
+	before := len(v.parser.problems)
+	text := strings.TrimSpace(v.secret())
+	unresolved := v.parser.inspecting && strings.Contains(text, "${")
+	return text, !v.absent() && !unresolved && len(v.parser.problems) == before
+}
+
+// written is the value for a message: as in the file, with no variable filled in.
+func (v value) written() string { return strconv.Quote(v.node.Value) }
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
+
+func (v value) expand(text string, secret bool) (string, bool) {
+	before := len(v.parser.problems)
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
+		found := variable.FindStringSubmatch(reference)
+		name, fallback := found[1], found[2]
+		if reference == "$${" {
+			return "${"
+		}
+		if name == "" {
+			v.fail("write a variable as ${NAME} or ${NAME:-fallback}, and a literal ${ as $${")
+			return reference
+		}
+		setting, err := v.parser.variable(name, secret)
+		switch {
+		case setting != "":
+			return setting
+		case err == nil && fallback != "":
+			return strings.TrimPrefix(fallback, ":-")
+		case secret && v.parser.inspecting:
+		case err != nil:
+			v.fail("%s", err)
+		default:
+			v.fail("${%s} is not set; set it in the environment or in .env", name)
+		}
+		return reference
+	})
+	return text, len(v.parser.problems) == before
+}
+
+// oneLine makes each run of white space, non-breaking spaces included, one plain space.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// choose reads one of a fixed set of words, in any letter case.
+func choose[T ~string](v value, fallback T, choices ...T) T {
+	text, ok := v.text()
+	if !ok {
+		return fallback
+	}
+	word := T(strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(oneLine(text))))
+	if slices.Contains(choices, word) {
+		return word
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	v.fail("%s is not known; %s", v.written(), suggest(text, names))
+	return fallback
+}
+
+func (v value) boolean(fallback bool) bool {
+	text, ok := v.text()
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+		return false
+	}
+	if ok {
+		v.fail("%s is not true or false", v.written())
+	}
+	return fallback
+}
+
+// count reads a positive whole number. A leading zero does not make it octal.
+func (v value) count(fallback int) int {
+	text, ok := v.text()
+	if !ok {
+		return fallback
+	}
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 32)
+	if err != nil || n < 1 {
+		v.fail("%s is not a whole number from 1 up; write it in digits alone", v.written())
+		return fallback
+	}
+	return int(n)
+}
+
+// json writes the value as JSON, in which a number keeps its digits. It
+// gives null for a value that holds more values than the budget has left.
+func (v value) json(budget *int) json.RawMessage {
+	if *budget--; *budget >= 0 && !v.null() {
+		if written := v.writeJSON(budget); *budget >= 0 {
+			return written
+		}
+	}
+	return null
+}
+
+var null = json.RawMessage("null")
+
+func (v value) writeJSON(budget *int) json.RawMessage {
+	switch node := v.node; {
+	case node.Kind == yaml.SequenceNode:
+		var items [][]byte
+		for _, item := range v.list() {
+			items = append(items, item.json(budget))
+		}
+		return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
+	case node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Kind == yaml.MappingNode:
+		v.fail(`YAML takes {{ for the start of a mapping; put the placeholder in quotes, like "{{args.id}}"`)
+		return null
+	case node.Kind == yaml.MappingNode:
+		var fields []jsonarg.Field
+		for _, entry := range v.mapping().entries {
+			fields = append(fields, jsonarg.Field{Name: entry.key, Value: entry.json(budget)})
+		}
+		return jsonarg.Object(fields)
+	case !slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()):
+		return jsonarg.String(node.Value)
+	case !json.Valid([]byte(node.Value)):
+		v.fail("%s is not how JSON writes it; use plain digits, true or false, or put it in quotes", v.written())
+		return null
+	default:
+		return json.RawMessage(node.Value)
+	}
 }

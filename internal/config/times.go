@@ -3,6 +3,7 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +11,104 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
+
+const (
+	day         = 24 * time.Hour
+	maxDuration = 366 * day
+	century     = 36500 * day
+)
+
+var (
+	durationTerm = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\pZ]*([A-Za-z]+)[\s\pZ]*`)
+	// "1.000 s" is a second to some and a thousand to others.
+	grouped = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	units   = map[string]time.Duration{
+		"ms": time.Millisecond,
+		"s":  time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
+		"m": time.Minute, "min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
+		"h": time.Hour, "hr": time.Hour, "hrs": time.Hour, "hour": time.Hour, "hours": time.Hour,
+		"d": day, "day": day, "days": day,
+		"w": 7 * day, "week": 7 * day, "weeks": 7 * day,
+	}
+)
+
+// duration reads a length of time from a second to a year.
+func (v value) duration(fallback time.Duration) time.Duration {
+	return v.durationUpTo(maxDuration, fallback)
+}
+
+func (v value) durationUpTo(limit, fallback time.Duration) time.Duration {
+	text, ok := v.text()
+	if !ok {
+		return fallback
+	}
+	switch d, ok := parseDuration(text); {
+	case !ok:
+		v.fail("%s is not a length of time; write a number and a unit, like 30s, 15m, 4h or 2d", v.written())
+	case d < time.Second || d > limit:
+		v.fail("%s is out of range; use 1s to %dd", v.written(), limit/day)
+	default:
+		return d
+	}
+	return fallback
+}
+
+// parseDuration is ours because time.ParseDuration has no days, weeks or units in words,
+// and the libraries that add them do not refuse the ambiguous 12M and 1.000s.
+func parseDuration(text string) (time.Duration, bool) {
+	var total float64
+	for text != "" {
+		term := durationTerm.FindStringSubmatch(text)
+		if term == nil || term[2] == "M" || grouped.MatchString(term[1]) { // M may be months
+			return 0, false
+		}
+		amount, err := strconv.ParseFloat(term[1], 64)
+		unit, known := units[strings.ToLower(term[2])]
+		if err != nil || !known {
+			return 0, false
+		}
+		total += amount * float64(unit)
+		text = text[len(term[0]):]
+	}
+	return time.Duration(min(total, float64(2*century))).Round(time.Millisecond), true
+}
+
+var retentionKeys = []string{"decided", "allowed", "transcripts"}
+
+// Retention is how long finished records are kept.
+type Retention struct {
+	// Decided is for what was put to a person, and Allowed for what policy decided alone.
+	Decided, Allowed time.Duration
+	Transcripts      time.Duration
+}
+
+func readRetention(v value) Retention {
+	m := v.fields(retentionKeys)
+	return Retention{
+		Decided:     m.get("decided").retentionPeriod(400 * day),
+		Allowed:     m.get("allowed").retentionPeriod(30 * day),
+		Transcripts: m.get("transcripts").retentionPeriod(30 * day),
+	}
+}
+
+var (
+	monthsOrYears = regexp.MustCompile(`(?i)[\d\s\pZ](m|mos?|months?|y|yrs?|years?)([^a-z]|$)`)
+	// Beside hours or seconds, as in 1h30m, an m can only be minutes.
+	clockUnits = regexp.MustCompile(`(?i)[\d\s\pZ][hs]`)
+)
+
+// retentionPeriod reads how long records are kept. It refuses 12m, which its author may mean as months.
+func (v value) retentionPeriod(fallback time.Duration) time.Duration {
+	text, ok := v.text()
+	if !ok {
+		return fallback
+	}
+	if monthsOrYears.MatchString(text) && !clockUnits.MatchString(text) {
+		v.fail("%s could be misread; write months and years in days, like 365d, and minutes like 12min", v.written())
+		return fallback
+	}
+	return v.durationUpTo(century, fallback)
+}
 
 var (
 	hoursKeys  = []string{"zone", "days", "from", "to"}
@@ -54,7 +153,7 @@ func (v value) weekdays() []time.Weekday {
 		return []time.Weekday{time.Monday, time.Tuesday, time.Wednesday, time.Thursday, time.Friday}
 	}
 	var days []time.Weekday
-	for _, item := range v.filled("name the working days, like mon-fri") {
+	for _, item := range v.nonEmptyList("name the working days, like mon-fri") {
 		text, ok := item.text()
 		if !ok {
 			continue
