@@ -28,7 +28,7 @@ const (
 // The outcomes of the other requests.
 const (
 	Allowed Outcome = "allowed" // by policy, with or without a review afterwards
-	Denied  Outcome = "denied"  // by policy
+	Denied  Outcome = "denied"  // by policy, or as the repeat of a call that a person had just rejected
 	Granted Outcome = "granted"
 	// Review is the offer to undo a call. Approving that objects to the call, so
 	// it would turn any share of approvals on its head.
@@ -130,6 +130,9 @@ func (e Entry) Proposed() policy.Call {
 // WouldAsk reports whether the call would have waited for people under a gate.
 // A grant that covered it still does while its rule is the same.
 func (e Entry) WouldAsk(gate policy.Gate) bool {
+	if e.Outcome == Denied && e.Gate.Action != policy.Deny {
+		return false // it repeated a call whose rejection still held, and would be refused again
+	}
 	if e.Reserved() != "" {
 		return gate.Action != policy.Deny
 	}

@@ -140,3 +140,20 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 		t.Errorf("got %s for %s", got, f.ID)
 	}
 }
+
+func TestARepeatThatARejectionHeldBackIsNoNewCard(t *testing.T) {
+	t.Parallel()
+	d := ht.Open(t, testenv.Redis(t), ht.Defaults)
+	ask := func() *approvals.Request {
+		r, _, err := d.Gate.Ask(t.Context(), approvals.Ask{Call: ht.Call("pay", `{}`), Rejoin: true})
+		return d.Must(r, err)
+	}
+	rejected := d.Reject(ht.Ben, ask(), "No.")
+	d.Must(d.Gate.Ack(t.Context(), "billing", rejected.ID))
+	if repeat := ask(); repeat.ID == rejected.ID || repeat.Status != approvals.Rejected {
+		t.Fatalf("the repeat is %s, and %s", repeat.ID, repeat.Status)
+	}
+	if result := run(t, d, ""); result.Cards != (replay.Cards{Before: 1, After: 1}) || len(result.NewlyAsked) > 0 {
+		t.Errorf("the same policy gives:\n%s", result.Text(0))
+	}
+}
