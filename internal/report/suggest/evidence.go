@@ -8,6 +8,7 @@ package suggest
 
 import (
 	"cmp"
+	"crypto/rand"
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -37,12 +38,31 @@ type tally struct {
 // Evidence gathers what people decided about each kind of call.
 type Evidence struct {
 	today *config.File
-	kinds map[kind]*tally
+	// relaxed has, for each rule that may stop asking, today's policy with a copy
+	// of that rule above it that allows. It tells which calls a suggestion would let run.
+	relaxed map[string]*policy.Policy
+	kinds   map[kind]*tally
+	// barredTools are kinds without a rule. Someone objected to such a call, and its
+	// rule is not known, because that depends on a look-up of the requester in Slack.
+	barredTools map[kind]bool
 }
 
 // NewEvidence starts with none.
 func NewEvidence(today *config.File) *Evidence {
-	return &Evidence{today: today, kinds: map[kind]*tally{}}
+	ev := &Evidence{today: today, relaxed: map[string]*policy.Policy{}, kinds: map[kind]*tally{}, barredTools: map[kind]bool{}}
+	var rules []policy.Rule
+	for _, rule := range today.Rules {
+		rules = append(rules, rule.Rule)
+	}
+	defaults := today.Policy.Default()
+	for i, rule := range append(slices.Clip(rules), policy.Rule{Gate: defaults}) {
+		if name := rule.Gate.Rule; mayRelax(rule.Gate) {
+			rule.Gate.Rule, rule.Gate.Action = rand.Text(), policy.Allow
+			// An error leaves nil, so the rule gets no suggestion.
+			ev.relaxed[name], _ = policy.New(slices.Insert(slices.Clone(rules), i, rule), defaults)
+		}
+	}
+	return ev
 }
 
 // Add counts a request.
@@ -51,8 +71,17 @@ func (ev *Evidence) Add(e history.Entry) {
 		return // no rule can allow it
 	}
 	call := e.Proposed()
-	gate := ev.today.Policy.Match(call)
-	if !mayRelax(gate) {
+	gate, objected := ev.today.Policy.Match(call), e.Objection() != ""
+	if objected && gate.Doubt != "" && ev.today.Policy.NeedsAliases(call) {
+		ev.barredTools[kind{"", call.Agent, call.Server, call.Tool}] = true
+	}
+	relaxed := ev.relaxed[gate.Rule]
+	if relaxed == nil || gate.Doubt != "" {
+		return
+	}
+	// A call that would still be asked about, such as one in a script, is no evidence
+	// for the suggestion. An objection to it counts, since two suggestions together may allow it.
+	if !objected && !relaxed.Match(call).Action.RunsAtOnce() {
 		return
 	}
 	k := kind{gate.Rule, call.Agent, call.Server, call.Tool}
@@ -89,17 +118,17 @@ func (t *tally) add(e history.Entry, today policy.Gate) {
 
 func mild(risk policy.Risk) bool { return risk == policy.ReadOnly || risk == policy.SoftWrite }
 
-// mayRelax reports whether a gate is one to stop asking at. A rule that wants
-// several people's word was not written to be waved through, whatever its risk.
+// mayRelax reports whether a rule may stop asking. One that needs several
+// approvers may not, whatever its risk.
 func mayRelax(gate policy.Gate) bool {
-	return gate.Action == policy.Ask && gate.Doubt == "" && mild(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
+	return gate.Action == policy.Ask && mild(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
 }
 
 // Suggestions returns what the evidence supports, by the cards that each would save.
 func (ev *Evidence) Suggestions() ([]Suggestion, error) {
 	var supported []kind
 	for k, t := range ev.kinds {
-		if !t.barred && t.approved >= Needed {
+		if !t.barred && !ev.barredTools[kind{"", k.agent, k.server, k.tool}] && t.approved >= Needed {
 			supported = append(supported, k)
 		}
 	}

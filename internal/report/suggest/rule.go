@@ -29,7 +29,7 @@ type rule struct {
 	Then          *[]struct{}     `yaml:"then,flow,omitempty"`
 	SelfApproval  *bool           `yaml:"self_approval,omitempty"`
 	Channel       string          `yaml:"channel,omitempty"`
-	Redact        []string        `yaml:"redact,flow,omitempty"`
+	Redact        []redactPath    `yaml:"redact,flow,omitempty"`
 	ValidFor      string          `yaml:"valid_for,omitempty"`
 	Lease         string          `yaml:"lease,omitempty"`
 	Idempotent    bool            `yaml:"idempotent,omitempty"`
@@ -52,6 +52,16 @@ func (j rawJSON) MarshalYAML() (any, error) {
 		return nil, err
 	}
 	return document.Content[0], nil
+}
+
+// redactPath is quoted if it is unusual. The config refuses a bare [card number], as a missing comma.
+type redactPath string
+
+func (p redactPath) MarshalYAML() (any, error) {
+	if unusual.MatchString(string(p)) {
+		return yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(p)}, nil
+	}
+	return string(p), nil
 }
 
 // unusual is what might not stand for itself in a pattern, or not be seen in a name.
@@ -104,7 +114,11 @@ func (r *rule) keep(gate, defaults policy.Gate) {
 	if gate.Lease != defaults.Lease {
 		r.Lease = gate.Lease.String()
 	}
-	r.Redact = slices.DeleteFunc(slices.Clone(gate.Redact), func(path string) bool { return slices.Contains(defaults.Redact, path) })
+	for _, path := range gate.Redact {
+		if !slices.Contains(defaults.Redact, path) {
+			r.Redact = append(r.Redact, redactPath(path))
+		}
+	}
 	r.Idempotent = gate.Idempotent
 	for _, check := range gate.Preconditions {
 		r.Preconditions = append(r.Preconditions, precondition{check.Server, check.Tool, rawJSON(check.Args), check.Condition})
