@@ -7,23 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/base/pause"
-	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
 const (
 	// retryEvery is how often an approved call that cannot start is tried again.
 	retryEvery = 3 * time.Second
-	// serverPatience is how long an approved call waits for its server, unless max_time is less.
-	serverPatience = 2 * time.Minute
-	// storePatience is how long a claim or an outcome waits for Redis to come back.
-	storePatience = 30 * time.Second
+	// serverTimeout is how long an approved call waits for its server, unless max_time is less.
+	serverTimeout = 2 * time.Minute
 )
 
 var errHalted = errors.New("the run has been paused or stopped")
@@ -44,7 +38,7 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 	case request.Reserved() != "" && request.Claim != nil && !request.Status.Final():
 		// A replica died between claiming a plan or an answer and reporting it. Nothing is in doubt.
 		e := approvals.Execution{RequestID: id, Agent: r.Agent, Hosted: true, Claimant: request.Claim.Claimant}
-		return again, h.report(ctx, e, tools.Result{Outcome: tools.Succeeded})
+		return again, h.gate.RecordAnswer(ctx, e, nothingToRun(request))
 	case request.Status != approvals.Approved || r.callFor(id) == nil:
 		return again, nil
 	}
@@ -55,13 +49,21 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 			return err
 		})
 	} else {
-		// An approved plan or answer has nothing to run, but is used up like any approval.
-		heldUp, err = h.underClaim(ctx, r, request, func(*approvals.Request) tools.Result { return tools.Result{Outcome: tools.Succeeded} })
+		heldUp, err = h.underClaim(ctx, r, request, nothingToRun)
 	}
 	if heldUp {
 		again = h.store.Now().Add(retryEvery)
 	}
 	return again, err
+}
+
+// nothingToRun is the work of an approved plan or answer, which is used up like any approval.
+func nothingToRun(*approvals.Request) approvals.Answer {
+	return approvals.Answer{Status: approvals.Succeeded}
+}
+
+var statusOf = map[tools.Outcome]approvals.Status{
+	tools.Succeeded: approvals.Succeeded, tools.Failed: approvals.Failed, tools.NotRun: approvals.Cancelled, tools.Unknown: approvals.Unknown,
 }
 
 // callServer reports whether something held the call up, which leaves it approved.
@@ -77,20 +79,21 @@ func (h *Host) callServer(ctx context.Context, r *record, request *approvals.Req
 	}
 	if err != nil {
 		h.log.Error("cannot reach a tool server", "run", r.id, "request", request.ID, "error", err)
-		return h.awaitServer(ctx, r, request, min(serverPatience, agent.MaxTime))
+		return h.awaitServer(ctx, r, request, min(serverTimeout, agent.MaxTime))
 	}
 	if !r.callFor(request.ID).Unreachable.IsZero() {
 		if err := h.noteUnreachable(ctx, r, request, time.Time{}); err != nil {
 			return false, err
 		}
 	}
-	return h.underClaim(ctx, r, request, func(claimed *approvals.Request) tools.Result {
-		return conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID)
+	return h.underClaim(ctx, r, request, func(claimed *approvals.Request) approvals.Answer {
+		result := conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID)
+		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
 	})
 }
 
 // underClaim does the work of a request at most once, and reports its result.
-func (h *Host) underClaim(ctx context.Context, r *record, request *approvals.Request, work func(*approvals.Request) tools.Result) (heldUp bool, err error) {
+func (h *Host) underClaim(ctx context.Context, r *record, request *approvals.Request, work func(*approvals.Request) approvals.Answer) (heldUp bool, err error) {
 	mayStart := func() error {
 		if halted, err := h.backOffIfHalted(ctx, r, request); err != nil || halted {
 			return cmp.Or(err, errHalted)
@@ -98,22 +101,17 @@ func (h *Host) underClaim(ctx context.Context, r *record, request *approvals.Req
 		return h.checkCallers(ctx, r)
 	}
 	e := approvals.Execution{RequestID: request.ID, Agent: r.Agent, Hosted: true, Claimant: rand.Text(), Recheck: mayStart}
-	var claimed *approvals.Request
 	if err = mayStart(); err == nil {
-		claimed, err = persist(ctx, func() (*approvals.Request, error) { return h.gate.Claim(ctx, e, false) })
+		err = h.gate.Execute(ctx, e, work)
 	}
-	switch code := approvals.CodeOf(err); {
-	case code == approvals.Frozen:
+	switch {
+	case approvals.CodeOf(err) == approvals.Frozen:
 		return true, h.update(ctx, r.outermostID(), (*change).announceFreeze)
-	case code == approvals.WrongStatus, errors.Is(err, errHalted):
+	case errors.Is(err, errHalted):
 		return false, nil
-	case err != nil:
+	default:
 		return false, err
 	}
-	stop := h.heartbeat(ctx, e, claimed.Gate.Lease)
-	result := work(claimed)
-	stop()
-	return false, h.report(ctx, e, result)
 }
 
 // backOffIfHalted hands a call back to its run, if that has been paused or stopped since it was dispatched.
@@ -131,51 +129,14 @@ func (h *Host) backOffIfHalted(ctx context.Context, r *record, request *approval
 	})
 }
 
-// heartbeat renews a claim until stop is called. A lease that is lost all the
-// same does not interrupt the tool, whose late result can still settle it.
-func (h *Host) heartbeat(ctx context.Context, e approvals.Execution, lease time.Duration) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		for pause.For(ctx, lease/3) {
-			if _, err := h.gate.Claim(ctx, e, false); err != nil && ctx.Err() == nil {
-				h.log.Warn("cannot renew a claim", "request", e.RequestID, "error", err)
-			}
-		}
-	})
-	return func() {
-		cancel()
-		beating.Wait()
-	}
-}
-
-// report records an outcome, even at shutdown: nobody else knows it.
-func (h *Host) report(ctx context.Context, e approvals.Execution, result tools.Result) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storePatience)
-	defer cancel()
-	if result.Outcome == tools.NotRun {
-		result.Text += " The tool never ran."
-	}
-	_, err := persist(ctx, func() (*approvals.Request, error) {
-		if result.Outcome == tools.Unknown {
-			return h.gate.Abandon(ctx, e, result.Text)
-		}
-		return h.gate.Report(ctx, e, result.Outcome == tools.Succeeded, jsonarg.String(cut(result.Text, maxResult)))
-	})
-	if approvals.CodeOf(err) == approvals.WrongStatus {
-		return nil // a person settled it first, and the audit record has this result
-	}
-	return err
-}
-
-func (h *Host) awaitServer(ctx context.Context, r *record, request *approvals.Request, patience time.Duration) (heldUp bool, err error) {
+func (h *Host) awaitServer(ctx context.Context, r *record, request *approvals.Request, timeout time.Duration) (heldUp bool, err error) {
 	if halted, err := h.backOffIfHalted(ctx, r, request); err != nil || halted {
 		return false, err
 	}
 	switch since, now := r.callFor(request.ID).Unreachable, h.store.Now(); {
 	case since.IsZero():
 		return true, h.noteUnreachable(ctx, r, request, now)
-	case now.Sub(since) < patience:
+	case now.Sub(since) < timeout:
 		return true, nil
 	}
 	if err := h.gate.Withdraw(ctx, r.Agent, request.ID, fmt.Sprintf("The server %q could not be reached.", request.Server)); err != nil {
@@ -200,15 +161,4 @@ func (c *change) announceFreeze() error {
 		c.say(reply{Text: "An admin has frozen this agent. Its call will run if the freeze ends while the approval is still valid."})
 	}
 	return nil
-}
-
-// persist repeats a command while Redis is away. Giving up on a claim or a
-// report would leave a person to settle an outcome that the host knows.
-func persist(ctx context.Context, command func() (*approvals.Request, error)) (*approvals.Request, error) {
-	for limit := time.Now().Add(storePatience); ; {
-		request, err := command()
-		if !errors.Is(err, store.ErrUnavailable) || time.Now().After(limit) || !pause.For(ctx, time.Second/4) {
-			return request, err
-		}
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/execution"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
@@ -175,18 +176,11 @@ func (p *passage) refresh(ctx context.Context, wait time.Duration) error {
 // retry repeats an exchange until the service answers or trying ends. An attempt
 // is never cut short, as then nobody would know whether it took effect.
 func retry(trying context.Context, exchange func(context.Context) error) error {
-	for {
+	return execution.Retry(trying, transient, func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(trying), attemptTime)
-		err := exchange(ctx)
-		if cancel(); err == nil || !transient(err) {
-			return err
-		}
-		select {
-		case <-time.After(pollEvery):
-		case <-trying.Done():
-			return err
-		}
-	}
+		defer cancel()
+		return exchange(ctx)
+	})
 }
 
 func transient(err error) bool {

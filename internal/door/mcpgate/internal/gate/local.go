@@ -55,10 +55,8 @@ func (l Local) claim(ctx context.Context, id, claimant string) (*claim, error) {
 	return claimOf(r), nil
 }
 
-func (l Local) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error {
-	execution := l.execution(id, claimant)
-	execution.Ack = andAck
-	_, err := l.Approvals.Report(ctx, execution, ok, output)
+func (l Local) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
+	_, err := l.Approvals.Report(ctx, l.execution(id, claimant), ok, output)
 	return err
 }
 

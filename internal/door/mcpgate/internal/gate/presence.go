@@ -2,8 +2,6 @@ package gate
 
 import (
 	"context"
-	"encoding/json"
-	"sync/atomic"
 	"time"
 )
 
@@ -63,20 +61,6 @@ func (p *passage) ack() {
 		}
 		return err
 	})
-}
-
-// report records a result, and delivers it. For a harmless call one exchange does both.
-func (p *passage) report(ok bool, output json.RawMessage) {
-	var acked atomic.Bool
-	id, claimant, andAck := p.ticket.ID, p.claimant, p.ticket.harmless() && p.caller.Err() == nil
-	p.settle(func(ctx context.Context) error {
-		err := p.Service.report(ctx, id, claimant, ok, output, andAck)
-		acked.Store(andAck && err == nil)
-		return err
-	})
-	if !acked.Load() {
-		p.deliver(true)
-	}
 }
 
 // settle waits briefly for an exchange, and then lets it go on in the background.

@@ -20,9 +20,9 @@ type slowToRecord struct {
 	giveUp func()
 }
 
-func (s slowToRecord) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error {
+func (s slowToRecord) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
 	s.giveUp()
-	return s.Local.report(ctx, id, claimant, ok, output, andAck)
+	return s.Local.report(ctx, id, claimant, ok, output)
 }
 
 func TestAnAllowedWriteIsNotRunAgainForACallerThatLeftWhileItsResultWasRecorded(t *testing.T) {

@@ -57,12 +57,9 @@ func (r Remote) claim(ctx context.Context, id, claimant string) (*claim, error) 
 	return &c, nil
 }
 
-func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error {
+func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
 	_, err := r.ticket(ctx, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
-	if err != nil || !andAck {
-		return err
-	}
-	return r.ack(ctx, id)
+	return err
 }
 
 func (r Remote) abandon(ctx context.Context, id, claimant, _ string) error {

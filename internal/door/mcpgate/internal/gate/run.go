@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/execution"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -29,7 +30,9 @@ func (p *passage) run(tool Tool) rpc.Message {
 		return p.withEdit(tellUnknown(err.Error()), p.ticket.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"
-	p.report(ok, outputOf(response))
+	output := outputOf(response)
+	p.settle(func(ctx context.Context) error { return p.Service.report(ctx, id, claimant, ok, output) })
+	p.deliver(true)
 	return p.withEdit(response, p.ticket.Claim.Args)
 }
 
@@ -41,7 +44,7 @@ func (p *passage) execute(tool Tool) (rpc.Message, error) {
 	case time.Since(p.claimedAt) >= held.lease():
 		return rpc.Message{}, &upstream.Failure{Unsent: true, Text: "Its lease ran out before it could start."}
 	}
-	defer p.hold(held.lease())()
+	defer execution.Hold(p.caller, held.lease(), p.renew)()
 
 	// Cancelling would leave it open whether the call took effect. So it runs to
 	// its end, and the result waits for the caller to come back.
@@ -57,45 +60,13 @@ func (p *passage) execute(tool Tool) (rpc.Message, error) {
 	return response, err
 }
 
-// hold renews the lease until it is released, and notes a caller that leaves
-// meanwhile. A lost lease does not stop the tool: its late result still counts.
-func (p *passage) hold(lease time.Duration) (release func()) {
-	holding, stop := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	// Most calls that policy allows have ended by then, and need no goroutine.
-	start := time.AfterFunc(holdAfter, func() {
-		defer close(stopped)
-		p.renew(holding, lease)
-	})
-	return func() {
-		if stop(); !start.Stop() {
-			<-stopped
-		}
+// renew extends the lease. If the caller has gone it says so first, because other gateways
+// take a renewal without that mark for a caller that still waits. The next renewal tries both again.
+func (p *passage) renew(ctx context.Context) {
+	if p.caller.Err() != nil {
+		_, _ = p.Service.setWaiting(ctx, p.ticket.ID, false)
 	}
-}
-
-const holdAfter = 20 * time.Millisecond
-
-func (p *passage) renew(holding context.Context, lease time.Duration) {
-	beat := time.NewTicker(lease / 4)
-	defer beat.Stop()
-	for id, gone := p.ticket.ID, p.caller.Done(); ; {
-		select {
-		case <-holding.Done():
-			return
-		case <-gone:
-			gone = nil
-		case <-beat.C:
-		}
-		// The next beat tries each again. The mark comes first, since other
-		// gateways take a renewal without it for a caller that still waits.
-		ctx, cancel := context.WithTimeout(holding, lease/2)
-		if p.caller.Err() != nil {
-			_, _ = p.Service.setWaiting(ctx, id, false)
-		}
-		_, _ = p.Service.claim(ctx, id, p.claimant)
-		cancel()
-	}
+	_, _ = p.Service.claim(ctx, p.ticket.ID, p.claimant)
 }
 
 // The members of a stored output that is not the tool's own result.

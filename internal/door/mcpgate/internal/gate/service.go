@@ -31,8 +31,7 @@ type Service interface {
 	wait(ctx context.Context, id string, limit time.Duration) (ticket, error)
 	setWaiting(ctx context.Context, id string, waiting bool) (ticket, error)
 	claim(ctx context.Context, id, claimant string) (*claim, error)
-	// report records a result and, if andAck is set, does ack too.
-	report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage, andAck bool) error
+	report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error
 	abandon(ctx context.Context, id, claimant, why string) error
 	ack(ctx context.Context, id string) error
 }
