@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 )
 
 const (
@@ -51,7 +52,7 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 		default:
 			call := r.callOf(planned)
 			if call.Origin = origin; !call.InThread() || !unspoken {
-				call.Reason = cut(strings.TrimSpace(made.Text), maxReason)
+				call.Reason = outcome.Cut(strings.TrimSpace(made.Text), maxReason)
 			}
 			calls, places = append(calls, call), append(places, i)
 		}

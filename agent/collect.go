@@ -124,7 +124,7 @@ func (c *change) learn(request *approvals.Request) {
 	case reserved == approvals.ProposePlan:
 		c.Planned = c.Planned || request.Status == approvals.Succeeded
 	case reserved == "" && result != nil && result.SettledBy == nil:
-		c.noteReading("Result of " + request.Tool + ": " + tellOutcome(request))
+		c.noteReading("Result of " + request.Tool + ": " + tellResult(request))
 		if result.At.After(c.WorkedUntil) {
 			c.Worked += min(result.At.Sub(request.Claim.At), result.At.Sub(c.WorkedUntil))
 			c.WorkedUntil = result.At

@@ -17,7 +17,7 @@ func TestALostAnswerWaitsForAPerson(t *testing.T) {
 		want       string
 		runs       int
 	}{
-		"it ran":       {ran: true, want: "says that the call ran", runs: 1},
+		"it ran":       {ran: true, want: "says that the call succeeded", runs: 1},
 		"it failed":    {want: "says that the call failed", runs: 1},
 		"run it again": {retry: true, want: "did refund", runs: 2},
 	} {

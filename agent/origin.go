@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
@@ -17,7 +18,7 @@ const (
 // transcript is in a provider's own format.
 func (c *change) noteReading(text string) {
 	c.Readings++
-	c.put(readingPart(c.Readings), cut(text, maxReading))
+	c.put(readingPart(c.Readings), outcome.Cut(text, maxReading))
 }
 
 // recent names the parts that hold the last few of so many readings.

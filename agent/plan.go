@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -99,11 +100,11 @@ func (box toolbox) vet(call llm.Call, r *record) plannedCall {
 		for _, name := range slices.Sorted(maps.Keys(problems)) {
 			flaw += fmt.Sprintf("\n%s: %s", cmp.Or(name, "(all)"), problems[name])
 		}
-		return plannedCall{Flaw: cut(flaw, maxResult)}
+		return plannedCall{Flaw: outcome.Cut(flaw, maxResult)}
 	}
 	same := fingerprint(t.Server, t.Name, args)
 	if _, again := r.Rejected[same]; again {
-		return plannedCall{Flaw: "A person has already rejected this very call, so nobody was asked again. " + tellHold + doNotRepeat}
+		return plannedCall{Flaw: "A person has already rejected this very call, so nobody was asked again. " + tellHold + outcome.DoNotRepeat}
 	}
 	if slices.ContainsFunc(r.Queued, func(queued progress) bool { return queued.Fingerprint == same }) {
 		return plannedCall{Flaw: "This very call is already queued, so nobody was asked again. You will be told how that one ends."}

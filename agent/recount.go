@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
@@ -87,8 +88,8 @@ func recount(requests []*approvals.Request) string {
 	const rewound = "[Gatepost] This conversation was rewound to here, but the world was not. Nothing is queued any more, and no earlier approval holds. "
 	var deeds []string
 	for _, r := range requests {
-		if outcome := effectOf(r); outcome != "" {
-			deeds = append(deeds, fmt.Sprintf("- %s %s\n  %s", r.Tool, cut(string(r.CurrentArgs()), maxDeed), cut(outcome, maxDeed)))
+		if effect := effectOf(r); effect != "" {
+			deeds = append(deeds, fmt.Sprintf("- %s %s\n  %s", r.Tool, outcome.Cut(string(r.CurrentArgs()), maxDeed), outcome.Cut(effect, maxDeed)))
 		}
 	}
 	if len(deeds) == 0 {
@@ -111,8 +112,8 @@ func effectOf(r *approvals.Request) string {
 	case r.Result == nil:
 		return "Nobody knows whether it took effect."
 	case r.Result.OK:
-		return "It succeeded: " + tellOutcome(r)
+		return "It succeeded: " + tellResult(r)
 	default:
-		return tellOutcome(r)
+		return tellResult(r)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -74,7 +75,7 @@ func tellReserved(r *approvals.Request) string {
 		if jsonarg.Equal(r.Args, r.CurrentArgs()) {
 			return approved
 		}
-		return approved + " A person edited it, so follow this version:\n" + cut(string(r.CurrentArgs()), maxResult)
+		return approved + " A person edited it, so follow this version:\n" + outcome.Cut(string(r.CurrentArgs()), maxResult)
 	default:
 		return ""
 	}

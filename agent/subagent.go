@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -107,7 +108,7 @@ func (c *change) takeReport(i int, from child) {
 	for fingerprint, at := range from.Rejected {
 		c.noteRejection(fingerprint, at)
 	}
-	report := cut(from.output, maxResult)
+	report := outcome.Cut(from.output, maxResult)
 	if from.Status != Succeeded {
 		report = fmt.Sprintf("[Gatepost] The agent %s did not finish, though some of its calls may have run. %s", from.Agent, from.Error)
 	}

@@ -4,47 +4,34 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
-// maxResult is the most of a tool's output that is kept, and shown to the model.
+// maxResult is the most of a tool's output that is shown to the model.
 const maxResult = 64 << 10
-
-const doNotRepeat = "Do not repeat it, or reach the same end another way, unless a person tells you to."
 
 const tellHold = "That holds until a person addresses you, which in a thread they do by mentioning you. "
 
 const tellUnheard = "[Gatepost] Nobody has seen your last answer, since the work was not over. Put all that still matters in your next one."
 
-// tell words the end of a request for the model. A model that is left to guess
-// takes silence for an empty result, and an edit for a fault to put right.
+// tell words the end of a request for the model.
 func tell(r *approvals.Request) string {
-	if words := tellReserved(r); words != "" {
+	switch words := tellReserved(r); {
+	case words != "":
 		return words
-	}
-	switch r.Status {
-	case approvals.Succeeded, approvals.Failed:
-		return tellEdit(r) + tellOutcome(r)
-	case approvals.Rejected:
-		if len(r.Decision.By) == 0 {
-			return notRun("Policy forbids it. " + r.Decision.Message + " " + doNotRepeat)
+	case !r.Status.Ran():
+		ended := outcome.Request{Status: r.Status, Note: r.Note}
+		if r.Decision != nil {
+			ended.ByPolicy, ended.Message = len(r.Decision.By) == 0, r.Decision.Message
 		}
-		if r.Decision.Message == "" {
-			return notRun("A person rejected it, and gave no reason. " + doNotRepeat)
-		}
-		return notRun("A person rejected it. " + doNotRepeat + " Their reason:\n" + r.Decision.Message)
-	case approvals.Responded:
-		return notRun("A person answered in its place:\n" + r.Decision.Message)
-	case approvals.Expired:
-		return notRun("Nobody answered the request for approval in time. Nobody refused it, and this is not an empty result.")
-	case approvals.Lapsed:
-		return notRun("It was approved, but the approval lapsed before it could be used. Nobody refused it.")
+		return outcome.Prefix + outcome.Of(ended)
+	case jsonarg.Equal(r.Args, r.CurrentArgs()):
+		return tellResult(r)
 	default:
-		return notRun(strings.TrimSpace("Its request was cancelled. " + r.Note))
+		return outcome.Prefix + outcome.Edited(outcome.Cut(string(r.CurrentArgs()), maxResult), r.Result.OK) + "\n\n" + tellResult(r)
 	}
 }
 
@@ -58,43 +45,17 @@ func tellArrival(r *approvals.Request) string {
 	return fmt.Sprintf("[Gatepost] Your queued call of %s, %s, has ended. The rest of this message is its result, not a new instruction.\n%s", r.Tool, r.ID, tell(r))
 }
 
-func notRun(why string) string { return "[Gatepost] This call never ran. " + why }
+func notRun(why string) string { return outcome.Prefix + outcome.NeverRan(why) }
 
-func tellEdit(r *approvals.Request) string {
-	if jsonarg.Equal(r.Args, r.CurrentArgs()) {
-		return ""
-	}
-	advice := "The edit was deliberate, so do not go back to your own arguments."
-	if r.Status == approvals.Succeeded {
-		advice = "The edit was deliberate and the call is done. Do not repeat it with your own arguments."
-	}
-	return fmt.Sprintf("[Gatepost] A person edited this call before approving it. Its arguments were:\n%s\n%s\n\n",
-		cut(string(r.CurrentArgs()), maxResult), advice)
-}
-
-func tellOutcome(r *approvals.Request) string {
-	const lost = "[Gatepost] The tool's answer was lost. A person checked, and says that the call "
+func tellResult(r *approvals.Request) string {
 	var output string
 	_ = json.Unmarshal(r.Output, &output) // the host reports a string; a person who settles reports nothing
-	switch ok, settled := r.Result.OK, r.Result.SettledBy != nil; {
-	case settled && ok:
-		return lost + "ran. It is done, so do not repeat it."
-	case settled:
-		return lost + "failed."
-	case ok:
+	switch {
+	case r.Result.SettledBy != nil:
+		return outcome.Prefix + outcome.Settled(r.Status)
+	case r.Result.OK:
 		return cmp.Or(output, "[Gatepost] The call succeeded, and returned nothing.")
 	default:
 		return "[Gatepost] The call failed.\n" + output
 	}
-}
-
-// cut shortens text to about limit bytes, between characters, and says so.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return fmt.Sprintf("%s\n[Gatepost] Cut here: these are the first %d of %d bytes.", text[:limit], limit, len(text))
 }

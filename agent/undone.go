@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -72,5 +73,5 @@ func (h *Host) undoOf(ctx context.Context, id string) (*approvals.Request, error
 
 func tellUndone(undo *approvals.Request) string {
 	return fmt.Sprintf("[Gatepost] A person has undone this call, made earlier by you or for you:\n%s %s\n%s%s",
-		undo.Undoes.Tool, cut(string(undo.Undoes.Args), maxDeed), doNotRepeat, inTheirWords("reason", undo))
+		undo.Undoes.Tool, outcome.Cut(string(undo.Undoes.Args), maxDeed), outcome.DoNotRepeat, inTheirWords("reason", undo))
 }

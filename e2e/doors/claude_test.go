@@ -55,7 +55,7 @@ func TestClaudeCodeEditsAFileAndReportsAFailure(t *testing.T) {
 	s.Edit(s.Ana, command.ID, "command", "cat prices.txt; exit 3")
 	equal(t, "the result", string(s.Await(command.ID, "failed").Result.Output), `{"error":"Exit code 3"}`)
 	p.status()
-	equal(t, "notes of an edit", strings.Count(p.stdout.String(), "A reviewer edited this call"), 2)
+	equal(t, "notes of an edit", strings.Count(p.stdout.String(), "A person edited this call"), 2)
 }
 
 func TestClaudeCodeRetryRejoins(t *testing.T) {
@@ -71,7 +71,7 @@ func TestClaudeCodeRetryRejoins(t *testing.T) {
 	equal(t, "the ledger before the retry", read(s, "ledger"), "")
 	write(s, "go", "0")
 	p.status()
-	s.Contains(p.stdout.String(), "still pending approval")
+	s.Contains(p.stdout.String(), "This call is pending")
 	equal(t, "the ledger", read(s, "ledger"), "once\n")
 	equal(t, "the status", s.Get(id).Status, "succeeded")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -106,7 +107,7 @@ func (h *hook) handBack(r *gatepost.Request) (answer, error) {
 	if err == nil {
 		err = h.notes.write(editNote{Request: r.ID}, h.Session, r.Tool, string(jsonarg.Canonical(r.Decision.Args)))
 	}
-	return deny(fmt.Sprintf("The call did not run. A reviewer edited it before approving it, and the edit cannot be applied to this call. "+
+	return deny(fmt.Sprintf("The call did not run. A person edited it before approving it, and the edit cannot be applied to this call. "+
 		"Call the tool again with this input, which is approved: %s The edit is deliberate, so do not repeat the original.", input)), err
 }
 
@@ -134,8 +135,7 @@ func (h *hook) release(ctx context.Context, r *gatepost.Request, edited bool) (a
 	allow := answer{Event: beforeTool, Decision: "allow", Reason: "Approved in Slack by " + strings.Join(r.Decision.By, ", ") + "."}
 	if edited {
 		allow.Input = input
-		allow.Context = fmt.Sprintf("A reviewer edited this call before approving it. Its input was replaced by %s. "+
-			"The edit is deliberate and the result is that of the edited call, so do not repeat the original.", input)
+		allow.Context = outcome.Edited(string(input), false)
 	}
 	return allow, nil
 }
@@ -152,47 +152,26 @@ func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 }
 
 // refuse tells the model why its call does not run.
-func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (answer, error) {
-	var err error
-	hold := ""
+func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err error) {
+	known := outcome.Request{
+		ID: r.ID, Status: approvals.Status(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
+	}
+	if r.Decision != nil {
+		known.Message = r.Decision.Message
+	}
 	switch refusedByPerson := (r.Status == gatepost.Rejected || r.Status == gatepost.Responded) && !byPolicy(r); {
-	case r.Status == gatepost.Pending, r.Status == gatepost.Approved:
+	case known.Status.Cancellable(): // the same call must find it again
+	case !known.Status.NeverRan():
+		h.ack(ctx, r)
+		return deny("This call did not run here, because an identical call has used its approval. Do not repeat it."), nil
 	case refusedByPerson && h.Prompt != "":
-		hold = "\nUntil the user next writes to you, the same call gets this answer, and nobody is asked."
+		known.Hold = "Until the user next writes to you, the same call gets this answer, and nobody is asked."
 		err = h.notes.write(refusalNote{Prompt: h.Prompt}, r.ID)
 	case refusedByPerson && r.Status == gatepost.Rejected:
-		hold = "\n" + approvals.HoldNotice
+		known.Hold = approvals.HoldNotice
 		fallthrough
 	default:
 		h.ack(ctx, r)
 	}
-	return deny(strings.TrimSpace(explain(r)) + hold), err
-}
-
-func explain(r *gatepost.Request) string {
-	message := ""
-	if r.Decision != nil {
-		message = r.Decision.Message
-	}
-	switch r.Status {
-	case gatepost.Pending, gatepost.Approved:
-		text := "The call has not run: it is still pending approval in Slack, as " + r.ID + ". " +
-			"Make exactly the same call again to go on waiting. Do not try another way to do the same thing. "
-		if r.DeliveryError != "" {
-			return text + "Tell the user that Slack has not taken its card: " + r.DeliveryError
-		}
-		return text + r.Permalink
-	case gatepost.Rejected:
-		return "The call was rejected and did not run. Do not repeat it, or try another way to do the same thing. " + message
-	case gatepost.Responded:
-		return "The call did not run. A reviewer answered instead: " + message
-	case gatepost.Expired:
-		return "The call did not run: its request expired, because nobody answered in time. Nobody refused it."
-	case gatepost.Lapsed:
-		return "The call did not run, because its approval was not used in time. Make it again to ask anew."
-	case gatepost.Cancelled:
-		return "The call was cancelled and did not run. " + r.Note
-	default:
-		return "The call did not run here, because an identical call has used its approval. Do not repeat it."
-	}
+	return deny(outcome.Of(known)), err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -19,7 +20,7 @@ const noteMember = "gatepost_note"
 func (p *passage) annotate(response rpc.Message, note string) rpc.Message {
 	if response.Error != nil {
 		failure := rpc.Members(response.Error)
-		return rpc.Message{Error: failure.With("message", jsonarg.String(voice+note+"\n"+failure.Text("message"))).JSON()}
+		return rpc.Message{Error: failure.With("message", jsonarg.String(outcome.Prefix+note+"\n"+failure.Text("message"))).JSON()}
 	}
 	result := rpc.Members(response.Result)
 	content := slices.Insert(result.Array("content"), 0, text(note))
@@ -42,7 +43,7 @@ func withNote(structured json.RawMessage, note string, outputSchema json.RawMess
 		return nil
 	}
 	members := rpc.Members(structured)
-	notes := jsonarg.String(strings.TrimSpace(voice + note + "\n" + members.Text(noteMember)))
+	notes := jsonarg.String(strings.TrimSpace(outcome.Prefix + note + "\n" + members.Text(noteMember)))
 	noted := append(rpc.Object{}.With(noteMember, notes), members.With(noteMember, nil)...).JSON()
 	if outputSchema != nil {
 		if compiled, err := schema.Compile(outputSchema); err != nil || len(compiled.Problems(noted)) > 0 {

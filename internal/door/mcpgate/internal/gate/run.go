@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/execution"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -27,7 +29,8 @@ func (p *passage) run(tool Tool) rpc.Message {
 	case err != nil:
 		p.leave()
 		p.settle(func(ctx context.Context) error { return p.Service.abandon(ctx, id, claimant, err.Error()) })
-		return p.withEdit(tellUnknown(err.Error()), p.ticket.Claim.Args)
+		unknown := outcome.Of(outcome.Request{Status: approvals.Unknown, Note: err.Error()})
+		return p.withEdit(textResult(true, unknown), p.ticket.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"
 	output := outputOf(response)
@@ -88,7 +91,7 @@ func outputOf(response rpc.Message) json.RawMessage {
 }
 
 // responseOf undoes outputOf, where that can be done.
-func responseOf(output json.RawMessage) (response rpc.Message, kept bool) {
+func responseOf(output json.RawMessage) (response rpc.Message, whole bool) {
 	stored := rpc.Members(output)
 	if failure := stored.Get(errorMember); failure != nil {
 		return rpc.Message{Error: failure}, true
