@@ -1,8 +1,11 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,18 +33,28 @@ func Usable(raw json.RawMessage) json.RawMessage {
 		if Check(root) == nil {
 			return root
 		}
-		if repaired := repair(root, root); len(repaired) <= MaxBytes && Check(repaired) == nil {
+		r := repairer{root: root, keepsDraft: isDraft6Or7.Match(member(root, "$schema"))}
+		if repaired := r.repair(root); len(repaired) <= MaxBytes && Check(repaired) == nil {
 			return repaired
 		}
 	}
 	return json.RawMessage(Uncheckable)
 }
 
-// repair rewrites a part of root, which is a subschema or a list of them, as draft 2020-12.
-func repair(part, root json.RawMessage) json.RawMessage {
+// repairer takes out of a schema what does not compile.
+type repairer struct {
+	root json.RawMessage
+	// keepsDraft is set for drafts 6 and 7, which enforce format. Any other becomes 2020-12.
+	keepsDraft bool
+}
+
+var isDraft6Or7 = regexp.MustCompile(`/draft-0[67]/schema`)
+
+// repair rewrites a subschema, or a list of them.
+func (r repairer) repair(part json.RawMessage) json.RawMessage {
 	if list := []json.RawMessage(nil); json.Unmarshal(part, &list) == nil && len(list) > 0 {
 		for i := range list {
-			list[i] = repair(list[i], root)
+			list[i] = r.repair(list[i])
 		}
 		part, _ = jsonarg.Marshal(list) // clean values always encode
 		return part
@@ -51,44 +64,49 @@ func repair(part, root json.RawMessage) json.RawMessage {
 	}
 	var kept []jsonarg.Field
 	for _, keyword := range jsonarg.Fields(part) {
-		if keyword = repairKeyword(keyword, part, root); keyword.Value != nil {
+		if keyword = r.repairKeyword(keyword, part); keyword.Value != nil {
 			kept = append(kept, keyword)
 		}
 	}
 	return jsonarg.Object(kept)
 }
 
+// tupleKeywords are the names that draft 2020-12 gave to a tuple's keywords.
+var tupleKeywords = map[string]string{"items": "prefixItems", "additionalItems": "items"}
+
 // repairKeyword returns a keyword of subschema, with no value if it must be left out.
-func repairKeyword(k jsonarg.Field, subschema, root json.RawMessage) jsonarg.Field {
-	if k.Name == "items" && k.Value[0] == '[' {
-		k.Name = "prefixItems" // a tuple, as drafts before 2020 wrote it
+func (r repairer) repairKeyword(k jsonarg.Field, subschema json.RawMessage) jsonarg.Field {
+	if renamed := tupleKeywords[k.Name]; renamed != "" && !r.keepsDraft && bytes.HasPrefix(member(subschema, "items"), []byte("[")) {
+		k.Name = renamed
 	}
 	switch k.Name {
 	case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
 		members := jsonarg.Fields(k.Value)
 		for i := range members {
-			members[i].Value = repair(members[i].Value, root)
+			members[i].Value = r.repair(members[i].Value)
 		}
 		return jsonarg.Field{Name: k.Name, Value: jsonarg.Object(members)}
 	case "allOf", "anyOf", "oneOf", "prefixItems":
-		if k.Value = repair(k.Value, root); k.Value[0] == '[' {
+		if k.Value = r.repair(k.Value); k.Value[0] == '[' {
 			return k
 		}
-	case "items", "contains", "additionalProperties", "unevaluatedProperties", "propertyNames", "not", "if", "then", "else":
-		if k.Value[0] == '{' {
-			return jsonarg.Field{Name: k.Name, Value: repair(k.Value, root)}
+	case "items", "additionalItems", "contains", "additionalProperties", "unevaluatedProperties", "propertyNames", "not", "if", "then", "else":
+		if k.Value[0] == '{' || k.Value[0] == '[' && k.Name == "items" && len(k.Value) > len("[]") {
+			return jsonarg.Field{Name: k.Name, Value: r.repair(k.Value)}
 		}
 	case "exclusiveMinimum", "exclusiveMaximum":
 		if string(k.Value) == "true" { // draft 4 put the number in minimum or maximum
 			k.Value = member(subschema, strings.ToLower(strings.TrimPrefix(k.Name, "exclusive")))
 		}
 	case "$ref":
-		if resolves(k.Value, root) {
+		if resolves(k.Value, r.root) {
 			return k
 		}
 		k.Value = nil
 	case "$schema", "$id":
-		k.Value = nil
+		if !r.keepsDraft || !isDraft6Or7.Match(k.Value) {
+			k.Value = nil
+		}
 	}
 	if k.Value == nil || Check(jsonarg.Object([]jsonarg.Field{k})) != nil {
 		return jsonarg.Field{}
@@ -110,8 +128,13 @@ func resolves(ref, root json.RawMessage) bool {
 	return root != nil
 }
 
-func member(object json.RawMessage, name string) json.RawMessage {
-	for _, field := range jsonarg.Fields(object) {
+// member returns an object's member by its name, or a list's item by its index.
+func member(parent json.RawMessage, name string) json.RawMessage {
+	var items []json.RawMessage
+	if i, err := strconv.Atoi(name); err == nil && json.Unmarshal(parent, &items) == nil && i >= 0 && i < len(items) {
+		return items[i]
+	}
+	for _, field := range jsonarg.Fields(parent) {
 		if field.Name == name {
 			return field.Value
 		}

@@ -61,6 +61,23 @@ func TestOlderDraftsKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestARepairKeepsKeywordsThatDependOnTheDraftOrOnAReference(t *testing.T) {
+	const properties = `"properties":{"bad":{"type":"int"},"a":{"anyOf":[{"maximum":5}]},"b":{"$ref":"#/properties/a/anyOf/0"},
+		"pair":{"items":[{"type":"string"}],"additionalItems":false},"to":{"format":"email"}}}`
+	const draft7 = `{"$schema":"http://json-schema.org/draft-07/schema#",`
+	for _, c := range []struct{ start, args string }{
+		{`{`, `{"b":6}`}, {`{`, `{"pair":["a","b"]}`},
+		{draft7, `{"b":6}`}, {draft7, `{"pair":["a","b"]}`}, {draft7, `{"pair":[1]}`}, {draft7, `{"to":"nobody"}`},
+	} {
+		if got := problems(t, c.start+properties, c.args); len(got) == 0 {
+			t.Errorf("%s… takes %s", c.start, c.args)
+		}
+		if got := problems(t, c.start+properties, `{"b":5,"pair":["a"],"to":"bo@example.com"}`); len(got) > 0 {
+			t.Errorf("%s… refuses good arguments: %v", c.start, got)
+		}
+	}
+}
+
 func TestASchemaThatCannotBeCheckedAtAllFitsNoEdit(t *testing.T) {
 	for _, raw := range []string{
 		`{"type":"object","type":"string"}`,
