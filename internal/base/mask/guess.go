@@ -40,6 +40,8 @@ type setting struct {
 	// In a list of words, program is the one that they are for, and flag the option before the text.
 	inList        bool
 	program, flag string
+	// afterLauncher is set while the words before the text are the options of sudo, env or the like.
+	afterLauncher bool
 	redact        paths
 }
 

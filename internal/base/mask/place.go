@@ -21,6 +21,14 @@ var passwordFlags = map[string]string{
 var takeOperands = strings.Fields(`rm rmdir mv cp ln dd tee cat chmod chown mkdir touch shred truncate tar
 	kill pkill killall grep rg sed find ls git scp rsync systemctl dropdb userdel`)
 
+// launchers are programs that start the first word after their own options.
+var launchers = strings.Fields(`sudo doas env exec time xargs nice watch`)
+
+// launching reports whether a launcher's options go on after word, so that the next word could be its program.
+func launching(was bool, previous, word string) bool {
+	return slices.Contains(launchers, word) || was && (strings.HasPrefix(word, "-") || strings.HasPrefix(previous, "-"))
+}
+
 // unquote are programs whose words are read by a shell once more.
 var unquote = strings.Fields(`eval ssh sh bash dash zsh su watch parallel tmux screen echo printf`)
 

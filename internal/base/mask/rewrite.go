@@ -104,18 +104,19 @@ func namesProgram(member string) bool {
 func memberSettings(members []node, outer setting) func(name string) setting {
 	var names []string
 	var program string
+	var launcher bool
 	for _, member := range members {
 		if namesPair(member.name) {
 			names = append(names, member.text)
 		} else if namesProgram(member.name) {
-			program = programAfter(program, path.Base(member.text))
+			program, launcher = programAfter(program, path.Base(member.text)), launching(false, "", path.Base(member.text))
 		}
 	}
 	return func(name string) setting {
 		in := setting{label: name, redact: outer.redact}
 		switch {
 		case name == "args" || name == "arguments":
-			in.program = program
+			in.program, in.afterLauncher = program, launcher
 		case !valuesPair(name):
 		case len(names) == 1: // a second name could be there only to hide the value
 			in.label, in.paired = names[0], len(members) > 2 || !in.redact.names(names[0])
@@ -143,6 +144,7 @@ func (w *rewriter) list(n node, at string, in setting) {
 		if in.program == "sshpass" && (in.flag == "-p" || len(item.text) > 2 && strings.HasPrefix(item.text, "-p")) {
 			in.program = "" // the options that follow are ssh's
 		}
+		in.afterLauncher = launching(in.afterLauncher, in.flag, path.Base(item.text))
 		in.program, in.flag = programAfter(in.program, path.Base(item.text)), ""
 		if strings.HasPrefix(item.text, "-") && len(item.text) <= maxName && !strings.Contains(item.text, "=") {
 			in.flag = item.text

@@ -9,9 +9,10 @@ import (
 // command is what is known of the command that is being read.
 type command struct {
 	// known is its program, if that is a known one, and depth the number of quotations around it.
-	known    string
-	depth    int
-	printing bool
+	known     string
+	depth     int
+	printing  bool
+	launching bool
 	// unquotedAt is the depth of a quotation that a program such as ssh or eval takes off, or 0.
 	unquotedAt int
 }
@@ -41,7 +42,7 @@ type scanner struct {
 }
 
 func placed(text string, in setting) []span {
-	s := &scanner{text: text, setting: in, command: command{known: in.program}, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
+	s := &scanner{text: text, setting: in, command: command{known: in.program, launching: in.afterLauncher}, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
 	s.next, s.openedAt, s.lastPlace = nowhere, -1, -1
 	s.runsInput = sync.OnceValue(func() bool { return runsInput.MatchString(text) })
 	s.first()
@@ -123,6 +124,7 @@ func (s *scanner) word(start int) int {
 		s.unquotedAt = len(s.open) + 1
 	}
 	s.printing = s.printing || word == "echo" || word == "printf" || word == "eval"
+	s.launching = launching(s.launching, s.previous[0], word)
 	if word != "-" {
 		s.previous = [2]string{word, s.previous[0]}
 	}
@@ -150,6 +152,9 @@ func (s *scanner) value() int {
 	}
 	if s.examined > maxRereads*(p.at+maxSecret) {
 		return p.at
+	}
+	if p.separate && s.launching {
+		p.named = ambiguous // in sudo -p --password reboot, --password is the prompt
 	}
 	value, in := s.enclosed(p)
 	s.examined += len(value)

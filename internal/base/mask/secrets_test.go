@@ -2,16 +2,16 @@ package mask_test
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 // In these tables, what stands between « and » must be hidden, and nothing else. Every secret is made up.
@@ -185,6 +185,20 @@ func TestAMaskHidesNothingThatRunsOrIsActedOn(t *testing.T) {
 	)
 }
 
+// In `sudo -p --password reboot`, --password is the prompt and reboot is what runs.
+func TestALaunchersOptionCannotHideItsProgram(t *testing.T) {
+	checkTexts(t,
+		"sudo -p --password reboot", "sudo -u root -p --password reboot", "/usr/bin/env -u --api-key reboot", "exec -a --password reboot",
+		"time -f PASSWORD 'reboot'", "ls | xargs -E --password rm", "sudo nice sudo -p --password reboot", "sudo -p zip -P reboot",
+		"sudo deploy -v --password «plum»", "sudo -u app deploy --password «plum»", "sudo -E deploy --password «Sloe4!Tree#»",
+		"sudo -E mysql -p«plum»", "env PASSWORD=«plum» deploy", "sudo -v; deploy --password «plum»",
+	)
+	checkCalls(t, nil,
+		`{"argv":["sudo","-u","root","-p","--password","reboot"]}`, `{"command":"sudo","args":["-p","--password","reboot"]}`,
+		`{"argv":["sudo","deploy","--password","«plum»"]}`, `{"command":"sudo","args":["redis-cli","-a","«plum»"]}`,
+	)
+}
+
 func TestLookAlikesAreShown(t *testing.T) {
 	checkTexts(t,
 		"mkdir -p a/b", "ssh -p 22 host", "ssh -l bo mongo -p 2222", "sort -u a:b", "docker run -u 1000:1000 -p 80:80 app", "docker run --name mysql -p3306:3306 app", "cp -pr a b", "curl -u app a.example",
@@ -274,15 +288,10 @@ func BenchmarkText(b *testing.B) {
 
 // TestRealCallsAndSchemasAreNotMasked reads recorded calls and tool lists, which hold no secret.
 func TestRealCallsAndSchemasAreNotMasked(t *testing.T) {
-	dir := os.Getenv("GATEPOST_TEST_CORPUS")
-	if dir == "" {
-		t.Skip("GATEPOST_TEST_CORPUS names no folder of real inputs")
+	if testing.Short() {
+		t.Skip("reads thousands of calls")
 	}
-	file, err := os.Open(filepath.Join(dir, "coding-agent-calls.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
+	file := bytes.NewReader(testenv.Shared(t, "corpus/coding-agent-calls.jsonl"))
 	calls, properties := 0, 0
 	for lines := bufio.NewScanner(file); lines.Scan(); calls++ {
 		var call struct{ Args json.RawMessage }
@@ -295,12 +304,9 @@ func TestRealCallsAndSchemasAreNotMasked(t *testing.T) {
 			}
 		}
 	}
-	lists, _ := filepath.Glob(filepath.Join(dir, "tool-schemas", "*.json"))
+	lists := []string{"community", "github", "kubernetes", "notion", "stripe"}
 	for _, list := range lists {
-		raw, err := os.ReadFile(list)
-		if err != nil {
-			t.Fatal(err)
-		}
+		raw := testenv.Shared(t, "corpus/tool-schemas/"+list+".json")
 		for _, found := range marks.FindAllIndex(mask.Argument("tools", raw, nil).JSON, -1) {
 			t.Errorf("%s is masked at byte %d", list, found[0])
 		}
