@@ -8,18 +8,18 @@ import (
 	"testing/synctest"
 )
 
-// crowd makes calls at one door, each of which keeps its turn until the test ends.
+// crowd makes calls at one limiter, each of which keeps its permit until the test ends.
 type crowd struct {
 	t   *testing.T
 	ctx context.Context
 }
 
 func newCrowd(t *testing.T, capacity int) crowd {
-	return crowd{t, context.WithValue(t.Context(), connectionKey{}, &connection{door: newDoor(capacity)})}
+	return crowd{t, context.WithValue(t.Context(), connectionKey{}, &connection{limiter: newLimiter(capacity)})}
 }
 
-// send returns how many of the calls have had a turn.
-func (c crowd) send(agent string, calls int, heavy bool, then func(context.Context, *Turn)) *atomic.Int64 {
+// send returns how many of the calls have had a permit.
+func (c crowd) send(agent string, calls int, heavy bool, then func(context.Context, *Permit)) *atomic.Int64 {
 	var served atomic.Int64
 	for range calls {
 		pass, err := Enter(c.ctx, agent)
@@ -29,11 +29,11 @@ func (c crowd) send(agent string, calls int, heavy bool, then func(context.Conte
 		pass.Heavy = heavy
 		go func() {
 			defer pass.Leave()
-			ctx, turn, err := pass.Turn(c.ctx)
-			defer turn.End()
+			ctx, permit, err := pass.Permit(c.ctx)
+			defer permit.Release()
 			if err == nil {
 				served.Add(1)
-				then(ctx, turn)
+				then(ctx, permit)
 				<-ctx.Done()
 			}
 		}()
@@ -42,24 +42,24 @@ func (c crowd) send(agent string, calls int, heavy bool, then func(context.Conte
 	return &served
 }
 
-func TestTurnsAreShared(t *testing.T) {
-	work := func(context.Context, *Turn) {}
+func TestPermitsAreShared(t *testing.T) {
+	work := func(context.Context, *Permit) {}
 	synctest.Test(t, func(t *testing.T) {
 		c := newCrowd(t, 10_000)
 		for _, step := range []struct {
 			agent string
 			heavy bool
-			then  func(context.Context, *Turn)
+			then  func(context.Context, *Permit)
 			want  int64
 		}{
-			{"waiters", false, func(ctx context.Context, _ *Turn) { StepAside(ctx) }, 100},
-			{"slow readers", false, func(_ context.Context, turn *Turn) { turn.Answer() }, turnsPerAgent},
+			{"waiters", false, func(ctx context.Context, _ *Permit) { StepAside(ctx) }, 100},
+			{"slow readers", false, func(_ context.Context, permit *Permit) { permit.ReleaseShared() }, permitsPerAgent},
 			{"large bodies", true, work, heavyPerAgent},
-			{"a flood", false, work, turnsPerAgent},
-			{"a second flood", false, work, Turns - turnsPerAgent - heavyPerAgent},
+			{"a flood", false, work, permitsPerAgent},
+			{"a second flood", false, work, Turns - permitsPerAgent - heavyPerAgent},
 		} {
 			if got := c.send(step.agent, 100, step.heavy, step.then).Load(); got != step.want {
-				t.Errorf("%s got %d turns, want %d", step.agent, got, step.want)
+				t.Errorf("%s got %d permits, want %d", step.agent, got, step.want)
 			}
 		}
 	})

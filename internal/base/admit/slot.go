@@ -12,25 +12,29 @@ const (
 	// bytesPerAgent is how much of large bodies one agent has in memory.
 	bytesPerAgent = 24 << 20
 	// TransferTime is how long a caller gets to send a body, and to take an answer.
-	// A large body waits as long again for room.
+	// A large body may wait as long again for memory.
 	TransferTime = 30 * time.Second
-	// callsPerFree is how many calls an agent may have open for each that stays
-	// free, so the first to flood gets four fifths, and the next four fifths of the rest.
-	callsPerFree = 4
+	// slotsPerFree is how many slots an agent may hold for each that stays free. So the
+	// first agent to flood gets four fifths of them, and the next four fifths of the rest.
+	slotsPerFree = 4
+
+	// Turns is how many calls of all agents are worked on at once. A larger pool
+	// of Redis connections always has some left for clicks and jobs.
+	Turns           = 64
+	permitsPerAgent = Turns / 2
+	heavyPerAgent   = 4
 )
 
 // ErrBusy means that an agent has used up its own share. Nothing was done.
 var ErrBusy = errors.New("the agent has too many calls under way")
 
-// share is one agent's part of a door.
+// share is one agent's part of a limiter.
 type share struct {
-	calls   int           // under the door's lock
-	working chan struct{} // holds a token for each turn that it has
-	heavy   chan struct{} // and one for each of those that is heavy
-	bytes   *semaphore.Weighted
+	calls                        int // under the limiter's lock
+	permits, heavyPermits, bytes *semaphore.Weighted
 }
 
-// Pass is an agent's open call.
+// Pass is the slot that an agent's call holds while it is open.
 type Pass struct {
 	connection *connection
 	share      *share
@@ -39,44 +43,44 @@ type Pass struct {
 	Heavy bool
 }
 
-type passKey struct{}
+type slotKey struct{}
 
 // Enter admits a call of an authenticated agent, or returns ErrBusy. ctx is the
-// HTTP request's. On a server without Install, each call has a door to itself.
+// HTTP request's. On a server without Install, nothing is limited.
 func Enter(ctx context.Context, agent string) (*Pass, error) {
 	c, ok := ctx.Value(connectionKey{}).(*connection)
 	if !ok {
-		c = &connection{door: newDoor(1)}
+		c = &connection{limiter: newLimiter(1)}
 	}
-	d := c.door
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	s := d.agents[agent]
+	l := c.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.agents[agent]
 	if s == nil {
 		s = &share{
-			working: make(chan struct{}, turnsPerAgent), heavy: make(chan struct{}, heavyPerAgent),
+			permits: semaphore.NewWeighted(permitsPerAgent), heavyPermits: semaphore.NewWeighted(heavyPerAgent),
 			bytes: semaphore.NewWeighted(bytesPerAgent),
 		}
-		d.agents[agent] = s
+		l.agents[agent] = s
 	}
 	// A tenth of the connections is never an agent's, so that Slack gets through.
-	if free := d.capacity - d.capacity/10 - d.calls; s.calls >= callsPerFree*free {
+	if free := l.capacity - l.capacity/10 - l.calls; s.calls >= slotsPerFree*free {
 		return nil, ErrBusy
 	}
-	d.calls, s.calls, c.calls = d.calls+1, s.calls+1, c.calls+1
+	l.calls, s.calls, c.calls = l.calls+1, s.calls+1, c.calls+1
 	return &Pass{connection: c, share: s}, nil
 }
 
-// Leave ends the call.
+// Leave gives back the slot and its memory.
 func (p *Pass) Leave() {
-	p.keep(0)
-	c, d := p.connection, p.connection.door
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.calls, p.share.calls, c.calls = d.calls-1, p.share.calls-1, c.calls-1
+	p.shrinkTo(0)
+	c, l := p.connection, p.connection.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls, p.share.calls, c.calls = l.calls-1, p.share.calls-1, c.calls-1
 }
 
-// reserve waits for room in the agent's share of memory, and holds it until Leave.
+// reserve waits until bytes fit in the agent's share of memory, and holds them as long as the slot.
 func (p *Pass) reserve(ctx context.Context, bytes int64) error {
 	ctx, cancel := context.WithTimeout(ctx, TransferTime)
 	defer cancel()
@@ -87,119 +91,91 @@ func (p *Pass) reserve(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-// keep gives back what was reserved beyond bytes.
-func (p *Pass) keep(bytes int64) {
+// shrinkTo gives back what was reserved beyond bytes.
+func (p *Pass) shrinkTo(bytes int64) {
 	if p.reserved > bytes {
 		p.share.bytes.Release(p.reserved - bytes)
 		p.reserved = bytes
 	}
 }
 
-// Context returns a context under which Do takes turns as this call.
+// Context returns a context under which Do takes its permits from this slot.
 func (p *Pass) Context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, passKey{}, p)
+	return context.WithValue(ctx, slotKey{}, p)
 }
 
-const (
-	// Turns is how many calls of all agents are worked on at once. A pool of
-	// Redis connections that is larger always has some that no call can take.
-	Turns         = 64
-	turnsPerAgent = Turns / 2
-	heavyPerAgent = 4
-)
-
-// Turn is a call's right to work. It belongs to one goroutine.
+// Permit lets a call use the processor and Redis. It belongs to one goroutine.
 //
 // A call queues first behind its own agent's calls and only then with everyone,
-// so the common queue holds few calls of any one agent.
-type Turn struct {
-	pass               *Pass
-	heavy, own, common bool // the tokens that it holds
+// so the shared queue holds few calls of any one agent.
+type Permit struct {
+	// queues are passed in order, and the last is the shared one. held counts those that have been.
+	queues []*semaphore.Weighted
+	held   int
 }
 
-type turnKey struct{}
+type permitKey struct{}
 
-// Turn waits for a turn, which must be ended even after an error. Under the
-// context that it returns, StepAside lends the turn out.
-func (p *Pass) Turn(ctx context.Context) (context.Context, *Turn, error) {
-	t := &Turn{pass: p}
-	return context.WithValue(ctx, turnKey{}, t), t, t.take(ctx)
+// Permit waits for a permit, which must be released even after an error. The
+// context that it returns is for StepAside.
+func (p *Pass) Permit(ctx context.Context) (context.Context, *Permit, error) {
+	permit := &Permit{queues: []*semaphore.Weighted{p.share.heavyPermits, p.share.permits, p.connection.limiter.permits}}
+	if !p.Heavy {
+		permit.queues = permit.queues[1:]
+	}
+	return context.WithValue(ctx, permitKey{}, permit), permit, permit.acquire(ctx)
 }
 
-func (t *Turn) take(ctx context.Context) error {
-	if t.pass.Heavy {
-		if t.heavy = acquire(ctx, t.pass.share.heavy); !t.heavy {
+// acquire fails on an ended ctx only if it would have to wait.
+func (p *Permit) acquire(ctx context.Context) error {
+	for ; p.held < len(p.queues); p.held++ {
+		if queue := p.queues[p.held]; !queue.TryAcquire(1) && queue.Acquire(ctx, 1) != nil {
 			return ctx.Err()
 		}
-	}
-	if t.own = acquire(ctx, t.pass.share.working); t.own {
-		t.common = acquire(ctx, t.pass.connection.door.working)
-	}
-	if !t.common {
-		return ctx.Err()
 	}
 	return nil
 }
 
-func acquire(ctx context.Context, tokens chan<- struct{}) bool {
-	select {
-	case tokens <- struct{}{}:
-		return true
-	default: // ctx.Done allocates, so it is left to those who must wait
-	}
-	select {
-	case tokens <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
+// ReleaseShared is for when only the answer is left to send. A caller that is
+// slow to read it then delays its own agent, and no other. p may be nil.
+func (p *Permit) ReleaseShared() {
+	if p != nil && p.held == len(p.queues) {
+		p.held--
+		p.queues[p.held].Release(1)
 	}
 }
 
-// Answer says that only the answer is left to send. Until End, a caller that
-// is slow to take it holds up its own agent, and no other.
-func (t *Turn) Answer() {
-	if t.common {
-		<-t.pass.connection.door.working
-		t.common = false
+// Release gives the permit back. p may be nil.
+func (p *Permit) Release() {
+	for ; p != nil && p.held > 0; p.held-- {
+		p.queues[p.held-1].Release(1)
 	}
 }
 
-// End ends the turn.
-func (t *Turn) End() {
-	if t.Answer(); t.own {
-		<-t.pass.share.working
-		t.own = false
-	}
-	if t.heavy {
-		<-t.pass.share.heavy
-		t.heavy = false
-	}
-}
-
-// StepAside lends out the turn of ctx, if it has one, for a wait on a person or
-// on another service. resume waits for a turn again, and fails if ctx has ended.
+// StepAside releases the permit of ctx, if it has one, before a wait on a person or
+// on another service. resume waits for the permit again, and fails if ctx has ended.
 func StepAside(ctx context.Context) (resume func() error) {
-	t, ok := ctx.Value(turnKey{}).(*Turn)
-	if !ok || !t.common {
+	p, ok := ctx.Value(permitKey{}).(*Permit)
+	if !ok || p.held < len(p.queues) {
 		return ctx.Err
 	}
-	t.End()
+	p.Release()
 	return func() error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return t.take(ctx)
+		return p.acquire(ctx)
 	}
 }
 
-// Do does work in a turn if ctx is from Pass.Context, and otherwise at once.
+// Do does work under a permit if ctx carries a slot, and otherwise at once.
 func Do(ctx context.Context, work func(context.Context) error) error {
-	p, ok := ctx.Value(passKey{}).(*Pass)
+	p, ok := ctx.Value(slotKey{}).(*Pass)
 	if !ok {
 		return work(ctx)
 	}
-	ctx, turn, err := p.Turn(ctx)
-	defer turn.End()
+	ctx, permit, err := p.Permit(ctx)
+	defer permit.Release()
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,9 @@ type Keyring struct {
 }
 
 type agentKey struct {
-	agent  string
-	life   context.Context
+	agent string
+	// valid ends when the key is revoked.
+	valid  context.Context
 	revoke context.CancelFunc
 }
 
@@ -40,7 +41,7 @@ func (ring *Keyring) Set(keys []config.APIKey) {
 		key := ring.keys[digest]
 		if key.agent != given.Agent {
 			key.agent = given.Agent
-			key.life, key.revoke = context.WithCancel(context.Background())
+			key.valid, key.revoke = context.WithCancel(context.Background())
 		}
 		next[digest] = key
 	}
@@ -66,18 +67,13 @@ func (ring *Keyring) Agents() (agents []string) {
 func (ring *Keyring) Life(r *http.Request) context.Context {
 	key, err := ring.find(r.Header)
 	if err != nil {
-		key.life, key.revoke = context.WithCancel(context.Background())
+		key.valid, key.revoke = context.WithCancel(context.Background())
 		key.revoke()
 	}
-	return key.life
+	return key.valid
 }
 
-// identify returns the agent whose secret the header bears.
-func (ring *Keyring) identify(header http.Header) (agent string, err error) {
-	key, err := ring.find(header)
-	return key.agent, err
-}
-
+// find returns the key whose secret the header bears.
 func (ring *Keyring) find(header http.Header) (agentKey, error) {
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
@@ -108,7 +104,7 @@ func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, age
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(key.life, cancel)()
+		defer context.AfterFunc(key.valid, cancel)()
 		serve(w, r.WithContext(ctx), key.agent)
 	})
 }

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
@@ -34,56 +33,37 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-type api struct {
-	Options
-	keys *Keyring
-	// serving ends when Draining closes. It saves each long poll a goroutine.
-	serving func() context.Context
-}
+type api struct{ Options }
 
 // New returns the handler of /v1, /healthz, /readyz and /openapi.json. It
 // answers any other path with a problem, so it can be a mux's fallback.
 func New(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	a := &api{Options: options, keys: options.Keys}
-	a.serving = sync.OnceValue(func() context.Context { return until(options.Draining) })
-	return a.router()
-}
-
-func until(closed <-chan struct{}) context.Context {
-	if closed == nil {
-		return context.Background()
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		<-closed
-		cancel()
-	}()
-	return ctx
+	return (&api{options}).router()
 }
 
 func (a *api) routes() []route {
 	return []route{
-		{method: http.MethodPost, path: "/v1/requests", handle: a.ask},
+		{method: http.MethodPost, path: "/v1/requests", handle: withBody(a.ask)},
 		{method: http.MethodGet, path: "/v1/requests", handle: a.list, heavy: true, query: []string{"status", "run_id", "limit", "cursor"}},
 		{method: http.MethodGet, path: "/v1/requests/{id}", handle: a.get, query: []string{"wait"}},
 		{method: http.MethodGet, path: "/v1/requests/{id}/events", handle: a.events},
-		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: a.claim},
-		{method: http.MethodPost, path: "/v1/requests/{id}/result", handle: a.report},
-		{method: http.MethodPost, path: "/v1/requests/{id}/abandon", handle: a.abandon},
-		{method: http.MethodPost, path: "/v1/requests/{id}/cancel", handle: a.cancel},
+		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: withBody(a.claim)},
+		{method: http.MethodPost, path: "/v1/requests/{id}/result", handle: withBody(a.report)},
+		{method: http.MethodPost, path: "/v1/requests/{id}/abandon", handle: withBody(a.abandon)},
+		{method: http.MethodPost, path: "/v1/requests/{id}/cancel", handle: withBody(a.cancel)},
 		{method: http.MethodPost, path: "/v1/requests/{id}/ack", handle: a.ack},
-		{method: http.MethodPost, path: "/v1/requests/{id}/waiting", handle: a.setWaiting},
+		{method: http.MethodPost, path: "/v1/requests/{id}/waiting", handle: withBody(a.setWaiting)},
 		{method: http.MethodPost, path: "/v1/batches", handle: a.askBatch},
-		{method: http.MethodPost, path: "/v1/runs", handle: a.startRun},
+		{method: http.MethodPost, path: "/v1/runs", handle: withBody(a.startRun)},
 		{method: http.MethodGet, path: "/v1/runs/{id}", handle: a.getRun},
 		{method: http.MethodGet, path: "/v1/runs/{id}/steps", handle: a.runSteps, heavy: true},
 		{method: http.MethodGet, path: "/v1/runs/{id}/events", handle: a.runEvents},
-		{method: http.MethodPost, path: "/v1/runs/{id}/messages", handle: a.steerRun},
+		{method: http.MethodPost, path: "/v1/runs/{id}/messages", handle: withBody(a.steerRun)},
 		{method: http.MethodPost, path: "/v1/runs/{id}/pause", handle: a.control((*agent.Host).Pause)},
 		{method: http.MethodPost, path: "/v1/runs/{id}/resume", handle: a.control((*agent.Host).Resume)},
 		{method: http.MethodPost, path: "/v1/runs/{id}/stop", handle: a.control((*agent.Host).Stop)},
-		{method: http.MethodPost, path: "/v1/runs/{id}/rewind", handle: a.rewindRun},
+		{method: http.MethodPost, path: "/v1/runs/{id}/rewind", handle: withBody(a.rewindRun)},
 		{method: http.MethodGet, path: "/healthz", handle: a.health, public: true},
 		{method: http.MethodGet, path: "/readyz", handle: a.readiness, public: true},
 		{method: http.MethodGet, path: "/openapi.json", handle: a.openAPI, public: true},
@@ -96,27 +76,23 @@ const probeTime = 2 * time.Second
 //go:embed openapi.json
 var description []byte
 
-type healthView struct {
-	Status string `json:"status"`
-}
+func (*api) health(*exchange) (any, error) { return map[string]string{"status": "ok"}, nil }
 
-func (*api) health(*exchange) (reply, error) { return ok(healthView{Status: "ok"}) }
-
-// readiness keeps its cause for the log, because anyone may ask.
-func (a *api) readiness(x *exchange) (reply, error) {
+// readiness needs no key, so only the log is told why the replica is not ready.
+func (a *api) readiness(x *exchange) (any, error) {
 	select {
 	case <-a.Draining:
-		return reply{}, unavailable("This replica is shutting down. Use another, or try again once it has restarted.")
+		return nil, unavailable("This replica is shutting down. Use another, or try again once it has restarted.")
 	default:
 	}
 	if a.Ready != nil {
-		ctx, cancel := context.WithTimeout(x.Context(), probeTime)
+		ctx, cancel := context.WithTimeout(x.ctx, probeTime)
 		defer cancel()
 		if err := a.Ready(ctx); err != nil {
-			return reply{}, fmt.Errorf("%w (%w)", unavailable("Gatepost is not ready. Its log has the cause; gatepost doctor finds the fix."), err)
+			return nil, fmt.Errorf("%w (%w)", unavailable("Gatepost is not ready. Its log has the cause; gatepost doctor finds the fix."), err)
 		}
 	}
 	return a.health(x)
 }
 
-func (*api) openAPI(*exchange) (reply, error) { return ok(json.RawMessage(description)) }
+func (*api) openAPI(*exchange) (any, error) { return json.RawMessage(description), nil }

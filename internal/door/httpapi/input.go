@@ -49,12 +49,13 @@ func (x *exchange) decode(into any) error {
 		return invalid("body", "The body must be a JSON object, which starts with {. Check how your shell or client quotes it.")
 	}
 	if err := json.Unmarshal(data, into, json.RejectUnknownMembers(true)); err != nil {
-		return misread(err, data, body)
+		return decodeProblem(err, data, body)
 	}
 	return nil
 }
 
-func unread(err error) *problem {
+// readProblem explains why the body could not be read.
+func readProblem(err error) *problem {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return newProblem(http.StatusRequestEntityTooLarge, string(approvals.TooLarge),
 			"The body is larger than %d MiB. Send less, or a reference to the data.", maxBody>>20).about("body")
@@ -69,11 +70,11 @@ func unread(err error) *problem {
 	return invalid("body", "The body was cut short. Check Content-Length, and send it again.")
 }
 
-// misread explains a decoder's error in words of our own, since its text quotes the input.
-func misread(err error, data []byte, body reflect.Type) *problem {
+// decodeProblem explains a decoder's error in words of our own, since its text quotes the input.
+func decodeProblem(err error, data []byte, body reflect.Type) *problem {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		field, _ := locate(body, syntax.JSONPointer)
-		return malformed(syntax, cmp.Or(field, "body"), data)
+		return syntaxProblem(syntax, cmp.Or(field, "body"), data)
 	}
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
@@ -95,7 +96,7 @@ var typeWords = map[reflect.Kind]string{
 	reflect.Struct:  "an object",
 }
 
-func malformed(syntax *jsontext.SyntacticError, field string, data []byte) *problem {
+func syntaxProblem(syntax *jsontext.SyntacticError, field string, data []byte) *problem {
 	before := data[:min(int(syntax.ByteOffset), len(data))]
 	line := bytes.Count(before, []byte{'\n'}) + 1
 	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
@@ -165,9 +166,6 @@ const (
 
 // checkQuery refuses what a route would otherwise ignore, such as a misspelt filter.
 func checkQuery(raw string, known []string) error {
-	if raw == "" {
-		return nil
-	}
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return invalid("query", "The query string is malformed. Join its parameters with &, and percent-encode their values.")
@@ -234,7 +232,7 @@ func (x *exchange) prefersMinimal() bool {
 	return false
 }
 
-// synonyms are other APIs' words for our fields and parameters, folded.
+// synonyms are other APIs' words for our fields and parameters, as fold writes them.
 var synonyms = map[string]string{
 	"arguments": "args", "input": "args", "params": "args", "parameters": "args",
 	"name": "tool", "toolname": "tool", "function": "tool",
@@ -263,7 +261,7 @@ func unknownName(what, path, name string, known []string) *problem {
 func closest(name string, known []string) string {
 	name = fold(name)
 	for _, candidate := range known {
-		if oneSlipApart(name, fold(candidate)) {
+		if oneTypoApart(name, fold(candidate)) {
 			return candidate
 		}
 	}
@@ -275,10 +273,11 @@ func closest(name string, known []string) string {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
+// fold makes the spellings of one name equal: run_id, Run-ID and runId.
 func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
-// oneSlipApart reports whether at most one letter was added, dropped, changed or swapped with the next.
-func oneSlipApart(a, b string) bool {
+// oneTypoApart reports whether at most one letter was added, dropped, changed or swapped with the next.
+func oneTypoApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

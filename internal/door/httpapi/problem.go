@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,8 +43,11 @@ func invalid(field, format string, args ...any) *problem {
 }
 
 func unavailable(detail string) *problem {
-	p := newProblem(http.StatusServiceUnavailable, string(approvals.Unavailable), "%s", detail)
-	p.retryAfter = retryOutage
+	return newProblem(http.StatusServiceUnavailable, string(approvals.Unavailable), "%s", detail).retryIn(retryOutage)
+}
+
+func (p *problem) retryIn(seconds int) *problem {
+	p.retryAfter = seconds
 	return p
 }
 
@@ -65,7 +69,7 @@ func (p *problem) write(w http.ResponseWriter) {
 	send(w, p.Status, "application/problem+json", body)
 }
 
-// problemFor words an error for the caller. Only a refusal's own text gets through.
+// problemFor words an error for the caller. Only a refusal keeps its text, since any other error could hold a secret.
 func problemFor(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
@@ -83,33 +87,25 @@ func problemFor(err error) *problem {
 		"Gatepost failed to answer. Do not run the call; the service's log has the cause.")
 }
 
+// refusals says how the service's refusals are answered. Any other is a 409.
+var refusals = map[approvals.Code]struct{ status, retryAfter int }{
+	approvals.Invalid:     {status: http.StatusBadRequest},
+	approvals.Forbidden:   {status: http.StatusForbidden},
+	approvals.NotFound:    {status: http.StatusNotFound},
+	approvals.TooLarge:    {status: http.StatusRequestEntityTooLarge},
+	approvals.KeyReused:   {status: http.StatusUnprocessableEntity},
+	approvals.TooMany:     {http.StatusTooManyRequests, retryFull},
+	approvals.Unavailable: {http.StatusServiceUnavailable, retryOutage},
+	approvals.Frozen:      {http.StatusConflict, retryFrozen},
+}
+
 func refusalProblem(refusal *approvals.Error) *problem {
-	status, code, retryAfter := http.StatusConflict, string(refusal.Code), 0
-	switch refusal.Code {
-	case approvals.Invalid:
-		status = http.StatusBadRequest
-	case approvals.TooLarge:
-		status = http.StatusRequestEntityTooLarge
-	case approvals.NotFound:
-		status = http.StatusNotFound
-	case approvals.KeyReused:
-		status = http.StatusUnprocessableEntity
-	case approvals.TooMany:
-		status, retryAfter = http.StatusTooManyRequests, retryFull
-	case approvals.Unavailable:
-		status, retryAfter = http.StatusServiceUnavailable, retryOutage
-	case approvals.Frozen:
-		retryAfter = retryFrozen
-	case approvals.Forbidden:
-		if refusal.Status == "" {
-			status = http.StatusForbidden
-		} else {
-			code = "lease_lost" // the request could be claimed, but not by this claimant
-		}
-	case approvals.WrongStatus, approvals.Stale, approvals.NotCreated:
+	answer, code := refusals[refusal.Code], string(refusal.Code)
+	if refusal.Code == approvals.Forbidden && refusal.Status != "" {
+		answer.status, code = http.StatusConflict, "lease_lost" // the request could be claimed, but not by this claimant
 	}
-	p := newProblem(status, code, "%s", refusal.Message).about(refusal.Field)
-	p.RequestStatus, p.RequestID, p.retryAfter = refusal.Status, refusal.RequestID, retryAfter
+	p := newProblem(cmp.Or(answer.status, http.StatusConflict), code, "%s", refusal.Message).about(refusal.Field)
+	p.RequestStatus, p.RequestID, p.retryAfter = refusal.Status, refusal.RequestID, answer.retryAfter
 	if !strings.Contains(p.Detail, string(refusal.Status)) {
 		p.Detail = fmt.Sprintf("The request is %s. %s", refusal.Status, p.Detail)
 	}

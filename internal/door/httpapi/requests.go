@@ -25,9 +25,9 @@ type callBody struct {
 	Meta        jsontext.Value `json:"meta"`
 }
 
-func (b callBody) by(agent string) approvals.Call {
+func (x *exchange) callOf(b callBody) approvals.Call {
 	return approvals.Call{
-		Agent: agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
+		Agent: x.agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
 		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID,
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
 	}
@@ -41,33 +41,30 @@ type askBody struct {
 	Create   string   `json:"create"`
 }
 
-func (a *api) ask(x *exchange) (reply, error) {
-	var body askBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
+func (a *api) ask(x *exchange, body askBody) (any, error) {
 	if len(body.Except) > 0 && !body.Rejoin {
-		return reply{}, invalid("except", "except goes with rejoin: true. Remove it; a new Idempotency-Key makes a new request.")
+		return nil, invalid("except", "except goes with rejoin: true. Remove it; a new Idempotency-Key makes a new request.")
 	}
 	key, err := x.idempotencyKey(body.Rejoin)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	r, created, err := a.Approvals.Ask(x.Context(), approvals.Ask{
-		Call: body.by(x.agent), Key: key, Rejoin: body.Rejoin, Except: body.Except, Claimant: body.Claimant, Create: body.Create,
+	r, created, err := a.Approvals.Ask(x.ctx, approvals.Ask{
+		Call: x.callOf(body.callBody), Key: key, Rejoin: body.Rejoin, Except: body.Except, Claimant: body.Claimant, Create: body.Create,
 	})
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	location, held := "/v1/requests/"+r.ID, r.HeldBy(body.Claimant)
+	x.markCreated(created, "/v1/requests/"+r.ID)
+	held := r.HeldBy(body.Claimant)
 	if held && x.prefersMinimal() {
-		return made(created, location, briefView{ID: r.ID, Status: r.Status, Claim: viewClaim(r)})
+		return briefView{ID: r.ID, Status: r.Status, Claim: viewClaim(r)}, nil
 	}
 	view := viewRequest(r)
 	if held {
 		view.Claim = viewClaim(r)
 	}
-	return made(created, location, view)
+	return view, nil
 }
 
 type batchBody struct {
@@ -79,80 +76,81 @@ type batchView struct {
 	Requests []requestView `json:"requests"`
 }
 
-// checkBatchLength refuses a vast batch before it is decoded, since a million
+// checkBatchLength refuses a huge batch before it is decoded, since a million
 // empty calls fit in a body and would take a hundred times its memory.
 func (x *exchange) checkBatchLength() error {
-	const vast = 1000
+	const tooMany = 1000
 	var body struct {
 		Calls []struct{} `json:"calls"`
 	}
 	_ = jsonv2.Unmarshal(x.text(), &body) // decode explains whatever is wrong
-	if len(body.Calls) > vast {
+	if len(body.Calls) > tooMany {
 		return invalid("calls", "calls holds far too many calls. Send them in batches of up to 50.")
 	}
 	return nil
 }
 
-func (a *api) askBatch(x *exchange) (reply, error) {
+func (a *api) askBatch(x *exchange) (any, error) {
 	if err := x.checkBatchLength(); err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	var body batchBody
 	if err := x.decode(&body); err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	key, err := x.idempotencyKey(false)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	calls := make([]approvals.Call, len(body.Calls))
-	for i, call := range body.Calls {
-		calls[i] = call.by(x.agent)
-	}
-	requests, created, err := a.Approvals.AskBatch(x.Context(), key, calls)
+	calls := mapSlice(body.Calls, x.callOf)
+	requests, created, err := a.Approvals.AskBatch(x.ctx, key, calls)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return made(created, "", batchView{ID: requests[0].BatchID, Requests: viewRequests(requests)})
+	x.markCreated(created, "")
+	return batchView{ID: requests[0].BatchID, Requests: mapSlice(requests, viewRequest)}, nil
 }
 
-func (a *api) cancel(x *exchange) (reply, error) {
-	if err := x.decode(&struct{}{}); err != nil {
-		return reply{}, err
-	}
-	return show(a.Approvals.Cancel(x.Context(), x.agent, x.id()))
+func (a *api) cancel(x *exchange, _ struct{}) (any, error) {
+	return show(a.Approvals.Cancel(x.ctx, x.agent, x.id()))
 }
 
 type ackBody struct {
 	Lift bool `json:"lift"`
 }
 
-func (a *api) ack(x *exchange) (reply, error) {
+func (a *api) ack(x *exchange) (any, error) {
 	var body ackBody
 	if err := x.decode(&body); err != nil && len(bytes.TrimSpace(x.text())) > 0 { // the body is optional
-		return reply{}, err
+		return nil, err
 	}
 	if body.Lift {
-		return show(a.Approvals.LiftRejection(x.Context(), x.agent, x.id()))
+		return show(a.Approvals.LiftRejection(x.ctx, x.agent, x.id()))
 	}
-	return show(a.Approvals.Ack(x.Context(), x.agent, x.id()))
+	return show(a.Approvals.Ack(x.ctx, x.agent, x.id()))
 }
 
-func (a *api) get(x *exchange) (reply, error) {
+func (a *api) get(x *exchange) (any, error) {
 	wait, err := x.wait()
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	if wait == 0 {
-		return show(a.Approvals.Own(x.Context(), x.agent, x.id()))
+		return show(a.Approvals.Own(x.ctx, x.agent, x.id()))
 	}
-	patience, giveUp := context.WithTimeout(a.serving(), wait)
-	defer giveUp()
-	life := a.keys.Life(x.Request)
-	defer context.AfterFunc(life, giveUp)()
-	r, err := a.Approvals.Wait(x.Context(), x.agent, x.id(), patience.Done())
-	if life.Err() != nil {
-		return reply{}, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
+	// The wait also ends when the key is revoked, or the replica shuts down.
+	waitCtx, endWait := context.WithTimeout(x.valid, wait)
+	defer endWait()
+	go func() {
+		select {
+		case <-a.Draining:
+			endWait()
+		case <-waitCtx.Done():
+		}
+	}()
+	r, err := a.Approvals.Wait(x.ctx, x.agent, x.id(), waitCtx.Done())
+	if x.valid.Err() != nil {
+		return nil, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
 	}
 	return show(r, err)
 }
@@ -162,42 +160,33 @@ type pageView struct {
 	NextCursor *string       `json:"next_cursor"`
 }
 
-func (a *api) list(x *exchange) (reply, error) {
+func (a *api) list(x *exchange) (any, error) {
 	limit, err := x.limit()
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	requests, next, err := a.Approvals.List(x.Context(), approvals.Filter{
+	requests, next, err := a.Approvals.List(x.ctx, approvals.Filter{
 		Agent: x.agent, Status: approvals.Status(x.param("status")), RunID: x.param("run_id"),
 		Cursor: x.param("cursor"), Limit: limit,
 	})
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return ok(pageView{Requests: viewRequests(requests), NextCursor: orNull(next)})
+	return pageView{Requests: mapSlice(requests, viewRequest), NextCursor: orNull(next)}, nil
 }
 
-type eventsView struct {
-	Events []eventView `json:"events"`
-}
-
-func (a *api) events(x *exchange) (reply, error) {
-	r, err := a.Approvals.Own(x.Context(), x.agent, x.id())
+func (a *api) events(x *exchange) (any, error) {
+	r, err := a.Approvals.Own(x.ctx, x.agent, x.id())
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	rows, err := a.Approvals.Events(x.Context(), r)
-	if err != nil {
-		return reply{}, err
-	}
-	events := make([]eventView, len(rows))
-	for i, row := range rows {
-		if holdsAnswer(r) {
-			row.Changes = nil
+	rows, err := a.Approvals.Events(x.ctx, r)
+	if holdsAnswer(r) {
+		for i := range rows {
+			rows[i].Changes = nil
 		}
-		events[i] = viewEvent(row)
 	}
-	return ok(eventsView{Events: events})
+	return showEvents(rows, err)
 }
 
 func (x *exchange) execution(claimant string) approvals.Execution {
@@ -209,16 +198,12 @@ type claimBody struct {
 	Release  bool   `json:"release"`
 }
 
-func (a *api) claim(x *exchange) (reply, error) {
-	var body claimBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
-	r, err := a.Approvals.Claim(x.Context(), x.execution(body.Claimant), body.Release)
+func (a *api) claim(x *exchange, body claimBody) (any, error) {
+	r, err := a.Approvals.Claim(x.ctx, x.execution(body.Claimant), body.Release)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return ok(viewClaim(r))
+	return viewClaim(r), nil
 }
 
 type resultBody struct {
@@ -228,17 +213,13 @@ type resultBody struct {
 	Output jsontext.Value `json:"output"`
 }
 
-func (a *api) report(x *exchange) (reply, error) {
-	var body resultBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
+func (a *api) report(x *exchange, body resultBody) (any, error) {
 	if body.OK == nil {
-		return reply{}, invalid("ok", "ok is missing; send true if the tool succeeded, and false if it failed.")
+		return nil, invalid("ok", "ok is missing; send true if the tool succeeded, and false if it failed.")
 	}
-	r, err := a.Approvals.Report(x.Context(), x.execution(body.Claimant), *body.OK, json.RawMessage(body.Output))
+	r, err := a.Approvals.Report(x.ctx, x.execution(body.Claimant), *body.OK, json.RawMessage(body.Output))
 	if err == nil && x.prefersMinimal() {
-		return ok(briefView{ID: r.ID, Status: r.Status})
+		return briefView{ID: r.ID, Status: r.Status}, nil
 	}
 	return show(r, err)
 }
@@ -247,12 +228,8 @@ type abandonBody struct {
 	Claimant string `json:"claimant"`
 }
 
-func (a *api) abandon(x *exchange) (reply, error) {
-	var body abandonBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
-	return show(a.Approvals.Abandon(x.Context(), x.execution(body.Claimant), "The agent started the call, and cannot tell how it ended."))
+func (a *api) abandon(x *exchange, body abandonBody) (any, error) {
+	return show(a.Approvals.Abandon(x.ctx, x.execution(body.Claimant), "The agent started the call, and cannot tell how it ended."))
 }
 
 type waitingBody struct {
@@ -260,13 +237,9 @@ type waitingBody struct {
 	Waiting *bool `json:"waiting"`
 }
 
-func (a *api) setWaiting(x *exchange) (reply, error) {
-	var body waitingBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
+func (a *api) setWaiting(x *exchange, body waitingBody) (any, error) {
 	if body.Waiting == nil {
-		return reply{}, invalid("waiting", "waiting is missing; send false when you stop waiting, and true when you are back.")
+		return nil, invalid("waiting", "waiting is missing; send false when you stop waiting, and true when you are back.")
 	}
-	return show(a.Approvals.SetWaiting(x.Context(), x.agent, x.id(), *body.Waiting))
+	return show(a.Approvals.SetWaiting(x.ctx, x.agent, x.id(), *body.Waiting))
 }

@@ -17,9 +17,23 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
+// handler returns what to answer as JSON. The status is 200 unless it calls markCreated.
+type handler func(*exchange) (any, error)
+
+// withBody makes a handler of a function that takes the decoded body.
+func withBody[B any](handle func(*exchange, B) (any, error)) handler {
+	return func(x *exchange) (any, error) {
+		var body B
+		if err := x.decode(&body); err != nil {
+			return nil, err
+		}
+		return handle(x, body)
+	}
+}
+
 type route struct {
 	method, path string
-	handle       func(*exchange) (reply, error)
+	handle       handler
 	// query names the parameters that the route takes.
 	query []string
 	// public routes need no key, and ignore the query.
@@ -28,39 +42,32 @@ type route struct {
 	heavy bool
 }
 
-// exchange is an HTTP request that has been admitted to a route.
+// exchange is an HTTP request that has reached a route, and what is known of its answer.
 type exchange struct {
 	*http.Request
-	// agent is the name of the caller's key.
-	agent string
-	body  []byte
+	agentKey // the caller's
+	body     []byte
 
-	ctx  context.Context
-	pass *admit.Pass
-	turn *admit.Turn
+	// ctx is the HTTP request's context, with the call's permit to work.
+	ctx    context.Context
+	slot   *admit.Pass
+	permit *admit.Permit
+
+	status       int
+	answerHeader http.Header
 }
-
-// Context is the HTTP request's, with the exchange's turn.
-func (x *exchange) Context() context.Context { return x.ctx }
 
 // id is the request or run that the path names.
 func (x *exchange) id() string { return x.PathValue("id") }
 
-// reply is a route's answer.
-type reply struct {
-	status   int
-	location string
-	body     any
-}
-
-func ok(body any) (reply, error) { return reply{status: http.StatusOK, body: body}, nil }
-
-// made answers a POST that is safe to repeat.
-func made(created bool, location string, body any) (reply, error) {
-	if !created {
-		return ok(body)
+// markCreated answers with 201, unless the POST was a repeat that created nothing. location may be empty.
+func (x *exchange) markCreated(created bool, location string) {
+	if created {
+		x.status = http.StatusCreated
 	}
-	return reply{status: http.StatusCreated, location: location, body: body}, nil
+	if created && location != "" {
+		x.answerHeader.Set("Location", location)
+	}
 }
 
 // router dispatches on the method itself, since ServeMux's own refusals are plain text.
@@ -81,9 +88,12 @@ func (a *api) router() http.Handler {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if route, found := methods[r.Method]; found {
 				a.serve(w, r, route)
-			} else {
-				refuseMethod(w, slices.Sorted(maps.Keys(methods)))
+				return
 			}
+			allowed := slices.Sorted(maps.Keys(methods))
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			newProblem(http.StatusMethodNotAllowed, "method_not_allowed",
+				"This route does not take that method. Use %s.", strings.Join(allowed, " or ")).write(w)
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,23 +111,15 @@ func refuseRoute(w http.ResponseWriter, _ *http.Request) {
 		"There is no such route. Look for a typo or an extra slash; /openapi.json lists the routes.").write(w)
 }
 
-func refuseMethod(w http.ResponseWriter, allowed []string) {
-	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	newProblem(http.StatusMethodNotAllowed, "method_not_allowed",
-		"This route does not take that method. Use %s.", strings.Join(allowed, " or ")).write(w)
-}
-
 func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
-	x := &exchange{Request: r, ctx: r.Context()}
-	defer x.leave()
+	x := &exchange{Request: r, ctx: r.Context(), status: http.StatusOK, answerHeader: w.Header()}
+	defer x.release()
 	answer, err := a.call(w, x, route)
 	var body []byte
 	if err == nil {
-		body, err = jsonarg.Marshal(answer.body)
+		body, err = jsonarg.Marshal(answer)
 	}
-	if x.turn != nil {
-		x.turn.Answer()
-	}
+	x.permit.ReleaseShared()
 	if err != nil {
 		p := problemFor(err)
 		if p.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
@@ -126,27 +128,24 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 		p.write(w)
 		return
 	}
-	if answer.location != "" {
-		w.Header().Set("Location", answer.location)
-	}
-	send(w, answer.status, "application/json", body)
+	send(w, x.status, "application/json", body)
 }
 
-func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer reply, err error) {
+func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic of type %T\n%s", cause, debug.Stack()) // its value could hold an argument
 		}
 	}()
 	if !route.public {
-		if x.agent, err = a.keys.identify(x.Header); err != nil {
-			return answer, err
+		if x.agentKey, err = a.Keys.find(x.Header); err != nil {
+			return nil, err
 		}
 		if err := checkQuery(x.URL.RawQuery, route.query); err != nil {
-			return answer, err
+			return nil, err
 		}
-		if err := x.enter(w, route); err != nil {
-			return answer, err
+		if err := x.admit(w, route); err != nil {
+			return nil, err
 		}
 	}
 	return route.handle(x)
@@ -163,34 +162,30 @@ func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 	_, _ = w.Write(append(body, '\n')) // a caller that has gone will ask again
 }
 
-// enter reads the body, and only then waits for a turn, so that a slow sender holds none.
-func (x *exchange) enter(w http.ResponseWriter, route route) (err error) {
-	if x.pass, err = admit.Enter(x.ctx, x.agent); err != nil {
+// admit reads the body, and only then waits for a permit, so that a slow sender holds none.
+func (x *exchange) admit(w http.ResponseWriter, route route) (err error) {
+	if x.slot, err = admit.Enter(x.ctx, x.agent); err != nil {
 		return busy()
 	}
-	x.pass.Heavy = route.heavy
+	x.slot.Heavy = route.heavy
 	if route.method == http.MethodPost {
-		if x.body, err = x.pass.ReadBody(w, x.Request, maxBody); err != nil {
-			return unread(err)
+		if x.body, err = x.slot.ReadBody(w, x.Request, maxBody); err != nil {
+			return readProblem(err)
 		}
 	}
-	x.ctx, x.turn, err = x.pass.Turn(x.ctx)
+	x.ctx, x.permit, err = x.slot.Permit(x.ctx)
 	return err
 }
 
-// leave gives back as much as enter took.
-func (x *exchange) leave() {
-	if x.turn != nil {
-		x.turn.End()
-	}
-	if x.pass != nil {
-		x.pass.Leave()
+// release gives back as much as admit took.
+func (x *exchange) release() {
+	x.permit.Release()
+	if x.slot != nil {
+		x.slot.Leave()
 	}
 }
 
 func busy() *problem {
-	p := newProblem(http.StatusTooManyRequests, string(approvals.TooMany),
-		"This agent has too many calls under way on this replica, so this one did nothing. Send fewer at once.")
-	p.retryAfter = retryOutage
-	return p
+	return newProblem(http.StatusTooManyRequests, string(approvals.TooMany),
+		"This agent has too many calls under way on this replica, so this one did nothing. Send fewer at once.").retryIn(retryOutage)
 }

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"time"
 
@@ -35,38 +34,35 @@ func viewRun(run *agent.Run) runView {
 	}
 }
 
-func showRun(run *agent.Run, err error) (reply, error) {
+func showRun(run *agent.Run, err error) (any, error) {
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return ok(viewRun(run))
+	return viewRun(run), nil
 }
 
-func (a *api) startRun(x *exchange) (reply, error) {
-	var body runBody
-	if err := x.decode(&body); err != nil {
-		return reply{}, err
-	}
+func (a *api) startRun(x *exchange, body runBody) (any, error) {
 	key, err := x.idempotencyKey(false)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	if a.Runs == nil {
-		return reply{}, newProblem(http.StatusForbidden, string(approvals.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
+		return nil, newProblem(http.StatusForbidden, string(approvals.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
 	}
-	run, created, err := a.Runs.Start(x.Context(), agent.Start{Agent: x.agent, Key: key, Input: body.Input, Channel: body.Channel})
+	run, created, err := a.Runs.Start(x.ctx, agent.Start{Agent: x.agent, Key: key, Input: body.Input, Channel: body.Channel})
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return made(created, "/v1/runs/"+run.ID, viewRun(run))
+	x.markCreated(created, "/v1/runs/"+run.ID)
+	return viewRun(run), nil
 }
 
-func (a *api) getRun(x *exchange) (reply, error) { return showRun(a.ownRun(x)) }
+func (a *api) getRun(x *exchange) (any, error) { return showRun(a.ownRun(x)) }
 
 // ownRun has one answer for a run that does not exist and for another agent's.
 func (a *api) ownRun(x *exchange) (*agent.Run, error) {
 	if a.Runs != nil {
-		run, err := a.Runs.Get(x.Context(), x.id())
+		run, err := a.Runs.Get(x.ctx, x.id())
 		if err == nil && run.Agent == x.agent {
 			return run, nil
 		}
@@ -75,20 +71,6 @@ func (a *api) ownRun(x *exchange) (*agent.Run, error) {
 		}
 	}
 	return nil, newProblem(http.StatusNotFound, string(approvals.NotFound), "There is no run %q. Check the id, and that it is yours.", clip(x.id()))
-}
-
-// holdsAnswer reports whether a request's arguments are a hosted agent's answer
-// under review. The API gives only the approved text, as its run's output.
-func holdsAnswer(r *approvals.Request) bool {
-	return r.Hosted && r.Reserved() == approvals.ReviewOutput
-}
-
-// shownArgs is args, unless they are a held answer.
-func shownArgs(r *approvals.Request, args json.RawMessage) json.RawMessage {
-	if holdsAnswer(r) {
-		return json.RawMessage("{}")
-	}
-	return args
 }
 
 type messageBody struct {
@@ -105,84 +87,62 @@ type stepView struct {
 	Tools []string `json:"tools"`
 }
 
-type stepsView struct {
-	Steps []stepView `json:"steps"`
-}
-
 func (x *exchange) commander() agent.Commander { return agent.Commander{Agent: x.agent} }
 
 // control makes a route of a command that takes no body, and is safe to repeat.
-func (a *api) control(command func(*agent.Host, context.Context, string, agent.Commander) (*agent.Run, error)) func(*exchange) (reply, error) {
-	return func(x *exchange) (reply, error) {
-		if err := x.decode(&struct{}{}); err != nil {
-			return reply{}, err
-		}
+func (a *api) control(command func(*agent.Host, context.Context, string, agent.Commander) (*agent.Run, error)) handler {
+	return withBody(func(x *exchange, _ struct{}) (any, error) {
 		if _, err := a.ownRun(x); err != nil {
-			return reply{}, err
+			return nil, err
 		}
-		return showRun(command(a.Runs, x.Context(), x.id(), x.commander()))
-	}
+		return showRun(command(a.Runs, x.ctx, x.id(), x.commander()))
+	})
 }
 
-// keyedCommand reads the body and the Idempotency-Key of a command to the caller's own run.
-func (a *api) keyedCommand(x *exchange, body any) (key string, err error) {
-	if err := x.decode(body); err != nil {
-		return "", err
-	}
+// commandKey returns the Idempotency-Key of a command, once the run is known to be the caller's.
+func (a *api) commandKey(x *exchange) (key string, err error) {
 	if key, err = x.idempotencyKey(false); err == nil {
 		_, err = a.ownRun(x)
 	}
 	return key, err
 }
 
-func (a *api) steerRun(x *exchange) (reply, error) {
-	var body messageBody
-	key, err := a.keyedCommand(x, &body)
+func (a *api) steerRun(x *exchange, body messageBody) (any, error) {
+	key, err := a.commandKey(x)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return showRun(a.Runs.Steer(x.Context(), x.id(), x.agent, key, body.Input))
+	return showRun(a.Runs.Steer(x.ctx, x.id(), x.agent, key, body.Input))
 }
 
-func (a *api) rewindRun(x *exchange) (reply, error) {
-	var body rewindBody
-	key, err := a.keyedCommand(x, &body)
+func (a *api) rewindRun(x *exchange, body rewindBody) (any, error) {
+	key, err := a.commandKey(x)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	fork, created, err := a.Runs.Rewind(x.Context(), agent.Rewind{RunID: x.id(), By: x.commander(), Key: key, Step: body.Step, Correction: body.Input})
+	fork, created, err := a.Runs.Rewind(x.ctx, agent.Rewind{RunID: x.id(), By: x.commander(), Key: key, Step: body.Step, Correction: body.Input})
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return made(created, "/v1/runs/"+fork.ID, viewRun(fork))
+	x.markCreated(created, "/v1/runs/"+fork.ID)
+	return viewRun(fork), nil
 }
 
-func (a *api) runSteps(x *exchange) (reply, error) {
+func (a *api) runSteps(x *exchange) (any, error) {
 	if _, err := a.ownRun(x); err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	steps, err := a.Runs.Steps(x.Context(), x.id(), x.commander())
+	steps, err := a.Runs.Steps(x.ctx, x.id(), x.commander())
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	views := make([]stepView, len(steps))
-	for i, step := range steps {
-		views[i] = stepView{Step: step.Number, Tools: append([]string{}, step.Tools...)}
-	}
-	return ok(stepsView{Steps: views})
+	views := mapSlice(steps, func(step agent.Step) stepView { return stepView{step.Number, append([]string{}, step.Tools...)} })
+	return map[string][]stepView{"steps": views}, nil
 }
 
-func (a *api) runEvents(x *exchange) (reply, error) {
+func (a *api) runEvents(x *exchange) (any, error) {
 	if _, err := a.ownRun(x); err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	rows, err := a.Runs.Events(x.Context(), x.id())
-	if err != nil {
-		return reply{}, err
-	}
-	events := make([]eventView, len(rows))
-	for i, row := range rows {
-		events[i] = viewEvent(row)
-	}
-	return ok(eventsView{Events: events})
+	return showEvents(a.Runs.Events(x.ctx, x.id()))
 }

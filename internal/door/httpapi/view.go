@@ -72,11 +72,11 @@ func viewOrigin(r *approvals.Request) *originView {
 }
 
 // show answers with the request that a method of the service returned.
-func show(r *approvals.Request, err error) (reply, error) {
+func show(r *approvals.Request, err error) (any, error) {
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	return ok(viewRequest(r))
+	return viewRequest(r), nil
 }
 
 // View is a request in the form that the API gives, ready to encode.
@@ -100,12 +100,18 @@ func viewRequest(r *approvals.Request) requestView {
 	}
 }
 
-func viewRequests(requests []*approvals.Request) []requestView {
-	views := make([]requestView, len(requests))
-	for i, r := range requests {
-		views[i] = viewRequest(r)
+// holdsAnswer reports whether a request's arguments are a hosted agent's answer
+// under review. The API gives only the approved text, as its run's output.
+func holdsAnswer(r *approvals.Request) bool {
+	return r.Hosted && r.Reserved() == approvals.ReviewOutput
+}
+
+// shownArgs is args, unless they are a held answer.
+func shownArgs(r *approvals.Request, args json.RawMessage) json.RawMessage {
+	if holdsAnswer(r) {
+		return json.RawMessage("{}")
 	}
-	return views
+	return args
 }
 
 type decisionView struct {
@@ -121,11 +127,9 @@ func viewDecision(r *approvals.Request) *decisionView {
 	if d == nil {
 		return nil
 	}
-	view := &decisionView{Type: d.Type, By: []string{}, At: d.At.UTC(), Message: d.Message}
-	for _, person := range d.By {
-		view.By = append(view.By, person.ID)
-	}
-	// Policy says why it cancels; an agent does not.
+	view := &decisionView{Type: d.Type, At: d.At.UTC(), Message: d.Message}
+	view.By = mapSlice(d.By, func(person approvals.Person) string { return person.ID })
+	// A cancellation by policy has a message, and one by the agent has none.
 	byAgent := d.Type == approvals.DecisionCancel && d.Message == ""
 	if len(d.By) == 0 && d.Type != approvals.DecisionExpire && !byAgent {
 		view.By = []string{"policy"}
@@ -191,17 +195,27 @@ type eventView struct {
 	Linked           string         `json:"linked,omitempty"`
 }
 
+func showEvents(rows []audit.Row, err error) (any, error) {
+	return map[string][]eventView{"events": mapSlice(rows, viewEvent)}, err
+}
+
 func viewEvent(row audit.Row) eventView {
-	view := eventView{
+	return eventView{
 		Seq: row.Seq, Type: row.Type, At: row.At.UTC(), Actor: row.Actor,
 		Status: row.Status, Rule: row.Rule, Revision: row.Revision, Decision: row.Decision, Message: row.Message,
 		Changes: row.Changes, Approvers: row.Approvers, RequesterUnknown: row.RequesterUnknown, Grant: row.Grant,
 		PolicyHash: row.PolicyHash, Model: row.Model, InstructionsHash: row.InstructionsHash, Linked: row.Linked,
+		By: mapSlice(row.By, func(actor audit.Actor) string { return actor.ID }),
 	}
-	for _, actor := range row.By {
-		view.By = append(view.By, actor.ID)
+}
+
+// mapSlice never returns nil, so that an empty list is [] in JSON and not null.
+func mapSlice[A, B any](items []A, convert func(A) B) []B {
+	converted := make([]B, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
 	}
-	return view
+	return converted
 }
 
 func orNull[T ~string](text T) *T {

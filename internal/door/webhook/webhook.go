@@ -4,6 +4,9 @@
 // The commit that decides a request also schedules its delivery, so each is made
 // at least once, whichever process dies. Nothing of the endpoint is stored: every
 // attempt takes its address and key from today's config.
+//
+// A retry is a job in Redis, and not a library's loop in memory, because retries
+// go on for three days and must outlive the process.
 package webhook
 
 import (
@@ -17,12 +20,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
@@ -35,11 +38,14 @@ const (
 	workersEach  = 8
 	longestPause = time.Hour
 	giveUpAfter  = 72 * time.Hour
+	attemptTime  = 15 * time.Second
+	// maxDrained is how much of an answer is read, so that its connection can be used again.
+	maxDrained = 4 << 10
 )
 
 // Options are what a Sender works with.
 type Options struct {
-	// Request reads a request as it stands.
+	// Request reads the current state of a request.
 	Request func(ctx context.Context, id string) (*approvals.Request, error)
 	// Endpoint returns an agent's webhook in today's config, or nil.
 	Endpoint func(agent string) *config.Webhook
@@ -48,18 +54,15 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Sender delivers the callbacks that requests owe.
+// Sender delivers the callbacks that requests have queued.
 type Sender struct {
 	Options
-	client *http.Client
-
-	mu       sync.Mutex
-	underWay map[string]int // by agent
+	busy admit.Workers
 }
 
 // NewSender returns a sender, whose Job must be given to the scheduler.
 func NewSender(options Options) *Sender {
-	return &Sender{Options: options, client: newClient(), underWay: map[string]int{}}
+	return &Sender{Options: options}
 }
 
 // Job is the handler of deliveries.
@@ -78,10 +81,11 @@ func (s *Sender) deliver(ctx context.Context, id string) (again time.Time, err e
 	if endpoint == nil {
 		return time.Time{}, nil
 	}
-	if !s.enter(r.Agent) {
+	release, _ := s.busy.TakeUpTo(r.Agent, workersEach)
+	if release == nil {
 		return s.after(min(s.age(r)/4, time.Minute)), nil
 	}
-	defer s.leave(r.Agent)
+	defer release()
 
 	if err = s.post(ctx, endpoint, r); err == nil {
 		return time.Time{}, nil
@@ -104,35 +108,10 @@ func (s *Sender) after(pause time.Duration) time.Time {
 	return s.Now().Add(pause + rand.N(pause/10))
 }
 
-// enter takes one of an agent's workers, if it has one free.
-func (s *Sender) enter(agent string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.underWay[agent] == workersEach {
-		return false
-	}
-	s.underWay[agent]++
-	return true
-}
-
-func (s *Sender) leave(agent string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.underWay[agent]--
-}
-
-const (
-	attemptTime = 15 * time.Second
-	// maxDrained is how much of an answer is read, so that its connection can be used again.
-	maxDrained = 4 << 10
-)
-
-func newClient() *http.Client {
-	return &http.Client{
-		Timeout: attemptTime,
-		// A redirect would carry the arguments to an address that the config does not name.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+var client = &http.Client{
+	Timeout: attemptTime,
+	// A redirect would carry the arguments to an address that the config does not name.
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
 type payload struct {
@@ -147,7 +126,7 @@ func (s *Sender) post(ctx context.Context, endpoint *config.Webhook, r *approval
 	if err != nil {
 		return withoutURL(err)
 	}
-	response, err := s.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return withoutURL(err)
 	}
