@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -44,14 +43,11 @@ func Clean(raw []byte) (json.RawMessage, error) {
 
 // CleanValue is Clean for a JSON value of any type.
 func CleanValue(raw []byte) (json.RawMessage, error) {
-	decoder := borrow(raw)
-	defer giveBack(decoder)
-	spaced := startsWithSpace(raw)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw))
 	for {
 		if _, err := decoder.ReadToken(); err != nil {
 			return nil, explain(err)
 		}
-		spaced = spaced || startsWithSpace(bytes.TrimLeft(raw[decoder.InputOffset():], ",:"))
 		if decoder.StackDepth() > MaxDepth {
 			return nil, fmt.Errorf("is nested deeper than %d levels; flatten it", MaxDepth)
 		}
@@ -60,30 +56,13 @@ func CleanValue(raw []byte) (json.RawMessage, error) {
 		}
 	}
 	compact := jsontext.Value(bytes.Clone(raw))
-	if spaced || decoder.InputOffset() < int64(len(raw)) {
-		if err := compact.Compact(); err != nil {
-			return nil, errors.New("has text after its JSON value; remove it")
-		}
+	if err := compact.Compact(); err != nil {
+		return nil, errors.New("has text after its JSON value; remove it")
 	}
 	if len(compact) > MaxBytes {
 		return nil, ErrTooLarge
 	}
 	return json.RawMessage(compact), nil
-}
-
-func startsWithSpace(text []byte) bool { return len(text) > 0 && text[0] <= ' ' }
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-func borrow(data []byte, options ...jsontext.Options) *jsontext.Decoder {
-	decoder := decoders.Get().(*jsontext.Decoder)
-	decoder.Reset(bytes.NewBuffer(data), options...)
-	return decoder
-}
-
-func giveBack(decoder *jsontext.Decoder) {
-	decoder.Reset(new(bytes.Buffer)) // or the pool would hold on to the data
-	decoders.Put(decoder)
 }
 
 func explain(err error) error {
@@ -101,13 +80,10 @@ func explain(err error) error {
 	}
 }
 
-// Fields splits a clean object into its members, in order, which share its bytes. Anything else has none.
+// Fields splits a clean object into its members, in order. Their values share
+// its bytes. Any other JSON value has no members.
 func Fields(object json.RawMessage, options ...jsontext.Options) []Field {
-	if len(object) == 0 {
-		return nil
-	}
-	decoder := borrow(object, options...)
-	defer giveBack(decoder)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), options...)
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
@@ -130,17 +106,12 @@ func Fields(object json.RawMessage, options ...jsontext.Options) []Field {
 
 // Object joins fields into an object, leaving each value's bytes as they are.
 func Object(fields []Field) json.RawMessage {
-	size := len("{}")
-	for _, field := range fields {
-		size += len(`"":,`) + len(field.Name) + len(field.Value)
-	}
-	object := append(make([]byte, 0, size), '{')
+	object := []byte{'{'}
 	for i, field := range fields {
 		if i > 0 {
 			object = append(object, ',')
 		}
-		object, _ = jsontext.AppendQuote(object, field.Name) // as in String
-		object = append(object, ':')
+		object = append(append(object, String(field.Name)...), ':')
 		object = append(object, field.Value...)
 	}
 	return append(object, '}')
@@ -148,7 +119,7 @@ func Object(fields []Field) json.RawMessage {
 
 // String is text as a JSON string, with invalid UTF-8 replaced.
 func String(text string) json.RawMessage {
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(`""`)), text) // the only error reports that replacement
+	quoted, _ := jsontext.AppendQuote(nil, text) // the only error reports that replacement
 	return quoted
 }
 

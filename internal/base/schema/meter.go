@@ -16,7 +16,7 @@ const (
 	// maxSteps. A few lines of $ref can ask for 2^60.
 	baseSteps = 50_000
 	maxSteps  = 500_000
-	// maxTime ends a check whose steps are few but vast, such as uniqueItems over and over.
+	// maxTime ends a check whose steps are few but slow, such as uniqueItems over and over.
 	maxTime = 10 * time.Second
 )
 
@@ -47,7 +47,7 @@ func meterFor(compiler *jsonschema.Compiler) *meter {
 	return m
 }
 
-// within runs a check of so many bytes, and reports whether it came to its end.
+// within runs a check of arguments of this size, and reports whether it finished within the limits.
 func (m *meter) within(bytes int, check func()) (finished bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,7 +67,7 @@ func (m *meter) spend(steps int) {
 	}
 }
 
-// visit charges for a subschema and its branches, which may fail before their own hook.
+// visit is the hook in a subschema. It charges for its branches too, since they may fail before their own hook runs.
 type visit struct {
 	meter *meter
 	steps int
@@ -77,6 +77,7 @@ func (v visit) Validate(_ *jsonschema.ValidatorContext, value any) {
 	v.meter.spend(v.steps + breadth(value)/4)
 }
 
+// breadth counts the items of a list, or the members of an object.
 func breadth(value any) int {
 	switch v := value.(type) {
 	case []any:
@@ -130,22 +131,4 @@ func instructions(re *syntax.Regexp) int {
 		size += instructions(sub)
 	}
 	return size * max(re.Min, re.Max, 1)
-}
-
-// countParts counts the values that could be subschemas.
-func countParts(value any) (parts int) {
-	switch v := value.(type) {
-	case bool:
-		return 1
-	case []any:
-		for _, element := range v {
-			parts += countParts(element)
-		}
-	case map[string]any:
-		parts = 1
-		for _, member := range v {
-			parts += countParts(member)
-		}
-	}
-	return parts
 }

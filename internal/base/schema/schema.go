@@ -4,12 +4,10 @@ package schema
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -31,10 +29,10 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, errors.New("is not valid JSON")
 	}
-	if holdsVastNumber(document) {
+	if count(document, isHugeNumber) > 0 {
 		return nil, errors.New("holds a number too large to check; remove it")
 	}
-	if countParts(document) > maxParts {
+	if count(document, couldBeSubschema) > maxParts {
 		return nil, fmt.Errorf("has more than %d objects and booleans; send a simpler one", maxParts)
 	}
 	const address = "gatepost:///schema"
@@ -54,6 +52,12 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	return &Schema{compiled, meter}, nil
 }
 
+// Check returns the error that Compile would.
+func Check(raw json.RawMessage) error {
+	_, err := Compile(raw)
+	return err
+}
+
 // Problems maps the name of each top-level argument that the schema refuses to
 // the reason, with "" for the arguments as a whole. It is empty for valid ones.
 func (s *Schema) Problems(args json.RawMessage) map[string]string {
@@ -67,7 +71,7 @@ func (s *Schema) Problems(args json.RawMessage) map[string]string {
 	problems := map[string]string{}
 	fields, _ := value.(map[string]any)
 	for name, field := range fields {
-		if holdsVastNumber(field) {
+		if count(field, isHugeNumber) > 0 {
 			problems[name] = "This number is too large to check."
 		}
 	}
@@ -147,53 +151,32 @@ func describe(problem jsonschema.ErrorKind) string {
 
 func decimal(fixed string) string { return strings.TrimSuffix(strings.TrimRight(fixed, "0"), ".") }
 
-// holdsVastNumber finds numbers such as 1e999999, which the validator would write out in full.
-func holdsVastNumber(value any) bool {
+// isHugeNumber is true of numbers such as 1e999999, which the validator would write out in full.
+func isHugeNumber(value any) bool {
+	number, _ := value.(json.Number)
+	_, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
+	return len(number) > 1000 || len(strings.TrimLeft(exponent, "+-0")) > 3
+}
+
+func couldBeSubschema(value any) bool {
+	_, isObject := value.(map[string]any)
+	return isObject || value == true || value == false
+}
+
+// count returns how many values in a decoded JSON document match.
+func count(value any, match func(any) bool) (n int) {
+	if match(value) {
+		n++
+	}
 	switch v := value.(type) {
-	case json.Number:
-		_, exponent, _ := strings.Cut(strings.ToLower(string(v)), "e")
-		return len(v) > 1000 || len(strings.TrimLeft(exponent, "+-0")) > 3
 	case []any:
 		for _, element := range v {
-			if holdsVastNumber(element) {
-				return true
-			}
+			n += count(element, match)
 		}
 	case map[string]any:
 		for _, member := range v {
-			if holdsVastNumber(member) {
-				return true
-			}
+			n += count(member, match)
 		}
 	}
-	return false
-}
-
-const maxRemembered = 4096
-
-// sound holds the digests of schemas that compiled, since a tool's schema comes with each of its calls.
-var sound = struct {
-	sync.Mutex
-	digests map[[sha256.Size]byte]bool
-}{digests: map[[sha256.Size]byte]bool{}}
-
-// Check returns the error that Compile would.
-func Check(raw json.RawMessage) error {
-	digest := sha256.Sum256(raw)
-	sound.Lock()
-	known := sound.digests[digest]
-	sound.Unlock()
-	if known {
-		return nil
-	}
-	if _, err := Compile(raw); err != nil {
-		return err
-	}
-	sound.Lock()
-	defer sound.Unlock()
-	if len(sound.digests) >= maxRemembered {
-		clear(sound.digests)
-	}
-	sound.digests[digest] = true
-	return nil
+	return n
 }
