@@ -21,8 +21,8 @@ type Value struct {
 	// is a string that holds only its mark.
 	JSON json.RawMessage
 
-	name    string
-	setting setting
+	name         string
+	surroundings surroundings
 	// What the marks stand for, in order: tokens as text, redactions as JSON.
 	tokens, redactions []string
 }
@@ -30,7 +30,7 @@ type Value struct {
 // Argument masks the clean value of the top-level argument name. An entry of
 // redact is a name at any depth, or a dotted path that passes through lists.
 func Argument(name string, raw json.RawMessage, redact []string) *Value {
-	return argument(name, raw, setting{label: name, redact: pathsOf(redact)})
+	return argument(name, raw, surroundings{label: name, redact: pathsOf(redact)})
 }
 
 // Arguments is Argument for each of a call's arguments. It also sees what one says
@@ -38,22 +38,22 @@ func Argument(name string, raw json.RawMessage, redact []string) *Value {
 func Arguments(fields []jsonarg.Field, redact []string) []*Value {
 	members := make([]node, len(fields))
 	for i, field := range fields {
-		if members[i].name = field.Name; namesPair(field.Name) || namesProgram(field.Name) {
+		if members[i].name = field.Name; isPairName(field.Name) || isProgramMember(field.Name) {
 			_ = json.Unmarshal(field.Value, &members[i].text) // only a string names anything
 		}
 	}
-	settingOf := memberSettings(members, setting{redact: pathsOf(redact)})
+	surroundingsOf := memberSurroundings(members, surroundings{redact: pathsOf(redact)})
 	values := make([]*Value, len(fields))
 	for i, field := range fields {
-		values[i] = argument(field.Name, field.Value, settingOf(field.Name))
+		values[i] = argument(field.Name, field.Value, surroundingsOf(field.Name))
 	}
 	return values
 }
 
-func argument(name string, raw json.RawMessage, in setting) *Value {
-	v := &Value{name: name, setting: in}
+func argument(name string, raw json.RawMessage, in surroundings) *Value {
+	v := &Value{name: name, surroundings: in}
 	walk := rewriter{
-		text: func(text string, in setting) json.RawMessage { return jsonarg.String(v.text(text, in)) },
+		text: func(text string, in surroundings) json.RawMessage { return jsonarg.String(v.text(text, in)) },
 		hide: func(raw json.RawMessage) json.RawMessage {
 			v.redactions = append(v.redactions, string(raw))
 			return jsonarg.String(numbered("redacted", len(v.redactions)))
@@ -66,16 +66,26 @@ func argument(name string, raw json.RawMessage, in setting) *Value {
 // Hides reports whether any part of the value is behind a mask.
 func (v *Value) Hides() bool { return len(v.tokens)+len(v.redactions) > 0 }
 
+// Hides reports whether a masked text hides anything, as opposed to only spelling out characters.
+func Hides(shown string) bool {
+	return strings.Contains(shown, Open+"secret") || strings.Contains(shown, Open+"redacted")
+}
+
+// Redaction reports whether a masked string stands for a whole redacted value.
+func Redaction(shown string) bool {
+	return strings.HasPrefix(shown, strings.TrimSuffix(Redacted, Close))
+}
+
 // Text masks the credentials in text and spells out what cannot be seen.
-func Text(text string) string { return new(Value).text(text, setting{}) }
+func Text(text string) string { return new(Value).text(text, surroundings{}) }
 
 // Line is Text on one line.
 func Line(text string) string { return OneLine(Text(text)) }
 
-func (v *Value) text(text string, in setting) string {
+func (v *Value) text(text string, in surroundings) string {
 	var out strings.Builder
 	done := 0
-	for _, found := range guesses(text, in) {
+	for _, found := range findSecrets(text, in) {
 		v.tokens = append(v.tokens, text[found.start:found.end])
 		out.WriteString(visible(text[done:found.start]))
 		out.WriteString(numbered("secret", len(v.tokens)))
@@ -109,36 +119,36 @@ func (v *Value) Restore(edited json.RawMessage) (json.RawMessage, error) {
 	var tokens, redactions []string
 	var failure error
 	unmark := func(mark string) string {
-		if token, ok := behind(mark, "secret", v.tokens); ok {
+		if token, ok := hiddenBy(mark, "secret", v.tokens); ok {
 			tokens = append(tokens, token)
 			return token
 		}
-		r, ok := spelled(mark)
+		r, ok := runeOf(mark)
 		if !ok {
 			failure = ErrBrokenMark
 		}
 		return string(r)
 	}
-	walk := rewriter{text: func(text string, _ setting) json.RawMessage {
-		if raw, ok := behind(text, "redacted", v.redactions); ok {
+	walk := rewriter{text: func(text string, _ surroundings) json.RawMessage {
+		if raw, ok := hiddenBy(text, "redacted", v.redactions); ok {
 			redactions = append(redactions, raw)
 			return json.RawMessage(raw)
 		}
 		return jsonarg.String(anyMark.ReplaceAllStringFunc(text, unmark))
 	}}
-	restored := walk.rewrite("", edited, setting{})
+	restored := walk.rewrite("", edited, surroundings{})
 	if failure != nil {
 		return nil, failure
 	}
-	again := argument(v.name, restored, v.setting)
+	again := argument(v.name, restored, v.surroundings)
 	if !covers(again.tokens, tokens) || !covers(again.redactions, redactions) {
 		return nil, ErrExposed
 	}
 	return restored, nil
 }
 
-// behind finds the hidden value that a numbered mark stands for.
-func behind(mark, kind string, hidden []string) (string, bool) {
+// hiddenBy finds the hidden value that a numbered mark stands for.
+func hiddenBy(mark, kind string, hidden []string) (string, bool) {
 	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(mark, Open+kind+" "), Close))
 	if err != nil {
 		n = 1
@@ -149,7 +159,7 @@ func behind(mark, kind string, hidden []string) (string, bool) {
 	return hidden[n-1], true
 }
 
-func spelled(mark string) (rune, bool) {
+func runeOf(mark string) (rune, bool) {
 	for r := range runeNames {
 		if mark == spell(r) {
 			return r, true
@@ -173,9 +183,4 @@ func covers(hidden, used []string) bool {
 		left[value]--
 		return left[value] < 0
 	})
-}
-
-// Redaction reports whether a masked string stands for a whole redacted value.
-func Redaction(shown string) bool {
-	return strings.HasPrefix(shown, strings.TrimSuffix(Redacted, Close))
 }

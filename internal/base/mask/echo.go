@@ -1,12 +1,9 @@
 package mask
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
@@ -17,8 +14,7 @@ type Call struct {
 	// Redact is the rule's list of what to hide.
 	Redact []string
 
-	values []*Value
-	echoes *Echoes
+	echoes Echoes
 }
 
 // Arguments masks an object of arguments, and learns what it hides.
@@ -28,9 +24,9 @@ func (c *Call) Arguments(args json.RawMessage) json.RawMessage {
 	}
 	fields := jsonarg.Fields(args)
 	for i, value := range Arguments(fields, c.Redact) {
-		c.values, fields[i] = append(c.values, value), jsonarg.Field{Name: Text(fields[i].Name), Value: value.JSON}
+		c.echoes.add(value)
+		fields[i] = jsonarg.Field{Name: Text(fields[i].Name), Value: value.JSON}
 	}
-	c.echoes = nil
 	return jsonarg.Object(fields)
 }
 
@@ -43,35 +39,23 @@ func (c *Call) Data(raw json.RawMessage) json.RawMessage {
 	case raw[0] == '"' && json.Unmarshal(raw, &text) == nil:
 		return jsonarg.String(c.Text(text))
 	default:
-		return c.learned().JSON(raw, c.Redact)
+		return c.echoes.JSON(raw, c.Redact)
 	}
 }
 
 // Text masks a text. It may be JSON, as a tool's output and a form's answer often are, where Redact must reach too.
 func (c *Call) Text(text string) string {
 	if inner, err := jsonarg.CleanValue([]byte(text)); err == nil && (inner[0] == '{' || inner[0] == '[') {
-		return string(c.learned().JSON(inner, c.Redact))
+		return string(c.echoes.JSON(inner, c.Redact))
 	}
-	return c.learned().Text(text)
-}
-
-func (c *Call) learned() *Echoes {
-	if c.echoes == nil {
-		c.echoes = new(EchoesOf(c.values))
-	}
-	return c.echoes
-}
-
-// Hides reports whether a masked text hides anything, as opposed to only spelling out characters.
-func Hides(shown string) bool {
-	return strings.Contains(shown, Open+"secret") || strings.Contains(shown, Open+"redacted")
+	return c.echoes.Text(text)
 }
 
 const (
-	// minEcho keeps a redacted "1" or "no" from blotting out ordinary words.
+	// minEcho keeps a redacted "1" or "no" from masking ordinary words.
 	minEcho = 3
-	// A longer value is recognised by any stretch of maxEcho bytes that it is cut
-	// into, which bounds the work at each position of a text.
+	// A longer value is cut into pieces of maxEcho bytes, and each piece is sought
+	// by itself. That bounds the work at each position of a text.
 	maxEcho = 24
 )
 
@@ -79,26 +63,38 @@ const (
 // may repeat what the arguments hide. It is not for other arguments: an agent
 // could then hide any of them by copying it into a redacted one.
 type Echoes struct {
-	stretches map[string]bool
-	lengths   []int
+	pieces  map[string]bool
+	lengths []int
 }
 
 // EchoesOf learns what values hide.
-func EchoesOf(values []*Value) Echoes {
-	e := Echoes{stretches: map[string]bool{}}
+func EchoesOf(values []*Value) (e Echoes) {
 	for _, v := range values {
-		for _, token := range v.tokens {
-			e.learn(token)
-		}
-		for _, raw := range v.redactions {
-			for _, leaf := range leaves(raw) {
-				quoted := jsonarg.String(leaf)
-				e.learn(leaf)
-				e.learn(string(quoted[1 : len(quoted)-1]))
-			}
-		}
+		e.add(v)
 	}
 	return e
+}
+
+func (e *Echoes) add(v *Value) {
+	for _, token := range v.tokens {
+		e.learn(token)
+	}
+	for _, raw := range v.redactions {
+		root, _ := parse(json.RawMessage(raw)) // it was cut from valid JSON
+		e.learnLeaves(root)
+	}
+}
+
+// learnLeaves learns the strings and numbers in a value, both plain and as JSON escapes them, but not its keys.
+func (e *Echoes) learnLeaves(n node) {
+	if n.kind == '"' || n.kind == '0' {
+		quoted := jsonarg.String(n.text)
+		e.learn(n.text)
+		e.learn(string(quoted[1 : len(quoted)-1]))
+	}
+	for _, child := range n.children {
+		e.learnLeaves(child)
+	}
 }
 
 func (e *Echoes) learn(hidden string) {
@@ -106,35 +102,21 @@ func (e *Echoes) learn(hidden string) {
 	if length < minEcho {
 		return
 	}
+	if e.pieces == nil {
+		e.pieces = map[string]bool{}
+	}
 	if !slices.Contains(e.lengths, length) {
 		e.lengths = append(e.lengths, length)
 	}
 	for start := 0; start < len(hidden); start += length {
-		e.stretches[hidden[min(start, len(hidden)-length):][:length]] = true
-	}
-}
-
-// leaves lists the strings and numbers in a value, without its keys.
-func leaves(raw string) []string {
-	var found []string
-	in := jsontext.NewDecoder(bytes.NewBufferString(raw))
-	for {
-		token, err := in.ReadToken()
-		if err != nil {
-			return found
-		}
-		parent, read := in.StackIndex(in.StackDepth())
-		isKey := parent == '{' && read%2 == 1
-		if token.Kind() == '0' || token.Kind() == '"' && !isKey {
-			found = append(found, token.String())
-		}
+		e.pieces[hidden[min(start, len(hidden)-length):][:length]] = true
 	}
 }
 
 // Text is the package's Text, with echoes masked as well.
-func (e Echoes) Text(text string) string { return e.text(text, setting{}) }
+func (e Echoes) Text(text string) string { return e.text(text, surroundings{}) }
 
-func (e Echoes) text(text string, in setting) string {
+func (e Echoes) text(text string, in surroundings) string {
 	// Echoes and credentials may overlap, so each is sought in the whole text.
 	marks := make([]uint8, len(text))
 	cover := func(start, end int, mark uint8) {
@@ -145,12 +127,12 @@ func (e Echoes) text(text string, in setting) string {
 	const shown, echo, credential = 0, 1, 2
 	for _, length := range e.lengths {
 		for start := 0; start+length <= len(text); start++ {
-			if e.stretches[text[start:start+length]] {
+			if e.pieces[text[start:start+length]] {
 				cover(start, start+length, echo)
 			}
 		}
 	}
-	for _, found := range guesses(text, in) {
+	for _, found := range findSecrets(text, in) {
 		cover(found.start, found.end, credential)
 	}
 
@@ -175,7 +157,7 @@ func (e Echoes) text(text string, in setting) string {
 // whatever lies at the paths of redact.
 func (e Echoes) JSON(raw json.RawMessage, redact []string) json.RawMessage {
 	walk := rewriter{
-		text: func(text string, in setting) json.RawMessage { return jsonarg.String(e.text(text, in)) },
+		text: func(text string, in surroundings) json.RawMessage { return jsonarg.String(e.text(text, in)) },
 		hide: func(json.RawMessage) json.RawMessage { return jsonarg.String(Redacted) },
 		number: func(digits string) json.RawMessage {
 			if shown := e.Text(digits); shown != digits {
@@ -184,5 +166,5 @@ func (e Echoes) JSON(raw json.RawMessage, redact []string) json.RawMessage {
 			return json.RawMessage(digits)
 		},
 	}
-	return walk.rewrite("", raw, setting{redact: pathsOf(redact)})
+	return walk.rewrite("", raw, surroundings{redact: pathsOf(redact)})
 }

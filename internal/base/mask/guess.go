@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	// issued matches tokens that announce themselves by their prefix.
-	issued = regexp.MustCompile(`^(?:` +
+	// prefixedToken matches tokens that announce themselves by their prefix.
+	prefixedToken = regexp.MustCompile(`^(?:` +
 		`x(?:ox[a-z]|app)-[\w-]{4,}|` +
 		`(?:sk|glpat|pypi)-[\w-]*[[:alnum:]]{12}[\w-]*|` +
 		`(?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|shpat)_\w{8,}|` +
@@ -32,9 +32,10 @@ var (
 	slackWebhook = regexp.MustCompile(`://hooks\.slack\.com/services/\w+/\w+/(\w{16,32})\b`)
 )
 
-// setting is what stands around a text in a JSON value.
-type setting struct {
-	// label is the name that the text is under. With paired, a neighbour gives that name.
+// surroundings are what stands around a text in a JSON value.
+type surroundings struct {
+	// label is the name that the text is under. paired is set if that name is another
+	// member's value, as in {"name": "DB_PASSWORD", "value": "…"}.
 	label  string
 	paired bool
 	// In a list of words, program is the one that they are for, and flag the option before the text.
@@ -45,11 +46,11 @@ type setting struct {
 	redact        paths
 }
 
-// guesses returns the credentials in text, in order. They are known by their place or by their shape.
-func guesses(text string, in setting) []span {
-	found := append(placed(text, in), keyLines(text)...)
+// findSecrets returns the credentials in text, in order. They are known by their place or by their shape.
+func findSecrets(text string, in surroundings) []span {
+	found := append(secretsByPlace(text, in), keyLines(text)...)
 	for start, end := range words(text) {
-		if word := text[start:end]; isSignature(text[:start], word) || len(word) <= maxToken && issued.MatchString(word) {
+		if word := text[start:end]; isSignature(text[:start], word) || len(word) <= maxToken && prefixedToken.MatchString(word) {
 			found = append(found, span{start, end})
 		}
 	}
@@ -124,10 +125,6 @@ func isSignature(before, word string) bool {
 	return true
 }
 
-// This file decides how much of a value may be hidden. The same text could be
-// a shell command, SQL or a program, so a mask ends where any of them could start
-// something else.
-
 // enclosure is what keeps a value's characters from being read as syntax.
 type enclosure int
 
@@ -144,8 +141,8 @@ const (
 
 	// expands starts a substitution, a variable, a template, a comment of SQL or another line.
 	expands = `[\pC\p{Zl}\p{Zp}]|\$[({\[]|\$[A-Z_][A-Z0-9_]+\b|^\$[a-z_]+(?:$|[\s;&|,)'"])|^%\w+%|[<>]\(|\{\{|[#%]\{|/\*|/?\.\./`
-	// goesOn is an operator or a quote before a path, a comment or more words.
-	goesOn = `[;&|<>]+(?:[.~]*/|.*\s)|['"](?:\s|--|[;,)|].*\s)`
+	// startsMore is an operator or a quote before a path, a comment or more words.
+	startsMore = `[;&|<>]+(?:[.~]*/|.*\s)|['"](?:\s|--|[;,)|].*\s)`
 	// inScript is what an outer eval, ssh or sh -c would act on, apart from a command's name.
 	inScript = "`" + `|\\[nr]|[;&|<>]+[^;&|<>]*[/\\'"{(]|[;&,][\w.-]+=|`
 	// commandEnds follows the letters of a command that has no arguments.
@@ -156,8 +153,8 @@ var (
 	secretEndsAt = [...]*regexp.Regexp{
 		bare:        regexp.MustCompile(expands + "|[`" + `\s\pZ;&|<>(),'"]|\\(?:$|[^!#&*])|[}\]]+(?:$|[\s,'"])`),
 		inWord:      regexp.MustCompile(expands + `|` + inScript + `[\s\pZ<>(),'"]|[;&|]+(?:[A-Za-z_.-]*` + commandEnds + `|.*\s)`),
-		inQuotes:    regexp.MustCompile(expands + `|` + inScript + goesOn + `|[;&|<>]+[a-z][a-z_.-]+` + commandEnds),
-		wholeString: regexp.MustCompile(expands + "|`.*`|" + goesOn),
+		inQuotes:    regexp.MustCompile(expands + `|` + inScript + startsMore + `|[;&|<>]+[a-z][a-z_.-]+` + commandEnds),
+		wholeString: regexp.MustCompile(expands + "|`.*`|" + startsMore),
 	}
 	passphrase = regexp.MustCompile(`^[^\s/=.-][^\s/=.]*\.?(?: [^\s/=@.-][^\s/=.]*\.?)*$`)
 
@@ -171,7 +168,8 @@ var (
 	amount    = regexp.MustCompile(`^[$€£-]?\d[\d,.]*$`)
 )
 
-// extent returns how many bytes at the start of value are the secret.
+// extent returns how many bytes at the start of value are the secret. The same text could be
+// a shell command, SQL or a program, so a mask ends where any of them could start something else.
 func extent(value string, in enclosure, named secrecy) int {
 	whole := value
 	if end := secretEndsAt[in].FindStringIndex(value); end != nil {

@@ -63,18 +63,18 @@ func secrecyOf(name string) secrecy {
 	return found
 }
 
-// namesPair reports whether a member so called holds the name in a pair of name and value.
-func namesPair(member string) bool {
+// isPairName reports whether a member so called holds the name in a pair of name and value.
+func isPairName(member string) bool {
 	return slices.Contains([]string{"name", "key", "parameterkey", "header", "variable", "secretname"}, fold(member))
 }
 
-// valuesPair is namesPair for the value.
-func valuesPair(member string) bool {
+// isPairValue is isPairName for the value.
+func isPairValue(member string) bool {
 	return slices.Contains([]string{"value", "parametervalue"}, fold(member))
 }
 
 // paths are the entries of a rule's redact, each folded and with a dot before
-// every step. One holds a value whose own path ends with it.
+// every step. An entry matches a value whose own path ends with it.
 type paths []string
 
 var (
@@ -108,8 +108,8 @@ func pathsOf(redact []string) paths {
 	return all
 }
 
-// below returns the path of a member. It keeps only as much of the end as could matter.
-func (p paths) below(parent, name string) string {
+// child returns the path of a member. It keeps only as much of the end as could matter.
+func (p paths) child(parent, name string) string {
 	if len(p) == 0 || name == "" {
 		return parent
 	}
@@ -118,22 +118,22 @@ func (p paths) below(parent, name string) string {
 	return path[max(0, len(path)-len(longest)):]
 }
 
-func (p paths) hold(path string) bool {
+func (p paths) match(path string) bool {
 	return slices.ContainsFunc(p, func(entry string) bool { return strings.HasSuffix(path, entry) })
 }
 
-// names reports whether an entry is this name alone.
-func (p paths) names(name string) bool { return len(p) > 0 && p.hold(p.below("", name)) }
+// hasName reports whether an entry is this name alone.
+func (p paths) hasName(name string) bool { return len(p) > 0 && p.match(p.child("", name)) }
 
 // Reaches reports whether the value at a path, or a part of it, is hidden only because it lies there.
 func Reaches(redact, steps []string) bool {
 	p, at, last := pathsOf(redact), "", ""
 	for _, step := range steps {
-		if p.hold(p.below(at, step)) {
+		if p.match(p.child(at, step)) {
 			return true
 		}
 		if !position.MatchString(step) {
-			at, last = p.below(at, step), step
+			at, last = p.child(at, step), step
 		}
 	}
 	// A bare name needs no such care: it is found again wherever the value goes.

@@ -29,15 +29,15 @@ func launching(was bool, previous, word string) bool {
 	return slices.Contains(launchers, word) || was && (strings.HasPrefix(word, "-") || strings.HasPrefix(previous, "-"))
 }
 
-// unquote are programs whose words are read by a shell once more.
-var unquote = strings.Fields(`eval ssh sh bash dash zsh su watch parallel tmux screen echo printf`)
+// shellReaders are programs whose words are read by a shell once more.
+var shellReaders = strings.Fields(`eval ssh sh bash dash zsh su watch parallel tmux screen echo printf`)
 
 const (
 	quotePattern  = `(?:'\\''|\\?["'])`
 	schemePattern = `(?:(?i:bearer|basic|token|bot|apikey|api-key|digest|negotiate) +)?`
 	// lookAhead bounds the search for the start of a value.
 	lookAhead = 100
-	// maxRereads keeps the time linear where one value after another holds the next.
+	// maxRereads bounds how often a byte is read as part of a value. Without it, password=password=… takes quadratic time.
 	maxRereads = 2
 )
 
@@ -64,7 +64,7 @@ type span struct{ start, end int }
 
 // place is where a secret is expected.
 type place struct {
-	// from is the start of the word that announces it, and at its own start.
+	// from is where the word that announces the secret starts, and at is where the secret starts.
 	from, at int
 	name     string
 	named    secrecy
@@ -94,7 +94,7 @@ func (s *scanner) announced(word string, start, end int) place {
 		s.inCookie = true
 	case s.inCookie, inQuery && slices.Contains([]string{"key", "sig", "signature", "xamzsignature"}, fold(word)):
 		p.named = ambiguous
-	case valuesPair(word) && namesPair(s.previous[1]):
+	case isPairValue(word) && isPairName(s.previous[1]):
 		p.named = s.secrecy(s.previous[0])
 	case strings.EqualFold(word, "by") && (strings.EqualFold(s.previous[0], "identified") || strings.EqualFold(s.previous[1], "with")):
 		p.named = secret
@@ -124,7 +124,7 @@ func (s *scanner) announced(word string, start, end int) place {
 	return nowhere
 }
 
-// assigned places the value of a name that the parts of an assignment follow.
+// assigned places the value in an assignment. parts are the submatches of that pattern.
 func (s *scanner) assigned(p place, parts []string, before string, end int) place {
 	spaceBefore, sign, spaceAfter, quote := parts[1] != "", parts[2], parts[3] != "", parts[4]
 	p.at = end + len(parts[0])
@@ -136,9 +136,8 @@ func (s *scanner) assigned(p place, parts []string, before string, end int) plac
 	case quote == "" && (strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, ":") || variable.MatchString(rest)):
 		return nowhere
 	case quote != "" || sign == "=" && !spaceBefore:
-		p.separate = sign == "=" && spaceAfter && !spaceBefore
-		if p.separate {
-			p.named = ambiguous
+		if sign == "=" && spaceAfter && !spaceBefore {
+			p.separate, p.named = true, ambiguous
 		}
 	case startsLine(before) && !s.inList:
 		p.separate, p.line = true, sign == ":" && spaceAfter
@@ -155,6 +154,7 @@ func startsLine(before string) bool {
 	return before == "" || strings.HasSuffix(before, "\n") && !strings.HasSuffix(before, "\\\n")
 }
 
+// separate places the secret at the next word after end.
 func (s *scanner) separate(p place, named secrecy, end int) place {
 	gap := nextWord.FindString(s.ahead(end))
 	if gap == "" {
@@ -174,7 +174,7 @@ func (s *scanner) option(p place, end int) place {
 	if gap == "" && flag != short && !strings.HasPrefix(s.text[end:], "=") {
 		return nowhere
 	}
-	if gap != "" && p.named != public && valuesPair(flag) {
+	if gap != "" && p.named != public && isPairValue(flag) {
 		return s.separate(p, p.named, end)
 	}
 	if gap == "" && flag != short {

@@ -11,12 +11,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// node is a JSON value. What one member holds can depend on a later one, so all are read first.
+// node is a JSON value. Whether one member is a secret can depend on a later one, so all are read first.
 type node struct {
 	name, text string
 	kind       jsontext.Kind
 	raw        json.RawMessage
 	children   []node
+}
+
+func parse(raw json.RawMessage) (node, error) {
+	return readNode(jsontext.NewDecoder(bytes.NewBuffer(raw)), raw)
 }
 
 func readNode(in *jsontext.Decoder, raw json.RawMessage) (node, error) {
@@ -49,26 +53,26 @@ func readNode(in *jsontext.Decoder, raw json.RawMessage) (node, error) {
 
 // rewriter copies a JSON value, replacing its strings and whatever must be hidden whole.
 type rewriter struct {
-	text   func(text string, in setting) json.RawMessage
+	text   func(text string, in surroundings) json.RawMessage
 	hide   func(raw json.RawMessage) json.RawMessage // nil hides nothing
 	number func(digits string) json.RawMessage       // nil keeps numbers
 
 	out []byte
 }
 
-// rewrite returns the member name with its replacements, or null if raw is not JSON.
-func (w *rewriter) rewrite(name string, raw json.RawMessage, in setting) json.RawMessage {
-	root, err := readNode(jsontext.NewDecoder(bytes.NewBuffer(raw)), raw)
+// rewrite returns a copy of raw, which is the value of the member name, or null if raw is not JSON.
+func (w *rewriter) rewrite(name string, raw json.RawMessage, in surroundings) json.RawMessage {
+	root, err := parse(raw)
 	if err != nil {
 		return json.RawMessage("null")
 	}
-	w.value(root, in.redact.below("", name), in)
+	w.value(root, in.redact.child("", name), in)
 	return w.out
 }
 
-func (w *rewriter) value(n node, at string, in setting) {
+func (w *rewriter) value(n node, at string, in surroundings) {
 	switch {
-	case w.hide != nil && (in.redact.hold(at) || !in.paired && (in.redact.names(in.label) || n.kind == '0' && secrecyOf(in.label) == secret)):
+	case w.hide != nil && (in.redact.match(at) || !in.paired && (in.redact.hasName(in.label) || n.kind == '0' && secrecyOf(in.label) == secret)):
 		w.out = append(w.out, w.hide(n.raw)...)
 	case n.kind == '"':
 		w.out = append(w.out, w.text(n.text, in)...)
@@ -83,43 +87,43 @@ func (w *rewriter) value(n node, at string, in setting) {
 	}
 }
 
-func (w *rewriter) object(n node, at string, in setting) {
-	settingOf := memberSettings(n.children, in)
+func (w *rewriter) object(n node, at string, in surroundings) {
+	surroundingsOf := memberSurroundings(n.children, in)
 	w.out = append(w.out, '{')
 	for i, member := range n.children {
 		if i > 0 {
 			w.out = append(w.out, ',')
 		}
-		w.out = append(append(w.out, w.text(member.name, setting{})...), ':')
-		w.value(member, in.redact.below(at, member.name), settingOf(member.name))
+		w.out = append(append(w.out, w.text(member.name, surroundings{})...), ':')
+		w.value(member, in.redact.child(at, member.name), surroundingsOf(member.name))
 	}
 	w.out = append(w.out, '}')
 }
 
-func namesProgram(member string) bool {
+func isProgramMember(member string) bool {
 	return slices.Contains([]string{"command", "cmd", "program", "executable"}, member)
 }
 
-// memberSettings returns the setting of each member of an object, by its name.
-func memberSettings(members []node, outer setting) func(name string) setting {
+// memberSurroundings returns the surroundings of each member of an object, by its name.
+func memberSurroundings(members []node, outer surroundings) func(name string) surroundings {
 	var names []string
 	var program string
 	var launcher bool
 	for _, member := range members {
-		if namesPair(member.name) {
+		if isPairName(member.name) {
 			names = append(names, member.text)
-		} else if namesProgram(member.name) {
+		} else if isProgramMember(member.name) {
 			program, launcher = programAfter(program, path.Base(member.text)), launching(false, "", path.Base(member.text))
 		}
 	}
-	return func(name string) setting {
-		in := setting{label: name, redact: outer.redact}
+	return func(name string) surroundings {
+		in := surroundings{label: name, redact: outer.redact}
 		switch {
 		case name == "args" || name == "arguments":
 			in.program, in.afterLauncher = program, launcher
-		case !valuesPair(name):
+		case !isPairValue(name):
 		case len(names) == 1: // a second name could be there only to hide the value
-			in.label, in.paired = names[0], len(members) > 2 || !in.redact.names(names[0])
+			in.label, in.paired = names[0], len(members) > 2 || !in.redact.hasName(names[0])
 		case len(members) == 1:
 			in.label = outer.label
 		}
@@ -128,7 +132,7 @@ func memberSettings(members []node, outer setting) func(name string) setting {
 }
 
 // list reads its items as the words of a command too, and two items as a name and a value.
-func (w *rewriter) list(n node, at string, in setting) {
+func (w *rewriter) list(n node, at string, in surroundings) {
 	w.out = append(w.out, '[')
 	isPair := in.inList && len(n.children) == 2 && secrecyOf(n.children[0].text) == secret
 	in.inList, in.flag = true, ""
@@ -136,7 +140,7 @@ func (w *rewriter) list(n node, at string, in setting) {
 		if i > 0 {
 			w.out = append(w.out, ',')
 		}
-		if len(in.redact) > 0 && in.redact.hold(in.redact.below(at, strconv.Itoa(i))) {
+		if len(in.redact) > 0 && in.redact.match(in.redact.child(at, strconv.Itoa(i))) {
 			w.out = append(w.out, w.hide(item.raw)...)
 		} else {
 			w.value(item, at, in)

@@ -9,10 +9,10 @@ import (
 // command is what is known of the command that is being read.
 type command struct {
 	// known is its program, if that is a known one, and depth the number of quotations around it.
-	known     string
-	depth     int
-	printing  bool
-	launching bool
+	known string
+	depth int
+	// printing is set after echo, printf or eval, and launching while the options of a launcher go on.
+	printing, launching bool
 	// unquotedAt is the depth of a quotation that a program such as ssh or eval takes off, or 0.
 	unquotedAt int
 }
@@ -21,14 +21,14 @@ type command struct {
 // at most maxSecret bytes ahead.
 type scanner struct {
 	text string
-	setting
+	surroundings
 	quotes
 	command
 	// previous are the last two words, the latest first.
 	previous [2]string
 	inCookie bool
-	// loose is set after a comment or a here-document has begun, in which a quotation mark opens nothing.
-	loose bool
+	// inFreeText is set after a comment or a here-document has begun, in which a quotation mark opens nothing.
+	inFreeText bool
 	// runsInput reports whether the text runs what it prints.
 	runsInput func() bool
 	// examined counts the bytes that were read as values.
@@ -36,16 +36,17 @@ type scanner struct {
 	next     place
 	found    []place
 	spans    []span
-	// used has each $variable that stands anywhere but in a secret's place, of which lastPlace is the latest.
+	// used has each $variable that stands anywhere but in a secret's place. lastPlace is the latest such place.
 	used      map[string]bool
 	lastPlace int
 }
 
-func placed(text string, in setting) []span {
-	s := &scanner{text: text, setting: in, command: command{known: in.program, launching: in.afterLauncher}, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
+// secretsByPlace returns the secrets that a name, an option or a URL announces.
+func secretsByPlace(text string, in surroundings) []span {
+	s := &scanner{text: text, surroundings: in, command: command{known: in.program, launching: in.afterLauncher}, inCookie: fold(in.label) == "cookie", used: map[string]bool{}}
 	s.next, s.openedAt, s.lastPlace = nowhere, -1, -1
 	s.runsInput = sync.OnceValue(func() bool { return runsInput.MatchString(text) })
-	s.first()
+	s.expectAtStart()
 	for i := 0; i < len(text); {
 		switch {
 		case i == s.next.at:
@@ -66,8 +67,8 @@ func placed(text string, in setting) []span {
 	return spans
 }
 
-// first expects a secret at the start, if the text's name or the word before it in a list announces one.
-func (s *scanner) first() {
+// expectAtStart expects a secret at the start, if the text's name or the word before it in a list announces one.
+func (s *scanner) expectAtStart() {
 	switch {
 	case s.flag != "":
 		s.next = s.afterFlag(s.flag, 0, 0)
@@ -78,7 +79,7 @@ func (s *scanner) first() {
 }
 
 func (s *scanner) secrecy(name string) secrecy {
-	if s.redact.names(name) {
+	if s.redact.hasName(name) {
 		return secret
 	}
 	return secrecyOf(name)
@@ -88,7 +89,7 @@ func (s *scanner) ahead(i int) string { return s.text[i:min(len(s.text), i+lookA
 
 func (s *scanner) punctuation(i int) int {
 	if mark := quoteAt(s.text[i:]); mark != "" {
-		s.pass(mark, i+len(mark))
+		s.track(mark, i+len(mark))
 		s.inCookie = s.inCookie && i < s.next.at
 		return i + len(mark)
 	}
@@ -96,12 +97,12 @@ func (s *scanner) punctuation(i int) int {
 	case c == '\\' && i+1 < len(s.text) && strings.IndexByte("\\\nnrt;|&", s.text[i+1]) >= 0:
 		return i + 2
 	case c == '\n':
-		s.unclear = s.unclear || s.loose && len(s.open) > 0
+		s.unclear = s.unclear || s.inFreeText && len(s.open) > 0
 		s.inCookie, s.command = false, command{}
 	case strings.IndexByte(";|&", c) >= 0 && len(s.open) <= s.depth:
 		s.command = command{}
 	case c == '#', strings.HasPrefix(s.text[i:], "<<"):
-		s.loose = true
+		s.inFreeText = true
 	case c == '$' && i != s.lastPlace && (!s.printing || s.known != "" || s.runsInput()):
 		s.used[variableName.FindString(strings.TrimPrefix(s.ahead(i+1), "{"))] = true
 	}
@@ -110,6 +111,7 @@ func (s *scanner) punctuation(i int) int {
 
 func inName(r rune) bool { return inToken(r) || r == '.' }
 
+// word reads the word at start, and returns where to read on.
 func (s *scanner) word(start int) int {
 	end := len(s.text) - len(strings.TrimLeftFunc(s.text[start:], inName))
 	word := s.text[start:end]
@@ -120,7 +122,7 @@ func (s *scanner) word(start int) int {
 	if s.known == "" && !partOfAddress && s.previous[0] != "ssh" {
 		s.known, s.depth = programAfter("", word), len(s.open)
 	}
-	if slices.Contains(unquote, word) {
+	if slices.Contains(shellReaders, word) {
 		s.unquotedAt = len(s.open) + 1
 	}
 	s.printing = s.printing || word == "echo" || word == "printf" || word == "eval"
@@ -235,8 +237,8 @@ func quoteAt(text string) string {
 	return ""
 }
 
-// pass takes note of a mark that ends at end.
-func (q *quotes) pass(mark string, end int) {
+// track takes note of a mark that ends at end.
+func (q *quotes) track(mark string, end int) {
 	switch i := slices.Index(q.open, mark); {
 	case i >= 0:
 		q.unclear = q.unclear || i < len(q.open)-1

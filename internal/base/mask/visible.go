@@ -7,7 +7,7 @@
 package mask
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -39,21 +39,12 @@ func spell(r rune) string {
 	if name, ok := runeNames[r]; ok {
 		return Mark(name)
 	}
-	return Mark(codeOf(r))
-}
-
-// codeOf is fmt's %U, which is too slow for a megabyte of control characters.
-func codeOf(r rune) string {
-	hex := strings.ToUpper(strconv.FormatInt(int64(r), 16))
-	return "U+" + "0000"[min(len(hex), 4):] + hex
+	return Mark(fmt.Sprintf("%U", r))
 }
 
 // visible spells out invisible, control and direction characters, and brackets
 // that could pass for those of a mark. It keeps line feeds and tabs.
 func visible(text string) string {
-	if isPlainASCII(text) {
-		return text
-	}
 	var out strings.Builder
 	out.Grow(len(text))
 	previous, stacked := ' ', 0
@@ -63,7 +54,7 @@ func visible(text string) string {
 		} else {
 			stacked = 0
 		}
-		if stacked > maxStacked || unseen(r) && !shapes(previous, r) {
+		if stacked > maxStacked || unseen(r) && !joinsPrevious(previous, r) {
 			out.WriteString(spell(r))
 			previous = ' '
 		} else {
@@ -72,15 +63,6 @@ func visible(text string) string {
 		}
 	}
 	return out.String()
-}
-
-func isPlainASCII(text string) bool {
-	for _, b := range []byte(text) {
-		if (b < ' ' || b > '~') && b != '\n' {
-			return false
-		}
-	}
-	return true
 }
 
 func unseen(r rune) bool {
@@ -95,8 +77,8 @@ func unseen(r rune) bool {
 	}
 }
 
-// shapes reports whether r is part of how the character before it is written.
-func shapes(previous, r rune) bool {
+// joinsPrevious reports whether r is part of how the character before it is written.
+func joinsPrevious(previous, r rune) bool {
 	switch r {
 	case emojiStyle:
 		return isEmoji(previous)
@@ -132,7 +114,7 @@ func Typeable(shown string) string {
 		atEdge := i == 0 || i == len(shown)-1
 		switch {
 		case isEmoji(r):
-			out.WriteString(Mark(string(r) + " " + codeOf(r)))
+			out.WriteString(Mark(fmt.Sprintf("%c %U", r, r)))
 		case r == emojiStyle, r == joiner, atEdge && unicode.IsSpace(r):
 			out.WriteString(spell(r))
 		default:
