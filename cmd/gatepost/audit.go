@@ -13,19 +13,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 )
-
-func auditCommand() *cobra.Command {
-	return commandGroup("audit", "Export or verify the audit record", auditExportCommand(), auditVerifyCommand())
-}
 
 type exportFlags struct {
 	filter         export.Filter
@@ -89,7 +85,7 @@ func (f exportFlags) options(now time.Time) (o export.Options, err error) {
 }
 
 func (f exportFlags) run(cmd *cobra.Command) error {
-	// A slip in a flag shows before Redis is needed.
+	// A mistake in a flag is reported even if Redis cannot be reached.
 	if _, err := f.options(time.Now()); err != nil {
 		return err
 	}
@@ -104,7 +100,7 @@ func (f exportFlags) run(cmd *cobra.Command) error {
 	}
 	var summary export.Summary
 	err = writeExport(f.output, cmd.OutOrStdout(), func(out io.Writer) (err error) {
-		if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		if !terminal.Is(out) {
 			options.Meter = progress.Start(cmd.ErrOrStderr(), "Exporting")
 			defer options.Meter.Stop()
 		}
@@ -126,7 +122,7 @@ func (f exportFlags) run(cmd *cobra.Command) error {
 	}
 	if summary.Unreadable > 0 {
 		return fmt.Errorf("the export is incomplete: it marks %s as unreadable. The first: %s",
-			figures.Count(summary.Unreadable, "place"), terminal.Printable(summary.FirstError))
+			figures.Count(summary.Unreadable, "place"), mask.Name(summary.FirstError))
 	}
 	return nil
 }
@@ -190,8 +186,8 @@ digest posts one to Slack, and this command prints one for next time.`,
 	return cmd
 }
 
-func verifyOptions(pinned bool, key string, heads []string) (o verify.Options, err error) {
-	if pinned {
+func verifyOptions(hasKey bool, key string, heads []string) (o verify.Options, err error) {
+	if hasKey {
 		if o.Key, err = base64.StdEncoding.DecodeString(strings.TrimSpace(key)); err != nil || len(o.Key) != ed25519.PublicKeySize {
 			return o, errors.New("--public-key is not a key; give the 44 characters that `gatepost audit verify` prints")
 		}
@@ -241,13 +237,13 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 		if finding.Subject != "" && !strings.HasPrefix(finding.Message, finding.Subject) {
 			line += fmt.Sprintf("%.60s: ", finding.Subject)
 		}
-		fmt.Fprintln(out, terminal.Printable(line+finding.Message))
+		fmt.Fprintln(out, mask.Name(line+finding.Message))
 	}
 	if more := report.Faults - len(report.Findings); more > 0 {
 		fmt.Fprintf(out, "… and %d more\n", more)
 	}
 	if report.Faults > 0 {
-		if !report.ExportedAt.IsZero() && couldBeRespelled(report.Findings) {
+		if !report.ExportedAt.IsZero() && couldBeReformatted(report.Findings) {
 			fmt.Fprintln(out, "A tool that saves JSON anew changes the signed bytes too, so verify the file as it was exported.")
 		}
 		return
@@ -280,9 +276,9 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	}
 }
 
-// couldBeRespelled reports whether the same JSON in other bytes would explain every finding.
-// That also breaks signatures, and so the match with a head, which is a cut without a line.
-func couldBeRespelled(findings []verify.Finding) (changed bool) {
+// couldBeReformatted reports whether reformatting the JSON would explain every finding. It changes
+// rows and breaks signatures. It also breaks the match with a head, which shows as a cut without a line.
+func couldBeReformatted(findings []verify.Finding) (changed bool) {
 	for _, finding := range findings {
 		switch {
 		case finding.Kind == verify.Changed:

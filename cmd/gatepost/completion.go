@@ -101,7 +101,7 @@ func completeRequestIDs(statuses ...approvals.Status) cobra.CompletionFunc {
 }
 
 // recentRequests returns the newest open requests, and then the newest of all.
-// A completion has nowhere to report a failure, so it makes do with what it got.
+// A completion has nowhere to report a failure, so it returns whatever it could read.
 func recentRequests(ctx context.Context) (requests []*approvals.Request) {
 	ctx, cancel := context.WithTimeout(ctx, completeWithin)
 	defer cancel()

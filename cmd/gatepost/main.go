@@ -45,10 +45,10 @@ func rootCommand() *cobra.Command {
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),
-		requestsCommand(),
-		auditCommand(),
+		commandGroup("requests", "List, show or cancel requests", requestsListCommand(), requestsShowCommand(), requestsCancelCommand()),
+		commandGroup("audit", "Export or verify the audit record", auditExportCommand(), auditVerifyCommand()),
 		reportCommand(),
-		keysCommand(),
+		commandGroup("keys", "Rotate the encryption key", keysResealCommand()),
 		restoreCommand(),
 		versionCommand(),
 	)
@@ -75,8 +75,7 @@ func printJSON(out io.Writer, v any) error {
 	return encoder.Encode(v)
 }
 
-// exitStatus is the error of a command that has said all that it has to say, and
-// chooses the status with which the process ends.
+// exitStatus ends the process with this status and no further message.
 type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }

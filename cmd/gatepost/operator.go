@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -45,6 +44,18 @@ func openOperator(ctx context.Context) (operator, error) {
 	return operator{config: file, store: db, gate: server.NewGate(db, env, file)}, nil
 }
 
+// withOperator makes a RunE of a function that needs the service's config and Redis.
+func withOperator(run func(*cobra.Command, []string, operator) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		op, err := openOperator(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer op.store.Close()
+		return run(cmd, args, op)
+	}
+}
+
 // openStore is openOperator for a command that needs no config.
 func openStore(ctx context.Context) (*store.Store, error) {
 	env, err := config.LoadStoreEnv()
@@ -64,14 +75,6 @@ func (p *periodFlags) register(cmd *cobra.Command, since string) {
 
 func (p *periodFlags) parse(now time.Time) (history.Period, error) {
 	return history.ParsePeriod(p.since, p.until, now)
-}
-
-// interrupted words the end of a pass by a signal.
-func interrupted(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted; run the command again to finish")
-	}
-	return err
 }
 
 // reportUnreadable names the records that a command had to leave out, and fails it.

@@ -203,9 +203,9 @@ func policyReplayCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case len(result.LetThrough) > 0:
-				return exitWith(replayLetsThrough)
+				return exitStatus(replayLetsThrough)
 			case result.Damaged > 0:
-				return exitWith(replayIncomplete)
+				return exitStatus(replayIncomplete)
 			}
 			return nil
 		},

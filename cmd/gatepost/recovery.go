@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,10 +15,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/ops/recovery"
 )
-
-func keysCommand() *cobra.Command {
-	return commandGroup("keys", "Rotate the encryption key", keysResealCommand())
-}
 
 func keysResealCommand() *cobra.Command {
 	return &cobra.Command{
@@ -39,7 +37,7 @@ To rotate the key, finish each step on every replica before the next:
 			defer db.Close()
 			done, err := recovery.Reseal(cmd.Context(), db, func(label string) *progress.Meter { return progress.Start(cmd.ErrOrStderr(), label) })
 			if err != nil {
-				return fmt.Errorf("%w\nThe reseal is not complete, so keep every key.", interrupted(err)) //nolint:revive,staticcheck // a sentence for a terminal
+				return incomplete(err, "The reseal is not complete, so keep every key.")
 			}
 			out := cmd.OutOrStdout()
 			fmt.Fprintf(out, "Resealed %s of %s with the key %s.\n", figures.Number(done.Changed), figures.Count(done.Records, "record"), db.SealingKey())
@@ -64,18 +62,13 @@ A backup does not know what was approved, run or revoked after it was taken. So
 this freezes every agent, marks each unfinished request unknown, pauses each run
 and revokes each grant. It is audited, and safe to interrupt and to repeat.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			op, err := openOperator(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer op.store.Close()
+		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
 			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
 			meter := progress.Start(cmd.ErrOrStderr(), "Restoring")
 			done, err := recovery.Restore(cmd.Context(), op.store, op.gate, host, meter)
 			meter.Stop()
 			if err != nil {
-				return fmt.Errorf("%w\nThe restore is not complete, so do not start the service.", interrupted(err)) //nolint:revive,staticcheck // a sentence for a terminal
+				return incomplete(err, "The restore is not complete, so do not start the service.")
 			}
 			printRestored(cmd.OutOrStdout(), done, len(op.config.Admins) > 0)
 			if done.Peers > 0 {
@@ -87,7 +80,7 @@ and revokes each grant. It is audited, and safe to interrupt and to repeat.`,
 					"A damaged one can never run. If a key is missing, add it and run this again before you serve.")
 			}
 			return nil
-		},
+		}),
 	}
 }
 
@@ -110,4 +103,12 @@ Next:
 	if !hasAdmins {
 		fmt.Fprintln(out, "     The config names none, so list one under `admins` first.")
 	}
+}
+
+// incomplete says why a command stopped part of the way, and what to do about it.
+func incomplete(err error, advice string) error {
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted; run the command again to finish")
+	}
+	return fmt.Errorf("%w\n%s", err, advice)
 }

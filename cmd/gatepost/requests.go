@@ -10,15 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/ops/inspect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
-
-func requestsCommand() *cobra.Command {
-	return commandGroup("requests", "List, show or cancel requests", requestsListCommand(), requestsShowCommand(), requestsCancelCommand())
-}
 
 func requestsShowCommand() *cobra.Command {
 	var asJSON bool
@@ -32,13 +29,8 @@ func requestsShowCommand() *cobra.Command {
 			}
 			return completeRequestIDs(approvals.Statuses()...)(cmd, args, typed)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: withOperator(func(cmd *cobra.Command, args []string, op operator) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
-			op, err := openOperator(ctx)
-			if err != nil {
-				return err
-			}
-			defer op.store.Close()
 			r, err := op.gate.Peek(ctx, args[0])
 			if err != nil {
 				return forOperator(args[0], err)
@@ -52,7 +44,7 @@ func requestsShowCommand() *cobra.Command {
 				return errors.Join(printJSON(out, inspect.Mask(r, rows)), historyErr)
 			}
 			return errors.Join(inspect.Show(out, terminal.Width(out), inspect.Mask(r, rows), op.store.Now()), historyErr)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -67,12 +59,7 @@ func requestsCancelCommand() *cobra.Command {
 		Example:           `  gatepost requests cancel req_4kq7… --reason "The order was refunded by hand."`,
 		Args:              needsRequestID,
 		ValidArgsFunction: completeRequestIDs(approvals.Pending, approvals.Approved),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			op, err := openOperator(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer op.store.Close()
+		RunE: withOperator(func(cmd *cobra.Command, ids []string, op operator) error {
 			var failures error
 			changed := []inspect.Request{}
 			for _, id := range ids {
@@ -93,7 +80,7 @@ func requestsCancelCommand() *cobra.Command {
 				failures = errors.Join(failures, printJSON(cmd.OutOrStdout(), changed))
 			}
 			return failures
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "a line of `TEXT` for the card and the agent")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the requests as JSON")
@@ -114,7 +101,7 @@ func forOperator(id string, err error) error {
 	case approvals.NotFound:
 		return fmt.Errorf("there is no request %.40q, or it has been purged; gatepost requests list shows the ids", id)
 	case approvals.WrongStatus:
-		return fmt.Errorf("%s: %s", id, terminal.Printable(err.Error()))
+		return fmt.Errorf("%s: %s", id, mask.Name(err.Error()))
 	default:
 		return err
 	}
@@ -144,13 +131,8 @@ func requestsListCommand() *cobra.Command {
 		Example: `  gatepost requests list --status pending,unknown
   gatepost requests list --agent billing --tool refund --since 7d --json`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
 			out, errs := cmd.OutOrStdout(), cmd.ErrOrStderr()
-			op, err := openOperator(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer op.store.Close()
 			found, err := search.find(cmd.Context(), op, progress.Start(errs, "Searching"))
 			switch {
 			case err != nil:
@@ -170,7 +152,7 @@ func requestsListCommand() *cobra.Command {
 				_ = reportUnreadable(errs, found.unreadable, "The list leaves out what it cannot read.")
 			}
 			return err
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&search.statuses, "status", nil, "only these `STATUSES`, with commas between")

@@ -1,14 +1,14 @@
-// Package progress shows on a terminal how far a long command has got.
+// Package progress shows on a terminal how far a long command has got. The
+// libraries draw bars and spinners; one line of text takes no more code than their setup.
 package progress
 
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 )
 
 // A command that ends before the first redraw shows nothing.
@@ -23,7 +23,7 @@ type Meter struct {
 // Start shows a line like "Exporting 1200 of 5000 (24%)" until Stop. It returns
 // nil unless out is a terminal, so that logs and pipes stay clean.
 func Start(out io.Writer, label string) *Meter {
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+	if !terminal.CanRedraw(out) {
 		return nil
 	}
 	return start(out, label)
@@ -33,13 +33,12 @@ func start(out io.Writer, label string) *Meter {
 	m := &Meter{stop: make(chan struct{}), stopped: make(chan struct{})}
 	go func() {
 		defer close(m.stopped)
-		const clearLine = "\r\x1b[K"
 		for redraw := time.Tick(redrawEvery); ; {
 			select {
 			case <-redraw:
-				fmt.Fprint(out, clearLine, label, " ", m.count())
+				fmt.Fprint(out, terminal.EraseLine, label, " ", m.count())
 			case <-m.stop:
-				fmt.Fprint(out, clearLine)
+				fmt.Fprint(out, terminal.EraseLine)
 				return
 			}
 		}

@@ -19,7 +19,8 @@ type Column struct {
 
 // Table writes rows under the columns' titles, within width unless that is 0. It
 // clips the widest columns first. If even that is not enough, each row becomes
-// a paragraph of Fields.
+// a paragraph of Fields. text/tabwriter cannot clip or count wide letters, and
+// the libraries of tables have no such form for a narrow terminal.
 func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
 	titles := make([]string, len(columns))
 	for i, column := range columns {
@@ -28,7 +29,7 @@ func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
 	lines := slices.Concat([][]string{titles}, rows)
 	widths, fits := fit(width, columns, lines)
 	if !fits {
-		return stack(out, width, columns, rows)
+		return writeAsFields(out, width, columns, rows)
 	}
 	var text strings.Builder
 	for _, line := range lines {
@@ -47,12 +48,13 @@ func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
 	return err
 }
 
+// fit chooses the columns' widths.
 func fit(width int, columns []Column, lines [][]string) (widths []int, fits bool) {
 	widths = make([]int, len(columns))
 	total := len(gap) * (len(columns) - 1)
 	for i := range columns {
 		for _, line := range lines {
-			widths[i] = max(widths[i], Cells(inert(line[i])))
+			widths[i] = max(widths[i], Cells(stripControls(line[i])))
 		}
 		total += widths[i]
 	}
@@ -71,14 +73,15 @@ func fit(width int, columns []Column, lines [][]string) (widths []int, fits bool
 	return widths, true
 }
 
-func stack(out io.Writer, width int, columns []Column, rows [][]string) error {
+// writeAsFields writes each row as a paragraph.
+func writeAsFields(out io.Writer, width int, columns []Column, rows [][]string) error {
 	var fields []Field
 	for n, row := range rows {
 		if n > 0 {
 			fields = append(fields, Field{})
 		}
 		for i, column := range columns {
-			field := Field{Name: column.Title, Value: inert(row[i])}
+			field := Field{Name: column.Title, Value: stripControls(row[i])}
 			if column.Least > 0 {
 				field.Value = Clip(field.Value, width)
 			}
@@ -130,7 +133,7 @@ func Fields(out io.Writer, width int, fields []Field) error {
 		}
 		lines := Wrap(field.Value, room)
 		if field.Link {
-			lines = []string{inert(field.Value)}
+			lines = []string{stripControls(field.Value)}
 		}
 		for _, line := range lines {
 			text.WriteString(strings.TrimRight(name+strings.Repeat(" ", indent-Cells(name))+line, " ") + "\n")

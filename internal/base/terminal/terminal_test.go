@@ -5,6 +5,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 var columns = []Column{{Title: "ID"}, {Title: "N", Right: true}, {Title: "TEXT", Least: 8}}
@@ -23,7 +25,7 @@ func TestNoTextOverflowsOrActsOnATerminalOfAnyWidth(t *testing.T) {
 	hostile := "\x1b[2J\u009b31m\r\u202e\xff\n" + strings.Repeat("漢字 e\u0301", 30)
 	for width := 6; width < 90; width++ {
 		var out strings.Builder
-		_ = Table(&out, width, columns, [][]string{{"req_0123456789abcdefghij", "1", hostile}, {"x", "2", Printable(hostile)}})
+		_ = Table(&out, width, columns, [][]string{{"req_0123456789abcdefghij", "1", hostile}, {"x", "2", mask.Name(hostile)}})
 		_ = Fields(&out, width, []Field{{Name: "Name", Value: hostile}})
 		for line := range strings.SplitSeq(out.String(), "\n") {
 			acts := strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) || r == '\u202e' })

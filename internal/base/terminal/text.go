@@ -12,9 +12,19 @@ import (
 
 	"golang.org/x/term"
 	"golang.org/x/text/width"
-
-	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
+
+// EraseLine returns to the start of the line, and clears it.
+const EraseLine = "\r\x1b[K"
+
+// Is reports whether out is a terminal.
+func Is(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// CanRedraw reports whether out is a terminal that understands EraseLine.
+func CanRedraw(out io.Writer) bool { return Is(out) && os.Getenv("TERM") != "dumb" }
 
 // Width is the columns of the terminal behind out, or else $COLUMNS. It is 0,
 // for no limit, when there is neither.
@@ -28,12 +38,8 @@ func Width(out io.Writer) int {
 	return max(columns, 0)
 }
 
-// Printable is untrusted text on one line, with its control, invisible and
-// direction characters spelled out. What package mask returns needs only mask.OneLine.
-func Printable(text string) string { return mask.Name(text) }
-
-// inert is the last defence, for a text that nobody made Printable.
-func inert(text string) string {
+// stripControls is the last defence, for a text that has not been through package mask.
+func stripControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
 			return unicode.ReplacementChar
@@ -61,32 +67,32 @@ func Cells(line string) (n int) {
 	return n
 }
 
-// split returns the longest start of line that fits in room, and the rest.
-func split(line string, room int) (start, rest string) {
+// split returns the longest start of line that fits in limit, and the rest.
+func split(line string, limit int) (start, rest string) {
 	for i, r := range line {
-		if room -= cellsOf(r); room < 0 {
+		if limit -= cellsOf(r); limit < 0 {
 			return line[:i], line[i:]
 		}
 	}
 	return line, ""
 }
 
-// Clip shortens a line to room columns, and marks the cut. A room of 0 is no limit.
-func Clip(line string, room int) string {
-	if line = inert(line); room <= 0 || Cells(line) <= room {
+// Clip shortens a line to limit columns, and marks the cut. 0 is no limit.
+func Clip(line string, limit int) string {
+	if line = stripControls(line); limit <= 0 || Cells(line) <= limit {
 		return line
 	}
-	start, _ := split(line, room-1)
+	start, _ := split(line, limit-1)
 	return start + "…"
 }
 
-// Wrap breaks text into lines of at most room columns, at spaces where it can.
-// A room of 0 breaks it only at its own line feeds.
-func Wrap(text string, room int) (lines []string) {
+// Wrap breaks text into lines of at most limit columns, at spaces where it can.
+// A limit of 0 breaks it only at its own line feeds.
+func Wrap(text string, limit int) (lines []string) {
 	for line := range strings.SplitSeq(text, "\n") {
-		line = inert(strings.ReplaceAll(line, "\t", "  "))
-		for room > 0 {
-			start, rest := split(line, max(room, 2))
+		line = stripControls(strings.ReplaceAll(line, "\t", "  "))
+		for limit > 0 {
+			start, rest := split(line, max(limit, 2))
 			if rest == "" {
 				break
 			}
@@ -100,10 +106,10 @@ func Wrap(text string, room int) (lines []string) {
 	return lines
 }
 
-// measure is as long a line of prose as reads well.
-const measure = 100
+// maxProse is the longest line of prose that still reads well.
+const maxProse = 100
 
 // Paragraph is prose in lines that fit width and are not too long to read, with a final line feed.
 func Paragraph(width int, text string) string {
-	return strings.Join(Wrap(strings.Join(strings.Fields(text), " "), min(cmp.Or(width, measure), measure)), "\n") + "\n"
+	return strings.Join(Wrap(strings.Join(strings.Fields(text), " "), min(cmp.Or(width, maxProse), maxProse)), "\n") + "\n"
 }

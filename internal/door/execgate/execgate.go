@@ -14,7 +14,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
+	"os/signal"
 	"time"
 	"unicode/utf8"
 
@@ -30,7 +30,7 @@ type Options struct {
 	Words []string
 	// Unpinned are files that may change while the call waits.
 	Unpinned []string
-	// Stderr takes Gatepost's own lines. The command has the process's streams.
+	// Stderr takes Gatepost's own lines. The command itself uses the streams of this process.
 	Stderr io.Writer
 }
 
@@ -42,6 +42,8 @@ type arguments struct {
 	InputNote string            `json:"input,omitempty"`
 	Files     map[string]string `json:"files,omitempty"`
 }
+
+func (a arguments) String() string { return a.Command + " (in " + a.Dir + ")" }
 
 func (a arguments) sameCommand(b arguments) bool { return a.Command == b.Command && a.Dir == b.Dir }
 
@@ -58,82 +60,21 @@ var schema = map[string]any{
 
 // Run asks, waits and runs the command. It returns the status to exit with.
 func Run(ctx context.Context, o Options) int {
-	signals := catchSignals()
-	defer signals.release()
-	tell := newProgress(o.Stderr)
-
-	status, err := run(ctx, o, signals, tell)
+	g := &gatedCommand{signals: catchSignals(), progress: newProgressLine(o.Stderr)}
+	defer signal.Stop(g.signals)
+	status, err := g.run(ctx, o)
 	if err != nil {
-		tell.line(err.Error())
+		g.progress.say(err.Error())
 	}
 	return status
 }
 
-func run(ctx context.Context, o Options, signals *signals, tell *progress) (status int, err error) {
-	proposed, status, err := propose(o.Words)
-	if err != nil {
-		return status, err
-	}
-	contact := newContact(outageLimit, tell)
-	client, err := gatepost.New(gatepost.Options{
-		URL: o.Client.URL, APIKey: o.Client.APIKey, Requester: o.Client.Requester, HTTPClient: &http.Client{Transport: contact},
-	})
-	if err != nil {
-		return Misconfigured, err
-	}
-
-	// Signals are this package's to handle: one ends the wait, but is only passed on to a running command.
-	waiting, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer stop(nil)
-	endWatch := watch(stop, signals, contact, tell)
-	defer endWatch()
-
-	g := &gated{
-		client: client, signals: signals, tell: tell, stop: stop, endWatch: endWatch, asked: proposed,
-		pins: pins{words: o.Words, exempt: o.Unpinned, apiKey: o.Client.APIKey, proposed: proposed},
-	}
-	g.pins.stillHashing = func() error {
-		contact.last.Store(new(time.Now())) // this silence is not the service's
-		tell.waitFor("the hash of a large file, which --unpinned would skip")
-		return waiting.Err()
-	}
-	// The first ask makes no request that waits, so a call that is allowed at once is never pinned.
-	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, Create: "unless_pending", OnChange: g.follow(waiting)}
-	if g.missing = findProgram(o.Words[0]); g.missing != nil {
-		if o.Key == "" {
-			return statusOf(g.missing)
-		}
-		call.Create = "never" // the key may have finished while the program was still there
-	}
-	return g.run(waiting, call)
-}
-
-// propose checks that approvers could read the command.
-func propose(words []string) (proposed arguments, status int, err error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return proposed, CannotStart, fmt.Errorf("cannot tell the working directory: %w", err)
-	}
-	if slices.ContainsFunc(append([]string{dir}, words...), func(word string) bool { return !utf8.ValidString(word) }) {
-		return proposed, Usage, errors.New("the command or its directory is not UTF-8, so approvers could not read what would run")
-	}
-	return arguments{Command: join(words), Dir: dir}, 0, nil
-}
-
-// findProgram checks that the command could start, before anybody is asked about it.
-func findProgram(name string) error {
-	if _, err := exec.LookPath(name); err != nil {
-		status, err := notStarted(err)
-		return unfit{status, err}
-	}
-	return nil
-}
-
-// gated is one command on its way from the first ask to its exit status.
-type gated struct {
+// gatedCommand is one command on its way from the first ask to its exit status.
+type gatedCommand struct {
 	client   *gatepost.Client
-	signals  *signals
-	tell     *progress
+	signals  chan os.Signal
+	progress *progressLine
+	// stop ends the wait with the reason why the command does not run.
 	stop     context.CancelCauseFunc
 	endWatch func()
 
@@ -142,7 +83,7 @@ type gated struct {
 	asked arguments
 	// missing is why the program cannot start, if it cannot.
 	missing error
-	// rejoined is set if the key had other pins than the ask.
+	// rejoined is set if the key already had a request, with other pins than this process sent.
 	rejoined bool
 	// needsPins is set once the request is seen to have waited, or to have pins.
 	needsPins bool
@@ -151,7 +92,48 @@ type gated struct {
 	status int
 }
 
-func (g *gated) run(waiting context.Context, call gatepost.Call) (int, error) {
+func (g *gatedCommand) run(ctx context.Context, o Options) (int, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return CannotStart, fmt.Errorf("cannot tell the working directory: %w", err)
+	}
+	if g.asked = (arguments{Command: join(o.Words), Dir: dir}); !utf8.ValidString(g.asked.String()) {
+		return Usage, errors.New("the command or its directory is not UTF-8, so approvers could not read what would run")
+	}
+	monitor := newMonitor(outageLimit, g.progress)
+	g.client, err = gatepost.New(gatepost.Options{
+		URL: o.Client.URL, APIKey: o.Client.APIKey, Requester: o.Client.Requester, HTTPClient: &http.Client{Transport: monitor},
+	})
+	if err != nil {
+		return Misconfigured, err
+	}
+
+	// Signals are handled here and not through ctx: one ends the wait, but is only passed on to a running command.
+	ctx, g.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer g.stop(nil)
+	g.endWatch = watch(g.stop, g.signals, monitor, g.progress)
+	defer g.endWatch()
+
+	g.pins = pins{words: o.Words, exempt: o.Unpinned, apiKey: o.Client.APIKey, proposed: g.asked}
+	g.pins.onHashStep = func() error {
+		monitor.last.Store(new(time.Now())) // time spent on hashing is no outage
+		g.progress.waitFor("the hash of a large file, which --unpinned would skip")
+		return ctx.Err()
+	}
+	// The first ask makes no request that waits, so a call that is allowed at once is never pinned.
+	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, Create: "unless_pending", OnChange: g.follow(ctx)}
+	// Nobody is asked about a program that could not start.
+	if _, err := exec.LookPath(o.Words[0]); err != nil {
+		if g.missing = notStarted(err); o.Key == "" {
+			return statusOf(g.missing)
+		}
+		call.Create = "never" // the key may have finished while the program was still there
+	}
+	return g.ask(ctx, call)
+}
+
+// ask repeats the call until the command has run, or it is certain that it will not run here.
+func (g *gatedCommand) ask(waiting context.Context, call gatepost.Call) (int, error) {
 	for {
 		_, err := gatepost.Do(waiting, g.client, call, g.asked, g.start)
 		ended, _ := errors.AsType[*gatepost.StatusError](err)
@@ -165,14 +147,14 @@ func (g *gated) run(waiting context.Context, call gatepost.Call) (int, error) {
 			return statusOf(context.Cause(waiting))
 		case refusal != nil && refusal.Code == "not_created":
 			if err = g.missing; err == nil {
-				err = g.pins.take()
+				err = g.pins.capture()
 			}
 			g.asked, call.Create = g.pins.proposed, ""
 		case refusal != nil && refusal.RequestID != "":
 			err = g.rejoin(waiting, refusal)
 		case ended != nil && ended.Request.Status == gatepost.Running:
-			// Another process runs this key. What follows in the script must wait for it, and share its fate.
-			g.tell.waitFor("the process that runs this key")
+			// Another process runs this key. What follows in the script must wait for it, and gets its status.
+			g.progress.waitFor("the process that runs this key")
 			time.Sleep(time.Second)
 			err = nil
 		default:
@@ -186,7 +168,7 @@ func (g *gated) run(waiting context.Context, call gatepost.Call) (int, error) {
 
 // rejoin takes up the request of a key whose arguments differ only in their pins.
 // If it has finished that gives its status, and otherwise follow compares the pins.
-func (g *gated) rejoin(ctx context.Context, reused *gatepost.APIError) error {
+func (g *gatedCommand) rejoin(ctx context.Context, reused *gatepost.APIError) error {
 	r, err := g.client.Get(ctx, reused.RequestID)
 	if err != nil {
 		return err
@@ -199,25 +181,18 @@ func (g *gated) rejoin(ctx context.Context, reused *gatepost.APIError) error {
 	return nil
 }
 
-// follow cancels an open request that does not cover what would run, before it is claimed.
-func (g *gated) follow(waiting context.Context) func(*gatepost.Request) {
-	report := g.tell.onChange(g.asked)
+// follow returns the call's OnChange. It reports progress, and cancels a request whose pins no longer fit before it is claimed.
+func (g *gatedCommand) follow(waiting context.Context) func(*gatepost.Request) {
+	report := g.progress.onChange(g.asked)
 	return func(r *gatepost.Request) {
 		report(r)
 		waited := r.Decision == nil || !r.Decision.At.Equal(r.CreatedAt)
-		if g.needsPins = waited || g.rejoined || !g.pins.taken.IsZero(); r.Status != gatepost.Pending && r.Status != gatepost.Approved {
+		g.needsPins = waited || g.rejoined || !g.pins.capturedAt.IsZero()
+		if r.Status != gatepost.Pending && r.Status != gatepost.Approved {
 			return
 		}
-		var err error
-		if g.needsPins && r.Status == gatepost.Pending {
-			err = g.pins.matches(g.asked)
-		} else if g.needsPins {
-			approved := arguments{}
-			if err = json.Unmarshal(approvedArgs(r), &approved); err == nil {
-				err = g.pins.hold(approved)
-			}
-		}
-		if _, ok := errors.AsType[changed](err); ok {
+		err := g.checkPins(r)
+		if failure, _ := errors.AsType[exitError](err); failure.status == Rejected {
 			_, _ = g.client.Cancel(waiting, r.ID) // failing that, this process still does not run it
 		}
 		if err = cmp.Or(err, g.missing); err != nil {
@@ -226,18 +201,29 @@ func (g *gated) follow(waiting context.Context) func(*gatepost.Request) {
 	}
 }
 
-func approvedArgs(r *gatepost.Request) json.RawMessage {
-	if r.Decision != nil && r.Decision.Args != nil {
-		return r.Decision.Args
+func (g *gatedCommand) checkPins(r *gatepost.Request) error {
+	if !g.needsPins {
+		return nil
 	}
-	return r.Args
+	if r.Status == gatepost.Pending {
+		return g.pins.checkSame(g.asked)
+	}
+	args := r.Args
+	if r.Decision != nil && r.Decision.Args != nil {
+		args = r.Decision.Args
+	}
+	var approved arguments
+	if err := json.Unmarshal(args, &approved); err != nil {
+		return err
+	}
+	return g.pins.checkUnchanged(approved)
 }
 
 // start runs the command under its claim.
-func (g *gated) start(leased context.Context, approved arguments) (outcome, error) {
+func (g *gatedCommand) start(leased context.Context, approved arguments) (outcome, error) {
 	// A freeze or an outage can put a long time between the approval and the claim.
 	if g.needsPins {
-		if err := g.pins.hold(approved); err != nil {
+		if err := g.pins.checkUnchanged(approved); err != nil {
 			g.stop(err)
 			return outcome{}, fmt.Errorf(failureFormat+": the command did not run, because its input or a file had changed", Rejected)
 		}
@@ -250,12 +236,15 @@ func (g *gated) start(leased context.Context, approved arguments) (outcome, erro
 		words = shellFor(approved.Command)
 	}
 	if !approved.sameCommand(g.asked) {
-		g.tell.edited(approved)
+		g.progress.say("edited to: " + approved.String())
 	}
 	var err error
 	g.ran = true
-	if g.status, err = execute(words, approved.Dir, g.pins.input, g.signals, g.tell); err != nil {
-		g.tell.line(err.Error())
+	if g.status, err = execute(words, approved.Dir, g.pins.input, g.signals, g.progress); err != nil {
+		g.progress.say(err.Error())
 	}
-	return outcomeOf(g.status)
+	if g.status != 0 {
+		return outcome{}, fmt.Errorf(failureFormat, g.status)
+	}
+	return outcome{}, nil
 }

@@ -48,8 +48,8 @@ func TestOnlyALoneProgramTakesTheShellsPlace(t *testing.T) {
 
 func TestALongOutageEndsTheWait(t *testing.T) {
 	waiting, stop := context.WithCancelCause(t.Context())
-	tell := newProgress(io.Discard)
-	defer watch(stop, &signals{}, newContact(0, tell), tell)()
+	progress := newProgressLine(io.Discard)
+	defer watch(stop, nil, newMonitor(0, progress), progress)()
 	<-waiting.Done()
 	if status, err := statusOf(context.Cause(waiting)); status != Unreachable {
 		t.Errorf("the status is %d, for %v", status, err)

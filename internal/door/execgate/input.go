@@ -22,11 +22,11 @@ const (
 
 // input is the standard input of a call that waits. The zero value passes the real one on.
 type input struct {
-	// held is what the command gets first and, if the input has ended, all that it gets.
-	held  []byte
-	ended bool
-	// taken is set if held is gone from the real input, and not just copied.
-	taken bool
+	// content is what the command gets first and, if the input has ended, all that it gets.
+	content []byte
+	ended   bool
+	// consumed is set if content was read out of the real input, and not just copied from it.
+	consumed bool
 	// large is a file that is too large to hold. It is checked like a file in the arguments.
 	large *io.SectionReader
 	// unseen says why the input cannot be pinned.
@@ -47,8 +47,8 @@ func readInput() (in input, err error) {
 		if info.Size()-offset > maxHeld {
 			return input{large: rest}, err
 		}
-		held, unread := io.ReadAll(rest)
-		return input{held: held, ended: true}, errors.Join(err, unread)
+		content, unread := io.ReadAll(rest)
+		return input{content: content, ended: true}, errors.Join(err, unread)
 	case info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0:
 		in.unseen = "it is a terminal or another device"
 	default:
@@ -58,14 +58,14 @@ func readInput() (in input, err error) {
 }
 
 func readPipe() (input, error) {
-	if held, ok := peekClosedPipe(); ok {
-		return input{held: held, ended: true}, nil
+	if content, ok := peekClosedPipe(); ok {
+		return input{content: content, ended: true}, nil
 	}
-	in := input{taken: true}
+	in := input{consumed: true}
 	chunk := make([]byte, 64<<10)
-	for deadline := time.Now().Add(endsWithin); len(in.held) <= maxHeld && inputArrives(deadline); {
+	for deadline := time.Now().Add(endsWithin); len(in.content) <= maxHeld && inputArrives(deadline); {
 		n, err := os.Stdin.Read(chunk)
-		if in.held, in.ended = append(in.held, chunk[:n]...), err == io.EOF; in.ended {
+		if in.content, in.ended = append(in.content, chunk[:n]...), err == io.EOF; in.ended {
 			return in, nil
 		} else if err != nil {
 			return in, err
@@ -89,19 +89,19 @@ func (p *pins) describeInput() (text, note string, err error) {
 		return "", "Unseen and not pinned: " + in.unseen, nil
 	case in.large != nil:
 		note, err = p.describe(io.NewSectionReader(in.large.Outer()), true)
-	case len(in.held) == 0:
+	case len(in.content) == 0:
 		return "", "", nil
-	case runs && len(in.held) <= maxShown && utf8.Valid(in.held) && !bytes.Contains(in.held, []byte{0}):
-		return string(in.held), "", nil
+	case runs && len(in.content) <= maxShown && utf8.Valid(in.content) && !bytes.Contains(in.content, []byte{0}):
+		return string(in.content), "", nil
 	default:
-		note, err = p.describe(bytes.NewReader(in.held), true)
+		note, err = p.describe(bytes.NewReader(in.content), true)
 	}
 	return "", fmt.Sprintf("%s. Pinned, %s", warning, note), err
 }
 
 // open returns the command's standard input, and what to call once the command has ended.
-func (in input) open(tell *progress) (stdin *os.File, done func(), err error) {
-	if !in.ended && len(in.held) == 0 {
+func (in input) open(progress *progressLine) (stdin *os.File, done func(), err error) {
+	if !in.ended && len(in.content) == 0 {
 		return os.Stdin, func() {}, nil
 	}
 	r, w, err := os.Pipe()
@@ -110,7 +110,7 @@ func (in input) open(tell *progress) (stdin *os.File, done func(), err error) {
 	}
 	go func() {
 		defer w.Close()
-		if _, err := w.Write(in.held); err == nil && !in.ended {
+		if _, err := w.Write(in.content); err == nil && !in.ended {
 			_, _ = io.Copy(w, os.Stdin) // it fails once the command has ended
 		}
 	}()
@@ -120,10 +120,10 @@ func (in input) open(tell *progress) (stdin *os.File, done func(), err error) {
 			return
 		}
 		unread, _ := io.Copy(io.Discard, r)
-		if !in.taken {
-			_, _ = io.CopyN(io.Discard, os.Stdin, int64(len(in.held))-unread) // the next command reads on from here
+		if !in.consumed {
+			_, _ = io.CopyN(io.Discard, os.Stdin, int64(len(in.content))-unread) // the next command reads on from here
 		} else if unread > 0 {
-			tell.line("the command left some of its input unread, and no later command can read that; in a loop, add </dev/null")
+			progress.say("the command left some of its input unread, and no later command can read that; in a loop, add </dev/null")
 		}
 	}, nil
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// kind is what a program does with the first word that is not its own.
+// kind is what a program does with the first word after its own options and operands.
 type kind int
 
 const (
@@ -20,10 +20,10 @@ const (
 // program says how to read a command line, far enough to tell whether its input would be run.
 type program struct {
 	kind kind
-	// operands counts the words that are its own: a host, a container or a database.
+	// operands counts the words that it takes for itself: a host, a container or a database.
 	operands int
-	// names matches the program, valued an option that takes the next word, and
-	// data an option with which the input is data, or starts with a password.
+	// These are patterns. names matches the program, and valued an option that takes the next
+	// word. data matches an option with which the input is data, or starts with a password.
 	names, valued, data string
 }
 

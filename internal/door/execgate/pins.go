@@ -25,25 +25,25 @@ import (
 type pins struct {
 	words, exempt []string
 	apiKey        string
-	// stillHashing is called for each hashStep of a large file. An error ends the hashing.
-	stillHashing func() error
-	// proposed is the call as this process sees it. Once taken is set, it holds the pins.
-	proposed arguments
-	taken    time.Time
+	// onHashStep is called for each hashStep of a large file. An error ends the hashing.
+	onHashStep func() error
+	// proposed is the call as this process sees it. Once capturedAt is set, it holds the pins.
+	proposed   arguments
+	capturedAt time.Time
 
 	input input
 	names []string
 	files map[string]string
 }
 
-// changed is the reason why an approval does not cover what would run now.
-type changed string
+// changed says why an approval does not cover what would run now.
+func changed(why string) error {
+	return exitError{Rejected, errors.New("the command did not run, because " + why)}
+}
 
-func (c changed) Error() string { return "the command did not run, because " + string(c) }
-
-// take pins the input and the files, unless it has already.
-func (p *pins) take() (err error) {
-	if !p.taken.IsZero() {
+// capture pins the input and the files, unless it has already.
+func (p *pins) capture() (err error) {
+	if !p.capturedAt.IsZero() {
 		return nil
 	}
 	// The input comes first, as whatever writes it may be writing the files too.
@@ -51,17 +51,17 @@ func (p *pins) take() (err error) {
 		p.proposed.Input, p.proposed.InputNote, err = p.describeInput()
 	}
 	if err != nil {
-		return unfit{CannotStart, fmt.Errorf("cannot read standard input (%w); if the command needs none, add </dev/null", err)}
+		return exitError{CannotStart, fmt.Errorf("cannot read standard input (%w); if the command needs none, add </dev/null", err)}
 	}
-	p.taken, p.names = time.Now(), fileNames(p.words)
+	p.capturedAt, p.names = time.Now(), fileNames(p.words)
 	p.files = p.describeFiles(p.names, p.proposed.Dir)
 	p.proposed.Files = p.listed()
 	return nil
 }
 
-// matches checks that a request was made, perhaps by another process, with the pins that this one has.
-func (p *pins) matches(asked arguments) error {
-	switch err := p.take(); {
+// checkSame checks that a request was made, perhaps by another process, with the same pins.
+func (p *pins) checkSame(asked arguments) error {
+	switch err := p.capture(); {
 	case err != nil:
 		return err
 	case asked.Input != p.proposed.Input || asked.InputNote != p.proposed.InputNote:
@@ -73,9 +73,9 @@ func (p *pins) matches(asked arguments) error {
 	}
 }
 
-// hold checks that nothing has changed for the command as approved, with any edit.
-func (p *pins) hold(approved arguments) error {
-	if err := p.matches(approved); err != nil {
+// checkUnchanged reads the input and the files again, for the command as it was approved, with any edit.
+func (p *pins) checkUnchanged(approved arguments) error {
+	if err := p.checkSame(approved); err != nil {
 		return err
 	}
 	if _, note, err := p.describeInput(); err != nil || note != p.proposed.InputNote {
@@ -92,7 +92,7 @@ func (p *pins) hold(approved arguments) error {
 		}
 		// A file that an edit brought in has no pin, so only its date can tell.
 		if p.files[name] == "" && !approved.sameCommand(p.proposed) {
-			if info, err := os.Stat(within(approved.Dir, name)); !strings.HasPrefix(now[name], pinnedPrefix) || err == nil && !info.ModTime().After(p.taken) {
+			if info, err := os.Stat(within(approved.Dir, name)); !strings.HasPrefix(now[name], pinnedPrefix) || err == nil && !info.ModTime().After(p.capturedAt) {
 				continue
 			}
 		}
@@ -111,7 +111,7 @@ const (
 	streamNote   = "a pipe, whose content nobody has seen"
 )
 
-// describeFiles says, of each name that is a file in dir, what approvers are told of it.
+// describeFiles returns what approvers are told about each of the names that is a file in dir.
 // A file has changed when its description has.
 func (p *pins) describeFiles(names []string, dir string) map[string]string {
 	files := map[string]string{}
@@ -132,7 +132,8 @@ func (p *pins) describeFiles(names []string, dir string) map[string]string {
 	return files
 }
 
-// within is not filepath.Join, which takes "link/.." for the directory that holds the link.
+// within returns the path of name in dir. filepath.Join would shorten "link/..", which
+// the system resolves to the parent of the link's target.
 func within(dir, name string) string {
 	if filepath.IsAbs(name) || dir == "" {
 		return name
@@ -172,7 +173,7 @@ func (p *pins) describe(content io.Reader, secret bool) (string, error) {
 		if size += int(n); errors.Is(err, io.EOF) {
 			return fmt.Sprintf(format, figures.Count(size, "byte"), hash.Sum(nil)), nil
 		}
-		if err = cmp.Or(err, p.stillHashing()); err != nil {
+		if err = cmp.Or(err, p.onHashStep()); err != nil {
 			return "", err
 		}
 	}

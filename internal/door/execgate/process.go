@@ -15,46 +15,42 @@ import (
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
-// signals are those that arrive while Run waits or its command runs.
-type signals struct{ arrived chan os.Signal }
-
 // ignored is what the parent ignores, as nohup and a script's & do. It is read
 // before main, because catching a signal makes Go forget that it was ignored.
 var ignored = slices.DeleteFunc(slices.Clone(passedOn), func(s os.Signal) bool { return !signal.Ignored(s) })
 
-func catchSignals() *signals {
-	s := &signals{arrived: make(chan os.Signal, 8)}
+// catchSignals returns the signals that arrive while Run waits or its command runs.
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 8)
 	for _, caught := range passedOn {
 		if slices.Contains(ignored, caught) {
 			signal.Ignore(caught) // so that the command ignores it too
 		} else {
-			signal.Notify(s.arrived, caught)
+			signal.Notify(signals, caught)
 		}
 	}
-	return s
+	return signals
 }
-
-func (s *signals) release() { signal.Stop(s.arrived) }
 
 // execute runs a command to its end, and returns its status as a shell would.
 // Not even a lost lease stops it, since half a deployment is worse than a late result.
-func execute(words []string, dir string, in input, signals *signals, tell *progress) (status int, err error) {
-	stdin, done, err := in.open(tell)
+func execute(words []string, dir string, in input, signals chan os.Signal, progress *progressLine) (status int, err error) {
+	stdin, done, err := in.open(progress)
 	if err != nil {
-		return notStarted(err)
+		return statusOf(notStarted(err))
 	}
 	defer done()
 	command := exec.Command(words[0], words[1:]...)
 	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, stdin, os.Stdout, os.Stderr
 	command.Env = slices.DeleteFunc(command.Environ(), holdsAPIKey)
 	if err := command.Start(); err != nil {
-		return notStarted(err)
+		return statusOf(notStarted(err))
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- command.Wait() }()
 	for {
 		select {
-		case arrived := <-signals.arrived:
+		case arrived := <-signals:
 			if !fromTerminal(arrived) {
 				_ = command.Process.Signal(arrived) // it fails only once the command has ended
 			}
@@ -75,14 +71,14 @@ func holdsAPIKey(variable string) bool {
 	return strings.HasPrefix(strings.ToUpper(variable), "GATEPOST_API_KEY")
 }
 
-func notStarted(err error) (int, error) {
+func notStarted(err error) error {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return NotFound, errors.New("the program or its directory does not exist; give the program and its arguments as separate words, or use sh -c")
+		return exitError{NotFound, errors.New("the program or its directory does not exist; give the program and its arguments as separate words, or use sh -c")}
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err) // the outer errors quote the command
 	}
-	return CannotStart, fmt.Errorf("the command cannot start: %w", err)
+	return exitError{CannotStart, fmt.Errorf("the command cannot start: %w", err)}
 }
 
 // The exit statuses of a command that did not run here. They are those of sysexits.h and of the shell.
@@ -105,25 +101,11 @@ type outcome struct {
 	ExitStatus int `json:"exit_status"`
 }
 
-// failureFormat is the reported error, from which a repeat of the key reads the status back.
+// failureFormat is the error that is reported for a status other than 0. A later run with the same key parses it.
 const failureFormat = "exit status %d"
 
-func outcomeOf(status int) (outcome, error) {
-	if status != 0 {
-		return outcome{}, fmt.Errorf(failureFormat, status)
-	}
-	return outcome{}, nil
-}
-
-// interruption is a signal that came before the command started.
-type interruption syscall.Signal
-
-func (i interruption) Error() string {
-	return fmt.Sprintf("the wait ended on a signal (%v), and the command did not run here", syscall.Signal(i))
-}
-
-// unfit is why the command cannot start here, whatever approvers say.
-type unfit struct {
+// exitError is a reason on this machine why the command does not run, with the status to exit with.
+type exitError struct {
 	status int
 	error
 }
@@ -133,13 +115,7 @@ func statusOf(err error) (int, error) {
 	if err == nil || errors.Is(err, gatepost.ErrNoOutput) {
 		return 0, errors.New("this key has already run, and succeeded; it does not run again")
 	}
-	if signal, ok := errors.AsType[interruption](err); ok {
-		return signalled + int(signal), err
-	}
-	if _, ok := errors.AsType[changed](err); ok {
-		return Rejected, err
-	}
-	if failure, ok := errors.AsType[unfit](err); ok {
+	if failure, ok := errors.AsType[exitError](err); ok {
 		return failure.status, err
 	}
 	if refusal, ok := errors.AsType[*gatepost.StatusError](err); ok {

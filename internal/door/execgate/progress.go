@@ -13,19 +13,19 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
 const (
-	prefix    = "gatepost: "
-	eraseLine = "\r\x1b[K"
-	// logEvery is how often a log hears that the wait goes on. Some CI systems end a job that is silent.
+	prefix = "gatepost: "
+	// logEvery is how often a log is told that the wait goes on. Some CI systems end a job that is silent.
 	logEvery = time.Minute
 )
 
-// progress tells whoever started the command what it waits for. On a terminal
+// progressLine tells whoever started the command what it waits for. On a terminal
 // that is one line, redrawn in place.
-type progress struct {
+type progressLine struct {
 	out      io.Writer
 	terminal bool
 	began    time.Time
@@ -35,31 +35,26 @@ type progress struct {
 	logged  time.Time
 }
 
-func newProgress(out io.Writer) *progress {
-	p := &progress{out: out, began: time.Now()}
-	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		info, err := file.Stat()
-		p.terminal = err == nil && info.Mode()&os.ModeCharDevice != 0
-	}
-	return p
+func newProgressLine(out io.Writer) *progressLine {
+	return &progressLine{out: out, terminal: terminal.CanRedraw(out), began: time.Now()}
 }
 
-// line says something for good. It is masked, as it may hold the command or a reviewer's words.
-func (p *progress) line(text string) {
+// say prints a line that stays. It is masked, as it may hold the command or a reviewer's words.
+func (p *progressLine) say(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
 	fmt.Fprintln(p.out, prefix+mask.Line(strings.TrimPrefix(text, prefix)))
 }
 
-func (p *progress) erase() {
+func (p *progressLine) erase() {
 	if p.terminal && p.awaited != "" {
-		fmt.Fprint(p.out, eraseLine)
+		fmt.Fprint(p.out, terminal.EraseLine)
 	}
 }
 
 // waitFor sets what the progress line says, or removes it.
-func (p *progress) waitFor(what string) {
+func (p *progressLine) waitFor(what string) {
 	p.mu.Lock()
 	if what != p.awaited {
 		p.erase()
@@ -69,43 +64,39 @@ func (p *progress) waitFor(what string) {
 	p.tick()
 }
 
-func (p *progress) tick() {
+func (p *progressLine) tick() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	text := fmt.Sprintf("%swaiting for %s (%v)", prefix, p.awaited, time.Since(p.began).Round(time.Second))
 	switch {
 	case p.awaited == "":
 	case p.terminal:
-		fmt.Fprint(p.out, eraseLine+text)
+		fmt.Fprint(p.out, terminal.EraseLine+text)
 	case time.Since(p.logged) >= logEvery:
 		p.logged = time.Now()
 		fmt.Fprintln(p.out, text)
 	}
 }
 
-func (a arguments) String() string { return a.Command + " (in " + a.Dir + ")" }
-
-func (p *progress) edited(approved arguments) { p.line("edited to: " + approved.String()) }
-
 // onChange follows a request. It says nothing of one that policy allows at once.
-func (p *progress) onChange(proposed arguments) func(*gatepost.Request) {
+func (p *progressLine) onChange(proposed arguments) func(*gatepost.Request) {
 	var last gatepost.Request
 	return func(r *gatepost.Request) {
 		switch {
 		case r.Status == gatepost.Pending:
 			if last.ID == "" {
-				p.line(r.ID + " needs approval: " + proposed.String())
+				p.say(r.ID + " needs approval: " + proposed.String())
 			}
 			if r.Permalink != "" && r.Permalink != last.Permalink {
-				p.line("its card is " + r.Permalink)
+				p.say("its card is " + r.Permalink)
 			}
 			if r.DeliveryError != "" && r.DeliveryError != last.DeliveryError {
-				p.line("Slack has not taken its card: " + r.DeliveryError)
+				p.say("Slack has not taken its card: " + r.DeliveryError)
 			}
 			p.waitFor("a decision in Slack")
 		case r.Status == gatepost.Approved && r.Decision != nil && last.Status == gatepost.Pending:
 			p.waitFor("")
-			p.line("approved by " + strings.Join(r.Decision.By, ", "))
+			p.say("approved by " + strings.Join(r.Decision.By, ", "))
 		}
 		last = *r
 	}
@@ -114,44 +105,42 @@ func (p *progress) onChange(proposed arguments) func(*gatepost.Request) {
 // outageLimit is how long a wait outlasts the service: enough for a restart, but not for ever.
 const outageLimit = 5 * time.Minute
 
-// contact is an HTTP transport that notes when the service last answered, and
-// tells of the refusals that the client waits out in silence.
-type contact struct {
-	limit time.Duration
-	tell  *progress
-	last  atomic.Pointer[time.Time]
-	// waited is set once the wait is over, and the terminal is the command's.
+// monitor is an HTTP transport that notes when the service last answered. It also
+// shows why the command waits after a refusal, which the client retries in silence.
+type monitor struct {
+	limit    time.Duration
+	progress *progressLine
+	last     atomic.Pointer[time.Time]
+	// waited is set once the wait is over, and the command has the terminal.
 	waited atomic.Bool
 }
 
-// holdUps are what is awaited after a refusal with a Retry-After, by its status.
-var holdUps = map[int]string{
+// waitReasons are what is awaited after a refusal with a Retry-After, by its status.
+var waitReasons = map[int]string{
 	http.StatusConflict:        "an admin to unfreeze this agent",
 	http.StatusTooManyRequests: "room, as this agent has too many requests",
 }
 
-func newContact(limit time.Duration, tell *progress) *contact {
-	c := &contact{limit: limit, tell: tell}
-	c.last.Store(new(time.Now()))
-	return c
+func newMonitor(limit time.Duration, progress *progressLine) *monitor {
+	m := &monitor{limit: limit, progress: progress}
+	m.last.Store(new(time.Now()))
+	return m
 }
 
-func (c *contact) RoundTrip(request *http.Request) (*http.Response, error) {
+func (m *monitor) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err == nil && response.StatusCode < http.StatusInternalServerError {
-		c.last.Store(new(time.Now()))
-		if what := holdUps[response.StatusCode]; what != "" && response.Header.Get("Retry-After") != "" && !c.waited.Load() {
-			c.tell.waitFor(what)
+		m.last.Store(new(time.Now()))
+		if what := waitReasons[response.StatusCode]; what != "" && response.Header.Get("Retry-After") != "" && !m.waited.Load() {
+			m.progress.waitFor(what)
 		}
 	}
 	return response, err
 }
 
-func (c *contact) lost() bool { return time.Since(*c.last.Load()) > c.limit }
-
 // watch keeps the progress line moving, and stops the wait on a signal or a long
 // outage. Once end has returned, it takes no more signals.
-func watch(stop context.CancelCauseFunc, signals *signals, contact *contact, tell *progress) (end func()) {
+func watch(stop context.CancelCauseFunc, signals chan os.Signal, monitor *monitor, progress *progressLine) (end func()) {
 	ending := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -161,20 +150,20 @@ func watch(stop context.CancelCauseFunc, signals *signals, contact *contact, tel
 			select {
 			case <-ending:
 				return
-			case arrived := <-signals.arrived:
+			case arrived := <-signals:
 				number, _ := arrived.(syscall.Signal)
-				stop(interruption(number))
+				stop(exitError{signalled + int(number), fmt.Errorf("the wait ended on a signal (%v), and the command did not run here", number)})
 			case <-ticker.C:
-				if tell.tick(); contact.lost() {
-					stop(fmt.Errorf("the service has been unreachable for %v, and the command did not run here", contact.limit))
+				if progress.tick(); time.Since(*monitor.last.Load()) > monitor.limit {
+					stop(fmt.Errorf("the service has been unreachable for %v, and the command did not run here", monitor.limit))
 				}
 			}
 		}
 	})
 	return sync.OnceFunc(func() {
-		contact.waited.Store(true)
+		monitor.waited.Store(true)
 		close(ending)
 		watching.Wait()
-		tell.waitFor("")
+		progress.waitFor("")
 	})
 }

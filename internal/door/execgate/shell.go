@@ -12,8 +12,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// bare matches a word that means only itself, in any shell.
-var bare = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
+// plainWord matches a word that means only itself, in any shell.
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
 
 // declarations are not keywords, but a shell reads their arguments in its own way.
 var declarations = []string{"declare", "export", "let", "local", "nameref", "readonly", "typeset"}
@@ -24,7 +24,7 @@ func join(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		special := i == 0 && (strings.Contains(word, "=") || syntax.IsKeyword(word) || slices.Contains(declarations, word))
-		if quoted[i] = word; special || !bare.MatchString(word) {
+		if quoted[i] = word; special || !plainWord.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
@@ -54,21 +54,21 @@ func isProgram(word string) bool {
 const maxNesting = 4
 
 var (
-	// attached finds a name within a word, as in --file=NAME, -fNAME, @NAME and file://NAME.
-	attached = regexp.MustCompile(`^-[A-Za-z]|=|@|fileb?://`)
-	here     = regexp.MustCompile(`^(\./+)+`)
-	escaped  = regexp.MustCompile(`\\(.)`)
+	// nameInWord finds a name within a word, as in --file=NAME, -fNAME, @NAME and file://NAME.
+	nameInWord       = regexp.MustCompile(`^-[A-Za-z]|=|@|fileb?://`)
+	leadingDot       = regexp.MustCompile(`^(\./+)+`)
+	escapedCharacter = regexp.MustCompile(`\\(.)`)
 	// changesDir matches what comes before a directory in which later names may be found.
 	changesDir = regexp.MustCompile(`^(cd|pushd|-C|--?chdir=?|--directory=?)$`)
 )
 
 // fileNames lists, once each, everything in a command that could name a file. It
-// errs towards too many, since most are no file and cost only a look.
+// errs towards too many, since most are no file and cost only a stat.
 func fileNames(words []string) (names []string) {
 	seen := map[string]bool{"": true}
 	var dir, previous string
 	add := func(before, name string) {
-		name = here.ReplaceAllString(name, "")
+		name = leadingDot.ReplaceAllString(name, "")
 		for _, name := range []string{name, within(dir, name)} {
 			if !seen[name] {
 				seen[name], names = true, append(names, name)
@@ -83,11 +83,11 @@ func fileNames(words []string) (names []string) {
 		for _, word := range words {
 			add(previous, word)
 			previous = word
-			for _, at := range attached.FindAllStringIndex(word, 4) {
+			for _, at := range nameInWord.FindAllStringIndex(word, 4) {
 				add(word[:at[1]], word[at[1]:])
 			}
 			// Any word may be a script, as for sh -c, su -c and env -S.
-			if depth < maxNesting && !bare.MatchString(word) {
+			if depth < maxNesting && !plainWord.MatchString(word) {
 				for _, command := range commandsIn(word) {
 					read(append(command.words, command.inputs...), depth+1)
 				}
@@ -116,7 +116,7 @@ func commandsIn(script string) (commands []command) {
 	text := func(word *syntax.Word) string {
 		for _, part := range word.Parts {
 			if plain, ok := part.(*syntax.Lit); ok {
-				plain.Value = escaped.ReplaceAllString(plain.Value, "$1") // Literal would keep the backslash
+				plain.Value = escapedCharacter.ReplaceAllString(plain.Value, "$1") // Literal would keep the backslash
 			}
 		}
 		literal, _ := expand.Literal(settings, word) // a word that only running would tell is empty
