@@ -13,7 +13,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -215,5 +217,29 @@ func TestACallOutlastsAChangeOfConfigButNotThePool(t *testing.T) {
 	go pool.Close()
 	if got := <-results; got.Outcome != tools.Unknown {
 		t.Errorf("after Close, got %+v", got)
+	}
+}
+
+func TestStreamedAnswersShareConnections(t *testing.T) {
+	const calls = 20
+	var clients sync.Map
+	pool := poolOf(t, config.Server{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		clients.Store(r.RemoteAddr, true)
+		data, _ := io.ReadAll(r.Body)
+		m, _ := rpc.Parse(data)
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "data: %s\n\n", rpc.Message{ID: m.ID, Result: json.RawMessage(done)}.Bytes())
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(time.Millisecond) // the stream ends after its answer has arrived
+	}))})
+	for range calls {
+		call(t, pool, "t", `{}`)
+	}
+	connections := 0
+	for range clients.Range {
+		connections++
+	}
+	if connections >= calls {
+		t.Errorf("%d calls took %d connections", calls, connections)
 	}
 }

@@ -20,6 +20,7 @@ import (
 const (
 	firstRetry   = 500 * time.Millisecond
 	maxRetry     = 30 * time.Second
+	drainTimeout = 50 * time.Millisecond
 	closeTimeout = 2 * time.Second
 )
 
@@ -58,7 +59,7 @@ func (t *streamable) send(ctx context.Context, m rpc.Message) *Failure {
 	if failure != nil {
 		return failure
 	}
-	defer response.Body.Close()
+	defer drain(response.Body)
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound && t.sessionID.Load() != "":
 		t.server.end()
@@ -74,6 +75,14 @@ func (t *streamable) send(ctx context.Context, m rpc.Message) *Failure {
 		return t.follow(ctx, response, m.ID)
 	}
 	return nil
+}
+
+// drain closes a body once it has ended, so that its connection can be used
+// again. A stream normally ends just after its answer.
+func drain(body io.ReadCloser) {
+	defer body.Close()
+	defer time.AfterFunc(drainTimeout, func() { _ = body.Close() }).Stop()
+	_, _ = io.Copy(io.Discard, body)
 }
 
 // refused reads an HTTP error. Some servers send a request's own error response
