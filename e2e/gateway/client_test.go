@@ -39,6 +39,8 @@ type world struct {
 	*stack.Stack
 	shop  string
 	stdio bool
+	// env is added to the environment of each stdio gateway.
+	env []string
 }
 
 func newWorld(t *testing.T, stdio bool) *world {
@@ -121,6 +123,7 @@ func (w *world) connect(wait string) *client {
 func (c *client) overStdio(wait string) {
 	gateway := c.Command("mcp", "--wait", wait, "--", self(), "shop", c.shop)
 	gateway.Env = append(gateway.Env, "GATEPOST_URL="+c.URL, "GATEPOST_API_KEY="+c.Key, "SHOP_TOKEN=for-the-shop")
+	gateway.Env = append(gateway.Env, c.env...)
 	var log stack.Output
 	gateway.Stdout, gateway.Stderr = &c.heard, &log
 	input, err := gateway.StdinPipe()

@@ -21,6 +21,26 @@ func TestAnApprovalDoesNotCarryOverToAnotherWrappedServer(t *testing.T) {
 	production.want(2, 0)
 }
 
+func TestAnApprovalHoldsInANewTerminalButNotUnderOtherCredentials(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, true)
+	// In each launch, # stands for its number.
+	launch := func(n, settings string) string {
+		w.env = strings.Fields(settings + strings.ReplaceAll(" CLAUDE_CODE_SESSION_ID=# CLAUDE_CODE_MESSAGING_TOKEN=# VSCODE_PID=# "+
+			"TERM_SESSION_ID=# TMUX_PANE=# SSH_AUTH_SOCK=/tmp/# SHLVL=# OLDPWD=/# PATH=/bin:/tmp/fnm/#", "#", n))
+		return w.connect(hasty).call(refund)
+	}
+	w.Contains(launch("1", "STRIPE_KEY=test STAGE=test"), "pending")
+	w.Click(w.Ana, w.request(1), "Approve")
+	w.Await(w.request(1), "approved")
+	for _, settings := range []string{"STRIPE_KEY=live STAGE=test", "STRIPE_KEY=test STAGE=live", "STRIPE_KEY=test", "STRIPE_KEY=test STAGE=test AWS_PROFILE=live"} {
+		w.Contains(launch("1", settings), "pending")
+	}
+	w.want(5, 0)
+	w.Contains(launch("2", "STAGE=test STRIPE_KEY=test"), "Done.")
+	w.want(5, 1)
+}
+
 func TestAToolOfANamelessServerIsNeverAReservedOne(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, true)

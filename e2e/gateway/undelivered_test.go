@@ -56,7 +56,7 @@ func TestAResultIsKeptIfItsGatewayIsKilledWhileSendingIt(t *testing.T) {
 	w := newWorld(t, true)
 	const long = `{"name":"memo","arguments":{"pad":500000}}` // more than a pipe holds
 	gateway := w.Command("mcp", "--", self(), "shop", w.shop)
-	gateway.Env = append(gateway.Env, "GATEPOST_URL="+w.URL, "GATEPOST_API_KEY="+w.Key)
+	gateway.Env = append(gateway.Env, "GATEPOST_URL="+w.URL, "GATEPOST_API_KEY="+w.Key, "SHOP_TOKEN=for-the-shop")
 	input, err := gateway.StdinPipe()
 	w.Check(err)
 	output, err := gateway.StdoutPipe()

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -50,11 +52,12 @@ func (g Stdio) Run(ctx context.Context) error {
 		_, err := g.Out.Write(append(m.Bytes(), '\n'))
 		return err
 	}
+	environment := serverEnvironment()
 	address := strings.TrimRight(cmp.Or(g.Client.URL, "http://127.0.0.1:8080"), "/")
-	service := gate.Remote{URL: address, APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID()}
+	service := gate.Remote{URL: address, APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment)}
 	s := newSession(ctx, service, write, slog.New(slog.NewTextHandler(g.Err, nil)))
 	defer s.end()
-	if err := s.connect(g.Server, config.Server{Command: g.Command, Env: serverEnvironment()}, g.Err); err != nil {
+	if err := s.connect(g.Server, config.Server{Command: g.Command, Env: environment}, g.Err); err != nil {
 		return fmt.Errorf("cannot start the server: %w; check the command after --", err)
 	}
 	unread := make(chan error, 1)
@@ -105,11 +108,37 @@ func unreadable(m rpc.Message, err error) rpc.Message {
 	return rpc.Errorf(rpc.InvalidRequest, "Gatepost passed nothing on: %v.", err).WithID(m.ID)
 }
 
-// runID is the same whenever one person wraps one command in one folder. So a new
-// process rejoins, but an approval for one server never runs on another of its kind.
-func (g Stdio) runID() string {
-	folder, _ := os.Getwd() // without it, the command alone tells servers apart
-	return fmt.Sprintf("mcp-%.12s", store.Name(slices.Concat([]string{g.Client.Requester, folder}, g.Command)...))
+// incidental matches the variables that tell one terminal, login or launch of a
+// client from the next. Any other may decide what a server acts on.
+var incidental = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
+	// Shells, and the version managers that hook into them.
+	`_|_P9K_.*|__(CF|MISE_).*|(MAN|INFO|F)?PATH|(OLD)?PWD|SHLVL|SHELL|PS\d|PROMPT.*|LINES|COLUMNS|LANG|LC_.*|LS_COLORS|TMP(DIR)?|TEMP|` +
+		`(DIRENV|FNM|NVM|MISE|STARSHIP|ATUIN|POSH|P9K)_.*|npm_(lifecycle|package)_.*`,
+	// Terminals.
+	`.*TTY|TERM(_.*|INFO)?|COLOR(TERM|FGBG)|WINDOW(ID)?|STY|TMUX.*|ZELLIJ.*|` +
+		`(ITERM|KITTY|WEZTERM|ALACRITTY|GHOSTTY|KONSOLE|GNOME|TERMINATOR|TILIX|VTE|WARP|WT)_.*`,
+	// Logins, desktops and service managers.
+	`SSH_(AUTH_SOCK|CLIENT|CONNECTION)|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_(SESSION_.*|VTNR|ACTIVATION_TOKEN)|(DBUS|XPC|GIO|WSL)_.*|` +
+		`(I3|SWAY)SOCK|SESSION_MANAGER|DESKTOP_STARTUP_ID|SECURITYSESSIONID|LaunchInstanceID|SESSIONNAME|` +
+		`INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(.*_|MANAGER)PID|TRACE(PARENT|STATE)`,
+	// Clients, and the editors that they run in.
+	`CLAUDE_(CODE_.*|.*_DIR)|ANTHROPIC_BASE_URL|(CODEX|GEMINI_CLI|COPILOT|VSCODE|CURSOR)_.*`,
+}, "|") + `)$`)
+
+// runID is the same whenever one person wraps one command in one folder, with the
+// same settings. So a new process rejoins, but an approval given for one server,
+// or under test credentials, is never used for another.
+func (g Stdio) runID(environment map[string]string) string {
+	folder, _ := os.Getwd() // without it, the rest tells servers apart
+	var settings []string
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		if !incidental.MatchString(name) {
+			settings = append(settings, name, environment[name])
+		}
+	}
+	// With the API key in the hash, those who can read a run's id cannot test guesses at a password.
+	words := []string{g.Client.APIKey, g.Client.Requester, folder, store.Name(settings...)}
+	return fmt.Sprintf("mcp-%.12s", store.Name(append(words, g.Command...)...))
 }
 
 // serverEnvironment is what the client meant the server to have: all but Gatepost's own settings.
