@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
+
+var byOperator = audit.Actor{ID: "operator"}
 
 const freezePrefix = "frozen:"
 
@@ -19,7 +21,7 @@ func freezeGuard(agent string) string { return freezePrefix + agent }
 
 // Freeze is the emergency stop. Once it returns, no new claim of the agent
 // succeeds, or of any agent for "". Calls that are already running go on.
-func (s *Service) Freeze(ctx context.Context, person Person, agent string) error {
+func (s *Service) Freeze(ctx context.Context, person request.Person, agent string) error {
 	actor, err := s.admin(ctx, person, "freeze")
 	if err != nil {
 		return err
@@ -31,7 +33,7 @@ func (s *Service) Freeze(ctx context.Context, person Person, agent string) error
 }
 
 // Unfreeze undoes the Freeze with the same agent.
-func (s *Service) Unfreeze(ctx context.Context, person Person, agent string) error {
+func (s *Service) Unfreeze(ctx context.Context, person request.Person, agent string) error {
 	actor, err := s.admin(ctx, person, "unfreeze")
 	if err != nil {
 		return err
@@ -55,33 +57,30 @@ func (s *Service) FrozenAgents(ctx context.Context) ([]string, error) {
 }
 
 // admin checks that a person is an admin, and audits a refusal.
-func (s *Service) admin(ctx context.Context, person Person, wish string) (audit.Actor, error) {
+func (s *Service) admin(ctx context.Context, person request.Person, action string) (audit.Actor, error) {
 	// An emergency stop must reach as much of Redis as answers.
-	if err := s.CheckConfig(ctx, ""); err != nil && (wish != "freeze" || !errors.Is(err, store.ErrUnavailable)) {
+	if err := s.CheckConfig(ctx, ""); err != nil && (action != "freeze" || !errors.Is(err, store.ErrUnavailable)) {
 		return audit.Actor{}, err
 	}
-	ro := newRoster(ctx, s.directory)
-	actor := ro.identify(person).actor()
-	if ro.admits(person, s.settings().Admins) || ro.err != nil {
-		return actor, ro.failure()
+	facts := &request.Facts{}
+	var actor audit.Actor
+	withFacts(ctx, s.directory, facts, func() { actor = actorOf(facts.Identify(person)) })
+	if admitted, err := s.admits(ctx, facts, person, s.settings().Admins); admitted || err != nil {
+		return actor, err
 	}
-	refusal := refuse(Forbidden, "Only an admin may %s. The config lists them under admins.", wish)
+	refusal := request.Refuse(request.Forbidden, "Only an admin may %s. The config lists them under admins.", action)
 	return actor, errors.Join(refusal, s.recordEvent(ctx, audit.Row{Type: "refused", Actor: actor, Message: refusal.Message}))
 }
 
-// RecordLoad audits that a config came into force. Any number of calls write one row.
-func (s *Service) RecordLoad(ctx context.Context, stamp store.Stamp, row audit.Row) error {
-	row.Type, row.Actor = "reloaded", byOperator
-	id := store.DerivedID("event", 0, stamp.ID, strconv.FormatInt(stamp.Since, 10))
-	if err := s.recordEventAs(ctx, id, time.UnixMilli(stamp.Since).UTC(), row); !errors.Is(err, store.ErrConflict) {
-		return err
+// Overrule is the operator's Cancel, of any agent's request. reason may be
+// empty; the card and the agent get it.
+func (s *Service) Overrule(ctx context.Context, id, reason string) (*request.Request, error) {
+	if reason = strings.TrimSpace(reason); reason != "" {
+		if err := request.CheckName("reason", reason); err != nil {
+			return nil, err
+		}
 	}
-	return nil
-}
-
-// RecordRefusedReload audits that a replica kept the old config, because the new one was bad.
-func (s *Service) RecordRefusedReload(ctx context.Context) error {
-	return s.recordEvent(ctx, audit.Row{Type: "reload_refused", Actor: byOperator, PolicyHash: s.settings().Policy.Hash()})
+	return s.apply(ctx, id, func(t *request.Transition) error { return t.Overrule(reason) })
 }
 
 // eventHead is a record that exists only for its audit row.
@@ -101,4 +100,77 @@ func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, r
 		return err
 	}
 	return s.store.Commit(ctx, commit)
+}
+
+// FreezeForRestore is the operator's Freeze of every agent, with the audit row of a restore.
+func (s *Service) FreezeForRestore(ctx context.Context) error {
+	if err := s.store.RaiseGuard(ctx, freezeGuard("")); err != nil {
+		return err
+	}
+	return errors.Join(
+		s.recordEvent(ctx, audit.Row{Type: "restored", Actor: byOperator}),
+		s.recordEvent(ctx, audit.Row{Type: "frozen", Actor: byOperator, Message: "every agent"}))
+}
+
+// Restore takes from a record of an old backup whatever it could still allow,
+// since that may have been used or withdrawn in the time that is lost. It marks
+// an unfinished request unknown and revokes a grant, and ignores other records.
+// It returns the status that it gave, "revoked", or "" if nothing changed.
+func (s *Service) Restore(ctx context.Context, id string) (outcome string, err error) {
+	switch {
+	case store.IsKind(id, requestKind):
+		outcome, err = s.restoreRequest(ctx, id)
+	case store.IsKind(id, grantKind):
+		outcome, err = s.restoreGrant(ctx, id)
+	}
+	return outcome, unlessGone(err)
+}
+
+// restoreRequest is apply without Tick, which would declare that the call never ran.
+func (s *Service) restoreRequest(ctx context.Context, id string) (outcome string, err error) {
+	// No rule has a say in a restore, so the config in the backup does not matter.
+	settings := s.settings()
+	settings.ConfigID, settings.Outdated = "", false
+	err = store.Retry(func() error {
+		r, record, err := s.load(ctx, id)
+		if err == nil {
+			err = s.revokePromisedGrant(ctx, r, record.Now)
+		}
+		if err != nil {
+			return err
+		}
+		t := request.Begin(r, record.Now, settings.Policy, &request.Facts{})
+		if outcome = ""; t.Restore() {
+			outcome = string(t.After().Status)
+		}
+		return s.commit(ctx, settings, t, record, "")
+	})
+	if errors.Is(err, errUnchanged) {
+		return "", nil
+	}
+	return outcome, err
+}
+
+// revokePromisedGrant forestalls the job that would issue a grant after the restore.
+func (s *Service) revokePromisedGrant(ctx context.Context, r *request.Request, now time.Time) error {
+	if r.Decision == nil || !r.Decision.GrantsUntil.After(now) {
+		return nil
+	}
+	id := grantIDFor(r)
+	if _, _, err := s.loadGrant(ctx, id); request.CodeOf(err) != request.NotFound {
+		return err
+	}
+	if err := s.issueGrant(ctx, r); err != nil {
+		return err
+	}
+	_, err := s.restoreGrant(ctx, id)
+	return err
+}
+
+func (s *Service) restoreGrant(ctx context.Context, id string) (outcome string, err error) {
+	head, record, err := s.loadGrant(ctx, id)
+	if err != nil || head.Revoked || !record.Now.Before(head.Until) {
+		return "", err
+	}
+	return "revoked", s.revoke(ctx, id, request.Person{ID: byOperator.ID}, "Gatepost was restored from a backup, and cannot tell whether the grant still stood.")
 }

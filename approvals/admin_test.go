@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
@@ -22,18 +23,18 @@ func TestFreezesGrantsAndReloadsAreAudited(t *testing.T) {
 	}
 	settings := Settings{Policy: mustPolicy(`[{tools: tag, grant_for: 1h}]`), Admins: []policy.Member{"U0CY"}, PendingPerAgent: 9}
 	s := NewService(db, &team{}, func() Settings { return settings })
-	ana, cy := Person{ID: "U0ANA"}, Person{ID: "U0CY"}
+	ana, cy := request.Person{ID: "U0ANA"}, request.Person{ID: "U0CY"}
 
-	r, _, err := s.Ask(ctx, Ask{Key: "key", Call: Call{Agent: "agent", Tool: "tag", Args: []byte(`{}`)}})
+	r, _, err := s.Ask(ctx, Ask{Key: "key", Call: request.Call{Agent: "agent", Tool: "tag", Args: []byte(`{}`)}})
 	check(err)
-	_, err = s.ApproveAlike(ctx, Click{By: ana, RequestID: r.ID, Revision: 1})
+	_, err = s.ApproveAlike(ctx, request.Click{By: ana, RequestID: r.ID, Revision: 1})
 	check(err)
 	grants, err := s.Grants(ctx, cy)
 	check(err)
 	for range 2 { // a repeat adds no row
 		check(s.Revoke(ctx, cy, grants[0].ID))
 	}
-	if err := s.Freeze(ctx, ana, ""); CodeOf(err) != Forbidden {
+	if err := s.Freeze(ctx, ana, ""); request.CodeOf(err) != request.Forbidden {
 		t.Errorf("a freeze by someone who is no admin gives %v", err)
 	}
 	check(s.Freeze(ctx, cy, "agent"))

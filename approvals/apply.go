@@ -1,111 +1,132 @@
 package approvals
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
-	"slices"
+	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// errUnchanged means that a transition had nothing to commit.
-var errUnchanged = errors.New("nothing changed")
+// A command is one of a transition's methods, with its arguments. It may be run several times.
+type command = func(*request.Transition) error
 
 // apply runs a command on a request until its transition commits. A refusal
 // comes with the request as it stands, and is committed too if it was audited.
 //
-// The first attempt starts from this replica's memory, to save a round trip. It
-// counts only if it commits, which proves that the memory was current.
-func (s *Service) apply(ctx context.Context, id string, command func(*transition) error) (*Request, error) {
-	defer s.turns.take(id)()
-	r, record, recalled := s.recall(id)
-	for attempt := 0; ; attempt, recalled = attempt+1, false {
-		var err error
-		if !recalled {
-			if r, record, err = s.load(ctx, id); err != nil {
-				return nil, err
+// The first attempt starts from this replica's cache, to save a round trip. It
+// counts only if it commits, which proves that the cache was current.
+func (s *Service) apply(ctx context.Context, id string, do command) (*request.Request, error) {
+	defer s.locks.take(id)()
+	var t *request.Transition
+	var refusal error
+	stored, record := s.cached(id)
+	err := store.Retry(func() (err error) {
+		fromCache := stored != nil
+		if !fromCache {
+			if stored, record, err = s.load(ctx, id); err != nil {
+				return err
 			}
 		}
-		t := begin(r, record, s.settings().Policy, newRoster(ctx, s.directory))
-		t.tick()
-		refusal := command(t)
-		if err := t.roster.failure(); err != nil {
-			return nil, err
+		settings, facts := s.settings(), &request.Facts{}
+		withFacts(ctx, s.directory, facts, func() {
+			t = request.Begin(stored, record.Now, settings.Policy, facts)
+			t.Tick()
+			refusal = do(t)
+		})
+		if stored = nil; request.CodeOf(refusal) == request.NotFound {
+			return refusal
 		}
-		if CodeOf(refusal) == NotFound {
-			return nil, refusal
+		switch err := s.commit(ctx, settings, t, record, ""); {
+		case errors.Is(err, errConfigChanged), errors.Is(err, errUnchanged) && fromCache:
+			return store.ErrConflict
+		case errors.Is(err, errUnchanged):
+			// An idempotent retry must also wait for replication: the first write may not have reached the replicas yet.
+			return s.store.Confirm(ctx, record)
+		default:
+			return err
 		}
-		if err = s.commit(ctx, t); errors.Is(err, errUnchanged) {
-			if recalled {
-				continue
-			}
-			// A repeat vouches for the first time, which may still have been waiting for Redis's replicas.
-			err = s.store.Confirm(ctx, record)
-		}
-		switch {
-		case err == nil:
-			return r, refusal
-		case !errors.Is(err, store.ErrConflict) && !errors.Is(err, errConfigChanged):
-			return nil, err
-		case attempt > 0:
-			time.Sleep(rand.N(time.Millisecond << min(attempt, 5))) // let a crowd disperse
-		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t.After(), refusal
+}
+
+// always makes a command of a change that is never refused.
+func always(change func(*request.Transition)) command {
+	return func(t *request.Transition) error {
+		change(t)
+		return nil
 	}
 }
 
-// catchUp applies what time has done to a request.
-func (s *Service) catchUp(ctx context.Context, id string) (*Request, error) {
-	return s.apply(ctx, id, func(*transition) error { return nil })
-}
-
-// commit stores a transition, if the config that judged it is in force.
-func (s *Service) commit(ctx context.Context, t *transition) error {
-	settings := s.settings()
-	switch {
-	case settings.Outdated:
-		return ErrNoConfig
-	case settings.ConfigID != "" && settings.Policy != t.policy:
-		return errConfigChanged
-	case settings.HasServer != nil && t.startsServerCall() && !settings.HasServer(t.r.Agent, t.r.Server):
-		return refuse(Forbidden, "This agent may no longer use the server %q, so the call did not run.", t.r.Server)
-	}
-	t.commit.Config = settings.ConfigID
-	err := s.write(ctx, t, settings)
-	if errors.Is(err, store.ErrOtherConfig) {
-		return cmp.Or(settings.Refresh(ctx), error(errConfigChanged))
-	}
+// update is apply for a change that is never refused, and whose result is not needed.
+func (s *Service) update(ctx context.Context, id string, change func(*request.Transition)) error {
+	_, err := s.apply(ctx, id, always(change))
 	return err
 }
 
-// startsServerCall reports whether the transition claims a call that Gatepost makes for the agent.
-func (t *transition) startsServerCall() bool {
-	r := t.r
-	return (r.Hosted || r.Gateway) && r.Server != "" && r.Undoes == nil &&
-		slices.ContainsFunc(t.rows, func(row audit.Row) bool { return row.Type == "claimed" })
+// catchUp applies what time has done to a request.
+func (s *Service) catchUp(ctx context.Context, id string) (*request.Request, error) {
+	return s.apply(ctx, id, always(func(*request.Transition) {}))
 }
 
-// write stores a transition.
-func (s *Service) write(ctx context.Context, t *transition, settings Settings) error {
-	if settings.HasWebhook != nil && t.r.Undoes == nil && settings.HasWebhook(t.r.Agent) {
-		t.oweCallback()
+// Directory knows the workspace's people. An error means "cannot tell now",
+// and never lets anyone decide.
+type Directory interface {
+	// Person looks up a user id or an email. One that Slack does not know is an Outsider.
+	Person(ctx context.Context, name string) (request.Person, error)
+	// GroupMembers lists the user ids of a Slack user group.
+	GroupMembers(ctx context.Context, groupID string) ([]string, error)
+}
+
+// withFacts runs a question about people, and runs it again with each fact that it lacked.
+// Only its last run counts.
+func withFacts(ctx context.Context, directory Directory, facts *request.Facts, question func()) {
+	for question(); facts.Missing != (request.Lookup{}); question() {
+		var fact request.Fact
+		if group := facts.Missing.Group; group != "" {
+			fact.Members, fact.Err = directory.GroupMembers(ctx, group)
+		} else {
+			fact.Person, fact.Err = directory.Person(ctx, facts.Missing.Person)
+		}
+		facts.Add(fact)
 	}
-	commit, changed, err := t.finish()
-	if err != nil {
-		return err
+}
+
+// lockTimeout bounds the wait for a transition that is held up, by Slack for one.
+const lockTimeout = 100 * time.Millisecond
+
+// requestLocks makes this replica's transitions of one request run one after another, so
+// that they do not conflict and start again. Only the commit's version check makes them safe.
+type requestLocks struct {
+	mu   sync.Mutex
+	last map[string]chan struct{} // closed when the latest in line has finished
+}
+
+func (l *requestLocks) take(id string) (done func()) {
+	own := make(chan struct{})
+	l.mu.Lock()
+	if l.last == nil {
+		l.last = map[string]chan struct{}{}
 	}
-	if !changed {
-		return errUnchanged
+	before := l.last[id]
+	l.last[id] = own
+	l.mu.Unlock()
+	if before != nil {
+		select {
+		case <-before:
+		case <-time.After(lockTimeout):
+		}
 	}
-	if err := s.store.Commit(ctx, commit); err != nil || settings.Observe == nil {
-		return err
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if close(own); l.last[id] == own {
+			delete(l.last, id)
+		}
 	}
-	for _, row := range t.rows {
-		row.Subject, row.At = t.r.ID, t.now
-		settings.Observe(ctx, t.r, row)
-	}
-	return nil
 }

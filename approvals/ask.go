@@ -3,14 +3,17 @@ package approvals
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Ask is an agent's wish to make a call.
+// Ask is an agent's request for permission to make a call.
 type Ask struct {
-	Call
+	request.Call
 	// Key makes asking safe to repeat: the same key finds the same request.
 	Key string
 	// Rejoin replaces Key: the same call finds the same request, until Ack.
@@ -33,23 +36,23 @@ const (
 
 // Ask makes a request, or finds the one that this ask made before. A call that
 // policy allows or denies is decided at once.
-func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, err error) {
-	if ask.Call, err = ask.clean(); err != nil {
+func (s *Service) Ask(ctx context.Context, ask Ask) (r *request.Request, created bool, err error) {
+	if ask.Call, err = ask.Clean(); err != nil {
 		return nil, false, err
 	}
 	if ask.Claimant != "" {
-		if err := checkName("claimant", ask.Claimant); err != nil {
+		if err := request.CheckName("claimant", ask.Claimant); err != nil {
 			return nil, false, err
 		}
 	}
 	if ask.Create != "" && ask.Create != createUnlessPending && ask.Create != createNever {
-		return nil, false, invalid("create", "must be unless_pending or never, or be left out")
+		return nil, false, request.InvalidField("create", "must be unless_pending or never, or be left out")
 	}
 	p, name, err := s.address(ask)
 	if err != nil {
 		return nil, false, err
 	}
-	seed := Request{Call: ask.Call, ID: store.NewID(requestKind, p)}
+	seed := request.Request{Call: ask.Call, ID: store.NewID(requestKind, p)}
 	if ask.Rejoin {
 		if r, err := s.findSetAside(ctx, ask, p, name); r != nil || err != nil {
 			return r, false, err
@@ -57,7 +60,7 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 		seed.Ledger.Rejoin = name
 	}
 	r, err = s.create(ctx, seed, name, ask.Claimant, ask.Create)
-	if code := CodeOf(err); code == TooMany || code == NotCreated {
+	if code := request.CodeOf(err); code == request.TooMany || code == request.NotCreated {
 		// These limits are on new requests, not on asking again.
 		if id, lookup := s.store.Owner(ctx, p, name); lookup == nil {
 			err = store.TakenError{ID: id}
@@ -70,7 +73,7 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 		return r, false, err
 	}
 	if err == nil && len(r.Gate.Preconditions) > 0 {
-		r, err = s.claimAtBirth(ctx, r, ask)
+		r, err = s.claimAtOnce(ctx, r, ask)
 	}
 	return r, err == nil, err
 }
@@ -79,7 +82,7 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *Request, created bool, e
 func (s *Service) address(ask Ask) (store.Partition, string, error) {
 	if ask.Rejoin {
 		if ask.Key != "" {
-			return 0, "", invalid("rejoin", "replaces the Idempotency-Key; send one or the other")
+			return 0, "", request.InvalidField("rejoin", "replaces the Idempotency-Key; send one or the other")
 		}
 		kind := "rejoin"
 		if ask.Gateway {
@@ -92,7 +95,7 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 		name := store.Name(kind, s.store.Blind(call...))
 		return store.PartitionFor(name), name, nil
 	}
-	if err := checkName("Idempotency-Key", ask.Key); err != nil {
+	if err := request.CheckName("Idempotency-Key", ask.Key); err != nil {
 		return 0, "", err
 	}
 	if ask.Hosted {
@@ -103,9 +106,9 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 	return store.PartitionFor(name), name, nil
 }
 
-func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*Request, error) {
+func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*request.Request, error) {
 	r, err := s.Confirmed(ctx, id)
-	if CodeOf(err) == NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return nil, keyPurged(id)
 	}
 	if err != nil {
@@ -114,29 +117,93 @@ func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*Request, e
 	if r.Tool != ask.Tool || r.Server != ask.Server || !jsonarg.Equal(r.Args, ask.Args) || !jsonarg.Equal(r.Meta, ask.Meta) {
 		return nil, keyReused(id)
 	}
-	return s.claimAtBirth(ctx, r, ask)
+	return s.claimAtOnce(ctx, r, ask)
 }
 
-// claimAtBirth gives the ask's claimant a request that needed no person. If it
+// claimAtOnce gives the ask's claimant a request that needed no person. If it
 // cannot be claimed just now, the request stands, and a claim of its own says why.
-func (s *Service) claimAtBirth(ctx context.Context, r *Request, ask Ask) (*Request, error) {
+func (s *Service) claimAtOnce(ctx context.Context, r *request.Request, ask Ask) (*request.Request, error) {
 	id := r.ID
-	claimable := r.Status == Approved && r.AskedAt.IsZero() && r.Attempts == 0
+	claimable := r.Status == request.Approved && r.AskedAt.IsZero() && r.Attempts == 0
 	if ask.Claimant == "" || (!claimable && !r.HeldBy(ask.Claimant)) {
 		return r, nil
 	}
 	claimed, err := s.Claim(ctx, Execution{RequestID: id, Agent: ask.Agent, Hosted: ask.Hosted, Gateway: ask.Gateway, Claimant: ask.Claimant}, false)
-	if code := CodeOf(err); code == Frozen || code == WrongStatus || code == Unavailable {
+	if code := request.CodeOf(err); code == request.Frozen || code == request.WrongStatus || code == request.Unavailable {
 		return s.Get(ctx, id)
 	}
 	return claimed, err
 }
 
-func keyReused(id string) *Error {
-	refusal := refuse(KeyReused, "This Idempotency-Key already names %s, which has another tool or other arguments. Use a new key for a new call.", id)
+func keyReused(id string) *request.Error {
+	refusal := request.Refuse(request.KeyReused, "This Idempotency-Key already names %s, which has another tool or other arguments. Use a new key for a new call.", id)
 	refusal.Field = "Idempotency-Key"
 	if store.IsKind(id, requestKind) {
 		refusal.RequestID = id
 	}
 	return refusal
+}
+
+func keyPurged(id string) *request.Error {
+	refusal := request.Refuse(request.KeyReused,
+		"This Idempotency-Key already names %s, which ended long ago and has been purged. Nothing was run again. Use a new key for a new call.", id)
+	refusal.Field = "Idempotency-Key"
+	return refusal
+}
+
+// setAsideIndex holds the unacknowledged requests that gave up a rejoin name.
+func setAsideIndex(name string) string { return "aside:" + name }
+
+// findSetAside returns the oldest request that was set aside and that the ask
+// does not except, or nil. One name finds only one request, yet identical
+// writes may run side by side, and any of their callers may have to come back.
+func (s *Service) findSetAside(ctx context.Context, ask Ask, p store.Partition, name string) (*request.Request, error) {
+	if ask.Match(s.settings().Policy).Risk == policy.ReadOnly && ask.Except == nil {
+		return nil, nil // spares a read the round trip
+	}
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{setAsideIndex(name)}, Within: []store.Partition{p}, Limit: 100}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range page {
+			if slices.Contains(ask.Except, entry.ID) {
+				continue
+			}
+			if r, err := s.askAgain(ctx, entry.ID, ask); request.CodeOf(err) != request.KeyReused && (err != nil || r.Ledger.SetAside == name) {
+				return r, err
+			}
+		}
+	}
+	if ask.Except == nil {
+		return nil, nil
+	}
+	return nil, s.setAside(ctx, p, name, ask.Except)
+}
+
+// setAside frees a rejoin name, if one of ids has it and has started to run.
+func (s *Service) setAside(ctx context.Context, p store.Partition, name string, ids []string) error {
+	id, err := s.store.Owner(ctx, p, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err == nil && slices.Contains(ids, id) {
+		err = s.update(ctx, id, func(t *request.Transition) { t.SetAside(name) })
+	}
+	return err
+}
+
+// repeatRejected answers a call whose rejection the agent has already heard of.
+// While that holds, the repeat is a request that is rejected from the start: a
+// caller that has acknowledged one request must never be given it again.
+func (s *Service) repeatRejected(ctx context.Context, rejected *request.Request, seed request.Request, ask Ask) (*request.Request, bool, error) {
+	decision := rejected.RepeatRejection(s.store.Now())
+	if decision == nil {
+		if _, err := s.LiftRejection(ctx, ask.Agent, rejected.ID); err != nil && request.CodeOf(err) != request.NotFound {
+			return nil, false, err
+		}
+		return s.Ask(ctx, ask)
+	}
+	seed.Ledger.Rejoin, seed.Decision = "", decision
+	r, err := s.create(ctx, seed, "", "", ask.Create)
+	return r, err == nil, err
 }

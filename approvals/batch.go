@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -16,8 +17,8 @@ const (
 	batchKind    = "batch"
 	maxBatch     = 50
 	callsPerCard = 8
-	// birthGrace is how long a batch waits for requests that its caller has yet to store.
-	birthGrace = time.Minute
+	// batchStoreTime is how long a batch waits for requests that its caller has yet to store.
+	batchStoreTime = time.Minute
 )
 
 // batchHead is stored before the batch's requests, with their ids, so that
@@ -34,25 +35,25 @@ type batchHead struct {
 
 // AskBatch makes a request of each of one agent's calls, or finds those that
 // the key made before. Calls for the same channel and approvers share a card.
-func (s *Service) AskBatch(ctx context.Context, key string, calls []Call) (requests []*Request, created bool, err error) {
+func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call) (requests []*request.Request, created bool, err error) {
 	if calls, err = cleanBatch(key, calls); err != nil {
 		return nil, false, err
 	}
 	for i := range calls {
-		_ = calls[i].findAliases(ctx, s.directory, s.settings().Policy) // a failure is doubt
+		s.addAliases(ctx, &request.Facts{}, &calls[i], s.settings().Policy)
 	}
 	id, batch, created, err := s.openBatch(ctx, key, calls)
 	if err != nil {
 		return nil, false, err
 	}
 	for i, call := range calls {
-		seed := Request{Call: call, ID: batch.Requests[i], BatchID: id}
-		for _, mates := range batch.Cards {
-			if slices.Contains(mates, seed.ID) {
-				seed.Mates, seed.Ledger.Mates = mates, mates
+		seed := request.Request{Call: call, ID: batch.Requests[i], BatchID: id}
+		for _, ids := range batch.Cards {
+			if slices.Contains(ids, seed.ID) {
+				seed.Mates, seed.Ledger.BatchCardIDs = ids, ids
 			}
 		}
-		r, err := s.member(ctx, seed, created)
+		r, err := s.batchRequest(ctx, seed, created)
 		if err != nil {
 			return nil, false, err
 		}
@@ -61,10 +62,10 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []Call) (reque
 	return requests, created, nil
 }
 
-// member makes a request of a batch, or finds it.
-func (s *Service) member(ctx context.Context, seed Request, newBatch bool) (*Request, error) {
+// batchRequest makes a request of a batch, or finds it.
+func (s *Service) batchRequest(ctx context.Context, seed request.Request, newBatch bool) (*request.Request, error) {
 	if !newBatch {
-		if r, err := s.Confirmed(ctx, seed.ID); CodeOf(err) != NotFound {
+		if r, err := s.Confirmed(ctx, seed.ID); request.CodeOf(err) != request.NotFound {
 			return r, err
 		}
 		// It was never stored, or it was purged. Only a later look at the batch tells which.
@@ -83,23 +84,23 @@ func (s *Service) member(ctx context.Context, seed Request, newBatch bool) (*Req
 	return r, err
 }
 
-func cleanBatch(key string, calls []Call) ([]Call, error) {
+func cleanBatch(key string, calls []request.Call) ([]request.Call, error) {
 	if len(calls) == 0 || len(calls) > maxBatch {
-		return nil, invalid("calls", fmt.Sprintf("must hold from 1 to %d calls", maxBatch))
+		return nil, request.InvalidField("calls", fmt.Sprintf("must hold from 1 to %d calls", maxBatch))
 	}
-	cleaned := make([]Call, len(calls))
+	cleaned := make([]request.Call, len(calls))
 	for i, call := range calls {
 		var err error
-		cleaned[i], err = call.clean()
-		if refusal, ok := errors.AsType[*Error](err); ok {
+		cleaned[i], err = call.Clean()
+		if refusal, ok := errors.AsType[*request.Error](err); ok {
 			place := fmt.Sprintf("calls[%d].", i)
-			return nil, &Error{Code: refusal.Code, Field: place + refusal.Field, Message: place + refusal.Message}
+			return nil, &request.Error{Code: refusal.Code, Field: place + refusal.Field, Message: place + refusal.Message}
 		}
 	}
-	return cleaned, checkName("Idempotency-Key", key)
+	return cleaned, request.CheckName("Idempotency-Key", key)
 }
 
-func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id string, batch batchHead, created bool, err error) {
+func (s *Service) openBatch(ctx context.Context, key string, calls []request.Call) (id string, batch batchHead, created bool, err error) {
 	var words []string
 	for _, call := range calls {
 		words = append(words, call.Server, call.Tool, string(jsonarg.Canonical(call.Args)))
@@ -120,7 +121,7 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id s
 	if errors.Is(err, store.ErrNotFound) {
 		id, batch = store.NewID(batchKind, p), batchHead{CreatedAt: s.store.Now(), Digest: digest}
 		if gated := batch.plan(p, s.settings().Policy, calls); gated > 0 {
-			if err := s.checkRoom(ctx, calls[0].Agent, gated); err != nil {
+			if err := s.checkPendingLimit(ctx, calls[0].Agent, gated); err != nil {
 				return "", batch, false, err
 			}
 		}
@@ -144,34 +145,31 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []Call) (id s
 }
 
 // plan gives each call an id, groups the gated ones into cards, and counts those.
-func (b *batchHead) plan(p store.Partition, today *policy.Policy, calls []Call) (gated int) {
+func (b *batchHead) plan(p store.Partition, today *policy.Policy, calls []request.Call) (gated int) {
 	filling := map[string]int{} // audience → its latest card
 	for _, call := range calls {
 		id := store.NewID(requestKind, p)
 		b.Requests = append(b.Requests, id)
-		gate := match(today, call, call.Args)
+		gate := call.Match(today)
 		if gate.Action != policy.Ask {
 			continue
 		}
 		if gated++; call.Reserved() != "" {
 			continue // a question or a plan reads well only on a card of its own
 		}
-		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&Request{Gate: gate}).Approvers())))
+		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&request.Request{Gate: gate}).Approvers())))
 		card, ok := filling[audience]
 		if !ok || len(b.Cards[card]) == callsPerCard {
 			card, filling[audience], b.Cards = len(b.Cards), len(b.Cards), append(b.Cards, nil)
 		}
 		b.Cards[card] = append(b.Cards[card], id)
 	}
-	b.Cards = slices.DeleteFunc(b.Cards, func(mates []string) bool { return len(mates) == 1 })
+	b.Cards = slices.DeleteFunc(b.Cards, func(ids []string) bool { return len(ids) == 1 })
 	return gated
 }
 
 func (s *Service) loadBatch(ctx context.Context, id string) (batch batchHead, err error) {
-	record, err := s.store.Load(ctx, id)
-	if err == nil {
-		err = record.Decode(&batch)
-	}
+	_, err = s.loadHead(ctx, id, &batch)
 	return batch, err
 }
 
@@ -186,21 +184,15 @@ func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, 
 		return last, err
 	}
 	for _, member := range batch.Requests {
-		var r Request
-		record, err := s.store.Load(ctx, member)
-		if errors.Is(err, store.ErrNotFound) {
-			if s.store.Now().Before(batch.CreatedAt.Add(birthGrace)) {
-				return time.Time{}, nil
-			}
+		var r request.Request
+		_, err := s.loadHead(ctx, member, &r)
+		if errors.Is(err, store.ErrNotFound) && s.store.Now().Before(batch.CreatedAt.Add(batchStoreTime)) {
+			return time.Time{}, nil
+		}
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrUnreadable) {
 			continue
 		}
-		if err == nil {
-			err = record.Decode(&r)
-		}
-		if errors.Is(err, store.ErrUnreadable) {
-			continue
-		}
-		if err != nil || r.Status == Pending {
+		if err != nil || r.Status == request.Pending {
 			return time.Time{}, err
 		}
 		if r.Decision != nil && r.Decision.At.After(last) {
@@ -210,17 +202,7 @@ func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, 
 	return last, nil
 }
 
-// startValidity starts valid_for at the batch's last decision, if it has had that.
-func (t *transition) startValidity(lastDecision time.Time) {
-	if r := t.r; r.Status == Approved && r.ValidUntil.IsZero() && !lastDecision.IsZero() {
-		if lastDecision.Before(r.Decision.At) {
-			lastDecision = r.Decision.At
-		}
-		r.ValidUntil = lastDecision.Add(r.Gate.ValidFor)
-		t.tick()
-	}
-}
-
+// runBatch starts the validity of a batch's approvals, once all of its requests are decided.
 func (s *Service) runBatch(ctx context.Context, id string) (again time.Time, err error) {
 	batch, err := s.loadBatch(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
@@ -231,17 +213,13 @@ func (s *Service) runBatch(ctx context.Context, id string) (again time.Time, err
 	}
 	last, err := s.lastDecision(ctx, id)
 	if err != nil || last.IsZero() {
-		if graceEnds := batch.CreatedAt.Add(birthGrace); s.store.Now().Before(graceEnds) {
-			again = graceEnds
+		if stored := batch.CreatedAt.Add(batchStoreTime); s.store.Now().Before(stored) {
+			again = stored
 		}
 		return again, err
 	}
 	for _, member := range batch.Requests {
-		_, failure := s.apply(ctx, member, func(t *transition) error {
-			t.startValidity(last)
-			return nil
-		})
-		if !skippable(failure) {
+		if failure := s.update(ctx, member, func(t *request.Transition) { t.StartValidity(last) }); !skippable(failure) {
 			err = errors.Join(err, failure)
 		}
 	}

@@ -4,12 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strconv"
-	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -24,7 +20,7 @@ type Execution struct {
 	Claimant string
 	// Recheck, if set, is called after the preconditions, which take time. Its error refuses the claim.
 	Recheck func() error
-	// Ack has a Report that is accepted do what Service.Ack does, in the same commit.
+	// Ack makes an accepted Report also do what Service.Ack does, in the same commit.
 	Ack bool
 
 	// undo marks Gatepost's own execution of an undo, which no other package can make.
@@ -35,17 +31,16 @@ type Execution struct {
 // execution's lease. Only after it succeeds may the tool run, with the
 // request's CurrentArgs. With release there is no lease. Taking a request
 // checks its preconditions, and is Unavailable while their server is.
-func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*Request, error) {
-	var checked verdict
-	claim := func(t *transition) error {
+func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*request.Request, error) {
+	var checked request.Verdict
+	claim := func(t *request.Transition) error {
 		if err := s.prepareClaim(ctx, t); err != nil {
 			return err
 		}
-		t.verdict = checked
-		return t.claim(e.Claimant, release)
+		return t.Claim(e.Claimant, release, checked)
 	}
 	r, err := s.execute(ctx, e, claim)
-	for errors.Is(err, errUnchecked) {
+	for errors.Is(err, request.ErrUnchecked) {
 		if checked, err = s.checkPreconditions(ctx, r); err == nil && e.Recheck != nil {
 			err = e.Recheck()
 		}
@@ -56,227 +51,124 @@ func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*Reques
 	}
 	if guarded, ok := errors.AsType[store.GuardedError](err); ok {
 		if guarded.Guard != freezeGuard("") && guarded.Guard != freezeGuard(e.Agent) {
-			return s.execute(ctx, e, func(t *transition) error { return t.voidApproval(revokedNote) })
+			return s.execute(ctx, e, (*request.Transition).GrantRevoked)
 		}
-		return nil, frozenRefusal()
+		return nil, errFrozen()
 	}
 	return r, err
 }
 
-func frozenRefusal() *Error {
-	return &Error{
-		Code: Frozen, Status: Approved,
+func errFrozen() *request.Error {
+	return &request.Error{
+		Code: request.Frozen, Status: request.Approved,
 		Message: "An admin has frozen this agent, so nothing runs. Claim again after /gatepost unfreeze.",
 	}
 }
 
-// prepareClaim applies what other records have to say about an approved request.
-func (s *Service) prepareClaim(ctx context.Context, t *transition) error {
-	r := t.r
-	if r.Status == Approved && r.ValidUntil.IsZero() {
+// prepareClaim fetches, and applies, what an approved request's batch and grant have to say about it.
+func (s *Service) prepareClaim(ctx context.Context, t *request.Transition) error {
+	r := t.After()
+	if r.Status == request.Approved && r.ValidUntil.IsZero() {
 		last, err := s.lastDecision(ctx, r.BatchID)
 		if err != nil {
 			return err
 		}
-		t.startValidity(last)
+		t.StartValidity(last)
 	}
-	if r.Status == Approved && r.Decision.Grant != "" && r.Attempts == 0 {
+	if r.Status == request.Approved && r.Decision.Grant != "" && r.Attempts == 0 {
 		grant, _, err := s.loadGrant(ctx, r.Decision.Grant)
 		if err != nil {
 			return err
 		}
 		if grant.Revoked {
-			return t.voidApproval(revokedNote)
+			return t.GrantRevoked()
 		}
-		t.commit.Unless = append(t.commit.Unless, revokedGuard(grant.ID))
 	}
 	return nil
 }
 
-func (s *Service) execute(ctx context.Context, e Execution, command func(*transition) error) (*Request, error) {
-	if err := checkName("claimant", e.Claimant); err != nil {
+// execute is apply for the one who may run the request.
+func (s *Service) execute(ctx context.Context, e Execution, do command) (*request.Request, error) {
+	if err := request.CheckName("claimant", e.Claimant); err != nil {
 		return nil, err
 	}
-	return s.apply(ctx, e.RequestID, func(t *transition) error {
-		if t.r.Agent != e.Agent {
+	return s.apply(ctx, e.RequestID, func(t *request.Transition) error {
+		r := t.After()
+		if r.Agent != e.Agent {
 			return notFound("request", e.RequestID)
 		}
-		if (t.r.Undoes != nil) != e.undo {
-			return refuse(Forbidden, "This request is an undo, which Gatepost runs itself.")
+		if (r.Undoes != nil) != e.undo {
+			return request.Refuse(request.Forbidden, "This request is an undo, which Gatepost runs itself.")
 		}
-		if t.r.Hosted != e.Hosted || t.r.Gateway != e.Gateway {
-			return refuse(Forbidden, "Only whoever made this request can run it. Gatepost runs a hosted agent's calls, and those made through /mcp, itself.")
+		if r.Hosted != e.Hosted || r.Gateway != e.Gateway {
+			return request.Refuse(request.Forbidden, "Only whoever made this request can run it. Gatepost runs a hosted agent's calls, and those made through /mcp, itself.")
 		}
-		return command(t)
+		return do(t)
 	})
-}
-
-// HeldBy reports whether claimant's execution may run the call.
-func (r *Request) HeldBy(claimant string) bool {
-	return (r.Status == Running || r.Status == Released) && r.Claim.Claimant == claimant
-}
-
-// LeaseUntil is when a running request's lease ends. It is zero for any other.
-func (r *Request) LeaseUntil() time.Time {
-	if r.Status != Running {
-		return time.Time{}
-	}
-	return r.Claim.LeaseUntil
-}
-
-func (t *transition) claim(claimant string, release bool) error {
-	r := t.r
-	if r.HeldBy(claimant) {
-		if r.Status == Running {
-			r.Claim.LeaseUntil = t.now.Add(r.Gate.Lease)
-		}
-		return nil
-	}
-	if r.Status != Approved {
-		return wrongStatus(r, "it cannot be claimed and must not run")
-	}
-	// A heartbeat of the execution that went missing must not take the retry.
-	if _, spent := r.Ledger.Spent[claimant]; spent {
-		refusal := refuse(Forbidden, "This claimant's lease ran out. Report its result, or claim with a new random claimant to run the call again.")
-		refusal.Status = r.Status
-		return refusal
-	}
-	if flaw := t.flawInApproval(); flaw != "" {
-		return t.voidApproval(flaw)
-	}
-	if err := t.applyVerdict(); err != nil {
-		return err
-	}
-	r.Attempts++
-	r.Claim = &Claim{Claimant: claimant, At: t.now}
-	if release {
-		t.become(Released)
-	} else {
-		t.become(Running)
-		r.Claim.LeaseUntil = t.now.Add(r.Gate.Lease)
-	}
-	t.commit.Unless = append(t.commit.Unless, freezeGuard(""), freezeGuard(r.Agent))
-	row := audit.Row{Claimant: claimant, Digest: audit.Hash(r.CurrentArgs())}
-	if len(r.Gate.Preconditions) > 0 {
-		row.Message = "Its precondition held."
-	}
-	t.record("claimed", t.agent(), row)
-	return nil
-}
-
-// flawInApproval says why the approval would not be given today.
-func (t *transition) flawInApproval() string {
-	r := t.r
-	rule, scope := r.Gate.Rule, r.Gate.Scope
-	action := t.consultPolicy()
-	byPeople := r.Attempts > 0 || !r.AskedAt.IsZero()
-	switch {
-	case action == policy.Deny:
-		return deniedNote
-	case byPeople:
-		if votes := r.Votes; !t.tally() {
-			r.Votes = votes // the card still says who had approved
-			return "Those who approved this call are no longer enough under today's policy. Ask again."
-		}
-	case action.RunsAtOnce():
-	case r.Decision.Grant == "" || r.Gate.Rule != rule || r.Gate.Scope != scope || !t.honours(r.Decision.By[0]):
-		return "The policy has changed, and now needs a person to approve this call. Ask again."
-	}
-	return ""
-}
-
-const revokedNote = "The grant that allowed this call was revoked. Ask again."
-
-// voidApproval takes back an approval that has not been used, and refuses the claim.
-func (t *transition) voidApproval(why string) error {
-	if t.r.Status == Approved {
-		t.commit.Unless = nil
-		t.withdraw(byPolicy, why)
-	}
-	return wrongStatus(t.r, "it cannot be claimed and must not run")
 }
 
 // Report records how an execution ended. output may be nil.
-func (s *Service) Report(ctx context.Context, e Execution, ok bool, output json.RawMessage) (*Request, error) {
-	output, err := cleanOptional("output", output, jsonarg.CleanValue, jsonarg.MaxBytes)
+func (s *Service) Report(ctx context.Context, e Execution, ok bool, output json.RawMessage) (*request.Request, error) {
+	output, err := request.CleanOutput(output)
 	if err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, e, func(t *transition) error {
-		err := t.report(e.Claimant, ok, output)
+	return s.execute(ctx, e, func(t *request.Transition) error {
+		err := t.Report(e.Claimant, ok, output)
 		if err == nil && e.Ack {
-			t.ack()
+			t.Ack()
 		}
 		return err
 	})
-}
-
-func (t *transition) report(claimant string, ok bool, output json.RawMessage) error {
-	r := t.r
-	latest := r.Claim != nil && r.Claim.Claimant == claimant
-	reported, spent := r.Ledger.Spent[claimant]
-	row := audit.Row{Claimant: claimant}
-	switch {
-	case latest && !r.Status.Final():
-		r.Output, r.Ledger.Output = output, t.keepOutput(output, &row)
-		t.end(Result{OK: ok})
-		t.record("finished", t.agent(), row)
-		return nil
-	case latest && r.Result != nil && r.Result.SettledBy == nil:
-		if r.Result.OK != ok {
-			return wrongStatus(r, "its result cannot change")
-		}
-		return nil
-	case spent:
-		if !reported {
-			r.Ledger.Spent[claimant] = true
-			t.keepOutput(output, &row)
-			row.Message = "The execution reported that it " + string(outcome(ok)) + "."
-			t.record("late_result", t.agent(), row)
-		}
-		return wrongStatus(r, "this late result is only kept in the audit record")
-	default:
-		return wrongStatus(r, "it takes no result from this claimant. Send the claimant that claimed it")
-	}
-}
-
-// keepOutput stores an output beside the row that is about to be added, and returns the part's name.
-func (t *transition) keepOutput(output json.RawMessage, row *audit.Row) string {
-	if output == nil {
-		return ""
-	}
-	name := "output:" + strconv.Itoa(t.r.Ledger.Rows+len(t.rows)+1)
-	t.commit.Parts[name], row.Digest = output, audit.Hash(output)
-	return name
-}
-
-func outcome(ok bool) Status {
-	if ok {
-		return Succeeded
-	}
-	return Failed
-}
-
-func (t *transition) end(result Result) {
-	result.At = t.now
-	t.r.Result = &result
-	t.become(outcome(result.OK))
-	if !result.OK {
-		t.tellRequester()
-	}
 }
 
 // Abandon says that an execution cannot tell whether the tool ran, so that a
 // person is asked at once and not when the lease ends. why must hold no argument.
-func (s *Service) Abandon(ctx context.Context, e Execution, why string) (*Request, error) {
-	return s.execute(ctx, e, func(t *transition) error {
-		_, spent := t.r.Ledger.Spent[e.Claimant]
-		switch {
-		case t.r.HeldBy(e.Claimant):
-			t.loseTrack(t.agent(), why)
-		case !spent && (t.r.Claim == nil || t.r.Claim.Claimant != e.Claimant):
-			return wrongStatus(t.r, "this claimant cannot abandon it. Send the claimant that claimed it")
+func (s *Service) Abandon(ctx context.Context, e Execution, why string) (*request.Request, error) {
+	return s.execute(ctx, e, func(t *request.Transition) error { return t.Abandon(e.Claimant, why) })
+}
+
+// applyForAgent is apply for the agent that made the request.
+func (s *Service) applyForAgent(ctx context.Context, agent, id string, do command) (*request.Request, error) {
+	return s.apply(ctx, id, func(t *request.Transition) error {
+		if t.After().Agent != agent {
+			return notFound("request", id)
 		}
-		return nil
+		if t.After().Undoes != nil {
+			return request.Refuse(request.Forbidden, "This request is an undo. It is for the reviewers to decide, and for Gatepost to run.")
+		}
+		return do(t)
 	})
+}
+
+// Cancel withdraws an agent's request that has not started to run.
+func (s *Service) Cancel(ctx context.Context, agent, id string) (*request.Request, error) {
+	return s.applyForAgent(ctx, agent, id, func(t *request.Transition) error { return t.Cancel("") })
+}
+
+// Withdraw is Cancel with a reason for the card, which must hold no argument.
+// It leaves a request alone that has started to run, or has ended.
+func (s *Service) Withdraw(ctx context.Context, agent, id, why string) error {
+	_, err := s.applyForAgent(ctx, agent, id, func(t *request.Transition) error { return t.Cancel(why) })
+	if request.CodeOf(err) == request.WrongStatus {
+		return nil
+	}
+	return err
+}
+
+// SetWaiting records whether an agent is still there for its request's answer.
+// It informs the approvers, and changes nothing about what may run.
+func (s *Service) SetWaiting(ctx context.Context, agent, id string, waiting bool) (*request.Request, error) {
+	return s.applyForAgent(ctx, agent, id, func(t *request.Transition) error { return t.SetWaiting(waiting) })
+}
+
+// Ack says that the agent has had a rejoined request's answer, so that the same
+// call makes a new request from now on. A person's rejection starts its hold.
+func (s *Service) Ack(ctx context.Context, agent, id string) (*request.Request, error) {
+	return s.applyForAgent(ctx, agent, id, always((*request.Transition).Ack))
+}
+
+// LiftRejection is Ack without the hold, for when a person has spoken to the agent since.
+func (s *Service) LiftRejection(ctx context.Context, agent, id string) (*request.Request, error) {
+	return s.applyForAgent(ctx, agent, id, always((*request.Transition).FreeName))
 }

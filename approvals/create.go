@@ -3,48 +3,70 @@ package approvals
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// create commits a new request that has seed's call, id and place in a batch.
-func (s *Service) create(ctx context.Context, seed Request, name, claimant, when string) (*Request, error) {
-	settings := s.settings()
-	_ = seed.findAliases(ctx, s.directory, settings.Policy) // a failure is doubt
-	seed.Gate = match(settings.Policy, seed.Call, seed.Args)
+// GateFor returns the gate that a call would meet today, without asking anyone.
+func (s *Service) GateFor(call request.Call) policy.Gate {
+	today := s.settings().Policy
+	s.addAliases(context.Background(), &request.Facts{}, &call, today)
+	return call.Match(today)
+}
+
+// addAliases looks up the other names of those who asked. One that cannot be found puts the rules that need it in doubt.
+func (s *Service) addAliases(ctx context.Context, facts *request.Facts, call *request.Call, today *policy.Policy) {
+	withFacts(ctx, s.directory, facts, func() { _ = call.AddAliases(facts, today) })
+}
+
+// FindAliases is [request.Facts.Aliases] with the look-ups that it needs.
+func FindAliases(ctx context.Context, directory Directory, call policy.Call) (aliases map[string]string, err error) {
+	facts := &request.Facts{}
+	withFacts(ctx, directory, facts, func() { aliases, err = facts.Aliases(call) })
+	return aliases, err
+}
+
+// create commits a new request that has seed's call, id and place in a batch. when is as Ask.Create.
+func (s *Service) create(ctx context.Context, seed request.Request, name, claimant, when string) (*request.Request, error) {
+	settings, facts := s.settings(), &request.Facts{}
+	s.addAliases(ctx, facts, &seed.Call, settings.Policy)
+	seed.Gate = seed.Match(settings.Policy)
 	if settings.Trace != nil {
 		seed.Trace = settings.Trace(ctx)
 	}
-	grant, err := s.findGrant(ctx, &seed)
+	grant, err := s.findGrant(ctx, facts, &seed)
 	if err != nil {
 		return nil, err
 	}
 	for {
-		r := seed
-		t := begin(&r, store.Record{Now: s.store.Now()}, settings.Policy, newRoster(ctx, s.directory))
-		t.commit.TakeName = name
-		if err := t.open(grant, claimant); err != nil {
+		var t *request.Transition
+		withFacts(ctx, s.directory, facts, func() {
+			t = request.Begin(&seed, s.store.Now(), settings.Policy, facts)
+			err = t.Open(grant, claimant)
+		})
+		if err != nil {
 			return nil, err
 		}
-		if when == createNever || when == createUnlessPending && r.Status == Pending {
-			return nil, refuse(NotCreated, "No request was made, since create is %s. Leave it out to make one.", when)
+		r := t.After()
+		if when == createNever || when == createUnlessPending && r.Status == request.Pending {
+			return nil, request.Refuse(request.NotCreated, "No request was made, since create is %s. Leave it out to make one.", when)
 		}
-		if r.Status == Pending && r.BatchID == "" {
-			if err := s.checkRoom(ctx, r.Agent, 1); err != nil {
+		if r.Status == request.Pending && r.BatchID == "" {
+			if err := s.checkPendingLimit(ctx, r.Agent, 1); err != nil {
 				return nil, err
 			}
 		}
-		err := s.commit(ctx, t)
+		err := s.commit(ctx, settings, t, store.Record{}, name)
 		guarded, ok := errors.AsType[store.GuardedError](err)
 		switch {
 		case errors.Is(err, errConfigChanged):
 			return s.create(ctx, seed, name, claimant, when)
 		case !ok:
-			return &r, err
+			return r, err
 		case grant != nil && guarded.Guard == revokedGuard(grant.ID):
 			grant = nil
 		default:
@@ -53,50 +75,81 @@ func (s *Service) create(ctx context.Context, seed Request, name, claimant, when
 	}
 }
 
-// open is a request's first transition.
-func (t *transition) open(grant *Grant, claimant string) error {
-	r := t.r
-	call, err := jsonarg.Marshal(&r.Call)
+// offerUndo makes the request that reviews r. Its id follows from r's, so there is only ever one.
+func (s *Service) offerUndo(ctx context.Context, r *request.Request) (again time.Time, err error) {
+	if due := r.ReviewDue(); due.IsZero() || s.store.Now().Before(due) {
+		return due, nil
+	}
+	p, err := store.PartitionOf(r.ID)
+	if err != nil {
+		return again, err
+	}
+	undo := &request.Request{ID: store.DerivedID(requestKind, p, "undo", r.ID)}
+	settings, facts := s.settings(), &request.Facts{}
+	var t *request.Transition
+	withFacts(ctx, s.directory, facts, func() {
+		t = request.Begin(undo, s.store.Now(), settings.Policy, facts)
+		err = t.OpenUndo(r)
+	})
+	if err == nil {
+		err = s.commit(ctx, settings, t, store.Record{}, "")
+	}
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return again, err
+	}
+	return again, s.update(ctx, r.ID, func(t *request.Transition) { t.LinkUndo(undo.ID) })
+}
+
+// checkPendingLimit refuses new requests that would take an agent over its limit.
+func (s *Service) checkPendingLimit(ctx context.Context, agent string, wanted int) error {
+	if s.allowance.take(agent, wanted) {
+		return nil
+	}
+	pending, err := s.store.Count(ctx, statusIndex(agent, request.Pending))
 	if err != nil {
 		return err
 	}
-	t.commit.Parts[callPart], t.rows = call, make([]audit.Row, 0, 3) // requested, decided and claimed
-	r.Status, r.CreatedAt, r.Revision, r.PolicyHash = Pending, t.now, 1, t.policy.Hash()
-
-	row := audit.Row{Digest: audit.Hash(call), PolicyHash: r.PolicyHash, Message: r.Gate.Doubt}
-	row.Model, row.InstructionsHash = r.Origin.Model, r.Origin.InstructionsHash
-	if r.Undoes != nil {
-		row.Linked = r.Undoes.RequestID
+	limit := s.settings().PendingPerAgent
+	if pending+wanted > limit {
+		return request.Refuse(request.TooMany, "This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.",
+			pending, limit)
 	}
-	if r.Gate.Action == policy.Ask {
-		row.Approvers = names(r.Approvers())
-		row.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
-	}
-	t.record("requested", t.agent(), row)
-
-	switch {
-	case r.Decision != nil: // it repeats a call whose rejection still holds
-		t.decide(Rejected, byPolicy, *r.Decision)
-	case r.Gate.Action == policy.Deny:
-		t.decide(Rejected, byPolicy, Decision{Type: DecisionReject, Message: denial(r.Gate)})
-	case r.Gate.Action.RunsAtOnce():
-		t.decide(Approved, byPolicy, Decision{Type: DecisionApprove})
-	case grant != nil:
-		t.commit.Unless = append(t.commit.Unless, revokedGuard(grant.ID))
-		t.decide(Approved, grant.By.actor(), Decision{Type: DecisionApprove, By: []Person{grant.By}, Grant: grant.ID})
-	default:
-		t.startClock()
-		t.cancelIfTooFew()
-	}
-	if r.Status == Approved && claimant != "" && len(r.Gate.Preconditions) == 0 {
-		return t.claim(claimant, false)
+	if pending+wanted+allowanceMargin <= limit {
+		s.allowance.give(agent)
 	}
 	return nil
 }
 
-func denial(gate policy.Gate) string {
-	if gate.Doubt != "" {
-		return fmt.Sprintf("The rule %q may apply, and denies this call. %s", gate.Rule, gate.Doubt)
+// An agent that is far below its limit is counted only now and then. Each
+// replica lets it add a few in between, which together stay within the margin.
+const (
+	allowanceMargin   = 1000
+	allowancePerCount = 25
+	allowanceFor      = time.Second
+)
+
+// allowance is how many more requests each agent may make here before it is counted again.
+type allowance struct {
+	mu     sync.Mutex
+	spare  map[string]int
+	expiry time.Time
+}
+
+func (a *allowance) take(agent string, wanted int) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if now := time.Now(); now.After(a.expiry) {
+		a.spare, a.expiry = map[string]int{}, now.Add(allowanceFor)
 	}
-	return fmt.Sprintf("The rule %q denies this call.", gate.Rule)
+	if a.spare[agent] < wanted {
+		return false
+	}
+	a.spare[agent] -= wanted
+	return true
+}
+
+func (a *allowance) give(agent string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.spare[agent] = allowancePerCount
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -12,21 +13,21 @@ import (
 
 // With a commit of its own, a crash or an outage between the two would leave the card saying Pending.
 func TestTheCommitOfADecisionRecordsTheCardThatWasClicked(t *testing.T) {
-	card := Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}}
-	var atDecision []Card
-	settings := Settings{Policy: mustPolicy(`[]`), PendingPerAgent: 9, Observe: func(_ context.Context, r *Request, row audit.Row) {
+	card := request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.1"}}
+	var atDecision []request.Card
+	settings := Settings{Policy: mustPolicy(`[]`), PendingPerAgent: 9, Observe: func(_ context.Context, r *request.Request, row audit.Row) {
 		if row.Type == "decided" {
 			atDecision = r.Cards
 		}
 	}}
 	s := NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
-	for name, decide := range map[string]func(context.Context, Click) (*Request, error){
+	for name, decide := range map[string]func(context.Context, request.Click) (*request.Request, error){
 		"approve": s.Approve, "approve all": s.ApproveInBulk, "reject": s.Reject,
 	} {
 		atDecision = nil
-		r, _, err := s.Ask(t.Context(), Ask{Key: name, Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{}`)}})
+		r, _, err := s.Ask(t.Context(), Ask{Key: name, Call: request.Call{Agent: "agent", Tool: "refund", Args: []byte(`{}`)}})
 		if err == nil {
-			_, err = decide(t.Context(), Click{By: Person{ID: "U0ANA"}, RequestID: r.ID, Revision: 1, On: card})
+			_, err = decide(t.Context(), request.Click{By: request.Person{ID: "U0ANA"}, RequestID: r.ID, Revision: 1, On: card})
 		}
 		if err != nil || len(atDecision) != 1 || atDecision[0].Message != card.Message {
 			t.Errorf("%s was committed with the cards %v (%v)", name, atDecision, err)
@@ -37,13 +38,13 @@ func TestTheCommitOfADecisionRecordsTheCardThatWasClicked(t *testing.T) {
 func TestACardThatWasClickedWhileItsRequestMovedStillMakesWayForANewOne(t *testing.T) {
 	settings := Settings{Policy: mustPolicy(`[{tools: refund, when: args.amount > 100, channel: C0FINANCE, quorum: 2}]`), PendingPerAgent: 9}
 	s := NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
-	ctx, card := t.Context(), Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}}
-	shown, _, err := s.Ask(ctx, Ask{Key: "key", Call: Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}})
+	ctx, card := t.Context(), request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.1"}}
+	shown, _, err := s.Ask(ctx, Ask{Key: "key", Call: request.Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, edit := s.Edit(ctx, Click{By: Person{ID: "U0ANA"}, RequestID: shown.ID, Revision: 1}, []byte(`{"amount":500}`), true)
-	_, click := s.Check(ctx, Click{By: Person{ID: "U0BEN"}, RequestID: shown.ID, Revision: 2, On: card})
+	_, edit := s.Edit(ctx, request.Click{By: request.Person{ID: "U0ANA"}, RequestID: shown.ID, Revision: 1}, []byte(`{"amount":500}`), true)
+	_, click := s.Check(ctx, request.Click{By: request.Person{ID: "U0BEN"}, RequestID: shown.ID, Revision: 2, On: card})
 	posted := s.CardPosted(ctx, shown, card)
 	r, err := s.Get(ctx, shown.ID)
 	if err := errors.Join(edit, click, posted, err); err != nil {
@@ -54,15 +55,15 @@ func TestACardThatWasClickedWhileItsRequestMovedStillMakesWayForANewOne(t *testi
 	}
 }
 
-func askTwo(t *testing.T, rules string) (s *Service, batch []*Request, shared Card) {
+func askTwo(t *testing.T, rules string) (s *Service, batch []*request.Request, shared request.Card) {
 	settings := Settings{Policy: mustPolicy(rules), PendingPerAgent: 9}
 	s = NewService(storetest.Open(t, testenv.Redis(t)), &team{}, func() Settings { return settings })
-	call := Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}
-	batch, _, err := s.AskBatch(t.Context(), "key", []Call{call, call})
+	call := request.Call{Agent: "agent", Tool: "refund", Args: []byte(`{"amount":5}`)}
+	batch, _, err := s.AskBatch(t.Context(), "key", []request.Call{call, call})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s, batch, Card{Message: Message{Channel: "C0APPROVALS", TS: "1.1"}, Mates: batch[0].Mates}
+	return s, batch, request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.1"}, Mates: batch[0].Mates}
 }
 
 func TestEachRequestInvitesOnceHoweverOftenItsCardIsRecorded(t *testing.T) {
@@ -83,8 +84,8 @@ func TestEachRequestInvitesOnceHoweverOftenItsCardIsRecorded(t *testing.T) {
 func TestARequestThatLeftItsBatchDoesNotTakeTheSharedCardForItsOwn(t *testing.T) {
 	s, batch, card := askTwo(t, `[{tools: refund, when: args.amount > 100, channel: C0FINANCE, quorum: 2}]`)
 	ctx, id := t.Context(), batch[1].ID
-	_, edit := s.Edit(ctx, Click{By: Person{ID: "U0ANA"}, RequestID: id, Revision: 1}, []byte(`{"amount":500}`), true)
-	_, _ = s.Approve(ctx, Click{By: Person{ID: "U0BEN"}, RequestID: id, Revision: 1, On: Card{Message: card.Message}})
+	_, edit := s.Edit(ctx, request.Click{By: request.Person{ID: "U0ANA"}, RequestID: id, Revision: 1}, []byte(`{"amount":500}`), true)
+	_, _ = s.Approve(ctx, request.Click{By: request.Person{ID: "U0BEN"}, RequestID: id, Revision: 1, On: request.Card{Message: card.Message}})
 	r, err := s.Get(ctx, id)
 	if err := errors.Join(edit, err); err != nil {
 		t.Fatal(err)

@@ -3,44 +3,29 @@ package approvals
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Grant allows the like of one approved call for a while: the same agent,
-// requester, server, tool, schema, meta and rule, with any arguments that meet that rule.
-type Grant struct {
-	ID        string    `json:"id"`
-	RequestID string    `json:"request_id"`
-	Agent     string    `json:"agent"`
-	Server    string    `json:"server,omitempty"`
-	Tool      string    `json:"tool"`
-	Rule      string    `json:"rule"`
-	By        Person    `json:"by"`
-	Since     time.Time `json:"since"`
-	Until     time.Time `json:"until"`
-	Revoked   bool      `json:"revoked,omitempty"`
-	// Requesters are those of the approved call; see [policy.Call.Requesters].
-	Requesters []string `json:"requesters,omitempty"`
-}
-
 type grantHead struct {
-	Grant
-	// Likeness names the index through which like calls find the grant.
-	Likeness string      `json:"likeness"`
-	Chain    audit.Chain `json:"chain"`
+	request.Grant
+	// Key names the index through which similar calls find the grant.
+	Key   string      `json:"likeness"`
+	Chain audit.Chain `json:"chain"`
 }
 
 const grantKind = "grant"
 
 func revokedGuard(grant string) string { return "revoked:" + grant }
 
-// likeness is the same for two calls that one grant covers, if their requesters are too.
-func (r *Request) likeness() string {
+// grantKey is the same for two calls that one grant covers, if their requesters are too.
+func grantKey(r *request.Request) string {
 	words := []string{r.Agent, r.Server, r.Tool, string(jsonarg.Canonical(r.Schema)), r.Gate.Rule, r.Gate.Scope}
 	if r.Meta != nil { // a call without one keeps the name that is stored for it
 		words = append(words, string(jsonarg.Canonical(r.Meta)))
@@ -48,27 +33,10 @@ func (r *Request) likeness() string {
 	return "like:" + store.Name(words...)
 }
 
-// grantID is the id of the one grant that the request's approval can make.
-func (r *Request) grantID() string {
-	return store.DerivedID(grantKind, store.PartitionFor(r.likeness()), r.ID)
+// grantIDFor is the id of the one grant that the request's approval can make.
+func grantIDFor(r *request.Request) string {
+	return store.DerivedID(grantKind, store.PartitionFor(grantKey(r)), r.ID)
 }
-
-// ApproveAlike approves a request, and allows the like for as long as its rule says.
-func (s *Service) ApproveAlike(ctx context.Context, click Click) (*Request, error) {
-	r, err := s.applyClick(ctx, click, func(t *transition) error { return t.approve(click, true) })
-	if err == nil {
-		s.hastenGrantWork(ctx, r)
-	}
-	return r, err
-}
-
-func (t *transition) oweGrantWork() {
-	t.commit.Jobs = append(t.commit.Jobs, store.Job{Kind: jobs.Grant, Subject: t.r.ID})
-}
-
-// hastenGrantWork does at once what the job would do in a moment, so that the
-// agent's very next call meets the result. If it fails, the job still stands.
-func (s *Service) hastenGrantWork(ctx context.Context, r *Request) { _ = s.followDecision(ctx, r) }
 
 func (s *Service) runGrant(ctx context.Context, subject string) (time.Time, error) {
 	if store.IsKind(subject, grantKind) {
@@ -78,17 +46,17 @@ func (s *Service) runGrant(ctx context.Context, subject string) (time.Time, erro
 	if err != nil {
 		return time.Time{}, unlessGone(err)
 	}
-	return time.Time{}, s.followDecision(ctx, r)
+	return time.Time{}, s.updateGrants(ctx, r)
 }
 
-// followDecision makes the grant that an approval promised. A rejection instead
-// revokes the like grants, because it is the later word on such calls.
-func (s *Service) followDecision(ctx context.Context, r *Request) error {
+// updateGrants makes the grant that an approval promised. A rejection instead
+// revokes the grants for similar calls, because it is the later word on such calls.
+func (s *Service) updateGrants(ctx context.Context, r *request.Request) error {
 	decision := r.Decision
 	if !decision.GrantsUntil.IsZero() {
 		return s.issueGrant(ctx, r)
 	}
-	grants, err := s.likeGrants(ctx, r)
+	grants, err := s.matchingGrants(ctx, r)
 	for _, grant := range grants {
 		if !grant.Since.After(decision.At) {
 			err = errors.Join(err, s.revoke(ctx, grant.ID, decision.By[0], "A like call, "+r.ID+", was rejected."))
@@ -97,20 +65,20 @@ func (s *Service) followDecision(ctx context.Context, r *Request) error {
 	return err
 }
 
-func (s *Service) issueGrant(ctx context.Context, r *Request) error {
-	head := &grantHead{Likeness: r.likeness()}
-	head.Grant = Grant{
-		ID: r.grantID(), RequestID: r.ID,
+func (s *Service) issueGrant(ctx context.Context, r *request.Request) error {
+	head := &grantHead{Key: grantKey(r)}
+	head.Grant = request.Grant{
+		ID: grantIDFor(r), RequestID: r.ID,
 		Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule, Requesters: r.ForPolicy(nil).Requesters(),
 		By: r.Decision.By[0], Since: r.Decision.At, Until: r.Decision.GrantsUntil,
 	}
 	commit := store.Commit{
 		ID: head.ID, Head: head,
-		Index: map[string]time.Time{audit.Index: head.Since, grantsIndex: head.Until, head.Likeness: head.Until},
+		Index: map[string]time.Time{audit.Index: head.Since, grantsIndex: head.Until, head.Key: head.Until},
 		Jobs:  []store.Job{{Kind: jobs.Grant, Subject: head.ID, Due: head.Until}},
 	}
 	err := head.Chain.Append(&commit, s.store.Now(), audit.Row{
-		Type: "granted", Actor: head.By.actor(), Rule: head.Rule,
+		Type: "granted", Actor: actorOf(head.By), Rule: head.Rule,
 		Message: "The like of " + r.ID + ", until " + head.Until.Format(time.RFC3339) + ".",
 	})
 	if err == nil {
@@ -123,20 +91,17 @@ func (s *Service) issueGrant(ctx context.Context, r *Request) error {
 }
 
 func (s *Service) loadGrant(ctx context.Context, id string) (*grantHead, store.Record, error) {
-	record, err := s.store.Load(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || !store.IsKind(id, grantKind) {
-		err = notFound("grant", id)
-	}
 	head := &grantHead{}
-	if err == nil {
-		err = record.Decode(head)
+	record, err := s.loadHead(ctx, id, head)
+	if errors.Is(err, store.ErrNotFound) || !store.IsKind(id, grantKind) {
+		return &grantHead{}, record, notFound("grant", id)
 	}
 	return head, record, err
 }
 
 // grantsIn lists the grants of an index that are in force.
-func (s *Service) grantsIn(ctx context.Context, index string, within ...store.Partition) ([]Grant, error) {
-	var grants []Grant
+func (s *Service) grantsIn(ctx context.Context, index string, within ...store.Partition) ([]request.Grant, error) {
+	var grants []request.Grant
 	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{index}, Within: within, Descending: true, Limit: 200}) {
 		if err != nil {
 			return nil, err
@@ -161,33 +126,96 @@ func (s *Service) grantsIn(ctx context.Context, index string, within ...store.Pa
 	return grants, nil
 }
 
-func (s *Service) likeGrants(ctx context.Context, r *Request) ([]Grant, error) {
-	likeness := r.likeness()
-	return s.grantsIn(ctx, likeness, store.PartitionFor(likeness))
+func (s *Service) matchingGrants(ctx context.Context, r *request.Request) ([]request.Grant, error) {
+	key := grantKey(r)
+	return s.grantsIn(ctx, key, store.PartitionFor(key))
 }
 
-// findGrant returns a grant that covers a new request, if there is one. When
-// the directory cannot vouch for its giver, a person is asked instead.
-func (s *Service) findGrant(ctx context.Context, r *Request) (*Grant, error) {
+// findGrant returns a grant that covers a new request, if there is one.
+func (s *Service) findGrant(ctx context.Context, facts *request.Facts, r *request.Request) (*request.Grant, error) {
 	if !r.Gate.Grantable() {
 		return nil, nil
 	}
-	grants, err := s.likeGrants(ctx, r)
-	if len(grants) == 0 {
-		return nil, err
-	}
-	call := r.ForPolicy(nil)
-	call.Aliases, _ = FindAliases(ctx, s.directory, call) // without them, only the same names are the same people
+	grants, err := s.matchingGrants(ctx, r)
 	for _, grant := range grants {
-		t := &transition{r: r, roster: newRoster(ctx, s.directory)}
-		if sameRequesters(call, grant.Requesters) && s.store.Now().Before(grant.Since.Add(r.Gate.GrantFor)) && t.honours(grant.By) && t.roster.err == nil {
+		var covers bool
+		withFacts(ctx, s.directory, facts, func() { covers = grant.Covers(r, s.store.Now(), facts) })
+		if covers {
 			return &grant, nil
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
-// honours reports whether a grant from this person can approve the request today.
-func (t *transition) honours(giver Person) bool {
-	return t.r.Gate.Grantable() && t.eligible(giver, t.r.Gate.Stages[0].Approvers)
+// revokedGuardTime outlasts any commit that read a grant just before it was revoked.
+const revokedGuardTime = time.Minute
+
+// Grant returns a grant, even one that has ended.
+func (s *Service) Grant(ctx context.Context, id string) (request.Grant, error) {
+	head, _, err := s.loadGrant(ctx, id)
+	return head.Grant, err
+}
+
+// Grants lists the grants in force that a person may revoke: their own, or all for an admin.
+func (s *Service) Grants(ctx context.Context, person request.Person) ([]request.Grant, error) {
+	admin, err := s.Admits(ctx, person, s.settings().Admins)
+	if err != nil {
+		return nil, err
+	}
+	grants, err := s.grantsIn(ctx, grantsIndex)
+	return slices.DeleteFunc(grants, func(grant request.Grant) bool { return !admin && grant.By.ID != person.ID }), err
+}
+
+// Revoke ends a grant. Once it returns, no call is approved or claimed under that grant.
+func (s *Service) Revoke(ctx context.Context, person request.Person, id string) error {
+	head, _, err := s.loadGrant(ctx, id)
+	if err != nil {
+		return err
+	}
+	if head.By.ID != person.ID {
+		if _, err := s.admin(ctx, person, "revoke another person's grant"); err != nil {
+			return err
+		}
+	}
+	return s.revoke(ctx, id, s.Identify(ctx, person), "")
+}
+
+// revoke marks the grant, and then raises a guard against the commits that read it just before.
+func (s *Service) revoke(ctx context.Context, id string, by request.Person, why string) error {
+	err := s.changeGrant(ctx, id, func(head *grantHead, commit *store.Commit) error {
+		// Retiring the grant lowers the guard.
+		commit.Jobs = []store.Job{{Kind: jobs.Grant, Subject: id, Due: s.store.Now().Add(revokedGuardTime)}}
+		if head.Revoked {
+			return nil
+		}
+		head.Revoked = true
+		return head.Chain.Append(commit, s.store.Now(), audit.Row{Type: "revoked", Actor: actorOf(by), Rule: head.Rule, Message: why})
+	})
+	if err != nil {
+		return err
+	}
+	return s.store.RaiseGuard(ctx, revokedGuard(id))
+}
+
+// retireGrant clears away what a grant that has ended leaves behind. Its record stays for the audit.
+func (s *Service) retireGrant(ctx context.Context, id string) error {
+	if err := s.changeGrant(ctx, id, func(*grantHead, *store.Commit) error { return nil }); err != nil {
+		return unlessGone(err)
+	}
+	return s.store.LowerGuard(ctx, revokedGuard(id))
+}
+
+// changeGrant commits a change to a grant that is no longer in force.
+func (s *Service) changeGrant(ctx context.Context, id string, change func(*grantHead, *store.Commit) error) error {
+	return store.Retry(func() error {
+		head, record, err := s.loadGrant(ctx, id)
+		if err != nil {
+			return err
+		}
+		commit := store.Commit{ID: id, Version: record.Version, Head: head, Unindex: []string{grantsIndex, head.Key}}
+		if err := change(head, &commit); err != nil {
+			return err
+		}
+		return s.store.Commit(ctx, commit)
+	})
 }

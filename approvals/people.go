@@ -1,176 +1,116 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Standing is a person's relation to the workspace.
-type Standing string
-
-// Only a Member is matched by email or user group; the others must be named by id.
-const (
-	Member      Standing = ""
-	Outsider    Standing = "outsider"
-	Guest       Standing = "guest"
-	Bot         Standing = "bot"
-	Deactivated Standing = "deactivated"
-)
-
-// Person is someone in Slack, as the directory knew them at the time.
-type Person struct {
-	ID       string   `json:"id"`
-	Name     string   `json:"name,omitempty"`
-	Email    string   `json:"email,omitempty"`
-	Standing Standing `json:"standing,omitempty"`
+// Identify completes what Slack's payload said of a person, as far as the directory can.
+func (s *Service) Identify(ctx context.Context, claimed request.Person) (person request.Person) {
+	facts := &request.Facts{}
+	withFacts(ctx, s.directory, facts, func() { person = facts.Identify(claimed) })
+	return person
 }
-
-// Directory knows the workspace's people. An error means "cannot tell now",
-// and never lets anyone decide.
-type Directory interface {
-	// Person looks up a user id or an email. One that Slack does not know is an Outsider.
-	Person(ctx context.Context, name string) (Person, error)
-	// GroupMembers lists the user ids of a Slack user group.
-	GroupMembers(ctx context.Context, groupID string) ([]string, error)
-}
-
-// is reports whether name, a user id or an email, means this person.
-func (p Person) is(name string) bool {
-	return name != "" && (name == p.ID || strings.EqualFold(name, p.Email))
-}
-
-func (p Person) actor() audit.Actor { return audit.Actor{ID: p.ID, Name: p.Name, Email: p.Email} }
-
-// roster answers one transition's questions about people. When a look-up that
-// matters fails it says no and keeps the error, and the transition is dropped.
-type roster struct {
-	ctx       context.Context
-	directory Directory
-	people    map[string]lookup
-	err       error
-}
-
-type lookup struct {
-	person Person
-	err    error
-}
-
-func newRoster(ctx context.Context, directory Directory) *roster {
-	return &roster{ctx: ctx, directory: directory, people: map[string]lookup{}}
-}
-
-// identify completes what Slack's payload said of a person. If the directory
-// cannot, the payload's word stands, which is enough for someone named by id.
-func (ro *roster) identify(claimed Person) Person {
-	found, known := ro.people[claimed.ID]
-	if !known {
-		if found.person, found.err = ro.directory.Person(ro.ctx, claimed.ID); found.err != nil {
-			found.person = claimed
-		}
-		if claimed.Standing == Outsider {
-			found.person.Standing = Outsider
-		}
-		if found.person.Name == "" {
-			found.person.Name = claimed.Name
-		}
-		ro.people[claimed.ID] = found
-	}
-	return found.person
-}
-
-// current is identify for a question that only today's directory can answer.
-func (ro *roster) current(claimed Person) (Person, bool) {
-	person := ro.identify(claimed)
-	err := ro.people[claimed.ID].err
-	if err != nil {
-		ro.err = err
-	}
-	return person, err == nil
-}
-
-// admits reports whether an allowlist includes the person.
-func (ro *roster) admits(claimed Person, members []policy.Member) bool {
-	if slices.Contains(members, policy.Member(claimed.ID)) {
-		return true
-	}
-	if !slices.ContainsFunc(members, func(m policy.Member) bool { return m.IsEmail() || m.IsUserGroup() }) {
-		return false
-	}
-	person, ok := ro.current(claimed)
-	if !ok || person.Standing != Member {
-		return false
-	}
-	if slices.ContainsFunc(members, func(m policy.Member) bool { return person.is(string(m)) }) {
-		return true
-	}
-	// One group that cannot be read must not hide membership of another.
-	var failure error
-	for _, member := range members {
-		if !member.IsUserGroup() {
-			continue
-		}
-		ids, err := ro.directory.GroupMembers(ro.ctx, string(member))
-		if err != nil {
-			failure = err
-		} else if slices.Contains(ids, person.ID) {
-			return true
-		}
-	}
-	if failure != nil {
-		ro.err = failure
-	}
-	return false
-}
-
-// expand puts the members of each user group in its place.
-func (ro *roster) expand(members []policy.Member) (people []policy.Member) {
-	for _, member := range members {
-		if !member.IsUserGroup() {
-			people = append(people, member)
-			continue
-		}
-		ids, err := ro.directory.GroupMembers(ro.ctx, string(member))
-		if err != nil {
-			ro.err = err
-		}
-		for _, id := range ids {
-			people = append(people, policy.Member(id))
-		}
-	}
-	return people
-}
-
-// asked reports whether the person counts as having asked for the call.
-func (ro *roster) asked(person Person, call Call) bool {
-	if person.Email == "" && policy.Member(call.Requester).IsEmail() {
-		var ok bool
-		if person, ok = ro.current(person); ok && person.Email == "" && person.Standing == Member {
-			ro.err = errNoEmails
-		}
-	}
-	return slices.ContainsFunc(call.Askers(), person.is)
-}
-
-var errNoEmails = errors.New("Slack shows no email addresses: add the scope users:read.email") //nolint:staticcheck // a proper noun
 
 // Admits reports whether an allowlist includes a person, as Slack's payload named them.
-func (s *Service) Admits(ctx context.Context, person Person, members []policy.Member) (bool, error) {
-	ro := newRoster(ctx, s.directory)
-	admitted := ro.admits(person, members)
-	return admitted, ro.failure()
+func (s *Service) Admits(ctx context.Context, person request.Person, members []policy.Member) (bool, error) {
+	return s.admits(ctx, &request.Facts{}, person, members)
 }
 
-func (ro *roster) failure() error {
-	if ro.err == nil {
-		return nil
+func (s *Service) admits(ctx context.Context, facts *request.Facts, person request.Person, members []policy.Member) (admitted bool, err error) {
+	withFacts(ctx, s.directory, facts, func() { admitted, err = facts.Admits(person, members) })
+	return admitted, err
+}
+
+// inboxPages bounds the search for a person who has already voted on most of what waits.
+const inboxPages = 5
+
+// Inbox returns the requests that a person can decide now, most urgent first. Where
+// there are more than limit, total may count some that they have voted on.
+func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (inbox []*request.Request, total int, err error) {
+	facts, query := &request.Facts{}, store.Query{Limit: limit}
+	for _, gate := range s.settings().Policy.Gates() {
+		for stage := range gate.Stages {
+			for level := range len(gate.Escalate) + 1 {
+				if admitted, err := s.admits(ctx, facts, person, gate.Approvers(stage, level)); err != nil {
+					return nil, 0, err
+				} else if admitted {
+					query.Indexes = append(query.Indexes, waitingIndex(gate.Rule, stage, level))
+				}
+			}
+		}
 	}
-	return &Error{
-		Code: Unavailable, cause: ro.err,
-		Message: "Gatepost could not check with Slack who may decide, so nothing has changed. Try again in a moment.",
+	for range inboxPages {
+		entries, err := s.store.List(ctx, query)
+		if err != nil {
+			return nil, 0, err
+		}
+		// A request that waits under several rules is in the index of each.
+		requests, err := s.awaiting(ctx, person, slices.Compact(slices.Clone(entries)), facts)
+		if err != nil {
+			return nil, 0, err
+		}
+		inbox = append(inbox, requests...)
+		if len(entries) < limit {
+			return inbox[:min(len(inbox), limit)], len(inbox), nil
+		}
+		if len(inbox) >= limit {
+			break
+		}
+		query.After = entries[len(entries)-1]
 	}
+	total, err = s.store.Count(ctx, query.Indexes...)
+	return inbox[:min(len(inbox), limit)], total, err
+}
+
+// Awaiting returns those of the requests that still wait for this person's decision.
+func (s *Service) Awaiting(ctx context.Context, person request.Person, ids []string) ([]*request.Request, error) {
+	entries := make([]store.Entry, len(ids))
+	for i, id := range ids {
+		entries[i].ID = id
+	}
+	return s.awaiting(ctx, person, entries, &request.Facts{})
+}
+
+func (s *Service) awaiting(ctx context.Context, person request.Person, entries []store.Entry, facts *request.Facts) (waiting []*request.Request, err error) {
+	requests, err := s.loadAll(ctx, entries)
+	for _, r := range requests {
+		t, awaits := s.preview(ctx, facts, r, person, (*request.Transition).AwaitsDecisionOf)
+		if awaits {
+			waiting = append(waiting, t.After())
+		}
+		err = cmp.Or(t.Err(), err)
+	}
+	return waiting, err
+}
+
+// preview asks about a person in a transition that is never committed, and that shows the request as today's policy has it.
+func (s *Service) preview(ctx context.Context, facts *request.Facts, r *request.Request, person request.Person, question func(*request.Transition, request.Person) bool) (t *request.Transition, yes bool) {
+	withFacts(ctx, s.directory, facts, func() {
+		t = request.Begin(r, s.store.Now(), s.settings().Policy, facts)
+		yes = question(t, person)
+	})
+	return t, yes
+}
+
+// Show returns a request to a person who asked for it, has decided it, or is one of its approvers. To anyone else it does not exist.
+func (s *Service) Show(ctx context.Context, person request.Person, id string) (*request.Request, error) {
+	r, err := s.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if t, visible := s.preview(ctx, &request.Facts{}, r, person, (*request.Transition).VisibleTo); !visible {
+		return nil, cmp.Or(t.Err(), error(notFound("request", id)))
+	}
+	return r, nil
+}
+
+// ShowOrigin returns a request, for what its agent had read, to one of its rule's approvers.
+func (s *Service) ShowOrigin(ctx context.Context, person request.Person, id string) (*request.Request, error) {
+	return s.apply(ctx, id, func(t *request.Transition) error { return t.ShowOrigin(person) })
 }

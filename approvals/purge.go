@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -18,18 +19,15 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Standing,
 	if store.IsKind(id, requestKind) {
 		return s.requestStanding(ctx, id)
 	}
-	record, err := s.store.Load(ctx, id)
-	if err != nil {
-		return retention.Standing{}, err
-	}
 	var head grantHead // of which an event has only the chain
-	if err := record.Decode(&head); err != nil {
+	record, err := s.loadHead(ctx, id, &head)
+	if err != nil {
 		return retention.Standing{}, err
 	}
 	since, err := head.Chain.LastAt(ctx, s.store, id)
 	removal := store.Purge{ID: id, Version: record.Version, Unindex: []string{eventsIndex}}
 	if store.IsKind(id, grantKind) {
-		removal.Unindex, removal.Jobs = []string{grantsIndex, head.Likeness}, jobsOf(id, jobs.Grant)
+		removal.Unindex, removal.Jobs = []string{grantsIndex, head.Key}, jobsOf(id, jobs.Grant)
 		if since.Before(head.Until) {
 			since = head.Until
 		}
@@ -47,14 +45,14 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Standing,
 func (s *Service) requestStanding(ctx context.Context, id string) (standing retention.Standing, err error) {
 	r, record, err := s.load(ctx, id)
 	switch {
-	case CodeOf(err) == NotFound:
+	case request.CodeOf(err) == request.NotFound:
 		return standing, store.ErrNotFound
 	case err != nil:
 		return standing, err
-	case !r.finished():
+	case !finished(r):
 		return retention.Standing{Class: retention.Held}, nil
 	}
-	if standing.Class = retention.Allowed; r.concernedPeople() {
+	if standing.Class = retention.Allowed; concernedPeople(r) {
 		standing.Class = retention.Decided
 	}
 	if r.Hosted {
@@ -64,70 +62,67 @@ func (s *Service) requestStanding(ctx context.Context, id string) (standing rete
 		if err := s.leaveBatch(ctx, r); err != nil {
 			return err
 		}
-		return r.Ledger.Purge(ctx, s.store, r.removal(record.Version), string(standing.Class))
+		return chainOf(r).Purge(ctx, s.store, removalOf(r, record.Version), string(standing.Class))
 	}
-	if standing.Since, err = r.Ledger.LastAt(ctx, s.store, id); r.holdsRejection() {
+	if standing.Since, err = chainOf(r).LastAt(ctx, s.store, id); r.HoldsRejection() {
 		// A purge frees the call's name, so a short window starts only when the hold ends.
-		standing.Since = slices.MaxFunc([]time.Time{standing.Since, r.Decision.At.Add(RejectionHold), r.Ledger.HeldUntil}, time.Time.Compare)
+		standing.Since = slices.MaxFunc([]time.Time{standing.Since, r.Decision.At.Add(request.RejectionHold), r.Ledger.HeldUntil}, time.Time.Compare)
 	}
 	return standing, err
 }
 
 // finished reports whether nothing more is to happen to the request. A released
 // one counts: it cannot run again, and its caller may never report.
-func (r *Request) finished() bool {
-	return (r.Status.Final() || r.Status == Released) && r.reviewDue().IsZero()
+func finished(r *request.Request) bool {
+	return (r.Status.Final() || r.Status == request.Released) && r.ReviewDue().IsZero()
 }
 
-// concernedPeople reports whether a person was asked about the call, or vouched for it with a grant.
-func (r *Request) concernedPeople() bool {
+// concernedPeople reports whether a person was asked about the call, or allowed it through a grant.
+func concernedPeople(r *request.Request) bool {
 	settled := r.Attempts > 1 || r.Result != nil && r.Result.SettledBy != nil
 	granted := r.Decision != nil && len(r.Decision.By) > 0
 	return !r.AskedAt.IsZero() || granted || settled || len(r.Cards) > 0 || r.UndoID != ""
 }
 
-// removal is all that the request owns, but for its idempotency key: that stays, and refuses a repeat.
-func (r *Request) removal(version int64) store.Purge {
-	owed := jobsOf(r.ID, jobs.Timer, jobs.Grant, jobs.Undo, jobs.Post, jobs.Update, jobs.Notify, jobs.Call, jobs.Webhook)
-	if mates := r.Ledger.Mates; len(mates) > 0 && mates[0] == r.ID {
-		owed = append(owed, jobsOf(cardSubject(r.ID, mates), jobs.Post, jobs.Update)...)
+// removalOf is all that the request owns, but for its idempotency key: that stays, and refuses a repeat.
+func removalOf(r *request.Request, version int64) store.Purge {
+	pending := jobsOf(r.ID, jobs.Timer, jobs.Grant, jobs.Undo, jobs.Post, jobs.Update, jobs.Notify, jobs.Call, jobs.Webhook)
+	if ids := r.Ledger.BatchCardIDs; len(ids) > 0 && ids[0] == r.ID {
+		pending = append(pending, jobsOf(cardSubject(r.ID, ids), jobs.Post, jobs.Update)...)
 	}
-	return store.Purge{ID: r.ID, Version: version, FreeName: r.Ledger.Rejoin, Unindex: slices.Collect(maps.Keys(r.indexes())), Jobs: owed}
+	return store.Purge{ID: r.ID, Version: version, FreeName: r.Ledger.Rejoin, Unindex: slices.Collect(maps.Keys(indexesOf(r))), Jobs: pending}
 }
 
-func jobsOf(subject string, kinds ...string) (owed []store.Job) {
+func jobsOf(subject string, kinds ...string) (list []store.Job) {
 	for _, kind := range kinds {
-		owed = append(owed, store.Job{Kind: kind, Subject: subject})
+		list = append(list, store.Job{Kind: kind, Subject: subject})
 	}
-	return owed
+	return list
 }
 
 // leaveBatch readies a request's batch for its purge. The first to go marks the
 // batch, which must have finished, and the last takes the batch along.
-func (s *Service) leaveBatch(ctx context.Context, r *Request) error {
+func (s *Service) leaveBatch(ctx context.Context, r *request.Request) error {
 	if r.BatchID == "" {
 		return nil
 	}
 	var batch batchHead
-	record, err := s.store.Load(ctx, r.BatchID)
+	record, err := s.loadHead(ctx, r.BatchID, &batch)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	}
-	if err == nil {
-		err = record.Decode(&batch)
 	}
 	if err != nil {
 		return err
 	}
 	others := 0
 	for _, id := range batch.Requests {
-		mate, _, err := s.load(ctx, id)
+		other, _, err := s.load(ctx, id)
 		switch {
-		case id == r.ID || CodeOf(err) == NotFound:
+		case id == r.ID || request.CodeOf(err) == request.NotFound:
 			continue
 		case err != nil:
 			return err
-		case !mate.finished():
+		case !finished(other):
 			return retention.ErrHeld
 		case batch.Purged:
 			return nil
@@ -139,11 +134,4 @@ func (s *Service) leaveBatch(ctx context.Context, r *Request) error {
 	}
 	batch.Purged = true
 	return s.store.Commit(ctx, store.Commit{ID: r.BatchID, Version: record.Version, Head: batch})
-}
-
-func keyPurged(id string) *Error {
-	refusal := refuse(KeyReused,
-		"This Idempotency-Key already names %s, which ended long ago and has been purged. Nothing was run again. Use a new key for a new call.", id)
-	refusal.Field = "Idempotency-Key"
-	return refusal
 }

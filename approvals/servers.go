@@ -1,10 +1,20 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
 )
 
 // Servers are the configured tool servers, on which the service makes the calls
@@ -21,7 +31,7 @@ type Caller func(ctx context.Context, tool string, args json.RawMessage, key str
 type Answer struct {
 	// Status is Succeeded or Failed if the server answered, Cancelled if the call
 	// certainly never reached the tool, and otherwise Unknown.
-	Status Status
+	Status request.Status
 	// Text is the server's answer. Without one it says why, and holds nothing of the call.
 	Text string
 }
@@ -35,4 +45,69 @@ type noServers struct{}
 
 func (noServers) Connect(context.Context, string) (Caller, error) {
 	return nil, errors.New("this process reaches no tool servers")
+}
+
+// preconditionTimeout bounds a claim's preconditions, so that it answers before its caller gives up.
+const preconditionTimeout = 8 * time.Second
+
+// checkPreconditions makes the read-only calls. An error means that nobody can tell now.
+func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (request.Verdict, error) {
+	// A frozen call is not about to run, and the world may change before it is.
+	if frozen, err := s.FrozenAgents(ctx); err != nil {
+		return request.Verdict{}, err
+	} else if slices.Contains(frozen, "") || slices.Contains(frozen, r.Agent) {
+		return request.Verdict{}, errFrozen()
+	}
+	resume := admit.StepAside(ctx)
+	v, err := s.askServers(ctx, r)
+	return v, cmp.Or(err, resume())
+}
+
+func (s *Service) askServers(ctx context.Context, r *request.Request) (request.Verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, preconditionTimeout)
+	defer cancel()
+	for _, check := range r.Gate.Preconditions {
+		failure, err := s.checkPrecondition(ctx, r, check)
+		if err != nil {
+			s.log.Error("cannot check a precondition", "request", r.ID, "server", check.Server, "error", err)
+			return request.Verdict{}, &request.Error{Code: request.Unavailable, Cause: err, Message: fmt.Sprintf(
+				"Gatepost could not reach the server %q to check this call's precondition, so it must not run yet. Claim again in a moment.", check.Server)}
+		}
+		if failure != "" {
+			return r.Verdict(failure), nil
+		}
+	}
+	return r.Verdict(""), nil
+}
+
+func (s *Service) checkPrecondition(ctx context.Context, r *request.Request, check policy.Precondition) (failure string, err error) {
+	unevaluable := func(why any) string { return fmt.Sprintf("Its precondition could not be evaluated: %v.", why) }
+	args, err := check.Fill(r.CurrentArgs(), nil)
+	if err != nil {
+		return unevaluable(err), nil
+	}
+	call, err := s.servers.Connect(ctx, check.Server)
+	if err != nil {
+		return "", err
+	}
+	// A key of its own each time, or a server might answer with what it said before.
+	answer := call(ctx, check.Tool, args, "check_"+rand.Text())
+	if answer.Status == request.Failed {
+		return unevaluable(check.Tool + " answered with an error"), nil
+	}
+	if answer.Status != request.Succeeded {
+		return "", errors.New(answer.Text)
+	}
+	gated := r.ForPolicy(r.CurrentArgs())
+	if strings.Contains(check.Condition, "requester") {
+		gated.Aliases, _ = FindAliases(ctx, s.directory, gated) // without them it cannot be evaluated
+	}
+	switch holds, err := check.Holds(gated, answer.Text); {
+	case err != nil:
+		return unevaluable(err), nil
+	case !holds:
+		return fmt.Sprintf("Its precondition does not hold: by the answer of %s, it is not true that %s.", check.Tool, check.Condition), nil
+	default:
+		return "", nil
+	}
 }

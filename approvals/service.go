@@ -1,11 +1,24 @@
+// Package approvals is the service that keeps requests and applies their state
+// machine, package request. It knows neither Slack nor HTTP. It is a part of
+// Gatepost, and not an API.
+//
+// For each command the [Service] loads the request, fetches what the transition
+// needs, and applies it. It then commits the new state, the audit rows and the jobs
+// that follow, all together, provided that the request has not changed meanwhile and
+// no deadline has passed. Otherwise it starts again. So of any number of racing clicks
+// or claims, on any replicas, exactly one wins.
+//
+// The service calls a tool only for an undo or a precondition, through [Servers].
 package approvals
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -30,7 +43,7 @@ type Settings struct {
 	HasServer func(agent, server string) bool
 	// Observe, if set, is shown each audit row of a request once this service has
 	// committed it, with the request as that commit left it. It must not block.
-	Observe func(context.Context, *Request, audit.Row)
+	Observe func(context.Context, *request.Request, audit.Row)
 	// Trace, if set, names the trace under which a request is asked.
 	Trace func(context.Context) string
 }
@@ -43,8 +56,8 @@ type Service struct {
 	settings  func() Settings
 	servers   Servers
 	log       *slog.Logger
-	room      room
-	turns     turns
+	allowance allowance
+	locks     requestLocks
 }
 
 // NewService returns a service that calls settings whenever it needs today's.
@@ -69,13 +82,31 @@ func (s *Service) runTimer(ctx context.Context, id string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, unlessGone(err)
 	}
-	return r.nextTimer(), nil
+	return r.NextTimer(), nil
+}
+
+// loadHead reads a record that is not a whole request, such as a batch or a grant.
+func (s *Service) loadHead(ctx context.Context, id string, head any) (store.Record, error) {
+	record, err := s.store.Load(ctx, id)
+	if err == nil {
+		err = record.Decode(head)
+	}
+	return record, err
+}
+
+func notFound(what, id string) *request.Error {
+	return request.Refuse(request.NotFound, "There is no %s %.40q. Check the id, and that it is yours.", what, id)
 }
 
 // unlessGone ends a job whose record no longer exists, rather than retry it for ever.
 func unlessGone(err error) error {
-	if CodeOf(err) == NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return nil
 	}
 	return err
+}
+
+// skippable reports whether an error concerns one record alone.
+func skippable(err error) bool {
+	return request.CodeOf(err) == request.NotFound || errors.Is(err, store.ErrUnreadable)
 }

@@ -28,7 +28,7 @@ var mutants = []mutant{
 		want: []violation{ranTwice, notLinearizable},
 	},
 	{
-		name: "allowlist", file: "approvals/people.go",
+		name: "allowlist", file: "approvals/request/people.go",
 		line: "if slices.Contains(members, policy.Member(claimed.ID)) {", broken: `if claimed.ID != "" {`,
 		want: []violation{ranUnapproved, notLinearizable},
 	},

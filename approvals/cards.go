@@ -1,0 +1,100 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// The job for a shared card has its first request's id under this kind as its
+// subject, so that one job at a time writes to the card.
+const sharedCardKind = "mates"
+
+func cardSubject(id string, sharedBy []string) string {
+	if len(sharedBy) == 0 {
+		return id
+	}
+	return sharedCardKind + strings.TrimPrefix(sharedBy[0], requestKind)
+}
+
+// Shown returns the requests that the subject of a card's job stands for, and
+// whether they are a batch's. It returns none if they no longer exist, and is
+// Unavailable while a batch is still being stored.
+func (s *Service) Shown(ctx context.Context, subject string) (requests []*request.Request, shared bool, err error) {
+	rest, shared := strings.CutPrefix(subject, sharedCardKind)
+	if shared {
+		subject = requestKind + rest
+	}
+	first, err := s.Confirmed(ctx, subject)
+	if shared && errors.Is(err, store.ErrUnreadable) {
+		first, err = s.otherOnCard(ctx, subject, err)
+	}
+	if err != nil {
+		return nil, shared, unlessGone(err)
+	}
+	if !shared {
+		return []*request.Request{first}, false, nil
+	}
+	for _, id := range first.Ledger.BatchCardIDs {
+		r, err := s.Confirmed(ctx, id)
+		switch {
+		case err == nil:
+			requests = append(requests, r)
+		case request.CodeOf(err) == request.NotFound && s.store.Now().Before(first.CreatedAt.Add(batchStoreTime)):
+			return nil, true, request.Refuse(request.Unavailable, "The batch is still being stored.")
+		case !skippable(err):
+			return nil, true, err
+		}
+	}
+	return requests, true, nil
+}
+
+// otherOnCard returns a request that was made for the same card as first, which cannot
+// be read, or else cause. A batch's requests are stored one after the other in one
+// partition, so the others are close behind it in the index.
+func (s *Service) otherOnCard(ctx context.Context, first string, cause error) (*request.Request, error) {
+	p, err := store.PartitionOf(first)
+	if err != nil {
+		return nil, cause
+	}
+	created, err := s.store.Score(ctx, audit.Index, first)
+	if err != nil {
+		return nil, err
+	}
+	neighbours, err := s.listed(ctx, store.Query{
+		Indexes: []string{audit.Index}, Within: []store.Partition{p}, After: store.Entry{Score: created.Add(-time.Millisecond)}, Limit: 4 * maxBatch,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(neighbours, func(r *request.Request) bool { return slices.Contains(r.Ledger.BatchCardIDs, first) }); i >= 0 {
+		return neighbours[i], nil
+	}
+	return nil, cause
+}
+
+// CardPosted records a new card that was rendered from shown.
+func (s *Service) CardPosted(ctx context.Context, shown *request.Request, card request.Card) error {
+	return s.update(ctx, shown.ID, func(t *request.Transition) { t.CardPosted(shown, card) })
+}
+
+// CardLost forgets a card that Slack no longer lets us change. An open request gets a new one.
+func (s *Service) CardLost(ctx context.Context, id string, lost request.Message) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.CardLost(lost) })
+}
+
+// SetDeliveryError shows on the request why Slack will not take its card, or clears that.
+func (s *Service) SetDeliveryError(ctx context.Context, id, problem string) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.SetDeliveryError(problem) })
+}
+
+// NoticeSent takes a notice out of a request's queue.
+func (s *Service) NoticeSent(ctx context.Context, id string, sent request.Notice) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.NoticeSent(sent) })
+}

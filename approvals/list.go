@@ -1,0 +1,223 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// The indexes, beside audit.Index. Each can be rebuilt from the records.
+const (
+	openIndex   = "open"   // the requests that wait for a person, by creation
+	grantsIndex = "grants" // the grants in force, by their end
+	eventsIndex = "events" // the service's own events, by time
+)
+
+func statusIndex(agent string, status request.Status) string {
+	return "status:" + string(status) + ":" + agent
+}
+
+func runIndex(agent, run string) string { return "run:" + store.Name(agent, run) }
+
+func deciderIndex(user string) string { return "decider:" + user }
+
+// waitingIndex holds the open requests that one set of approvers can decide, by urgency.
+func waitingIndex(rule string, stage, level int) string {
+	return fmt.Sprintf("waiting:%s:%d:%d", store.Name(rule), stage, level)
+}
+
+// indexesOf gives the indexes that hold a request, with its score in each.
+func indexesOf(r *request.Request) map[string]time.Time {
+	if r.Status == "" {
+		return nil // it is not stored yet
+	}
+	indexes := map[string]time.Time{audit.Index: r.CreatedAt, statusIndex(r.Agent, r.Status): r.CreatedAt}
+	if r.RunID != "" {
+		indexes[runIndex(r.Agent, r.RunID)] = r.CreatedAt
+	}
+	if r.Ledger.SetAside != "" {
+		indexes[setAsideIndex(r.Ledger.SetAside)] = r.CreatedAt
+	}
+	if r.Open() {
+		urgency := r.Deadline
+		if r.Status == request.Unknown || urgency.IsZero() {
+			urgency = r.CreatedAt
+		}
+		indexes[openIndex] = r.CreatedAt
+		for rule, stage := range r.WaitingStages {
+			indexes[waitingIndex(rule.Rule, stage, min(r.Level, len(rule.Escalate)))] = urgency
+		}
+	}
+	if r.Decision != nil && r.Decision.Grant == "" {
+		for _, person := range r.Decision.By {
+			indexes[deciderIndex(person.ID)] = r.Decision.At
+		}
+	}
+	return indexes
+}
+
+// Filter selects a page of one agent's requests, newest first.
+type Filter struct {
+	Agent  string
+	Status request.Status // optional
+	RunID  string         // optional
+	Cursor string         // from the previous page
+	Limit  int
+}
+
+// List returns a page, and the cursor of the next one unless this is the last.
+func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.Request, next string, err error) {
+	if filter.Status != "" && !slices.Contains(request.Statuses(), filter.Status) {
+		return nil, "", request.InvalidField("status", fmt.Sprintf("must be one of %v", request.Statuses()))
+	}
+	query := store.Query{Descending: true, Limit: filter.Limit + 1}
+	if query.After, err = parseCursor(filter.Cursor); err != nil {
+		return nil, "", err
+	}
+	for _, status := range request.Statuses() {
+		if filter.Status == "" || filter.Status == status {
+			query.Indexes = append(query.Indexes, statusIndex(filter.Agent, status))
+		}
+	}
+	if filter.RunID != "" {
+		query.Indexes = []string{runIndex(filter.Agent, filter.RunID)}
+	}
+	entries, err := s.store.List(ctx, query)
+	if err != nil {
+		return nil, "", err
+	}
+	more := len(entries) > filter.Limit
+	entries = slices.Compact(entries[:min(len(entries), filter.Limit)]) // a request that changed status between two of the reads is in both
+	size := 0
+	for i, entry := range entries {
+		found, err := s.loadAll(ctx, []store.Entry{entry})
+		if err != nil {
+			return nil, "", err
+		}
+		for _, r := range found {
+			if filter.Status == "" || r.Status == filter.Status {
+				requests, size = append(requests, r), size+r.Size()
+			}
+		}
+		if last := i == len(entries)-1; last && more || !last && size > maxPageBytes {
+			return requests, fmt.Sprintf("%d.%s", entry.Score.UnixMilli(), entry.ID), nil
+		}
+	}
+	return requests, "", nil
+}
+
+// A page of large requests ends early.
+const maxPageBytes = 4 << 20
+
+func parseCursor(cursor string) (store.Entry, error) {
+	if cursor == "" {
+		return store.Entry{}, nil
+	}
+	score, id, _ := strings.Cut(cursor, ".")
+	milliseconds, err := strconv.ParseInt(score, 10, 64)
+	if err != nil || !store.IsKind(id, requestKind) {
+		return store.Entry{}, request.InvalidField("cursor", "must be the next_cursor of an earlier page")
+	}
+	return store.Entry{ID: id, Score: time.UnixMilli(milliseconds)}, nil
+}
+
+// loadAll reads the requests of a listing, and leaves out any that is gone or unreadable.
+func (s *Service) loadAll(ctx context.Context, entries []store.Entry) ([]*request.Request, error) {
+	var requests []*request.Request
+	for _, entry := range entries {
+		r, err := s.Get(ctx, entry.ID)
+		switch {
+		case err == nil:
+			requests = append(requests, r)
+		case !skippable(err):
+			return nil, err
+		case errors.Is(err, store.ErrUnreadable):
+			s.log.Warn("a listing leaves out a request", "error", err)
+		}
+	}
+	return requests, nil
+}
+
+func (s *Service) listed(ctx context.Context, query store.Query) ([]*request.Request, error) {
+	entries, err := s.store.List(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return s.loadAll(ctx, entries)
+}
+
+// Waiting returns the oldest requests that wait for a person, and how many do.
+func (s *Service) Waiting(ctx context.Context, limit int) (oldest []*request.Request, total int, err error) {
+	if total, err = s.store.Count(ctx, openIndex); err == nil {
+		oldest, err = s.listed(ctx, store.Query{Indexes: []string{openIndex}, Limit: limit})
+	}
+	return oldest, total, err
+}
+
+// DecidedBy returns the requests that a person decided most recently.
+func (s *Service) DecidedBy(ctx context.Context, person request.Person, limit int) ([]*request.Request, error) {
+	return s.listed(ctx, store.Query{Indexes: []string{deciderIndex(person.ID)}, Descending: true, Limit: limit})
+}
+
+// Backlog returns, for each agent, how many requests have a status and when the
+// oldest of them was made. It reads no request.
+func (s *Service) Backlog(ctx context.Context, status request.Status, agents []string) ([]store.Depth, error) {
+	indexes := make([]string, len(agents))
+	for i, agent := range agents {
+		indexes[i] = statusIndex(agent, status)
+	}
+	return s.store.Depths(ctx, indexes)
+}
+
+// Browse reads the requests made since a time, as Peek does, newest first: those of one
+// agent or of all for "", in these statuses or in any for none. It goes on after
+// an error that concerns one record alone.
+func (s *Service) Browse(ctx context.Context, agent string, statuses []request.Status, since time.Time) iter.Seq2[*request.Request, error] {
+	if len(statuses) == 0 {
+		statuses = request.Statuses()
+	}
+	query := store.Query{Indexes: narrowestIndexes(agent, statuses), Descending: true, Limit: 100}
+	return func(yield func(*request.Request, error) bool) {
+		for page, err := range s.store.Pages(ctx, query) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, entry := range slices.Compact(page) {
+				if entry.Score.Before(since) {
+					return
+				}
+				r, err := s.Peek(ctx, entry.ID)
+				if request.CodeOf(err) == request.NotFound || err == nil && !slices.Contains(statuses, r.Status) {
+					continue
+				}
+				if !yield(r, err) || err != nil && !skippable(err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func narrowestIndexes(agent string, statuses []request.Status) (indexes []string) {
+	switch {
+	case agent != "":
+		for _, status := range statuses {
+			indexes = append(indexes, statusIndex(agent, status))
+		}
+		return indexes
+	case slices.ContainsFunc(statuses, func(status request.Status) bool { return !status.WaitsForPerson() }):
+		return []string{audit.Index}
+	default:
+		return []string{openIndex}
+	}
+}

@@ -1,0 +1,176 @@
+package request
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+)
+
+// HeldBy reports whether claimant's execution may run the call.
+func (r *Request) HeldBy(claimant string) bool {
+	return r.Status.Claimed() && r.Claim.Claimant == claimant
+}
+
+// LeaseUntil is when a running request's lease ends. It is zero for any other.
+func (r *Request) LeaseUntil() time.Time {
+	if r.Status != Running {
+		return time.Time{}
+	}
+	return r.Claim.LeaseUntil
+}
+
+// Claim takes an approved request for one execution, or renews that execution's lease.
+// With release there is no lease. verdict is needed only after ErrUnchecked.
+func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error {
+	r := t.r
+	if r.HeldBy(claimant) {
+		if r.Status == Running {
+			r.Claim.LeaseUntil = t.now.Add(r.Gate.Lease)
+		}
+		return nil
+	}
+	if !r.Status.takes(claim) {
+		return wrongStatus(r, "it cannot be claimed and must not run")
+	}
+	// A heartbeat of the execution that went missing must not take the retry.
+	if _, spent := r.Ledger.Spent[claimant]; spent {
+		refusal := Refuse(Forbidden, "This claimant's lease ran out. Report its result, or claim with a new random claimant to run the call again.")
+		refusal.Status = r.Status
+		return refusal
+	}
+	if problem := t.approvalProblem(); problem != "" {
+		return t.cancelApproval(problem)
+	}
+	if len(r.Gate.Preconditions) > 0 {
+		if verdict.subject != r.Verdict("").subject {
+			return ErrUnchecked
+		}
+		if verdict.failure != "" {
+			return t.cancelApproval(verdict.failure)
+		}
+	}
+	r.Attempts++
+	r.Claim = &Claim{Claimant: claimant, At: t.now}
+	if release {
+		t.become(claim, Released)
+	} else {
+		t.become(claim, Running)
+		r.Claim.LeaseUntil = t.now.Add(r.Gate.Lease)
+	}
+	event := Event{Claimant: claimant, Data: r.CurrentArgs()}
+	if len(r.Gate.Preconditions) > 0 {
+		event.Message = "Its precondition held."
+	}
+	t.record("claimed", t.agent(), event)
+	return nil
+}
+
+// approvalProblem says why the approval would not be given today.
+func (t *Transition) approvalProblem() string {
+	r := t.r
+	rule, scope := r.Gate.Rule, r.Gate.Scope
+	action := t.applyPolicy()
+	byPeople := r.Attempts > 0 || !r.AskedAt.IsZero()
+	switch {
+	case action == policy.Deny:
+		return deniedNote
+	case byPeople:
+		if votes := r.Votes; !t.tally() {
+			r.Votes = votes // the card still says who had approved
+			return "Those who approved this call are no longer enough under today's policy. Ask again."
+		}
+	case action.RunsAtOnce():
+	case r.Decision.Grant == "" || r.Gate.Rule != rule || r.Gate.Scope != scope || !t.acceptsGrantFrom(r.Decision.By[0]):
+		return "The policy has changed, and now needs a person to approve this call. Ask again."
+	}
+	return ""
+}
+
+// GrantRevoked refuses the claim of a request whose grant has been revoked, and cancels the request.
+func (t *Transition) GrantRevoked() error {
+	return t.cancelApproval("The grant that allowed this call was revoked. Ask again.")
+}
+
+// cancelApproval takes back an approval that has not been used, and refuses the claim.
+func (t *Transition) cancelApproval(why string) error {
+	if t.r.Status == Approved {
+		t.withdraw(byPolicy, why)
+	}
+	return wrongStatus(t.r, "it cannot be claimed and must not run")
+}
+
+// ErrUnchecked is how Claim, which calls no tool, asks for a Verdict.
+var ErrUnchecked = errors.New("the call's preconditions have yet to be checked")
+
+// Verdict is the result of checking a request's preconditions.
+type Verdict struct {
+	// subject is what was checked. A verdict says nothing of other preconditions, arguments or attempts.
+	subject string
+	failure string
+}
+
+// Verdict ties the result of a check to the request as it is now. failure says why the call must not run, or is "".
+func (r *Request) Verdict(failure string) Verdict {
+	subject, _ := jsonarg.Marshal([]any{r.Gate.Preconditions, r.Revision, r.Attempts}) // plain data, which cannot fail
+	return Verdict{string(subject), failure}
+}
+
+// Report records how an execution ended. output has passed CleanOutput.
+func (t *Transition) Report(claimant string, ok bool, output json.RawMessage) error {
+	r := t.r
+	latest := r.Claim != nil && r.Claim.Claimant == claimant
+	reported, spent := r.Ledger.Spent[claimant]
+	event := Event{Claimant: claimant, Data: output}
+	switch {
+	case latest && r.Status.takes(report):
+		r.Output = output
+		t.end(report, Result{OK: ok})
+		t.record("finished", t.agent(), event)
+		return nil
+	case latest && r.Result != nil && r.Result.SettledBy == nil:
+		if r.Result.OK != ok {
+			return wrongStatus(r, "its result cannot change")
+		}
+		return nil
+	case spent:
+		if !reported {
+			r.Ledger.Spent[claimant] = true
+			event.Message = "The execution reported that it " + string(outcome(ok)) + "."
+			t.record("late_result", t.agent(), event)
+		}
+		return wrongStatus(r, "this late result is only kept in the audit record")
+	default:
+		return wrongStatus(r, "it takes no result from this claimant. Send the claimant that claimed it")
+	}
+}
+
+func outcome(ok bool) Status {
+	if ok {
+		return Succeeded
+	}
+	return Failed
+}
+
+func (t *Transition) end(command Command, result Result) {
+	result.At = t.now
+	t.r.Result = &result
+	t.become(command, outcome(result.OK))
+	if !result.OK {
+		t.notifyRequester()
+	}
+}
+
+// Abandon marks the outcome unknown, because the execution cannot tell whether the tool ran.
+func (t *Transition) Abandon(claimant, why string) error {
+	_, spent := t.r.Ledger.Spent[claimant]
+	switch {
+	case t.r.HeldBy(claimant):
+		t.markUnknown(abandon, t.agent(), why)
+	case !spent && (t.r.Claim == nil || t.r.Claim.Claimant != claimant):
+		return wrongStatus(t.r, "this claimant cannot abandon it. Send the claimant that claimed it")
+	}
+	return nil
+}

@@ -1,2 +1,0 @@
-// Package request is the state machine of a request. It does no I/O.
-package request

@@ -1,0 +1,230 @@
+package request
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+)
+
+// Standing is a person's relation to the workspace.
+type Standing string
+
+// Only a Member is matched by email or user group; the others must be named by id.
+const (
+	Member      Standing = ""
+	Outsider    Standing = "outsider"
+	Guest       Standing = "guest"
+	Bot         Standing = "bot"
+	Deactivated Standing = "deactivated"
+)
+
+// Person is someone in Slack, as the directory knew them at the time.
+type Person struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name,omitempty"`
+	Email    string   `json:"email,omitempty"`
+	Standing Standing `json:"standing,omitempty"`
+}
+
+// is reports whether name, a user id or an email, means this person.
+func (p Person) is(name string) bool {
+	return name != "" && (name == p.ID || strings.EqualFold(name, p.Email))
+}
+
+// Facts are the answers of Slack's directory that have been fetched so far.
+//
+// Which facts a question needs depends on its course, so they are fetched on demand.
+// A question that lacks one notes it in Missing and goes on as if the look-up had
+// failed. Its caller then discards the answer, adds the fact and asks again.
+type Facts struct {
+	// Missing is the first fact that a question needed and did not find.
+	Missing Lookup
+	found   map[Lookup]Fact
+}
+
+// Lookup names a person, by user id or email, or else a user group.
+type Lookup struct{ Person, Group string }
+
+// Fact is the answer to a Lookup. Err means "cannot tell now", and never lets anyone decide.
+type Fact struct {
+	Person  Person
+	Members []string // user ids
+	Err     error
+}
+
+// Add supplies the fact that is Missing.
+func (f *Facts) Add(fact Fact) {
+	if f.found == nil {
+		f.found = map[Lookup]Fact{}
+	}
+	f.found[f.Missing], f.Missing = fact, Lookup{}
+}
+
+var errNotFetched = errors.New("the directory has not been asked")
+
+func (f *Facts) get(lookup Lookup) Fact {
+	fact, ok := f.found[lookup]
+	if !ok {
+		f.Missing, fact.Err = cmp.Or(f.Missing, lookup), errNotFetched
+	}
+	return fact
+}
+
+// Identify completes what Slack's payload said of a person, as far as the directory can.
+func (f *Facts) Identify(claimed Person) Person { return (&people{facts: f}).identify(claimed) }
+
+// Admits reports whether an allowlist includes a person, as Slack's payload named them.
+func (f *Facts) Admits(claimed Person, members []policy.Member) (bool, error) {
+	p := people{facts: f}
+	admitted := p.admits(claimed, members)
+	return admitted, p.failure()
+}
+
+// Aliases returns the call's Aliases, with those that it lacks added. With an error, it returns those that it found.
+func (f *Facts) Aliases(call policy.Call) (aliases map[string]string, failures error) {
+	aliases = map[string]string{}
+	maps.Copy(aliases, call.Aliases)
+	for _, name := range call.Requesters() {
+		if name == "" || aliases[name] != "" {
+			continue
+		}
+		fact := f.get(Lookup{Person: name})
+		switch person := fact.Person; {
+		case fact.Err != nil:
+			failures = errors.Join(failures, fact.Err)
+		case person.Standing == Member && person.Email == "" && !policy.Member(name).IsEmail():
+			failures = errors.Join(failures, errNoEmails)
+		case person.Standing == Outsider || !person.is(name): // another workspace's word for an email proves nothing
+			aliases[name] = name
+		case name == person.ID:
+			aliases[name] = cmp.Or(person.Email, name)
+		default:
+			aliases[name] = person.ID
+		}
+	}
+	return aliases, failures
+}
+
+var errNoEmails = errors.New("Slack shows no email addresses: add the scope users:read.email") //nolint:staticcheck // a proper noun
+
+// people answers one transition's questions about people. When a look-up that
+// matters has failed it says no and keeps the error, and the transition is dropped.
+type people struct {
+	facts *Facts
+	// identified keeps the first word on each person, so that a stored vote cannot override the payload of a click.
+	identified map[string]Person
+	err        error
+}
+
+// identify completes what Slack's payload said of a person. If the directory
+// cannot, the payload is taken as it is, which is enough for someone named by id.
+func (p *people) identify(claimed Person) Person {
+	if person, ok := p.identified[claimed.ID]; ok {
+		return person
+	}
+	person := claimed
+	if fact := p.facts.get(Lookup{Person: claimed.ID}); fact.Err == nil {
+		person = fact.Person
+		person.Name = cmp.Or(person.Name, claimed.Name)
+	}
+	if claimed.Standing == Outsider {
+		person.Standing = Outsider
+	}
+	if p.identified == nil {
+		p.identified = map[string]Person{}
+	}
+	p.identified[claimed.ID] = person
+	return person
+}
+
+// current is identify for a question that only today's directory can answer.
+func (p *people) current(claimed Person) (Person, bool) {
+	err := p.facts.get(Lookup{Person: claimed.ID}).Err
+	p.err = cmp.Or(err, p.err)
+	return p.identify(claimed), err == nil
+}
+
+// admits reports whether an allowlist includes the person.
+func (p *people) admits(claimed Person, members []policy.Member) bool {
+	if slices.Contains(members, policy.Member(claimed.ID)) {
+		return true
+	}
+	if !slices.ContainsFunc(members, func(m policy.Member) bool { return m.IsEmail() || m.IsUserGroup() }) {
+		return false
+	}
+	person, ok := p.current(claimed)
+	if !ok || person.Standing != Member {
+		return false
+	}
+	if slices.ContainsFunc(members, func(m policy.Member) bool { return person.is(string(m)) }) {
+		return true
+	}
+	// One group that cannot be read must not hide membership of another.
+	var failure error
+	for _, member := range members {
+		if !member.IsUserGroup() {
+			continue
+		}
+		group := p.facts.get(Lookup{Group: string(member)})
+		if group.Err == nil && slices.Contains(group.Members, person.ID) {
+			return true
+		}
+		failure = cmp.Or(group.Err, failure)
+	}
+	p.err = cmp.Or(failure, p.err)
+	return false
+}
+
+// expand puts the members of each user group in its place.
+func (p *people) expand(members []policy.Member) (expanded []policy.Member) {
+	for _, member := range members {
+		if !member.IsUserGroup() {
+			expanded = append(expanded, member)
+			continue
+		}
+		group := p.facts.get(Lookup{Group: string(member)})
+		p.err = cmp.Or(group.Err, p.err)
+		for _, id := range group.Members {
+			expanded = append(expanded, policy.Member(id))
+		}
+	}
+	return expanded
+}
+
+// several reports whether an allowlist holds more than one person.
+func (p *people) several(members []policy.Member) bool {
+	list := addNew(nil, p.expand(members))
+	if len(list) != 2 || list[0].IsEmail() == list[1].IsEmail() {
+		return len(list) > 1
+	}
+	if list[0].IsEmail() {
+		slices.Reverse(list)
+	}
+	person, _ := p.current(Person{ID: string(list[0])})
+	return !person.is(string(list[1]))
+}
+
+// asked reports whether the person counts as having asked for the call.
+func (p *people) asked(person Person, call Call) bool {
+	if person.Email == "" && policy.Member(call.Requester).IsEmail() {
+		var ok bool
+		if person, ok = p.current(person); ok && person.Email == "" && person.Standing == Member {
+			p.err = errNoEmails
+		}
+	}
+	return slices.ContainsFunc(call.Askers(), person.is)
+}
+
+func (p *people) failure() error {
+	if p.err == nil {
+		return nil
+	}
+	return &Error{
+		Code: Unavailable, Cause: p.err,
+		Message: "Gatepost could not check with Slack who may decide, so nothing has changed. Try again in a moment.",
+	}
+}

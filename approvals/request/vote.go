@@ -1,0 +1,181 @@
+package request
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+)
+
+// Click is a person's use of a control in Slack.
+type Click struct {
+	// By is the person as Slack's own payload names them.
+	By        Person
+	RequestID string
+	// Revision and Attempt are the request's Revision and Attempts as the control showed them.
+	Revision, Attempt int
+	// Text is what they typed: a reason, or a response.
+	Text string
+	// On is the card that holds the control, if it is on one.
+	On Card
+}
+
+// Approve counts a person's vote.
+func (t *Transition) Approve(click Click) error { return t.approve(click, false) }
+
+// ApproveAlike also allows similar calls, for as long as the rule says.
+func (t *Transition) ApproveAlike(click Click) error { return t.approve(click, true) }
+
+func (t *Transition) approve(click Click, grant bool) error {
+	person, err := t.authorize(click, approve, policy.Approve)
+	if err != nil {
+		return err
+	}
+	if grant && !t.r.Gate.Grantable() {
+		return Refuse(Forbidden, "The rule %q does not let you allow the like. Approve this call alone.", t.r.Gate.Rule)
+	}
+	if complete, err := t.vote(person, click.Text); err != nil || !complete {
+		return err
+	}
+	var grantsUntil time.Time
+	if grant {
+		grantsUntil = t.now.Add(t.r.Gate.GrantFor)
+	}
+	t.pass(approve, person, grantsUntil)
+	return nil
+}
+
+// ApproveInBulk is Approve for one of several calls that a single click covers.
+func (t *Transition) ApproveInBulk(click Click) error {
+	if _, err := t.admit(click, approve); err != nil {
+		return err
+	}
+	if t.r.Gate.Risk == policy.HighStakes {
+		return Refuse(Forbidden, "A high-stakes call must be approved on its own.")
+	}
+	return t.Approve(click)
+}
+
+// Reject ends a pending request. One rejection outweighs any number of votes.
+func (t *Transition) Reject(click Click) error {
+	person, err := t.authorize(click, reject, policy.Reject)
+	if err == nil {
+		t.decide(reject, Rejected, person, Decision{Type: DecisionReject, By: []Person{person}, Message: click.Text})
+	}
+	return err
+}
+
+// Respond ends a pending request with a person's words in place of the tool's result.
+func (t *Transition) Respond(click Click) error {
+	person, err := t.authorize(click, respond, policy.Respond)
+	if err == nil {
+		t.decide(respond, Responded, person, Decision{Type: DecisionRespond, By: []Person{person}, Message: click.Text})
+	}
+	return err
+}
+
+// Check refuses, and audits, a click as a decision would, but decides nothing.
+func (t *Transition) Check(click Click) error {
+	command := approve
+	if click.Attempt > 0 {
+		command = settle
+	}
+	_, err := t.admit(click, command)
+	return err
+}
+
+// pass approves a request whose last stage is complete.
+func (t *Transition) pass(command Command, last Person, grantsUntil time.Time) {
+	decision := Decision{Type: DecisionApprove, GrantsUntil: grantsUntil}
+	if t.r.Revision > 1 {
+		decision.Type = DecisionEdit
+	}
+	var reasons []string
+	for _, vote := range t.r.Votes {
+		decision.By = append(decision.By, vote.By)
+		if vote.Reason != "" {
+			reasons = append(reasons, vote.Reason)
+		}
+	}
+	decision.Message = strings.Join(reasons, "\n")
+	t.decide(command, Approved, last, decision)
+}
+
+// authorize checks that a person may make this kind of decision on a pending request.
+func (t *Transition) authorize(click Click, command Command, decision policy.Decision) (Person, error) {
+	person, err := t.admit(click, command)
+	if err != nil {
+		return person, err
+	}
+	gate := t.r.Gate
+	if !gate.Offers(decision) {
+		return person, t.refuseAndAudit(person, Refuse(Forbidden, "The rule %q does not offer %s.", gate.Rule, decision))
+	}
+	if err := t.r.checkText(decision, click.Text); err != nil {
+		return person, err
+	}
+	return person, t.checkReason(click)
+}
+
+func (t *Transition) checkReason(click Click) error {
+	if t.r.Gate.RequireReason && strings.TrimSpace(click.Text) == "" {
+		return &Error{Code: Invalid, Field: "reason", Message: "This rule needs a reason with each decision."}
+	}
+	return nil
+}
+
+// admit checks a click against the request's status, today's policy and the
+// revision that was shown. Every decision of every kind passes through here.
+func (t *Transition) admit(click Click, command Command) (Person, error) {
+	r := t.r
+	if r.Status.takes(command) {
+		t.applyPolicy()
+	}
+	if !r.Status.takes(command) {
+		return click.By, wrongStatus(r, "your click changed nothing")
+	}
+	person := t.people.identify(click.By)
+	t.tally()
+	if refusal := t.objection(person); refusal != nil {
+		return person, t.refuseAndAudit(person, refusal)
+	}
+	if click.Revision != r.Revision {
+		return person, Refuse(Stale, "The arguments were edited after you saw them, so your click changed nothing. Read the card again.")
+	}
+	if click.Attempt != r.Attempts {
+		return person, Refuse(Stale, "The call has run again since you saw this, so your click changed nothing. Read the card again.")
+	}
+	return person, nil
+}
+
+// objection says why a person has no say in the request now.
+func (t *Transition) objection(person Person) *Error {
+	r := t.r
+	switch {
+	case !r.Gate.SelfApproval && t.people.asked(person, r.Call):
+		return Refuse(Forbidden, "The agent asked on your behalf, and the rule %q needs someone else to decide.", r.Gate.Rule)
+	case r.votedBy(person) || t.people.admits(person, r.Approvers()):
+		return nil
+	case !t.people.admits(person, allApprovers(r.Gate, r.Level)):
+		return Refuse(Forbidden, "You are not an approver under the rule %q%s. Ask one of the people on the card.",
+			r.Gate.Rule, standingClause[person.Standing])
+	case r.Status == Pending && len(r.Gate.Also) > 0:
+		return Refuse(Forbidden, "This request needs no decision from you now. It waits for the people on the card.")
+	case r.Status == Pending:
+		return Refuse(Forbidden, "You approve at another stage of this request. It is now at stage %d of %d.", r.Stage+1, len(r.Gate.Stages))
+	default:
+		return nil // an approver of any stage may know whether the call ran
+	}
+}
+
+var standingClause = map[Standing]string{
+	Outsider:    ", which admits people from another workspace only by their id",
+	Guest:       ", which admits guests only by their id",
+	Bot:         ", which admits bots only by their id",
+	Deactivated: ", which admits deactivated accounts only by their id",
+}
+
+func (r *Request) votedBy(person Person) bool {
+	return slices.ContainsFunc(r.Votes, func(vote Vote) bool { return vote.By.ID == person.ID })
+}
