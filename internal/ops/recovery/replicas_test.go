@@ -62,6 +62,9 @@ func wantUnconfirmed(t *testing.T, err error) {
 }
 
 func TestTheOldKeyIsNeededUntilReplicasHoldTheReseal(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for Redis's replicas")
+	}
 	t.Parallel()
 	ctx, where := t.Context(), store.Options{URL: testenv.RealRedis(t)}
 	before := open(t, where, oldKey)
@@ -93,6 +96,9 @@ func TestTheOldKeyIsNeededUntilReplicasHoldTheReseal(t *testing.T) {
 }
 
 func TestARestoreIsNotCompleteUntilReplicasHoldIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for Redis's replicas")
+	}
 	t.Parallel()
 	ctx, url := t.Context(), testenv.RealRedis(t)
 	w := audittest.On(t, open(t, store.Options{URL: url}, newKey))
