@@ -115,6 +115,7 @@ func LoadEnv() (Env, error) {
 		r.fail("GATEPOST_SLACK_API_URL", "is not a web address; remove it, or give one like https://slack.com/api/")
 	}
 	r.slack(&env, dotenv)
+	r.collector(dotenv)
 	r.logging()
 	if r.problems != nil {
 		return env, r.problems
@@ -130,7 +131,7 @@ func LoadStoreEnv() (Env, error) {
 	if !ok {
 		return env, err
 	}
-	serviceOnly := []string{"GATEPOST_SLACK_", "GATEPOST_API_KEYS", "GATEPOST_METRICS_", "GATEPOST_ENCRYPTION_KEYS " + noRandomKey}
+	serviceOnly := []string{"GATEPOST_SLACK_", "GATEPOST_API_KEYS", "GATEPOST_METRICS_", "OTEL_", "GATEPOST_ENCRYPTION_KEYS " + noRandomKey}
 	problems = slices.DeleteFunc(problems, func(p Problem) bool {
 		return slices.ContainsFunc(serviceOnly, func(start string) bool { return strings.HasPrefix(p.Message, start) })
 	})

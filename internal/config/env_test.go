@@ -81,6 +81,21 @@ func TestSlacksAddressInDotenvGetsOnlyTheTokensWrittenThere(t *testing.T) {
 	}
 }
 
+func TestACollectorInDotenvDoesNotGetTheRealEnvironmentsHeaders(t *testing.T) {
+	inFolder(t, map[string]string{".env": goodDotenv + "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://127.0.0.1:9"})
+	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "")
+	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "")
+	for headers, refused := range map[string]bool{"": false, "key=made-up": true} {
+		t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", headers)
+		if _, err := LoadEnv(); (err != nil) != refused {
+			t.Errorf("with the headers %q: %v", headers, err)
+		}
+		if _, err := LoadStoreEnv(); err != nil {
+			t.Errorf("a command that sends no traces is stopped: %v", err)
+		}
+	}
+}
+
 func TestAGuessableEncryptionKeyServesOnlyToRotateAway(t *testing.T) {
 	for _, weak := range []string{
 		strings.Repeat("A", 43) + "=",

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/base64"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -93,6 +94,16 @@ func (r *envReader) slack(env *Env, file dotenv) {
 	if foreign && file.supplies(address) && env.SlackAPIURL != defaultSlackAPIURL {
 		r.fail(address, "in .env is refused, as a Slack token in use is not written in that file; set it in the real environment, or remove it")
 		env.SlackBotToken, env.SlackAppToken = "", "" // doctor goes on with what could be read
+	}
+}
+
+// collector keeps an address in .env from getting the real environment's trace headers, which hold credentials.
+func (r *envReader) collector(file dotenv) {
+	hasHeaders := os.Getenv("OTEL_EXPORTER_OTLP_HEADERS") != "" || os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS") != ""
+	for _, name := range []string{"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"} {
+		if hasHeaders && file.supplies(name) {
+			r.fail(name, "in .env is refused, as the headers for it are not written in that file; set it in the real environment, or remove it")
+		}
 	}
 }
 
