@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 const (
@@ -87,6 +88,9 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 // follow ties a call to its request. The model does not wait for one that its rule queues.
 func (c *change) follow(i int, request *approvals.Request) {
 	c.Turn.Calls[i].Request = request.ID
+	if len(request.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(request.Args))) {
+		c.noteMasked(request.ID)
+	}
 	if request.Gate.Queued && request.Status == approvals.Pending && !c.Turn.Review {
 		c.Queued = append(c.Queued, progress{Request: request.ID, Fingerprint: fingerprint(request.Server, request.Tool, request.Args)})
 		c.answer(i, tellQueued(request))

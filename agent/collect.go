@@ -117,14 +117,14 @@ func (c *change) learn(request *approvals.Request) {
 		c.noteRejection(fingerprint(request.Server, request.Tool, request.Args), request.Decision.At)
 		c.noteRejection(fingerprint(request.Server, request.Tool, request.CurrentArgs()), request.Decision.At)
 	case request.Status == approvals.Responded:
-		c.noteReading("Answer to " + request.Tool + ": " + request.Decision.Message)
+		c.noteReading("Answer to " + request.Tool + ": " + redacted(request, request.Decision.Message))
 		if reserved == approvals.AskHuman {
 			c.liftRejections(request.Decision.At)
 		}
 	case reserved == approvals.ProposePlan:
 		c.Planned = c.Planned || request.Status == approvals.Succeeded
 	case reserved == "" && result != nil && result.SettledBy == nil:
-		c.noteReading("Result of " + request.Tool + ": " + tellResult(request))
+		c.noteReading("Result of " + request.Tool + ": " + tellResult(request, redacted(request, outputOf(request))))
 		if result.At.After(c.WorkedUntil) {
 			c.Worked += min(result.At.Sub(request.Claim.At), result.At.Sub(c.WorkedUntil))
 			c.WorkedUntil = result.At

@@ -53,6 +53,8 @@ type record struct {
 	Queued []progress `json:"queued,omitempty"`
 	// Reviewed are the requests that ran at once, for it or its sub-agents, and may yet be undone.
 	Reviewed []string `json:"reviewed,omitempty"`
+	// Masked are the latest requests that hide a value, of this run and of those that it shares texts with.
+	Masked []string `json:"masked,omitempty"`
 	// Unheard is set while the model does not know that its last answer reached nobody.
 	Unheard bool `json:"unheard,omitempty"`
 	// News names the texts of Gatepost's own that are not yet in the transcript.

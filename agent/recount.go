@@ -112,8 +112,8 @@ func effectOf(r *approvals.Request) string {
 	case r.Result == nil:
 		return "Nobody knows whether it took effect."
 	case r.Result.OK:
-		return "It succeeded: " + tellResult(r)
+		return "It succeeded: " + tellResult(r, outputOf(r))
 	default:
-		return tellResult(r)
+		return tellResult(r, outputOf(r))
 	}
 }

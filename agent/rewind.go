@@ -100,6 +100,7 @@ func (h *Host) Rewind(ctx context.Context, wish Rewind) (run *Run, created bool,
 	}
 	c.Digest = store.Name(strconv.Itoa(wish.Step), wish.Correction)
 	c.Requester, c.Directors, c.Rejected = source.Requester, source.Directors, source.Rejected
+	c.noteMasked(source.Masked...)
 	c.talkIn(source.Channel)
 	c.receive(inputPart, utterance{From: wish.By.Person.ID, Text: wish.Correction, At: c.CreatedAt})
 	if err := c.audit(c.CreatedAt, "forked", actor, fmt.Sprintf("From step %d of %s.", wish.Step, source.id)); err != nil {

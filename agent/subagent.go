@@ -82,6 +82,7 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	// With a thread but no channel, its requests surface and its words do not.
 	c.Callers = append(slices.Clone(parent.Callers), caller{Run: parent.id, Agent: parent.Agent})
 	c.Thread, c.Requester, c.Directors, c.Rejected = parent.Thread, parent.Requester, parent.Directors, maps.Clone(parent.Rejected)
+	c.noteMasked(parent.Masked...)
 	c.receive(inputPart, utterance{Text: args.Task, At: c.CreatedAt})
 	if err := h.store.Commit(ctx, c.commit); !errors.Is(err, store.ErrConflict) {
 		return "", err
@@ -105,6 +106,7 @@ func (h *Host) visitChild(ctx context.Context, id string, pausing bool) (found c
 // there stays rejected for the next sub-agent too, and what may be undone is followed here.
 func (c *change) takeReport(i int, from child) {
 	c.Reviewed = append(c.Reviewed, from.Reviewed...)
+	c.noteMasked(from.Masked...)
 	for fingerprint, at := range from.Rejected {
 		c.noteRejection(fingerprint, at)
 	}

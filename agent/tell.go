@@ -29,9 +29,9 @@ func tell(r *approvals.Request) string {
 		}
 		return outcome.Prefix + outcome.Of(ended)
 	case jsonarg.Equal(r.Args, r.CurrentArgs()):
-		return tellResult(r)
+		return tellResult(r, outputOf(r))
 	default:
-		return outcome.Prefix + outcome.Edited(outcome.Cut(string(r.CurrentArgs()), maxResult), r.Result.OK) + "\n\n" + tellResult(r)
+		return outcome.Prefix + outcome.Edited(outcome.Cut(string(r.CurrentArgs()), maxResult), r.Result.OK) + "\n\n" + tellResult(r, outputOf(r))
 	}
 }
 
@@ -47,9 +47,12 @@ func tellArrival(r *approvals.Request) string {
 
 func notRun(why string) string { return outcome.Prefix + outcome.NeverRan(why) }
 
-func tellResult(r *approvals.Request) string {
-	var output string
+func outputOf(r *approvals.Request) (output string) {
 	_ = json.Unmarshal(r.Output, &output) // the host reports a string; a person who settles reports nothing
+	return output
+}
+
+func tellResult(r *approvals.Request, output string) string {
 	switch {
 	case r.Result.SettledBy != nil:
 		return outcome.Prefix + outcome.Settled(r.Status)
