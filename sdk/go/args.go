@@ -58,19 +58,19 @@ func decodeArgs[A any](approved json.RawMessage) (args A, err error) {
 	if err := errors.Join(decoder(approved).Decode(&want), decoder(again).Decode(&got)); err != nil {
 		return args, err
 	}
-	return args, kept("args", want, got)
+	return args, checkValue("args", want, got)
 }
 
-// kept checks that got has every value of want, but for empty ones that it omits.
-func kept(path string, want, got any) error {
+// checkValue checks that got has every value of want, but for empty ones that it omits.
+func checkValue(path string, want, got any) error {
 	switch want := want.(type) {
 	case map[string]any:
 		if got, ok := got.(map[string]any); ok {
-			return keptMembers(path, want, got)
+			return checkMembers(path, want, got)
 		}
 	case []any:
 		if got, ok := got.([]any); ok && len(got) == len(want) {
-			return keptElements(path, want, got)
+			return checkElements(path, want, got)
 		}
 	default:
 		if sameScalar(want, got) {
@@ -80,22 +80,22 @@ func kept(path string, want, got any) error {
 	return fmt.Errorf("%s would be changed or dropped", path)
 }
 
-func keptMembers(path string, want, got map[string]any) error {
+func checkMembers(path string, want, got map[string]any) error {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		value, present := got[name]
 		if !present && isEmpty(want[name]) {
 			continue
 		}
-		if err := kept(path+"."+name, want[name], value); err != nil {
+		if err := checkValue(path+"."+name, want[name], value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func keptElements(path string, want, got []any) error {
+func checkElements(path string, want, got []any) error {
 	for i := range want {
-		if err := kept(fmt.Sprintf("%s[%d]", path, i), want[i], got[i]); err != nil {
+		if err := checkValue(fmt.Sprintf("%s[%d]", path, i), want[i], got[i]); err != nil {
 			return err
 		}
 	}

@@ -6,9 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 )
 
 // Call describes a tool call to the policy and to its approvers. Only Tool is required.
@@ -62,10 +60,8 @@ func (c *Client) ask(ctx context.Context, call Call, args json.RawMessage, claim
 	if !fitsHeader(call.Key) {
 		return nil, nil, errors.New("gatepost: Call.Key has a control character or a space at one end; remove it")
 	}
-	body, err := c.askBody(call, args, claimant, false)
-	if err != nil {
-		return nil, nil, err
-	}
+	call.Requester = cmp.Or(call.Requester, c.requester)
+	body := askBody{Call: call, Args: args, Claimant: claimant}
 	var answer askAnswer
 	sent, err := c.send(ctx, message{
 		method: http.MethodPost, path: "/v1/requests", key: cmp.Or(call.Key, rand.Text()), body: body, minimal: call.OnChange == nil,
@@ -76,18 +72,11 @@ func (c *Client) ask(ctx context.Context, call Call, args json.RawMessage, claim
 	return &answer.Request, answer.Claim.since(sent), nil
 }
 
-func (c *Client) askBody(call Call, args json.RawMessage, claimant string, rejoin bool) ([]byte, error) {
-	call.Requester = cmp.Or(call.Requester, c.requester)
-	rest, err := encode(struct {
-		Call
-		Claimant string `json:"claimant,omitempty"`
-		Rejoin   bool   `json:"rejoin,omitempty"`
-	}{call, claimant, rejoin})
-	if err != nil {
-		return nil, fmt.Errorf("gatepost: cannot encode the call's Schema, Context or Annotations: %w", err)
-	}
-	// The arguments are the bulk of it, and the encoder would check them again.
-	return slices.Concat(rest[:len(rest)-1], []byte(`,"args":`), args, []byte("}")), nil
+type askBody struct {
+	Call
+	Args     json.RawMessage `json:"args"`
+	Claimant string          `json:"claimant,omitempty"`
+	Rejoin   bool            `json:"rejoin,omitempty"`
 }
 
 type askAnswer struct {
@@ -95,6 +84,35 @@ type askAnswer struct {
 	Claim *claimAnswer `json:"claim"`
 }
 
-func (a *askAnswer) whole() bool {
-	return a.Request.whole() && (a.Claim == nil || (a.Status == Running && a.Claim.whole()))
+func (a *askAnswer) valid() bool {
+	return a.Request.valid() && (a.Claim == nil || (a.Status == Running && a.Claim.valid()))
+}
+
+// Rejoin is [Client.Ask] for a caller with no stable id for its call, and so no
+// [Call.Key]. The same run, server, tool and arguments find the same request,
+// until [Client.Ack].
+func (c *Client) Rejoin(ctx context.Context, call Call, args any) (*Request, error) {
+	if call.Key != "" {
+		return nil, errors.New("gatepost: Rejoin takes no Call.Key; remove it, or use Ask")
+	}
+	encoded, err := encodeArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	call.Requester = cmp.Or(call.Requester, c.requester)
+	body := askBody{Call: call, Args: encoded, Rejoin: true}
+	return c.request(ctx, message{method: http.MethodPost, path: "/v1/requests", body: body})
+}
+
+// Ack says that a rejoined request's answer has been had, so that the same call
+// makes a new request from now on. If a person rejected the call, each such
+// request is rejected too for the next ten minutes.
+func (c *Client) Ack(ctx context.Context, id string) (*Request, error) {
+	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/ack"})
+}
+
+// LiftRejection is [Client.Ack] for when a person has spoken to the agent since
+// the request was rejected. The same call is put to people again at once.
+func (c *Client) LiftRejection(ctx context.Context, id string) (*Request, error) {
+	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/ack", body: map[string]bool{"lift": true}})
 }

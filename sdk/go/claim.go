@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Claim is one execution's leave to run a call.
+// Claim permits one execution of a call.
 type Claim struct {
 	// Args are the arguments to run, with any edit.
 	Args json.RawMessage
@@ -29,10 +29,7 @@ func (c *Client) Claim(ctx context.Context, id, claimant string) (*Claim, error)
 }
 
 func (c *Client) claim(ctx context.Context, id, claimant string, timeout time.Duration) (*Claim, error) {
-	body, err := encode(map[string]string{"claimant": claimant})
-	if err != nil {
-		return nil, err
-	}
+	body := map[string]string{"claimant": claimant}
 	var answer claimAnswer
 	sent, err := c.send(ctx, message{method: http.MethodPost, path: requestPath(id) + "/claim", body: body, timeout: timeout}, &answer)
 	if err != nil {
@@ -47,7 +44,7 @@ type claimAnswer struct {
 	LeaseSeconds   float64         `json:"lease_seconds"`
 }
 
-func (a *claimAnswer) whole() bool {
+func (a *claimAnswer) valid() bool {
 	return len(a.Args) > 0 && a.Args[0] == '{' && a.IdempotencyKey != "" && a.LeaseSeconds > 0
 }
 
@@ -69,14 +66,7 @@ func (c *Client) Report(ctx context.Context, id, claimant string, ok bool, outpu
 
 func (c *Client) report(ctx context.Context, id, claimant string, ok bool, output any, minimal bool) (*Request, error) {
 	report := func(output any) (*Request, error) {
-		body, err := encode(struct {
-			Claimant string `json:"claimant"`
-			OK       bool   `json:"ok"`
-			Output   any    `json:"output"`
-		}{claimant, ok, output})
-		if err != nil {
-			return nil, err
-		}
+		body := map[string]any{"claimant": claimant, "ok": ok, "output": output}
 		return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/result", body: body, minimal: minimal})
 	}
 	encoded, err := encodeOutput(output)
@@ -93,10 +83,7 @@ func (c *Client) report(ctx context.Context, id, claimant string, ok bool, outpu
 // Abandon says that claimant's execution cannot tell how the call ended. The
 // request becomes [Unknown] at once, and a person is asked.
 func (c *Client) Abandon(ctx context.Context, id, claimant string) (*Request, error) {
-	body, err := encode(map[string]string{"claimant": claimant})
-	if err != nil {
-		return nil, err
-	}
+	body := map[string]string{"claimant": claimant}
 	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/abandon", body: body})
 }
 
@@ -124,3 +111,20 @@ func encodeOutput(output any) (encoded json.RawMessage, err error) {
 }
 
 func unencodable(output any) error { return fmt.Errorf("is a %T that does not encode as JSON", output) }
+
+// Release is [Client.Claim] for a caller that ends before the tool runs, and so
+// cannot renew a lease. It returns the arguments to run. [Client.Report] may follow.
+func (c *Client) Release(ctx context.Context, id, claimant string) (json.RawMessage, error) {
+	body := map[string]any{"claimant": claimant, "release": true}
+	var answer releaseAnswer
+	if _, err := c.send(ctx, message{method: http.MethodPost, path: requestPath(id) + "/claim", body: body}, &answer); err != nil {
+		return nil, err
+	}
+	return answer.Args, nil
+}
+
+type releaseAnswer claimAnswer
+
+func (a *releaseAnswer) valid() bool {
+	return len(a.Args) > 0 && a.Args[0] == '{' && a.IdempotencyKey != ""
+}

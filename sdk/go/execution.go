@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,17 +19,18 @@ const (
 	reportTime   = time.Minute
 )
 
-// execution is one Do's way through the gate.
+// execution is one call of Do, from its ask to its report.
 type execution struct {
 	client   *Client
 	call     Call
 	claimant string
-	// request is the latest that was seen, and told is what OnChange last heard of it.
-	request *Request
-	told    news
+	// request is the latest that was seen, and announced is what OnChange last heard of it.
+	request   *Request
+	announced progress
 }
 
-type news struct {
+// progress is the part of a request whose changes OnChange hears of.
+type progress struct {
 	status                   Status
 	revision                 int
 	permalink, deliveryError string
@@ -38,10 +41,11 @@ type failure struct {
 	Error string `json:"error"`
 }
 
+// see keeps the latest request, and calls OnChange if it has changed.
 func (e *execution) see(r *Request) {
 	e.request = r
-	if latest := (news{r.Status, r.Revision, r.Permalink, r.DeliveryError}); latest != e.told && e.call.OnChange != nil {
-		e.told = latest
+	if latest := (progress{r.Status, r.Revision, r.Permalink, r.DeliveryError}); latest != e.announced && e.call.OnChange != nil {
+		e.announced = latest
 		own := *r
 		e.call.OnChange(&own)
 	}
@@ -131,4 +135,72 @@ func (e *execution) abandon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
 	defer cancel()
 	_, _ = e.client.Abandon(ctx, e.request.ID, e.claimant) // failing that, the lease ends
+}
+
+var errLeaseLost = errors.New("the lease on the call was lost")
+
+// lease is a claim that is being kept alive.
+type lease struct {
+	// ctx ends with the caller's, or when the lease is lost.
+	ctx    context.Context
+	latest atomic.Pointer[Claim]
+}
+
+// hold renews a claim until release is called. It goes on after ctx ends,
+// because the function may still be running.
+func (e *execution) hold(ctx context.Context, claim *Claim) (l *lease, release func()) {
+	leased, end := context.WithCancelCause(ctx)
+	l = &lease{ctx: leased}
+	l.latest.Store(claim)
+
+	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	id, claimant := e.request.ID, e.claimant
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		defer end(errLeaseLost)
+		for err := error(nil); err == nil; {
+			err = l.renew(renewing, e.client, id, claimant)
+		}
+	})
+	return l, func() {
+		end(nil)
+		stop()
+		renewer.Wait()
+	}
+}
+
+// untilRenewal lets a third of the lease pass, which leaves time for two slow attempts.
+func (c *Claim) untilRenewal() time.Duration { return time.Until(c.Deadline) - 2*c.lease/3 }
+
+// renew waits until a renewal is due, and makes it. An error means that the lease is lost.
+func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error {
+	claim := l.latest.Load()
+	ctx, cancel := context.WithDeadline(ctx, claim.Deadline)
+	defer cancel()
+	third := claim.lease / 3
+	if err := sleep(ctx, claim.untilRenewal()); err != nil {
+		return err
+	}
+	for {
+		renewed, err := c.claim(ctx, id, claimant, min(third, attemptTime))
+		if err == nil {
+			l.latest.Store(renewed)
+			return nil
+		}
+		// Only the service's word or the clock ends a lease; a proxy's error does not.
+		if apiError(err).RequestStatus != "" || sleep(ctx, third/4) != nil {
+			return err
+		}
+	}
+}
+
+func (l *lease) lost() bool { return errors.Is(context.Cause(l.ctx), errLeaseLost) }
+
+// check says why the function must not start. It reads the clock itself, since
+// a claim can arrive after its lease has ended.
+func (l *lease) check() error {
+	if l.lost() || !time.Now().Before(l.latest.Load().Deadline) {
+		return errLeaseLost
+	}
+	return l.ctx.Err()
 }

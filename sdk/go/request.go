@@ -1,7 +1,11 @@
 package gatepost
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -52,7 +56,7 @@ type Request struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-func (r *Request) whole() bool { return r.ID != "" && r.Status != "" }
+func (r *Request) valid() bool { return r.ID != "" && r.Status != "" }
 
 // Decision is how a request stopped being pending.
 type Decision struct {
@@ -74,4 +78,102 @@ type Result struct {
 	At     time.Time       `json:"at"`
 	// SettledBy is the Slack user who said so, when the execution could not.
 	SettledBy string `json:"settled_by,omitempty"`
+}
+
+// The outcomes that [Do] returns in place of the function's. Test for them with
+// [errors.Is]; a [StatusError] has the details.
+var (
+	// ErrRejected means that a person or the policy refused the call.
+	ErrRejected = errors.New("the call was rejected and did not run")
+	// ErrResponded means that a person answered in the tool's place.
+	ErrResponded = errors.New("the call did not run, and a person responded instead")
+	// ErrExpired means that nobody decided in time.
+	ErrExpired = errors.New("the call expired and did not run, because nobody answered in time; nobody refused it")
+	// ErrLapsed means that the approval was not used in time.
+	ErrLapsed = errors.New("the call did not run, because its approval was not used in time")
+	// ErrCancelled means that the request was withdrawn.
+	ErrCancelled = errors.New("the call was cancelled and did not run")
+	// ErrClaimed means that another execution has the call.
+	ErrClaimed = errors.New("another execution has the call, so do not repeat it")
+	// ErrFailed means that an earlier execution of the same key failed.
+	ErrFailed = errors.New("the call was already tried, and failed")
+	// ErrNoOutput means that an earlier execution of the same key succeeded,
+	// but its output was not kept or is not of the function's type.
+	ErrNoOutput = errors.New("the call already succeeded, but its output is not available")
+	// ErrUnknown means that nobody knows whether the call took effect, so a
+	// person is asked. A function returns an error that wraps it to say so.
+	ErrUnknown = errors.New("nobody knows whether the call ran, so do not repeat it; a person will settle it")
+)
+
+var outcomes = map[Status]error{
+	Rejected: ErrRejected, Responded: ErrResponded, Expired: ErrExpired, Lapsed: ErrLapsed, Cancelled: ErrCancelled,
+	Running: ErrClaimed, Released: ErrClaimed, Failed: ErrFailed, Succeeded: ErrNoOutput, Unknown: ErrUnknown,
+}
+
+// StatusError says that a request's status kept [Do] from running the function.
+// It wraps the outcome for that status, and its text is fit to hand to a model.
+type StatusError struct {
+	Request *Request
+	// Message is the reason for a rejection, a person's response, an earlier
+	// execution's error or Gatepost's own note. It may be empty.
+	Message string
+}
+
+func statusError(r *Request) *StatusError {
+	e := &StatusError{Request: r, Message: r.Note}
+	switch {
+	case r.Result != nil:
+		var stored struct {
+			failure
+			omitted
+		}
+		if json.Unmarshal(r.Result.Output, &stored) == nil && !r.Result.OK {
+			e.Message = stored.Error
+		}
+		e.Message = cmp.Or(e.Message, stored.Why)
+	case r.Decision != nil && (r.Status == Rejected || r.Status == Responded):
+		e.Message = r.Decision.Message
+	}
+	return e
+}
+
+func (e *StatusError) Error() string {
+	outcome := cmp.Or(e.Unwrap(), fmt.Errorf("the call is %s, so it did not run here", e.Request.Status))
+	text := fmt.Sprintf("gatepost: %s: %v", e.Request.Tool, outcome)
+	if e.Message != "" {
+		text += ": " + e.Message
+	}
+	return text
+}
+
+// Unwrap returns the outcome, such as [ErrRejected].
+func (e *StatusError) Unwrap() error { return outcomes[e.Request.Status] }
+
+// APIError is an HTTP answer other than success.
+type APIError struct {
+	StatusCode int `json:"status"`
+	// Code is stable, such as unauthorized, invalid, key_reused or wrong_status.
+	// It is empty when something other than Gatepost answered.
+	Code string `json:"code"`
+	// Field is the part of the input at fault, if there is one.
+	Field string `json:"field"`
+	// Detail gives the cause and the fix.
+	Detail string `json:"detail"`
+	// RequestStatus is the request's status, when StatusCode is 409.
+	RequestStatus Status `json:"request_status"`
+	// RequestID is the request that the key already names, when Code is key_reused.
+	RequestID string `json:"request_id"`
+
+	retryAfter time.Duration
+}
+
+func (e *APIError) Error() string {
+	return fmt.Sprintf("gatepost: %s (%s)", e.Detail, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.StatusCode, e.Code)))
+}
+
+// apiError returns the APIError in err, or an empty one.
+func apiError(err error) *APIError {
+	refusal := &APIError{}
+	errors.As(err, &refusal)
+	return refusal
 }

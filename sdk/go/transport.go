@@ -17,8 +17,8 @@ import (
 const (
 	// attemptTime is when a connection counts as dead, and the message goes again.
 	attemptTime = 15 * time.Second
-	// shortPatience is how long a failure is retried that waiting may never cure.
-	shortPatience = 2 * time.Second
+	// doubtfulTime is how long a failure is retried that waiting may never cure.
+	doubtfulTime  = 2 * time.Second
 	firstBackoff  = 100 * time.Millisecond
 	maxBackoff    = 3 * time.Second
 	maxRetryAfter = time.Minute
@@ -29,15 +29,16 @@ const (
 type message struct {
 	method, path string
 	key          string
-	body         []byte
+	// body, if there is one, is sent as JSON.
+	body any
 	// minimal lets the service leave out what an execution already knows.
 	minimal bool
 	// timeout bounds one attempt. It is attemptTime by default.
 	timeout time.Duration
 }
 
-// answer is the body of a success. Any server can say 200, so it must be whole as well.
-type answer interface{ whole() bool }
+// answer is the body of a success. Any server can say 200, so it must be valid as well.
+type answer interface{ valid() bool }
 
 // lostError is an attempt that got no complete answer.
 type lostError struct{ error }
@@ -46,11 +47,17 @@ func (e lostError) Unwrap() error { return e.error }
 
 // send repeats a message until it has an answer, and says when the last attempt began.
 func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Time, err error) {
+	var body []byte
+	if m.body != nil {
+		if body, err = encode(m.body); err != nil {
+			return sent, fmt.Errorf("gatepost: cannot encode the call's Schema, Context or Annotations: %w", err)
+		}
+	}
 	var doubtfulSince time.Time
 	var previous error
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		sent = time.Now()
-		if err = c.attempt(ctx, m, into); err == nil {
+		if err = c.attempt(ctx, m, body, into); err == nil {
 			return sent, nil
 		}
 		if ctx.Err() != nil {
@@ -62,7 +69,7 @@ func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Ti
 		case outlook == passing && c.reached.Load():
 			doubtfulSince = time.Time{}
 		default:
-			if doubtfulSince = cmp.Or(doubtfulSince, sent); time.Since(doubtfulSince) > shortPatience {
+			if doubtfulSince = cmp.Or(doubtfulSince, sent); time.Since(doubtfulSince) > doubtfulTime {
 				return sent, c.hint(err)
 			}
 		}
@@ -77,9 +84,9 @@ func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Ti
 type outlook int
 
 const (
-	final outlook = iota
-	doubtful
-	passing
+	final    outlook = iota // it will not
+	doubtful                // it may, so it is retried for a short time
+	passing                 // it will, so it is waited out
 )
 
 func outlookOf(err error) outlook {
@@ -112,10 +119,10 @@ func interrupted(ctx context.Context, previous error) error {
 	return fmt.Errorf("gatepost: %w while retrying after: %w", ctx.Err(), previous)
 }
 
-func (c *Client) attempt(ctx context.Context, m message, into answer) error {
+func (c *Client) attempt(ctx context.Context, m message, sent []byte, into answer) error {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.timeout, attemptTime))
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, m.method, c.url+m.path, bytes.NewReader(m.body))
+	request, err := http.NewRequestWithContext(ctx, m.method, c.url+m.path, bytes.NewReader(sent))
 	if err != nil {
 		return fmt.Errorf("gatepost: %w", err)
 	}
@@ -135,25 +142,18 @@ func (c *Client) attempt(ctx context.Context, m message, into answer) error {
 		return lostError{err}
 	}
 	defer response.Body.Close()
-	body, err := readAnswer(response)
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err != nil {
 		return lostError{err}
 	}
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
 		return c.refusal(response, body)
 	}
-	if json.Unmarshal(body, into) != nil || !into.whole() {
+	if json.Unmarshal(body, into) != nil || !into.valid() {
 		return fmt.Errorf("gatepost: the answer from %s is not Gatepost's; check GATEPOST_URL and any proxy", c.url)
 	}
 	c.reached.Store(true)
 	return nil
-}
-
-// readAnswer takes the stated length only as a hint, since a custom transport may leave it wrong.
-func readAnswer(response *http.Response) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxAnswer)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(response.Body, maxAnswer))
-	return body.Bytes(), err
 }
 
 func (c *Client) refusal(response *http.Response, body []byte) *APIError {

@@ -29,56 +29,57 @@ const (
 
 // ask finds the request that is this call's. Identical calls share one approval,
 // but each that needs none has a run of its own.
-func (p *passage) ask() error {
+func (c *gatedCall) ask() error {
 	var except []string
-	var first ticket
+	var first snapshot
 	var since time.Time
-	for delay := pollEvery / 32; p.caller.Err() == nil; {
-		trying, stop := context.WithTimeout(p.patience, briefly)
+	for delay := pollEvery / 32; c.caller.Err() == nil; {
+		trying, stop := context.WithTimeout(c.waitCtx, shortWait)
 		err := retry(trying, func(ctx context.Context) (err error) {
-			p.claimedAt = time.Now()
-			p.ticket, err = p.Service.ask(ctx, p.call, p.claimant, except)
+			c.claimedAt = time.Now()
+			c.request, err = c.Service.ask(ctx, c.call, c.claimant, except)
 			return err
 		})
 		if stop(); err != nil {
 			return err
 		}
-		found := p.ticket
+		found := c.request
 		if found.ID != first.ID || found.Status != first.Status {
 			first, since = found, time.Now()
 		}
-		whose := p.take(!found.LeaseExpiresAt.Equal(first.LeaseExpiresAt), time.Since(since))
+		whose := c.take(!found.LeaseExpiresAt.Equal(first.LeaseExpiresAt), time.Since(since))
 		if whose == thisCall {
 			return nil
 		}
-		p.ticket = ticket{}
+		c.request = snapshot{}
 		switch {
 		case whose == nobody:
-			if err := retry(p.patience, func(ctx context.Context) error { return p.Service.ack(ctx, found.ID) }); err != nil {
+			if err := retry(c.waitCtx, func(ctx context.Context) error { return c.Service.ack(ctx, found.ID) }); err != nil {
 				return err
 			}
 		case whose == otherCall && !slices.Contains(except, found.ID):
 			except = append(append(except, found.ID), writesUnderWay()...)
-		case found.Status == approvals.Running && p.patience.Err() != nil:
-			p.ticket.Status = approvals.Running
+		case found.Status == approvals.Running && c.waitCtx.Err() != nil:
+			c.request.Status = approvals.Running
 			return nil //nolint:nilerr // the wait is over, which is no failure
 		default:
-			pause.For(p.caller, delay)
+			pause.For(c.caller, delay)
 			delay = min(2*delay, pollEvery)
 		}
 	}
-	return p.caller.Err()
+	return c.caller.Err()
 }
 
-// take says whose the ticket's request is, and notes it if it is this call's.
-// It has been watched in its present status for a while, and its lease renewed or not.
-func (p *passage) take(renewed bool, watched time.Duration) owner {
-	t := p.ticket
-	if _, delivered := p.delivered.Load(t.ID); delivered {
+// take says whose request the ask has found, and enters it in writers if it is this call's.
+// watched is how long the request has had its present status, and renewed says
+// whether its lease was renewed in that time, which shows that its gateway lives.
+func (c *gatedCall) take(renewed bool, watched time.Duration) owner {
+	t := c.request
+	if _, delivered := c.delivered.Load(t.ID); delivered {
 		return nobody
 	}
 	if t.harmless() {
-		if t.Claim == nil && (t.ran() || t.Status == approvals.Unknown) {
+		if t.Claim == nil && (t.started() || t.Status == approvals.Unknown) {
 			return nobody
 		}
 		return thisCall
@@ -87,27 +88,27 @@ func (p *passage) take(renewed bool, watched time.Duration) owner {
 	defer writers.Unlock()
 	caller := writers.callers[t.ID]
 	switch {
-	case t.Claim != nil, !t.ran():
+	case t.Claim != nil, !t.started(): // this call has the claim, or nobody has
 	case caller != nil && caller.Err() == nil:
 		return otherCall
-	case t.StoppedWaiting, t.Status == approvals.Running && !t.byPolicy():
+	case t.StoppedWaiting, t.Status == approvals.Running && !t.byPolicy(): // its caller has gone, or the calls share an approval
 	case caller == nil && renewed:
 		return otherCall // its gateway lives, and would have said if its caller had gone
-	case t.Status == approvals.Running, watched < briefly:
+	case t.Status == approvals.Running, watched < shortWait:
 		return unclear // a gateway that lives soon renews the lease, or acknowledges the result
 	}
 	if t.byPolicy() {
-		writers.callers[t.ID] = p.caller
+		writers.callers[t.ID] = c.caller
 	}
 	return thisCall
 }
 
 // forget undoes take.
-func (p *passage) forget() {
+func (c *gatedCall) forget() {
 	writers.Lock()
 	defer writers.Unlock()
-	if writers.callers[p.ticket.ID] == p.caller {
-		delete(writers.callers, p.ticket.ID)
+	if writers.callers[c.request.ID] == c.caller {
+		delete(writers.callers, c.request.ID)
 	}
 }
 

@@ -21,17 +21,17 @@ import (
 const (
 	// attemptTime is when one exchange with the service counts as lost.
 	attemptTime = 10 * time.Second
-	// briefly is how long a caller is kept waiting for a service that does not answer.
-	briefly = 2 * time.Second
-	// settleWithin is how long the service is retried once a caller has its answer.
-	settleWithin = time.Minute
+	// shortWait is how long a caller is kept waiting for a service that does not answer.
+	shortWait = 2 * time.Second
+	// recordWithin is how long the service is retried once a caller has its answer.
+	recordWithin = time.Minute
 	pollEvery    = 250 * time.Millisecond
 )
 
-// Tool sends a call to its server, once. Its error is an *upstream.Failure.
+// Tool sends a call to its server, once. Its error is an *tools.Failure.
 type Tool func(ctx context.Context, args, meta json.RawMessage, idempotencyKey string) (rpc.Message, error)
 
-// Gate stands before the tools of one session.
+// Gate passes the tool calls of one session through the approvals service.
 type Gate struct {
 	Service Service
 	Log     *slog.Logger
@@ -40,21 +40,21 @@ type Gate struct {
 
 	// delivered holds the requests whose acknowledgement has not reached the service yet.
 	delivered sync.Map
-	settling  sync.WaitGroup
+	recording sync.WaitGroup
 }
 
-// passage is one call's way through the gate.
-type passage struct {
+// gatedCall is one tools/call, from its ask to its answer.
+type gatedCall struct {
 	*Gate
 	call Call
-	// caller ends when nobody is left to take the answer, and patience when it is time to give one.
-	caller, patience context.Context
-	claimant         string
-	ticket           ticket
+	// caller ends when nobody is left to take the answer, and waitCtx when it is time to give one.
+	caller, waitCtx context.Context
+	claimant        string
+	request         snapshot
 	// claimedAt is no later than the start of the lease.
 	claimedAt time.Time
-	// owed is set while a write's result waits to be sent to the caller.
-	owed bool
+	// undelivered is set while a write's result waits to be sent to the caller.
+	undelivered bool
 }
 
 // Pass returns the response to a call, as yet without an id. It waits for a
@@ -62,50 +62,50 @@ type passage struct {
 // when the caller has gone. If confirm is not nil, it must be told whether the
 // response was sent: until then, the same call does not run again.
 func (g *Gate) Pass(ctx context.Context, call Call, deadline time.Time, tool Tool) (response rpc.Message, confirm func(sent bool)) {
-	patience, giveUp := context.WithDeadline(ctx, deadline)
+	waitCtx, giveUp := context.WithDeadline(ctx, deadline)
 	defer giveUp()
 	defer context.AfterFunc(g.Ending, giveUp)()
-	p := &passage{Gate: g, call: call, caller: ctx, patience: patience, claimant: rand.Text()}
-	if response = p.answer(tool); p.owed {
-		return response, p.confirm
+	c := &gatedCall{Gate: g, call: call, caller: ctx, waitCtx: waitCtx, claimant: rand.Text()}
+	if response = c.answer(tool); c.undelivered {
+		return response, c.confirm
 	}
-	p.forget()
+	c.forget()
 	return response, nil
 }
 
-func (p *passage) answer(tool Tool) rpc.Message {
-	err := p.ask()
+func (c *gatedCall) answer(tool Tool) rpc.Message {
+	err := c.ask()
 	if err == nil {
-		err = p.await()
+		err = c.await()
 	}
 	switch {
 	case err != nil:
-		if transient(err) && p.caller.Err() == nil {
-			p.Log.Warn("cannot reach the approvals service, so a call did not run", "error", err)
+		if transient(err) && c.caller.Err() == nil {
+			c.Log.Warn("cannot reach the approvals service, so a call did not run", "error", err)
 		}
-		p.leave()
+		c.markGone()
 		return tellError(err)
-	case p.ticket.Claim != nil:
-		return p.run(tool)
-	case p.ticket.Status.Final():
-		p.deliver(p.ticket.ran())
+	case c.request.Claim != nil:
+		return c.run(tool)
+	case c.request.Status.Final():
+		c.deliver(c.request.started())
 	default:
-		p.leave()
+		c.markGone()
 	}
-	return p.tell()
+	return c.tell()
 }
 
 // Settled waits for the reports that are still being retried.
-func (g *Gate) Settled() { g.settling.Wait() }
+func (g *Gate) Settled() { g.recording.Wait() }
 
-// await follows the request until it is claimed, there is nothing to wait for, or patience ends.
-func (p *passage) await() (err error) {
-	for first := true; err == nil && p.ticket.Claim == nil; first = false {
-		switch status := p.ticket.Status; {
-		case status == approvals.Approved && p.present() && (first || p.patience.Err() == nil):
-			err = p.claim()
-		case (status == approvals.Pending || status == approvals.Running) && p.patience.Err() == nil:
-			err = p.look()
+// await follows the request until it is claimed, there is nothing to wait for, or waitCtx ends.
+func (c *gatedCall) await() (err error) {
+	for first := true; err == nil && c.request.Claim == nil; first = false {
+		switch status := c.request.Status; {
+		case status == approvals.Approved && c.present() && (first || c.waitCtx.Err() == nil):
+			err = c.claim()
+		case (status == approvals.Pending || status == approvals.Running) && c.waitCtx.Err() == nil:
+			err = c.poll()
 		default:
 			return nil
 		}
@@ -113,13 +113,13 @@ func (p *passage) await() (err error) {
 	return err
 }
 
-func (p *passage) present() bool { return p.caller.Err() == nil && p.Ending.Err() == nil }
+func (c *gatedCall) present() bool { return c.caller.Err() == nil && c.Ending.Err() == nil }
 
-func (p *passage) claim() error {
-	p.comeBack()
-	err := retry(p.patience, func(ctx context.Context) (err error) {
-		if p.claimedAt = time.Now(); p.present() {
-			p.ticket.Claim, err = p.Service.claim(ctx, p.ticket.ID, p.claimant)
+func (c *gatedCall) claim() error {
+	c.markWaiting()
+	err := retry(c.waitCtx, func(ctx context.Context) (err error) {
+		if c.claimedAt = time.Now(); c.present() {
+			c.request.Claim, err = c.Service.claim(ctx, c.request.ID, c.claimant)
 		}
 		return err
 	})
@@ -127,37 +127,37 @@ func (p *passage) claim() error {
 		return err
 	}
 	// An identical call got there first, or the approval no longer holds.
-	p.claimant = rand.Text()
-	if failure := retry(p.patience, func(ctx context.Context) error { return p.refresh(ctx, 0) }); failure != nil {
+	c.claimant = rand.Text()
+	if failure := retry(c.waitCtx, func(ctx context.Context) error { return c.refresh(ctx, 0) }); failure != nil {
 		return failure
 	}
-	if p.ticket.Status == approvals.Approved {
+	if c.request.Status == approvals.Approved {
 		return err
 	}
 	return nil
 }
 
-// look waits for news of the request, through any outage that ends before patience does.
-func (p *passage) look() (outage error) {
+// poll waits for news of the request, through any outage that ends before waitCtx does.
+func (c *gatedCall) poll() (outage error) {
 	// A running request keeps the mark, which tells other gateways that its first caller has gone.
-	if p.ticket.Status == approvals.Pending {
-		p.comeBack()
+	if c.request.Status == approvals.Pending {
+		c.markWaiting()
 	}
-	for before := p.ticket.Status; ; {
+	for before := c.request.Status; ; {
 		soonest := time.After(pollEvery)
-		ctx, cancel := context.WithTimeout(p.patience, 2*attemptTime)
-		err := p.refresh(ctx, attemptTime)
+		ctx, cancel := context.WithTimeout(c.waitCtx, 2*attemptTime)
+		err := c.refresh(ctx, attemptTime)
 		cancel()
 		switch {
-		case p.patience.Err() != nil:
+		case c.waitCtx.Err() != nil:
 			return outage
-		case p.ticket.Status != before, err != nil && !transient(err):
+		case c.request.Status != before, err != nil && !transient(err):
 			return err
 		}
 		// Only a pending request is waited for at the service, and not by a replica that is shutting down.
 		select {
 		case <-soonest:
-		case <-p.patience.Done():
+		case <-c.waitCtx.Done():
 		}
 		if outage = err; outage == nil {
 			return nil
@@ -165,10 +165,10 @@ func (p *passage) look() (outage error) {
 	}
 }
 
-func (p *passage) refresh(ctx context.Context, wait time.Duration) error {
-	t, err := p.Service.wait(ctx, p.ticket.ID, wait)
+func (c *gatedCall) refresh(ctx context.Context, wait time.Duration) error {
+	t, err := c.Service.wait(ctx, c.request.ID, wait)
 	if err == nil {
-		p.ticket = t
+		c.request = t
 	}
 	return err
 }

@@ -17,8 +17,6 @@ import (
 
 const maxAnswer = 16 << 20
 
-var errNotGatepost = errors.New("the answer is not Gatepost's; check GATEPOST_URL and any proxy")
-
 // Remote is the service behind its HTTP API. It is not built on sdk/go, whose
 // retries would outlast a caller: here each method is one attempt.
 type Remote struct {
@@ -27,8 +25,8 @@ type Remote struct {
 	RunID string
 }
 
-func (r Remote) ask(ctx context.Context, call Call, claimant string, except []string) (ticket, error) {
-	return r.ticket(ctx, "", struct {
+func (r Remote) ask(ctx context.Context, call Call, claimant string, except []string) (snapshot, error) {
+	return send[snapshot](ctx, r, "", struct {
 		Call
 		Requester string   `json:"requester,omitempty"`
 		RunID     string   `json:"run_id"`
@@ -38,86 +36,76 @@ func (r Remote) ask(ctx context.Context, call Call, claimant string, except []st
 	}{call, r.Requester, r.RunID, claimant, true, except})
 }
 
-func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (ticket, error) {
-	return r.ticket(ctx, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
+func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (snapshot, error) {
+	return send[snapshot](ctx, r, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
 }
 
-func (r Remote) setWaiting(ctx context.Context, id string, waiting bool) (ticket, error) {
-	return r.ticket(ctx, "/"+id+"/waiting", map[string]bool{"waiting": waiting})
+func (r Remote) setWaiting(ctx context.Context, id string, waiting bool) (snapshot, error) {
+	return send[snapshot](ctx, r, "/"+id+"/waiting", map[string]bool{"waiting": waiting})
 }
 
 func (r Remote) claim(ctx context.Context, id, claimant string) (*claim, error) {
-	var c claim
-	if err := r.send(ctx, "/"+id+"/claim", map[string]string{"claimant": claimant}, &c); err != nil {
-		return nil, err
-	}
-	if !c.whole() {
-		return nil, errNotGatepost
-	}
-	return &c, nil
+	return send[*claim](ctx, r, "/"+id+"/claim", map[string]string{"claimant": claimant})
 }
 
 func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
-	_, err := r.ticket(ctx, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
+	_, err := send[snapshot](ctx, r, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
 	return err
 }
 
 func (r Remote) abandon(ctx context.Context, id, claimant, _ string) error {
-	_, err := r.ticket(ctx, "/"+id+"/abandon", map[string]string{"claimant": claimant})
+	_, err := send[snapshot](ctx, r, "/"+id+"/abandon", map[string]string{"claimant": claimant})
 	return err
 }
 
 func (r Remote) ack(ctx context.Context, id string) error {
-	_, err := r.ticket(ctx, "/"+id+"/ack", struct{}{})
+	_, err := send[snapshot](ctx, r, "/"+id+"/ack", struct{}{})
 	return err
 }
 
-// whole matters because any server can say 200.
-func (c *claim) whole() bool { return bytes.HasPrefix(c.Args, []byte("{")) && c.LeaseSeconds > 0 }
+func (t snapshot) valid() bool {
+	return t.ID != "" && t.Status != "" && (t.Claim == nil || t.Claim.valid())
+}
 
-func (r Remote) ticket(ctx context.Context, path string, body any) (t ticket, err error) {
-	if err := r.send(ctx, path, body, &t); err != nil {
-		return ticket{}, err
-	}
-	if t.ID == "" || t.Status == "" || t.Claim != nil && !t.Claim.whole() {
-		return ticket{}, errNotGatepost
-	}
-	return t, nil
+func (c *claim) valid() bool {
+	return c != nil && bytes.HasPrefix(c.Args, []byte("{")) && c.LeaseSeconds > 0
 }
 
 // send makes one attempt: a GET if body is nil. It follows no redirect, which
-// could carry the key and the arguments to another host.
-func (r Remote) send(ctx context.Context, path string, body, into any) (err error) {
+// could carry the key and the arguments to another host. Any server can say
+// 200, so the answer must be valid as well.
+func send[T interface{ valid() bool }](ctx context.Context, r Remote, path string, body any) (none T, err error) {
 	method, encoded := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
 		if encoded, err = jsonarg.Marshal(body); err != nil {
-			return err
+			return none, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, r.URL+"/v1/requests"+path, bytes.NewReader(encoded))
 	if err != nil {
-		return err
+		return none, err
 	}
 	request.Header.Set("Authorization", "Bearer "+r.APIKey)
 	request.Header.Set("Content-Type", "application/json")
 	traceparent.ToHeader(ctx, request.Header)
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
-		return err
+		return none, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err != nil {
-		return err
+		return none, err
 	}
+	var value T
 	var problem struct{ Code, Detail string }
 	switch ok := response.StatusCode/100 == 2; {
-	case ok && json.Unmarshal(answer, into) == nil:
-		return nil
+	case ok && json.Unmarshal(answer, &value) == nil && value.valid():
+		return value, nil
 	case !ok && json.Unmarshal(answer, &problem) == nil && problem.Code != "" && problem.Detail != "":
-		return &approvals.Error{Code: approvals.Code(problem.Code), Message: problem.Detail}
+		return none, &approvals.Error{Code: approvals.Code(problem.Code), Message: problem.Detail}
 	default:
-		return errNotGatepost
+		return none, errors.New("the answer is not Gatepost's; check GATEPOST_URL and any proxy")
 	}
 }

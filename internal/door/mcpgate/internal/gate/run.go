@@ -13,63 +13,62 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
-	"github.com/gatepost-bot/gatepost/internal/tools/upstream"
 )
 
 // run sends a claimed call to its tool, and records how that ended.
-func (p *passage) run(tool Tool) rpc.Message {
-	id, claimant := p.ticket.ID, p.claimant
-	response, err := p.execute(tool)
-	failure, _ := errors.AsType[*upstream.Failure](err)
+func (c *gatedCall) run(tool Tool) rpc.Message {
+	id, claimant := c.request.ID, c.claimant
+	response, err := c.execute(tool)
+	failure, _ := errors.AsType[*tools.Failure](err)
 	switch {
 	case failure != nil && failure.Unsent:
 		response = NotRun(failure.Text + " Calling it again makes a new request.")
-	case err != nil && p.ticket.harmless():
+	case err != nil && c.request.harmless():
 		response = textResult(true, "The call failed. "+err.Error())
 	case err != nil:
-		p.leave()
-		p.settle(func(ctx context.Context) error { return p.Service.abandon(ctx, id, claimant, err.Error()) })
+		c.markGone()
+		c.record(func(ctx context.Context) error { return c.Service.abandon(ctx, id, claimant, err.Error()) })
 		unknown := outcome.Of(outcome.Request{Status: approvals.Unknown, Note: err.Error()})
-		return p.withEdit(textResult(true, unknown), p.ticket.Claim.Args)
+		return c.withEdit(textResult(true, unknown), c.request.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"
 	output := outputOf(response)
-	p.settle(func(ctx context.Context) error { return p.Service.report(ctx, id, claimant, ok, output) })
-	p.deliver(true)
-	return p.withEdit(response, p.ticket.Claim.Args)
+	c.record(func(ctx context.Context) error { return c.Service.report(ctx, id, claimant, ok, output) })
+	c.deliver(true)
+	return c.withEdit(response, c.request.Claim.Args)
 }
 
-func (p *passage) execute(tool Tool) (rpc.Message, error) {
-	held := p.ticket.Claim
+func (c *gatedCall) execute(tool Tool) (rpc.Message, error) {
+	held := c.request.Claim
 	switch {
-	case p.caller.Err() != nil:
-		return rpc.Message{}, &upstream.Failure{Unsent: true, Text: "Its caller left just as it was about to run."}
-	case time.Since(p.claimedAt) >= held.lease():
-		return rpc.Message{}, &upstream.Failure{Unsent: true, Text: "Its lease ran out before it could start."}
+	case c.caller.Err() != nil:
+		return rpc.Message{}, &tools.Failure{Unsent: true, Text: "Its caller left just as it was about to run."}
+	case time.Since(c.claimedAt) >= held.lease():
+		return rpc.Message{}, &tools.Failure{Unsent: true, Text: "Its lease ran out before it could start."}
 	}
-	defer execution.Hold(p.caller, held.lease(), p.renew)()
+	defer execution.Hold(c.caller, held.lease(), c.renew)()
 
 	// Cancelling would leave it open whether the call took effect. So it runs to
 	// its end, and the result waits for the caller to come back.
-	ctx := context.WithoutCancel(p.caller)
-	if p.ticket.harmless() {
-		ctx = p.caller
+	ctx := context.WithoutCancel(c.caller)
+	if c.request.harmless() {
+		ctx = c.caller
 	}
-	response, err := tool(ctx, held.Args, p.ticket.Meta, p.ticket.ID)
+	response, err := tool(ctx, held.Args, c.request.Meta, c.request.ID)
 	code, _ := strconv.ParseInt(string(rpc.Members(response.Error).Get("code")), 10, 64)
-	if tools.ConcernsTransport(code) && !p.ticket.harmless() {
-		err = &upstream.Failure{Text: "The server reported a lost connection or a time-out (" + strconv.FormatInt(code, 10) + ")."}
+	if tools.ConcernsTransport(code) && !c.request.harmless() {
+		err = &tools.Failure{Text: "The server reported a lost connection or a time-out (" + strconv.FormatInt(code, 10) + ")."}
 	}
 	return response, err
 }
 
 // renew extends the lease. If the caller has gone it says so first, because other gateways
 // take a renewal without that mark for a caller that still waits. The next renewal tries both again.
-func (p *passage) renew(ctx context.Context) {
-	if p.caller.Err() != nil {
-		_, _ = p.Service.setWaiting(ctx, p.ticket.ID, false)
+func (c *gatedCall) renew(ctx context.Context) {
+	if c.caller.Err() != nil {
+		_, _ = c.Service.setWaiting(ctx, c.request.ID, false)
 	}
-	_, _ = p.Service.claim(ctx, p.ticket.ID, p.claimant)
+	_, _ = c.Service.claim(ctx, c.request.ID, c.claimant)
 }
 
 // The members of a stored output that is not the tool's own result.
@@ -97,4 +96,80 @@ func responseOf(output json.RawMessage) (response rpc.Message, whole bool) {
 		return rpc.Message{Error: failure}, true
 	}
 	return rpc.Message{Result: output}, stored != nil && stored.Get(omittedMember) == nil
+}
+
+// markWaiting clears the request's StoppedWaiting.
+func (c *gatedCall) markWaiting() {
+	if c.request.StoppedWaiting {
+		c.setWaiting(true)
+	}
+}
+
+// markGone sets the request's StoppedWaiting: its answer has not been delivered, and nobody waits for it.
+func (c *gatedCall) markGone() {
+	if c.request.ID != "" {
+		c.setWaiting(false)
+	}
+}
+
+// setWaiting is tried once, because the mark decides nothing that a person must approve.
+func (c *gatedCall) setWaiting(waiting bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.caller), shortWait)
+	defer cancel()
+	if t, err := c.Service.setWaiting(ctx, c.request.ID, waiting); err == nil {
+		c.request.StoppedWaiting, c.request.Permalink, c.request.DeliveryError = t.StoppedWaiting, t.Permalink, t.DeliveryError
+	}
+}
+
+// deliver prepares for the last answer to a request, after which the same call
+// makes a new one. A write that ran is acknowledged only once its answer is sent.
+func (c *gatedCall) deliver(ran bool) {
+	switch {
+	case c.caller.Err() != nil:
+		c.markGone()
+	case ran && !c.request.harmless():
+		c.markWaiting()
+		c.undelivered = true
+	default:
+		c.ack()
+	}
+}
+
+// confirm acknowledges a write once its answer is sent. Otherwise the same call must find it again.
+func (c *gatedCall) confirm(sent bool) {
+	defer c.forget()
+	if sent {
+		c.ack()
+	} else {
+		c.markGone()
+	}
+}
+
+func (c *gatedCall) ack() {
+	id := c.request.ID
+	c.delivered.Store(id, true)
+	c.record(func(ctx context.Context) error {
+		err := c.Service.ack(ctx, id)
+		if err == nil {
+			c.delivered.Delete(id)
+		}
+		return err
+	})
+}
+
+// record sends the service news of how a call ended. It waits a short time, and then goes on retrying in the background.
+func (c *gatedCall) record(exchange func(context.Context) error) {
+	done, id := make(chan struct{}), c.request.ID
+	c.recording.Go(func() {
+		defer close(done)
+		trying, stop := context.WithTimeout(context.Background(), recordWithin)
+		defer stop()
+		if err := retry(trying, exchange); err != nil {
+			c.Log.Warn("cannot record how a call ended", "request", id, "error", err)
+		}
+	})
+	select {
+	case <-done:
+	case <-time.After(shortWait):
+	}
 }

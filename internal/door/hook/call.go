@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,8 +20,8 @@ import (
 // ackTime bounds an ack that can be left to the next call.
 const ackTime = 2 * time.Second
 
-// gate decides a call. It waits for a person until patience ends.
-func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
+// decide asks about a call. It waits for a person until the deadline.
+func (h *hook) decide(ctx context.Context, deadline time.Time) (answer, error) {
 	call, args, err := h.call()
 	if err != nil {
 		return answer{}, err
@@ -28,7 +29,7 @@ func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
 	for {
 		r, err := h.join(ctx, call, args)
 		if err == nil && r.Status == gatepost.Pending {
-			r, err = h.wait(ctx, r, patience)
+			r, err = h.wait(ctx, r, deadline)
 		}
 		if err != nil {
 			return answer{}, err
@@ -43,7 +44,7 @@ func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
 				return allowed, err
 			}
 			if byPolicy(r) {
-				continue // an identical call beside this one took it, and policy has enough for both
+				continue // an identical call took this request, and the policy will allow another
 			}
 			if r, err = h.client.Get(ctx, r.ID); err != nil {
 				return answer{}, err
@@ -53,7 +54,7 @@ func (h *hook) gate(ctx context.Context, patience time.Time) (answer, error) {
 	}
 }
 
-// join finds the request that this call made before, unless that one is spent, or else makes one.
+// join finds the request that this call made before, unless that one is used up, or else makes one.
 func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessage) (*gatepost.Request, error) {
 	if edit := (editNote{}); h.notes.read(&edit, h.Session, call.Tool, string(jsonarg.Canonical(args))) {
 		r, err := h.client.Get(ctx, edit.Request)
@@ -63,7 +64,7 @@ func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessag
 	}
 	for {
 		r, err := h.client.Rejoin(ctx, call, args)
-		if err != nil || !h.spent(r) {
+		if err != nil || !h.usedUp(r) {
 			return r, err
 		}
 		finish := h.client.Ack
@@ -76,8 +77,8 @@ func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessag
 	}
 }
 
-// spent reports whether a request has nothing more to say to this call.
-func (h *hook) spent(r *gatepost.Request) bool {
+// usedUp reports whether a request belongs to an earlier call, so that this one needs a new request.
+func (h *hook) usedUp(r *gatepost.Request) bool {
 	switch r.Status {
 	case gatepost.Pending, gatepost.Approved, gatepost.Expired, gatepost.Cancelled:
 		return false
@@ -90,9 +91,9 @@ func (h *hook) spent(r *gatepost.Request) bool {
 	}
 }
 
-// wait returns the request once it is decided, or as it stands when patience ends.
-func (h *hook) wait(ctx context.Context, r *gatepost.Request, patience time.Time) (*gatepost.Request, error) {
-	waiting, cancel := context.WithDeadline(ctx, patience)
+// wait returns the request once it is decided, or as it stands at the deadline.
+func (h *hook) wait(ctx context.Context, r *gatepost.Request, deadline time.Time) (*gatepost.Request, error) {
+	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	decided, err := h.client.Wait(waiting, r.ID)
 	if err != nil && waiting.Err() != nil {
@@ -144,7 +145,7 @@ func byPolicy(r *gatepost.Request) bool {
 	return r.Decision == nil || slices.Equal(r.Decision.By, []string{"policy"})
 }
 
-// ack makes the same call a new request. If it fails, the next call hears the same answer or finds the request spent.
+// ack makes the same call a new request. If it fails, the next call hears the same answer or finds the request used up.
 func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 	ctx, cancel := context.WithTimeout(ctx, ackTime)
 	defer cancel()
@@ -174,4 +175,31 @@ func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err e
 		h.ack(ctx, r)
 	}
 	return deny(outcome.Of(known)), err
+}
+
+// toolError is the output of a call that failed.
+type toolError struct {
+	Error string `json:"error"`
+}
+
+var exitCode = regexp.MustCompile(`^Exit code \d+`)
+
+// report records how a call ended. What the tool returned stays on this machine,
+// since it would show on the card and may be any file's content.
+func (h *hook) report(ctx context.Context) error {
+	var claim claimNote
+	if !h.notes.read(&claim, h.Session, h.ToolUse) {
+		return nil // the call did not pass through the gate
+	}
+	var output any
+	if code := exitCode.FindString(h.Error); code != "" {
+		output = toolError{code}
+	}
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	if _, err := h.client.Report(ctx, claim.Request, claim.Claimant, h.Name == afterSuccess, output); err != nil {
+		return err
+	}
+	h.notes.remove(h.Session, h.ToolUse)
+	return nil
 }
