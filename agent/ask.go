@@ -11,6 +11,8 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 	threadGrace = 5 * time.Second
 )
 
-// ask makes a request of each sound call of the open turn, or starts its sub-agent.
+// ask makes a request of each valid call of the open turn, or starts its sub-agent.
 func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) {
 	if graceEnds := r.CreatedAt.Add(threadGrace); r.Channel != "" && r.Thread.TS == "" && h.store.Now().Before(graceEnds) {
 		return graceEnds, nil
@@ -40,25 +42,25 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 		calls  []approvals.Call
 		places []int
 	)
-	// The remarks that are kept from the thread must not reach it on a question's card.
-	unspoken := h.agents()[r.Agent].ReviewOutput || len(r.Callers) > 0
+	// The text of a reviewed agent or a sub-agent is not posted in the thread, so it must not get there on a question's card either.
+	textIsPrivate := h.agents()[r.Agent].ReviewOutput || len(r.Callers) > 0
 	unstarted := map[int]string{}
 	for i, planned := range made.Calls {
 		switch {
-		case planned.Flaw != "":
+		case planned.Problem != "":
 		case planned.Subagent != "":
 			if unstarted[i], err = h.startSubagent(ctx, r, r.Turn.Calls[i].Child, planned); err != nil {
 				return again, err
 			}
 		default:
 			call := r.callOf(planned)
-			if call.Origin = origin; !call.InThread() || !unspoken {
+			if call.Origin = origin; !call.InThread() || !textIsPrivate {
 				call.Reason = outcome.Cut(strings.TrimSpace(made.Text), maxReason)
 			}
 			calls, places = append(calls, call), append(places, i)
 		}
 	}
-	requests, err := h.request(ctx, "turn "+strconv.Itoa(r.Messages), calls)
+	requests, err := h.askAll(ctx, "turn "+strconv.Itoa(r.Messages), calls)
 	refusal, refused := errors.AsType[*approvals.Error](err)
 	refused = refused && slices.Contains([]approvals.Code{approvals.Invalid, approvals.TooLarge, approvals.TooMany}, refusal.Code)
 	if err != nil && !refused {
@@ -86,14 +88,14 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 }
 
 // follow ties a call to its request. The model does not wait for one that its rule queues.
-func (c *change) follow(i int, request *approvals.Request) {
-	c.Turn.Calls[i].Request = request.ID
-	if len(request.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(request.Args))) {
-		c.noteMasked(request.ID)
+func (c *change) follow(i int, req *approvals.Request) {
+	c.Turn.Calls[i].Request = req.ID
+	if len(req.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(req.Args))) {
+		c.noteMasked(req.ID)
 	}
-	if request.Gate.Queued && request.Status == approvals.Pending && !c.Turn.Review {
-		c.Queued = append(c.Queued, progress{Request: request.ID, Fingerprint: fingerprint(request.Server, request.Tool, request.Args)})
-		c.answer(i, tellQueued(request))
+	if req.Gate.Queued && req.Status == approvals.Pending && !c.Turn.Review {
+		c.Queued = append(c.Queued, progress{Request: req.ID, Fingerprint: fingerprint(req.Server, req.Tool, req.Args)})
+		c.answer(i, tellQueued(req))
 	}
 }
 
@@ -109,18 +111,82 @@ func (c *change) beginAsking() {
 	c.proceed()
 }
 
-func (h *Host) request(ctx context.Context, key string, calls []approvals.Call) ([]*approvals.Request, error) {
+// askAll makes the requests of one turn. Several go as a batch, and so can share a card.
+func (h *Host) askAll(ctx context.Context, key string, calls []approvals.Call) ([]*approvals.Request, error) {
 	switch len(calls) {
 	case 0:
 		return nil, nil
 	case 1:
-		request, _, err := h.gate.Ask(ctx, approvals.Ask{Call: calls[0], Key: key})
-		if err != nil {
-			return nil, err
-		}
-		return []*approvals.Request{request}, nil
+		req, _, err := h.service.Ask(ctx, approvals.Ask{Call: calls[0], Key: key})
+		return []*approvals.Request{req}, err
 	default:
-		requests, _, err := h.gate.AskBatch(ctx, key, calls)
+		requests, _, err := h.service.AskBatch(ctx, key, calls)
 		return requests, err
 	}
 }
+
+// A request carries the start of each of the last few texts that the model was told.
+const (
+	recentReadings = 6
+	maxReading     = 1200
+)
+
+const maxMasked = 2 * maxCalls
+
+// noteReading keeps an excerpt of something that the model is told, since the
+// transcript is in a provider's own format.
+func (c *change) noteReading(text string) {
+	c.Readings++
+	c.put(readingPart(c.Readings), outcome.Cut(text, maxReading))
+}
+
+// origin says who makes the open turn's calls, and after reading what.
+func (h *Host) origin(ctx context.Context, r *record) (origin approvals.Origin, err error) {
+	settings, err := readPart[runConfig](ctx, h.store, r.id, configPart)
+	if err != nil {
+		return origin, err
+	}
+	origin.Model, origin.InstructionsHash = settings.Model, audit.Hash([]byte(settings.Instructions))
+	if len(r.Callers) > 0 {
+		origin.Chain = r.agentChain()
+	}
+	origin.Read, err = readParts[string](ctx, h.store, r.id, numbered(readingPart, max(0, r.Turn.Readings-recentReadings), r.Turn.Readings)...)
+	if err != nil || len(r.Masked) == 0 {
+		return origin, err
+	}
+	// A card masks only what its own call hides, so what earlier calls hid is masked here.
+	var earlier mask.Call
+	for _, id := range r.Masked {
+		req, err := h.service.Get(ctx, id)
+		if approvals.CodeOf(err) == approvals.NotFound || errors.Is(err, store.ErrDamaged) {
+			continue
+		} else if err != nil {
+			return origin, err
+		}
+		earlier.Redact = req.Gate.Redact
+		earlier.Arguments(req.Args)
+		earlier.Arguments(req.Edited)
+	}
+	for i, text := range origin.Read {
+		origin.Read[i] = plainMarks.Replace(earlier.Text(text))
+	}
+	return origin, nil
+}
+
+// noteMasked remembers requests that hide a value. Only the latest are kept, as each turn loads them all.
+func (c *change) noteMasked(ids ...string) {
+	others := slices.DeleteFunc(slices.Clone(c.Masked), func(id string) bool { return slices.Contains(ids, id) })
+	c.Masked = append(others, ids...)
+	c.Masked = c.Masked[max(0, len(c.Masked)-maxMasked):]
+}
+
+// redacted applies a rule's redact to what its call returned, which may be JSON.
+func redacted(req *approvals.Request, text string) string {
+	if len(req.Gate.Redact) == 0 {
+		return text
+	}
+	return plainMarks.Replace((&mask.Call{Redact: req.Gate.Redact}).Text(text))
+}
+
+// plainMarks prepares a masked text for storage. A card would take a mark's own brackets for a forgery, and spell them out.
+var plainMarks = strings.NewReplacer(mask.Open, "[", mask.Close, "]")

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -18,7 +16,7 @@ import (
 // since cards draw on the same rate limit.
 const redrawAfter = time.Second
 
-// change is one commit to a run in the making.
+// change is a run as it is being edited, with the commit that will store it.
 type change struct {
 	*record
 	commit store.Commit
@@ -31,7 +29,7 @@ func begin(r *record) *change {
 // update applies edit to the run as it stands, again whenever another writer
 // came first. An edit that leaves the head as it was writes nothing.
 func (h *Host) update(ctx context.Context, id string, edit func(*change) error) error {
-	for attempt := 0; ; attempt++ {
+	return store.Retry(func() error {
 		r, err := h.load(ctx, id)
 		if err != nil {
 			return err
@@ -41,21 +39,18 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 			return err
 		}
 		if bytes.Equal(before, mustJSON(r)) {
-			// A repeat vouches for the first time, which may still have been waiting for Redis's replicas.
+			// An idempotent retry must also wait for replication: the first write may not have reached the replicas yet.
 			return h.store.Confirm(ctx, r.read)
 		}
 		if c.ended() && c.Status != shown.Status {
 			c.EndedAt = h.store.Now()
 		}
 		c.showChange(shown, h.store.Now())
-		if err := h.store.Commit(ctx, c.commit); !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-		time.Sleep(rand.N(time.Millisecond << min(attempt, 5))) // let a crowd disperse
-	}
+		return h.store.Commit(ctx, c.commit)
+	})
 }
 
-// showChange owes word of a change to the status message, and to the run that called this one.
+// showChange schedules an update of the status message, and wakes the run that called this one.
 func (c *change) showChange(was *Run, now time.Time) {
 	if is := c.view(); c.StatusMessage.TS != "" && !bytes.Equal(mustJSON(was), mustJSON(is)) {
 		redraw := store.Job{Kind: jobs.Status, Subject: c.id, KeepEarlier: true}
@@ -92,12 +87,12 @@ func mustJSON(v any) []byte {
 
 func (c *change) put(part string, value any) { c.commit.Parts[part] = mustJSON(value) }
 
-func (c *change) owe(kind string) {
+func (c *change) schedule(kind string) {
 	c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: kind, Subject: c.id})
 }
 
 // proceed schedules the next step.
-func (c *change) proceed() { c.owe(jobs.Run) }
+func (c *change) proceed() { c.schedule(jobs.Run) }
 
 // transcribe appends to the transcript.
 func (c *change) transcribe(messages ...json.RawMessage) {
@@ -107,17 +102,17 @@ func (c *change) transcribe(messages ...json.RawMessage) {
 	}
 }
 
-// say owes the thread a reply, if the run is in Slack.
-func (c *change) say(r reply) {
+// queueReply queues a reply for the thread, if the run is in Slack.
+func (c *change) queueReply(r reply) {
 	if c.Channel != "" && r.Text != "" {
 		c.Replies++
 		c.put(replyPart(c.Replies), r)
-		c.owe(jobs.Reply)
+		c.schedule(jobs.Reply)
 	}
 }
 
-// post keeps a text of Gatepost's own for the model's next step.
-func (c *change) post(about, text string) {
+// queueNews keeps a text of Gatepost's own for the model's next step.
+func (c *change) queueNews(about, text string) {
 	c.put(newsPart(about), text)
 	c.News = append(c.News, newsPart(about))
 }
@@ -125,10 +120,10 @@ func (c *change) post(about, text string) {
 // succeed gives the model's final answer. The run goes on if somebody spoke
 // while it was working, or calls are still queued.
 func (c *change) succeed(output string) {
-	c.say(reply{Text: strings.TrimSpace(output), FromModel: true})
-	c.Resting = true
+	c.queueReply(reply{Text: strings.TrimSpace(output), FromModel: true})
+	c.Finished = true
 	if len(c.Inbox)+len(c.Queued) > 0 {
-		c.Unheard = c.Channel == "" || output == ""
+		c.AnswerUnseen = c.Channel == "" || output == ""
 		c.proceed()
 		return
 	}
@@ -138,7 +133,7 @@ func (c *change) succeed(output string) {
 
 // fail ends the run, unless somebody spoke while it was working.
 func (c *change) fail(why string) {
-	c.say(reply{Text: why})
+	c.queueReply(reply{Text: why})
 	if len(c.Inbox) == 0 {
 		c.Status, c.Error, c.Pause = Failed, why, nil
 	}

@@ -2,15 +2,17 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// survey is how a run's outstanding calls stand, by the id of each request or sub-agent's run.
-type survey struct {
+// callStates is how a run's outstanding calls stand, by the id of each request or sub-agent's run.
+type callStates struct {
 	requests map[string]*approvals.Request
 	children map[string]child
 }
@@ -22,13 +24,13 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 	if len(calls) == 0 && !pausing && r.Status == Running {
 		return r, nil
 	}
-	found := survey{map[string]*approvals.Request{}, map[string]child{}}
+	found := callStates{map[string]*approvals.Request{}, map[string]child{}}
 	for _, call := range calls {
 		var err error
 		if call.Child != "" {
-			found.children[call.Child], err = h.visitChild(ctx, call.Child, pausing)
+			found.children[call.Child], err = h.loadChild(ctx, call.Child, pausing)
 		} else {
-			found.requests[call.Request], err = h.gate.Get(ctx, call.Request)
+			found.requests[call.Request], err = h.service.Get(ctx, call.Request)
 		}
 		if err != nil {
 			return nil, err
@@ -36,7 +38,7 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 	}
 	err := h.step(ctx, r, func(c *change) {
 		c.takeResults(found)
-		c.keepMoving(found, c.Pause != nil || pausing && len(c.Callers) > 0)
+		c.dispatch(found, c.Pause != nil || pausing && len(c.Callers) > 0)
 	})
 	if err != nil {
 		return nil, err
@@ -44,48 +46,48 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 	return h.load(ctx, r.id)
 }
 
-func (c *change) takeResults(found survey) {
+func (c *change) takeResults(found callStates) {
 	c.Queued = slices.DeleteFunc(c.Queued, func(call progress) bool {
-		request := found.requests[call.Request]
-		if request == nil || !request.Status.Final() {
+		req := found.requests[call.Request]
+		if req == nil || !req.Status.Final() {
 			return false
 		}
-		c.learn(request)
-		c.post(request.ID, tellArrival(request))
+		c.noteOutcome(req)
+		c.queueNews(req.ID, tellArrival(req))
 		return true
 	})
 	if c.Turn == nil {
 		return
 	}
 	for i, call := range c.Turn.Calls {
-		request, child := found.requests[call.Request], found.children[call.Child]
+		req, child := found.requests[call.Request], found.children[call.Child]
 		switch {
 		case call.Answered:
-		case request != nil && request.Status.Final():
-			c.learn(request)
-			c.answer(i, tell(request))
+		case req != nil && req.Status.Final():
+			c.noteOutcome(req)
+			c.answer(i, tell(req))
 		case child.record != nil && child.ended():
-			c.takeReport(i, child)
+			c.takeChildResult(i, child)
 		}
 	}
 }
 
-// keepMoving starts the calls that may start, and sets the status.
-func (c *change) keepMoving(found survey, pausing bool) {
+// dispatch starts the calls that may start, and sets the status.
+func (c *change) dispatch(found callStates, pausing bool) {
 	var busy, waiting bool
 	for _, call := range c.outstanding() {
 		if child := found.children[call.Child]; child.record != nil {
 			busy, waiting = busy || child.Status != Paused, waiting || child.Status == Waiting
 		}
-		if request := found.requests[call.Request]; request != nil {
-			approved, approval := request.Status == approvals.Approved, request.Ledger.Rows
+		if req := found.requests[call.Request]; req != nil {
+			approved, approval := req.Status == approvals.Approved, req.Ledger.Rows
 			if approved && call.Dispatched != approval && !pausing {
 				call.Dispatched = approval
-				c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: jobs.Call, Subject: request.ID})
+				c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: jobs.Call, Subject: req.ID})
 			}
-			busy = busy || request.Status == approvals.Running || approved && call.Dispatched == approval
+			busy = busy || req.Status == approvals.Running || approved && call.Dispatched == approval
 			// A queued call holds the run up only once the model has nothing else to do.
-			waiting = waiting || request.Open() && (c.Turn == nil || call.Fingerprint == "")
+			waiting = waiting || req.Open() && (c.Turn == nil || call.Fingerprint == "")
 		}
 	}
 	switch {
@@ -107,27 +109,86 @@ func (c *change) answer(i int, text string) {
 	}
 }
 
-// learn keeps what the end of a request means for the rest of the run.
-func (c *change) learn(request *approvals.Request) {
-	if undoable(request) {
-		c.Reviewed = append(c.Reviewed, request.ID)
+// noteOutcome keeps what the end of a request means for the rest of the run.
+func (c *change) noteOutcome(req *approvals.Request) {
+	if undoable(req) {
+		c.Reviewed = append(c.Reviewed, req.ID)
 	}
-	switch reserved, result := request.Reserved(), request.Result; {
-	case request.Status == approvals.Rejected && len(request.Decision.By) > 0:
-		c.noteRejection(fingerprint(request.Server, request.Tool, request.Args), request.Decision.At)
-		c.noteRejection(fingerprint(request.Server, request.Tool, request.CurrentArgs()), request.Decision.At)
-	case request.Status == approvals.Responded:
-		c.noteReading("Answer to " + request.Tool + ": " + redacted(request, request.Decision.Message))
+	switch reserved, result := req.Reserved(), req.Result; {
+	case req.Status == approvals.Rejected && len(req.Decision.By) > 0:
+		c.noteRejection(fingerprint(req.Server, req.Tool, req.Args), req.Decision.At)
+		c.noteRejection(fingerprint(req.Server, req.Tool, req.CurrentArgs()), req.Decision.At)
+	case req.Status == approvals.Responded:
+		c.noteReading("Answer to " + req.Tool + ": " + redacted(req, req.Decision.Message))
 		if reserved == approvals.AskHuman {
-			c.liftRejections(request.Decision.At)
+			c.liftRejections(req.Decision.At)
 		}
 	case reserved == approvals.ProposePlan:
-		c.Planned = c.Planned || request.Status == approvals.Succeeded
+		c.Planned = c.Planned || req.Status == approvals.Succeeded
 	case reserved == "" && result != nil && result.SettledBy == nil:
-		c.noteReading("Result of " + request.Tool + ": " + tellResult(request, redacted(request, outputOf(request))))
+		c.noteReading("Result of " + req.Tool + ": " + tellResult(req, redacted(req, outputOf(req))))
 		if result.At.After(c.WorkedUntil) {
-			c.Worked += min(result.At.Sub(request.Claim.At), result.At.Sub(c.WorkedUntil))
+			c.Worked += min(result.At.Sub(req.Claim.At), result.At.Sub(c.WorkedUntil))
 			c.WorkedUntil = result.At
 		}
 	}
+}
+
+// undoable reports whether a request has run, and people may take it back.
+func undoable(r *approvals.Request) bool {
+	return r.Gate.Action == policy.Review && r.Status == approvals.Succeeded
+}
+
+// notUndone returns the ids of the hosted requests that are undoable, and have no undo among them that succeeded.
+func notUndone(requests []*approvals.Request) (ids []string) {
+	for _, r := range requests {
+		undone := func(undo *approvals.Request) bool { return undo.ID == r.UndoID && undo.Status == approvals.Succeeded }
+		if r.Hosted && undoable(r) && !slices.ContainsFunc(requests, undone) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}
+
+// followReviews tells the model of calls that people have undone, and reports whether it made a
+// commit. It runs only just before the model's next turn, since an undo is no reason to start one.
+func (h *Host) followReviews(ctx context.Context, r *record) (stepped bool, err error) {
+	var ended []string
+	var undos []*approvals.Request
+	for _, id := range r.Reviewed {
+		undo, err := h.undoOf(ctx, id)
+		switch {
+		case approvals.CodeOf(err) == approvals.NotFound, errors.Is(err, store.ErrDamaged):
+		case err != nil:
+			return false, err
+		case undo == nil || !undo.Status.Final():
+			continue
+		case undo.Status == approvals.Succeeded:
+			undos = append(undos, undo)
+		}
+		ended = append(ended, id)
+	}
+	if ended == nil {
+		return false, nil
+	}
+	return true, h.step(ctx, r, func(c *change) {
+		for _, undo := range undos {
+			if call := undo.Undoes; slices.Contains(c.Reviewed, call.RequestID) {
+				// Its rule would run it again without asking anyone.
+				c.noteRejection(fingerprint(call.Server, call.Tool, call.Args), undo.Decision.At)
+				c.queueNews(undo.ID, tellUndone(undo))
+			}
+		}
+		c.Reviewed = slices.DeleteFunc(c.Reviewed, func(id string) bool { return slices.Contains(ended, id) })
+		c.proceed()
+	})
+}
+
+// undoOf returns the undo of a reviewed call, or nil while that has yet to be offered.
+func (h *Host) undoOf(ctx context.Context, id string) (*approvals.Request, error) {
+	call, err := h.service.Get(ctx, id)
+	if err != nil || call.UndoID == "" {
+		return nil, err
+	}
+	return h.service.Get(ctx, call.UndoID)
 }

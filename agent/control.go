@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // Commander is who gives a run a command: a Person in Slack, who must be among
@@ -65,7 +69,7 @@ func (h *Host) Stop(ctx context.Context, runID string, by Commander) (*Run, erro
 		return nil, err
 	}
 	// The run's job does this too, but may be waiting for the model.
-	if err := h.windDownNow(ctx, runID); err != nil {
+	if err := h.withdrawRequestsOf(ctx, runID); err != nil {
 		h.log.Warn("a stopped run's requests will be withdrawn later", "run", runID, "error", err)
 	}
 	return run, nil
@@ -115,11 +119,11 @@ func (h *Host) authorize(ctx context.Context, id string, by Commander, verb stri
 	case by.Person.ID == "":
 		return by.actor(), nil
 	}
-	admitted, err := h.gate.Admits(ctx, by.Person, h.agents()[r.Agent].Users)
+	admitted, err := h.service.Admits(ctx, by.Person, h.agents()[r.Agent].Users)
 	if err != nil {
 		return actor, err
 	}
-	by.Person = h.gate.Identify(ctx, by.Person)
+	by.Person = h.service.Identify(ctx, by.Person)
 	if admitted {
 		return by.actor(), nil
 	}
@@ -152,4 +156,90 @@ func (h *Host) Events(ctx context.Context, runID string) ([]audit.Row, error) {
 		return nil, err
 	}
 	return r.Chain.Read(stored)
+}
+
+// withdrawRequests withdraws what a run that has failed or was stopped still asks for.
+// It goes by the service's list, since a step that was asking during the stop may not have stored its requests.
+func (h *Host) withdrawRequests(ctx context.Context, r *record) error {
+	if r.Status != Stopped && (r.Status != Failed || len(r.Queued) == 0) {
+		return nil
+	}
+	requests, err := h.requestsOf(ctx, r)
+	for _, req := range requests {
+		if req.Hosted && req.Status.Cancellable() {
+			err = errors.Join(err, h.service.Withdraw(ctx, r.Agent, req.ID, fmt.Sprintf("Its run has %s.", r.Status)))
+		}
+	}
+	if r.Turn != nil {
+		for _, call := range r.Turn.Calls {
+			if call.Child != "" {
+				err = errors.Join(err, h.stopSubagent(ctx, call.Child))
+			}
+		}
+	}
+	return err
+}
+
+func (h *Host) withdrawRequestsOf(ctx context.Context, id string) error {
+	r, err := h.load(ctx, id)
+	if err != nil {
+		return err
+	}
+	return h.withdrawRequests(ctx, r)
+}
+
+// requestsOf returns all of a run's requests, oldest first.
+func (h *Host) requestsOf(ctx context.Context, r *record) (all []*approvals.Request, err error) {
+	for filter := (approvals.Filter{Agent: r.Agent, RunID: r.id, Limit: 100}); ; {
+		var page []*approvals.Request
+		if page, filter.Cursor, err = h.service.List(ctx, filter); err != nil {
+			return nil, err
+		}
+		if all = append(all, page...); filter.Cursor == "" {
+			slices.Reverse(all)
+			return all, nil
+		}
+	}
+}
+
+var byOperator = audit.Actor{ID: "operator"}
+
+// Restore keeps a record of an old backup from doing again what it may have done
+// in the time that is lost. It pauses a run, skips the scheduled runs that
+// came due, and ignores other records. It reports whether it paused a run.
+func (h *Host) Restore(ctx context.Context, id string) (paused bool, err error) {
+	if id == calendarID {
+		return false, store.Update(ctx, h.store, id, func(cal *calendar) []store.Job {
+			for key := range cal.Served {
+				cal.Served[key] = h.store.Now()
+			}
+			return nil
+		})
+	}
+	if !store.IsKind(id, runKind) {
+		return false, nil
+	}
+	var shown bool
+	err = h.update(ctx, id, func(c *change) error {
+		unfinished := !c.ended() && len(c.Callers) == 0 // a sub-agent follows the outermost run
+		shown = unfinished && c.StatusMessage.TS != ""
+		if paused = unfinished && (c.Pause == nil || c.Pause.By != byOperator.ID); !paused {
+			return nil
+		}
+		c.Pause = &pauseMark{By: byOperator.ID}
+		c.queueReply(reply{Text: "Gatepost was restored from a backup, and the agent has forgotten what came after that. " +
+			"Check what it has already done, then press Resume or Stop."})
+		c.queueNews("restore:"+strconv.Itoa(c.Chain.Rows), "[Gatepost] This conversation was restored from a backup. "+
+			"You may have done more than it shows, so check before you do anything that must not happen twice.")
+		c.proceed()
+		return c.audit(h.store.Now(), "paused", byOperator, "Gatepost was restored from a backup.")
+	})
+	if approvals.CodeOf(err) == approvals.NotFound {
+		return false, nil // it has been purged
+	}
+	if err != nil || !shown {
+		return paused, err
+	}
+	// Slack still shows what the run became after the backup.
+	return paused, h.store.Schedule(ctx, store.Job{Kind: jobs.Status, Subject: id})
 }

@@ -26,30 +26,30 @@ var errHalted = errors.New("the run has been paused or stopped")
 // request, its new status schedules the run's next step.
 func (h *Host) execute(ctx context.Context, id string) (again time.Time, err error) {
 	var r *record
-	request, err := h.gate.Get(ctx, id)
+	req, err := h.service.Get(ctx, id)
 	if err == nil {
-		r, err = h.load(ctx, request.RunID)
+		r, err = h.load(ctx, req.RunID)
 	}
 	switch {
 	case approvals.CodeOf(err) == approvals.NotFound:
 		return again, nil
 	case err != nil:
 		return again, err
-	case request.Reserved() != "" && request.Claim != nil && !request.Status.Final():
+	case req.Reserved() != "" && req.Claim != nil && !req.Status.Final():
 		// A replica died between claiming a plan or an answer and reporting it. Nothing is in doubt.
-		e := approvals.Execution{RequestID: id, Agent: r.Agent, Hosted: true, Claimant: request.Claim.Claimant}
-		return again, h.gate.RecordAnswer(ctx, e, nothingToRun(request))
-	case request.Status != approvals.Approved || r.callFor(id) == nil:
+		e := approvals.Execution{RequestID: id, Agent: r.Agent, Hosted: true, Claimant: req.Claim.Claimant}
+		return again, h.service.RecordAnswer(ctx, e, nothingToRun(req))
+	case req.Status != approvals.Approved || r.callFor(id) == nil:
 		return again, nil
 	}
 	heldUp := false
-	if request.Reserved() == "" {
+	if req.Reserved() == "" {
 		again, err = h.withinShare(&h.calling, r.Agent, func() (err error) {
-			heldUp, err = h.callServer(ctx, r, request)
+			heldUp, err = h.callServer(ctx, r, req)
 			return err
 		})
 	} else {
-		heldUp, err = h.underClaim(ctx, r, request, nothingToRun)
+		heldUp, err = h.underClaim(ctx, r, req, nothingToRun)
 	}
 	if heldUp {
 		again = h.store.Now().Add(retryEvery)
@@ -67,42 +67,42 @@ var statusOf = map[tools.Outcome]approvals.Status{
 }
 
 // callServer reports whether something held the call up, which leaves it approved.
-func (h *Host) callServer(ctx context.Context, r *record, request *approvals.Request) (heldUp bool, err error) {
+func (h *Host) callServer(ctx context.Context, r *record, req *approvals.Request) (heldUp bool, err error) {
 	agent, err := h.hosted(r.Agent)
-	if err != nil || !slices.Contains(agent.Servers, request.Server) {
-		return false, h.gate.Withdraw(ctx, r.Agent, request.ID, fmt.Sprintf("This agent may no longer use the server %q.", request.Server))
+	if err != nil || !slices.Contains(agent.Servers, req.Server) {
+		return false, h.service.Withdraw(ctx, r.Agent, req.ID, fmt.Sprintf("This agent may no longer use the server %q.", req.Server))
 	}
 	// Connecting comes before the claim, so that a server that is down leaves no doubt.
-	conn, err := h.pool.Connect(ctx, request.Server)
+	conn, err := h.pool.Connect(ctx, req.Server)
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
 	if err != nil {
-		h.log.Error("cannot reach a tool server", "run", r.id, "request", request.ID, "error", err)
-		return h.awaitServer(ctx, r, request, min(serverTimeout, agent.MaxTime))
+		h.log.Error("cannot reach a tool server", "run", r.id, "request", req.ID, "error", err)
+		return h.awaitServer(ctx, r, req, min(serverTimeout, agent.MaxTime))
 	}
-	if !r.callFor(request.ID).Unreachable.IsZero() {
-		if err := h.noteUnreachable(ctx, r, request, time.Time{}); err != nil {
+	if !r.callFor(req.ID).Unreachable.IsZero() {
+		if err := h.noteUnreachable(ctx, r, req, time.Time{}); err != nil {
 			return false, err
 		}
 	}
-	return h.underClaim(ctx, r, request, func(claimed *approvals.Request) approvals.Answer {
+	return h.underClaim(ctx, r, req, func(claimed *approvals.Request) approvals.Answer {
 		result := conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID)
 		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
 	})
 }
 
 // underClaim does the work of a request at most once, and reports its result.
-func (h *Host) underClaim(ctx context.Context, r *record, request *approvals.Request, work func(*approvals.Request) approvals.Answer) (heldUp bool, err error) {
+func (h *Host) underClaim(ctx context.Context, r *record, req *approvals.Request, work func(*approvals.Request) approvals.Answer) (heldUp bool, err error) {
 	mayStart := func() error {
-		if halted, err := h.backOffIfHalted(ctx, r, request); err != nil || halted {
+		if halted, err := h.backOffIfHalted(ctx, r, req); err != nil || halted {
 			return cmp.Or(err, errHalted)
 		}
 		return h.checkCallers(ctx, r)
 	}
-	e := approvals.Execution{RequestID: request.ID, Agent: r.Agent, Hosted: true, Claimant: rand.Text(), Recheck: mayStart}
+	e := approvals.Execution{RequestID: req.ID, Agent: r.Agent, Hosted: true, Claimant: rand.Text(), Recheck: mayStart}
 	if err = mayStart(); err == nil {
-		err = h.gate.Execute(ctx, e, work)
+		err = h.service.Execute(ctx, e, work)
 	}
 	switch {
 	case approvals.CodeOf(err) == approvals.Frozen:
@@ -115,13 +115,13 @@ func (h *Host) underClaim(ctx context.Context, r *record, request *approvals.Req
 }
 
 // backOffIfHalted hands a call back to its run, if that has been paused or stopped since it was dispatched.
-func (h *Host) backOffIfHalted(ctx context.Context, r *record, request *approvals.Request) (halted bool, err error) {
+func (h *Host) backOffIfHalted(ctx context.Context, r *record, req *approvals.Request) (halted bool, err error) {
 	outermost, err := h.load(ctx, r.outermostID())
 	if err != nil || outermost.Pause == nil && outermost.Status != Stopped {
 		return false, err
 	}
 	return true, h.update(ctx, r.id, func(c *change) error {
-		if call := c.callFor(request.ID); call != nil {
+		if call := c.callFor(req.ID); call != nil {
 			call.Dispatched, call.Unreachable = 0, time.Time{}
 			c.proceed()
 		}
@@ -129,26 +129,27 @@ func (h *Host) backOffIfHalted(ctx context.Context, r *record, request *approval
 	})
 }
 
-func (h *Host) awaitServer(ctx context.Context, r *record, request *approvals.Request, timeout time.Duration) (heldUp bool, err error) {
-	if halted, err := h.backOffIfHalted(ctx, r, request); err != nil || halted {
+// awaitServer keeps a call approved while its server is down, and withdraws it after timeout.
+func (h *Host) awaitServer(ctx context.Context, r *record, req *approvals.Request, timeout time.Duration) (heldUp bool, err error) {
+	if halted, err := h.backOffIfHalted(ctx, r, req); err != nil || halted {
 		return false, err
 	}
-	switch since, now := r.callFor(request.ID).Unreachable, h.store.Now(); {
+	switch since, now := r.callFor(req.ID).Unreachable, h.store.Now(); {
 	case since.IsZero():
-		return true, h.noteUnreachable(ctx, r, request, now)
+		return true, h.noteUnreachable(ctx, r, req, now)
 	case now.Sub(since) < timeout:
 		return true, nil
 	}
-	if err := h.gate.Withdraw(ctx, r.Agent, request.ID, fmt.Sprintf("The server %q could not be reached.", request.Server)); err != nil {
+	if err := h.service.Withdraw(ctx, r.Agent, req.ID, fmt.Sprintf("The server %q could not be reached.", req.Server)); err != nil {
 		return false, err
 	}
 	// A withdrawn retry is unknown again, and may be retried once more.
-	return false, h.noteUnreachable(ctx, r, request, time.Time{})
+	return false, h.noteUnreachable(ctx, r, req, time.Time{})
 }
 
-func (h *Host) noteUnreachable(ctx context.Context, r *record, request *approvals.Request, since time.Time) error {
+func (h *Host) noteUnreachable(ctx context.Context, r *record, req *approvals.Request, since time.Time) error {
 	return h.update(ctx, r.id, func(c *change) error {
-		if call := c.callFor(request.ID); call != nil {
+		if call := c.callFor(req.ID); call != nil {
 			call.Unreachable = since
 		}
 		return nil
@@ -158,7 +159,7 @@ func (h *Host) noteUnreachable(ctx context.Context, r *record, request *approval
 func (c *change) announceFreeze() error {
 	if !c.Frozen {
 		c.Frozen = true
-		c.say(reply{Text: "An admin has frozen this agent. Its call will run if the freeze ends while the approval is still valid."})
+		c.queueReply(reply{Text: "An admin has frozen this agent. Its call will run if the freeze ends while the approval is still valid."})
 	}
 	return nil
 }

@@ -2,13 +2,17 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -21,18 +25,18 @@ const workers = 64
 // Host runs the agents that have a model. It is safe for concurrent use, and
 // any number of them may share one store.
 type Host struct {
-	store  *store.Store
-	gate   *approvals.Service
-	pool   *tools.Pool
-	agents func() map[string]config.Agent
-	log    *slog.Logger
+	store   *store.Store
+	service *approvals.Service
+	pool    *tools.Pool
+	agents  func() map[string]config.Agent
+	log     *slog.Logger
 
 	thinking, calling admit.Workers
 }
 
 // NewHost returns a host that calls agents whenever it needs today's.
-func NewHost(s *store.Store, gate *approvals.Service, pool *tools.Pool, agents func() map[string]config.Agent, log *slog.Logger) *Host {
-	return &Host{store: s, gate: gate, pool: pool, agents: agents, log: log}
+func NewHost(s *store.Store, service *approvals.Service, pool *tools.Pool, agents func() map[string]config.Agent, log *slog.Logger) *Host {
+	return &Host{store: s, service: service, pool: pool, agents: agents, log: log}
 }
 
 // Jobs are the handlers for the host's own kinds of job.
@@ -54,11 +58,11 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 	case err != nil:
 		return again, err
 	case r.ended():
-		return again, h.windDown(ctx, r)
+		return again, h.withdrawRequests(ctx, r)
 	case r.Directors == nil:
 		return again, h.recoverDirectors(ctx, r)
-	case r.Fork != nil && !r.Fork.Briefed:
-		return h.briefFork(ctx, r)
+	case r.Fork != nil && !r.Fork.Prepared:
+		return h.prepareFork(ctx, r)
 	}
 	outermost, err := h.outermost(ctx, r)
 	if err != nil {
@@ -101,4 +105,40 @@ func (h *Host) hosted(name string) (config.Agent, error) {
 		}
 	}
 	return agent, nil
+}
+
+// advanceOrStop is advance, but ends a run whose step needs a damaged record.
+// No retry would mend that, and the run would look busy for ever.
+func (h *Host) advanceOrStop(ctx context.Context, id string) (time.Time, error) {
+	again, cause := h.advance(ctx, id)
+	if !errors.Is(cause, store.ErrDamaged) {
+		return again, cause
+	}
+	err := h.update(ctx, id, func(c *change) error {
+		if c.ended() {
+			return nil
+		}
+		c.Error = fmt.Sprintf("The run cannot go on: %v.", cause)
+		c.queueReply(reply{Text: c.Error})
+		return c.stop(h.store.Now(), audit.Actor{ID: "gatepost"})
+	})
+	if err != nil {
+		return again, err
+	}
+	return again, cause
+}
+
+// withinShare does slow work now, or returns when to try again, so that one
+// agent's runs cannot take every worker. An agent that is alone may have them all.
+func (h *Host) withinShare(share *admit.Workers, agent string, work func() error) (again time.Time, err error) {
+	hosted := slices.DeleteFunc(slices.Collect(maps.Values(h.agents())), func(a config.Agent) bool { return a.Model == nil })
+	if len(hosted) <= 1 {
+		return again, work()
+	}
+	release, later := share.Take(agent, workers)
+	if release == nil {
+		return h.store.Now().Add(later), nil
+	}
+	defer release()
+	return again, work()
 }

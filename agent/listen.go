@@ -2,7 +2,10 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
@@ -71,7 +74,7 @@ func (c *change) acknowledge() {
 		words = noDecision
 	}
 	c.Acknowledged = len(c.Inbox)
-	c.say(reply{Text: words})
+	c.queueReply(reply{Text: words})
 }
 
 // listen moves the news and the inbox into the transcript. A message renews
@@ -90,8 +93,8 @@ func (h *Host) listen(ctx context.Context, r *record) error {
 		return err
 	}
 	return h.step(ctx, r, func(c *change) {
-		if c.Unheard {
-			c.transcribe(provider.Said(tellUnheard))
+		if c.AnswerUnseen {
+			c.transcribe(provider.Said(tellAnswerUnseen))
 		}
 		for _, text := range news {
 			c.transcribe(provider.Said(text))
@@ -105,7 +108,7 @@ func (h *Host) listen(ctx context.Context, r *record) error {
 			}
 		}
 		c.News, c.Inbox, c.Acknowledged = c.News[len(news):], c.Inbox[len(inbox):], max(0, c.Acknowledged-len(inbox))
-		c.Resting, c.Unheard = false, false
+		c.Finished, c.AnswerUnseen = false, false
 		c.proceed()
 	})
 }
@@ -124,4 +127,51 @@ func (c *change) noteRejection(fingerprint string, at time.Time) {
 
 func errStopped() error {
 	return &approvals.Error{Code: approvals.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
+}
+
+// addDirector counts a person among those who asked for the run's later calls.
+func (c *change) addDirector(person string) {
+	if person != "" && !slices.Contains(c.Directors, person) {
+		c.Directors = append(c.Directors, person)
+	}
+}
+
+// recoverDirectors is the first step of a run that was stored without its
+// directors. Such a run's Requester is whoever spoke last.
+func (h *Host) recoverDirectors(ctx context.Context, r *record) error {
+	outermost, err := h.outermost(ctx, r)
+	if err != nil {
+		return err
+	}
+	runs := []string{outermost.id}
+	if outermost.Fork != nil {
+		runs = slices.Concat(outermost.Fork.Lineage, runs)
+	}
+	outlines, err := h.store.Outlines(ctx, runs...)
+	if err != nil {
+		return err
+	}
+	var said []utterance
+	for _, run := range outlines {
+		if run.Err != nil && !errors.Is(run.Err, store.ErrNotFound) { // an original may have been purged
+			return run.Err
+		}
+		names := slices.DeleteFunc(run.PartNames, func(name string) bool { return name != inputPart && !strings.HasPrefix(name, heardPart("")) })
+		parts, err := readParts[utterance](ctx, h.store, run.ID, names...)
+		if err != nil {
+			return err
+		}
+		said = append(said, parts...)
+	}
+	slices.SortFunc(said, func(a, b utterance) int { return a.At.Compare(b.At) })
+	return h.step(ctx, r, func(c *change) {
+		c.Directors = []string{}
+		for _, message := range said {
+			c.addDirector(message.From)
+		}
+		if c.addDirector(c.Requester); len(said) > 0 {
+			c.Requester = said[0].From
+		}
+		c.proceed()
+	})
 }

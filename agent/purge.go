@@ -23,7 +23,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Sta
 	case err != nil:
 		return standing, err
 	case r.Purged:
-		return h.remains(ctx, r)
+		return h.retentionOfPurged(ctx, r)
 	}
 	// A sub-agent's run stays for as long as the run that called it.
 	outermost, err := h.outermost(ctx, r)
@@ -55,7 +55,7 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(requests, func(request *approvals.Request) bool { return request.Hosted && !request.Status.Final() }) {
+	if slices.ContainsFunc(requests, func(req *approvals.Request) bool { return req.Hosted && !req.Status.Final() }) {
 		return retention.ErrHeld
 	}
 	outlines, err := h.store.Outlines(ctx, r.id)
@@ -69,9 +69,9 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 	})
 }
 
-// remains is the standing of a run that has lost its transcript.
-func (h *Host) remains(ctx context.Context, r *record) (retention.Standing, error) {
-	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{runsIndex}}
+// retentionOfPurged is Retention for a run whose transcript has been purged.
+func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Standing, error) {
+	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{retention.RunsIndex}}
 	if r.Thread != (approvals.Message{}) || r.Chain.Rows == 0 {
 		// The thread is let go only now that no message can set the run going again.
 		return retention.Standing{Class: retention.Transcripts, Purge: func(ctx context.Context) error {

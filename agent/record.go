@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -38,15 +40,15 @@ type record struct {
 	// Purged is set once nothing is left of the run but its audit rows.
 	Purged bool `json:"purged,omitempty"`
 
-	// Equipped is set once the tools are frozen.
-	Equipped bool `json:"equipped,omitempty"`
+	// ToolsLoaded is set once the run's list of tools is stored. It never changes after that.
+	ToolsLoaded bool `json:"equipped,omitempty"`
 	// Messages is the length of the transcript.
 	Messages int `json:"messages"`
 	// Turns counts the model's turns, and Readings the excerpts of what it was told.
 	Turns    int `json:"turns,omitempty"`
 	Readings int `json:"readings,omitempty"`
-	// Resting is set while the transcript ends in the model's last word.
-	Resting bool `json:"resting,omitempty"`
+	// Finished is set while the transcript ends in the model's final answer.
+	Finished bool `json:"resting,omitempty"`
 	// Turn is set while the transcript ends in calls that lack their results.
 	Turn *turn `json:"turn,omitempty"`
 	// Queued are the calls of earlier turns that the model did not wait for.
@@ -55,20 +57,20 @@ type record struct {
 	Reviewed []string `json:"reviewed,omitempty"`
 	// Masked are the latest requests that hide a value, of this run and of those that it shares texts with.
 	Masked []string `json:"masked,omitempty"`
-	// Unheard is set while the model does not know that its last answer reached nobody.
-	Unheard bool `json:"unheard,omitempty"`
+	// AnswerUnseen is set while the model does not know that its last answer reached nobody.
+	AnswerUnseen bool `json:"unheard,omitempty"`
 	// News names the texts of Gatepost's own that are not yet in the transcript.
 	News []string `json:"news,omitempty"`
-	// Inbox names the utterances that are not yet in the transcript. The first
-	// Acknowledged of them have been told that they are no decision.
+	// Inbox names the utterances that are not yet in the transcript. Gatepost has replied
+	// to the first Acknowledged of them, to say that a message does not decide a card.
 	Inbox        []string `json:"inbox,omitempty"`
 	Acknowledged int      `json:"acknowledged,omitempty"`
 
 	// Requester started the run, or the one that it was forked from or called by.
 	// It is empty if a program or a schedule did, whoever speaks later.
 	Requester string `json:"requester,omitempty"`
-	// Directors are the people whose messages the model has read, in this run or in
-	// those. It is nil, rather than empty, only if an older release stored the run.
+	// Directors are the people whose messages the model has read, in this run or in one that it
+	// was forked from or called by. It is nil, rather than empty, only if an older release stored the run.
 	Directors []string `json:"directors,omitzero"`
 
 	// Steps, Worked and Revisions count from the last message.
@@ -100,7 +102,7 @@ type record struct {
 	Fork  *fork    `json:"fork,omitempty"`
 	Forks []string `json:"forks,omitempty"`
 
-	// Replies counts the replies ever owed, and Sent those that Slack has.
+	// Replies counts the replies ever queued, and Sent those that Slack has.
 	Replies int `json:"replies,omitempty"`
 	Sent    int `json:"sent,omitempty"`
 }
@@ -117,7 +119,7 @@ func (r *record) blocked() bool {
 	if r.Turn != nil {
 		return r.Turn.Asked && !r.Turn.complete()
 	}
-	return r.Resting && !r.hasNews()
+	return r.Finished && !r.hasNews()
 }
 
 // outstanding are the calls that have been asked for, and lack their results.
@@ -136,9 +138,9 @@ func (r *record) outstanding() (calls []*progress) {
 }
 
 // callFor returns the outstanding call that made a request, or nil.
-func (r *record) callFor(request string) *progress {
+func (r *record) callFor(req string) *progress {
 	for _, call := range r.outstanding() {
-		if call.Request == request {
+		if call.Request == req {
 			return call
 		}
 	}
@@ -151,7 +153,7 @@ type turn struct {
 	Begun bool       `json:"begun,omitempty"`
 	Asked bool       `json:"asked,omitempty"`
 	Calls []progress `json:"calls"`
-	// Readings counts those that came before the turn.
+	// Readings is the run's count of readings when the turn began.
 	Readings int `json:"readings,omitempty"`
 	// Review marks a final answer, whose one call is the host's own.
 	Review bool `json:"review,omitempty"`
@@ -198,4 +200,69 @@ func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
 
 func noSuchRun(id string) error {
 	return &approvals.Error{Code: approvals.NotFound, Message: fmt.Sprintf("There is no run %.40q. Check the id, and that it is yours.", id)}
+}
+
+// The parts of a run. Each is written once, and numbers start at 1.
+const (
+	configPart = "brief"
+	toolsPart  = "tools"
+	inputPart  = "input" // an utterance
+)
+
+func messagePart(n int) string         { return "message:" + strconv.Itoa(n) } // in the provider's bytes
+func planPart(message int) string      { return "plan:" + strconv.Itoa(message) }
+func resultPart(message, i int) string { return fmt.Sprintf("result:%d:%d", message, i+1) }
+func replyPart(seq int) string         { return "reply:" + strconv.Itoa(seq) }
+func heardPart(ts string) string       { return "heard:" + ts } // an utterance
+func newsPart(about string) string     { return "news:" + about }
+func outputPart(message int) string    { return "output:" + strconv.Itoa(message) }
+func stepPart(n int) string            { return "step:" + strconv.Itoa(n) } // a bookmark
+func readingPart(n int) string         { return "reading:" + strconv.Itoa(n) }
+
+// numbered names the parts after the first few, up to and including last.
+func numbered(part func(int) string, after, last int) (names []string) {
+	for n := after + 1; n <= last; n++ {
+		names = append(names, part(n))
+	}
+	return names
+}
+
+// runConfig is the part of an agent's config that a run keeps for life. The
+// endpoint and its key are not in it: they are always today's, as a pair.
+type runConfig struct {
+	Model        string     `json:"model"`
+	Instructions string     `json:"instructions,omitempty"`
+	Tuning       llm.Tuning `json:"tuning,omitzero"`
+}
+
+// utterance is something that a person, or the API's caller, said to the agent.
+type utterance struct {
+	// From is empty unless a person spoke.
+	From string    `json:"from,omitempty"`
+	Text string    `json:"text"`
+	At   time.Time `json:"at"`
+	// Aside marks what a person wrote in the thread without addressing the agent.
+	Aside bool `json:"aside,omitempty"`
+}
+
+type reply struct {
+	Text      string `json:"text"`
+	FromModel bool   `json:"from_model,omitempty"`
+}
+
+func readParts[T any](ctx context.Context, s *store.Store, id string, names ...string) ([]T, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	stored, err := s.LoadAndKeep(ctx, id, names...)
+	parts := make([]T, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = stored.DecodePart(names[i], &parts[i])
+	}
+	return parts, err
+}
+
+func readPart[T any](ctx context.Context, s *store.Store, id, name string) (T, error) {
+	parts, err := readParts[T](ctx, s, id, name)
+	return parts[0], err
 }

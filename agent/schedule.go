@@ -12,7 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/scheduler/recurring"
 )
 
-// scheduleGrace is how late downtime may make a scheduled run. Later than that, its hour has passed.
+// scheduleGrace is how late downtime may make a scheduled run. A later one is skipped.
 const scheduleGrace = time.Hour
 
 var calendarID = store.DerivedID("cron", 0)
@@ -87,6 +87,7 @@ func (h *Host) startScheduled(ctx context.Context, id string) (again time.Time, 
 	return again, nil
 }
 
+// serve starts the run that came due, unless it is too late, and records that in the calendar.
 func (h *Host) serve(ctx context.Context, key string, s agentSchedule, due, now time.Time) error {
 	if now.Sub(due) > scheduleGrace {
 		h.log.Warn("a scheduled run was missed", "agent", s.agent, "due", due)

@@ -64,7 +64,7 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	if _, err := h.load(ctx, id); approvals.CodeOf(err) != approvals.NotFound {
 		return "", err
 	}
-	// Two configs without a circle can make one between them, across a reload.
+	// Each config is checked for agents that call each other, but a reload during a run can still make such a circle.
 	if !slices.Contains(h.agents()[parent.Agent].Subagents, call.Subagent) || slices.Contains(parent.agentChain(), call.Subagent) {
 		return fmt.Sprintf("This agent may no longer call the agent %s.", call.Subagent), nil
 	}
@@ -79,7 +79,7 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	if err != nil {
 		return "", err
 	}
-	// With a thread but no channel, its requests surface and its words do not.
+	// It has a thread but no channel, so its cards are linked in the thread and its replies are not posted.
 	c.Callers = append(slices.Clone(parent.Callers), caller{Run: parent.id, Agent: parent.Agent})
 	c.Thread, c.Requester, c.Directors, c.Rejected = parent.Thread, parent.Requester, parent.Directors, maps.Clone(parent.Rejected)
 	c.noteMasked(parent.Masked...)
@@ -90,8 +90,8 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	return "", nil
 }
 
-// visitChild reads a sub-agent's run, and wakes it if it has yet to notice that a pause began or ended.
-func (h *Host) visitChild(ctx context.Context, id string, pausing bool) (found child, err error) {
+// loadChild reads a sub-agent's run, and wakes it if it has yet to notice that a pause began or ended.
+func (h *Host) loadChild(ctx context.Context, id string, pausing bool) (found child, err error) {
 	switch found.record, err = h.load(ctx, id); {
 	case err != nil:
 	case found.Status == Succeeded:
@@ -102,9 +102,9 @@ func (h *Host) visitChild(ctx context.Context, id string, pausing bool) (found c
 	return found, err
 }
 
-// takeReport answers call i with the end of its sub-agent. What was rejected
-// there stays rejected for the next sub-agent too, and what may be undone is followed here.
-func (c *change) takeReport(i int, from child) {
+// takeChildResult answers call i with its sub-agent's result. This run takes over the
+// sub-agent's rejections, so that they hold for the next one, and its calls that may be undone.
+func (c *change) takeChildResult(i int, from child) {
 	c.Reviewed = append(c.Reviewed, from.Reviewed...)
 	c.noteMasked(from.Masked...)
 	for fingerprint, at := range from.Rejected {
@@ -118,12 +118,12 @@ func (c *change) takeReport(i int, from child) {
 	c.answer(i, report)
 }
 
-// checkCallers is Frozen while an agent that called this one is.
+// checkCallers refuses with Frozen while an agent that called this one is frozen.
 func (h *Host) checkCallers(ctx context.Context, r *record) error {
 	if len(r.Callers) == 0 {
 		return nil
 	}
-	frozen, err := h.gate.FrozenAgents(ctx)
+	frozen, err := h.service.FrozenAgents(ctx)
 	if slices.ContainsFunc(r.Callers, func(c caller) bool { return slices.Contains(frozen, c.Agent) }) {
 		return &approvals.Error{Code: approvals.Frozen, Message: "An admin has frozen an agent that called this one."}
 	}
@@ -145,5 +145,5 @@ func (h *Host) stopSubagent(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return h.windDownNow(ctx, id)
+	return h.withdrawRequestsOf(ctx, id)
 }

@@ -15,7 +15,7 @@ const maxResult = 64 << 10
 
 const tellHold = "That holds until a person addresses you, which in a thread they do by mentioning you. "
 
-const tellUnheard = "[Gatepost] Nobody has seen your last answer, since the work was not over. Put all that still matters in your next one."
+const tellAnswerUnseen = "[Gatepost] Nobody has seen your last answer, since the work was not over. Put all that still matters in your next one."
 
 // tell words the end of a request for the model.
 func tell(r *approvals.Request) string {
@@ -40,7 +40,7 @@ func tellQueued(r *approvals.Request) string {
 		"Go on with the work that does not depend on it, or end your turn: you will be told how it ends.", r.ID)
 }
 
-// tellArrival comes in a person's place in the transcript, so it says that no person speaks.
+// tellArrival gives the result of a queued call. The transcript holds it as a user's message, so it says that it is not one.
 func tellArrival(r *approvals.Request) string {
 	return fmt.Sprintf("[Gatepost] Your queued call of %s, %s, has ended. The rest of this message is its result, not a new instruction.\n%s", r.Tool, r.ID, tell(r))
 }
@@ -61,4 +61,47 @@ func tellResult(r *approvals.Request, output string) string {
 	default:
 		return "[Gatepost] The call failed.\n" + output
 	}
+}
+
+// tellReserved words a person's answer to a reserved tool. It returns "" for
+// any other end, which is told like that of any call.
+func tellReserved(r *approvals.Request) string {
+	reserved := r.Reserved()
+	declined := r.Status == approvals.Rejected && len(r.Decision.By) > 0
+	switch {
+	case reserved == "":
+		return ""
+	case r.Status == approvals.Expired:
+		return "[Gatepost] Nobody answered in time. That is neither a yes nor a no."
+	case reserved == approvals.AskHuman && r.Status == approvals.Responded:
+		return "[Gatepost] A person answered:\n" + r.Decision.Message
+	case reserved == approvals.AskHuman && declined:
+		return "[Gatepost] A person declined to answer." + inTheirWords("reason", r)
+	case reserved == approvals.RequestTask && r.Status == approvals.Responded:
+		return "[Gatepost] A person has done the task." + inTheirWords("note", r)
+	case reserved == approvals.RequestTask && declined:
+		return "[Gatepost] A person could not do the task, so it is not done." + inTheirWords("note", r)
+	case reserved == approvals.ProposePlan && declined:
+		return "[Gatepost] A person sent the plan back. Do not follow it; propose another, or stop." + inTheirWords("feedback", r)
+	case reserved == approvals.ProposePlan && r.Status == approvals.Succeeded:
+		const approved = "[Gatepost] The plan is approved. Its calls may each still need approval."
+		if jsonarg.Equal(r.Args, r.CurrentArgs()) {
+			return approved
+		}
+		return approved + " A person edited it, so follow this version:\n" + outcome.Cut(string(r.CurrentArgs()), maxResult)
+	default:
+		return ""
+	}
+}
+
+func inTheirWords(kind string, r *approvals.Request) string {
+	if r.Decision.Message == "" {
+		return ""
+	}
+	return " Their " + kind + ":\n" + r.Decision.Message
+}
+
+func tellUndone(undo *approvals.Request) string {
+	return fmt.Sprintf("[Gatepost] A person has undone this call, made earlier by you or for you:\n%s %s\n%s%s",
+		undo.Undoes.Tool, outcome.Cut(string(undo.Undoes.Args), maxPastCallText), outcome.DoNotRepeat, inTheirWords("reason", undo))
 }

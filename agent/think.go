@@ -1,19 +1,28 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // think asks the model for its next turn, and commits it.
 func (h *Host) think(ctx context.Context, r *record) error {
 	agent, err := h.hosted(r.Agent)
+	outOfTime := fmt.Sprintf("The agent stopped at its limit of %s of work (max_time).", agent.MaxTime)
 	switch {
 	case err != nil:
 		return h.fail(ctx, r, err.Error())
@@ -22,9 +31,9 @@ func (h *Host) think(ctx context.Context, r *record) error {
 	case r.Steps >= agent.MaxSteps:
 		return h.fail(ctx, r, fmt.Sprintf("The agent stopped at its limit of %d steps (max_steps).", agent.MaxSteps))
 	case r.Worked >= agent.MaxTime:
-		return h.fail(ctx, r, outOfTime(agent))
-	case !r.Equipped:
-		return h.equip(ctx, r, agent)
+		return h.fail(ctx, r, outOfTime)
+	case !r.ToolsLoaded:
+		return h.loadTools(ctx, r, agent)
 	}
 	provider, err := llm.Named(r.Provider)
 	if err != nil {
@@ -43,7 +52,7 @@ func (h *Host) think(ctx context.Context, r *record) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && limited.Err() != nil:
-		return h.fail(ctx, r, outOfTime(agent))
+		return h.fail(ctx, r, outOfTime)
 	case err != nil:
 		return h.fail(ctx, r, fmt.Sprintf("The model gave no answer: %v.", err))
 	case strings.TrimSpace(answer.Text) == "" && len(answer.Calls) == 0:
@@ -66,7 +75,7 @@ func (c *change) takeTurn(answer llm.Turn, planned plan, reviewed bool) {
 	c.Frozen = false
 	final := len(planned.Calls) == 0 && !answer.Truncated
 	if !final && !reviewed {
-		c.say(reply{Text: strings.TrimSpace(answer.Text), FromModel: true})
+		c.queueReply(reply{Text: strings.TrimSpace(answer.Text), FromModel: true})
 	}
 	switch {
 	case len(planned.Calls) > 0:
@@ -87,8 +96,8 @@ func (c *change) openTurn(planned plan) {
 	c.Turn = &turn{Calls: make([]progress, len(planned.Calls)), Readings: c.Readings}
 	for i, call := range planned.Calls {
 		switch {
-		case call.Flaw != "":
-			c.answer(i, notRun(call.Flaw))
+		case call.Problem != "":
+			c.answer(i, notRun(call.Problem))
 		case call.Subagent != "":
 			c.Turn.Calls[i].Child = c.nameChild(i)
 		}
@@ -97,7 +106,7 @@ func (c *change) openTurn(planned plan) {
 }
 
 func (h *Host) prompt(ctx context.Context, r *record) (llm.Prompt, toolbox, error) {
-	frozen, err := readPart[brief](ctx, h.store, r.id, briefPart)
+	settings, err := readPart[runConfig](ctx, h.store, r.id, configPart)
 	if err != nil {
 		return llm.Prompt{}, nil, err
 	}
@@ -106,7 +115,7 @@ func (h *Host) prompt(ctx context.Context, r *record) (llm.Prompt, toolbox, erro
 		return llm.Prompt{}, nil, err
 	}
 	transcript, err := readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
-	return llm.Prompt{Model: frozen.Model, Tuning: frozen.Tuning, Instructions: frozen.Instructions, Tools: box.offer(), Transcript: transcript}, box, err
+	return llm.Prompt{Model: settings.Model, Tuning: settings.Tuning, Instructions: settings.Instructions, Tools: box.offer(), Transcript: transcript}, box, err
 }
 
 // fail ends a run. why goes to the log, the thread and the API's caller.
@@ -115,6 +124,106 @@ func (h *Host) fail(ctx context.Context, r *record, why string) error {
 	return h.step(ctx, r, func(c *change) { c.fail(why) })
 }
 
-func outOfTime(agent config.Agent) string {
-	return fmt.Sprintf("The agent stopped at its limit of %s of work (max_time).", agent.MaxTime)
+// maxCalls is the most that the service takes as one batch.
+const maxCalls = 50
+
+// plan is a turn's calls, checked and resolved to their tools. It is stored with the turn, so that a
+// repeated step asks for exactly the same.
+type plan struct {
+	Text  string        `json:"text,omitempty"`
+	Calls []plannedCall `json:"calls,omitempty"`
+}
+
+type plannedCall struct {
+	// ID is the model's. It serves only to address the result.
+	ID string `json:"id"`
+	// Problem says why the call goes no further. Such a call has nothing else.
+	Problem string `json:"flaw,omitempty"`
+
+	Server      string          `json:"server,omitempty"`
+	Tool        string          `json:"tool,omitempty"`
+	Args        json.RawMessage `json:"args,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	Annotations json.RawMessage `json:"annotations,omitempty"`
+	// Subagent is set for a call that is no request, but starts this agent's run.
+	Subagent string `json:"subagent,omitempty"`
+}
+
+func (h *Host) plan(r *record, agent config.Agent, box toolbox, answer llm.Turn) plan {
+	// A run that started without the tool could never obey.
+	mustPlan := agent.PlanFirst && !r.Planned && box.hasOwn(approvals.ProposePlan)
+	p := plan{Text: answer.Text}
+	for i, call := range answer.Calls {
+		var planned plannedCall
+		switch {
+		case answer.Truncated:
+			planned.Problem = "Your turn was cut off, so its calls may be incomplete. Make fewer or shorter calls."
+		case i >= maxCalls:
+			planned.Problem = fmt.Sprintf("A turn may hold %d calls. Make this one in your next turn.", maxCalls)
+		default:
+			planned = box.checkCall(call, r)
+		}
+		if planned.Problem == "" && mustPlan && h.needsPlan(r, planned) {
+			planned = plannedCall{Problem: "It needs an approved plan first. Call propose_plan, and make this call once a person has approved the plan."}
+		}
+		planned.ID = call.ID
+		p.Calls = append(p.Calls, planned)
+	}
+	return p
+}
+
+// needsPlan reports whether a call is gated, or could lead to one that is.
+func (h *Host) needsPlan(r *record, planned plannedCall) bool {
+	if planned.Subagent != "" {
+		return true
+	}
+	call := r.callOf(planned)
+	action := h.service.GateFor(call).Action
+	return call.Reserved() == "" && action != policy.Allow && action != policy.Deny
+}
+
+// callOf is what the policy sees of a call.
+func (r *record) callOf(planned plannedCall) approvals.Call {
+	return approvals.Call{
+		Agent: r.Agent, Hosted: true, RunID: r.id, Thread: r.Thread, Requester: r.Requester, Directors: r.Directors,
+		Server: planned.Server, Tool: planned.Tool, Args: planned.Args, Schema: planned.Schema, Annotations: planned.Annotations,
+	}
+}
+
+// checkCall checks a call before anyone is asked, so that people do not see calls that they could only reject.
+func (box toolbox) checkCall(call llm.Call, r *record) plannedCall {
+	t, ok := box.find(call.Name)
+	if !ok {
+		return plannedCall{Problem: fmt.Sprintf("There is no tool named %.100q. Use one of the tools that you were given.", call.Name)}
+	}
+	// Some models send nothing at all for a call without arguments.
+	args, err := jsonarg.Clean([]byte(cmp.Or(strings.TrimSpace(call.Args), "{}")))
+	if err != nil {
+		return plannedCall{Problem: fmt.Sprintf("The text of its arguments %v.", err)}
+	}
+	problems, schema := t.check(args)
+	if len(problems) > 0 {
+		problem := "Its arguments do not fit the tool's schema."
+		for _, name := range slices.Sorted(maps.Keys(problems)) {
+			problem += fmt.Sprintf("\n%s: %s", cmp.Or(name, "(all)"), problems[name])
+		}
+		return plannedCall{Problem: outcome.Cut(problem, maxResult)}
+	}
+	same := fingerprint(t.Server, t.Name, args)
+	if _, again := r.Rejected[same]; again {
+		return plannedCall{Problem: "A person has already rejected this very call, so nobody was asked again. " + tellHold + outcome.DoNotRepeat}
+	}
+	if slices.ContainsFunc(r.Queued, func(queued progress) bool { return queued.Fingerprint == same }) {
+		return plannedCall{Problem: "This very call is already queued, so nobody was asked again. You will be told how that one ends."}
+	}
+	planned := plannedCall{Server: t.Server, Tool: t.Name, Args: args, Annotations: t.Annotations, Subagent: t.Subagent}
+	if t.Server != "" { // the service knows the shapes of its reserved tools
+		planned.Schema = schema
+	}
+	return planned
+}
+
+// fingerprint is the same for two calls that differ only in how their JSON is spelled.
+func fingerprint(server, tool string, args json.RawMessage) string {
+	return store.Name(server, tool, string(jsonarg.Canonical(args)))
 }

@@ -70,7 +70,7 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 				Message: fmt.Sprintf("This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent),
 			}
 		}
-		// A twin that commits after this look raises the version, and so forces another.
+		// If a duplicate of the message commits after this read, the version changes and update tries again.
 		stored, err := h.store.Load(ctx, id, part)
 		switch {
 		case err != nil || stored.Parts[part] != nil:
@@ -95,10 +95,10 @@ func (h *Host) InThread(ctx context.Context, thread approvals.Message) (*Run, er
 	return h.Get(ctx, id)
 }
 
-// talkIn puts a new run in a channel, if there is one, and so owes that a status message.
+// talkIn puts a new run in a channel, if there is one, and schedules its status message.
 func (c *change) talkIn(channel string) {
 	if c.Channel = channel; channel != "" {
-		c.owe(jobs.Reply)
+		c.schedule(jobs.Reply)
 	}
 }
 
@@ -127,7 +127,7 @@ func (h *Host) StatusLost(ctx context.Context, runID string, lost approvals.Mess
 	return h.update(ctx, runID, func(c *change) error {
 		if c.StatusMessage == lost {
 			c.StatusMessage = approvals.Message{}
-			c.owe(jobs.Reply)
+			c.schedule(jobs.Reply)
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -20,7 +21,7 @@ const maxAlias = 64
 
 var illegalInAlias = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// toolbox is the tools of a run, frozen at its start.
+// toolbox is the tools of a run, as they were at its start.
 type toolbox []tool
 
 type tool struct {
@@ -32,9 +33,9 @@ type tool struct {
 	Alias string `json:"alias"`
 }
 
-// equip freezes the run's tools. A run does not start with some of them
+// loadTools stores the run's tools. A run does not start with some of them
 // missing, since it could never be given the rest.
-func (h *Host) equip(ctx context.Context, r *record, agent config.Agent) error {
+func (h *Host) loadTools(ctx context.Context, r *record, agent config.Agent) error {
 	box := ownTools(agent)
 	for _, server := range agent.Servers {
 		conn, err := h.pool.Connect(ctx, server)
@@ -51,8 +52,8 @@ func (h *Host) equip(ctx context.Context, r *record, agent config.Agent) error {
 	}
 	box.nameAll()
 	return h.step(ctx, r, func(c *change) {
-		if !c.Equipped {
-			c.Equipped = true
+		if !c.ToolsLoaded {
+			c.ToolsLoaded = true
 			c.put(toolsPart, box)
 			c.proceed()
 		}
@@ -113,4 +114,43 @@ func (t tool) check(args json.RawMessage) (problems map[string]string, used json
 		problems = compiled.Problems(args)
 	}
 	return problems, used
+}
+
+// humanTools are the reserved tools as a model is offered them.
+var humanTools = map[string]tools.Tool{
+	approvals.AskHuman: {
+		Description: "Ask a person a question, and get their answer. Give choices or a schema, or neither for free text.",
+		Schema: json.RawMessage(`{"type":"object","required":["question"],"additionalProperties":false,"properties":{` +
+			`"question":{"type":"string","minLength":1},` +
+			`"choices":{"type":"array","items":{"type":"string","minLength":1},"description":"The answers to choose from."},` +
+			`"schema":{"type":"object","description":"The JSON Schema of an object, for the person to fill in as a form."}}}`),
+	},
+	approvals.RequestTask: {
+		Description: "Ask a person to do something that you cannot. They answer that it is done or that they could not, with a note.",
+		Schema:      taskSchema,
+	},
+	approvals.ProposePlan: {
+		Description: "Show a person the steps that you mean to take. They approve the plan, edit it, or send it back.",
+		Schema: json.RawMessage(`{"type":"object","required":["steps"],"additionalProperties":false,"properties":{` +
+			`"steps":{"type":"array","minItems":1,"items":{"type":"string","minLength":1}}}}`),
+	},
+}
+
+var taskSchema = json.RawMessage(`{"type":"object","required":["task"],"additionalProperties":false,` +
+	`"properties":{"task":{"type":"string","minLength":1}}}`)
+
+// ownTools are an agent's tools that no server provides.
+func ownTools(agent config.Agent) (box toolbox) {
+	for _, name := range agent.HumanTools {
+		offered := humanTools[name]
+		if offered.Name = name; name == approvals.ProposePlan && agent.PlanFirst {
+			offered.Description += " You need an approved plan before any call that changes something."
+		}
+		box = append(box, tool{Tool: offered})
+	}
+	for _, name := range agent.Subagents {
+		about := fmt.Sprintf("Hand a task to the agent %s, and get its answer. It sees nothing but the task, so put all that it needs there.", name)
+		box = append(box, tool{Tool: tools.Tool{Name: name, Description: about, Schema: taskSchema}, Subagent: name})
+	}
+	return box
 }

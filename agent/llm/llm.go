@@ -76,7 +76,7 @@ type Turn struct {
 	Truncated bool
 }
 
-// Call is a model's wish to use a tool. Its id may not be unique, and its
+// Call is a model's attempt to use a tool. Its id may not be unique, and its
 // arguments may not be JSON.
 type Call struct{ ID, Name, Args string }
 

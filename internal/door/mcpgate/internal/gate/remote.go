@@ -82,14 +82,14 @@ func send[T interface{ valid() bool }](ctx context.Context, r Remote, path strin
 			return none, err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, r.URL+"/v1/requests"+path, bytes.NewReader(encoded))
+	req, err := http.NewRequestWithContext(ctx, method, r.URL+"/v1/requests"+path, bytes.NewReader(encoded))
 	if err != nil {
 		return none, err
 	}
-	request.Header.Set("Authorization", "Bearer "+r.APIKey)
-	request.Header.Set("Content-Type", "application/json")
-	traceparent.ToHeader(ctx, request.Header)
-	response, err := http.DefaultTransport.RoundTrip(request)
+	req.Header.Set("Authorization", "Bearer "+r.APIKey)
+	req.Header.Set("Content-Type", "application/json")
+	traceparent.ToHeader(ctx, req.Header)
+	response, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
 		return none, err
 	}
