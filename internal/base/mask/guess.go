@@ -85,7 +85,8 @@ func keyLines(text string) (found []span) {
 	return found
 }
 
-// words yields the runs of token characters that are long enough to be one.
+// words yields the runs of token characters that are long enough to be one. A
+// regular expression would make masking a large argument several times slower.
 func words(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for start, end := 0, 0; start < len(text); start = end + 1 {

@@ -3,6 +3,7 @@ package mask
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -56,8 +57,6 @@ type rewriter struct {
 	text   func(text string, in surroundings) json.RawMessage
 	hide   func(raw json.RawMessage) json.RawMessage // nil hides nothing
 	number func(digits string) json.RawMessage       // nil keeps numbers
-
-	out []byte
 }
 
 // rewrite returns a copy of raw, which is the value of the member name, or null if raw is not JSON.
@@ -66,38 +65,34 @@ func (w *rewriter) rewrite(name string, raw json.RawMessage, in surroundings) js
 	if err != nil {
 		return json.RawMessage("null")
 	}
-	w.value(root, in.redact.child("", name), in)
-	return w.out
+	return w.value(root, in.redact.child("", name), in)
 }
 
-func (w *rewriter) value(n node, at string, in surroundings) {
+func (w *rewriter) value(n node, at string, in surroundings) []byte {
 	switch {
 	case w.hide != nil && (in.redact.match(at) || !in.paired && (in.redact.hasName(in.label) || n.kind == '0' && secrecyOf(in.label) == secret)):
-		w.out = append(w.out, w.hide(n.raw)...)
+		return w.hide(n.raw)
 	case n.kind == '"':
-		w.out = append(w.out, w.text(n.text, in)...)
+		return w.text(n.text, in)
 	case n.kind == '0' && w.number != nil:
-		w.out = append(w.out, w.number(n.text)...)
+		return w.number(n.text)
 	case n.kind == '{':
-		w.object(n, at, in)
+		return w.object(n, at, in)
 	case n.kind == '[':
-		w.list(n, at, in)
+		return w.list(n, at, in)
 	default:
-		w.out = append(w.out, n.text...)
+		return n.raw
 	}
 }
 
-func (w *rewriter) object(n node, at string, in surroundings) {
+func (w *rewriter) object(n node, at string, in surroundings) []byte {
 	surroundingsOf := memberSurroundings(n.children, in)
-	w.out = append(w.out, '{')
+	members := make([][]byte, len(n.children))
 	for i, member := range n.children {
-		if i > 0 {
-			w.out = append(w.out, ',')
-		}
-		w.out = append(append(w.out, w.text(member.name, surroundings{})...), ':')
-		w.value(member, in.redact.child(at, member.name), surroundingsOf(member.name))
+		name := w.text(member.name, surroundings{})
+		members[i] = fmt.Appendf(nil, "%s:%s", name, w.value(member, in.redact.child(at, member.name), surroundingsOf(member.name)))
 	}
-	w.out = append(w.out, '}')
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(",")))
 }
 
 func isProgramMember(member string) bool {
@@ -132,18 +127,15 @@ func memberSurroundings(members []node, outer surroundings) func(name string) su
 }
 
 // list reads its items as the words of a command too, and two items as a name and a value.
-func (w *rewriter) list(n node, at string, in surroundings) {
-	w.out = append(w.out, '[')
+func (w *rewriter) list(n node, at string, in surroundings) []byte {
+	items := make([][]byte, len(n.children))
 	isPair := in.inList && len(n.children) == 2 && secrecyOf(n.children[0].text) == secret
 	in.inList, in.flag = true, ""
 	for i, item := range n.children {
-		if i > 0 {
-			w.out = append(w.out, ',')
-		}
 		if len(in.redact) > 0 && in.redact.match(in.redact.child(at, strconv.Itoa(i))) {
-			w.out = append(w.out, w.hide(item.raw)...)
+			items[i] = w.hide(item.raw)
 		} else {
-			w.value(item, at, in)
+			items[i] = w.value(item, at, in)
 		}
 		if in.program == "sshpass" && (in.flag == "-p" || len(item.text) > 2 && strings.HasPrefix(item.text, "-p")) {
 			in.program = "" // the options that follow are ssh's
@@ -156,5 +148,5 @@ func (w *rewriter) list(n node, at string, in surroundings) {
 			in.label, in.paired = item.text, true
 		}
 	}
-	w.out = append(w.out, ']')
+	return fmt.Appendf(nil, "[%s]", bytes.Join(items, []byte(",")))
 }

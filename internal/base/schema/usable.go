@@ -91,7 +91,7 @@ func (r repairer) repairKeyword(k jsonarg.Field, subschema json.RawMessage) json
 			return k
 		}
 	case "items", "additionalItems", "contains", "additionalProperties", "unevaluatedProperties", "propertyNames", "not", "if", "then", "else":
-		if k.Value[0] == '{' || k.Value[0] == '[' && k.Name == "items" && len(k.Value) > len("[]") {
+		if isTuple := k.Name == "items" && k.Value[0] == '['; isTuple || k.Value[0] == '{' {
 			return jsonarg.Field{Name: k.Name, Value: r.repair(k.Value)}
 		}
 	case "exclusiveMinimum", "exclusiveMaximum":

@@ -102,8 +102,7 @@ func (a *api) askBatch(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	calls := mapSlice(body.Calls, x.callOf)
-	requests, created, err := a.Approvals.AskBatch(x.ctx, key, calls)
+	requests, created, err := a.Approvals.AskBatch(x.ctx, key, mapSlice(body.Calls, x.callOf))
 	if err != nil {
 		return nil, err
 	}
