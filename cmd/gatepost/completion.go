@@ -83,11 +83,11 @@ func isShellSyntax(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/@", r)
 }
 
-// completeRequestIDs offers the recent requests in these statuses.
-func completeRequestIDs(statuses ...approvals.Status) cobra.CompletionFunc {
+// completeRequestIDs offers the recent requests whose status fits.
+func completeRequestIDs(fits func(approvals.Status) bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, chosen []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 		for _, r := range recentRequests(cmd.Context()) {
-			if !strings.HasPrefix(r.ID, typed) || !slices.Contains(statuses, r.Status) || slices.Contains(chosen, r.ID) {
+			if !strings.HasPrefix(r.ID, typed) || !fits(r.Status) || slices.Contains(chosen, r.ID) {
 				continue
 			}
 			about := string(r.Status)
@@ -110,7 +110,8 @@ func recentRequests(ctx context.Context) (requests []*approvals.Request) {
 		return nil
 	}
 	defer op.store.Close()
-	for _, statuses := range [][]approvals.Status{{approvals.Pending, approvals.Unknown}, nil} {
+	open := slices.DeleteFunc(approvals.Statuses(), func(status approvals.Status) bool { return !status.WaitsForPerson() })
+	for _, statuses := range [][]approvals.Status{open, nil} {
 		room := completeFrom
 		for r, err := range op.gate.Browse(ctx, "", statuses, time.Time{}) {
 			if err == nil {

@@ -245,26 +245,33 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Res
 }
 
 // withAliases returns a function that looks up a call's people in Slack, as the
-// service would, if p needs that. It warns once if it cannot.
+// service would, if p needs that.
 func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.Call {
+	find := aliasFinder(cmd, "cannot look up requesters in Slack, so a condition that needs their other name is in doubt")
+	return func(call policy.Call) policy.Call {
+		if (call.Requester != "" || call.Directors != nil) && p.NeedsAliases(call) {
+			call.Aliases = find(call)
+		}
+		return call
+	}
+}
+
+// aliasFinder returns a function that finds the other name, an id or an email, of each of a
+// call's people. It remembers them, and prints warning the first time that Slack cannot be asked.
+func aliasFinder(cmd *cobra.Command, warning string) func(policy.Call) map[string]string {
 	env, _ := config.LoadEnv() // only Slack's settings matter here
 	slack := bot.NewSlack(bot.Credentials{APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken})
 	known, warned := map[string]string{}, false
-	return func(call policy.Call) policy.Call {
-		if call.Requester == "" && call.Directors == nil || !p.NeedsAliases(call) {
-			return call
-		}
+	return func(call policy.Call) map[string]string {
 		maps.Copy(known, call.Aliases)
-		call.Aliases = known
 		err := errors.New("GATEPOST_SLACK_BOT_TOKEN is not set")
-		if env.SlackBotToken != "" {
+		if call.Aliases = known; env.SlackBotToken != "" {
 			known, err = approvals.FindAliases(cmd.Context(), slack, call)
-			call.Aliases = known
 		}
 		if err != nil && !warned {
 			warned = true
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: cannot look up requesters in Slack, so a condition that needs their other name is in doubt: %v\n", err)
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %v\n", warning, err)
 		}
-		return call
+		return known
 	}
 }

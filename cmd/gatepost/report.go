@@ -28,17 +28,23 @@ func reportCommand() *cobra.Command {
 			"that they always approve. It changes nothing.",
 		Example: "  gatepost report --since 7d\n  gatepost report --since 2026-03-01 --until 2026-04-01 --html march.html",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if period.since == "" {
 				return errors.New("--since is empty; give the start of the period, like 30d")
 			}
 			if cmd.Flags().Changed("html") && page == "" {
 				return errors.New("--html is empty; name a file, or - for standard output")
 			}
-			if err := checkFileName("--html", page, "HTML", ".html", ".htm"); err != nil {
+			return checkFileName("--html", page, "HTML", ".html", ".htm")
+		},
+		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
+			within, err := period.parse(op.store.Now())
+			if err != nil {
 				return err
 			}
-			r, err := buildReport(cmd, period)
+			meter := progress.Start(cmd.ErrOrStderr(), "Reading requests")
+			r, err := report.Build(cmd.Context(), history.Source{Store: op.store, Meter: meter}, within, op.config)
+			meter.Stop()
 			switch {
 			case err != nil:
 				return err
@@ -49,28 +55,13 @@ func reportCommand() *cobra.Command {
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), r.Text(terminal.Width(cmd.OutOrStdout())))
 			return err
-		},
+		}),
 	}
 	period.register(cmd, "30d")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVar(&page, "html", "", "write a page with charts to `FILE`, or with - to standard output")
 	cmd.MarkFlagsMutuallyExclusive("json", "html")
 	return cmd
-}
-
-func buildReport(cmd *cobra.Command, flags periodFlags) (*report.Report, error) {
-	op, err := openOperator(cmd.Context())
-	if err != nil {
-		return nil, err
-	}
-	defer op.store.Close()
-	period, err := flags.parse(op.store.Now())
-	if err != nil {
-		return nil, err
-	}
-	meter := progress.Start(cmd.ErrOrStderr(), "Reading requests")
-	defer meter.Stop()
-	return report.Build(cmd.Context(), history.Source{Store: op.store, Meter: meter}, period, op.config)
 }
 
 func savePage(cmd *cobra.Command, r *report.Report, path string) error {

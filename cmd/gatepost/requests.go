@@ -27,7 +27,7 @@ func requestsShowCommand() *cobra.Command {
 			if len(args) > 0 {
 				return cobra.NoFileCompletions(cmd, args, typed)
 			}
-			return completeRequestIDs(approvals.Statuses()...)(cmd, args, typed)
+			return completeRequestIDs(func(approvals.Status) bool { return true })(cmd, args, typed)
 		},
 		RunE: withOperator(func(cmd *cobra.Command, args []string, op operator) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
@@ -58,7 +58,7 @@ func requestsCancelCommand() *cobra.Command {
 		Short:             "Withdraw requests that have not started to run",
 		Example:           `  gatepost requests cancel req_4kq7… --reason "The order was refunded by hand."`,
 		Args:              needsRequestID,
-		ValidArgsFunction: completeRequestIDs(approvals.Pending, approvals.Approved),
+		ValidArgsFunction: completeRequestIDs(approvals.Status.Cancellable),
 		RunE: withOperator(func(cmd *cobra.Command, ids []string, op operator) error {
 			var failures error
 			changed := []inspect.Request{}
