@@ -18,6 +18,9 @@ func doubling(head, keyword, leaf string) string {
 }
 
 func TestACheckThatWouldNeverEndIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("uses up the limit on work")
+	}
 	for name, source := range map[string]string{
 		"branches that all hold": doubling("", "allOf", `{}`),
 		"branches that all fail": doubling("", "anyOf", `{"type":"null"}`),
@@ -36,6 +39,9 @@ func TestACheckThatWouldNeverEndIsRefused(t *testing.T) {
 }
 
 func TestLargeArgumentsOfAnOrdinarySchemaAreChecked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("checks large arguments")
+	}
 	compiled, err := schema.Compile([]byte(`{"properties":{"text":{"pattern":"^[a-z]+$"},
 		"rows":{"items":{"required":["n"],"properties":{"n":{"anyOf":[{"type":"integer"},{"type":"null"}]}}}}}}`))
 	if err != nil {

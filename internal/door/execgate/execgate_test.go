@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"pgregory.net/rapid"
 
@@ -47,11 +48,13 @@ func TestOnlyALoneProgramTakesTheShellsPlace(t *testing.T) {
 }
 
 func TestALongOutageEndsTheWait(t *testing.T) {
-	waiting, stop := context.WithCancelCause(t.Context())
-	progress := newProgressLine(io.Discard)
-	defer watch(stop, nil, newMonitor(0, progress), progress)()
-	<-waiting.Done()
-	if status, err := statusOf(context.Cause(waiting)); status != Unreachable {
-		t.Errorf("the status is %d, for %v", status, err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		waiting, stop := context.WithCancelCause(t.Context())
+		progress := newProgressLine(io.Discard)
+		defer watch(stop, nil, newMonitor(0, progress), progress)()
+		<-waiting.Done()
+		if status, err := statusOf(context.Cause(waiting)); status != Unreachable {
+			t.Errorf("the status is %d, for %v", status, err)
+		}
+	})
 }

@@ -81,6 +81,26 @@ func operation(route string) node {
 	return document().at("paths", path, strings.ToLower(method))
 }
 
+// compiler is shared, since it remembers what it has compiled.
+var (
+	compiling sync.Mutex
+	compiler  = sync.OnceValues(func() (*jsonschema.Compiler, error) {
+		c := jsonschema.NewCompiler()
+		c.AssertFormat()
+		return c, c.AddResource("urn:openapi", document().value)
+	})
+)
+
+func compileAt(pointer string) (*jsonschema.Schema, error) {
+	compiling.Lock()
+	defer compiling.Unlock()
+	c, err := compiler()
+	if err != nil {
+		return nil, err
+	}
+	return c.Compile("urn:openapi#" + pointer)
+}
+
 func checkAgainstDescription(t *testing.T, request *http.Request, a answer) {
 	t.Helper()
 	response := document().at("components", "responses", "Problem")
@@ -91,12 +111,7 @@ func checkAgainstDescription(t *testing.T, request *http.Request, a answer) {
 	if described.value == nil {
 		t.Fatalf("%s %s: a %d of type %q is not described: %.300s", request.Method, request.URL.Path, a.status, a.header.Get("Content-Type"), a.body)
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.AssertFormat()
-	if err := compiler.AddResource("urn:openapi", document().value); err != nil {
-		t.Fatal(err)
-	}
-	schema, err := compiler.Compile("urn:openapi#" + described.pointer)
+	schema, err := compileAt(described.pointer)
 	if err != nil {
 		t.Fatal(err)
 	}

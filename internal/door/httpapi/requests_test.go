@@ -53,6 +53,9 @@ func TestAnEditedCallRunsOnceWithItsExactBytes(t *testing.T) {
 }
 
 func TestDecisionSaysWhoDecided(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a request to expire")
+	}
 	h := start(t)
 	h.post("/v1/requests", `{"tool":"get_order","args":{}}`).is(201, "status", `"approved"`, "decision.by", `["policy"]`, "expires_at", "null")
 	h.post("/v1/requests", `{"tool":"drop_database","args":{}}`).is(201, "status", `"rejected"`, "decision.by", `["policy"]`)
@@ -109,6 +112,9 @@ func TestAReleasedRequestHasNoLease(t *testing.T) {
 }
 
 func TestALostLeaseIsForAPersonToSettle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a lease to end")
+	}
 	h := start(t)
 	id, path := h.ask(`{"tool":"leased","args":{},"claimant":"first"}`)
 	h.Await(id, approvals.Unknown)
