@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -30,12 +31,8 @@ func (s *Service) apply(ctx context.Context, id string, do command) (*request.Re
 				return err
 			}
 		}
-		settings, facts := s.settings(), &request.Facts{}
-		withFacts(ctx, s.directory, facts, func() {
-			t = request.Begin(stored, record.Now, settings.Policy, facts)
-			t.Tick()
-			refusal = do(t)
-		})
+		settings := s.settings()
+		t, refusal = s.run(ctx, stored, record.Now, settings.Policy, &request.Facts{}, do)
 		if stored = nil; request.CodeOf(refusal) == request.NotFound {
 			return refusal
 		}
@@ -53,6 +50,18 @@ func (s *Service) apply(ctx context.Context, id string, do command) (*request.Re
 		return nil, err
 	}
 	return t.After(), refusal
+}
+
+// run applies the passed deadlines and then a command to a copy of r, with the facts that they need. It stores nothing.
+func (s *Service) run(ctx context.Context, r *request.Request, now time.Time, today *policy.Policy,
+	facts *request.Facts, do command,
+) (t *request.Transition, refusal error) {
+	withFacts(ctx, s.directory, facts, func() {
+		t = request.Begin(r, now, today, facts)
+		t.Tick()
+		refusal = do(t)
+	})
+	return t, refusal
 }
 
 // always makes a command of a change that is never refused.

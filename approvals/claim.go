@@ -20,8 +20,6 @@ type Execution struct {
 	Claimant string
 	// Recheck, if set, is called after the preconditions, which take time. Its error refuses the claim.
 	Recheck func() error
-	// Ack makes an accepted Report also do what Service.Ack does, in the same commit.
-	Ack bool
 
 	// undo marks Gatepost's own execution of an undo, which no other package can make.
 	undo bool
@@ -53,12 +51,12 @@ func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*reques
 		if guarded.Guard != freezeGuard("") && guarded.Guard != freezeGuard(e.Agent) {
 			return s.execute(ctx, e, (*request.Transition).GrantRevoked)
 		}
-		return nil, errFrozen()
+		return nil, frozenRefusal()
 	}
 	return r, err
 }
 
-func errFrozen() *request.Error {
+func frozenRefusal() *request.Error {
 	return &request.Error{
 		Code: request.Frozen, Status: request.Approved,
 		Message: "An admin has frozen this agent, so nothing runs. Claim again after /gatepost unfreeze.",
@@ -101,7 +99,8 @@ func (s *Service) execute(ctx context.Context, e Execution, do command) (*reques
 			return request.Refuse(request.Forbidden, "This request is an undo, which Gatepost runs itself.")
 		}
 		if r.Hosted != e.Hosted || r.Gateway != e.Gateway {
-			return request.Refuse(request.Forbidden, "Only whoever made this request can run it. Gatepost runs a hosted agent's calls, and those made through /mcp, itself.")
+			return request.Refuse(request.Forbidden,
+				"Only whoever made this request can run it. Gatepost runs a hosted agent's calls, and those made through /mcp, itself.")
 		}
 		return do(t)
 	})
@@ -113,13 +112,7 @@ func (s *Service) Report(ctx context.Context, e Execution, ok bool, output json.
 	if err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, e, func(t *request.Transition) error {
-		err := t.Report(e.Claimant, ok, output)
-		if err == nil && e.Ack {
-			t.Ack()
-		}
-		return err
-	})
+	return s.execute(ctx, e, func(t *request.Transition) error { return t.Report(e.Claimant, ok, output) })
 }
 
 // Abandon says that an execution cannot tell whether the tool ran, so that a

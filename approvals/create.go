@@ -43,11 +43,7 @@ func (s *Service) create(ctx context.Context, seed request.Request, name, claima
 		return nil, err
 	}
 	for {
-		var t *request.Transition
-		withFacts(ctx, s.directory, facts, func() {
-			t = request.Begin(&seed, s.store.Now(), settings.Policy, facts)
-			err = t.Open(grant, claimant)
-		})
+		t, err := s.run(ctx, &seed, s.store.Now(), settings.Policy, facts, func(t *request.Transition) error { return t.Open(grant, claimant) })
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +56,7 @@ func (s *Service) create(ctx context.Context, seed request.Request, name, claima
 				return nil, err
 			}
 		}
-		err := s.commit(ctx, settings, t, store.Record{}, name)
+		err = s.commit(ctx, settings, t, store.Record{}, name)
 		guarded, ok := errors.AsType[store.GuardedError](err)
 		switch {
 		case errors.Is(err, errConfigChanged):
@@ -84,13 +80,8 @@ func (s *Service) offerUndo(ctx context.Context, r *request.Request) (again time
 	if err != nil {
 		return again, err
 	}
-	undo := &request.Request{ID: store.DerivedID(requestKind, p, "undo", r.ID)}
-	settings, facts := s.settings(), &request.Facts{}
-	var t *request.Transition
-	withFacts(ctx, s.directory, facts, func() {
-		t = request.Begin(undo, s.store.Now(), settings.Policy, facts)
-		err = t.OpenUndo(r)
-	})
+	undo, settings := &request.Request{ID: store.DerivedID(requestKind, p, "undo", r.ID)}, s.settings()
+	t, err := s.run(ctx, undo, s.store.Now(), settings.Policy, &request.Facts{}, func(t *request.Transition) error { return t.OpenUndo(r) })
 	if err == nil {
 		err = s.commit(ctx, settings, t, store.Record{}, "")
 	}
@@ -111,8 +102,8 @@ func (s *Service) checkPendingLimit(ctx context.Context, agent string, wanted in
 	}
 	limit := s.settings().PendingPerAgent
 	if pending+wanted > limit {
-		return request.Refuse(request.TooMany, "This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.",
-			pending, limit)
+		return request.Refuse(request.TooMany,
+			"This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.", pending, limit)
 	}
 	if pending+wanted+allowanceMargin <= limit {
 		s.allowance.give(agent)

@@ -50,7 +50,7 @@ func (s *Service) runGrant(ctx context.Context, subject string) (time.Time, erro
 }
 
 // updateGrants makes the grant that an approval promised. A rejection instead
-// revokes the grants for similar calls, because it is the later word on such calls.
+// revokes the grants for similar calls, because it is the more recent decision about such calls.
 func (s *Service) updateGrants(ctx context.Context, r *request.Request) error {
 	decision := r.Decision
 	if !decision.GrantsUntil.IsZero() {

@@ -98,7 +98,7 @@ func (f *Facts) Aliases(call policy.Call) (aliases map[string]string, failures e
 			failures = errors.Join(failures, fact.Err)
 		case person.Standing == Member && person.Email == "" && !policy.Member(name).IsEmail():
 			failures = errors.Join(failures, errNoEmails)
-		case person.Standing == Outsider || !person.is(name): // another workspace's word for an email proves nothing
+		case person.Standing == Outsider || !person.is(name): // an email that another workspace reports proves nothing
 			aliases[name] = name
 		case name == person.ID:
 			aliases[name] = cmp.Or(person.Email, name)
@@ -115,7 +115,7 @@ var errNoEmails = errors.New("Slack shows no email addresses: add the scope user
 // matters has failed it says no and keeps the error, and the transition is dropped.
 type people struct {
 	facts *Facts
-	// identified keeps the first word on each person, so that a stored vote cannot override the payload of a click.
+	// identified keeps each person as they were first identified, so that a stored vote cannot override a click's payload.
 	identified map[string]Person
 	err        error
 }

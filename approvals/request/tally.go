@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/approvals/policy/seating"
 )
 
 // Tally is how far the votes have come under one of the rules that a request must satisfy.
@@ -44,7 +43,7 @@ func (r *Request) Tallies() []Tally {
 		for j, stage := range rule.Stages {
 			stages[j].Stage = policy.Stage{Approvers: rule.Approvers(j, r.Level), Quorum: stage.Quorum}
 			for _, vote := range r.Votes {
-				if seats := append([]int{vote.Stage}, vote.Also...); i < len(seats) && seats[i] == j {
+				if countsIn := append([]int{vote.Stage}, vote.Also...); i < len(countsIn) && countsIn[i] == j {
 					stages[j].Voters = append(stages[j].Voters, vote.By)
 				}
 			}
@@ -135,13 +134,13 @@ func (t *Transition) tally() (complete bool) {
 	votes := r.Votes
 	r.Votes = nil
 	for _, vote := range votes {
-		var seats []int
+		var countsIn []int
 		for _, tally := range r.Tallies() {
-			seats = append(seats, slices.IndexFunc(tally.Stages, func(stage StageTally) bool {
+			countsIn = append(countsIn, slices.IndexFunc(tally.Stages, func(stage StageTally) bool {
 				return stage.short() && t.eligible(vote.By, stage.Approvers)
 			}))
 		}
-		if vote.Stage, vote.Also = seats[0], append([]int(nil), seats[1:]...); slices.Max(seats) >= 0 {
+		if vote.Stage, vote.Also = countsIn[0], append([]int(nil), countsIn[1:]...); slices.Max(countsIn) >= 0 {
 			r.Votes = append(r.Votes, vote)
 		}
 	}
@@ -196,10 +195,7 @@ func (t *Transition) neededLaterIn(tally Tally, person Person) bool {
 	for _, stage := range tally.Stages[tally.Open:] {
 		remaining = append(remaining, policy.Stage{Approvers: stage.Approvers, Quorum: stage.Quorum - len(stage.Voters)})
 	}
-	var excluded []Person
-	for _, vote := range r.Votes {
-		excluded = append(excluded, vote.By)
-	}
+	excluded := r.voters()
 	if !r.Gate.SelfApproval {
 		for _, asker := range r.Askers() {
 			excluded = append(excluded, Person{ID: asker, Email: asker})
@@ -211,7 +207,7 @@ func (t *Transition) neededLaterIn(tally Tally, person Person) bool {
 				return slices.ContainsFunc(excluded, func(p Person) bool { return p.is(string(member)) })
 			})
 		}
-		return seating.ShortStage(remaining) < 0
+		return policy.ShortStage(remaining) < 0
 	}
 	if !fillable() {
 		return false // only an escalation or a new config can complete it, whoever votes now

@@ -69,11 +69,7 @@ func (t *Transition) Retry(click Click) error {
 		t.become(retry, Approved)
 	}
 	r.ValidUntil = t.now.Add(r.Gate.ValidFor)
-	event := Event{Decision: "retry", Message: click.Text}
-	for _, vote := range r.Votes {
-		event.By = append(event.By, vote.By)
-	}
-	t.record("settled", person, event)
+	t.record("settled", person, Event{Decision: "retry", Message: click.Text, By: r.voters()})
 	return nil
 }
 

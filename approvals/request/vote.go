@@ -87,13 +87,12 @@ func (t *Transition) Check(click Click) error {
 
 // pass approves a request whose last stage is complete.
 func (t *Transition) pass(command Command, last Person, grantsUntil time.Time) {
-	decision := Decision{Type: DecisionApprove, GrantsUntil: grantsUntil}
+	decision := Decision{Type: DecisionApprove, By: t.r.voters(), GrantsUntil: grantsUntil}
 	if t.r.Revision > 1 {
 		decision.Type = DecisionEdit
 	}
 	var reasons []string
 	for _, vote := range t.r.Votes {
-		decision.By = append(decision.By, vote.By)
 		if vote.Reason != "" {
 			reasons = append(reasons, vote.Reason)
 		}
@@ -174,6 +173,13 @@ var standingClause = map[Standing]string{
 	Guest:       ", which admits guests only by their id",
 	Bot:         ", which admits bots only by their id",
 	Deactivated: ", which admits deactivated accounts only by their id",
+}
+
+func (r *Request) voters() (people []Person) {
+	for _, vote := range r.Votes {
+		people = append(people, vote.By)
+	}
+	return people
 }
 
 func (r *Request) votedBy(person Person) bool {
