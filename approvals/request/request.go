@@ -218,7 +218,7 @@ func (r *Request) Size() int {
 		size += len(text)
 	}
 	if r.Undoes != nil {
-		size += len(r.Undoes.Args) + len(r.Undoes.Output)
+		size += len(r.Undoes.Args) + len(r.Undoes.Output) + len(r.Undoes.Meta)
 	}
 	return size
 }

@@ -21,6 +21,8 @@ type Reviewed struct {
 	Tool      string          `json:"tool"`
 	Args      json.RawMessage `json:"args"`
 	Output    json.RawMessage `json:"output,omitempty"`
+	// Meta is not sent with the undo. It is here so that its secrets are masked where the reason or the output repeats them.
+	Meta json.RawMessage `json:"meta,omitempty"`
 }
 
 // ReviewDue is when the request's undo is to be offered, or zero. A caller that
@@ -97,7 +99,7 @@ func (r *Request) undo() (undo Call, gate policy.Gate, problem error) {
 	undo = Call{
 		Agent: r.Agent, Server: template.Server, Tool: template.Tool, Args: args,
 		Reason: r.Reason, Requester: r.Requester, Directors: r.Directors, RunID: r.RunID, Context: r.Context, Thread: r.Thread, Origin: r.Origin,
-		Undoes: &Reviewed{RequestID: r.ID, Server: r.Server, Tool: r.Tool, Args: r.CurrentArgs(), Output: r.Output},
+		Undoes: &Reviewed{RequestID: r.ID, Server: r.Server, Tool: r.Tool, Args: r.CurrentArgs(), Output: r.Output, Meta: r.Meta},
 	}
 	gate = fitUndo(r.Gate)
 	sources := template.Sources()
