@@ -1,6 +1,7 @@
 package export
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ type Filter struct {
 	Rule  string    `json:"rule,omitempty"`
 	// Person is the Slack user id or email of someone who acted or was the requester.
 	Person string `json:"person,omitempty"`
+	// Alias is that person's other name, where Slack gave it: the email for an id, or the reverse.
+	Alias string `json:"alias,omitempty"`
 	// Request is the id of a request, or of any other subject.
 	Request string `json:"request,omitempty"`
 }
@@ -32,12 +35,20 @@ func (f Filter) selects(about call, rows []*audit.Row) bool {
 	underRule := func(row *audit.Row) bool { return row.Rule == f.Rule }
 	return is(f.Agent, about.Agent) && is(f.Tool, about.Tool) &&
 		(f.Rule == "" || slices.ContainsFunc(rows, underRule)) &&
-		(f.Person == "" || strings.EqualFold(f.Person, about.Requester) || slices.ContainsFunc(rows, f.involvesPerson))
+		(f.Person == "" || slices.ContainsFunc(peopleIn(about, rows), f.isPerson))
 }
 
-func (f Filter) involvesPerson(row *audit.Row) bool {
-	isPerson := func(actor audit.Actor) bool {
-		return strings.EqualFold(f.Person, actor.ID) || strings.EqualFold(f.Person, actor.Email)
+func (f Filter) isPerson(name string) bool {
+	return name != "" && (strings.EqualFold(name, f.Person) || strings.EqualFold(name, f.Alias))
+}
+
+// peopleIn lists every name that the record has for those who asked for a call or acted on it.
+func peopleIn(about call, rows []*audit.Row) []string {
+	names := slices.AppendSeq(append([]string{about.Requester}, about.Directors...), maps.Values(about.Aliases))
+	for _, row := range rows {
+		for _, actor := range append([]audit.Actor{row.Actor}, row.By...) {
+			names = append(names, actor.ID, actor.Email)
+		}
 	}
-	return isPerson(row.Actor) || slices.ContainsFunc(row.By, isPerson)
+	return names
 }

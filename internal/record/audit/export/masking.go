@@ -82,7 +82,7 @@ func (m *masker) argument(name string, value json.RawMessage) json.RawMessage {
 // part masks an attachment, or a field of a call. A field that it does not know is masked like an output.
 func (m *masker) part(name string, value json.RawMessage) json.RawMessage {
 	switch partKind(name) {
-	case "agent", "server", "tool", "requester", "directors", "run_id", "request_id", "thread", "model", "instructions_hash", "chain":
+	case "agent", "server", "tool", "requester", "directors", "aliases", "run_id", "request_id", "thread", "model", "instructions_hash", "chain":
 		return value
 	case "args", "meta":
 		return m.Arguments(value)

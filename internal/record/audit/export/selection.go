@@ -14,14 +14,16 @@ const subjectsPerRead = 512
 
 // call is what a subject is about. A request's call says that, and a grant's or a run's head.
 type call struct {
-	Agent     string          `json:"agent"`
-	Server    string          `json:"server"`
-	Tool      string          `json:"tool"`
-	Requester string          `json:"requester"`
-	RunID     string          `json:"run_id"`
-	Reason    string          `json:"reason"`
-	Args      json.RawMessage `json:"args"`
-	Context   json.RawMessage `json:"context"`
+	Agent     string            `json:"agent"`
+	Server    string            `json:"server"`
+	Tool      string            `json:"tool"`
+	Requester string            `json:"requester"`
+	Directors []string          `json:"directors"`
+	Aliases   map[string]string `json:"aliases"`
+	RunID     string            `json:"run_id"`
+	Reason    string            `json:"reason"`
+	Args      json.RawMessage   `json:"args"`
+	Context   json.RawMessage   `json:"context"`
 }
 
 // EachSubject visits the index of subjects by creation, a page at a time, with their outlines.
