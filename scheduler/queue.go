@@ -99,6 +99,9 @@ func (q *queue) run(ctx, working context.Context) {
 
 func (q *queue) lease(ctx context.Context, p store.Partition) []store.Lease {
 	q.marked[p].Store(false)
+	if q.handler.Paused != nil && q.handler.Paused() {
+		return nil // each sweep marks the partition again
+	}
 	free := cap(q.busy) - len(q.busy)
 	leases, err := q.store.LeaseJobs(ctx, p, q.handler.Kind, free, leaseFor)
 	if err != nil {

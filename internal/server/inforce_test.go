@@ -1,14 +1,17 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -146,4 +149,18 @@ func TestTheStoredConfigHoldsNoSecretFromTheEnvironment(t *testing.T) {
 	if variables := file.Source.Variables; len(variables) != 1 || variables["ADMIN"] != "U0DOT" || !file.Source.Secrets["TOKEN"] {
 		t.Errorf("got %+v", file.Source)
 	}
+}
+
+func TestAStaleReplicaSendsNoWebhookByItsOldConfig(t *testing.T) {
+	url := testenv.RealRedis(t)
+	old := start(t, url, lax)
+	inForce := start(t, url, strict).settings().ConfigID
+	handler := old.underConfig(jobs.Handler{Kind: jobs.Webhook, Do: func(context.Context, string) (time.Time, error) {
+		if old.settings().ConfigID != inForce {
+			t.Error("the job ran by the old config")
+		}
+		return time.Time{}, nil
+	}})
+	_, err := handler.Do(t.Context(), store.NewID("req", 3))
+	must(t, err)
 }

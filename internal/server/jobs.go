@@ -15,10 +15,10 @@ import (
 )
 
 var (
-	// usesConfig are the jobs that act on the config before any transition checks it.
-	usesConfig = []string{jobs.Run, jobs.Call, jobs.Cron, jobs.Purge}
 	// usesSecrets are the jobs that reach a server, a model or a webhook.
 	usesSecrets = []string{jobs.Run, jobs.Call, jobs.Undo, jobs.Webhook}
+	// usesConfig are the jobs that act on the config before any commit checks that it is in force.
+	usesConfig = append([]string{jobs.Cron, jobs.Purge}, usesSecrets...)
 )
 
 // jobs are the handlers of every kind of job.
@@ -28,19 +28,31 @@ func (s *Service) jobs() []jobs.Handler {
 		[]jobs.Handler{audit.Folder(s.store), s.webhooks.Job(), s.sweeper().Job(), s.summary().Job()},
 	)
 	for i, handler := range handlers {
-		handlers[i].Do = func(ctx context.Context, subject string) (time.Time, error) {
-			if slices.Contains(usesConfig, handler.Kind) {
-				if err := s.gate.CheckConfig(ctx, subject); err != nil && !errors.Is(err, approvals.ErrNoConfig) {
-					return time.Time{}, err
-				}
-			}
-			if used := s.config.current.Load(); used.outdated || used.incomplete && slices.Contains(usesSecrets, handler.Kind) {
-				return s.store.Now().Add(time.Second), nil // for a replica that can do it
-			}
-			return handler.Do(ctx, subject)
-		}
+		handlers[i] = s.underConfig(handler)
 	}
 	return s.metrics.Measure(handlers)
+}
+
+// underConfig makes a handler work by the config in force. While this replica lacks what
+// it needs of that, it leases no job, so that it cannot keep one from a replica that has it.
+func (s *Service) underConfig(handler jobs.Handler) jobs.Handler {
+	do := handler.Do
+	handler.Paused = func() bool {
+		used := s.config.current.Load()
+		return used.outdated || used.incomplete && slices.Contains(usesSecrets, handler.Kind)
+	}
+	handler.Do = func(ctx context.Context, subject string) (time.Time, error) {
+		if slices.Contains(usesConfig, handler.Kind) {
+			if err := s.gate.CheckConfig(ctx, subject); err != nil && !errors.Is(err, approvals.ErrNoConfig) {
+				return time.Time{}, err
+			}
+		}
+		if handler.Paused() { // the config changed after the job was leased
+			return s.store.Now(), nil
+		}
+		return do(ctx, subject)
+	}
+	return handler
 }
 
 // applyConfig schedules what follows from today's config, unless that has been done.

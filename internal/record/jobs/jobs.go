@@ -46,6 +46,8 @@ type Handler struct {
 	// job is retried with back-off, and no sooner than again. Its context ends
 	// when another replica has taken the job over.
 	Do func(ctx context.Context, subject string) (again time.Time, err error)
+	// Paused, if set, reports whether this replica should leave the jobs to the others for now.
+	Paused func() bool
 	// Started, if set, is told how long after it was due each job started.
 	Started func(lag time.Duration)
 }
