@@ -6,9 +6,11 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -30,9 +32,10 @@ type configRecord struct {
 
 // inForce keeps a process on the installation's one config.
 //
-// A load has three steps: store the record, audit it, and stamp every partition.
-// A commit counts only under its partition's stamp. The later steps are safe to
-// repeat, and whoever finds them undone does them, so a crash leaves nothing half-way.
+// A load has three steps: store the record, audit it, and stamp every partition with
+// the config's id. Redis refuses a commit that was judged by a config with another id.
+// The last two steps are safe to repeat, and any process that finds them undone does
+// them, so a crash leaves nothing half-way.
 type inForce struct {
 	store     *store.Store
 	gate      *approvals.Service
@@ -63,8 +66,8 @@ func newInForce(db *store.Store, file *config.File, functions map[string]*config
 // Load returns today's config.
 func (f *inForce) Load() *config.File { return f.current.Load().File }
 
-// announce puts a file in force on every replica. A start that changes nothing leaves no trace.
-func (f *inForce) announce(ctx context.Context, file *config.File, atStart bool) error {
+// putInForce puts a file in force on every replica. A start that changes nothing leaves no trace.
+func (f *inForce) putInForce(ctx context.Context, file *config.File, atStart bool) error {
 	if err := f.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -74,12 +77,14 @@ func (f *inForce) announce(ctx context.Context, file *config.File, atStart bool)
 		return err
 	}
 	loaded := configRecord{Source: file.Source, Row: audit.Row{Digest: file.Hash, PolicyHash: file.Policy.Hash(), Message: "Loaded on SIGHUP."}}
-	if loaded.ID = file.Source.ID(); atStart {
+	loaded.ID = file.Source.ID()
+	if atStart {
 		loaded.Row.Message = "Loaded at a start."
 	}
 	var stored configRecord
 	err = store.Update(ctx, f.store, configID, func(record *configRecord) []store.Job {
 		if !atStart || record.ID != loaded.ID || record.Since < slices.Max(times) {
+			// Later than every earlier load, even if Redis's clock has gone back.
 			loaded.Since = 1 + max(f.store.Now().UnixMilli(), record.Since, f.latest.Since, slices.Max(times))
 			*record = loaded
 		}
@@ -103,6 +108,7 @@ func (f *inForce) refresh(ctx context.Context) error {
 	return f.catchUp(ctx)
 }
 
+// catchUp is refresh for a caller that holds the lock. It also finishes a load that was cut short.
 func (f *inForce) catchUp(ctx context.Context) error {
 	// Stamps are read first, so one that is later than the record shows that Redis has lost a record.
 	times, err := f.store.StampTimes(ctx)
@@ -124,7 +130,7 @@ func (f *inForce) catchUp(ctx context.Context) error {
 		return nil
 	case record.ID == f.current.Load().id:
 		f.setOutdated(false)
-	case record.ID != f.latest.ID:
+	case record.ID != f.latest.ID: // otherwise takeUp has already failed on it
 		f.takeUp(record)
 	}
 	if f.latest = record; slices.Min(times) < record.Since {
@@ -169,8 +175,8 @@ func (f *inForce) putBack(ctx context.Context) (stored configRecord, err error) 
 	return stored, err
 }
 
-// takeUp reads what another process loaded. A missing secret holds up no rule:
-// it only leaves this process without the servers that are new or have changed.
+// takeUp reads what another process loaded. If a secret is missing here, the new rules
+// still apply, but this process goes without the servers that are new or have changed.
 func (f *inForce) takeUp(record configRecord) {
 	lookup, _ := config.Environment() // if .env is broken, the secrets show as missing
 	file, missing := record.Source.Parse(lookup)
@@ -199,4 +205,56 @@ func (f *inForce) settings() approvals.Settings {
 	settings := gateSettings(used.File)
 	settings.ConfigID, settings.Outdated, settings.Refresh = used.id, used.outdated, f.refresh
 	return settings
+}
+
+// followEvery is how soon a replica notices a change whose wake-up it missed, unless a commit shows it first.
+const followEvery = 5 * time.Second
+
+// Reload reads the keys again, and puts the config that load returns in force
+// on every replica. Whichever of the two fails stays as it was.
+func (s *Service) Reload(ctx context.Context, load func() (*config.File, error)) {
+	if keys, token, err := config.LoadKeys(); err != nil {
+		s.log.Error("the new API keys are not valid, so the old keys stay and none is revoked", "error", err)
+	} else {
+		s.keys.Set(keys)
+		s.metricsToken.Store(&token)
+		if os.Getenv("GATEPOST_API_KEYS") != "" {
+			s.log.Info("the API keys are in the process's environment, so only a restart revokes one; SIGHUP reads GATEPOST_API_KEYS_FILE and .env")
+		} else {
+			s.log.Info("reloaded the API keys", "keys", len(keys))
+		}
+	}
+	file, err := load()
+	if err != nil {
+		s.log.Error("the new config is not valid, so the old one stays", "error", errors.Join(err, s.gate.RecordRefusedReload(ctx)))
+		return
+	}
+	if err := s.config.putInForce(ctx, file, false); err != nil {
+		s.log.Error("Redis did not confirm the new config, so it may be that the old one stays; reload again", "error", err)
+		return
+	}
+	if err := s.applyConfig(ctx); err != nil {
+		s.log.Warn("cannot schedule what follows from the config yet", "error", err)
+	}
+	s.log.Info("reloaded the config", "hash", file.Hash)
+}
+
+// follow takes up what other replicas load, until ctx ends.
+func (s *Service) follow(ctx context.Context) {
+	changed, stop := s.store.Watch(configID)
+	defer stop()
+	for ctx.Err() == nil {
+		err := s.config.refresh(ctx)
+		if err == nil {
+			err = s.applyConfig(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			s.log.Warn("cannot follow the config in force", "error", err)
+		}
+		select {
+		case <-changed:
+		case <-time.After(followEvery):
+		case <-ctx.Done():
+		}
+	}
 }

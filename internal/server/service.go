@@ -3,16 +3,21 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/bot"
+	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
@@ -21,6 +26,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/server/metrics"
 	"github.com/gatepost-bot/gatepost/internal/server/tracing"
 	"github.com/gatepost-bot/gatepost/internal/tools"
+	"github.com/gatepost-bot/gatepost/scheduler"
 )
 
 // Options are what a replica starts from.
@@ -56,7 +62,7 @@ type Service struct {
 	metricsToken atomic.Pointer[string]
 
 	applying sync.Mutex
-	applied  *config.File // the last that applyConfig got through
+	applied  *config.File // the last config that applyConfig applied in full
 }
 
 // OpenStore connects to the environment's Redis.
@@ -84,7 +90,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 		s.warn(warnings)
 	}
 	if err == nil {
-		err = s.config.announce(ctx, o.Config, true)
+		err = s.config.putInForce(ctx, o.Config, true)
 	}
 	if err == nil {
 		err = s.applyConfig(ctx)
@@ -141,3 +147,97 @@ func (s *Service) Approvals() *approvals.Service { return s.gate }
 
 // Handler serves the API and Slack's endpoints.
 func (s *Service) Handler() http.Handler { return s.handler }
+
+// ready says why the replica cannot serve now.
+func (s *Service) ready(ctx context.Context) error {
+	if s.config.current.Load().outdated {
+		return approvals.ErrNoConfig
+	}
+	return s.store.Ping(ctx)
+}
+
+func (s *Service) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.log.Warn(warning)
+	}
+}
+
+const shutdownWithin = 10 * time.Second
+
+// Run serves handler, which is or includes Handler, and does the replica's
+// jobs. When ctx ends it finishes what is under way, and closes everything.
+func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+
+	admit.Install(server)
+
+	var running sync.WaitGroup
+	running.Go(func() { scheduler.New(s.store, s.log, s.jobs()...).Run(ctx) })
+	running.Go(func() { s.bot.Listen(ctx) })
+	running.Go(func() { s.follow(ctx) })
+	running.Go(func() {
+		<-ctx.Done()
+		close(s.draining)
+		s.gateway.Drain()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWithin)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close()
+		}
+		s.gateway.Close(grace)
+	})
+	err := server.Serve(listener)
+	if errors.Is(err, http.ErrServerClosed) {
+		err = nil
+	}
+	stop()
+	running.Wait()
+	s.bot.Close()
+	s.pool.Close()
+	return errors.Join(err, s.store.Close())
+}
+
+// NewGate returns a gate for an operator's command. It commits by the config in force, whatever
+// file says. The jobs that its commits schedule, such as updating a card, are left to the replicas.
+func NewGate(db *store.Store, env config.Env, file *config.File) *approvals.Service {
+	f := newInForce(db, file, nil, slog.New(slog.DiscardHandler))
+	f.gate = approvals.NewService(db, newSlack(env), f.settings)
+	return f.gate
+}
+
+func newSlack(env config.Env) *bot.Slack {
+	return bot.NewSlack(bot.Credentials{
+		APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken, SigningSecret: env.SlackSigningSecret, AppToken: env.SlackAppToken,
+	})
+}
+
+func gateSettings(file *config.File) approvals.Settings {
+	return approvals.Settings{
+		Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.Limits.PendingPerAgent,
+		HasWebhook: func(agent string) bool { return file.Agents[agent].Webhook != nil },
+		HasServer:  func(agent, server string) bool { return slices.Contains(file.Agents[agent].Servers, server) },
+	}
+}
+
+// ruleServers lets the approvals service call tools through the pool, for preconditions and undos.
+type ruleServers struct{ pool *tools.Pool }
+
+var statusOf = map[tools.Outcome]approvals.Status{
+	tools.Succeeded: approvals.Succeeded, tools.Failed: approvals.Failed, tools.NotRun: approvals.Cancelled, tools.Unknown: approvals.Unknown,
+}
+
+func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Caller, error) {
+	conn, err := s.pool.Connect(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, tool string, args json.RawMessage, key string) approvals.Answer {
+		result := conn.Call(ctx, tool, args, key)
+		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
+	}, nil
+}

@@ -1,4 +1,4 @@
-// Package pause is a sleep that a context can end.
+// Package pause is a sleep that a context can end, which the standard library lacks.
 package pause
 
 import (
@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For waits, and reports whether ctx outlasted the wait.
+// For waits, and reports false if ctx ended first.
 func For(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):

@@ -1,4 +1,5 @@
 // Package traceparent moves W3C trace context in and out of a context.Context.
+// OpenTelemetry's propagator does all of the parsing and writing.
 package traceparent
 
 import (

@@ -16,11 +16,11 @@ const (
 	Fold   = "fold"   // a partition's audit log: sign a checkpoint
 	Post   = "post"   // a card's subject: post it
 	Update = "update" // a card's subject: show the present state
-	Notify = "notify" // a request: send the notices that it owes
+	Notify = "notify" // a request: send its queued notices
 	Nudge  = "nudge"  // a person: send their reminders as one DM
 	Digest = "digest" // the digest: post it when its schedule says
 	Run    = "run"    // a hosted run: advance it
-	Reply  = "reply"  // a hosted run: say in its thread what it owes
+	Reply  = "reply"  // a hosted run: post its queued replies in its thread
 
 	Call   = "call"   // a hosted run's request: run its tool
 	Status = "status" // a hosted run: update its status message

@@ -14,17 +14,17 @@
 --
 -- An error does not undo a script's writes, so all checks come first.
 
-local record, expected, operation, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
+local record, expected, history_entry, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
 local guards = 15
 local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
 
 local stored = redis.call('HMGET', record, 'v', 'ops')
-local version, operations = stored[1] or '0', stored[2] or ''
+local version, history = stored[1] or '0', stored[2] or ''
 if version ~= expected then
   -- The client resends a script whose reply was lost.
-  if string.find(operations, operation, 1, true) then return {now, 'ok', replicas_needed()} end
+  if string.find(history, history_entry, 1, true) then return {now, 'ok', replicas_needed()} end
   return {now, 'conflict', ''}
 end
 if naming == 'take' then
@@ -45,9 +45,9 @@ end
 
 -- A full Redis refuses the first write, and lets a script finish once it has written.
 -- Lua unpacks only some thousands of values at once.
-operations = string.sub(operation .. operations, 1, 16 * 8)
+history = string.sub(history_entry .. history, 1, 16 * 8)
 for i = fields, entries - 1, 1000 do
-  redis.call('HSET', record, 'v', ARGV[2], 'ops', operations, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
+  redis.call('HSET', record, 'v', ARGV[2], 'ops', history, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
 end
 for i = entries, scores - 1, 1000 do
   redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 1000, scores) - 1))

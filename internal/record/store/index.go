@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -32,39 +33,26 @@ type Query struct {
 	Limit int
 }
 
-func (s *Store) indexKeys(names []string, within []Partition) []string {
-	var keys []string
-	for p := range Partition(Partitions) {
-		if len(within) == 0 || slices.Contains(within, p) {
-			for _, name := range names {
-				keys = append(keys, s.indexKey(p, name))
-			}
-		}
-	}
-	return keys
-}
-
 // List returns a page. Its cost depends on the limit, not on the indexes' size.
 func (s *Store) List(ctx context.Context, q Query) ([]Entry, error) {
+	pipe := redisOf(s).Pipeline()
+	read, order := pipe.ZRangeByScoreWithScores, Entry.compare
+	if q.Descending {
+		read, order = pipe.ZRevRangeByScoreWithScores, func(a, b Entry) int { return b.compare(a) }
+	}
 	var ranges []*redis.ZSliceCmd
-	_, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		read := pipe.ZRangeByScoreWithScores
-		if q.Descending {
-			read = pipe.ZRevRangeByScoreWithScores
+	for p := range Partition(Partitions) {
+		if len(q.Within) > 0 && !slices.Contains(q.Within, p) {
+			continue
 		}
-		for _, key := range s.indexKeys(q.Indexes, q.Within) {
+		for _, name := range q.Indexes {
 			for _, span := range spans(q) {
-				ranges = append(ranges, read(ctx, key, span))
+				ranges = append(ranges, read(ctx, s.indexKey(p, name), span))
 			}
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, unavailable(err)
 	}
-	order := Entry.compare
-	if q.Descending {
-		order = func(a, b Entry) int { return b.compare(a) }
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, unavailable(err)
 	}
 	var entries []Entry
 	for _, found := range ranges {
@@ -98,8 +86,8 @@ func (s *Store) Pages(ctx context.Context, q Query) iter.Seq2[[]Entry, error] {
 	}
 }
 
-// spans are the ranges that hold the page: all that ties with After, since ids
-// order those, and a page's worth beyond it.
+// spans are the ranges of scores that hold the page: every entry with the same score
+// as After, since those are ordered by id, and up to Limit entries beyond it.
 func spans(q Query) []*redis.ZRangeBy {
 	beyond := &redis.ZRangeBy{Min: "-inf", Max: "+inf", Count: int64(q.Limit)}
 	if q.After.Score.IsZero() {
@@ -114,37 +102,79 @@ func spans(q Query) []*redis.ZRangeBy {
 	return []*redis.ZRangeBy{{Min: score, Max: score}, beyond}
 }
 
-// Count returns the number of entries in the indexes.
-func (s *Store) Count(ctx context.Context, indexes ...string) (int, error) {
-	counts, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, key := range s.indexKeys(indexes, nil) {
-			pipe.ZCard(ctx, key)
-		}
-		return nil
-	})
-	if err != nil {
-		return 0, unavailable(err)
-	}
-	total := 0
-	for _, count := range counts {
-		total += int(count.(*redis.IntCmd).Val())
-	}
-	return total, nil
+// Depth is the size of an index, and its earliest score, which is zero if it is empty.
+type Depth struct {
+	Count    int
+	Earliest time.Time
 }
 
-// KEYS: a name. Returns its owner or "", and how many replicas to wait for.
-var ownerScript = newScript(replicasSource + `
-return {now, redis.call('GET', KEYS[1]) or '', replicas_needed()}`)
+// Depths measures indexes in one round trip, at a cost that does not depend on their size.
+func (s *Store) Depths(ctx context.Context, indexes []string) ([]Depth, error) {
+	var counts []*redis.IntCmd
+	var firsts []*redis.ZSliceCmd
+	pipe := redisOf(s).Pipeline()
+	for _, name := range indexes {
+		for p := range Partition(Partitions) {
+			key := s.indexKey(p, name)
+			counts, firsts = append(counts, pipe.ZCard(ctx, key)), append(firsts, pipe.ZRangeWithScores(ctx, key, 0, 0))
+		}
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, unavailable(err)
+	}
+	depths := make([]Depth, len(indexes))
+	for i, count := range counts {
+		depth := &depths[i/Partitions]
+		depth.Count += int(count.Val())
+		for _, first := range firsts[i].Val() {
+			if score := time.UnixMilli(int64(first.Score)); depth.Earliest.IsZero() || score.Before(depth.Earliest) {
+				depth.Earliest = score
+			}
+		}
+	}
+	return depths, nil
+}
 
-// Owner returns the record that has a unique name, after a failover too.
-func (s *Store) Owner(ctx context.Context, p Partition, name string) (string, error) {
-	_, reply, err := s.run(ctx, ownerScript, []string{s.nameKey(p, name)})
+// Count returns the number of entries in the indexes.
+func (s *Store) Count(ctx context.Context, indexes ...string) (total int, err error) {
+	depths, err := s.Depths(ctx, indexes)
+	for _, depth := range depths {
+		total += depth.Count
+	}
+	return total, err
+}
+
+// Score returns a record's score in an index, which can be read even if the record cannot.
+func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) {
+	p, err := PartitionOf(id)
 	if err != nil {
-		return "", err
+		return time.Time{}, err
 	}
-	owner := reply[0].(string)
-	if owner == "" {
-		return "", ErrNotFound
+	score, err := redisOf(s).ZScore(ctx, s.indexKey(p, index), id).Result()
+	if errors.Is(err, redis.Nil) {
+		return time.Time{}, ErrNotFound
 	}
-	return owner, s.confirmName(ctx, p, name, owner, reply[1].(int64))
+	if err != nil {
+		return time.Time{}, unavailable(err)
+	}
+	return time.UnixMilli(int64(score)).UTC(), nil
+}
+
+// Refile puts an id in the index to, unless that is "", and takes it out of the
+// others among indexes. It does not touch the record.
+func (s *Store) Refile(ctx context.Context, id string, indexes []string, to string, score time.Time) error {
+	p, err := PartitionOf(id)
+	if err != nil {
+		return err
+	}
+	pipe := redisOf(s).TxPipeline()
+	for _, name := range indexes {
+		if name == to {
+			pipe.ZAdd(ctx, s.indexKey(p, name), redis.Z{Member: id, Score: float64(score.UnixMilli())})
+		} else {
+			pipe.ZRem(ctx, s.indexKey(p, name), id)
+		}
+	}
+	_, err = pipe.Exec(ctx)
+	return unavailable(err)
 }

@@ -22,7 +22,7 @@ func (s *Store) Inspect(ctx context.Context) ([]string, error) {
 		info, err := settingsOf(ctx, master)
 		switch {
 		case err == nil:
-			return judge(info)
+			return checkSettings(info)
 		case clustered: // the other partitions can still be served
 			return []string{"Redis's master " + master.Options().Addr + " does not answer, so its settings are unchecked: bring it back, and run gatepost doctor"}, nil
 		default:
@@ -56,7 +56,7 @@ func settingsOf(ctx context.Context, master *redis.Client) (map[string]string, e
 	return info, nil
 }
 
-func judge(info map[string]string) (warnings []string, err error) {
+func checkSettings(info map[string]string) (warnings []string, err error) {
 	version := info["redis_version"]
 	if version == "" {
 		return nil, unfitError{errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")}
@@ -105,3 +105,69 @@ func ranksReplicas(ctx context.Context, url string) bool {
 	}
 	return false
 }
+
+// ErrMoved means that keys may have escaped a scan.
+var ErrMoved = errors.New("redis is resharding, or has just failed over or restarted; run this again once it has settled")
+
+// RecordIDs returns the id of every record, whether or not an index lists it.
+// It walks all of Redis's keys, so it is for operators' commands only.
+func (s *Store) RecordIDs(ctx context.Context) (ids []string, err error) {
+	// SCAN is complete only on one process that keeps its slots.
+	err = s.withoutMoves(ctx, true, func() (err error) {
+		ids, err = fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) (found []string, err error) {
+			keys := node.Scan(ctx, 0, escapePattern(s.prefix)+":{*}:r:*", 1000).Iterator()
+			for key := range keys.Vals(ctx) {
+				id := key[strings.LastIndexByte(key, ':')+1:]
+				if p, err := PartitionOf(id); err == nil && key == s.recordKey(p, id) {
+					found = append(found, id)
+				}
+			}
+			return found, keys.Err()
+		})
+		return err
+	})
+	return ids, err
+}
+
+// withoutMoves runs pass, and returns ErrMoved if a master or its slots changed meanwhile.
+// If scanning is set, a slot that is still being migrated counts as a change too.
+func (s *Store) withoutMoves(ctx context.Context, scanning bool, pass func() error) error {
+	before, err := s.layout(ctx)
+	if err == nil {
+		err = pass()
+	}
+	if err != nil {
+		return err
+	}
+	after, err := s.layout(ctx)
+	if err == nil && (!slices.Equal(before, after) || scanning && slices.ContainsFunc(after, isMigration)) {
+		return ErrMoved
+	}
+	return err
+}
+
+// layout names each master's process and, in a cluster, the slots that it has or is moving.
+func (s *Store) layout(ctx context.Context) ([]string, error) {
+	_, clustered := redisOf(s).(*redis.ClusterClient)
+	return fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) (facts []string, err error) {
+		info, err := node.InfoMap(ctx, "server").Result()
+		if _, refused := errors.AsType[redis.Error](err); err != nil && !refused {
+			return nil, err
+		}
+		process := info["Server"]["run_id"]
+		if !clustered {
+			return []string{process}, nil
+		}
+		nodes, err := node.ClusterNodes(ctx).Result()
+		for line := range strings.Lines(nodes) {
+			const flagsAt, slotsAt = 2, 8
+			if words := strings.Fields(line); len(words) >= slotsAt && strings.Contains(words[flagsAt], "myself") {
+				facts = append(facts, process+" "+strings.Join(words[slotsAt:], " "))
+			}
+		}
+		return facts, err
+	})
+}
+
+// isMigration recognises CLUSTER NODES's "[SLOT->-NODE]" and "[SLOT-<-NODE]".
+func isMigration(slots string) bool { return strings.Contains(slots, "[") }

@@ -17,17 +17,17 @@ func TestInspectWarnsOfSettingsThatLoseData(t *testing.T) {
 	replicated := map[string]string{
 		"redis_version": "7.0.0", "aof_enabled": "1", "maxmemory_policy": "noeviction", "role": "master", "connected_slaves": "1",
 	}
-	if warnings := must(judge(replicated)); len(warnings) != 1 || !strings.Contains(warnings[0], "min-replicas-to-write 1") {
+	if warnings := must(checkSettings(replicated)); len(warnings) != 1 || !strings.Contains(warnings[0], "min-replicas-to-write 1") {
 		t.Errorf("with a replica that writes do not need: %q", warnings)
 	}
 	replicated["min_slaves_good_slaves"], replicated["connected_slaves"] = "2", "2"
-	alone := must(judge(replicated))
+	alone := must(checkSettings(replicated))
 	replicated["cluster_enabled"] = "1"
-	if clustered := must(judge(replicated)); len(alone) != 0 || len(clustered) != 1 || !strings.Contains(clustered[0], "give each master one") {
+	if clustered := must(checkSettings(replicated)); len(alone) != 0 || len(clustered) != 1 || !strings.Contains(clustered[0], "give each master one") {
 		t.Errorf("with two replicas: %q, and in a Cluster: %q", alone, clustered)
 	}
 	for _, version := range []string{"", "6.2.14"} {
-		if _, err := judge(map[string]string{"redis_version": version}); err == nil {
+		if _, err := checkSettings(map[string]string{"redis_version": version}); err == nil {
 			t.Errorf("version %q was accepted", version)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 //go:embed schedule.lua
 var scheduleSource string
 
-// Job is work that is owed. A kind and a subject have at most one job, so
+// Job is work to be done, now or later. A kind and a subject have at most one job, so
 // scheduling it again moves it.
 type Job struct {
 	Kind string
@@ -36,7 +36,7 @@ func (j Job) due() any {
 	return milliseconds(j.Due)
 }
 
-// Lease is one handler's hold on a job.
+// Lease is one handler's sole right to do a job, for a time.
 type Lease struct {
 	Kind, Subject string
 	// Failures counts the attempts that failed since the last one that did not.
@@ -56,7 +56,7 @@ var scheduleScript = newScript(scheduleSource + `
 if schedule(KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3] == '1') then redis.call('PUBLISH', ARGV[4], ARGV[5]) end
 return {now}`)
 
-// Schedule schedules a job that no change to a record owes.
+// Schedule schedules a job outside of any commit.
 func (s *Store) Schedule(ctx context.Context, job Job) error {
 	p, err := PartitionOf(job.Subject)
 	if err != nil {
@@ -146,21 +146,17 @@ func (s *Store) FinishJob(ctx context.Context, lease Lease, again time.Time, fai
 // partition. It reports the partitions that answer even when others fail.
 func (s *Store) NextJobs(ctx context.Context, kinds []string, found func(kind string, p Partition, due time.Time)) error {
 	var firsts []*redis.ZSliceCmd
-	_, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, kind := range kinds {
-			for p := range Partition(Partitions) {
-				firsts = append(firsts, pipe.ZRangeWithScores(ctx, s.jobsKey(p, kind), 0, 0))
-			}
+	pipe := redisOf(s).Pipeline()
+	for _, kind := range kinds {
+		for p := range Partition(Partitions) {
+			firsts = append(firsts, pipe.ZRangeWithScores(ctx, s.jobsKey(p, kind), 0, 0))
 		}
-		return nil
-	})
+	}
+	_, err := pipe.Exec(ctx)
 	for i, first := range firsts {
 		if jobs := first.Val(); len(jobs) > 0 {
 			found(kinds[i/Partitions], Partition(i%Partitions), time.UnixMilli(int64(jobs[0].Score)))
 		}
 	}
-	if err != nil {
-		return unavailable(err)
-	}
-	return nil
+	return unavailable(err)
 }

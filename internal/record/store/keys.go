@@ -36,7 +36,8 @@ func (s *Store) wakeChannel() string                      { return s.prefix + ":
 // An id is a kind, "_", its partition as one hex digit, and 95 more bits.
 const (
 	hexDigits = "0123456789abcdef"
-	alphabet  = "abcdefghijklmnopqrstuvwxyz234567"
+	letters   = "abcdefghijklmnopqrstuvwxyz"
+	alphabet  = letters + "234567"
 	idLetters = 19
 )
 
@@ -74,14 +75,11 @@ func PartitionOf(id string) (Partition, error) {
 		return 0, ErrNotFound
 	}
 	p := strings.IndexByte(hexDigits, rest[0])
-	if p < 0 || strings.TrimLeftFunc(kind, isLetter) != "" || strings.TrimLeftFunc(rest[1:], inAlphabet) != "" {
+	if p < 0 || strings.TrimLeft(kind, letters) != "" || strings.TrimLeft(rest[1:], alphabet) != "" {
 		return 0, ErrNotFound
 	}
 	return Partition(p), nil
 }
-
-func isLetter(r rune) bool   { return 'a' <= r && r <= 'z' }
-func inAlphabet(r rune) bool { return isLetter(r) || '2' <= r && r <= '7' }
 
 // IsKind reports whether id names a record of this kind.
 func IsKind(id, kind string) bool { return strings.HasPrefix(id, kind+"_") }

@@ -1,6 +1,8 @@
 package store
 
-import "context"
+import (
+	"context"
+)
 
 // LogTail is the end of a partition's audit record.
 type LogTail struct {
@@ -35,7 +37,7 @@ func (s *Store) LogTail(ctx context.Context, p Partition, limit int) (LogTail, e
 }
 
 // ARGV: a checkpoint's number, and what it must be.
-const touchCheckpointSource = `
+const rewriteCheckpointSource = `
 if redis.call('LINDEX', KEYS[1], ARGV[1]) ~= ARGV[2] then return redis.error_reply('the log has lost that checkpoint') end
 return redis.call('LSET', KEYS[1], ARGV[1], ARGV[2])`
 
@@ -44,12 +46,12 @@ func (s *Store) ConfirmCheckpoints(ctx context.Context, p Partition, tail LogTai
 	if tail.Checkpoints == 0 {
 		return nil
 	}
-	return s.touch(ctx, s.checkpointsKey(p), tail.replicas, touchCheckpointSource, tail.Checkpoints-1, tail.Last)
+	return s.replicate(ctx, s.checkpointsKey(p), tail.replicas, rewriteCheckpointSource, tail.Checkpoints-1, tail.Last)
 }
 
 // KEYS: checkpoints, log. ARGV: the last checkpoint that was read, the new one,
-// how many entries that holds, and the last of them. Returns whether it folded.
-// Counts would not do: after a failover, as many other entries may be there.
+// how many entries that holds, and the last of them. Returns whether it replaced them.
+// It compares contents and not counts: after a failover, as many other entries may be there.
 var foldScript = newScript(`
 if (redis.call('LINDEX', KEYS[1], -1) or '') ~= ARGV[1] or redis.call('LINDEX', KEYS[2], ARGV[3] - 1) ~= ARGV[4] then
   return {now, 0}
@@ -62,18 +64,11 @@ return {now, 1}`)
 // checkpoint. It returns ErrConflict if the log no longer starts with them.
 func (s *Store) FoldLog(ctx context.Context, p Partition, tail LogTail, checkpoint []byte) error {
 	count := len(tail.Entries)
-	_, reply, err := s.run(ctx, foldScript, []string{s.checkpointsKey(p), s.logKey(p)}, tail.Last, checkpoint, count, tail.Entries[count-1])
-	if err == nil && reply[0] != int64(1) {
-		return ErrConflict
-	}
-	return err
+	return s.runIf(ctx, foldScript, []string{s.checkpointsKey(p), s.logKey(p)}, tail.Last, checkpoint, count, tail.Entries[count-1])
 }
 
 // Checkpoints returns up to limit of a partition's checkpoints, from the one numbered first.
 func (s *Store) Checkpoints(ctx context.Context, p Partition, first, limit int64) ([]string, error) {
 	checkpoints, err := redisOf(s).LRange(ctx, s.checkpointsKey(p), first, first+limit-1).Result()
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	return checkpoints, nil
+	return checkpoints, unavailable(err)
 }

@@ -10,6 +10,34 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// KEYS: a name. Returns its owner or "", and how many replicas to wait for.
+var ownerScript = newScript(replicasSource + `
+return {now, redis.call('GET', KEYS[1]) or '', replicas_needed()}`)
+
+// Owner returns the record that has a unique name, once Redis's replicas have that too.
+func (s *Store) Owner(ctx context.Context, p Partition, name string) (string, error) {
+	_, reply, err := s.run(ctx, ownerScript, []string{s.nameKey(p, name)})
+	if err != nil {
+		return "", err
+	}
+	owner := reply[0].(string)
+	if owner == "" {
+		return "", ErrNotFound
+	}
+	return owner, s.confirmName(ctx, p, name, owner, reply[1].(int64))
+}
+
+// ARGV: the owner that the name must have.
+const rewriteNameSource = `
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return redis.error_reply('the name has lost its owner') end
+return redis.call('SET', KEYS[1], ARGV[1], 'KEEPTTL')`
+
+// confirmName is Confirm for the commit that took a name. A retry is answered on the
+// strength of that commit, and a name whose record is missing counts as purged.
+func (s *Store) confirmName(ctx context.Context, p Partition, name, owner string, replicas int64) error {
+	return s.replicate(ctx, s.nameKey(p, name), replicas, rewriteNameSource, owner)
+}
+
 // NameCursor is how far a pass over the names has got. The zero value starts one.
 type NameCursor struct {
 	// Partition is the first that lives on the server being scanned.
@@ -27,14 +55,15 @@ return {now}`)
 
 // ExpireOrphanNames looks at about a thousand keys, and lets each name whose
 // record is gone live only for keep. It returns the zero cursor at the end of a
-// pass. A record does not know its name, so that a request need not store it.
-func (s *Store) ExpireOrphanNames(ctx context.Context, at NameCursor, keep time.Duration) (NameCursor, error) {
-	servers, err := serversByPartition(ctx, s)
-	if err != nil {
-		return at, unavailable(err)
+// pass. A scan is needed because, to save space, a record does not store its name.
+func (s *Store) ExpireOrphanNames(ctx context.Context, at NameCursor, keep time.Duration) (_ NameCursor, err error) {
+	servers := make([]redis.Cmdable, Partitions)
+	for p := range Partition(Partitions) {
+		if servers[p], err = masterOf(ctx, s, s.logKey(p)); err != nil {
+			return at, err
+		}
 	}
-	server := servers[at.Partition]
-	names, next, err := server.Scan(ctx, at.Scan, literal(s.prefix)+":{*}:name:*", 1000).Result()
+	names, next, err := servers[at.Partition].Scan(ctx, at.Scan, escapePattern(s.prefix)+":{*}:name:*", 1000).Result()
 	if err != nil {
 		return at, unavailable(err)
 	}
@@ -52,26 +81,12 @@ func (s *Store) ExpireOrphanNames(ctx context.Context, at NameCursor, keep time.
 	return NameCursor{}, nil
 }
 
-func serversByPartition(ctx context.Context, s *Store) (servers []redis.UniversalClient, err error) {
-	for p := range Partition(Partitions) {
-		server := redisOf(s)
-		if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
-			if server, err = cluster.MasterForKey(ctx, s.logKey(p)); err != nil {
-				return nil, err
-			}
-		}
-		servers = append(servers, server)
-	}
-	return servers, nil
-}
-
 func (s *Store) expireOrphans(ctx context.Context, names []string, keep time.Duration) error {
-	owners, err := redisOf(s).Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, name := range names {
-			pipe.Get(ctx, name)
-		}
-		return nil
-	})
+	pipe := redisOf(s).Pipeline()
+	for _, name := range names {
+		pipe.Get(ctx, name)
+	}
+	owners, err := pipe.Exec(ctx)
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return unavailable(err)
 	}

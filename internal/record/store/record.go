@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"math/rand/v2"
-	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // ErrNotFound means that no record has this id.
@@ -29,12 +30,12 @@ type Record struct {
 	Parts map[string][]byte
 	// Now is Redis's time when the record was read.
 	Now time.Time
-	// Decoded is that of the commit which made this version, if this process kept it.
+	// Decoded is set if the record comes from the cache, and its commit supplied one.
 	Decoded Decoded
 
-	head       []byte
-	operations string
-	replicas   int64 // how many Confirm must wait for
+	head     []byte
+	history  string // its last versions, as historyEntry spells them
+	replicas int64  // how many Confirm must wait for
 }
 
 // Decode reads the head into v.
@@ -65,8 +66,8 @@ func (r Record) DecodePart(name string, v any) error {
 	return nil
 }
 
-// loadScript reads fields of the record KEYS[1], with "" for a missing one. ARGV: a
-// version that the caller has, for which it reads nothing; the fields, "v" first.
+// KEYS: a record. ARGV: the version that the caller has, then the fields to read, "v" first. Returns
+// how many replicas to wait for and, unless that version is current, the values, with "" for a missing one.
 var loadScript = newScript(replicasSource + `
 local reply = {now, replicas_needed()}
 for i = 2, #ARGV do
@@ -87,7 +88,7 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 	if err != nil {
 		return Record{}, err
 	}
-	fields := slices.Grow([]any{known.Version, "v", headField, "ops"}, len(parts))
+	fields := []any{known.Version, "v", headField, "ops"}
 	for _, name := range parts {
 		fields = append(fields, partPrefix+name)
 	}
@@ -103,58 +104,119 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 		known.Now, known.replicas = now, reply[0].(int64)
 		return known, nil
 	}
-	if values[0] == "" {
-		return Record{}, ErrNotFound
-	}
-	record := Record{ID: id, Now: now, Parts: make(map[string][]byte, len(parts)), operations: values[2].(string), replicas: reply[0].(int64)}
-	if record.Version, err = strconv.ParseInt(values[0].(string), 10, 64); err != nil {
-		return Record{}, damaged(id, "v")
-	}
-	if record.head, err = s.sealer.open(id, headField, []byte(values[1].(string))); err != nil {
-		return Record{}, err
-	}
+	record, err := s.openRecord(id, values[0].(string), values[1].(string))
+	record.Now, record.Parts, record.history, record.replicas = now, map[string][]byte{}, values[2].(string), reply[0].(int64)
 	for i, name := range parts {
-		if sealed := values[3+i].(string); sealed != "" {
-			if record.Parts[name], err = s.sealer.open(id, partPrefix+name, []byte(sealed)); err != nil {
-				return Record{}, err
-			}
+		if sealed := values[3+i].(string); sealed != "" && err == nil {
+			record.Parts[name], err = s.sealer.open(id, partPrefix+name, []byte(sealed))
 		}
+	}
+	if err != nil {
+		return Record{Version: record.Version}, err
 	}
 	return record, nil
 }
 
-// Retry calls attempt, which reads, decides and commits, until it returns anything but
-// ErrConflict. From the second conflict on it pauses for a random few milliseconds,
-// so that writers who keep colliding spread out.
-func Retry(attempt func() error) error {
-	for conflicts := 0; ; conflicts++ {
-		if err := attempt(); !errors.Is(err, ErrConflict) {
-			return err
-		}
-		if conflicts > 0 {
-			time.Sleep(rand.N(time.Millisecond << min(conflicts, 5)))
-		}
+// openRecord reads the two fields that every record has. If only the head is
+// unreadable, the result still has the version, so that a commit can replace it.
+func (s *Store) openRecord(id, version, head string) (record Record, err error) {
+	if record.ID = id; version == "" {
+		return record, ErrNotFound
 	}
+	if record.Version, err = strconv.ParseInt(version, 10, 64); err != nil {
+		return Record{ID: id}, damaged(id, "v")
+	}
+	record.head, err = s.sealer.open(id, headField, []byte(head))
+	return record, err
 }
 
-// Update changes a record that is nothing but a head, starting from the zero T if it
-// does not exist or cannot be read. change returns the jobs to schedule with the
-// commit. It is called again whenever another writer came first.
-func Update[T any](ctx context.Context, s *Store, id string, change func(head *T) []Job) error {
-	return Retry(func() error {
-		var head T
-		record, err := s.Load(ctx, id)
-		if err == nil {
-			err = record.Decode(&head)
+// One read of parts is bounded, so that it holds up neither Redis nor the reader's memory.
+const (
+	partsPerRead = 256
+	bytesPerRead = 4 << 20
+)
+
+// PartRef is the address of a part.
+type PartRef struct{ ID, Name string }
+
+// PartReader reads many parts of one partition in order, a few megabytes at a time.
+type PartReader struct {
+	store     *Store
+	partition Partition
+	refs      []PartRef
+	sealed    []any // the values of the first refs
+}
+
+// ReadParts returns a reader of parts that are all in one partition.
+func (s *Store) ReadParts(p Partition, refs []PartRef) *PartReader {
+	return &PartReader{store: s, partition: p, refs: refs}
+}
+
+// KEYS: records. ARGV: a field of each, then the bytes after which to stop. Returns the values, with "" for a missing one.
+var readPartsScript = newScript(`
+local reply, room = {now}, tonumber(ARGV[#ARGV])
+for i, key in ipairs(KEYS) do
+  local value = redis.pcall('HGET', key, ARGV[i])
+  if type(value) ~= 'string' then value = '' end
+  reply[i + 1], room = value, room - #value
+  if room <= 0 then break end
+end
+return reply`)
+
+// Next returns the next part. The reader goes on after ErrNotFound and ErrUnreadable.
+func (r *PartReader) Next(ctx context.Context) ([]byte, error) {
+	if len(r.sealed) == 0 {
+		var keys []string
+		var args []any
+		for _, ref := range r.refs[:min(len(r.refs), partsPerRead)] {
+			keys, args = append(keys, r.store.recordKey(r.partition, ref.ID)), append(args, partPrefix+ref.Name)
 		}
-		if errors.Is(err, ErrUnreadable) {
-			head = *new(T)
-			record.Version, err = s.giveUp(ctx, id, err)
+		var err error
+		if _, r.sealed, err = r.store.run(ctx, readPartsScript, keys, append(args, bytesPerRead)...); err != nil {
+			return nil, err
 		}
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
+	}
+	ref, sealed := r.refs[0], r.sealed[0].(string)
+	r.refs, r.sealed = r.refs[1:], r.sealed[1:]
+	if sealed == "" {
+		return nil, ErrNotFound
+	}
+	return r.store.sealer.open(ref.ID, partPrefix+ref.Name, []byte(sealed))
+}
+
+// Outline is a record's head, and the names of its parts at the same instant.
+type Outline struct {
+	Record
+	PartNames []string
+	// Err is ErrNotFound or ErrUnreadable, for this record alone.
+	Err error
+}
+
+// KEYS: a record. Returns its version, its head and its fields.
+var outlineScript = redis.NewScript(`
+if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then return {'', '', {}} end
+return {redis.call('HGET', KEYS[1], 'v') or '', redis.call('HGET', KEYS[1], 'head') or '', redis.call('HKEYS', KEYS[1])}`)
+
+// Outlines reads the outlines of records in any partitions, in one round trip.
+func (s *Store) Outlines(ctx context.Context, ids ...string) ([]Outline, error) {
+	pipe := redisOf(s).Pipeline()
+	for _, id := range ids {
+		p, _ := PartitionOf(id) // a malformed id is simply not found
+		outlineScript.Eval(ctx, pipe, []string{s.recordKey(p, id)})
+	}
+	replies, err := pipe.Exec(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	outlines := make([]Outline, len(ids))
+	for i, reply := range replies {
+		o, values := &outlines[i], reply.(*redis.Cmd).Val().([]any)
+		o.Record, o.Err = s.openRecord(ids[i], values[0].(string), values[1].(string))
+		for _, field := range values[2].([]any) {
+			if name, ok := strings.CutPrefix(field.(string), partPrefix); ok {
+				o.PartNames = append(o.PartNames, name)
+			}
 		}
-		jobs := change(&head)
-		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs})
-	})
+	}
+	return outlines, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 )
 
 //go:embed replicas.lua
@@ -17,15 +18,14 @@ var replicasSource string
 const replicateWithin = time.Second
 
 // Confirm returns once what was read in record is on Redis's replicas, if it
-// has any. Whoever acts on another's commit calls it first, since a failover
-// may yet undo a commit that is still waiting for them.
+// has any. Call it before acting on a commit that another caller made, since
+// a failover can undo a commit that has not reached the replicas yet.
 func (s *Store) Confirm(ctx context.Context, record Record) error {
 	return s.confirm(ctx, record.ID, record.Version, record.replicas)
 }
 
-// WAIT covers only its own connection's writes, so this rewrites the record's
-// version as it is. ARGV: a version in 8 bytes, which the record must have had.
-const touchSource = `
+// KEYS: a record. ARGV: a version in 8 bytes, which the record must have had.
+const rewriteSource = `
 local stored = redis.call('HMGET', KEYS[1], 'v', 'ops')
 if not string.find(stored[2] or '', ARGV[1], 1, true) then return redis.error_reply('the record has lost that commit') end
 return redis.call('HSET', KEYS[1], 'v', stored[1])`
@@ -35,47 +35,25 @@ func (s *Store) confirm(ctx context.Context, id string, version, replicas int64)
 	if err != nil {
 		return err
 	}
-	return s.touch(ctx, s.recordKey(p, id), replicas, touchSource, operationOf(version))
+	return s.replicate(ctx, s.recordKey(p, id), replicas, rewriteSource, historyEntry(version))
 }
 
-// ARGV: the owner that the name must have.
-const touchNameSource = `
-if redis.call('GET', KEYS[1]) ~= ARGV[1] then return redis.error_reply('the name has lost its owner') end
-return redis.call('SET', KEYS[1], ARGV[1], 'KEEPTTL')`
-
-// confirmName is Confirm for the commit that took a name. A repeat answers for
-// that commit, and takes a name without its record for one that was purged.
-func (s *Store) confirmName(ctx context.Context, p Partition, name, owner string, replicas int64) error {
-	return s.touch(ctx, s.nameKey(p, name), replicas, touchNameSource, owner)
-}
-
-// touch runs a script that writes key again as it was read, or fails, and waits for replicas to have that.
-func (s *Store) touch(ctx context.Context, key string, replicas int64, source string, args ...any) error {
+// replicate returns once Redis's replicas have all that key's master has written so far. WAIT
+// covers only its own connection's writes, so the Lua in source comes first. That writes
+// the key again as it was read, or fails if a failover has lost it.
+func (s *Store) replicate(ctx context.Context, key string, replicas int64, source string, args ...any) error {
 	if replicas == 0 {
 		return nil
 	}
-	return replicate(ctx, s, key, replicas, func(pipe redis.Pipeliner) { pipe.Eval(ctx, source, []string{key}, args...) })
-}
-
-// replicate sends a write to the master of key, and waits for replicas to have
-// it, and so all that the master wrote before it.
-func replicate(ctx context.Context, s *Store, key string, replicas int64, write func(redis.Pipeliner)) (err error) {
-	var master redis.Cmdable = redisOf(s)
-	cluster, clustered := redisOf(s).(*redis.ClusterClient)
-	if clustered {
-		// WAIT names no key, so the cluster's client would send it anywhere.
-		if master, err = cluster.MasterForKey(ctx, key); err != nil {
-			return unavailable(err)
-		}
-	}
-	var wait *redis.Cmd
-	_, err = master.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		write(pipe)
-		wait = pipe.Do(ctx, "WAIT", replicas, replicateWithin.Milliseconds())
-		return nil
-	})
+	master, err := masterOf(ctx, s, key) // WAIT names no key, so a cluster's client would send it anywhere
 	if err != nil {
-		if clustered {
+		return err
+	}
+	pipe := master.Pipeline()
+	pipe.Eval(ctx, source, []string{key}, args...)
+	wait := pipe.Do(ctx, "WAIT", replicas, replicateWithin.Milliseconds())
+	if _, err := pipe.Exec(ctx); err != nil {
+		if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
 			cluster.ReloadState(ctx)
 		}
 		return unavailable(err)
@@ -87,3 +65,41 @@ func replicate(ctx context.Context, s *Store, key string, replicas int64, write 
 }
 
 var errNotReplicated = errors.New("its replicas did not confirm a write in time")
+
+// replicateEverywhere runs first on one key of each partition, and then replicates that key
+// with the Lua in source. first must return how many replicas to wait for.
+func (s *Store) replicateEverywhere(ctx context.Context, keyOf func(Partition) string, first script, source string, args ...any) error {
+	var partitions errgroup.Group
+	for p := range Partition(Partitions) {
+		partitions.Go(func() error {
+			_, reply, err := s.run(ctx, first, []string{keyOf(p)}, args...)
+			if err != nil {
+				return err
+			}
+			return s.replicate(ctx, keyOf(p), reply[0].(int64), source, args...)
+		})
+	}
+	return partitions.Wait()
+}
+
+// Durably runs a pass over many records, and returns once Redis's replicas, if
+// it has any, hold all that the pass wrote or read. It returns ErrMoved if a
+// master changed meanwhile, since the new one may lack some of that.
+func (s *Store) Durably(ctx context.Context, pass func() error) error {
+	return s.withoutMoves(ctx, false, func() error {
+		if err := pass(); err != nil {
+			return err
+		}
+		markKey := func(p Partition) string { return s.key(p, "mark", "replicas") }
+		return s.replicateEverywhere(ctx, markKey, replicasNeededScript, markSource)
+	})
+}
+
+// KEYS: any key of the master to ask. Returns how many replicas to wait for.
+var replicasNeededScript = newScript(replicasSource + `
+return {now, replicas_needed()}`)
+
+// A write for WAIT to cover, which leaves nothing behind.
+const markSource = `
+redis.call('SET', KEYS[1], '')
+return redis.call('DEL', KEYS[1])`

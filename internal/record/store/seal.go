@@ -1,12 +1,20 @@
 package store
 
 import (
+	"context"
 	"crypto/cipher"
+	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
@@ -54,10 +62,9 @@ func newSealer(keys [][]byte) (*sealer, error) {
 	return s, nil
 }
 
-// place binds a value to its record and field, so that it opens nowhere else.
-func place(header []byte, id, field string) []byte {
-	data := append(make([]byte, 0, len(header)+len(id)+1+len(field)), header...)
-	return append(append(append(data, id...), 0), field...)
+// associatedData binds a value to its record and field, so that it opens nowhere else.
+func associatedData(header []byte, id, field string) []byte {
+	return slices.Concat(header, []byte(id+"\x00"+field))
 }
 
 func (s *sealer) seal(id, field string, plain []byte) []byte {
@@ -67,7 +74,7 @@ func (s *sealer) seal(id, field string, plain []byte) []byte {
 	copy(sealed[1:], s.current[:])
 	nonce := sealed[headerSize:]
 	_, _ = rand.Read(nonce) // never fails
-	return aead.Seal(sealed, nonce, plain, place(sealed[:headerSize], id, field))
+	return aead.Seal(sealed, nonce, plain, associatedData(sealed[:headerSize], id, field))
 }
 
 func (s *sealer) open(id, field string, sealed []byte) ([]byte, error) {
@@ -83,7 +90,7 @@ func (s *sealer) open(id, field string, sealed []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s %w: it was sealed with a key (fingerprint %x) that GATEPOST_ENCRYPTION_KEYS lacks; add that key",
 			id, ErrUnreadable, sealed[1:headerSize])
 	}
-	plain, err := aead.Open([]byte{}, sealed[headerSize:bodyAt], sealed[bodyAt:], place(sealed[:headerSize], id, field))
+	plain, err := aead.Open([]byte{}, sealed[headerSize:bodyAt], sealed[bodyAt:], associatedData(sealed[:headerSize], id, field))
 	if err != nil {
 		return nil, damaged(id, field)
 	}
@@ -97,4 +104,157 @@ func (s *sealer) isCurrent(sealed []byte) bool {
 
 func damaged(id, field string) error {
 	return fmt.Errorf("%s %w in its field %q; no other record is affected", id, ErrDamaged, field)
+}
+
+// resealPage bounds the fields that are read, and swapped, at once. A part may be a megabyte.
+const resealPage = 32
+
+// KEYS: the record. ARGV, in threes: a field, the header and nonce that it was
+// read with, and its new value. A field that has changed or gone since then is
+// left alone, and so is the version: no reader or writer can tell that this ran.
+var swapScript = newScript(`
+for i = 1, #ARGV, 3 do
+  local value = redis.call('HGET', KEYS[1], ARGV[i])
+  if value and string.sub(value, 1, #ARGV[i + 1]) == ARGV[i + 1] then
+    redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 2])
+  end
+end
+return {now}`)
+
+// Reseal seals with the first key whatever of a record another key sealed, and
+// reports whether there was any. It does all that it can, even if it returns
+// an ErrUnreadable for the rest. It does not wait for Redis's replicas: see Durably.
+func (s *Store) Reseal(ctx context.Context, id string) (stale bool, err error) {
+	p, err := PartitionOf(id)
+	if err != nil {
+		return false, err
+	}
+	key := s.recordKey(p, id)
+	var unreadable error
+	for cursor := uint64(0); ; {
+		var page []string
+		if page, cursor, err = redisOf(s).HScan(ctx, key, cursor, "", resealPage).Result(); err != nil {
+			return stale, unavailable(err)
+		}
+		swaps, err := s.swapsFor(id, page)
+		if err != nil {
+			unreadable = err
+		}
+		if len(swaps) > 0 {
+			stale = true
+			if _, _, err := s.run(ctx, swapScript, []string{key}, swaps...); err != nil {
+				return stale, err
+			}
+		}
+		if cursor == 0 {
+			return stale, unreadable
+		}
+	}
+}
+
+// swapsFor turns fields and their values into swapScript's arguments.
+func (s *Store) swapsFor(id string, page []string) (swaps []any, unreadable error) {
+	for i := 0; i < len(page); i += 2 {
+		field, sealed := page[i], []byte(page[i+1])
+		if field != headField && !strings.HasPrefix(field, partPrefix) || s.sealer.isCurrent(sealed) {
+			continue
+		}
+		if plain, err := s.sealer.open(id, field, sealed); err != nil {
+			unreadable = err
+		} else {
+			swaps = append(swaps, field, sealed[:bodyAt], s.sealer.seal(id, field, plain))
+		}
+	}
+	return swaps, unreadable
+}
+
+// Every store subscribes to a channel that names the key it seals with. Nothing
+// is published there: the subscription shows that the process is alive, and ends with it.
+func (s *Store) presencePrefix() string  { return s.prefix + ":sealing:" }
+func (s *Store) presenceChannel() string { return s.presencePrefix() + s.SealingKey() }
+
+// SealingKey is the fingerprint of the key that seals, as errors name it.
+func (s *Store) SealingKey() string { return hex.EncodeToString(s.sealer.current[:]) }
+
+// Peers counts the other processes that have this store open, by their SealingKey.
+func (s *Store) Peers(ctx context.Context) (map[string]int, error) {
+	var mu sync.Mutex
+	peers := map[string]int{}
+	count := func(ctx context.Context, node *redis.Client) error {
+		channels, err := node.PubSubChannels(ctx, escapePattern(s.presencePrefix())+"*").Result()
+		if err != nil || len(channels) == 0 {
+			return err
+		}
+		subscribers, err := node.PubSubNumSub(ctx, channels...).Result()
+		mu.Lock()
+		defer mu.Unlock()
+		for channel, n := range subscribers {
+			peers[strings.TrimPrefix(channel, s.presencePrefix())] += int(n)
+		}
+		return err
+	}
+	if err := eachNode(ctx, s, (*redis.ClusterClient).ForEachShard, count); err != nil {
+		return nil, err
+	}
+	if peers[s.SealingKey()]--; peers[s.SealingKey()] <= 0 {
+		delete(peers, s.SealingKey())
+	}
+	return peers, nil
+}
+
+// The root is a permanent random secret, stored sealed. What derives from it
+// outlives any rotation of the encryption keys.
+var rootID = DerivedID("root", 0)
+
+// RootID names the record by which Open checks the keys.
+func RootID() string { return rootID }
+
+type rootHead struct {
+	Secret []byte `json:"secret"`
+}
+
+// loadRoot reads the root, or stores one if there is none. A process that
+// already has a root puts that one back into a Redis that lost it.
+func (s *Store) loadRoot(ctx context.Context) ([]byte, error) {
+	var head rootHead
+	err := Retry(func() error {
+		head.Secret = nil // or decoding would write into s.root
+		record, err := s.Load(ctx, rootID)
+		switch {
+		case err == nil:
+			return record.Decode(&head)
+		case errors.Is(err, ErrUnreadable):
+			return fmt.Errorf("this Redis already holds Gatepost's data, but its record %w", err)
+		case !errors.Is(err, ErrNotFound):
+			return err
+		}
+		if head.Secret = s.root; head.Secret == nil {
+			head.Secret = make([]byte, 32)
+			_, _ = rand.Read(head.Secret) // never fails
+		}
+		return s.Commit(ctx, Commit{ID: rootID, Head: head})
+	})
+	return head.Secret, err
+}
+
+func derive(root []byte, purpose string, data []byte) []byte {
+	mac := hmac.New(sha256.New, root)
+	mac.Write([]byte(purpose + "\x00"))
+	mac.Write(data)
+	return mac.Sum(nil)
+}
+
+// SigningKey is the permanent key that signs the audit log's checkpoints.
+func (s *Store) SigningKey(ctx context.Context) (ed25519.PrivateKey, error) {
+	root, err := s.loadRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ed25519.NewKeyFromSeed(derive(root, "audit signing key", nil)), nil
+}
+
+// Blind digests private words with a secret, for use in a name. Without it,
+// someone who reads Redis could confirm a guess at them.
+func (s *Store) Blind(words ...string) string {
+	return lowercase.EncodeToString(derive(s.root, "blind", digest(words)))
 }

@@ -1,20 +1,25 @@
 // Package store holds everything that Gatepost keeps in Redis.
 //
-// It has one way to write: commit a record if its version is still the one that
-// was read. The same script updates the record's indexes, appends to the audit
+// It has one way to change a record: commit it if its version is still the one
+// that was read. The same script updates the record's indexes, appends to the audit
 // log, schedules its jobs and wakes whoever waits for it. The store never looks
-// inside a record, and seals all of it. docs/architecture.md gives the format.
+// inside a record, and seals (encrypts) all of it. docs/architecture.md gives the format.
+//
+// In this package a replica is one of Redis's own, and not a Gatepost process.
 package store
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 // Options say where the data lives and how it is sealed.
@@ -28,19 +33,18 @@ type Options struct {
 
 // Store is a connection to Redis. It is safe for concurrent use.
 type Store struct {
-	client any // see redisOf
-	send   sender
-	prefix string
-	// sentinels is the URL in that mode.
-	sentinels string
+	client    any // see redisOf
+	send      sender
+	prefix    string
+	sentinels string // the URL in sentinel mode, and otherwise ""
 	sealer    *sealer
 	wakes     *wakes
 	root      []byte
-	kept      kept
+	cache     cache
 
 	clock  sync.RWMutex
-	synced time.Time // when, by this process's monotonic clock,
-	remote time.Time // Redis last said that it was this time
+	remote time.Time // the time that Redis last gave
+	synced time.Time // when it did, by this process's monotonic clock
 }
 
 // redisOf returns a store's client. No field or method here names a type of
@@ -52,7 +56,13 @@ func redisOf(s *Store) redis.UniversalClient { return s.client.(redis.UniversalC
 // commit may or may not have happened.
 var ErrUnavailable = errors.New("redis is unavailable")
 
-func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }
+// unavailable marks an error of go-redis, and leaves nil as it is.
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
 
 // Open connects to Redis, and checks that the keys fit what is stored there.
 func Open(ctx context.Context, options Options) (*Store, error) {
@@ -64,15 +74,12 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, prefix: options.Prefix, sealer: sealer, kept: kept{byID: map[string]*list.Element{}}}
+	s := &Store{client: client, prefix: cmp.Or(options.Prefix, "gatepost"), sealer: sealer, cache: cache{byID: map[string]*list.Element{}}}
 	if s.send, err = newSender(client); err != nil {
 		return nil, errors.Join(err, client.Close())
 	}
 	if options.Mode == "sentinel" {
 		s.sentinels = options.URL
-	}
-	if s.prefix == "" {
-		s.prefix = "gatepost"
 	}
 	if err = s.Ping(ctx); err == nil {
 		s.wakes, err = subscribe(ctx, client, s.wakeChannel(), s.presenceChannel())
@@ -98,14 +105,13 @@ func (s *Store) Close() error {
 func (s *Store) Ping(ctx context.Context) error {
 	sent := time.Now()
 	now, err := redisOf(s).Time(ctx).Result()
-	if err != nil {
-		return unavailable(err)
+	if err == nil {
+		s.syncClock(now.UnixMilli(), sent)
 	}
-	s.observe(now.UnixMilli(), sent)
-	return nil
+	return unavailable(err)
 }
 
-// Now estimates Redis's clock, to the millisecond. A replica's own wall clock
+// Now estimates Redis's clock, to the millisecond. This machine's wall clock
 // plays no part in it.
 func (s *Store) Now() time.Time {
 	s.clock.RLock()
@@ -113,9 +119,9 @@ func (s *Store) Now() time.Time {
 	return s.remote.Add(time.Since(s.synced)).Truncate(time.Millisecond)
 }
 
-// observe corrects Now by a time that Redis read after sent. The reply may have
-// been long on its way, so an estimate that it does not contradict stands.
-func (s *Store) observe(milliseconds int64, sent time.Time) time.Time {
+// syncClock corrects Now by the time in a reply to a command that went out at sent. The reply
+// may have been long on its way, so the estimate changes only if the reply contradicts it.
+func (s *Store) syncClock(milliseconds int64, sent time.Time) time.Time {
 	now := time.UnixMilli(milliseconds).UTC()
 	s.clock.Lock()
 	defer s.clock.Unlock()
@@ -125,4 +131,69 @@ func (s *Store) observe(milliseconds int64, sent time.Time) time.Time {
 		s.synced, s.remote = received, now
 	}
 	return now
+}
+
+// The URL parsers quote the URL, password and all, so their errors are dropped.
+func badURL(example string) error {
+	return fmt.Errorf("GATEPOST_REDIS_URL is not a valid address; write it like %s", example)
+}
+
+const (
+	// poolSize is twice the API calls that are worked on at once, so that a click always finds a connection.
+	poolSize = 128
+	// protocol is RESP2, because under RESP3 go-redis polls the socket before each command.
+	protocol = 2
+)
+
+// shrinkBuffers sets the buffers that the URL does not. go-redis's own sizes come to 10 MiB for a full pool.
+func shrinkBuffers(buffers ...*int) {
+	for _, size := range buffers {
+		*size = cmp.Or(*size, 16<<10)
+	}
+}
+
+// go-redis has one logger for the whole process.
+var redirectLog = sync.OnceFunc(func() { redis.SetLogger(debugLog{}) })
+
+// debugLog takes go-redis's own messages, which repeat errors that it also returns.
+type debugLog struct{}
+
+func (debugLog) Printf(ctx context.Context, format string, args ...any) {
+	slog.DebugContext(ctx, fmt.Sprintf(format, args...))
+}
+
+func connect(options Options) (redis.UniversalClient, error) {
+	redirectLog()
+	noMaintenance := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	switch options.Mode {
+	case "", "single":
+		parsed, err := redis.ParseURL(options.URL)
+		if err != nil {
+			return nil, badURL("redis://:PASSWORD@HOST:6379/0")
+		}
+		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrinkBuffers(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
+		return redis.NewClient(parsed), nil
+	case "sentinel":
+		parsed, err := redis.ParseFailoverURL(options.URL)
+		if err != nil || parsed.MasterName == "" {
+			return nil, badURL("redis://HOST:26379?master_name=NAME&addr=HOST2:26379&password=PASSWORD")
+		}
+		parsed.ContextTimeoutEnabled = true
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrinkBuffers(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
+		return redis.NewFailoverClient(parsed), nil
+	case "cluster":
+		parsed, err := redis.ParseClusterURL(options.URL)
+		if err != nil {
+			return nil, badURL("redis://:PASSWORD@HOST:6379?addr=HOST2:6379")
+		}
+		parsed.ContextTimeoutEnabled, parsed.MaintNotificationsConfig = true, noMaintenance
+		parsed.PoolSize, parsed.Protocol = cmp.Or(parsed.PoolSize, poolSize), cmp.Or(parsed.Protocol, protocol)
+		shrinkBuffers(&parsed.ReadBufferSize, &parsed.WriteBufferSize, &parsed.PipelineReadBufferSize, &parsed.PipelineWriteBufferSize)
+		return redis.NewClusterClient(parsed), nil
+	default:
+		return nil, errors.New("GATEPOST_REDIS_MODE must be single, sentinel or cluster")
+	}
 }

@@ -41,7 +41,7 @@ func subscribe(ctx context.Context, client redis.UniversalClient, channels ...st
 	go func() {
 		defer close(w.done)
 		for event := range events {
-			var wake Wake // a renewed subscription
+			var wake Wake // stays zero for a subscription that was renewed
 			if message, ok := event.(*redis.Message); ok {
 				words := strings.Split(message.Payload, " ")
 				wake = Wake{Subject: words[0], Kinds: words[1:]}
@@ -59,15 +59,15 @@ func (w *wakes) deliver(wake Wake) {
 		listener(wake)
 	}
 	if wake.Subject != "" {
-		nudge(w.watchers[wake.Subject])
+		signal(w.watchers[wake.Subject])
 		return
 	}
 	for _, watchers := range w.watchers {
-		nudge(watchers)
+		signal(watchers)
 	}
 }
 
-func nudge(watchers map[chan struct{}]bool) {
+func signal(watchers map[chan struct{}]bool) {
 	for watcher := range watchers {
 		select {
 		case watcher <- struct{}{}:
@@ -107,10 +107,7 @@ func (s *Store) Listen(listener func(Wake)) {
 	s.wakes.listeners = append(s.wakes.listeners, listener)
 }
 
-// Announce wakes the listeners of every replica with a subject, which is one word.
+// Announce wakes the listeners of every process with a subject, which is one word.
 func (s *Store) Announce(ctx context.Context, subject string) error {
-	if err := redisOf(s).Publish(ctx, s.wakeChannel(), subject).Err(); err != nil {
-		return unavailable(err)
-	}
-	return nil
+	return unavailable(redisOf(s).Publish(ctx, s.wakeChannel(), subject).Err())
 }

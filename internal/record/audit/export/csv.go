@@ -1,7 +1,6 @@
 package export
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -23,7 +22,7 @@ const (
 
 type cell struct {
 	column, value string
-	// typed marks Gatepost's own numbers and times, which need no guard.
+	// typed marks Gatepost's own numbers and times, which need no apostrophe (see asText).
 	typed bool
 }
 
@@ -77,15 +76,14 @@ func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, sum
 		record = append(record, c.column)
 	}
 	record[0] = byteOrderMark + record[0]
-	sheet := bufio.NewWriter(out)
 	writeRecord := func() error {
-		_, err := sheet.WriteString(strings.Join(record, ",") + "\n")
+		_, err := io.WriteString(out, strings.Join(record, ",")+"\n")
 		return err
 	}
 	if err := writeRecord(); err != nil {
 		return err
 	}
-	err := selectRows(ctx, s, o, func(line *Line, about call) error {
+	return selectRows(ctx, s, o, func(line *Line, about call) error {
 		summary.count(line)
 		row := line.parsed
 		if line.Kind != KindRow {
@@ -102,14 +100,10 @@ func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, sum
 		}
 		return writeRecord()
 	})
-	if err != nil {
-		return err
-	}
-	return sheet.Flush()
 }
 
 // quoted quotes any text. encoding/csv leaves a semicolon or a tab bare, and a
-// spreadsheet that also splits at those would start a cell there, with no guard.
+// spreadsheet that also splits at those would start a cell there, without the apostrophe of asText.
 func quoted(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 
 // The pieces of a date or an amount, in any language.

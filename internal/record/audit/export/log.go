@@ -24,7 +24,7 @@ func OpenLog(ctx context.Context, s *store.Store, p store.Partition, reveal bool
 	return &Log{store: s, partition: p, end: end, reveal: reveal}, err
 }
 
-// section is a line that lists entries, and those.
+// section is a checkpoint or the pending end of the log: its line, and the entries that it lists.
 type section struct {
 	line    *Line
 	entries []string

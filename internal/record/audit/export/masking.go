@@ -16,7 +16,8 @@ type masker struct {
 	hidesArguments bool
 }
 
-// learn takes in the arguments in a call or an edit, which any other text may repeat.
+// learn finds the secrets among the arguments of a call or an edit, so that they
+// are also masked where a message or an output repeats them.
 func (m *masker) learn(part string, value json.RawMessage) {
 	if part != "call" {
 		m.hidesArguments = mask.Hides(string(m.Arguments(value))) || m.hidesArguments

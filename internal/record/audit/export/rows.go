@@ -68,7 +68,7 @@ func (r *rowReader) next(ctx context.Context) (*Line, error) {
 		}
 	}
 	if row.err == nil {
-		row.err = cmp.Or(r.readParts(ctx, ownParts(row.line), row.line.take), r.maskErr)
+		row.err = cmp.Or(r.readParts(ctx, ownParts(row.line), row.line.addPart), r.maskErr)
 	}
 	switch {
 	case isStoreFailure(row.err):

@@ -23,7 +23,7 @@ import (
 
 const (
 	maxLine    = 64 << 20
-	makeAnew   = "; make one with `gatepost audit export`, without --format or a filter, and keep it as it is written"
+	exportHint = "; make one with `gatepost audit export`, without --format or a filter, and keep it as it is written"
 	lineEnding = "\n"
 )
 
@@ -47,13 +47,13 @@ func File(ctx context.Context, in io.Reader, o Options) (Report, error) {
 			return Report{}, err
 		}
 		if !ended {
-			c.find(Cut, "", "the file ends within partition %d of 0 to %d", p, store.Partitions-1)
+			c.fault(Cut, "", "the file ends within partition %d of 0 to %d", p, store.Partitions-1)
 			return c.finish(), nil
 		}
 	}
 	if _, more := lines.next(); more {
 		c.line = lines.number
-		c.find(Inserted, "", "the file goes on after its last trailer")
+		c.fault(Inserted, "", "the file goes on after its last trailer")
 	}
 	return c.finish(), lines.failure()
 }
@@ -61,15 +61,15 @@ func File(ctx context.Context, in io.Reader, o Options) (Report, error) {
 func parseHeader(text []byte) (header export.Line, err error) {
 	switch err := json.Unmarshal(text, &header); {
 	case len(text) == 0:
-		return header, errors.New("it is empty" + makeAnew)
+		return header, errors.New("it is empty" + exportHint)
 	case err != nil || header.Kind != export.KindHeader:
-		return header, errors.New("its first line is not the header of a full export in JSON Lines" + makeAnew)
+		return header, errors.New("its first line is not the header of a full export in JSON Lines" + exportHint)
 	case header.Format > export.Format:
 		return header, fmt.Errorf("it has format %d, and this release reads format %d; upgrade Gatepost", header.Format, export.Format)
 	case header.Filter != nil:
-		return header, errors.New("it was filtered, and only a full export can be verified" + makeAnew)
+		return header, errors.New("it was filtered, and only a full export can be verified" + exportHint)
 	case len(header.PublicKey) != ed25519.PublicKeySize:
-		return header, errors.New("its header has no public key" + makeAnew)
+		return header, errors.New("its header has no public key" + exportHint)
 	default:
 		return header, nil
 	}
@@ -86,18 +86,18 @@ func (p *partition) readUntilTrailer(ctx context.Context, lines *lineReader, sum
 		var line export.Line
 		switch err := json.Unmarshal(text, &line); {
 		case err != nil:
-			p.find(Changed, "", "this line is not the JSON that an export holds")
+			p.fault(Changed, "", "this line is not the JSON that an export holds")
 		case line.Kind == export.KindTrailer:
 			p.end()
 			digest := base64.RawURLEncoding.EncodeToString(sum.Sum(nil))
 			// The trailer alone is under no hash, so it must be spelled as it was written.
 			written, _ := json.Marshal(export.Line{Kind: line.Kind, Partition: &p.number, Digest: digest, Signature: line.Signature})
 			if !bytes.Equal(text, written) || !ed25519.Verify(p.key, export.TrailerStatement(p.number, digest), line.Signature) {
-				p.find(Changed, "", "the lines of partition %d, which end here, or the header, are not as they were exported: one was changed, removed or added", p.number)
+				p.fault(Changed, "", "the lines of partition %d, which end here, or the header, are not as they were exported: one was changed, removed or added", p.number)
 			}
 			return true
 		default:
-			p.take(&line)
+			p.check(&line)
 		}
 		sum.Write(text)
 		sum.Write([]byte(lineEnding))
@@ -123,7 +123,7 @@ func (r *lineReader) next() ([]byte, bool) {
 
 func (r *lineReader) failure() error {
 	if errors.Is(r.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than any in an export%s", r.number+1, makeAnew)
+		return fmt.Errorf("line %d is longer than any in an export%s", r.number+1, exportHint)
 	}
 	return r.Err()
 }

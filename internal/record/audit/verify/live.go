@@ -29,20 +29,20 @@ func Live(ctx context.Context, s *store.Store, o Options) (Report, error) {
 
 // live goes from the log to the rows, which finds what was changed or removed,
 // and from the records to the log, which finds what was inserted. A commit logs
-// its rows in the same step, so the log's later entries settle every doubt.
+// its rows in the same step, so the log's later entries explain whatever was written meanwhile.
 func (p *partition) live(ctx context.Context, s *store.Store) error {
 	log, err := export.OpenLog(ctx, s, p.number, true)
 	if err != nil {
 		return err
 	}
 	err = log.Lines(ctx, func(line *export.Line) error {
-		p.take(line)
+		p.check(line)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	p.close()
+	p.endCheckpoint()
 
 	unlogged := map[string]int{} // the last row of each record that is ahead of the log
 	err = export.EachSubject(ctx, s, []store.Partition{p.number}, func(entries []store.Entry, outlines []store.Outline) (bool, error) {
@@ -68,11 +68,11 @@ func (p *partition) live(ctx context.Context, s *store.Store) error {
 
 	p.end()
 	for _, id := range slices.Sorted(maps.Keys(unlogged)) {
-		p.find(Inserted, id, "its row %d is not in the log: the row was inserted, or the log's end was cut off", unlogged[id])
+		p.fault(Inserted, id, "its row %d is not in the log: the row was inserted, or the log's end was cut off", unlogged[id])
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.subjects)) {
 		if s := p.subjects[id]; !s.indexed && s.missing == 0 {
-			p.find(Removed, id, "its rows are there, but not its head or its place in the index, so listings leave it out")
+			p.fault(Removed, id, "its rows are there, but not its head or its place in the index, so listings leave it out")
 		}
 	}
 	return nil
@@ -94,7 +94,7 @@ func (p *partition) record(entry store.Entry, outline store.Outline, unlogged ma
 		chain, err = audit.ChainOf(outline.Record)
 	}
 	if err != nil {
-		p.find(Unreadable, id, "%v", err)
+		p.fault(Unreadable, id, "%v", err)
 		return
 	}
 	named := map[string]bool{}
@@ -103,14 +103,14 @@ func (p *partition) record(entry store.Entry, outline store.Outline, unlogged ma
 	}
 	switch {
 	case slices.ContainsFunc(outline.PartNames, func(name string) bool { return audit.IsRowPart(name) && !named[name] }):
-		p.find(Inserted, id, "it holds a row beyond the %d that its head counts", chain.Rows)
+		p.fault(Inserted, id, "it holds a row beyond the %d that its head counts", chain.Rows)
 	case chain.Rows > logged.chain.Rows:
 		unlogged[id] = chain.Rows
 	case chain != logged.chain && logged.missing == 0:
-		p.find(Changed, id, "its head is not the one that was written with its last row")
+		p.fault(Changed, id, "its head is not the one that was written with its last row")
 	}
 	if logged.began != 0 && entry.Score.UnixMilli() > logged.began+clockSlack {
-		p.find(Reordered, id, "the index has it at a later time than its first row, so an export by time may leave it out")
+		p.fault(Reordered, id, "the index has it at a later time than its first row, so an export by time may leave it out")
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,9 +36,19 @@ func (s *Store) run(ctx context.Context, call script, keys []string, args ...any
 	if err != nil {
 		return time.Time{}, nil, unavailable(err)
 	}
-	return s.observe(reply[0].(int64), sent), reply[1:], nil
+	return s.syncClock(reply[0].(int64), sent), reply[1:], nil
 }
 
+// runIf runs a script that returns whether its condition held, and returns ErrConflict if it did not.
+func (s *Store) runIf(ctx context.Context, call script, keys []string, args ...any) error {
+	_, reply, err := s.run(ctx, call, keys, args...)
+	if err == nil && reply[0] != int64(1) {
+		return ErrConflict
+	}
+	return err
+}
+
+// fewScripts is how many may be under way before the next goes into a pipeline.
 const fewScripts = 3
 
 // sender calls a script that Redis already has.
@@ -68,3 +81,40 @@ func newSender(client redis.UniversalClient) (sender, error) {
 		return command.Slice()
 	}, err
 }
+
+// fromEachMaster returns the sorted union of what read finds on each master.
+func fromEachMaster(ctx context.Context, s *Store, read func(context.Context, *redis.Client) ([]string, error)) ([]string, error) {
+	var mu sync.Mutex
+	var all []string
+	err := eachNode(ctx, s, (*redis.ClusterClient).ForEachMaster, func(ctx context.Context, node *redis.Client) error {
+		found, err := read(ctx, node)
+		mu.Lock()
+		defer mu.Unlock()
+		all = append(all, found...)
+		return err
+	})
+	slices.Sort(all)
+	return slices.Compact(all), err
+}
+
+type nodeVisitor = func(context.Context, *redis.Client) error
+
+// eachNode visits the nodes of a cluster that walk picks, all at once, or else the one server.
+func eachNode(ctx context.Context, s *Store, walk func(*redis.ClusterClient, context.Context, nodeVisitor) error, visit nodeVisitor) error {
+	if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
+		return unavailable(walk(cluster, ctx, visit))
+	}
+	return unavailable(visit(ctx, redisOf(s).(*redis.Client)))
+}
+
+// masterOf returns the server that holds a key.
+func masterOf(ctx context.Context, s *Store, key string) (redis.Cmdable, error) {
+	if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
+		master, err := cluster.MasterForKey(ctx, key)
+		return master, unavailable(err)
+	}
+	return redisOf(s), nil
+}
+
+// escapePattern escapes text for one of Redis's patterns.
+var escapePattern = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`).Replace

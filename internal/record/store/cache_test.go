@@ -64,7 +64,7 @@ func TestTheOldestRecordsMakeRoom(t *testing.T) {
 	var ids []string
 	for range 5 {
 		ids = append(ids, NewID("test", 1))
-		commit(t, s, Commit{ID: ids[len(ids)-1], Parts: map[string][]byte{"a": bytes.Repeat([]byte("x"), keptBytes/4)}, Keep: true})
+		commit(t, s, Commit{ID: ids[len(ids)-1], Parts: map[string][]byte{"a": bytes.Repeat([]byte("x"), cacheBytes/4)}, Keep: true})
 	}
 	for i, id := range ids {
 		if _, kept := s.Recall(id); kept != (i >= 2) {
