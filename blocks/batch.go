@@ -23,13 +23,13 @@ const (
 
 // detail is how much a batch's card says about one request.
 type detail struct {
-	room  int // the Cost of the arguments, and of each other text
-	extra bool
+	budget int // the Cost of the arguments, and of each other text
+	extra  bool
 }
 
-// details run from the fullest to a name and buttons. The extras are the rule's
+// details go from the fullest row down to a name and buttons. The extras are the rule's
 // title, a divider, the fine print and the grant button.
-var details = []detail{{roomiest, true}, {700, true}, {700, false}, {400, false}, {200, false}, {100, false}, {0, false}}
+var details = []detail{{entryBudget, true}, {700, true}, {700, false}, {400, false}, {200, false}, {100, false}, {0, false}}
 
 // BatchCard shows up to 8 requests of one batch, each with its own state and
 // controls. The address of the card tells which of them have moved off it; it
@@ -59,7 +59,7 @@ func BatchCard(requests []*approvals.Request, card approvals.Message, mentions M
 // withEdits lists the edits below the last button, where they move no row. They get only
 // the room that is left: an edited row is approved through Review, which lists them all.
 func (b *batch) withEdits(message Message) Message {
-	for _, budget := range []int{roomiest, roomiest / 4, 0} {
+	for _, budget := range []int{entryBudget, entryBudget / 4, 0} {
 		var edits kit.Rich
 		for _, item := range b.items {
 			if item.edited() {
@@ -77,10 +77,9 @@ func fitsMessage(blocks []slack.Block, limit int) bool {
 	return len(blocks) <= maxMessageBlocks && kit.Size(blocks) <= limit
 }
 
+// fit draws the card, and says less and less until it is within limit bytes.
 func (b *batch) fit(limit int) Message {
-	for i := range b.items {
-		b.draw(&b.items[i])
-	}
+	b.drawAll()
 	for {
 		message := b.message()
 		if fitsMessage(message.Blocks, limit) || !b.shrink() {
@@ -103,7 +102,7 @@ type batch struct {
 
 type batchItem struct {
 	entry
-	// shown is the state to draw: the entry's own while measuring, and then the present one.
+	// shown is the request whose status is drawn: the undecided one while the card is measured, then the present one.
 	shown  *approvals.Request
 	number int
 	moved  bool
@@ -113,11 +112,11 @@ type batchItem struct {
 	whole  bool
 }
 
-func (item batchItem) waits() bool { return isOpen(item.shown) && !item.moved }
+func (item batchItem) waits() bool { return item.shown.Open() && !item.moved }
 
 func (item batchItem) edited() bool { return item.shown.Edited != nil && !item.moved }
 
-// visible finds what is blanked out of a request that has moved.
+// visible finds the characters that become dashes in the row of a request that has moved.
 var visible = regexp.MustCompile(`\S`)
 
 func newBatch(requests []*approvals.Request, card approvals.Message, mentions Mentions) *batch {
@@ -152,7 +151,7 @@ func newBatch(requests []*approvals.Request, card approvals.Message, mentions Me
 func (b *batch) shrink() bool {
 	var largest *batchItem
 	weight := func(item *batchItem) int {
-		if isOpen(item.shown) && !details[item.detail].extra {
+		if item.shown.Open() && !details[item.detail].extra {
 			return kit.Size(item.blocks)
 		}
 		return kit.Size(item.blocks) + messageBytes
@@ -168,13 +167,17 @@ func (b *batch) shrink() bool {
 		b.draw(largest)
 	case !b.bare:
 		b.bare = true
-		for i := range b.items {
-			b.draw(&b.items[i])
-		}
+		b.drawAll()
 	default:
 		return false
 	}
 	return true
+}
+
+func (b *batch) drawAll() {
+	for i := range b.items {
+		b.draw(&b.items[i])
+	}
 }
 
 func (b *batch) draw(item *batchItem) {
@@ -182,7 +185,7 @@ func (b *batch) draw(item *batchItem) {
 	if item.moved {
 		r, state = nil, "↪️ Moved to other approvers"
 	} else if b.closed {
-		state = standingOf(r).icon + " " + standingOf(r).String()
+		state = statusOf(r).icon + " " + statusOf(r).String()
 	} else if item.edited() {
 		state = "✏️ Since edited: see below"
 	}
@@ -197,8 +200,8 @@ func (b *batch) draw(item *batchItem) {
 	if !b.closed {
 		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), d.extra)
 	} else if !item.moved && !b.bare {
-		// These take about the buttons' room, so that the next card does not slide up either.
-		item.now.drawEvents(&rich, d.room/2)
+		// The outcome takes about the space that the buttons did, so the next card does not slide up.
+		item.now.drawEvents(&rich, d.budget/2)
 		foot = append(foot, kit.SmallMarkup(timeMarkup(r)))
 	}
 	item.blocks = append(rich.Blocks(), foot...)
@@ -209,13 +212,13 @@ func (b *batch) draw(item *batchItem) {
 
 // drawItem adds what no decision changes, and reports whether that is the whole call.
 func (b *batch) drawItem(to *kit.Rich, item *batchItem, d detail) (whole bool) {
-	budget := max(min(d.room, nameBytes), shortNameBytes)
+	budget := max(min(d.budget, nameBytes), shortNameBytes)
 	name, named := target(item.Request, budget)
 	if item.Agent != b.first.Agent {
 		name, named = identity(item.Request, budget)
 	}
 	if item.Requester != b.first.Requester && item.Requester != "" {
-		name = name.Then(claimedRequester(item.Request)) // one card pings one requester
+		name = name.Then(requesterAsText(item.Request)) // one card pings one requester
 	}
 	if risk := strings.ReplaceAll(riskMarkup(item.Request), "*", ""); risk != "" {
 		name = name.Text(" · " + risk)
@@ -223,14 +226,14 @@ func (b *batch) drawItem(to *kit.Rich, item *batchItem, d detail) (whole bool) {
 	if d.extra {
 		to.Line(kit.Bold(item.headline))
 	}
-	ownReason := func(to *kit.Rich, room int) bool {
-		reason, whole := kit.Excerpt(item.reason, room, proseLines)
+	ownReason := func(to *kit.Rich, budget int) bool {
+		reason, whole := kit.Excerpt(item.reason, budget, proseLines)
 		if !b.sharedReason {
 			to.Quote(reason)
 		}
 		return whole || b.sharedReason
 	}
-	return all(named, item.drawCall(to.Line(name), d.room, ownReason), b.drawShared(new(kit.Rich)))
+	return all(named, item.drawCall(to.Line(name), d.budget, ownReason), b.drawShared(new(kit.Rich)))
 }
 
 // drawShared adds what the requests have in common, and reports whether it fits.

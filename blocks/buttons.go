@@ -1,11 +1,14 @@
 package blocks
 
 import (
+	"time"
+
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 // maxConfirm is Slack's limit on the text of a confirmation dialog.
@@ -33,7 +36,7 @@ func actions(buttons ...*slack.ButtonBlockElement) []slack.Block {
 	taken := map[string]bool{}
 	for i, button := range buttons {
 		if taken[button.ActionID] {
-			button.ActionID += twinSuffix
+			button.ActionID += secondSuffix
 		}
 		taken[button.ActionID], elements[i] = true, button
 	}
@@ -42,40 +45,38 @@ func actions(buttons ...*slack.ButtonBlockElement) []slack.Block {
 
 // buttons are the controls of a request in its present state. Every one that
 // approves is made here, and only if whole says that everything is shown. The
-// extras are those that a cramped card can do without.
+// extras, a grant and "What it read", are left out where space is short.
 func buttons(r *approvals.Request, whole, extras bool) []*slack.ButtonBlockElement {
 	row := decidingButtons(r, whole, extras)
-	if extras && isOpen(r) && len(r.Origin.Read) > 0 {
+	if extras && r.Open() && len(r.Origin.Read) > 0 {
 		row = append(row, controlOf(r, OpenReading).button(readLabel))
 	}
 	return row
 }
 
 func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.ButtonBlockElement {
-	v := voiceOf(r)
+	k := kindOf(r)
 	var row []*slack.ButtonBlockElement
 	add := func(verb Verb, label string, style slack.Style) {
 		row = append(row, controlOf(r, verb).button(label).WithStyle(style))
 	}
 	approving := func(verb Verb, label string, style slack.Style) {
-		if r.Gate.RequireReason {
+		switch {
+		case !whole:
+			add(OpenReview, "Review", slack.StyleDefault)
+		case r.Gate.RequireReason:
 			add(OpenReview, label, style)
-			return
-		}
-		add(verb, label, style)
-		if r.Gate.Risk == policy.HighStakes {
-			row[len(row)-1].Confirm = confirmation(r, label)
+		case r.Gate.Risk == policy.HighStakes:
+			row = append(row, controlOf(r, verb).button(label).WithStyle(style).WithConfirm(confirmation(r, label)))
+		default:
+			add(verb, label, style)
 		}
 	}
 
 	if r.Status == approvals.Unknown {
 		add(SettleRan, "It ran", slack.StyleDefault)
 		add(SettleFailed, "It failed", slack.StyleDefault)
-		if whole {
-			approving(Retry, "Run it again", slack.StyleDanger)
-		} else {
-			add(OpenReview, "Review", slack.StyleDefault)
-		}
+		approving(Retry, "Run it again", slack.StyleDanger)
 	}
 	if r.Status != approvals.Pending {
 		return row
@@ -86,32 +87,26 @@ func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.Butto
 		if r.Gate.RequireReason {
 			keep = OpenReject
 		}
-		if add(keep, v.reject, slack.StylePrimary); whole {
-			approving(Approve, v.approve, slack.StyleDanger)
-		} else {
-			add(OpenReview, "Review", slack.StyleDefault)
-		}
+		add(keep, k.reject, slack.StylePrimary)
+		approving(Approve, k.approve, slack.StyleDanger)
 		return row
 	}
 
-	if wantsAnswer(r) {
-		add(OpenRespond, v.respond, slack.StylePrimary)
+	if k.wantsAnswer {
+		add(OpenRespond, k.respond, slack.StylePrimary)
 	}
-	switch {
-	case !whole && approvable(r):
+	if !whole && approvable(r) {
 		add(OpenReview, "Review", slack.StylePrimary)
-	case !whole:
-		add(OpenReview, "Review", slack.StyleDefault)
-	case approvable(r):
+	} else if !whole || approvable(r) {
 		approving(Approve, "Approve", slack.StylePrimary)
 	}
-	if r.Gate.Offers(policy.Edit) && !wantsAnswer(r) {
+	if r.Gate.Offers(policy.Edit) && !k.wantsAnswer {
 		add(OpenEdit, "Edit", slack.StyleDefault)
 	}
 	if r.Gate.Offers(policy.Reject) {
-		add(OpenReject, v.reject, slack.StyleDanger)
+		add(OpenReject, k.reject, slack.StyleDanger)
 	}
-	if r.Gate.Offers(policy.Respond) && !wantsAnswer(r) {
+	if r.Gate.Offers(policy.Respond) && !k.wantsAnswer {
 		add(OpenRespond, "Respond", slack.StyleDefault)
 	}
 	if whole && withGrant && grantable(r) {
@@ -120,22 +115,33 @@ func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.Butto
 	return row
 }
 
-// isOpen reports whether the request waits for a person.
-func isOpen(r *approvals.Request) bool {
-	return r.Status == approvals.Pending || r.Status == approvals.Unknown
-}
-
 func approvable(r *approvals.Request) bool {
-	return r.Status == approvals.Pending && r.Gate.Offers(policy.Approve) && !wantsAnswer(r)
+	return r.Status == approvals.Pending && r.Gate.Offers(policy.Approve) && !kindOf(r).wantsAnswer
 }
 
 func grantable(r *approvals.Request) bool { return approvable(r) && r.Gate.Grantable() }
 
-func grantLabel(r *approvals.Request) string { return "Allow the like for " + span(r.Gate.GrantFor) }
+func grantLabel(r *approvals.Request) string {
+	return "Allow the like for " + durationText(r.Gate.GrantFor)
+}
 
 func confirmation(r *approvals.Request, label string) *slack.ConfirmationBlockObject {
 	text := "You are letting " + shortName(r.Agent) + " run " + shortName(r.Tool) + " with the arguments shown."
 	dialog := slack.NewConfirmationBlockObject(kit.Label("High stakes"), kit.Plain(text, maxConfirm), kit.Label(label), kit.Label("Go back"))
-	dialog.Style = slack.StyleDanger
-	return dialog
+	return dialog.WithStyle(slack.StyleDanger)
+}
+
+// durationText writes a duration in the largest unit that measures it exactly.
+func durationText(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d%day == 0:
+		return figures.Count(int(d/day), "day")
+	case d%time.Hour == 0:
+		return figures.Count(int(d/time.Hour), "hour")
+	case d%time.Minute == 0:
+		return figures.Count(int(d/time.Minute), "minute")
+	default:
+		return figures.Count(int((d+time.Second-1)/time.Second), "second")
+	}
 }

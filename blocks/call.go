@@ -8,7 +8,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -26,32 +26,33 @@ const (
 // call is a request whose text has been masked, once, for drawing.
 type call struct {
 	*approvals.Request
-	arguments []sheet.Argument
+	arguments []layout.Argument
 	// reviewed are the arguments of the call that an undo takes back.
-	reviewed []sheet.Argument
+	reviewed []layout.Argument
 	// meta is the call's Meta as an outline, or "".
 	meta    string
-	changes []sheet.Change
-	echoes  mask.Echoes
+	changes []layout.Change
+	// echoes masks, in other texts, what the arguments hide.
+	echoes mask.Echoes
 	// headline is the rule's title, or "".
 	headline string
 	reason   string
-	// An output is masked only if it is drawn, as it may be large.
+	// An output may be large, so it is masked only when it is first drawn.
 	output, reviewedOutput func() string
 }
 
 func prepare(r *approvals.Request) *call {
-	c := &call{Request: r, arguments: sheet.Arguments(r.CurrentArgs(), r.Gate.Redact)}
-	var original []sheet.Argument
+	c := &call{Request: r, arguments: layout.Arguments(r.CurrentArgs(), r.Gate.Redact)}
+	var original []layout.Argument
 	if r.Edited != nil {
-		original = sheet.Arguments(r.Args, r.Gate.Redact)
-		c.changes = sheet.Changes(original, c.arguments)
+		original = layout.Arguments(r.Args, r.Gate.Redact)
+		c.changes = layout.Changes(original, c.arguments)
 	}
 	if r.Undoes != nil {
-		c.reviewed = sheet.Arguments(r.Undoes.Args, r.Gate.Redact)
+		c.reviewed = layout.Arguments(r.Undoes.Args, r.Gate.Redact)
 	}
-	meta := sheet.Arguments(r.Meta, r.Gate.Redact)
-	c.meta = sheet.Compact(meta)
+	meta := layout.Arguments(r.Meta, r.Gate.Redact)
+	c.meta = layout.Compact(meta)
 	var values []*mask.Value
 	for _, argument := range slices.Concat(c.arguments, original, c.reviewed, meta) {
 		values = append(values, argument.Masked)
@@ -59,7 +60,7 @@ func prepare(r *approvals.Request) *call {
 	c.echoes = mask.EchoesOf(values)
 	c.reason = c.prose(r.Reason)
 	if r.Gate.Title != "" {
-		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(sheet.Object(c.agentsArguments())))), headlineBytes)
+		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.agentsArguments())))), headlineBytes)
 	}
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
 	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
@@ -67,7 +68,7 @@ func prepare(r *approvals.Request) *call {
 }
 
 // agentsArguments are those of the agent's own call, which for an undo is the one that ran.
-func (c *call) agentsArguments() []sheet.Argument {
+func (c *call) agentsArguments() []layout.Argument {
 	if c.Undoes != nil {
 		return c.reviewed
 	}
@@ -78,7 +79,7 @@ func (c *call) agentsArguments() []sheet.Argument {
 func (c *call) masked(raw []byte) string {
 	output, err := jsonarg.CleanValue(raw)
 	// Tools often give JSON as text, where redact must reach it too.
-	if text, isText := sheet.AsString(output); isText {
+	if text, isText := layout.AsString(output); isText {
 		if inner, err := jsonarg.CleanValue([]byte(text)); err == nil && (inner[0] == '{' || inner[0] == '[') {
 			output = inner
 		}
@@ -89,7 +90,7 @@ func (c *call) masked(raw []byte) string {
 	case string(output) == "null":
 		return ""
 	default:
-		return strings.TrimSpace(sheet.Outline(c.echoes.JSON(output, c.Gate.Redact)))
+		return strings.TrimSpace(layout.Outline(c.echoes.JSON(output, c.Gate.Redact)))
 	}
 }
 
@@ -125,7 +126,7 @@ func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {
 func (c *call) drawMeta(to *kit.Rich, budget int) (whole bool) {
 	excerpt, whole := kit.Excerpt(c.meta, budget, entryLines)
 	if excerpt != "" {
-		sheet.Row{Name: metaName, Note: "cannot be changed", Value: excerpt, Boxed: true}.Draw(to)
+		layout.Row{Name: metaName, Note: "cannot be changed", Value: excerpt, Boxed: true}.Draw(to)
 	}
 	return whole
 }
@@ -139,19 +140,19 @@ func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
 	if q, ok := c.question(); ok {
 		whole, others = q.draw(to, budget/2, c.Status == approvals.Pending), q.others
 	} else if text != "" {
-		text, whole = kit.Excerpt(text, min(budget*2/3, kit.MaxText-100), draftLines)
+		text, whole = kit.Excerpt(text, min(budget*2/3, kit.MaxExcerpt), draftLines)
 		to.Quote(text)
 	} else {
 		return drawRows(to, c.arguments, budget)
 	}
-	return sheet.Draw(to, sheet.FirstRows(others), len(others), budget/3) && whole
+	return layout.Draw(to, others, budget/3) && whole
 }
 
-func drawRows(to *kit.Rich, arguments []sheet.Argument, budget int) (whole bool) {
+func drawRows(to *kit.Rich, arguments []layout.Argument, budget int) (whole bool) {
 	if len(arguments) == 0 {
 		to.Line(kit.Text("No arguments."))
 	}
-	return sheet.Draw(to, sheet.FirstRows(arguments), len(arguments), budget)
+	return layout.Draw(to, arguments, budget)
 }
 
 func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameBytes) }
@@ -159,13 +160,13 @@ func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameB
 // summary says who wants what, without any argument.
 func summary(r *approvals.Request) string {
 	if r.Status == approvals.Pending {
-		return shortName(r.Agent) + " " + cmp.Or(voiceOf(r).asks, "wants to run "+shortName(r.Tool))
+		return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asks, "wants to run "+shortName(r.Tool))
 	}
 	return pastSummary(r)
 }
 
 func pastSummary(r *approvals.Request) string {
-	return shortName(r.Agent) + " " + cmp.Or(voiceOf(r).asked, "asked to run "+shortName(r.Tool))
+	return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asked, "asked to run "+shortName(r.Tool))
 }
 
 // identity names the real agent, tool and server, whatever a title says, and

@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,9 +11,9 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 )
 
-// rooms are the budgets that a card tries in turn until it fits: the first for
-// its arguments, the second for each other text.
-var rooms = []struct{ arguments, text int }{{6000, 1200}, {4000, 1200}, {4000, 400}, {1500, 200}, {0, 0}}
+// cardBudgets are tried in turn until a card fits. Each has a Cost for the
+// arguments, and one for each other text.
+var cardBudgets = []struct{ arguments, text int }{{6000, 1200}, {4000, 1200}, {4000, 400}, {1500, 200}, {0, 0}}
 
 // Card shows a request as it stands, with the controls that its status allows.
 func Card(r *approvals.Request, mentions Mentions) Message {
@@ -22,15 +21,16 @@ func Card(r *approvals.Request, mentions Mentions) Message {
 	return message
 }
 
+// card draws the fullest card within limit bytes, and reports whether it shows the whole request.
 func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) {
 	waiting, pings := mentions.waitingFor(c.Request)
-	for _, room := range rooms {
+	for _, budget := range cardBudgets {
 		var body, reason, history kit.Rich
 		who, named := identity(c.Request, nameBytes)
-		whole = all(named, c.drawArguments(&body, room.arguments), c.drawMeta(&body, room.text),
-			c.drawReason(&reason, room.text), c.drawEdits(&history, room.text))
-		c.drawEvents(&history, room.text)
-		c.drawCautions(&history, room.text)
+		whole = all(named, c.drawArguments(&body, budget.arguments), c.drawMeta(&body, budget.text),
+			c.drawReason(&reason, budget.text), c.drawEdits(&history, budget.text))
+		c.drawEvents(&history, budget.text)
+		c.drawCautions(&history, budget.text)
 		history.Line(waiting)
 		var choices []*slack.ButtonBlockElement
 		if whole {
@@ -39,17 +39,17 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 
 		blocks := slices.Concat(
 			[]slack.Block{kit.Header(c.title())},
-			statusBlocks(joinPresent("\n", standingMarkup(c.Request), absenceMarkup(c.Request), grantMarkup(c.Request)), deadlineMarkup(c.Request)),
+			statusBlocks(joinPresent("\n", statusAndRiskMarkup(c.Request), absenceMarkup(c.Request), grantMarkup(c.Request)), deadlineMarkup(c.Request)),
 			who.Then(mentions.requester(c.Request)).Blocks(),
 			body.Blocks(),
 			reason.Blocks(),
 			history.Blocks(),
 			actions(choices...),
 			actions(buttons(c.Request, whole, true)...),
-			[]slack.Block{kit.Small(joinPresent(" ", omission(c.Request, whole), finePrint(c.Request)))},
+			[]slack.Block{kit.Small(joinPresent(" ", omissionNote(c.Request, whole), finePrint(c.Request)))},
 		)
-		if encoded, err := json.Marshal(blocks); err == nil && len(encoded) <= limit {
-			return Message{Text: c.push() + pings, Blocks: blocks, measured: encoded}, whole
+		if kit.Size(blocks) <= limit {
+			return Message{Text: c.push() + pings, Blocks: blocks}, whole
 		}
 	}
 	return FallbackCard(c.Request), false
@@ -62,25 +62,26 @@ func all(fit ...bool) bool { return !slices.Contains(fit, false) }
 // can, only Review approves it, whatever button is sent.
 func Fits(r *approvals.Request) bool {
 	e := newEntry(r)
-	if _, named := identity(r, nameBytes); named && e.drawCall(new(kit.Rich), roomiest, e.drawReason) {
+	if _, named := identity(r, nameBytes); named && e.drawCall(new(kit.Rich), entryBudget, e.drawReason) {
 		return true
 	}
 	_, whole := e.now.card(nil, messageBytes)
 	return whole
 }
 
-func omission(r *approvals.Request, whole bool) string {
+// omissionNote says where to find what a card leaves out, or is "".
+func omissionNote(r *approvals.Request, whole bool) string {
 	switch {
 	case whole:
 		return ""
-	case isOpen(r):
+	case r.Open():
 		return "Not everything fits here. Review shows all of it."
 	default:
 		return "Not everything fits here. For all of it, use /gatepost show with the id below.\n"
 	}
 }
 
-// push is the card in one line, for a locked phone.
+// push is the card in one line, for a push notification.
 func (c *call) push() string {
 	detail := c.headline
 	if q, ok := c.question(); ok && detail == "" {
@@ -90,20 +91,20 @@ func (c *call) push() string {
 		detail, _ = c.draft()
 	}
 	if detail == "" {
-		detail = c.gist()
+		detail = c.shortArguments()
 	}
-	text := standingOf(c.Request).label + ": " + kit.Push(summary(c.Request), pushBytes)
+	text := statusOf(c.Request).label + ": " + kit.Push(summary(c.Request), pushBytes)
 	if detail != "" {
 		text += " (" + kit.Push(detail, headlineBytes) + ")"
 	}
-	if isOpen(c.Request) && !isReserved(c.Request) {
+	if c.Open() && !isReserved(c.Request) {
 		text += ". " + risk(c.Request)
 	}
 	return text + "."
 }
 
-// gist is the first few arguments that are short enough to read in passing.
-func (c *call) gist() string {
+// shortArguments lists the first few arguments that are short enough to read in passing.
+func (c *call) shortArguments() string {
 	const most = 3
 	var short []string
 	for _, argument := range c.agentsArguments() {
@@ -140,11 +141,11 @@ var unusual = regexp.MustCompile(`[^\w .-]`)
 func FallbackCard(r *approvals.Request) Message {
 	what := unusual.ReplaceAllString(summary(r), "?")
 	hint := ""
-	if isOpen(r) {
+	if r.Open() {
 		hint = "The details could not be shown here. Review shows all of them."
 	}
 	return Message{
-		Text: standingOf(r).label + ": " + kit.Push(what, pushBytes) + ".",
+		Text: statusOf(r).label + ": " + kit.Push(what, pushBytes) + ".",
 		Blocks: slices.Concat(
 			[]slack.Block{kit.Header(what), kit.Markup(joinPresent("\n", statusMarkup(r), hint))},
 			actions(buttons(r, false, false)...),

@@ -21,7 +21,7 @@ const (
 	Retry           Verb = "retry"
 	Revoke          Verb = "revoke" // names a GrantID
 	Keep            Verb = "keep"   // let a reviewed call stand; Approve undoes it
-	Choose          Verb = "choose" // answer with the choice that Page counts to
+	Choose          Verb = "choose" // answer with the choice whose index is Page
 )
 
 // The verbs of buttons that only show something.
@@ -89,7 +89,7 @@ var ErrNotControl = errors.New("not a control of this release of Gatepost")
 // Ids are escaped as segments of a URL's path.
 const (
 	formatPrefix = "gp1."
-	twinSuffix   = ".2"
+	secondSuffix = ".2"
 	choiceInfix  = ".n"
 	maxValue     = 2000
 )
@@ -128,7 +128,7 @@ func joinTarget(id string, numbers ...int) string {
 
 // ParseButton reads a clicked button. Its only error is ErrNotControl.
 func ParseButton(actionID, value string) (Control, error) {
-	return parseControl(strings.TrimSuffix(actionID, twinSuffix), value, buttonVerbs)
+	return parseControl(strings.TrimSuffix(actionID, secondSuffix), value, buttonVerbs)
 }
 
 // ParseModal reads a submitted modal. Its only error is ErrNotControl.

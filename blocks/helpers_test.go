@@ -165,9 +165,6 @@ type screen struct {
 func message(t tester, m blocks.Message) screen {
 	t.Helper()
 	raw := encode(t, m.Blocks)
-	if sent, err := m.BlocksJSON(); err != nil || string(sent) != string(raw) {
-		t.Fatalf("the blocks are %s, but would be sent as %s (%v)", raw, sent, err)
-	}
 	if err := blockkit.CheckMessage(m.Text, raw); err != nil {
 		t.Fatalf("Slack would refuse the message: %v\n%s", err, raw)
 	}

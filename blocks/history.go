@@ -10,15 +10,12 @@ import (
 )
 
 // drawEdits lists the changes that fit, and reports whether that is all of each.
-// Here and below, each text has a Cost of about room.
-func (c *call) drawEdits(to *kit.Rich, room int) (whole bool) {
-	if len(c.Editors) == 0 && len(c.changes) == 0 {
-		return true
-	}
-	to.Line(kit.Bold("Edited").Then(by(c.Editors)))
-	whole, left := true, 2*room
+// In this file, each text is cut to a Cost of about budget.
+func (c *call) drawEdits(to *kit.Rich, budget int) (whole bool) {
+	to.Line(editedBy(c.Request))
+	whole, left := true, 2*budget
 	for i, change := range c.changes {
-		line, fits := change.Line(max(room/4, shortNameBytes))
+		line, fits := change.Line(max(budget/4, shortNameBytes))
 		if left -= kit.Size(line); left < 0 {
 			to.Line(kit.Text("… " + figures.Count(len(c.changes)-i, "change") + " not listed"))
 			return false
@@ -30,53 +27,39 @@ func (c *call) drawEdits(to *kit.Rich, room int) (whole bool) {
 }
 
 // drawEvents adds the votes, the decision and the outcome so far.
-func (c *call) drawEvents(to *kit.Rich, room int) {
-	c.drawDecision(to, room)
+func (c *call) drawEvents(to *kit.Rich, budget int) {
+	c.drawDecision(to, budget)
 	if c.Note != "" {
-		to.Line(kit.Text(c.excerpt(c.Note, room)))
+		to.Line(kit.Text(c.excerpt(c.Note, budget)))
 	}
-	c.drawOutcome(to, room)
-	if !isOpen(c.Request) {
+	c.drawOutcome(to, budget)
+	if !c.Open() {
 		return
 	}
 	to.Line(progress(c.Request))
 	if n := len(c.Votes); n > 0 {
-		to.Quote(c.excerpt(c.Votes[n-1].Reason, room))
-	}
-}
-
-// drawCautions adds what whoever decides an open request should know.
-func (c *call) drawCautions(to *kit.Rich, room int) {
-	if !isOpen(c.Request) {
-		return
-	}
-	if checks := c.Gate.Preconditions; len(checks) > 0 && room > 0 {
-		condition := kit.Clip(mask.Line(checks[0].Condition), room/4)
-		to.Line(kit.Text("Runs only if, just before: ").Code(condition).Text(andMore(len(checks) - 1)))
-	}
-	for _, caution := range cautions(c.Request) {
-		to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(room, 2*shortNameBytes))))
+		to.Quote(c.excerpt(c.Votes[n-1].Reason, budget))
 	}
 }
 
 const outputLines = 6
 
-func (c *call) drawDecision(to *kit.Rich, room int) {
+func (c *call) drawDecision(to *kit.Rich, budget int) {
 	if c.Decision == nil {
 		return
 	}
 	to.Line(verdict(c.Request))
 	if c.Status == approvals.Responded && c.Form() != nil {
-		answer, _ := kit.Excerpt(c.masked([]byte(c.Decision.Message)), room, proseLines)
+		answer, _ := kit.Excerpt(c.masked([]byte(c.Decision.Message)), budget, proseLines)
 		to.Box(answer)
 	} else if c.Decision.Message != c.Note {
-		to.Quote(c.excerpt(c.Decision.Message, room))
+		to.Quote(c.excerpt(c.Decision.Message, budget))
 	}
 }
 
 // verdict says who decided, or nothing where the status says it all.
 func verdict(r *approvals.Request) kit.Line {
-	d, v := r.Decision, voiceOf(r)
+	d, k := r.Decision, kindOf(r)
 	if d == nil {
 		return nil
 	}
@@ -87,13 +70,13 @@ func verdict(r *approvals.Request) kit.Line {
 	case approved && len(d.By) == 0:
 		return kit.Bold("Allowed").Text(" by policy")
 	case approved:
-		return kit.Bold(v.approved).Then(by(d.By))
+		return kit.Bold(k.approved).Then(by(d.By))
 	case d.Type == approvals.DecisionReject && len(d.By) == 0:
 		return kit.Bold("Denied").Text(" by policy")
 	case d.Type == approvals.DecisionReject:
-		return kit.Bold(v.rejected).Then(by(d.By))
+		return kit.Bold(k.rejected).Then(by(d.By))
 	case d.Type == approvals.DecisionRespond:
-		return kit.Bold(v.responded).Then(by(d.By))
+		return kit.Bold(k.responded).Then(by(d.By))
 	case d.Type == approvals.DecisionCancel && len(d.By) > 0:
 		return kit.Bold("Cancelled").Then(by(d.By))
 	case d.Type == approvals.DecisionCancel && r.Note == "":
@@ -103,18 +86,18 @@ func verdict(r *approvals.Request) kit.Line {
 	}
 }
 
-func (c *call) drawOutcome(to *kit.Rich, room int) {
+func (c *call) drawOutcome(to *kit.Rich, budget int) {
 	if c.Attempts > 1 {
 		to.Line(kit.Text(fmt.Sprintf("This is attempt %d.", c.Attempts)))
 	}
 	switch {
 	case c.Result == nil:
 	case c.Result.SettledBy != nil && c.Result.OK:
-		to.Line(credit(*c.Result.SettledBy).Text(" says that it ran."))
+		to.Line(namePeople(*c.Result.SettledBy).Text(" says that it ran."))
 	case c.Result.SettledBy != nil:
-		to.Line(credit(*c.Result.SettledBy).Text(" says that it failed."))
-	case room > 0 && !isReserved(c.Request) && c.output() != "":
-		excerpt, _ := kit.Excerpt(c.output(), room/2, outputLines)
+		to.Line(namePeople(*c.Result.SettledBy).Text(" says that it failed."))
+	case budget > 0 && !isReserved(c.Request) && c.output() != "":
+		excerpt, _ := kit.Excerpt(c.output(), budget/2, outputLines)
 		lead := "The tool's output:"
 		if c.Undoes != nil {
 			lead = "The undo's output:"
@@ -123,11 +106,18 @@ func (c *call) drawOutcome(to *kit.Rich, room int) {
 	}
 }
 
+func editedBy(r *approvals.Request) kit.Line {
+	if len(r.Editors) == 0 {
+		return nil
+	}
+	return kit.Bold("Edited").Then(by(r.Editors))
+}
+
 func by(people []approvals.Person) kit.Line {
 	if len(people) == 0 {
 		return nil
 	}
-	return kit.Text(" by ").Then(credit(people...))
+	return kit.Text(" by ").Then(namePeople(people...))
 }
 
 // progress says how far the votes have come, or nothing where one is enough.
@@ -141,17 +131,17 @@ func progress(r *approvals.Request) (line kit.Line) {
 		if stages := tallies[0].Stages; len(stages) == 1 && stages[0].Quorum == 1 {
 			return nil
 		}
-		return count(r, tallies[0])
+		return tallyLine(r, tallies[0])
 	}
 	line = kit.Text("The approvers of each rule must agree.")
 	for _, tally := range tallies[:min(len(tallies), maxRules)] {
-		line = line.Text("\n" + shortName(tally.Rule) + ": ").Then(count(r, tally))
+		line = line.Text("\n" + shortName(tally.Rule) + ": ").Then(tallyLine(r, tally))
 	}
 	return line.Text(andMore(len(tallies) - maxRules))
 }
 
-// count says who has approved under one rule, and how many must.
-func count(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
+// tallyLine says who has approved under one rule, and how many must.
+func tallyLine(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
 	if len(tally.Stages) > 1 {
 		line = line.Text(fmt.Sprintf("Stage %d of %d: ", tally.Open+1, len(tally.Stages)))
 	}
@@ -163,34 +153,39 @@ func count(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
 		line = line.Text(" to undo it")
 	}
 	if len(open.Voters) > 0 {
-		line = line.Text(" (").Then(credit(open.Voters...)).Text(")")
+		line = line.Text(" (").Then(namePeople(open.Voters...)).Text(")")
 	}
 	var earlier []approvals.Person
 	for _, stage := range tally.Stages[:tally.Open] {
 		earlier = append(earlier, stage.Voters...)
 	}
 	if len(earlier) > 0 {
-		line = line.Text(", after ").Then(credit(earlier...))
+		line = line.Text(", after ").Then(namePeople(earlier...))
 	}
 	return line
 }
 
-// cautions are what an approver should know beyond the call itself.
-func cautions(r *approvals.Request) []string {
-	var all []string
-	if r.Status == approvals.Unknown {
-		all = append(all, "Check whether it took effect. Running it again could do it twice.")
+// drawCautions adds what whoever decides an open request should know beyond the call itself.
+func (c *call) drawCautions(to *kit.Rich, budget int) {
+	if !c.Open() {
+		return
 	}
-	if r.Status == approvals.Pending && r.Level > 0 {
-		all = append(all, "Escalated: nobody decided in time, so more people may now decide.")
+	if checks := c.Gate.Preconditions; len(checks) > 0 && budget > 0 {
+		condition := kit.Clip(mask.Line(checks[0].Condition), budget/4)
+		to.Line(kit.Text("Runs only if, just before: ").Code(condition).Text(andMore(len(checks) - 1)))
 	}
-	if r.Gate.Doubt != "" {
-		all = append(all, mask.Line(r.Gate.Doubt)+" So every rule that might match applies.")
+	warn := func(caution string) { to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(budget, 2*shortNameBytes)))) }
+	if c.Status == approvals.Unknown {
+		warn("Check whether it took effect. Running it again could do it twice.")
+	} else if c.Level > 0 {
+		warn("Escalated: nobody decided in time, so more people may now decide.")
 	}
-	if r.Gate.TwoPeople {
-		all = append(all, "The requester is unknown, so two different people must approve.")
+	if c.Gate.Doubt != "" {
+		warn(mask.Line(c.Gate.Doubt) + " So every rule that might match applies.")
 	}
-	return all
+	if c.Gate.TwoPeople {
+		warn("The requester is unknown, so two different people must approve.")
+	}
 }
 
 // grantMarkup is mrkdwn for the grant that came with the decision, or "".

@@ -24,7 +24,7 @@ const (
 // Inbox is what one person sees on the Home tab, in the order given. It shows
 // up to 15 rows, 8 grants and 7 recent requests.
 type Inbox struct {
-	// Rows are the requests that waited for them when they opened the tab. Total wait now.
+	// Rows are the requests that waited for them when they opened the tab. Total counts those that wait now.
 	Rows   []Row
 	Total  int
 	Grants []approvals.Grant
@@ -36,7 +36,7 @@ type Inbox struct {
 
 // Row is one request in an inbox.
 type Row struct {
-	// Item is the revision that the row's place was made for.
+	// Item names the revision that was listed when the tab was opened.
 	Item
 	// Request is nil if the reader may no longer see it.
 	Request *approvals.Request
@@ -51,13 +51,13 @@ type Listed struct {
 	Grants []string `json:"grants"`
 }
 
-// Home draws a person's inbox. What stands above the rows always has the same height.
+// Home draws a person's inbox. What is above the rows always has the same height.
 func Home(inbox Inbox) slack.HomeTabViewRequest {
 	var listed Listed
 	var rows []slack.Block
 	unlisted, steady := inbox.Total, true
 	for _, row := range inbox.Rows {
-		// A row that has changed its height may have put any later one under a finger, so those offer Review.
+		// An edit changes a row's height, and so moves the rows below it. From there on, they offer Review in place of Approve.
 		steady = steady && row.Request != nil && row.Request.Revision == row.Revision
 		next := homeRow(row, steady)
 		if len(rows)+len(next) > homeRowBlocks {
@@ -121,13 +121,13 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 		return []slack.Block{slack.NewDividerBlock(), kit.Markup("↪️ This request is no longer yours to decide.")}
 	}
 	e, state := newEntry(r), stateLine(r)
-	if isOpen(r) && !row.Waits {
+	if r.Open() && !row.Waits {
 		state = "⏳ Waiting for someone else"
 	}
 	var rich kit.Rich
 	who, named := identity(r, nameBytes)
 	rich.Line(kit.Text(state)).Line(kit.Bold(e.title())).Line(who.Then(Mentions(nil).requester(r)))
-	whole := all(named, e.drawCall(&rich, roomiest, e.drawReason))
+	whole := all(named, e.drawCall(&rich, entryBudget, e.drawReason))
 	return slices.Concat(
 		[]slack.Block{slack.NewDividerBlock()},
 		rich.Blocks(),

@@ -8,79 +8,85 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
-// voice is the words for one kind of request. The kinds share their controls
-// and their states, but a plan is not "run", nor is a kept call "rejected".
-type voice struct {
+// kind is what sets one kind of request apart on its card. The kinds share their
+// controls and their statuses, but a plan is not "run", nor is a kept call "rejected".
+type kind struct {
 	// asks and asked follow the agent's name, while the request is pending and after.
 	asks, asked string
 	// The labels of the controls that decide, and the words for what each did.
 	approve, reject, respond      string
 	approved, rejected, responded string
-	// rejection labels what a person writes with one, and rejectionHint says where it goes.
+	// The label and the hint of what a person writes to reject, and to respond.
 	rejection, rejectionHint string
-	// standings replace those of an ordinary call.
-	standings map[approvals.Status]standing
+	response, responseHint   string
+	// wantsAnswer is for a question or a task, which nobody approves.
+	wantsAnswer bool
+	// textArgument names the argument that is shown as prose, if any.
+	textArgument string
+	// statuses replace the words that an ordinary call has for those statuses.
+	statuses map[approvals.Status]statusWords
 }
 
-var callVoice = voice{
-	approve: "Approve", reject: "Reject", respond: "Respond",
-	approved: "Approved", rejected: "Rejected", responded: "Answered",
-	rejection: "Your reason", rejectionHint: "The agent is told this, so say what it should do instead.",
-}
-
-func voiceOf(r *approvals.Request) voice {
-	v := callVoice
+// kindOf has one case for each kind of card other than an ordinary call's.
+func kindOf(r *approvals.Request) kind {
+	k := kind{
+		approve: "Approve", reject: "Reject", respond: "Respond",
+		approved: "Approved", rejected: "Rejected", responded: "Answered",
+		rejection: "Your reason", rejectionHint: "The agent is told this, so say what it should do instead.",
+		response: "Your response", responseHint: "The call does not run. The agent is told this instead.",
+	}
 	switch r.Reserved() {
 	case approvals.AskHuman:
-		v.asks, v.asked, v.standings = "has a question", "asked a question", questionStandings
+		k.asks, k.asked, k.statuses = "has a question", "asked a question", questionStatuses
+		k.wantsAnswer, k.response, k.responseHint = true, "Your answer", "The agent is told this."
 	case approvals.RequestTask:
-		v.asks, v.asked, v.standings = "needs a person to do something", "asked a person to do something", taskStandings
-		v.respond, v.responded, v.reject, v.rejected = "Done", "Marked done", "Could not", "Declined"
-		v.rejection, v.rejectionHint = "Your note", "The agent is told this, so say what stood in the way."
+		k.asks, k.asked, k.statuses = "needs a person to do something", "asked a person to do something", taskStatuses
+		k.wantsAnswer, k.response, k.responseHint = true, "Your note", "The agent is told that it is done, and this."
+		k.respond, k.responded, k.reject, k.rejected = "Done", "Marked done", "Could not", "Declined"
+		k.rejection, k.rejectionHint, k.textArgument = "Your note", "The agent is told this, so say what stood in the way.", "task"
 	case approvals.ProposePlan:
-		v = draftVoice("proposes a plan", "proposed a plan")
+		k.asDraft("proposes a plan", "proposed a plan", stepsName)
 	case approvals.ReviewOutput:
-		v = draftVoice("has an answer to be reviewed", "had an answer reviewed")
+		k.asDraft("has an answer to be reviewed", "had an answer reviewed", "output")
 	}
 	if r.Undoes != nil {
-		v.asks, v.standings = "ran "+shortName(r.Undoes.Tool), undoStandings
-		v.asked, v.approve, v.approved, v.reject, v.rejected = v.asks, "Undo", "Undo approved", "Keep", "Kept"
-		v.rejectionHint = "Why the call may stand. It goes on the record."
+		k.asks, k.statuses = "ran "+shortName(r.Undoes.Tool), undoStatuses
+		k.asked, k.approve, k.approved, k.reject, k.rejected = k.asks, "Undo", "Undo approved", "Keep", "Kept"
+		k.rejectionHint = "Why the call may stand. It goes on the record."
 	}
-	return v
+	return k
 }
 
-func draftVoice(asks, asked string) voice {
-	v := callVoice
-	v.asks, v.asked, v.standings = asks, asked, draftStandings
-	v.reject, v.rejected = "Send back", "Sent back"
-	v.rejection, v.rejectionHint = "Your feedback", "The agent is told this, so say what it should change."
-	return v
+// asDraft sets the words for a text that is approved, or sent back with feedback.
+func (k *kind) asDraft(asks, asked, argument string) {
+	k.asks, k.asked, k.textArgument, k.statuses = asks, asked, argument, draftStatuses
+	k.reject, k.rejected = "Send back", "Sent back"
+	k.rejection, k.rejectionHint = "Your feedback", "The agent is told this, so say what it should change."
 }
 
 var (
-	questionStandings = map[approvals.Status]standing{
+	questionStatuses = map[approvals.Status]statusWords{
 		approvals.Pending: {"⏳", "Waiting for an answer", ""},
 		approvals.Expired: {"🚫", "Expired", "nobody answered in time"},
 	}
-	taskStandings = map[approvals.Status]standing{
+	taskStatuses = map[approvals.Status]statusWords{
 		approvals.Pending:   {"⏳", "Waiting for someone to do it", ""},
 		approvals.Responded: {"✅", "Done", ""},
 		approvals.Rejected:  {"🚫", "Could not be done", ""},
 		approvals.Expired:   {"🚫", "Expired", "nobody answered in time"},
 	}
-	draftStandings = map[approvals.Status]standing{
+	draftStatuses = map[approvals.Status]statusWords{
 		approvals.Running:   {"✅", "Approved", ""},
 		approvals.Succeeded: {"✅", "Approved", ""},
 		approvals.Rejected:  {"↩️", "Sent back", ""},
 		approvals.Expired:   {"🚫", "Expired", "nobody decided in time"},
 	}
-	undoStandings = map[approvals.Status]standing{
+	undoStatuses = map[approvals.Status]statusWords{
 		approvals.Pending:   {"👀", "Keep or undo", "it has already run"},
 		approvals.Rejected:  {"✅", "Kept", ""},
 		approvals.Expired:   {"✅", "Kept", "nobody undid it in time"},
@@ -97,28 +103,20 @@ var (
 // isReserved reports whether the request is for a person's words or opinion, so that nothing runs.
 func isReserved(r *approvals.Request) bool { return r.Reserved() != "" }
 
-// wantsAnswer reports whether the request is a question or a task, which nobody approves.
-func wantsAnswer(r *approvals.Request) bool {
-	return r.Reserved() == approvals.AskHuman || r.Reserved() == approvals.RequestTask
-}
-
 const (
 	draftLines = 40
 	stepsName  = "steps"
 )
 
-// draftNames are the arguments that are read as prose, by reserved tool.
-var draftNames = map[string]string{approvals.RequestTask: "task", approvals.ProposePlan: stepsName, approvals.ReviewOutput: "output"}
-
 // draft returns a task, a plan's numbered steps or an output as masked text,
 // with the arguments that it does not cover. It is "" for any other request.
-func (c *call) draft() (text string, others []sheet.Argument) {
-	name, ok := draftNames[c.Reserved()]
-	i := slices.IndexFunc(c.arguments, func(argument sheet.Argument) bool { return argument.Name == name })
-	if !ok || i < 0 {
+func (c *call) draft() (text string, others []layout.Argument) {
+	name := kindOf(c.Request).textArgument
+	i := slices.IndexFunc(c.arguments, func(argument layout.Argument) bool { return argument.Name == name })
+	if name == "" || i < 0 {
 		return "", c.arguments
 	}
-	text, _ = sheet.AsString(c.arguments[i].Masked.JSON)
+	text, _ = layout.AsString(c.arguments[i].Masked.JSON)
 	if name == stepsName {
 		steps := textsIn(c.arguments[i].Masked.JSON)
 		for n, step := range steps {
@@ -136,8 +134,8 @@ func (c *call) draft() (text string, others []sheet.Argument) {
 // textsIn returns the items of a list of texts, and nil for anything else.
 func textsIn(list json.RawMessage) []string {
 	var texts []string
-	for _, item := range sheet.Items(list) {
-		text, ok := sheet.AsString(item)
+	for _, item := range layout.Items(list) {
+		text, ok := layout.AsString(item)
 		if !ok {
 			return nil
 		}
@@ -147,26 +145,26 @@ func textsIn(list json.RawMessage) []string {
 }
 
 // planAsLines returns a plan's arguments with one text in place of its list of
-// steps, if that text would give the same steps back and hides nothing.
-func planAsLines(r *approvals.Request) (args json.RawMessage, ok bool) {
-	arguments := sheet.Arguments(r.CurrentArgs(), r.Gate.Redact)
+// steps, if that text would give the same steps back and hides nothing. Otherwise it returns nil.
+func planAsLines(r *approvals.Request) json.RawMessage {
+	arguments := layout.Arguments(r.CurrentArgs(), r.Gate.Redact)
 	if r.Reserved() != approvals.ProposePlan || len(arguments) != 1 || arguments[0].Name != stepsName {
-		return nil, false
+		return nil
 	}
 	steps := textsIn(arguments[0].Value)
 	text := strings.Join(steps, "\n")
 	lines := jsonarg.String(text)
 	if steps == nil || !slices.Equal(stepsIn(text), steps) || arguments[0].Masked.Hides() || mask.Argument(stepsName, lines, nil).Hides() {
-		return nil, false
+		return nil
 	}
-	return jsonarg.Object([]jsonarg.Field{{Name: stepsName, Value: lines}}), true
+	return jsonarg.Object([]jsonarg.Field{{Name: stepsName, Value: lines}})
 }
 
 // planFromLines undoes planAsLines.
 func planFromLines(args json.RawMessage) json.RawMessage {
 	var text string
 	for _, field := range jsonarg.Fields(args) {
-		text, _ = sheet.AsString(field.Value)
+		text, _ = layout.AsString(field.Value)
 	}
 	list, _ := jsonarg.Marshal(stepsIn(text)) // a list of strings
 	return jsonarg.Object([]jsonarg.Field{{Name: stepsName, Value: list}})
@@ -200,13 +198,13 @@ func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
 }
 
 // reviewedRows is the call that ran, in full.
-func (c *call) reviewedRows() []sheet.Row {
-	rows := sheet.Rows(c.reviewed)
+func (c *call) reviewedRows() []layout.Row {
+	rows := layout.Rows(c.reviewed)
 	for i := range rows {
 		rows[i].Name = "In the call that ran, " + rows[i].Name
 	}
 	if output := c.reviewedOutput(); output != "" {
-		rows = append(rows, sheet.Row{Name: "The output of the call that ran", Value: output, Boxed: true})
+		rows = append(rows, layout.Row{Name: "The output of the call that ran", Value: output, Boxed: true})
 	}
 	return rows
 }

@@ -32,19 +32,28 @@ func waitingList(requests []*approvals.Request, total int, state string) Message
 		return Plain("Nothing is " + state + ".")
 	}
 	title := figures.Count(total, "request") + " " + state
-	blocks := []slack.Block{kit.Markup("⏳ *" + title + "*")}
+	heading := []slack.Block{kit.Markup("⏳ *" + title + "*")}
+	blocks, listed := appendFitting(heading, requests[:min(len(requests), maxListedRequests)], listing, messageBytes-footerBytes)
 	var summaries []string
-	for _, r := range requests[:min(len(requests), maxListedRequests)] {
-		longer := slices.Concat(blocks, listing(r))
-		if kit.Size(longer) > messageBytes-footerBytes {
-			break
-		}
-		blocks, summaries = longer, append(summaries, summary(r))
+	for _, r := range requests[:listed] {
+		summaries = append(summaries, summary(r))
 	}
-	if left := total - len(summaries); left > 0 {
+	if left := total - listed; left > 0 {
 		blocks = append(blocks, kit.Small("… "+figures.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
 	}
 	return Message{Text: joinPresent(": ", title, kit.Push(strings.Join(summaries, "; "), 2*pushBytes)) + ".", Blocks: blocks}
+}
+
+// appendFitting draws items for as long as the blocks stay within limit bytes, and counts those drawn.
+func appendFitting[T any](blocks []slack.Block, items []T, draw func(T) []slack.Block, limit int) ([]slack.Block, int) {
+	for i, item := range items {
+		longer := slices.Concat(blocks, draw(item))
+		if kit.Size(longer) > limit {
+			return blocks, i
+		}
+		blocks = longer
+	}
+	return blocks, len(items)
 }
 
 // listing is a request in two lines, without its arguments.
@@ -61,15 +70,7 @@ func listing(r *approvals.Request) []slack.Block {
 // that fit in a message.
 func grantList(grants []approvals.Grant, limit int) []slack.Block {
 	const frameBytes = 500
-	var blocks []slack.Block
-	listed := 0
-	for _, grant := range grants[:min(len(grants), limit)] {
-		longer := slices.Concat(blocks, grantListing(grant))
-		if kit.Size(longer) > messageBytes-frameBytes {
-			break
-		}
-		blocks, listed = longer, listed+1
-	}
+	blocks, listed := appendFitting(nil, grants[:min(len(grants), limit)], grantListing, messageBytes-frameBytes)
 	if left := len(grants) - listed; left > 0 {
 		blocks = append(blocks, kit.Small("… "+figures.Count(left, "grant")+" not listed. For the next ones, type /gatepost grants "+shortName(grants[listed].ID)))
 	}
@@ -106,10 +107,10 @@ func Show(r *approvals.Request, mentions Mentions) Message {
 	const footerBytes = 1000
 	message, whole := prepare(r).card(mentions, messageBytes-footerBytes)
 	var row []*slack.ButtonBlockElement
-	if !whole && !isOpen(r) {
+	if !whole && !r.Open() {
 		row = append(row, controlOf(r, OpenReview).button("Review"))
 	}
-	if len(r.Origin.Read) > 0 && !isOpen(r) {
+	if len(r.Origin.Read) > 0 && !r.Open() {
 		row = append(row, controlOf(r, OpenReading).button(readLabel))
 	}
 	blocks := slices.Concat(message.Blocks, actions(row...))

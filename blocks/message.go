@@ -1,8 +1,8 @@
 package blocks
 
 import (
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -26,17 +26,6 @@ type Message struct {
 	// Text is what notifications show and screen readers say. It is already escaped.
 	Text   string
 	Blocks []slack.Block
-	// measured is Blocks as JSON, from a card that was encoded to see that it fits.
-	// To add to a card, make a new Message.
-	measured []byte
-}
-
-// BlocksJSON encodes the blocks.
-func (m Message) BlocksJSON() ([]byte, error) {
-	if m.measured != nil {
-		return m.measured, nil
-	}
-	return json.Marshal(m.Blocks)
 }
 
 // Plain is a message of one or two sentences, shown literally.
@@ -52,13 +41,13 @@ func Plain(text string) Message {
 // least one. They are shown literally, with credentials masked and fenced code
 // in boxes.
 func Answer(text string) []Message {
-	const passagesPerMessage, answerPushBytes = 40, 1000
+	const segmentsPerMessage, answerPushBytes = 40, 1000
 	var messages []Message
 	var rich *kit.Rich
 	var count, size int
-	for _, p := range passages(mask.Text(strings.ReplaceAll(text, "\r\n", "\n"))) {
-		cost := kit.Cost(p.text) + passageFrame
-		if rich == nil || count == passagesPerMessage || size+cost > messageBytes-passageFrame {
+	for _, p := range segments(mask.Text(strings.ReplaceAll(text, "\r\n", "\n"))) {
+		cost := kit.Cost(p.text) + segmentFrame
+		if rich == nil || count == segmentsPerMessage || size+cost > messageBytes-segmentFrame {
 			rich, count, size = new(kit.Rich), 0, 0
 			messages = append(messages, Message{Text: kit.Push(strings.TrimSpace(p.text), answerPushBytes)})
 		}
@@ -76,23 +65,23 @@ func Answer(text string) []Message {
 	return messages
 }
 
-// passageFrame is at least the JSON around one passage.
-const passageFrame = 100
+// segmentFrame is at least the JSON around one segment.
+const segmentFrame = 100
 
-// passage is prose or code that is short enough for one element.
-type passage struct {
+// segment is prose or code that is short enough for one element.
+type segment struct {
 	text string
 	code bool
 }
 
-func passages(text string) []passage {
-	var all []passage
+func segments(text string) []segment {
+	var all []segment
 	var current strings.Builder
 	code := false
 	flush := func() {
 		for _, piece := range kit.Split(strings.Trim(current.String(), "\n"), kit.MaxText) {
 			if strings.TrimSpace(piece) != "" {
-				all = append(all, passage{piece, code})
+				all = append(all, segment{piece, code})
 			}
 		}
 		current.Reset()
@@ -116,97 +105,67 @@ func isFence(line string) bool {
 	return fenced && len(language) <= maxLanguage && !strings.ContainsAny(language, "` ")
 }
 
-// Notice is the message about a request that an occasion calls for. None holds
-// an argument, since its readers may not be the card's.
+// Notice is a short message about a request, such as a reminder. It holds no
+// argument, since its readers may not be the card's.
 //
 // Reminders, escalations and the like ping those who can still decide, whatever
 // the gate's Notify says; a new stage is announced as a new card would be.
 func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) Message {
-	n := notice{lead: standingOf(r).label}
-	undecided := mentions.crowd(mentions.undecided(r, r.Called()))
+	const reasonBudget = 600
+	var detail kit.Rich
+	var pinged []policy.Member
+	lead, footer, undecided := statusOf(r).label+":", statusMarkup(r), mentions.undecided(r, r.Called())
+	// A notice outside the card's own thread leads to the card.
+	linked := joinPresent("  ·  ", cardLink(r), footer)
 	switch kind {
 	case approvals.NoticeInvite:
-		n.lead, n.link = "Your decision is needed", true
+		lead, footer = "Your decision is needed:", linked
 	case approvals.NoticeNudge:
-		n.lead, n.link = "Still waiting for you", true
+		lead, footer = "Still waiting for you:", linked
 	case approvals.NoticeLink:
 		// This message is never updated, so it says nothing that a decision would make untrue.
-		n.lead, n.link, n.timeless = "Sent for a decision", true, true
+		lead, footer = "Sent for a decision:", joinPresent("  ·  ", cardLink(r), kit.Date(r.CreatedAt))
 	case approvals.NoticeOutcome:
-		n.link, n.detail = true, outcome(r)
+		footer = linked
+		prepare(r).drawDecision(detail.Line(editedBy(r)), reasonBudget)
 	case approvals.NoticeStage:
-		n.lead = "Your turn"
+		lead = "Your turn:"
 		if stages := len(r.Gate.Stages); stages > 1 && len(r.Gate.Also) == 0 {
-			n.lead += fmt.Sprintf(", at stage %d of %d", min(r.Stage+1, stages), stages)
+			lead = fmt.Sprintf("Your turn, at stage %d of %d:", min(r.Stage+1, stages), stages)
 		}
 		if r.Gate.Notify == policy.NotifyMention {
-			n.pings = undecided
+			pinged = undecided
 		}
 	case approvals.NoticeRemind:
-		n.lead, n.pings = "Reminder", undecided
-		n.detail.Line(progress(r))
+		lead, pinged = "Reminder:", undecided
+		detail.Line(progress(r))
 	case approvals.NoticeEscalated:
-		n.lead, n.pings = "Escalated", mentions.crowd(mentions.undecided(r, r.Newcomers()))
-		n.detail.Line(kit.Text("Nobody decided in time, so you may now decide too."))
+		lead, pinged = "Escalated:", mentions.undecided(r, r.Newcomers())
+		detail.Line(kit.Text("Nobody decided in time, so you may now decide too."))
 	case approvals.NoticeHeld:
-		n.lead, n.pings = "Overdue", undecided
+		lead, pinged = "Overdue:", undecided
 		if isReserved(r) || r.Undoes != nil {
-			n.detail.Line(kit.Text("It stays open until someone decides."))
+			detail.Line(kit.Text("It stays open until someone decides."))
 		} else {
-			n.detail.Line(kit.Text("It stays open, and does not run until someone approves it."))
+			detail.Line(kit.Text("It stays open, and does not run until someone approves it."))
 		}
 	case approvals.NoticeUndoFailed:
-		n.pings = mentions.crowd(r.Approvers())
-		n.detail.Line(kit.Text("The call still stands. If it should not, someone must take it back by hand."))
+		pinged = r.Approvers()
+		detail.Line(kit.Text("The call still stands. If it should not, someone must take it back by hand."))
 	case approvals.NoticeUnknown:
-		n.lead, n.pings = "Did it run?", undecided
+		lead, pinged = "Did it run?", undecided
 		if r.Undoes != nil {
-			n.lead = "Did the undo run?"
+			lead = "Did the undo run?"
 		}
-		n.detail.Line(kit.Text("Its result never arrived. Check whether it took effect, then say so on the card."))
-	}
-	return n.message(r)
-}
-
-type notice struct {
-	lead   string
-	pings  crowd
-	detail kit.Rich
-	// link is for notices that are not in the card's own thread.
-	link bool
-	// timeless leaves out the status.
-	timeless bool
-}
-
-func (n *notice) message(r *approvals.Request) Message {
-	lead := n.lead
-	if lead[len(lead)-1] != '?' {
-		lead += ":"
+		detail.Line(kit.Text("Its result never arrived. Check whether it took effect, then say so on the card."))
 	}
 	line := kit.Bold(lead).Text(" " + summary(r) + ".")
-	if len(n.pings) > 0 {
-		line = line.Text(" ").Then(n.pings.mentions())
-	}
-	footer := statusMarkup(r)
-	if n.timeless {
-		footer = kit.Date(r.CreatedAt)
-	}
-	if n.link {
-		footer = joinPresent("  ·  ", cardLink(r), footer)
+	names, pings := mentions.ping(pinged)
+	if len(names) > 0 {
+		line = line.Text(" ").Then(names)
 	}
 	return Message{
-		Text:   lead + " " + kit.Push(summary(r), pushBytes) + "." + n.pings.push(),
-		Blocks: append(append(line.Blocks(), n.detail.Blocks()...), kit.Markup(footer)),
+		Text:   lead + " " + kit.Push(summary(r), pushBytes) + "." + pings,
+		Blocks: append(slices.Concat(line.Blocks(), detail.Blocks()), kit.Markup(footer)),
 	}
-}
-
-// outcome says who decided and in what words, and whether they changed the call.
-func outcome(r *approvals.Request) kit.Rich {
-	const messageRoom = 600
-	var detail kit.Rich
-	if len(r.Editors) > 0 {
-		detail.Line(kit.Bold("Edited").Then(by(r.Editors)))
-	}
-	prepare(r).drawDecision(&detail, messageRoom)
-	return detail
 }

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -17,7 +18,6 @@ import (
 
 // The ids of inputs. Like a Control, an open modal can outlive a release.
 const (
-	inputAction  = form.ActionID
 	reasonBlock  = "reason"
 	grantBlock   = "grant"
 	choiceBlock  = "choice"
@@ -30,8 +30,8 @@ const (
 	reminderBytes = 3000
 )
 
-// Shown is what Slack says of the modal that a person clicked in or submitted.
-type Shown struct {
+// ModalState is what Slack reports of the modal that a person clicked in or submitted.
+type ModalState struct {
 	BlockIDs   []string
 	HasButtons bool
 	Submit     string
@@ -63,15 +63,10 @@ func RejectModal(r *approvals.Request) slack.ModalViewRequest {
 	var body kit.Rich
 	c.drawArguments(&body, reminderBytes)
 	c.drawEdits(&body, reminderBytes/2)
-	v := voiceOf(r)
-	reason := textInput(reasonBlock, v.rejection, v.rejectionHint, maxReason)
-	reason.Optional = !r.Gate.RequireReason && (!isReserved(r) || wantsAnswer(r)) // a draft goes back with feedback
-	return controlOf(r, SubmitReject).modal(v.reject, v.reject, slices.Concat(c.modalHead(), body.Blocks(), []slack.Block{reason}))
-}
-
-// ReadReject reads a submitted RejectModal, or returns its errors by block id.
-func ReadReject(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
-	return readReason(r, state)
+	k := kindOf(r)
+	reason := textInput(reasonBlock, k.rejection, k.rejectionHint, maxReason)
+	reason.Optional = !r.Gate.RequireReason && (!isReserved(r) || k.wantsAnswer) // a draft goes back with feedback
+	return controlOf(r, SubmitReject).modal(k.reject, k.reject, slices.Concat(c.modalHeading(), body.Blocks(), []slack.Block{reason}))
 }
 
 func modal(title string, blocks []slack.Block) slack.ModalViewRequest {
@@ -85,14 +80,14 @@ func (c Control) modal(title, submit string, blocks []slack.Block) slack.ModalVi
 	return view
 }
 
-// modalHead says which request a modal is about.
-func (c *call) modalHead() []slack.Block {
+// modalHeading says which request a modal is about.
+func (c *call) modalHeading() []slack.Block {
 	const cautionBytes = 400
 	who, _ := identity(c.Request, nameBytes)
 	var rich kit.Rich
 	rich.Line(who.Then(Mentions(nil).requester(c.Request)))
 	c.drawCautions(&rich, cautionBytes)
-	return append([]slack.Block{kit.Header(c.title()), kit.SmallMarkup(joinPresent("\n", standingMarkup(c.Request), deadlineMarkup(c.Request)))}, rich.Blocks()...)
+	return append([]slack.Block{kit.Header(c.title()), kit.SmallMarkup(joinPresent("\n", statusAndRiskMarkup(c.Request), deadlineMarkup(c.Request)))}, rich.Blocks()...)
 }
 
 func reasonInput(r *approvals.Request, hint string) slack.Block {
@@ -102,12 +97,14 @@ func reasonInput(r *approvals.Request, hint string) slack.Block {
 }
 
 func textInput(blockID, label, hint string, maxLength int) *slack.InputBlock {
-	element := slack.NewPlainTextInputBlockElement(nil, inputAction)
+	element := slack.NewPlainTextInputBlockElement(nil, form.ActionID)
 	element.Multiline, element.MaxLength = true, maxLength
 	return slack.NewInputBlock(blockID, kit.Label(label), kit.Label(hint), element)
 }
 
-func readReason(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+// ReadReason reads the reason in a submitted modal, which is all that a RejectModal
+// holds, or returns its errors by block id.
+func ReadReason(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
 	reason := typedIn(state, reasonBlock)
 	if reason == "" && r.Gate.RequireReason {
 		return Submission{}, map[string]string{reasonBlock: "This rule needs a reason."}
@@ -116,7 +113,7 @@ func readReason(r *approvals.Request, state *slack.ViewState) (Submission, map[s
 }
 
 func typedIn(state *slack.ViewState, blockID string) string {
-	return strings.TrimSpace(valuesOf(state)[blockID][inputAction].Value)
+	return strings.TrimSpace(valuesOf(state)[blockID][form.ActionID].Value)
 }
 
 func valuesOf(state *slack.ViewState) map[string]map[string]slack.BlockAction {
@@ -131,25 +128,27 @@ const errorBytes = 500
 
 const saveAndApprove = "Save and approve"
 
-func editForm(r *approvals.Request) *form.Form {
-	if lines, ok := planAsLines(r); ok {
-		return form.Lines(lines, r.Gate)
+// editForm builds the form for a request. A plan's steps are edited as the lines of one text, which it returns too.
+func editForm(r *approvals.Request) (f *form.Form, lines json.RawMessage) {
+	if lines = planAsLines(r); lines != nil {
+		return form.Lines(lines, r.Gate), lines
 	}
-	return form.New(r.CurrentArgs(), r.Schema, r.Gate)
+	return form.New(r.CurrentArgs(), r.Schema, r.Gate), nil
 }
 
 // EditModal has one input for each argument that may be changed or added, and
 // shows the others.
 func EditModal(r *approvals.Request) slack.ModalViewRequest {
-	c, f := prepare(r), editForm(r)
+	c := prepare(r)
+	f, _ := editForm(r)
 	var edits, meta kit.Rich
 	_, named := identity(r, nameBytes)
 	submit, effect := saveAndApprove, "Saving counts as your approval, if you may approve the result."
-	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxText-100)) {
+	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxExcerpt)) {
 		submit, effect = "Save and review", "This form cannot show everything, so saving does not approve."
 	}
 	return controlOf(r, SubmitEdit).modal("Edit", submit, slices.Concat(
-		c.modalHead(), edits.Blocks(), f.Blocks, meta.Blocks(),
+		c.modalHeading(), edits.Blocks(), f.Blocks, meta.Blocks(),
 		[]slack.Block{slack.NewDividerBlock(), reasonInput(r, "Why you changed it."), kit.Small(effect)},
 	))
 }
@@ -158,8 +157,9 @@ func EditModal(r *approvals.Request) slack.ModalViewRequest {
 // its errors by block id. Arguments that were not changed keep their exact bytes,
 // and masks give way to what they hid.
 func ReadEdit(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
-	args, problems := editForm(r).Read(valuesOf(state))
-	submission, reasonProblem := readReason(r, state)
+	f, lines := editForm(r)
+	args, problems := f.Read(valuesOf(state))
+	submission, reasonProblem := ReadReason(r, state)
 	if problems == nil {
 		problems = reasonProblem
 	} else {
@@ -168,38 +168,34 @@ func ReadEdit(r *approvals.Request, state *slack.ViewState) (Submission, map[str
 	if problems != nil {
 		return Submission{}, problems
 	}
-	if lines, ok := planAsLines(r); ok && bytes.Equal(args, lines) {
+	if bytes.Equal(args, lines) {
 		args = r.CurrentArgs()
-	} else if ok {
+	} else if lines != nil {
 		args = planFromLines(args)
 	}
 	submission.Args, submission.Complete = args, EditModal(r).Submit.Text == saveAndApprove
 	return submission, nil
 }
 
-// OffersApproval reports whether an Edit form said that saving approves. The
-// policy or the release may have changed since, and with it what would fit.
-func (s Shown) OffersApproval() bool { return s.Submit == saveAndApprove }
+// OffersApproval reports whether an Edit form said that saving approves. Drawing the
+// form again would not tell, because the policy or the release may have changed since.
+func (s ModalState) OffersApproval() bool { return s.Submit == saveAndApprove }
 
 // EditErrors turns errors by top-level argument name, with "" for the whole, into
 // errors by block id. One whose argument has no input goes below the last input.
 func EditErrors(r *approvals.Request, byArgument map[string]string) map[string]string {
-	return prepare(r).errorsOn(editForm(r), reasonBlock, byArgument)
+	f, _ := editForm(r)
+	return prepare(r).errorsOn(f, reasonBlock, byArgument)
 }
 
 func (c *call) errorsOn(f *form.Form, lastBlock string, byArgument map[string]string) map[string]string {
 	byBlock := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(byArgument)) {
 		// A validator may quote the value that it refused.
-		problem := mask.OneLine(c.prose(byArgument[name]))
-		if problem == "" {
-			problem = "This was not accepted."
-		}
-		blockID, ok := f.BlockID(name)
-		switch {
-		case name == "":
+		blockID, problem := f.BlockID(name), cmp.Or(mask.OneLine(c.prose(byArgument[name])), "This was not accepted.")
+		if name == "" {
 			blockID = lastBlock
-		case !ok:
+		} else if blockID == "" {
 			blockID, problem = lastBlock, kit.Clip(mask.Line(name), shortNameBytes)+": "+problem
 		}
 		byBlock[blockID] = kit.Clip(joinPresent(" ", byBlock[blockID], problem), errorBytes)

@@ -80,7 +80,7 @@ func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
 	for _, required := range []bool{false, true} {
 		r := request(refund, func(r *approvals.Request) { r.Gate.RequireReason = required })
 		modals := []slack.ModalViewRequest{blocks.ReviewModal(r, 0), blocks.EditModal(r), blocks.RejectModal(r)}
-		for i, read := range []reader{blocks.ReadReview, blocks.ReadEdit, blocks.ReadReject} {
+		for i, read := range []reader{blocks.ReadReview, blocks.ReadEdit, blocks.ReadReason} {
 			s := view(t, modals[i])
 			input := s.input(t, "Your reason")
 			equal(t, input.Optional, !required)

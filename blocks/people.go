@@ -16,7 +16,7 @@ import (
 
 const (
 	maxMentioned = 25
-	maxCredited  = 4
+	maxNamed     = 4
 )
 
 var slackID = regexp.MustCompile(`^[UWS][A-Z0-9_]{1,24}$`)
@@ -45,6 +45,7 @@ func (m Mentions) requesterID(r *approvals.Request) string {
 	return ""
 }
 
+// requester says " for" and whom the agent acts for, or nothing.
 func (m Mentions) requester(r *approvals.Request) kit.Line {
 	switch askers := r.Askers(); {
 	case len(askers) == 0:
@@ -54,19 +55,20 @@ func (m Mentions) requester(r *approvals.Request) kit.Line {
 		for _, id := range askers {
 			people = append(people, approvals.Person{ID: id})
 		}
-		return kit.Text(" for ").Then(credit(people...))
+		return kit.Text(" for ").Then(namePeople(people...))
 	case m.requesterID(r) != "":
 		return kit.Text(" for ").User(m.requesterID(r))
 	default:
-		return claimedRequester(r)
+		return requesterAsText(r)
 	}
 }
 
-func claimedRequester(r *approvals.Request) kit.Line {
+// requesterAsText names the requester as the agent wrote it, without a ping.
+func requesterAsText(r *approvals.Request) kit.Line {
 	return kit.Text(" for ").Code(kit.Clip(mask.Line(r.Requester), shortNameBytes))
 }
 
-// undecided is those of members who can still decide the request.
+// undecided leaves out the members who have voted, or who may not approve their own request.
 func (m Mentions) undecided(r *approvals.Request, members []policy.Member) []policy.Member {
 	var barred []string
 	for _, vote := range r.Votes {
@@ -85,63 +87,45 @@ func (m Mentions) resolve(member policy.Member) policy.Member {
 	return cmp.Or(policy.Member(m.id(member)), member)
 }
 
-// crowd is people to be named, once each.
-type crowd []policy.Member
-
-func (m Mentions) crowd(members []policy.Member) crowd {
-	var people crowd
+// distinct resolves the members, and lists each once.
+func (m Mentions) distinct(members []policy.Member) (resolved []policy.Member) {
 	for _, member := range members {
-		if known := m.resolve(member); !slices.Contains(people, known) {
-			people = append(people, known)
+		if known := m.resolve(member); !slices.Contains(resolved, known) {
+			resolved = append(resolved, known)
 		}
 	}
-	return people
+	return resolved
 }
 
-// mentions pings the crowd in rich text.
-func (c crowd) mentions() kit.Line {
-	var line kit.Line
-	for i, member := range c[:min(len(c), maxMentioned)] {
+// ping mentions the members twice: as rich text, and as mrkdwn for the end of a push notification.
+func (m Mentions) ping(members []policy.Member) (line kit.Line, push string) {
+	members = m.distinct(members)
+	for i, member := range members[:min(len(members), maxMentioned)] {
 		if i > 0 {
 			line = line.Text(", ")
 		}
-		switch {
-		case !slackID.MatchString(string(member)):
-			line = line.Text(shortName(string(member)))
+		switch id := string(member); {
+		case !slackID.MatchString(id):
+			line = line.Text(shortName(id))
 		case member.IsUserGroup():
-			line = line.Group(string(member))
+			line, push = line.Group(id), push+" <!subteam^"+id+">"
 		default:
-			line = line.User(string(member))
+			line, push = line.User(id), push+" <@"+id+">"
 		}
 	}
-	return line.Text(andMore(len(c) - maxMentioned))
+	return line.Text(andMore(len(members) - maxMentioned)), push
 }
 
-// push pings the crowd at the end of a top-level text.
-func (c crowd) push() string {
-	var text strings.Builder
-	for _, member := range c[:min(len(c), maxMentioned)] {
-		switch {
-		case !slackID.MatchString(string(member)):
-		case member.IsUserGroup():
-			text.WriteString(" <!subteam^" + string(member) + ">")
-		default:
-			text.WriteString(" <@" + string(member) + ">")
-		}
-	}
-	return text.String()
-}
-
-// quietly names the crowd without a ping. Slack shows the name behind an id only
+// withoutPing describes the members but notifies none. Slack shows the name behind an id only
 // in a mention, so ids are counted.
-func (c crowd) quietly() string {
+func withoutPing(members []policy.Member) string {
 	var names []string
 	var users, groups int
-	for _, member := range c {
+	for _, member := range Mentions(nil).distinct(members) {
 		switch {
 		case member.IsUserGroup():
 			groups++
-		case member.IsEmail() && len(names) < maxCredited:
+		case member.IsEmail() && len(names) < maxNamed:
 			names = append(names, shortName(string(member)))
 		default:
 			users++
@@ -162,7 +146,7 @@ func (m Mentions) waitingFor(requests ...*approvals.Request) (line kit.Line, pus
 	var pinged, quiet []policy.Member
 	for _, r := range requests {
 		switch {
-		case !isOpen(r):
+		case !r.Open():
 		case r.Gate.Notify == policy.NotifyMention:
 			pinged = append(pinged, m.undecided(r, r.Called())...)
 		default:
@@ -171,17 +155,18 @@ func (m Mentions) waitingFor(requests ...*approvals.Request) (line kit.Line, pus
 	}
 	switch {
 	case len(pinged) > 0:
-		return kit.Text("Waiting for ").Then(m.crowd(pinged).mentions()), m.crowd(pinged).push()
+		line, push = m.ping(pinged)
+		return kit.Text("Waiting for ").Then(line), push
 	case len(quiet) > 0:
-		return kit.Text("Waiting for " + Mentions(nil).crowd(quiet).quietly()), ""
+		return kit.Text("Waiting for " + withoutPing(quiet)), ""
 	default:
 		return nil, ""
 	}
 }
 
-// credit names people who have acted. They need no ping, so it mentions only
+// namePeople names people who have acted. They need no ping, so it mentions only
 // those whose name is not known.
-func credit(people ...approvals.Person) kit.Line {
+func namePeople(people ...approvals.Person) kit.Line {
 	var distinct []approvals.Person
 	for _, person := range people {
 		if !slices.ContainsFunc(distinct, func(p approvals.Person) bool { return p.ID == person.ID }) {
@@ -189,7 +174,7 @@ func credit(people ...approvals.Person) kit.Line {
 		}
 	}
 	var line kit.Line
-	for i, person := range distinct[:min(len(distinct), maxCredited)] {
+	for i, person := range distinct[:min(len(distinct), maxNamed)] {
 		if i > 0 {
 			line = line.Text(", ")
 		}
@@ -202,7 +187,7 @@ func credit(people ...approvals.Person) kit.Line {
 			line = line.Text(shortName(person.ID))
 		}
 	}
-	return line.Text(andMore(len(distinct) - maxCredited))
+	return line.Text(andMore(len(distinct) - maxNamed))
 }
 
 func andMore(n int) string {

@@ -10,7 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -26,7 +26,7 @@ type question struct {
 	text    string
 	choices []choice
 	// others are the arguments that are neither, such as choices that are no list of texts.
-	others []sheet.Argument
+	others []layout.Argument
 }
 
 type choice struct{ shown, raw string }
@@ -36,35 +36,35 @@ func (c *call) question() (q question, ok bool) {
 		return q, false
 	}
 	for _, argument := range c.arguments {
-		if text, _ := sheet.AsString(argument.Masked.JSON); argument.Name == "question" && text != "" {
+		if text, _ := layout.AsString(argument.Masked.JSON); argument.Name == "question" && text != "" {
 			q.text = text
 		} else if choices := choicesIn(argument); choices != nil {
 			q.choices = choices
-		} else if !saysNothing(argument) {
+		} else if !leftOffCard(argument) {
 			q.others = append(q.others, argument)
 		}
 	}
 	return q, true
 }
 
-// saysNothing picks a form, which Respond shows, and an argument that was left empty.
-func saysNothing(argument sheet.Argument) bool {
+// leftOffCard reports whether an argument is the schema of a form, which Respond shows, or an empty list of choices.
+func leftOffCard(argument layout.Argument) bool {
 	value := string(argument.Value)
 	return argument.Name == "schema" && (value == "null" || value[0] == '{') || argument.Name == "choices" && (value == "null" || value == "[]")
 }
 
-func choicesIn(argument sheet.Argument) []choice {
+func choicesIn(argument layout.Argument) []choice {
 	if argument.Name != "choices" {
 		return nil
 	}
-	raw := sheet.Items(argument.Value)
+	raw := layout.Items(argument.Value)
 	if len(raw) > maxChoices {
 		return nil
 	}
 	var choices []choice
-	for i, item := range sheet.Items(argument.Masked.JSON) {
-		shown, _ := sheet.AsString(item)
-		text, _ := sheet.AsString(raw[i])
+	for i, item := range layout.Items(argument.Masked.JSON) {
+		shown, _ := layout.AsString(item)
+		text, _ := layout.AsString(raw[i])
 		if text == "" {
 			return nil
 		}
@@ -82,12 +82,12 @@ func (q question) draw(to *kit.Rich, budget int, besideButtons bool) (whole bool
 			list += "\n• " + choice.shown
 		}
 	}
-	text, whole := kit.Excerpt(q.text, min(budget*2/3, kit.MaxText-100), questionLines)
+	text, whole := kit.Excerpt(q.text, min(budget*2/3, kit.MaxExcerpt), questionLines)
 	to.Quote(text)
 	if list == "" {
 		return whole
 	}
-	list, listed := kit.Excerpt(list[1:], min(budget-kit.Cost(text), kit.MaxText-100), maxListed)
+	list, listed := kit.Excerpt(list[1:], min(budget-kit.Cost(text), kit.MaxExcerpt), maxListed)
 	to.Line(kit.Bold("Choices")).Quote(list)
 	return whole && listed
 }
@@ -95,7 +95,7 @@ func (q question) draw(to *kit.Rich, budget int, besideButtons bool) (whole bool
 // maxChoiceLabel is about what a button shows before Slack cuts it.
 const maxChoiceLabel = 30
 
-// ownLabels are those of the card's own buttons, for which a choice must not pass.
+// ownLabels are those of the card's own buttons. A choice with such a label is put in quotes.
 var ownLabels = []string{"approve", "approve all", "edit", "reject", "respond", "review", strings.ToLower(readLabel)}
 
 // asButtons reports whether a button can say each choice in full.
@@ -144,23 +144,19 @@ func RespondModal(r *approvals.Request) slack.ModalViewRequest {
 		c.drawArguments(&body, reminderBytes)
 		c.drawEdits(&body, reminderBytes/2)
 	}
-	blocks, control := slices.Concat(c.modalHead(), body.Blocks()), controlOf(r, SubmitRespond)
+	blocks, control := slices.Concat(c.modalHeading(), body.Blocks()), controlOf(r, SubmitRespond)
 	if f := answerForm(r); f != nil {
 		return control.modal("Respond", "Send", slices.Concat(blocks, f.Blocks))
 	}
 
-	message := textInput(messageBlock, "Your response", "The call does not run. The agent is told this instead.", kit.MaxText)
-	if asked {
-		message = textInput(messageBlock, "Your answer", "The agent is told this.", kit.MaxText)
-	} else if r.Reserved() == approvals.RequestTask {
-		message = textInput(messageBlock, "Your note", "The agent is told that it is done, and this.", kit.MaxText)
-		message.Optional = !r.Gate.RequireReason
-	}
+	k := kindOf(r)
+	message := textInput(messageBlock, k.response, k.responseHint, kit.MaxText)
+	message.Optional = r.Reserved() == approvals.RequestTask && !r.Gate.RequireReason
 	if len(q.choices) > 0 {
 		blocks = append(blocks, choiceInput(q.choices))
 		message.Hint, message.Optional = kit.Label("In place of a choice, or in addition to it."), true
 	}
-	return control.modal(voiceOf(r).respond, "Send", append(blocks, message))
+	return control.modal(k.respond, "Send", append(blocks, message))
 }
 
 // answerForm is the inputs for a question that has a schema, or nil.
@@ -184,9 +180,9 @@ func choiceInput(choices []choice) slack.Block {
 	for i, choice := range choices {
 		options[i] = slack.NewOptionBlockObject(strconv.Itoa(i), kit.Plain(choice.shown, kit.MaxOption), nil)
 	}
-	var element slack.BlockElement = slack.NewRadioButtonsBlockElement(inputAction, options...)
+	var element slack.BlockElement = slack.NewRadioButtonsBlockElement(form.ActionID, options...)
 	if len(options) > maxListed {
-		element = slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose one"), inputAction, options...)
+		element = slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose one"), form.ActionID, options...)
 	}
 	input := slack.NewInputBlock(choiceBlock, kit.Label("Your choice"), nil, element)
 	input.Optional = true
@@ -202,7 +198,7 @@ func ReadRespond(r *approvals.Request, state *slack.ViewState) (Submission, map[
 		return Submission{Message: string(answer)}, problems
 	}
 	var chosen string
-	if value := valuesOf(state)[choiceBlock][inputAction].SelectedOption.Value; value != "" {
+	if value := valuesOf(state)[choiceBlock][form.ActionID].SelectedOption.Value; value != "" {
 		q, _ := prepare(r).question()
 		i, err := strconv.Atoi(value)
 		if err != nil || i < 0 || i >= len(q.choices) {

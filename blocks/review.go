@@ -8,8 +8,9 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -20,30 +21,30 @@ const pageBytes = 12_000
 // review is everything that a request holds, in pages.
 type review struct {
 	*call
-	pages [][]sheet.Row
+	pages [][]layout.Row
 }
 
 func newReview(r *approvals.Request) review {
 	c := prepare(r)
-	return review{c, sheet.Pages(c.allRows(), pageBytes)}
+	return review{c, layout.Pages(c.allRows(), pageBytes)}
 }
 
-// pageID is the id of a block on that page. It changes with where the pages break,
-// as it can with the policy or the release, so a reader then starts again.
+// pageID is the id of a block on that page, by which a click shows what page was read.
+// It holds a checksum of all the pages. If a new policy or release changes them, the reader starts again.
 func (v review) pageID(page int) string {
 	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(fmt.Append(nil, v.ID, v.Revision, v.pages)))
 }
 
-// TurnTo returns page if the Review modal that was shown leads to it, and otherwise the first.
-func (s Shown) TurnTo(r *approvals.Request, page int) int {
+// TurnTo returns page if the modal shows a page of Review next to it, and otherwise 0, so that none is skipped.
+func (s ModalState) TurnTo(r *approvals.Request, page int) int {
 	if v := newReview(r); slices.Contains(s.BlockIDs, v.pageID(page-1)) || slices.Contains(s.BlockIDs, v.pageID(page+1)) {
 		return page
 	}
 	return 0
 }
 
-// EndsReview reports whether the modal that was shown is the last page of the request's Review.
-func (s Shown) EndsReview(r *approvals.Request) bool {
+// EndsReview reports whether the modal is the last page of the request's Review.
+func (s ModalState) EndsReview(r *approvals.Request) bool {
 	v := newReview(r)
 	return len(v.pages) == 1 && !s.HasButtons || slices.Contains(s.BlockIDs, v.pageID(len(v.pages)-1))
 }
@@ -58,9 +59,7 @@ func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
 	page = max(0, min(page, last))
 
 	var body kit.Rich
-	if len(r.Editors) > 0 {
-		body.Line(kit.Bold("Edited").Then(by(r.Editors)))
-	}
+	body.Line(editedBy(r))
 	if page == 0 {
 		v.drawEvents(&body, eventBytes)
 	}
@@ -70,17 +69,17 @@ func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
 	if page == 0 && len(v.arguments) == 0 {
 		body.Line(kit.Text("No arguments."))
 	}
-	blocks := append(v.modalHead(), slack.NewDividerBlock())
+	blocks := append(v.modalHeading(), slack.NewDividerBlock())
 	if last > 0 {
 		position := fmt.Sprintf("Page %d of %d.", page+1, last+1)
-		if isOpen(r) {
+		if r.Open() {
 			position += " You decide on the last page, for all of them."
 		}
 		blocks = append(blocks, slack.NewSectionBlock(kit.Label(position), nil, nil, slack.SectionBlockOptionBlockID(v.pageID(page))))
 	}
 	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, last+1))
 
-	control, submit := controlOf(r, SubmitReview), voiceOf(r).approve
+	control, submit := controlOf(r, SubmitReview), kindOf(r).approve
 	if r.Status == approvals.Unknown {
 		control.Verb, submit = SubmitRetry, "Run it again"
 	}
@@ -95,10 +94,10 @@ func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
 }
 
 // allRows is the arguments in full, with whatever else a card may have shortened.
-func (c *call) allRows() []sheet.Row {
-	var rows []sheet.Row
+func (c *call) allRows() []layout.Row {
+	var rows []layout.Row
 	// An argument's name is quoted if it has a space, so none can pass for these.
-	add := func(name, text string) { rows = append(rows, sheet.Row{Name: name, Value: text, Boxed: true}) }
+	add := func(name, text string) { rows = append(rows, layout.Row{Name: name, Value: text, Boxed: true}) }
 	for _, name := range [][2]string{{"agent", c.Agent}, {"tool", c.Tool}, {"server", c.Server}} {
 		if shown := mask.Name(name[1]); kit.Cost(shown) > nameBytes {
 			add("The "+name[0]+"'s full name", shown)
@@ -111,7 +110,7 @@ func (c *call) allRows() []sheet.Row {
 	if text != "" {
 		add("The agent's text", text)
 	}
-	rows = append(rows, sheet.Rows(others)...)
+	rows = append(rows, layout.Rows(others)...)
 	if c.meta != "" {
 		add(metaName, c.meta)
 	}
@@ -124,6 +123,7 @@ func (c *call) allRows() []sheet.Row {
 	return rows
 }
 
+// pager is the Previous and Next buttons.
 func pager(turn Control, page, pages int) []slack.Block {
 	var row []*slack.ButtonBlockElement
 	if turn.Page = page - 1; turn.Page >= 0 {
@@ -138,16 +138,16 @@ func pager(turn Control, page, pages int) []slack.Block {
 func grantInput(r *approvals.Request) slack.Block {
 	option := slack.NewOptionBlockObject(grantBlock, kit.Label(grantLabel(r)), nil)
 	hint := kit.Label("The same agent may then use this tool for the same requester, with any arguments that fall under the same rule, without asking.")
-	input := slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(inputAction, option))
+	input := slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(form.ActionID, option))
 	input.Optional = true
 	return input
 }
 
 // ReadReview reads a submitted ReviewModal, or returns its errors by block id.
 func ReadReview(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
-	submission, problems := readReason(r, state)
+	submission, problems := ReadReason(r, state)
 	if problems == nil {
-		submission.Grant = len(valuesOf(state)[grantBlock][inputAction].SelectedOptions) > 0
+		submission.Grant = len(valuesOf(state)[grantBlock][form.ActionID].SelectedOptions) > 0
 	}
 	return submission, problems
 }
@@ -158,13 +158,13 @@ const readLabel = "What it read"
 // it asked. It has nothing to submit.
 func ReadingModal(r *approvals.Request, page int) slack.ModalViewRequest {
 	c := prepare(r)
-	var rows []sheet.Row
+	var rows []layout.Row
 	for i, text := range r.Origin.Read {
 		if shown := c.masked([]byte(text)); shown != "" {
-			rows = append(rows, sheet.Row{Name: fmt.Sprintf("%d of %d", i+1, len(r.Origin.Read)), Value: shown, Boxed: true})
+			rows = append(rows, layout.Row{Name: fmt.Sprintf("%d of %d", i+1, len(r.Origin.Read)), Value: shown, Boxed: true})
 		}
 	}
-	pages := sheet.Pages(rows, pageBytes)
+	pages := layout.Pages(rows, pageBytes)
 	page = max(0, min(page, len(pages)-1))
 
 	var body kit.Rich
@@ -179,6 +179,6 @@ func ReadingModal(r *approvals.Request, page int) slack.ModalViewRequest {
 		lead += fmt.Sprintf(" *Page %d of %d.*", page+1, len(pages))
 	}
 	return modal(readLabel, slices.Concat(
-		c.modalHead(), []slack.Block{slack.NewDividerBlock(), kit.Markup(lead)}, body.Blocks(), pager(controlOf(r, OpenReading), page, len(pages)),
+		c.modalHeading(), []slack.Block{slack.NewDividerBlock(), kit.Markup(lead)}, body.Blocks(), pager(controlOf(r, OpenReading), page, len(pages)),
 	))
 }

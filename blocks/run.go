@@ -8,6 +8,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -36,7 +37,7 @@ type Run struct {
 	HaltedBy, ForkedFrom string
 }
 
-var runStandings = map[string]standing{
+var runStatuses = map[string]statusWords{
 	"running":   {"▶️", "Working", ""},
 	"waiting":   {"⏳", "Waiting for a person", ""},
 	"paused":    {"⏸️", "Paused", "nothing new starts until someone resumes it"},
@@ -45,15 +46,15 @@ var runStandings = map[string]standing{
 	"stopped":   {"⏹️", "Stopped", "its open requests are withdrawn"},
 }
 
-func (r Run) standing() standing {
-	s, known := runStandings[r.Status]
+func (r Run) words() statusWords {
+	s, known := runStatuses[r.Status]
 	switch {
 	case !known:
-		return standing{"❓", "Not known to this release", ""}
+		return unknownStatus
 	case r.Pausing:
-		return standing{"⏸️", "Pausing", "the model or a tool is finishing first"}
+		return statusWords{"⏸️", "Pausing", "the model or a tool is finishing first"}
 	case r.Status == "paused" && r.HaltedBy == "":
-		return standing{"💬", "Your turn", "reply in the thread, or press Resume"}
+		return statusWords{"💬", "Your turn", "reply in the thread, or press Resume"}
 	default:
 		return s
 	}
@@ -61,7 +62,7 @@ func (r Run) standing() standing {
 
 // RunStatus is the one message that shows where a run stands, with its controls.
 func RunStatus(r Run) Message {
-	s := r.standing()
+	s := r.words()
 	line := kit.Text(s.icon + " " + shortName(r.Agent) + "  ·  ").Bold(s.label)
 	switch {
 	case slackID.MatchString(r.HaltedBy):
@@ -126,7 +127,7 @@ func RewindModal(runID string, steps [][]string) slack.ModalViewRequest {
 		}
 		options = append(options, slack.NewOptionBlockObject(strconv.Itoa(i+1), kit.Plain(fmt.Sprintf("%d. %s", i+1, what), kit.MaxOption), nil))
 	}
-	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose a step"), inputAction, options...)
+	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose a step"), form.ActionID, options...)
 	menu.InitialOption = options[len(options)-1]
 	view := modal("Rewind", []slack.Block{
 		kit.Markup("This stops the run and starts a copy in a new thread. *Nothing that has happened is undone:* " +
@@ -141,7 +142,7 @@ func RewindModal(runID string, steps [][]string) slack.ModalViewRequest {
 
 // ReadRewind reads a submitted RewindModal, or returns its errors by block id.
 func ReadRewind(state *slack.ViewState) (step int, correction string, problems map[string]string) {
-	step, err := strconv.Atoi(valuesOf(state)[stepBlock][inputAction].SelectedOption.Value)
+	step, err := strconv.Atoi(valuesOf(state)[stepBlock][form.ActionID].SelectedOption.Value)
 	if err != nil {
 		return 0, "", map[string]string{stepBlock: "Choose a step."}
 	}

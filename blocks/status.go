@@ -3,21 +3,21 @@ package blocks
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
-// standing is a status in words: an icon, a label, and what that means.
-type standing struct{ icon, label, meaning string }
+// statusWords is a status in words: an icon, a label, and what that means.
+type statusWords struct{ icon, label, meaning string }
 
-var standings = map[approvals.Status]standing{
+// statuses has the words for every status. A kind of request may replace some.
+var statuses = map[approvals.Status]statusWords{
 	approvals.Pending:   {"⏳", "Waiting for approval", ""},
 	approvals.Approved:  {"✅", "Approved", "not run yet"},
 	approvals.Running:   {"▶️", "Running", ""},
@@ -32,12 +32,15 @@ var standings = map[approvals.Status]standing{
 	approvals.Cancelled: {"🚫", "Cancelled", "it did not run"},
 }
 
-func standingOf(r *approvals.Request) standing {
-	s, known := standings[r.Status]
-	special, isSpecial := voiceOf(r).standings[r.Status]
+// unknownStatus is for a status that a later release has stored.
+var unknownStatus = statusWords{"❓", "Not known to this release", ""}
+
+func statusOf(r *approvals.Request) statusWords {
+	s, known := statuses[r.Status]
+	special, isSpecial := kindOf(r).statuses[r.Status]
 	switch {
 	case !known:
-		return standing{"❓", "Not known to this release", ""}
+		return unknownStatus
 	case isSpecial:
 		return special
 	case isReserved(r), r.Attempts > 0 && r.Status.Final():
@@ -48,28 +51,28 @@ func standingOf(r *approvals.Request) standing {
 	return s
 }
 
-func (s standing) String() string { return joinPresent(": ", s.label, s.meaning) }
+func (s statusWords) String() string { return joinPresent(": ", s.label, s.meaning) }
 
-// statusMarkup is one line of mrkdwn: where the request stands, at what risk, until when.
+// statusMarkup is one line of mrkdwn: the request's status, risk and deadline.
 func statusMarkup(r *approvals.Request) string {
-	return joinPresent("  ·  ", standingMarkup(r), deadlineMarkup(r))
+	return joinPresent("  ·  ", statusAndRiskMarkup(r), deadlineMarkup(r))
 }
 
-// standingMarkup is statusMarkup without the time.
-func standingMarkup(r *approvals.Request) string {
-	s := standingOf(r)
+// statusAndRiskMarkup is statusMarkup without the time.
+func statusAndRiskMarkup(r *approvals.Request) string {
+	s := statusOf(r)
 	return joinPresent("  ·  ", joinPresent(": ", s.icon+" *"+s.label+"*", s.meaning), riskMarkup(r))
 }
 
 // statusBlocks gives the deadline a line of its own, so that a phone does not break it in two.
-func statusBlocks(standing, deadline string) []slack.Block {
+func statusBlocks(status, deadline string) []slack.Block {
 	if deadline == "" {
-		return []slack.Block{kit.Markup(standing)}
+		return []slack.Block{kit.Markup(status)}
 	}
-	return []slack.Block{kit.Markup(standing), kit.SmallMarkup(deadline)}
+	return []slack.Block{kit.Markup(status), kit.SmallMarkup(deadline)}
 }
 
-// absenceMarkup warns that a decision will have no effect just now, or is "".
+// absenceMarkup warns that the agent has stopped waiting, or is "".
 func absenceMarkup(r *approvals.Request) string {
 	if !r.Unattended() {
 		return ""
@@ -78,31 +81,24 @@ func absenceMarkup(r *approvals.Request) string {
 }
 
 func riskMarkup(r *approvals.Request) string {
-	if r.Gate.Risk == policy.HighStakes && isOpen(r) {
+	if r.Gate.Risk == policy.HighStakes && r.Open() {
 		return "🔴 *" + risk(r) + "*"
 	}
 	return risk(r)
+}
+
+var riskLabels = map[policy.Risk]string{
+	policy.ReadOnly: "Read-only", policy.SoftWrite: "Soft write", policy.Irreversible: "Irreversible", policy.HighStakes: "High stakes",
 }
 
 func risk(r *approvals.Request) string {
 	if isReserved(r) {
 		return ""
 	}
-	switch r.Gate.Risk {
-	case policy.ReadOnly:
-		return "Read-only"
-	case policy.SoftWrite:
-		return "Soft write"
-	case policy.Irreversible:
-		return "Irreversible"
-	case policy.HighStakes:
-		return "High stakes"
-	default:
-		return "Unclassified risk"
-	}
+	return cmp.Or(riskLabels[r.Gate.Risk], "Unclassified risk")
 }
 
-// timeMarkup is deadlineMarkup for a line that must not vanish.
+// timeMarkup is deadlineMarkup, but never empty, for a row that must keep its height.
 func timeMarkup(r *approvals.Request) string { return cmp.Or(deadlineMarkup(r), "No deadline") }
 
 func deadlineMarkup(r *approvals.Request) string {
@@ -132,21 +128,6 @@ func deadlineMarkup(r *approvals.Request) string {
 	}
 }
 
-// span writes a duration in the largest unit that measures it exactly.
-func span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d%day == 0:
-		return figures.Count(int(d/day), "day")
-	case d%time.Hour == 0:
-		return figures.Count(int(d/time.Hour), "hour")
-	case d%time.Minute == 0:
-		return figures.Count(int(d/time.Minute), "minute")
-	default:
-		return figures.Count(int((d+time.Second-1)/time.Second), "second")
-	}
-}
-
 // cardLink is mrkdwn that leads to the request's card, or "" while it has none.
 func cardLink(r *approvals.Request) string {
 	const maxLink = 300
@@ -159,12 +140,7 @@ func cardLink(r *approvals.Request) string {
 	return "<" + kit.Escape(card.Permalink) + "|Open the card>"
 }
 
+// joinPresent joins the parts that are not empty.
 func joinPresent(separator string, parts ...string) string {
-	var present []string
-	for _, part := range parts {
-		if part != "" {
-			present = append(present, part)
-		}
-	}
-	return strings.Join(present, separator)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

@@ -66,8 +66,8 @@ func (in interaction) click(control blocks.Control, text string) approvals.Click
 	return approvals.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
 }
 
-func (in interaction) shown() blocks.Shown {
-	shown := blocks.Shown{Submit: in.View.Submit.Text}
+func (in interaction) shown() blocks.ModalState {
+	shown := blocks.ModalState{Submit: in.View.Submit.Text}
 	for _, block := range in.View.Blocks {
 		shown.BlockIDs = append(shown.BlockIDs, block.ID)
 		shown.HasButtons = shown.HasButtons || block.Type == "actions"
@@ -179,7 +179,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	}
 	read := map[blocks.Verb]func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string){
 		blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
-		blocks.SubmitReject: blocks.ReadReject, blocks.SubmitRespond: blocks.ReadRespond,
+		blocks.SubmitReject: blocks.ReadReason, blocks.SubmitRespond: blocks.ReadRespond,
 	}[control.Verb]
 	form, problems := read(shown, in.View.State)
 	if len(problems) > 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -40,7 +40,7 @@ const (
 var (
 	null     = json.RawMessage("null")
 	booleans = []json.RawMessage{json.RawMessage("true"), json.RawMessage("false")}
-	// tidyNumber matches numbers that a number input has no reason to respell.
+	// tidyNumber matches the numbers that Slack's number input gives back as they were written.
 	tidyNumber = regexp.MustCompile(`^(?:0|-?[1-9]\d*|-?\d+\.\d{0,5}[1-9])$`)
 	lowerWords = regexp.MustCompile(`^[\p{Ll}\p{Lo}]\S*(?: \S+)*$`)
 	plainValue = regexp.MustCompile(`^[\w .-]+$`)
@@ -48,7 +48,7 @@ var (
 
 // field is the input of one argument. Its Value is nil if it may yet be added.
 type field struct {
-	sheet.Argument
+	layout.Argument
 	blockID  string
 	schema   schema
 	declared bool // the schema lists it
@@ -94,7 +94,7 @@ func (f *field) typeName() string {
 
 // prepare chooses the input and what it starts with.
 func (f *field) prepare() {
-	shown, _ := sheet.AsString(f.Masked.JSON)
+	shown, _ := layout.AsString(f.Masked.JSON)
 	typeName := f.typeName()
 	values := f.schema.enum
 	if typeName == "boolean" && len(values) == 0 {
@@ -146,7 +146,7 @@ func (f *field) offer(values []json.RawMessage) bool {
 		if err != nil {
 			return false
 		}
-		label := sheet.Inline(mask.Argument(f.Name, value, nil).JSON)
+		label := layout.Inline(mask.Argument(f.Name, value, nil).JSON)
 		if i >= maxOptions || labels[label] || kit.Length(label) > kit.MaxOption {
 			return false
 		}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -42,7 +42,7 @@ type Form struct {
 
 	args      json.RawMessage
 	redact    []string
-	arguments []sheet.Argument
+	arguments []layout.Argument
 	inputs    []*field
 	size      int
 }
@@ -65,17 +65,17 @@ type purpose int
 
 const (
 	editing purpose = iota
-	listing
+	listing         // editing a list as one text, with an item on each line
 	answering
 )
 
 func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form {
-	f := &Form{Complete: true, args: args, redact: gate.Redact, arguments: sheet.Arguments(args, gate.Redact)}
+	f := &Form{Complete: true, args: args, redact: gate.Redact, arguments: layout.Arguments(args, gate.Redact)}
 	schemas := newResolver(toolSchema)
 	root := schemas.read(toolSchema)
 	properties := members(jsonarg.Object(root.properties))
 	mayEdit := func(name string) bool { return gate.MayEdit(name) && !schemas.read(properties[name]).readOnly }
-	newField := func(position int, argument sheet.Argument) *field {
+	newField := func(position int, argument layout.Argument) *field {
 		property, declared := properties[argument.Name]
 		input := &field{
 			Argument: argument, blockID: "arg." + strconv.Itoa(position), schema: schemas.read(property),
@@ -88,7 +88,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 	for i, argument := range f.arguments {
 		var added bool
 		if !mayEdit(argument.Name) {
-			added = f.addFixed(argument, "cannot be changed", kit.MaxText-100)
+			added = f.addFixed(argument, "cannot be changed", kit.MaxExcerpt)
 		} else if input := newField(i, argument); input.fits() {
 			added = f.addInput(input)
 		} else {
@@ -106,7 +106,7 @@ func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form 
 		if present[property.Name] != nil || !mayEdit(property.Name) {
 			continue
 		}
-		absent := sheet.Argument{Field: jsonarg.Field{Name: property.Name}, Masked: mask.Argument(property.Name, null, nil)}
+		absent := layout.Argument{Field: jsonarg.Field{Name: property.Name}, Masked: mask.Argument(property.Name, null, nil)}
 		if input := newField(len(f.arguments)+i, absent); input.fits() && !f.addInput(input) {
 			break
 		}
@@ -130,7 +130,8 @@ func (f *Form) addInput(input *field) bool {
 	return added
 }
 
-func (f *Form) addFixed(argument sheet.Argument, why string, budget int) bool {
+// addFixed shows an argument without an input, and says why.
+func (f *Form) addFixed(argument layout.Argument, why string, budget int) bool {
 	row, whole := argument.Row().Shorten(budget, maxFixedLines)
 	f.Complete = f.Complete && whole
 	if row.Note != "" {
@@ -142,14 +143,12 @@ func (f *Form) addFixed(argument sheet.Argument, why string, budget int) bool {
 	return f.add(rich.Blocks()[0])
 }
 
-// BlockID returns the id of the input for an argument, if it has one.
-func (f *Form) BlockID(name string) (string, bool) {
-	for _, input := range f.inputs {
-		if input.Name == name {
-			return input.blockID, true
-		}
+// BlockID returns the id of the input for an argument, or "" if it has none.
+func (f *Form) BlockID(name string) string {
+	if i := slices.IndexFunc(f.inputs, func(input *field) bool { return input.Name == name }); i >= 0 {
+		return f.inputs[i].blockID
 	}
-	return "", false
+	return ""
 }
 
 // LastBlockID returns the id of the last input, or "" if there is none.
@@ -188,14 +187,13 @@ func (f *Form) Read(values map[string]map[string]slack.BlockAction) (json.RawMes
 	// One argument can be the reason why another is masked, as in {"name": "DB_PASSWORD", "value": "…"}.
 	// So a hidden value that stays must look the same with the other edits as without them.
 	edited := f.apply(edits, added)
-	shown := members(sheet.Object(sheet.Arguments(edited, f.redact)))
-	for _, was := range sheet.Arguments(f.apply(marked, nil), f.redact) {
+	shown := members(layout.Object(layout.Arguments(edited, f.redact)))
+	for _, was := range layout.Arguments(f.apply(marked, nil), f.redact) {
 		_, submitted := edits[was.Name]
 		stays := was.Masked.Hides() && (!submitted || marked[was.Name] != nil)
 		if stays && !bytes.Equal(shown[was.Name], was.Masked.JSON) && !whollyMasked.Match(shown[was.Name]) {
-			blockID, _ := f.BlockID(was.Name)
 			problem := "This edit would show everyone the hidden value of " + kit.Clip(was.Label(), maxSingleLine) + ". Replace that value too, or undo the edit."
-			return nil, map[string]string{cmp.Or(blockID, f.LastBlockID()): problem}
+			return nil, map[string]string{cmp.Or(f.BlockID(was.Name), f.LastBlockID()): problem}
 		}
 	}
 	return edited, nil
@@ -281,6 +279,7 @@ func (f *field) chosen(id string) (json.RawMessage, string) {
 	return nil, "Choose one of the options."
 }
 
+// cleared is the value of an input that was emptied.
 func (f *field) cleared() (json.RawMessage, string) {
 	switch {
 	case f.blank():
@@ -296,7 +295,7 @@ func (f *field) cleared() (json.RawMessage, string) {
 
 func (f *field) text(typed string) (json.RawMessage, string) {
 	value, problem := f.restore(jsonarg.String(typed))
-	if text, ok := sheet.AsString(value); ok && f.crlf {
+	if text, ok := layout.AsString(value); ok && f.crlf {
 		value = jsonarg.String(strings.ReplaceAll(text, "\n", "\r\n"))
 	}
 	return value, problem
@@ -318,6 +317,7 @@ func (f *field) structure(typed string) (json.RawMessage, string) {
 	return f.restore(value)
 }
 
+// restore puts the hidden values back in place of their marks.
 func (f *field) restore(edited json.RawMessage) (json.RawMessage, string) {
 	value, err := f.Masked.Restore(edited)
 	switch {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
@@ -16,7 +16,7 @@ import (
 const maxHops = 16
 
 // schema is what a form needs of a JSON Schema. It comes from the agent, so
-// whatever is malformed is ignored; the core validates the result.
+// whatever is malformed is ignored; package approvals validates the result.
 type schema struct {
 	types      []string // without "null"
 	nullable   bool
@@ -30,7 +30,8 @@ type schema struct {
 // resolver reads the parts of one schema document.
 type resolver struct {
 	root json.RawMessage
-	// objects holds the members of what references have passed through, by pointer.
+	// objects caches each object on the path of a reference, by its JSON pointer.
+	// Otherwise a large schema would be parsed again for each of its properties.
 	objects map[string]map[string]json.RawMessage
 }
 
@@ -48,8 +49,8 @@ func members(object json.RawMessage) map[string]json.RawMessage {
 
 func stringsOf(value json.RawMessage) []string {
 	var texts []string
-	for _, item := range append(sheet.Items(value), value) {
-		if text, ok := sheet.AsString(item); ok {
+	for _, item := range append(layout.Items(value), value) {
+		if text, ok := layout.AsString(item); ok {
 			texts = append(texts, text)
 		}
 	}
@@ -65,7 +66,7 @@ func (r *resolver) read(raw json.RawMessage) schema {
 		s.fill(keywords)
 		raw = r.lookUp(keywords["$ref"])
 		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
-			if branch := s.onlyBranch(sheet.Items(keywords[keyword])); branch != nil {
+			if branch := s.onlyBranch(layout.Items(keywords[keyword])); branch != nil {
 				raw = branch
 			}
 		}
@@ -84,7 +85,7 @@ func (s *schema) fill(keywords map[string]json.RawMessage) {
 		}
 	}
 	if s.enum == nil {
-		s.enum = sheet.Items(keywords["enum"])
+		s.enum = layout.Items(keywords["enum"])
 	}
 	if s.hint == "" {
 		s.hint = strings.Join(slices.Concat(stringsOf(keywords["title"]), stringsOf(keywords["description"])), ": ")
@@ -122,7 +123,7 @@ func (s *schema) onlyBranch(branches []json.RawMessage) json.RawMessage {
 
 // lookUp resolves a reference within the document. It never fetches.
 func (r *resolver) lookUp(reference json.RawMessage) json.RawMessage {
-	text, _ := sheet.AsString(reference)
+	text, _ := layout.AsString(reference)
 	fragment, local := strings.CutPrefix(text, "#/")
 	pointer, err := url.PathUnescape(fragment)
 	if !local || err != nil {

@@ -49,22 +49,9 @@ func cost(r rune) int {
 }
 
 // Length counts text in UTF-16 units, the strictest reading of "characters".
-func Length(text string) int {
-	total := 0
-	for _, r := range text {
-		total += utf16.RuneLen(r)
-	}
-	return total
-}
+func Length(text string) int { return len(utf16.Encode([]rune(text))) }
 
-// Cut splits text where its Cost would pass budget, never inside a character or a mark.
-func Cut(text string, budget int) (head, rest string) {
-	if len(text) <= budget && Cost(text) <= budget {
-		return text, ""
-	}
-	return cut(text, budget, cost)
-}
-
+// cut splits text where its measure would pass budget, never inside a character or a mark.
 func cut(text string, budget int, measure func(rune) int) (head, rest string) {
 	for i, r := range text {
 		if budget -= measure(r); budget < 0 {
@@ -79,7 +66,7 @@ func cut(text string, budget int, measure func(rune) int) (head, rest string) {
 
 // Clip shortens text to a Cost of about budget, with an ellipsis if it had to.
 func Clip(text string, budget int) string {
-	if head, rest := Cut(text, budget); rest != "" {
+	if head, rest := cut(text, budget, cost); rest != "" {
 		return head + "…"
 	}
 	return text
@@ -88,7 +75,7 @@ func Clip(text string, budget int) string {
 // Excerpt shortens text to a Cost of budget and a number of lines, and says how
 // much it left out.
 func Excerpt(text string, budget, lines int) (excerpt string, whole bool) {
-	head, _ := Cut(text, budget)
+	head, _ := cut(text, budget, cost)
 	if parts := strings.SplitAfterN(head, "\n", lines+1); len(parts) > lines {
 		head = strings.Join(parts[:lines], "")
 	}
@@ -103,7 +90,7 @@ func Excerpt(text string, budget, lines int) (excerpt string, whole bool) {
 func Split(text string, budget int) []string {
 	var pieces []string
 	for {
-		head, rest := Cut(text, budget)
+		head, rest := cut(text, budget, cost)
 		if rest == "" {
 			return append(pieces, head)
 		}
@@ -117,13 +104,15 @@ func Split(text string, budget int) []string {
 	}
 }
 
-// Slack's limits on the length of a text, by where it stands.
+// Slack's limits on the length of a text, by where it is used.
 const (
 	MaxText   = 3000
 	MaxHeader = 150
 	MaxLabel  = 2000
 	MaxOption = 75
 	MaxTitle  = 24
+	// MaxExcerpt leaves space within MaxText for the note that ends an Excerpt.
+	MaxExcerpt = MaxText - 100
 )
 
 // Plain is literal text, shortened to limit characters and never empty.
@@ -180,18 +169,9 @@ var (
 	lookAlikes = strings.NewReplacer(".", "․", ":", "∶", "#", "＃", "_", "＿")
 )
 
-// Push makes text inert in a message's top-level text, at a Cost of about budget.
+// Push prepares text for a push notification, which is a message's top-level text, at a Cost of about budget.
 // That text is always mrkdwn and has no escape for styles or bare links, so the
 // characters that would start one give way to look-alikes.
 func Push(text string, budget int) string {
-	text = styles.Replace(Clip(text, budget))
-	if mayLink(text) {
-		text = linkable.ReplaceAllStringFunc(text, lookAlikes.Replace)
-	}
-	return Escape(text)
-}
-
-// mayLink is true of whatever linkable matches, and far quicker.
-func mayLink(text string) bool {
-	return strings.ContainsAny(text, ".#_") || strings.Count(text, ":") > strings.Count(text, ": ")
+	return Escape(linkable.ReplaceAllStringFunc(styles.Replace(Clip(text, budget)), lookAlikes.Replace))
 }

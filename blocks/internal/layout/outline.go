@@ -1,4 +1,4 @@
-package sheet
+package layout
 
 import (
 	"encoding/json"
@@ -100,20 +100,20 @@ func (o *outline) children(value json.RawMessage, depth int, lead string) {
 	}
 }
 
-func (o *outline) entry(head string, value json.RawMessage, depth int) {
+func (o *outline) entry(label string, value json.RawMessage, depth int) {
 	indent := strings.Repeat("  ", depth+1)
 	text, _ := AsString(value)
 	switch {
 	case strings.Contains(text, "\n"):
 		// The bar keeps a line of the text from passing for another entry.
-		o.WriteString(head + strings.ReplaceAll("\n"+text, "\n", "\n"+indent+"│ ") + "\n")
+		o.WriteString(label + strings.ReplaceAll("\n"+text, "\n", "\n"+indent+"│ ") + "\n")
 	case nested(value) && depth < maxIndent:
-		o.WriteString(head + "\n")
+		o.WriteString(label + "\n")
 		o.children(value, depth+1, indent)
-	case strings.HasPrefix(text, "•") || strings.HasSuffix(head, "•") && strings.Contains(text, ": "):
-		o.WriteString(head + " " + string(value) + "\n") // bare, it would read as a list or an object
+	case strings.HasPrefix(text, "•") || strings.HasSuffix(label, "•") && strings.Contains(text, ": "):
+		o.WriteString(label + " " + string(value) + "\n") // bare, it would read as a list or an object
 	default:
-		o.WriteString(head + " " + Inline(value) + "\n")
+		o.WriteString(label + " " + Inline(value) + "\n")
 	}
 }
 

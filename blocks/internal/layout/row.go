@@ -1,6 +1,6 @@
-// Package sheet lays out a call's masked arguments for reading: as much as fits
+// Package layout lays out a call's masked arguments for reading: as much as fits
 // on a card, all of them in pages, and what an edit changed.
-package sheet
+package layout
 
 import (
 	"encoding/json"
@@ -30,12 +30,14 @@ func Arguments(args json.RawMessage, redact []string) []Argument {
 }
 
 // Object joins masked arguments into one JSON object.
-func Object(arguments []Argument) json.RawMessage {
+func Object(arguments []Argument) json.RawMessage { return jsonarg.Object(maskedFields(arguments)) }
+
+func maskedFields(arguments []Argument) []jsonarg.Field {
 	fields := make([]jsonarg.Field, len(arguments))
 	for i, argument := range arguments {
 		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
 	}
-	return jsonarg.Object(fields)
+	return fields
 }
 
 // Label is the argument's name as it is shown.
@@ -49,8 +51,8 @@ type Row struct {
 	Value string
 	// Boxed puts the value below its name.
 	Boxed bool
-	// absorbed counts the further arguments that the row shows.
-	absorbed int
+	// extraArguments counts the further arguments that the row shows, as a diff shows two.
+	extraArguments int
 }
 
 // Row lays the argument out.
@@ -103,18 +105,7 @@ func (r Row) Draw(to *kit.Rich) {
 	}
 }
 
-// frame is at least the JSON that Draw puts around a row's name and value.
-func (r Row) frame() int {
-	if r.Boxed {
-		return 230 + len(r.Note)
-	}
-	return 160 + len(r.Note)
-}
-
-// cost is at least the JSON that Draw adds.
-func (r Row) cost() int { return r.frame() + kit.Cost(r.Name) + kit.Cost(r.Value) }
-
-// What one card shows at most, however much room it has.
+// What one card shows at most, whatever its budget.
 const (
 	maxRows  = 20
 	maxLines = 30
@@ -124,6 +115,17 @@ const (
 	maxExcerpt = 500
 	minExcerpt = 60
 )
+
+// cost is at least the JSON that drawing the rows adds.
+func cost(rows ...Row) (total int) {
+	const aroundLine, aroundBox = 160, 70
+	for _, r := range rows {
+		if total += aroundLine + kit.Cost(r.Name) + len(r.Note) + kit.Cost(r.Value); r.Boxed {
+			total += aroundBox
+		}
+	}
+	return total
+}
 
 // Shorten cuts the row's value to a Cost of budget and a number of lines.
 func (r Row) Shorten(budget, lines int) (short Row, whole bool) {
@@ -137,26 +139,26 @@ func (r Row) Shorten(budget, lines int) (short Row, whole bool) {
 // Draw adds as much of the arguments as fits in about budget bytes of JSON, says
 // what it left out, and reports whether that was nothing. Long values give way
 // first, so that one of them cannot push the others off the card.
-func Draw(to *kit.Rich, rows []Row, total, budget int) (whole bool) {
+func Draw(to *kit.Rich, arguments []Argument, budget int) (whole bool) {
+	rows := Rows(arguments[:min(len(arguments), maxRows)])
 	shown, whole := shorten(rows, maxValue)
-	for share := maxExcerpt; share >= minExcerpt && (cost(shown) > budget || !whole && share == maxExcerpt); share /= 2 {
+	for share := maxExcerpt; share >= minExcerpt && (cost(shown...) > budget || !whole && share == maxExcerpt); share /= 2 {
 		shown, whole = shorten(rows, share)
 	}
-	for len(shown) > 0 && cost(shown) > budget {
+	for len(shown) > 0 && cost(shown...) > budget {
 		shown = shown[:len(shown)-1]
 	}
+	left := len(arguments)
 	for _, row := range shown {
 		row.Draw(to)
+		left -= 1 + row.extraArguments
 	}
-	if left := total - covered(shown); left > 0 {
+	if left > 0 {
 		to.Line(kit.Text("… " + figures.Count(left, "argument") + " not shown"))
 		return false
 	}
 	return whole
 }
-
-// FirstRows lays out as many of the arguments as a card could show.
-func FirstRows(arguments []Argument) []Row { return Rows(arguments[:min(len(arguments), maxRows)]) }
 
 // Rows lays out every argument.
 func Rows(arguments []Argument) []Row {
@@ -176,17 +178,6 @@ func shorten(rows []Row, share int) (short []Row, whole bool) {
 	return short, whole
 }
 
-func cost(rows []Row) int {
-	total := 0
-	for _, row := range rows {
-		total += row.cost()
-	}
-	return total
-}
-
-// maxPiece keeps each box within what Slack documents for any text.
-const maxPiece = kit.MaxText - 100
-
 // Pages splits rows into at least one page of about budget bytes of JSON each.
 // Nothing is left out: a long value continues in further rows.
 func Pages(rows []Row, budget int) [][]Row {
@@ -194,23 +185,24 @@ func Pages(rows []Row, budget int) [][]Row {
 	used := 0
 	for _, row := range rows {
 		for _, piece := range row.pieces() {
-			if used > 0 && used+piece.cost() > budget {
+			if used > 0 && used+cost(piece) > budget {
 				pages, used = append(pages, nil), 0
 			}
 			pages[len(pages)-1] = append(pages[len(pages)-1], piece)
-			used += piece.cost()
+			used += cost(piece)
 		}
 	}
 	return pages
 }
 
+// pieces splits a row whose name or value is too long for one element.
 func (r Row) pieces() []Row {
 	var pieces []Row
 	if short := kit.Clip(r.Name, maxName); short != r.Name {
 		pieces = Row{Name: "Long name", Note: "of the next argument", Value: r.Name, Boxed: true}.pieces()
 		r.Name = short
 	}
-	values := kit.Split(r.Value, maxPiece)
+	values := kit.Split(r.Value, kit.MaxExcerpt)
 	r.Value = values[0]
 	pieces = append(pieces, r)
 	for _, value := range values[1:] {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/sheet"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
 const (
 	entryLines = 16
-	// roomiest is the greatest Cost of an entry's arguments, and of each other text in it.
-	roomiest = 1500
+	// entryBudget is the greatest Cost of an entry's arguments, and of each other text in it.
+	entryBudget = 1500
 	// A phone has room on one line for this many bytes of text, or this many short buttons.
 	lineBytes      = 32
 	buttonsPerLine = 3
@@ -28,6 +28,7 @@ const (
 // and only one line and the buttons' labels follow the request as it is now.
 type entry struct {
 	*call
+	// now is the request as it is at present.
 	now     *call
 	outline string
 }
@@ -39,21 +40,21 @@ func newEntry(r *approvals.Request) entry {
 	undecided.Votes, undecided.Stage, undecided.Level, undecided.Attempts = nil, 0, 0, 0
 	undecided.Decision, undecided.Result, undecided.Note = nil, nil, ""
 	asked.Request = &undecided
-	return entry{&asked, now, sheet.Compact(now.arguments)}
+	return entry{&asked, now, layout.Compact(now.arguments)}
 }
 
-// drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in room.
-func (e entry) drawCall(to *kit.Rich, room int, drawReason func(*kit.Rich, int) bool) (whole bool) {
-	excerpt, listed := kit.Excerpt(e.outline, room, entryLines)
+// drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in budget.
+func (e entry) drawCall(to *kit.Rich, budget int, drawReason func(*kit.Rich, int) bool) (whole bool) {
+	excerpt, listed := kit.Excerpt(e.outline, budget, entryLines)
 	to.Box(excerpt)
-	whole = all(listed, e.drawMeta(to, room), drawReason(to, room), e.drawEdits(to, room))
-	e.drawCautions(to, room/2)
+	whole = all(listed, e.drawMeta(to, budget), drawReason(to, budget), e.drawEdits(to, budget))
+	e.drawCautions(to, budget/2)
 	return whole
 }
 
 // stateLine says where a request stands, on one line of a phone.
 func stateLine(r *approvals.Request) string {
-	s := standingOf(r)
+	s := statusOf(r)
 	votes := progress(r).String()
 	if len(r.Gate.Also) > 0 {
 		votes = "Several rules: " + figures.Count(len(r.Votes), "approval")
@@ -75,8 +76,8 @@ func buttonLines(r *approvals.Request, whole, extras bool) [][]*slack.ButtonBloc
 	return slices.AppendSeq(slices.Collect(slices.Chunk(main, buttonsPerLine)), slices.Chunk(buttons(r, whole, extras)[len(main):], 1))
 }
 
-// controls are the buttons of r, or its outcome if it does not wait for the
-// reader, on as many lines as the entry had before any vote. r may be nil.
+// controls draws the buttons of r, or its outcome if it does not wait for the reader,
+// and fills up to as many lines as the row had before any vote. r may be nil.
 // whole says that the row shows all of the entry, and mayApprove that r can be approved from it.
 func (e entry) controls(r *approvals.Request, waits, whole, mayApprove, extras bool) (blocks []slack.Block) {
 	var lines [][]*slack.ButtonBlockElement

@@ -1,9 +1,7 @@
-package sheet
+package layout
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,25 +20,19 @@ var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}
 // and its script in boxes, and a file edit as a diff. rows are those of arguments,
 // one for each. Any shape that it does not know in full keeps its plain row.
 func asCode(rows []Row, arguments []Argument) []Row {
-	fields := make([]jsonarg.Field, len(arguments))
-	for i, argument := range arguments {
-		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
-		if (argument.Name == "command" || argument.Name == "stdin") && isText(fields[i].Value, rows[i].Value) {
+	fields := maskedFields(arguments)
+	for i, field := range fields {
+		if text, _ := AsString(field.Value); (field.Name == "command" || field.Name == "stdin") && text == rows[i].Value {
 			rows[i].Boxed = true
-		} else if text, count := editList(fields[i]); count > 0 {
+		} else if text, count := editList(field); count > 0 {
 			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
 		}
 	}
 	if text, before, after, ok := editIn(fields); ok {
-		rows[before] = Row{Name: rows[before].Name + " → " + rows[after].Name, Note: "as a diff", Value: text, Boxed: true, absorbed: 1}
+		rows[before] = Row{Name: rows[before].Name + " → " + rows[after].Name, Note: "as a diff", Value: text, Boxed: true, extraArguments: 1}
 		rows = slices.Delete(rows, after, after+1)
 	}
 	return rows
-}
-
-func isText(value json.RawMessage, text string) bool {
-	own, _ := AsString(value)
-	return own == text
 }
 
 // editIn finds a text and its replacement among masked fields, and returns their diff and their places.
@@ -91,24 +83,12 @@ func editList(field jsonarg.Field) (text string, count int) {
 	return strings.Join(hunks, "\n"), len(items)
 }
 
-// covered counts the arguments that rows show.
-func covered(rows []Row) int {
-	total := len(rows)
-	for _, row := range rows {
-		total += row.absorbed
-	}
-	return total
-}
-
 const (
 	// maxDiffLine is short enough that Pages never cuts a line off from its sign.
 	maxDiffLine = 400
 	// maxDiffLines bounds the work of comparing.
 	maxDiffLines = 5000
 )
-
-// hidden finds a mark that stands for a value, which may differ between two lines that look alike.
-var hidden = regexp.MustCompile(mask.Open + `(secret|redacted)`)
 
 // diff writes two masked texts as lines that start with "- ", "+ " or two spaces.
 // No line is left out, so both texts can be read back from it. It reports false
@@ -156,11 +136,12 @@ func linesOf(text string) []string {
 	return strings.Split(text, "\n")
 }
 
-// unmatchable keeps a line with a hidden value from passing for unchanged.
+// unmatchable returns the lines to compare. One with a mask is made to equal no other,
+// since two lines that look alike may hide different values.
 func unmatchable(lines []string) []string {
 	keys := make([]string, len(lines))
 	for i, line := range lines {
-		if keys[i] = line; hidden.MatchString(line) {
+		if keys[i] = line; mask.Hides(line) {
 			keys[i] += "\n"
 		}
 	}
