@@ -1,7 +1,7 @@
 // Package bot is Gatepost's side of Slack.
 //
 // Coming in, a delivery is verified, its workspace checked and its person
-// identified; then the approvals core decides what that person may do. A
+// identified; then package approvals decides what that person may do. A
 // decision is committed first and acknowledged second.
 //
 // Going out, Slack is only a view. Jobs draw each card from the request as it
@@ -44,7 +44,7 @@ type Options struct {
 type Bot struct {
 	slack    *Slack
 	store    *store.Store
-	gate     *approvals.Service
+	service  *approvals.Service
 	host     *agent.Host
 	config   func() *config.File
 	callers  func() []string
@@ -54,7 +54,7 @@ type Bot struct {
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{slack: o.Slack, store: o.Store, gate: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers, log: o.Log}
+	b := &Bot{slack: o.Slack, store: o.Store, service: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers, log: o.Log}
 	b.receiver = inbound.NewReceiver(b.receive, o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
 	return b
@@ -63,9 +63,9 @@ func New(o Options) *Bot {
 // Handler serves the endpoints under /slack/. Without a signing secret it refuses everything.
 func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.slack.credentials.SigningSecret) }
 
-// Listen greets Slack and, given an app token, receives over Socket Mode until ctx ends.
+// Listen checks the bot token and, given an app token, receives over Socket Mode until ctx ends.
 func (b *Bot) Listen(ctx context.Context) {
-	if _, err := b.slack.home(ctx); err != nil {
+	if _, err := b.slack.installation(ctx); err != nil {
 		b.log.Error("cannot sign in to Slack, so cards will wait. "+slackerr.Advice(err, ""), "error", err)
 	}
 	if b.slack.credentials.AppToken != "" {
@@ -108,7 +108,7 @@ func (b *Bot) Jobs() []jobs.Handler {
 	}
 }
 
-// paced makes a job that must wait for its turn come back then, without counting as a failure.
+// paced makes a job that meets a rate limit run again later, without counting as a failure.
 func (b *Bot) paced(kind string, workers int, do func(context.Context, string) (time.Time, error)) jobs.Handler {
 	return jobs.Handler{Kind: kind, Workers: workers, Do: func(ctx context.Context, subject string) (time.Time, error) {
 		again, err := do(ctx, subject)

@@ -27,7 +27,7 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 	case err != nil:
 		words = b.explain(nil, err)
 	case control.Verb == blocks.Refresh:
-		return func(ctx context.Context) { b.publishHome(ctx, in.person) }
+		return func(ctx context.Context) { b.publishHome(ctx, in.person, nil) }
 	case control.Verb == blocks.ApproveAll:
 		words = b.approveAll(ctx, in, control.Items)
 	default:
@@ -40,20 +40,27 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 		case in.Container.IsEphemeral && modal == nil:
 			title, words = "Done", receipt(r) // Slack lets nobody update the message that they clicked on
 		}
-		// A message below a list would push it up, and the next row's button under the finger.
+		// A message below a list would push the list up, and put the next row's button under the finger.
 		if inList := control.Verb == blocks.Revoke || r != nil && len(r.Mates) > 0; inList && words != "" && in.Container.ChannelID != "" {
 			modal = new(blocks.NoticeModal(title, words))
 		}
 	}
+	return b.answerClick(in, modal, words)
+}
+
+// answerClick returns what follows a click's acknowledgement: it opens the modal, or says the
+// words if there is none or Slack refuses it. Both may be empty.
+func (b *Bot) answerClick(in interaction, modal *slack.ModalViewRequest, words string) func(context.Context) {
 	return func(ctx context.Context) {
 		if modal != nil {
-			if err = b.showModal(ctx, in, *modal); err == nil {
+			err := b.showModal(ctx, in, *modal)
+			if err == nil {
 				return
 			}
-			b.log.Warn("cannot open a modal", "request", control.RequestID, "error", err)
+			b.log.Warn("cannot open a modal", "button", in.Actions[0].Value, "error", err)
 			words = cmp.Or(words, "Slack did not open the form in time. Please click again.")
 		} else if in.View.Type == "home" {
-			defer b.redrawHome(ctx, in.person, in.listed())
+			defer b.publishHome(ctx, in.person, in.listed())
 		}
 		b.tell(ctx, in, words)
 	}
@@ -63,12 +70,12 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *approvals.Request, modal *slack.ModalViewRequest, err error) {
 	click := in.click(control, "")
 	open := func(draw func(*approvals.Request) slack.ModalViewRequest) {
-		if r, err = b.gate.Check(ctx, click); err == nil {
+		if r, err = b.service.Check(ctx, click); err == nil {
 			modal = new(draw(r))
 		}
 	}
 	if slices.Contains([]blocks.Verb{blocks.Approve, blocks.ApproveAndGrant, blocks.Retry}, control.Verb) {
-		if err = b.needsNoReview(ctx, control.RequestID); errors.Is(err, errNeedsReview) {
+		if err = b.checkFits(ctx, control.RequestID); errors.Is(err, errNeedsReview) {
 			control.Verb = blocks.OpenReview
 		} else if err != nil {
 			return nil, nil, err
@@ -76,28 +83,28 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	}
 	switch control.Verb {
 	case blocks.Approve:
-		r, err = b.gate.Approve(ctx, click)
+		r, err = b.service.Approve(ctx, click)
 	case blocks.ApproveAndGrant:
-		r, err = b.gate.ApproveAlike(ctx, click)
+		r, err = b.service.ApproveAlike(ctx, click)
 	case blocks.SettleRan, blocks.SettleFailed:
-		r, err = b.gate.Settle(ctx, click, control.Verb == blocks.SettleRan)
+		r, err = b.service.Settle(ctx, click, control.Verb == blocks.SettleRan)
 	case blocks.Retry:
-		r, err = b.gate.Retry(ctx, click)
+		r, err = b.service.Retry(ctx, click)
 	case blocks.Keep:
-		r, err = b.gate.Reject(ctx, click)
+		r, err = b.service.Reject(ctx, click)
 	case blocks.Choose:
-		if r, err = b.gate.Check(ctx, click); err == nil {
+		if r, err = b.service.Check(ctx, click); err == nil {
 			click.Text, err = blocks.Chosen(r, control)
 		}
 		if err == nil {
-			r, err = b.gate.Respond(ctx, click)
+			r, err = b.service.Respond(ctx, click)
 		}
 	case blocks.OpenReading:
-		if r, err = b.gate.ShowOrigin(ctx, in.person, control.RequestID); err == nil {
+		if r, err = b.service.ShowOrigin(ctx, in.person, control.RequestID); err == nil {
 			modal = new(blocks.ReadingModal(r, control.Page))
 		}
 	case blocks.Revoke:
-		err = b.gate.Revoke(ctx, in.person, control.GrantID)
+		err = b.service.Revoke(ctx, in.person, control.GrantID)
 	case blocks.OpenEdit:
 		open(blocks.EditModal)
 	case blocks.OpenReject:
@@ -106,12 +113,12 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 		open(blocks.RespondModal)
 	case blocks.OpenReview, blocks.TurnPage:
 		review := func(r *approvals.Request) slack.ModalViewRequest {
-			return blocks.ReviewModal(r, in.shown().TurnTo(r, control.Page))
+			return blocks.ReviewModal(r, in.modalState().TurnTo(r, control.Page))
 		}
 		open(review)
 		if approvals.CodeOf(err) == approvals.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
-			if closed, hidden := b.gate.Show(ctx, in.person, r.ID); hidden == nil {
+			if closed, hidden := b.service.Show(ctx, in.person, r.ID); hidden == nil {
 				return closed, new(review(closed)), nil
 			}
 		}
@@ -125,10 +132,10 @@ var errNeedsReview = &approvals.Error{
 	Code: approvals.Stale, Message: "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.",
 }
 
-// needsNoReview guards a button that approves. An earlier release may have drawn
-// it beside less than is shown today, and a client can send any button.
-func (b *Bot) needsNoReview(ctx context.Context, id string) error {
-	r, err := b.gate.Get(ctx, id)
+// checkFits returns errNeedsReview if no card can show the whole request. A button that approves
+// is no proof that one did: an earlier release may have drawn it, and a client can send any button.
+func (b *Bot) checkFits(ctx context.Context, id string) error {
+	r, err := b.service.Get(ctx, id)
 	if err == nil && r.Open() && !blocks.Fits(r) {
 		return errNeedsReview
 	}
@@ -141,9 +148,9 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	counted := 0
 	for _, item := range items {
 		var r *approvals.Request
-		err := b.needsNoReview(ctx, item.RequestID)
+		err := b.checkFits(ctx, item.RequestID)
 		if err == nil {
-			r, err = b.gate.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+			r, err = b.service.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
 		}
 		if err == nil {
 			counted++
@@ -186,7 +193,7 @@ func (b *Bot) tell(ctx context.Context, in interaction, words string) {
 	}
 	var err error
 	if channel := in.Container.ChannelID; channel != "" {
-		err = b.slack.whisper(ctx, in.person.ID, approvals.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
+		err = b.slack.postEphemeral(ctx, in.person.ID, approvals.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
 	} else if err = b.showModal(ctx, in, blocks.NoticeModal(unchangedTitle, words)); err != nil {
 		_, err = b.slack.post(ctx, approvals.Message{Channel: in.person.ID}, blocks.Plain(words), true)
 	}

@@ -6,15 +6,16 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks"
-	"github.com/gatepost-bot/gatepost/bot/internal/memo"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -30,8 +31,8 @@ const (
 	changedPrefix = "slack:"
 )
 
-// patience is how long a look-up may take, so that a second remains to commit and answer.
-func patience(ctx context.Context) time.Duration {
+// lookUpTimeout is how long a look-up may take, so that a second remains to commit and answer.
+func lookUpTimeout(ctx context.Context) time.Duration {
 	const most = 5 * time.Second
 	if deadline, ok := ctx.Deadline(); ok {
 		return min(time.Until(deadline)-time.Second, most)
@@ -41,8 +42,8 @@ func patience(ctx context.Context) time.Duration {
 
 var errRateLimited = errors.New("the rate limit of Slack's look-ups is used up")
 
-// withinTier keeps a look-up to its calls a minute, and to Retry-After.
-func withinTier[V any](perMinute int, fetch func(context.Context, string) (V, error)) func(context.Context, string) (V, error) {
+// rateLimited makes a look-up fail at once if it would exceed perMinute calls, or ignore a Retry-After.
+func rateLimited[V any](perMinute int, fetch func(context.Context, string) (V, error)) func(context.Context, string) (V, error) {
 	limiter := rate.NewLimiter(rate.Every(time.Minute/time.Duration(perMinute)), perMinute)
 	var resume atomic.Int64
 	return func(ctx context.Context, key string) (value V, err error) {
@@ -57,13 +58,14 @@ func withinTier[V any](perMinute int, fetch func(context.Context, string) (V, er
 	}
 }
 
-// lookUp keeps a slow Slack from holding the turns of the API's calls.
-func lookUp[V any](ctx context.Context, cache *memo.Cache[V], key string) (V, error) {
-	if cache.Has(key) {
-		return cache.Get(key, patience(ctx))
+// lookUp reads a cache. While it waits for Slack, it gives up its place among the
+// API calls that may run at once, so that a slow Slack does not block the others.
+func lookUp[V any](ctx context.Context, answers *cache[V], key string) (V, error) {
+	if answers.Has(key) {
+		return answers.Get(key, lookUpTimeout(ctx))
 	}
 	resume := admit.StepAside(ctx)
-	value, err := cache.Get(key, patience(ctx))
+	value, err := answers.Get(key, lookUpTimeout(ctx))
 	return value, cmp.Or(err, resume())
 }
 
@@ -85,7 +87,7 @@ func (s *Slack) GroupMembers(ctx context.Context, groupID string) ([]string, err
 }
 
 func (s *Slack) fetchPerson(ctx context.Context, id string) (approvals.Person, error) {
-	home, err := s.home(ctx)
+	installed, err := s.installation(ctx)
 	if err != nil {
 		return approvals.Person{}, err
 	}
@@ -104,7 +106,7 @@ func (s *Slack) fetchPerson(ctx context.Context, id string) (approvals.Person, e
 		person.Standing = approvals.Deactivated
 	case user.IsBot || user.IsAppUser || id == "USLACKBOT":
 		person.Standing = approvals.Bot
-	case user.IsStranger || (!home.includes(user.TeamID) && !home.includes(user.Enterprise.EnterpriseID)):
+	case user.IsStranger || (!installed.includes(user.TeamID) && !installed.includes(user.Enterprise.EnterpriseID)):
 		person.Standing = approvals.Outsider
 	case user.IsRestricted || user.IsUltraRestricted:
 		person.Standing = approvals.Guest
@@ -130,17 +132,6 @@ func (s *Slack) fetchUserID(ctx context.Context, email string) (string, error) {
 		return "", err
 	}
 	return user.ID, nil
-}
-
-func (s *Slack) forgetChanged(wake store.Wake) {
-	if id, ok := strings.CutPrefix(wake.Subject, changedPrefix); ok {
-		s.forget(id)
-	}
-}
-
-func (s *Slack) forget(id string) {
-	s.people.Forget(id)
-	s.groups.Forget(id)
 }
 
 // mentions finds the accounts behind the emails that messages about these
@@ -171,7 +162,7 @@ func (s *Slack) userIDs(ctx context.Context, members ...policy.Member) (ids []st
 		found := []string{string(member)}
 		switch {
 		case member.IsEmail():
-			found[0], err = s.emails.Get(strings.ToLower(string(member)), patience(ctx))
+			found[0], err = s.emails.Get(strings.ToLower(string(member)), lookUpTimeout(ctx))
 		case member.IsUserGroup():
 			found, err = s.GroupMembers(ctx, string(member))
 		}
@@ -179,4 +170,109 @@ func (s *Slack) userIDs(ctx context.Context, members ...policy.Member) (ids []st
 	}
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }), failures
+}
+
+// errSlow means that the look-up is still under way. Its answer will be cached.
+var errSlow = errors.New("the look-up is taking long")
+
+const (
+	fetchTimeout = 30 * time.Second
+	maxCached    = 20_000
+)
+
+// cache holds the answers of slow look-ups for a limited time, and never serves an older one, even when fetching
+// fails. It is ours because a caller must be able to give up while the look-up goes on and fills the cache.
+type cache[V any] struct {
+	lifetime time.Duration
+	fetch    func(ctx context.Context, key string) (V, error)
+	flights  singleflight.Group
+
+	mu      sync.Mutex
+	entries map[string]*cacheEntry[V]
+}
+
+type cacheEntry[V any] struct {
+	value V
+	asked time.Time // zero until there is a value
+}
+
+// newCache returns a cache whose answers are at most lifetime old.
+func newCache[V any](lifetime time.Duration, fetch func(ctx context.Context, key string) (V, error)) *cache[V] {
+	return &cache[V]{lifetime: lifetime, fetch: fetch, entries: map[string]*cacheEntry[V]{}}
+}
+
+// Get returns the answer for a key, and waits up to timeout if it must be
+// fetched. An answer near the end of its life is renewed in the background.
+func (c *cache[V]) Get(key string, timeout time.Duration) (value V, err error) {
+	c.mu.Lock()
+	entry := c.entries[key]
+	if entry == nil {
+		if len(c.entries) >= maxCached {
+			clear(c.entries)
+		}
+		entry = &cacheEntry[V]{}
+		c.entries[key] = entry
+	}
+	known, age := entry.value, time.Since(entry.asked)
+	var flight <-chan singleflight.Result
+	if age > c.lifetime*3/4 {
+		flight = c.flights.DoChan(key, func() (any, error) { return c.fill(key, entry) })
+	}
+	c.mu.Unlock()
+
+	if age <= c.lifetime {
+		return known, nil
+	}
+	select {
+	case result := <-flight:
+		return result.Val.(V), result.Err
+	case <-time.After(timeout):
+		return value, errSlow
+	}
+}
+
+// Has reports whether Get would answer at once.
+func (c *cache[V]) Has(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry := c.entries[key]
+	return entry != nil && time.Since(entry.asked) <= c.lifetime
+}
+
+func (c *cache[V]) fill(key string, entry *cacheEntry[V]) (V, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+	defer cancel()
+	asked := time.Now()
+	value, err := c.fetch(ctx, key)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		entry.value, entry.asked = value, asked
+	}
+	return value, err
+}
+
+// Forget drops a key's answer, and that of a look-up that is under way.
+func (c *cache[V]) Forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+	c.flights.Forget(key)
+}
+
+// announceChange has every replica look a person or a group up afresh.
+func (b *Bot) announceChange(ctx context.Context, id string) error {
+	b.slack.forget(id)
+	return b.store.Announce(ctx, changedPrefix+id)
+}
+
+func (s *Slack) forgetChanged(wake store.Wake) {
+	if id, ok := strings.CutPrefix(wake.Subject, changedPrefix); ok {
+		s.forget(id)
+	}
+}
+
+func (s *Slack) forget(id string) {
+	s.people.Forget(id)
+	s.groups.Forget(id)
 }

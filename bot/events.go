@@ -28,19 +28,19 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 	case delivery.Type != "event_callback":
 		return inbound.Answer{}, nil
 	}
-	person, err := b.slack.actor(ctx, delivery.Origin())
+	person, installed, err := b.slack.actor(ctx, delivery.Origin())
 	if err == nil {
-		err = b.gate.CheckConfig(ctx, "")
+		err = b.service.CheckConfig(ctx, "")
 	}
 	if err != nil {
 		return inbound.Answer{}, err
 	}
 	switch event := delivery.Event; event.Type {
 	case "app_mention", "message":
-		return b.onMessage(ctx, person, delivery)
+		return b.onMessage(ctx, person, installed.botUser, delivery)
 	case "app_home_opened":
 		if event.Tab == "home" {
-			return inbound.Answer{Then: func(ctx context.Context) { b.publishHome(ctx, person) }}, nil
+			return inbound.Answer{Then: func(ctx context.Context) { b.publishHome(ctx, person, nil) }}, nil
 		}
 	case "user_change":
 		return inbound.Answer{}, b.announceChange(ctx, person.ID)
@@ -50,31 +50,24 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 	return inbound.Answer{}, nil
 }
 
-// announceChange has every replica look a person or a group up afresh.
-func (b *Bot) announceChange(ctx context.Context, id string) error {
-	b.slack.forget(id)
-	return b.store.Announce(ctx, changedPrefix+id)
-}
-
 // onMessage takes a mention, a DM or a reply in a run's thread to its hosted agent.
-func (b *Bot) onMessage(ctx context.Context, person approvals.Person, delivery inbound.Event) (inbound.Answer, error) {
+func (b *Bot) onMessage(ctx context.Context, person approvals.Person, botUser string, delivery inbound.Event) (inbound.Answer, error) {
 	event := delivery.Event
-	home, err := b.slack.home(ctx)
-	byPerson := person.ID != "" && person.ID != home.botUser && event.BotID == ""
+	byPerson := person.ID != "" && person.ID != botUser && event.BotID == ""
 	fresh := event.Edited == nil && slices.Contains([]string{"", "thread_broadcast", "file_share"}, event.Subtype)
 	addressed := event.Type == "app_mention" || event.ChannelType == "im"
-	if err != nil || !byPerson || !fresh || (!addressed && event.ThreadTS == "") {
-		return inbound.Answer{}, err
+	if !byPerson || !fresh || (!addressed && event.ThreadTS == "") {
+		return inbound.Answer{}, nil
 	}
 
 	near := approvals.Message{Channel: string(event.Channel), TS: event.ThreadTS}
-	to := addresseeOf(event.Text, home.botUser)
+	to := addresseeOf(event.Text, botUser)
 	if event.ChannelType == "im" {
 		to = theAgent
 	}
-	err = b.hear(ctx, person, addressed, to, agent.Heard{
+	err := b.passToAgent(ctx, person, addressed, to, agent.Heard{
 		Thread: approvals.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
-		TS:     event.TS, From: person.ID, Text: plainText(event.Text, home.botUser),
+		TS:     event.TS, From: person.ID, Text: plainText(event.Text, botUser),
 	})
 	refusal, ok := errors.AsType[*approvals.Error](err)
 	switch {
@@ -84,17 +77,18 @@ func (b *Bot) onMessage(ctx context.Context, person approvals.Person, delivery i
 		return inbound.Answer{}, nil // people may talk among themselves in a run's thread
 	}
 	return inbound.Answer{Then: func(ctx context.Context) {
-		if err := b.slack.whisper(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
+		if err := b.slack.postEphemeral(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
 			b.log.Warn("cannot answer a message", "user", person.ID, "error", err)
 		}
 	}}, nil
 }
 
-func (b *Bot) hear(ctx context.Context, person approvals.Person, addressed bool, to addressee, heard agent.Heard) error {
+// passToAgent gives a message to the run of its thread, or starts a run if the app was addressed.
+func (b *Bot) passToAgent(ctx context.Context, person approvals.Person, addressed bool, to addressee, heard agent.Heard) error {
 	run, err := b.host.InThread(ctx, heard.Thread)
 	switch {
 	case err == nil:
-		// A reply that names nobody is for the agent only if it is from the person whom that works for.
+		// A reply that names nobody is for the agent only if it is from the run's requester.
 		heard.Agent, heard.Aside = run.Agent, to == someoneElse || to == unnamed && person.ID != run.Requester
 	case approvals.CodeOf(err) != approvals.NotFound || !addressed:
 		return err
@@ -103,14 +97,14 @@ func (b *Bot) hear(ctx context.Context, person approvals.Person, addressed bool,
 			return err
 		}
 	}
-	admitted, err := b.gate.Admits(ctx, person, b.config().Agents[heard.Agent].Users)
+	admitted, err := b.service.Admits(ctx, person, b.config().Agents[heard.Agent].Users)
 	switch {
 	case err != nil:
 		return err
 	case !admitted:
-		return decline("You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
+		return forbidden("You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
 	case heard.Text == "":
-		return decline("Write what you would like %q to do in the same message.", heard.Agent)
+		return forbidden("Write what you would like %q to do in the same message.", heard.Agent)
 	}
 	_, err = b.host.Hear(ctx, heard)
 	return err
@@ -127,7 +121,7 @@ func (b *Bot) chooseAgent(ctx context.Context, person approvals.Person, text str
 	}
 	var theirs []string
 	for _, name := range hosted {
-		if admitted, err := b.gate.Admits(ctx, person, agents[name].Users); err != nil {
+		if admitted, err := b.service.Admits(ctx, person, agents[name].Users); err != nil {
 			return "", "", err
 		} else if admitted {
 			theirs = append(theirs, name)
@@ -135,17 +129,17 @@ func (b *Bot) chooseAgent(ctx context.Context, person approvals.Person, text str
 	}
 	switch {
 	case len(hosted) == 0:
-		return "", "", decline("No agent is hosted here, so nobody reads this. Type /gatepost help to see what the app does.")
+		return "", "", forbidden("No agent is hosted here, so nobody reads this. Type /gatepost help to see what the app does.")
 	case len(theirs) == 0:
-		return "", "", decline("You are not among the users of any agent here. Whoever runs Gatepost can add you.")
+		return "", "", forbidden("You are not among the users of any agent here. Whoever runs Gatepost can add you.")
 	case len(theirs) > 1:
-		return "", "", decline("Start with the agent's name, as in \"%s: …\". You can talk to %s.", theirs[0], strings.Join(theirs, ", "))
+		return "", "", forbidden("Start with the agent's name, as in \"%s: …\". You can talk to %s.", theirs[0], strings.Join(theirs, ", "))
 	default:
 		return theirs[0], text, nil
 	}
 }
 
-func decline(format string, args ...any) error {
+func forbidden(format string, args ...any) error {
 	return &approvals.Error{Code: approvals.Forbidden, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -158,8 +152,8 @@ const (
 	someoneElse
 )
 
-// addresseeOf goes by the mentions in a message's own words. Slack sends a
-// mention as two events, in either order, so the kind of event cannot tell.
+// addresseeOf looks at the mentions outside quotations and code. The type of the event
+// would not tell, because Slack sends a mention as two events, in either order.
 func addresseeOf(text, botUser string) addressee {
 	switch own := strings.TrimSpace(quoted.ReplaceAllString(text, "")); {
 	case strings.Contains(own, "<@"+botUser+">"):

@@ -18,13 +18,9 @@ const (
 	recentLength = 7
 )
 
-// publishHome lists a person's inbox anew.
-func (b *Bot) publishHome(ctx context.Context, person approvals.Person) {
-	b.redrawHome(ctx, person, nil)
-}
-
-// redrawHome draws the rows that the person has before them as they now stand, or new ones if listed is nil.
-func (b *Bot) redrawHome(ctx context.Context, person approvals.Person, listed *blocks.Listed) {
+// publishHome draws a person's Home tab. It keeps the rows in listed, each in its present
+// state, or lists the inbox anew if listed is nil.
+func (b *Bot) publishHome(ctx context.Context, person approvals.Person, listed *blocks.Listed) {
 	inbox, err := b.inbox(ctx, person)
 	if err == nil && listed != nil {
 		err = b.keepRows(ctx, person, &inbox, *listed)
@@ -42,19 +38,19 @@ func (b *Bot) redrawHome(ctx context.Context, person approvals.Person, listed *b
 
 func (b *Bot) inbox(ctx context.Context, person approvals.Person) (inbox blocks.Inbox, err error) {
 	var waiting []*approvals.Request
-	if waiting, inbox.Total, err = b.gate.Inbox(ctx, person, inboxLength); err != nil {
+	if waiting, inbox.Total, err = b.service.Inbox(ctx, person, inboxLength); err != nil {
 		return inbox, err
 	}
 	for _, r := range waiting {
 		inbox.Rows = append(inbox.Rows, blocks.Row{Item: blocks.Item{RequestID: r.ID, Revision: r.Revision}, Request: r, Waits: true})
 	}
-	if inbox.Grants, err = b.gate.Grants(ctx, person); err != nil {
+	if inbox.Grants, err = b.service.Grants(ctx, person); err != nil {
 		return inbox, err
 	}
-	if inbox.Recent, err = b.gate.DecidedBy(ctx, person, recentLength); err != nil {
+	if inbox.Recent, err = b.service.DecidedBy(ctx, person, recentLength); err != nil {
 		return inbox, err
 	}
-	frozen, err := b.gate.FrozenAgents(ctx)
+	frozen, err := b.service.FrozenAgents(ctx)
 	inbox.AllFrozen = slices.Contains(frozen, "")
 	inbox.Frozen = slices.DeleteFunc(frozen, func(agent string) bool { return agent == "" })
 	return inbox, err
@@ -66,7 +62,7 @@ func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *bloc
 	for _, item := range listed.Rows {
 		ids = append(ids, item.RequestID)
 	}
-	waiting, err := b.gate.Awaiting(ctx, person, ids)
+	waiting, err := b.service.Awaiting(ctx, person, ids)
 	if err != nil {
 		return err
 	}
@@ -75,14 +71,14 @@ func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *bloc
 		row := blocks.Row{Item: item}
 		if i := slices.IndexFunc(waiting, func(r *approvals.Request) bool { return r.ID == item.RequestID }); i >= 0 {
 			row.Request, row.Waits = waiting[i], true
-		} else if row.Request, err = b.gate.Show(ctx, person, item.RequestID); err != nil && approvals.CodeOf(err) != approvals.NotFound {
+		} else if row.Request, err = b.service.Show(ctx, person, item.RequestID); err != nil && approvals.CodeOf(err) != approvals.NotFound {
 			return err
 		}
 		inbox.Rows = append(inbox.Rows, row)
 	}
 	inbox.Grants = slices.DeleteFunc(inbox.Grants, func(grant approvals.Grant) bool { return slices.Contains(listed.Grants, grant.ID) })
 	for i, id := range listed.Grants {
-		grant, err := b.gate.Grant(ctx, id)
+		grant, err := b.service.Grant(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -118,7 +114,7 @@ func (in interaction) listed() *blocks.Listed {
 	return &listed
 }
 
-// keepHome lets a modal that this interaction leads to draw the Home tab again.
+// keepHome stores the Home tab's rows in a modal that is opened from it, so that its submission can draw them again.
 func (in interaction) keepHome(modal slack.ModalViewRequest) slack.ModalViewRequest {
 	if _, home := in.metadata(); in.onHome() {
 		modal.CallbackID += fromHome

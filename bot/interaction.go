@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,15 +30,16 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	if err != nil || decoded.User.ID == "" {
 		return inbound.Answer{}, inbound.ErrMalformed
 	}
-	person, err := b.slack.actor(ctx, decoded.Origin())
+	person, installed, err := b.slack.actor(ctx, decoded.Origin())
 	if err != nil {
 		return inbound.Answer{}, err
 	}
-	card, err := b.slack.clickedCard(ctx, decoded)
-	if err != nil {
-		return inbound.Answer{}, err
+	in := interaction{Interaction: decoded, person: person}
+	if in.Container.Type == "message" && !in.Container.IsEphemeral && in.Message.User == installed.botUser {
+		in.card.Message = approvals.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
+		in.card.Permalink = installed.permalink(in.card.Message)
 	}
-	switch in := (interaction{decoded, person, card}); {
+	switch {
 	case in.Type == "block_actions" && len(in.Actions) == 1:
 		if verb, ok := blocks.ParseRunControl(in.Actions[0].ActionID); ok {
 			return inbound.Answer{Then: b.onRunClick(ctx, in, verb)}, nil
@@ -53,26 +55,17 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	}
 }
 
-func (s *Slack) clickedCard(ctx context.Context, in inbound.Interaction) (approvals.Card, error) {
-	home, err := s.home(ctx)
-	if err != nil || in.Container.Type != "message" || in.Container.IsEphemeral || in.Message.User != home.botUser {
-		return approvals.Card{}, err
-	}
-	clicked := approvals.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
-	return approvals.Card{Message: clicked, Permalink: home.permalink(clicked)}, nil
-}
-
 func (in interaction) click(control blocks.Control, text string) approvals.Click {
 	return approvals.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
 }
 
-func (in interaction) shown() blocks.ModalState {
-	shown := blocks.ModalState{Submit: in.View.Submit.Text}
+func (in interaction) modalState() blocks.ModalState {
+	state := blocks.ModalState{Submit: in.View.Submit.Text}
 	for _, block := range in.View.Blocks {
-		shown.BlockIDs = append(shown.BlockIDs, block.ID)
-		shown.HasButtons = shown.HasButtons || block.Type == "actions"
+		state.BlockIDs = append(state.BlockIDs, block.ID)
+		state.HasButtons = state.HasButtons || block.Type == "actions"
 	}
-	return shown
+	return state
 }
 
 // explain tells a person why their action changed nothing. r may be nil.
@@ -88,7 +81,7 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 		b.log.Error("cannot handle a person's action", "error", err)
 		return "Gatepost could not reach its store, so this may not have been saved. If nothing changes in a moment, try again."
 	case refusal.Code == approvals.WrongStatus && r != nil:
-		return "Too late, so your click changed nothing. " + history(r)
+		return "Too late, so your click changed nothing. " + whyTooLate(r)
 	case refusal.Code == approvals.NotFound:
 		return refusal.Message + " Gatepost also removes what has ended, once its retention period is over."
 	case refusal.Code == approvals.Unavailable:
@@ -97,8 +90,8 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 	return refusal.Message
 }
 
-// history says who or what got to a request first.
-func history(r *approvals.Request) string {
+// whyTooLate says who or what got to a request first.
+func whyTooLate(r *approvals.Request) string {
 	switch {
 	case r.Decision == nil && r.Status == approvals.Unknown:
 		return r.Note + " Read the card again."
@@ -124,16 +117,11 @@ func history(r *approvals.Request) string {
 }
 
 func nameAll(people ...approvals.Person) string {
-	if len(people) == 0 {
-		return "policy"
+	var names []string
+	for _, person := range people {
+		names = append(names, cmp.Or(person.Name, person.ID))
 	}
-	names := make([]string, len(people))
-	for i, person := range people {
-		if names[i] = person.Name; person.Name == "" {
-			names[i] = person.ID
-		}
-	}
-	return strings.Join(names, " and ")
+	return cmp.Or(strings.Join(names, " and "), "policy")
 }
 
 const (
@@ -149,13 +137,13 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 	control, err := blocks.ParseModal(strings.TrimSuffix(in.View.CallbackID, fromHome), metadata)
 	if err == nil {
 		// The form is read against the revision that it was drawn from, and only for an approver.
-		r, err = b.gate.Check(ctx, in.click(control, ""))
+		r, err = b.service.Check(ctx, in.click(control, ""))
 	}
 	if err == nil {
 		r, response, err = b.submit(ctx, in, control, r)
 	}
 	if err != nil {
-		response = b.objection(in, r, err)
+		response = b.refuseSubmission(in, r, err)
 	}
 	if response != nil {
 		answer.Body = response
@@ -163,47 +151,48 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 	if in.onHome() {
 		listed := in.listed()
 		if i := slices.Index(listed.Rows, blocks.Item{RequestID: control.RequestID, Revision: control.Revision}); i >= 0 && err == nil {
-			listed.Rows[i].Revision = r.Revision // their own edit does not take them by surprise
+			listed.Rows[i].Revision = r.Revision // they made this edit, so the rows may keep Approve
 		}
-		answer.Then = func(ctx context.Context) { b.redrawHome(ctx, in.person, listed) }
+		answer.Then = func(ctx context.Context) { b.publishHome(ctx, in.person, listed) }
 	}
 	return answer
+}
+
+var formReaders = map[blocks.Verb]func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string){
+	blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
+	blocks.SubmitReject: blocks.ReadReason, blocks.SubmitRespond: blocks.ReadRespond,
 }
 
 // submit reads a form and makes its decision. A nil response closes the modal.
 func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control, shown *approvals.Request) (
 	r *approvals.Request, response *slack.ViewSubmissionResponse, err error,
 ) {
-	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.shown().EndsReview(shown) {
+	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.modalState().EndsReview(shown) {
 		return shown, nil, errNeedsReview
 	}
-	read := map[blocks.Verb]func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string){
-		blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
-		blocks.SubmitReject: blocks.ReadReason, blocks.SubmitRespond: blocks.ReadRespond,
-	}[control.Verb]
-	form, problems := read(shown, in.View.State)
+	form, problems := formReaders[control.Verb](shown, in.View.State)
 	if len(problems) > 0 {
 		return shown, slack.NewErrorsViewSubmissionResponse(problems), nil
 	}
 	switch click := in.click(control, form.Message); {
 	case control.Verb == blocks.SubmitEdit:
-		form.Complete = form.Complete && in.shown().OffersApproval()
+		form.Complete = form.Complete && in.modalState().OffersApproval()
 		return b.saveEdit(ctx, in, click, form, shown)
 	case control.Verb == blocks.SubmitReject:
-		r, err = b.gate.Reject(ctx, click)
+		r, err = b.service.Reject(ctx, click)
 	case control.Verb == blocks.SubmitRespond:
-		r, err = b.gate.Respond(ctx, click)
+		r, err = b.service.Respond(ctx, click)
 		if refusal, ok := errors.AsType[*approvals.Error](err); ok {
 			if problems := blocks.AnswerErrors(shown, refusal.Problems); len(problems) > 0 {
 				return r, slack.NewErrorsViewSubmissionResponse(problems), nil
 			}
 		}
 	case control.Verb == blocks.SubmitRetry:
-		r, err = b.gate.Retry(ctx, click)
+		r, err = b.service.Retry(ctx, click)
 	case form.Grant:
-		r, err = b.gate.ApproveAlike(ctx, click)
+		r, err = b.service.ApproveAlike(ctx, click)
 	default:
-		r, err = b.gate.Approve(ctx, click)
+		r, err = b.service.Approve(ctx, click)
 	}
 	return r, nil, err
 }
@@ -211,11 +200,9 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 func (b *Bot) saveEdit(ctx context.Context, in interaction, click approvals.Click, form blocks.Submission, shown *approvals.Request) (
 	*approvals.Request, *slack.ViewSubmissionResponse, error,
 ) {
-	r, err := b.gate.Edit(ctx, click, form.Args, form.Complete)
+	r, err := b.service.Edit(ctx, click, form.Args, form.Complete)
 	if refusal, ok := errors.AsType[*approvals.Error](err); ok && len(refusal.Problems) > 0 {
-		if problems := blocks.EditErrors(shown, refusal.Problems); len(problems) > 0 {
-			return r, slack.NewErrorsViewSubmissionResponse(problems), nil
-		}
+		return r, slack.NewErrorsViewSubmissionResponse(blocks.EditErrors(shown, refusal.Problems)), nil
 	}
 	if err != nil || !r.Open() || len(r.Votes) > 0 && form.Complete {
 		return r, nil, err
@@ -232,13 +219,13 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click approvals.Clic
 	return r, replaceModal(blocks.NoticeModal("Saved", words)), nil
 }
 
-// objection answers a submission that changed nothing. If trying again may
+// refuseSubmission answers a submission that changed nothing. If trying again may
 // help, it keeps the form open with what the person typed.
-func (b *Bot) objection(in interaction, r *approvals.Request, err error) *slack.ViewSubmissionResponse {
+func (b *Bot) refuseSubmission(in interaction, r *approvals.Request, err error) *slack.ViewSubmissionResponse {
 	words := b.explain(r, err)
 	code := approvals.CodeOf(err)
-	passing := code == approvals.Unavailable || code == approvals.Invalid || (code == "" && !errors.Is(err, blocks.ErrNotControl))
-	if input := in.LastInput(); passing && input != "" {
+	mayRetry := code == approvals.Unavailable || code == approvals.Invalid || (code == "" && !errors.Is(err, blocks.ErrNotControl))
+	if input := in.LastInput(); mayRetry && input != "" {
 		return slack.NewErrorsViewSubmissionResponse(map[string]string{input: words})
 	}
 	return replaceModal(blocks.NoticeModal(unchangedTitle, words))

@@ -23,18 +23,18 @@ import (
 // maxDMs is the most people who get a DM each about one request. More are mentioned in its thread.
 const maxDMs = 25
 
-// sendNotices sends what a request owes. A notice that needs a card waits for
+// sendNotices sends a request's queued notices. A notice that needs a card waits for
 // it, because posting the card schedules this job again.
 func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err error) {
-	bd, err := b.loadBoard(ctx, id)
-	if err != nil || len(bd.requests) == 0 {
+	group, err := b.loadCardGroup(ctx, id)
+	if err != nil || len(group.requests) == 0 {
 		return again, err
 	}
-	r := bd.requests[0]
+	r := group.requests[0]
 	var failures error
 	for _, notice := range r.Notices {
 		now := b.store.Now()
-		if workResumes := r.Gate.Hours.Add(now, 0); workResumes.After(now) && causedByTheClock(notice.Kind) {
+		if workResumes := r.Gate.Hours.Add(now, 0); workResumes.After(now) && keepsWorkingHours(notice.Kind) {
 			again = workResumes
 			continue
 		}
@@ -50,24 +50,25 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 	return again, nil
 }
 
+// deliver sends a notice and marks it as sent, also if its addressee is gone for good.
 func (b *Bot) deliver(ctx context.Context, r *approvals.Request, notice approvals.Notice) error {
 	err := b.sendNotice(ctx, r, notice.Kind)
 	if errors.Is(err, errCardGone) {
 		card, _ := r.Card()
-		return b.gate.CardLost(ctx, r.ID, card.Message) // the notice follows the new card
+		return b.service.CardLost(ctx, r.ID, card.Message) // the notice follows the new card
 	}
 	if slackerr.Gone(err) {
 		b.log.Warn("a notice cannot be delivered", "request", r.ID, "notice", notice.Kind, "error", err)
 	} else if err != nil {
 		return err
 	}
-	return b.gate.NoticeSent(ctx, r.ID, notice)
+	return b.service.NoticeSent(ctx, r.ID, notice)
 }
 
 var errCardGone = errors.New("the card has been deleted")
 
-// causedByTheClock tells the notices that keep to working hours, even when downtime has made them late.
-func causedByTheClock(kind approvals.NoticeKind) bool {
+// keepsWorkingHours reports whether a notice that is due outside working hours waits for them, as it may after downtime.
+func keepsWorkingHours(kind approvals.NoticeKind) bool {
 	return slices.Contains([]approvals.NoticeKind{
 		approvals.NoticeRemind, approvals.NoticeNudge, approvals.NoticeEscalated, approvals.NoticeHeld,
 	}, kind)
@@ -106,7 +107,7 @@ func (b *Bot) sayInThread(ctx context.Context, r *approvals.Request, kind approv
 	return err
 }
 
-// reachApprovers hands the request to the DM of each person who can still decide it.
+// reachApprovers queues a DM for each person who can still decide the request.
 func (b *Bot) reachApprovers(ctx context.Context, r *approvals.Request, kind approvals.NoticeKind) error {
 	users := b.reachable(ctx, r, r.Called())
 	if len(users) == 0 || len(users) > maxDMs {
@@ -122,13 +123,6 @@ func (b *Bot) reachable(ctx context.Context, r *approvals.Request, members []pol
 		b.log.Warn("some approvers cannot be looked up, and get no DM", "request", r.ID, "error", err)
 	}
 	return users
-}
-
-func (b *Bot) queueNudges(ctx context.Context, users []string, r *approvals.Request, isNew bool) (err error) {
-	for _, user := range users {
-		err = errors.Join(err, b.queueNudge(ctx, user, r, isNew))
-	}
-	return err
 }
 
 // tellRequester writes only to a full member, since the agent may name anyone as its requester.
@@ -148,7 +142,7 @@ func (b *Bot) tellRequester(ctx context.Context, r *approvals.Request) error {
 // maxNudged bounds what one DM is made from. The inbox has the rest.
 const maxNudged = 100
 
-// nudges is a record of the DMs that one person is owed.
+// nudges is a record of the DMs that are queued for one person.
 type nudges struct {
 	User string `json:"user"`
 	// New are requests that the person has yet to hear of, and Stale those to be reminded of.
@@ -156,47 +150,50 @@ type nudges struct {
 	Stale []string `json:"stale,omitempty"`
 }
 
-// queueNudge owes a person a DM. A reminder waits a twentieth of its age for
-// others to share its message with.
-func (b *Bot) queueNudge(ctx context.Context, user string, r *approvals.Request, isNew bool) error {
-	id := store.DerivedID("nudge", store.PartitionFor(user), user)
-	return store.Update(ctx, b.store, id, func(owed *nudges) []store.Job {
-		job, list := store.Job{Kind: jobs.Nudge, Subject: id, KeepEarlier: true}, &owed.New
-		if !isNew {
-			now := b.store.Now()
-			job.Due, list = now.Add(min(max(now.Sub(r.AskedAt)/20, time.Second), 5*time.Minute)), &owed.Stale
-		}
-		if owed.User = user; !slices.Contains(*list, r.ID) && len(*list) < maxNudged {
-			*list = append(*list, r.ID)
-		}
-		return []store.Job{job}
-	})
+// queueNudges queues a DM about a request for each user. A reminder is delayed by a
+// twentieth of the request's age, so that others can share its message.
+func (b *Bot) queueNudges(ctx context.Context, users []string, r *approvals.Request, isNew bool) (err error) {
+	for _, user := range users {
+		id := store.DerivedID("nudge", store.PartitionFor(user), user)
+		err = errors.Join(err, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
+			job, list := store.Job{Kind: jobs.Nudge, Subject: id, KeepEarlier: true}, &queued.New
+			if !isNew {
+				now := b.store.Now()
+				job.Due, list = now.Add(min(max(now.Sub(r.AskedAt)/20, time.Second), 5*time.Minute)), &queued.Stale
+			}
+			if queued.User = user; !slices.Contains(*list, r.ID) && len(*list) < maxNudged {
+				*list = append(*list, r.ID)
+			}
+			return []store.Job{job}
+		}))
+	}
+	return err
 }
 
 func (b *Bot) sendNudge(ctx context.Context, id string) (again time.Time, err error) {
-	var owed nudges
+	var queued nudges
 	record, err := b.store.Load(ctx, id)
 	if err == nil {
-		err = record.Decode(&owed)
+		err = record.Decode(&queued)
 	}
 	if err != nil {
 		return again, err
 	}
-	for _, request := range owed.New {
-		if _, err := b.nudge(ctx, id, owed.User, []string{request}, true); err != nil {
+	for _, request := range queued.New {
+		if _, err := b.nudge(ctx, id, queued.User, []string{request}, true); err != nil {
 			return again, err
 		}
 	}
-	return b.nudge(ctx, id, owed.User, owed.Stale, false)
+	return b.nudge(ctx, id, queued.User, queued.Stale, false)
 }
 
-// nudge sends one DM about those of the requests that still wait for the person, and strikes them off.
+// nudge sends one DM about those of the requests that still wait for the person, and takes them off the queue.
 // It keeps a reminder whose working hours are over, and returns when they resume.
 func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isNew bool) (again time.Time, err error) {
 	if len(requests) == 0 {
 		return again, nil
 	}
-	waiting, err := b.gate.Awaiting(ctx, approvals.Person{ID: user}, requests)
+	waiting, err := b.service.Awaiting(ctx, approvals.Person{ID: user}, requests)
 	if err != nil {
 		return again, err
 	}
@@ -221,12 +218,12 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 			return time.Time{}, err
 		}
 	}
-	return again, store.Update(ctx, b.store, id, func(owed *nudges) []store.Job {
+	return again, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
 		sent := func(request string) bool { return slices.Contains(requests, request) }
 		if isNew {
-			owed.New = slices.DeleteFunc(owed.New, sent)
+			queued.New = slices.DeleteFunc(queued.New, sent)
 		} else {
-			owed.Stale = slices.DeleteFunc(owed.Stale, sent)
+			queued.Stale = slices.DeleteFunc(queued.Stale, sent)
 		}
 		return nil
 	})
@@ -248,10 +245,10 @@ func (b *Bot) digest() recurring.Post {
 	}
 }
 
-// postDigest posts what waits and the audit record's head, which it returns. It
-// stays silent if nothing waits and Slack already has that head.
+// postDigest posts what waits, and the audit record's head (its latest hashes), which it
+// returns. It posts nothing if nothing waits and that head was posted last time.
 func (b *Bot) postDigest(ctx context.Context, o recurring.Occasion) (string, error) {
-	oldest, total, err := b.gate.Waiting(ctx, digestLength)
+	oldest, total, err := b.service.Waiting(ctx, digestLength)
 	if err != nil {
 		return "", err
 	}

@@ -3,7 +3,6 @@ package bot
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -16,7 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 )
 
-func statusOf(run *agent.Run) blocks.Message {
+func runStatus(run *agent.Run) blocks.Message {
 	return blocks.RunStatus(blocks.Run{
 		ID: run.ID, Agent: run.Agent, Status: string(run.Status), Steps: run.Steps, Queued: run.Queued,
 		Pausing: run.Pausing, HaltedBy: run.HaltedBy, ForkedFrom: run.ForkedFrom,
@@ -29,7 +28,7 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 	if err != nil || run.StatusMessage.TS == "" {
 		return again, err
 	}
-	if err = b.slack.update(ctx, run.StatusMessage, statusOf(run), run.Agent); slackerr.Gone(err) {
+	if err = b.slack.update(ctx, run.StatusMessage, runStatus(run), run.Agent); slackerr.Gone(err) {
 		b.log.Warn("a run's status message can no longer be updated", "run", id, "error", err)
 		err = b.host.StatusLost(ctx, id, run.StatusMessage)
 	}
@@ -39,43 +38,37 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 // onRunClick does what a button of a status message asks, and returns what follows the acknowledgement.
 func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) func(context.Context) {
 	id, by := in.Actions[0].Value, agent.Commander{Person: in.person}
-	if err := b.gate.CheckConfig(ctx, id); err != nil {
-		return func(ctx context.Context) { b.tell(ctx, in, b.explain(nil, err)) }
-	}
-	var steps []agent.Step
-	var err error
-	switch verb {
-	case blocks.PauseRun:
+	var modal *slack.ModalViewRequest
+	err := b.service.CheckConfig(ctx, id)
+	switch {
+	case err != nil:
+	case verb == blocks.PauseRun:
 		_, err = b.host.Pause(ctx, id, by)
-	case blocks.ResumeRun:
+	case verb == blocks.ResumeRun:
 		_, err = b.host.Resume(ctx, id, by)
-	case blocks.StopRun:
+	case verb == blocks.StopRun:
 		_, err = b.host.Stop(ctx, id, by)
-	case blocks.OpenRewind:
-		if steps, err = b.host.Steps(ctx, id, by); err == nil && len(steps) == 0 {
-			err = decline("The run has not taken a step yet, so there is nothing to rewind.")
-		}
+	case verb == blocks.OpenRewind:
+		modal, err = b.rewindModal(ctx, id, by)
 	default:
 		err = blocks.ErrNotControl
 	}
-	return func(ctx context.Context) {
-		if err != nil {
-			b.tell(ctx, in, b.explain(nil, err))
-		} else if verb == blocks.OpenRewind {
-			b.openRewind(ctx, in, id, steps)
-		}
+	if err != nil {
+		return b.answerClick(in, nil, b.explain(nil, err))
 	}
+	return b.answerClick(in, modal, "")
 }
 
-func (b *Bot) openRewind(ctx context.Context, in interaction, id string, steps []agent.Step) {
+func (b *Bot) rewindModal(ctx context.Context, id string, by agent.Commander) (*slack.ModalViewRequest, error) {
+	steps, err := b.host.Steps(ctx, id, by)
+	if err != nil || len(steps) == 0 {
+		return nil, cmp.Or(err, forbidden("The run has not taken a step yet, so there is nothing to rewind."))
+	}
 	tools := make([][]string, len(steps))
 	for i, step := range steps {
 		tools[i] = step.Tools
 	}
-	if err := b.showModal(ctx, in, blocks.RewindModal(id, tools)); err != nil {
-		b.log.Warn("cannot open a modal", "run", id, "error", err)
-		b.tell(ctx, in, "Slack did not open the form in time. Please click again.")
-	}
+	return new(blocks.RewindModal(id, tools)), nil
 }
 
 // onRewind forks a run, once for each form that was opened.
@@ -84,22 +77,22 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 	if len(problems) > 0 {
 		return inbound.Answer{Body: slack.NewErrorsViewSubmissionResponse(problems)}
 	}
-	if err := b.gate.CheckConfig(ctx, in.View.PrivateMetadata); err != nil {
-		return inbound.Answer{Body: b.objection(in, nil, err)}
+	if err := b.service.CheckConfig(ctx, in.View.PrivateMetadata); err != nil {
+		return inbound.Answer{Body: b.refuseSubmission(in, nil, err)}
 	}
 	_, _, err := b.host.Rewind(ctx, agent.Rewind{
 		RunID: in.View.PrivateMetadata, By: agent.Commander{Person: in.person}, Key: in.View.ID, Step: step, Correction: correction,
 	})
 	if approvals.CodeOf(err) == approvals.KeyReused {
-		err = decline("This form has already rewound the run. Press Rewind again for another fork.")
+		err = forbidden("This form has already rewound the run. Press Rewind again for another fork.")
 	}
 	if err != nil {
-		return inbound.Answer{Body: b.objection(in, nil, err)}
+		return inbound.Answer{Body: b.refuseSubmission(in, nil, err)}
 	}
 	return inbound.Answer{}
 }
 
-// sendReplies says in a run's thread what the run owes, in order. Its status
+// sendReplies posts a run's queued replies in its thread, in order. Its status
 // message comes first, and starts the thread if there is none.
 func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err error) {
 	run, err := b.host.Get(ctx, id)
@@ -107,7 +100,7 @@ func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err 
 		return again, err
 	}
 	if run.StatusMessage.TS == "" {
-		switch posted, err := b.slack.post(ctx, placeOf(run), statusOf(run), false); {
+		switch posted, err := b.slack.post(ctx, placeOf(run), runStatus(run), false); {
 		case err == nil:
 			return b.store.Now(), b.host.StatusPosted(ctx, id, posted) // and again, with the thread
 		case slackerr.Gone(err):
@@ -142,19 +135,10 @@ func (b *Bot) sendReply(ctx context.Context, to approvals.Message, reply agent.R
 	if _, err := b.slack.post(ctx, to, messages[0], false); err != nil {
 		return err
 	}
-	// The rest of a long answer waits here for its turn: coming back later would repeat its start.
-	for rest := messages[1:]; len(rest) > 0; {
-		_, err := b.slack.post(ctx, to, rest[0], false)
-		later, mustWait := errors.AsType[pace.LaterError](err)
-		if err != nil && !mustWait {
+	// The rest of a long answer waits out the rate limit here: running the job again would repeat its start.
+	for _, message := range messages[1:] {
+		if err := b.slack.postWaiting(ctx, to, message); err != nil {
 			return err
-		} else if !mustWait {
-			rest = rest[1:]
-		}
-		select {
-		case <-time.After(later.After):
-		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
 	return nil

@@ -60,7 +60,7 @@ type Receiver struct {
 	handle    Handler
 	log       *slog.Logger
 	followUps sync.WaitGroup
-	lobby     admit.Lobby
+	bodies    admit.Lobby
 }
 
 // NewReceiver returns a receiver whose transports have yet to be started.
@@ -74,7 +74,7 @@ func (r *Receiver) Wait() { r.followUps.Wait() }
 // receive handles a delivery to its end even if Slack hangs up meanwhile.
 func (r *Receiver) receive(kind Kind, payload json.RawMessage, acknowledge func(body any)) error {
 	var answer Answer
-	err := guard(answerWithin, func(ctx context.Context) (err error) {
+	err := runSafely(answerWithin, func(ctx context.Context) (err error) {
 		answer, err = r.handle(ctx, kind, payload)
 		return err
 	})
@@ -85,7 +85,7 @@ func (r *Receiver) receive(kind Kind, payload json.RawMessage, acknowledge func(
 	acknowledge(answer.Body)
 	if answer.Then != nil {
 		r.followUps.Go(func() {
-			if err := guard(followUpFor, func(ctx context.Context) error { answer.Then(ctx); return nil }); err != nil {
+			if err := runSafely(followUpFor, func(ctx context.Context) error { answer.Then(ctx); return nil }); err != nil {
 				r.log.Error("cannot follow up a delivery from Slack", "kind", kind, "error", err)
 			}
 		})
@@ -93,7 +93,8 @@ func (r *Receiver) receive(kind Kind, payload json.RawMessage, acknowledge func(
 	return nil
 }
 
-func guard(limit time.Duration, work func(context.Context) error) (err error) {
+// runSafely runs work under a time limit, and turns a panic into an error.
+func runSafely(limit time.Duration, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	defer func() {
@@ -110,7 +111,7 @@ func (r *Receiver) HTTP(signingSecret string) http.Handler {
 	mux := http.NewServeMux()
 	for route, kind := range map[string]Kind{"interactions": Interactive, "events": Events, "commands": Commands} {
 		mux.HandleFunc("POST /slack/"+route, func(w http.ResponseWriter, request *http.Request) {
-			if body, ok := r.verified(w, request, signingSecret); ok {
+			if body, ok := r.readVerified(w, request, signingSecret); ok {
 				r.serve(w, kind, body)
 			}
 		})
@@ -118,22 +119,22 @@ func (r *Receiver) HTTP(signingSecret string) http.Handler {
 	return mux
 }
 
-func (r *Receiver) verified(w http.ResponseWriter, request *http.Request, secret string) (body []byte, ok bool) {
+func (r *Receiver) readVerified(w http.ResponseWriter, request *http.Request, secret string) (body []byte, ok bool) {
 	verifier, err := slack.NewSecretsVerifier(request.Header, secret)
 	if err == nil {
-		body, err = r.lobby.ReadBody(w, request, maxPayload)
+		body, err = r.bodies.ReadBody(w, request, maxPayload)
 		_, _ = verifier.Write(body) // a hash takes everything
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		problem(w, http.StatusRequestTimeout, "The body did not arrive in time.")
+		writeProblem(w, http.StatusRequestTimeout, "The body did not arrive in time.")
 		return nil, false
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		problem(w, http.StatusRequestEntityTooLarge, "The body is larger than any that Slack sends.")
+		writeProblem(w, http.StatusRequestEntityTooLarge, "The body is larger than any that Slack sends.")
 		return nil, false
 	}
 	if err != nil || verifier.Ensure() != nil {
-		problem(w, http.StatusUnauthorized,
+		writeProblem(w, http.StatusUnauthorized,
 			"The signature is missing, wrong or over five minutes old. Check GATEPOST_SLACK_SIGNING_SECRET and this machine's clock.")
 		return nil, false
 	}
@@ -152,11 +153,11 @@ func (r *Receiver) serve(w http.ResponseWriter, kind Kind, body []byte) {
 	}
 	switch {
 	case errors.Is(err, ErrMalformed):
-		problem(w, http.StatusBadRequest, "The payload is not one that Slack sends to this endpoint.")
+		writeProblem(w, http.StatusBadRequest, "The payload is not one that Slack sends to this endpoint.")
 	case errors.Is(err, ErrForeign):
-		problem(w, http.StatusForbidden, "The payload is for another workspace than that of GATEPOST_SLACK_BOT_TOKEN.")
+		writeProblem(w, http.StatusForbidden, "The payload is for another workspace than that of GATEPOST_SLACK_BOT_TOKEN.")
 	case err != nil:
-		problem(w, http.StatusServiceUnavailable, "Gatepost cannot handle this now. Its log says why.")
+		writeProblem(w, http.StatusServiceUnavailable, "Gatepost cannot handle this now. Its log says why.")
 	}
 }
 
@@ -179,7 +180,7 @@ func payloadOf(kind Kind, body []byte) (json.RawMessage, error) {
 	return json.Marshal(fields)
 }
 
-func problem(w http.ResponseWriter, status int, detail string) {
+func writeProblem(w http.ResponseWriter, status int, detail string) {
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]any{"title": http.StatusText(status), "status": status, "detail": detail})

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/slack-go/slack"
 )
 
@@ -78,7 +76,7 @@ func (i Interaction) LastInput() (id string) {
 	return id
 }
 
-// Origin prefers the view's word, because in Slack Connect a submission's team can be the other side.
+// Origin prefers the view's app_installed_team_id, because in Slack Connect a submission's team can be the other side.
 func (i Interaction) Origin() Origin {
 	installation := []string{i.Team.ID, i.Enterprise.ID}
 	if i.View.AppInstalledTeamID != "" {
@@ -152,13 +150,10 @@ func (c Command) Origin() Origin {
 	return Origin{Installation: []string{c.TeamID, c.EnterpriseID}, UserID: c.UserID, UserName: c.UserName}
 }
 
-// inOnePass reads as encoding/json does, which would first check the whole message that a click carries.
-var inOnePass = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
-
 // Decode reads a payload, or returns ErrMalformed.
 func Decode[T Interaction | Event | Command](payload json.RawMessage) (T, error) {
 	var decoded T
-	if jsonv2.Unmarshal(payload, &decoded, inOnePass) != nil {
+	if json.Unmarshal(payload, &decoded) != nil {
 		return decoded, ErrMalformed
 	}
 	return decoded, nil

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
 const (
@@ -48,10 +50,7 @@ func (r *Receiver) stayConnected(ctx context.Context, address func(context.Conte
 		}
 		wait := min(250*time.Millisecond<<min(failures, 10), 30*time.Second)
 		failures++
-		select {
-		case <-time.After(wait/2 + rand.N(wait/2)):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, wait/2+rand.N(wait/2))
 	}
 }
 
@@ -88,7 +87,7 @@ func (s *socket) serve(ctx context.Context, r *Receiver, leaving func()) {
 	defer leaving()
 	alive, stop := context.WithCancel(ctx)
 	defer stop()
-	go s.watch(alive)
+	go s.keepAlive(alive)
 
 	s.conn.SetReadLimit(maxPayload)
 	expectMore := func(string) error {
@@ -113,8 +112,8 @@ func (s *socket) serve(ctx context.Context, r *Receiver, leaving func()) {
 	}
 }
 
-// watch pings until ctx ends, and then interrupts the reader, but not the acknowledgements still to be written.
-func (s *socket) watch(ctx context.Context) {
+// keepAlive pings until ctx ends, and then interrupts the reader, but not the acknowledgements still to be written.
+func (s *socket) keepAlive(ctx context.Context) {
 	for ticks := time.Tick(pingEvery); ; {
 		select {
 		case <-ticks:

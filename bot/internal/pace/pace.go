@@ -1,35 +1,41 @@
 // Package pace keeps calls to Slack within its rate limits without tying up workers.
 //
-// Slack allows bursts of no stated size, and replicas share its limits. So a
-// lane runs freely until Slack refuses a call. It then stops for Retry-After,
-// and keeps to the documented rate until its backlog has been gone for a minute.
-// Agents take turns at a lane, so that one's backlog is not in front of another's card.
+// Slack allows bursts of no stated size, and replicas share its limits. So calls
+// go out freely until Slack refuses one. Those under that limit then stop for
+// Retry-After, and keep to the documented rate until none has had to wait for a minute.
+// Each agent has its own queue, so that one's backlog is not in front of another's card.
+//
+// x/time/rate does not serve here: it has one queue, and throttles from the start.
 package pace
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
 const (
-	// atOnce keeps a channel whose calls hang from taking every worker.
-	atOnce = 4
-	// cutIn is how many calls may be in front of an agent's only call when it joins them.
-	cutIn    = 2 * atOnce
-	busyWait = 50 * time.Millisecond
-	coolOff  = time.Minute
+	// maxRunning bounds the calls under way in a channel, so that one whose calls hang cannot take every worker.
+	maxRunning = 4
+	// maxAhead is the higher bound for an agent that has no call under way there, so that a busy agent cannot shut it out.
+	maxAhead = 2 * maxRunning
+	// shortWait is how long a call waits in its worker for another to end.
+	shortWait = 50 * time.Millisecond
+	coolOff   = time.Minute
 )
 
 // Call describes a call that is about to be made.
 type Call struct {
-	// Lane names the limit that the call counts against, and Every is that limit.
-	Lane  string
+	// Limit names the rate limit that the call counts against, which allows one call in each Every.
+	Limit string
 	Every time.Duration
 	// Channel is where the call has its effect.
 	Channel string
-	// Urgent calls go before the others of their lane.
+	// Urgent calls go before the others under their limit.
 	Urgent bool
 	// Agent is whose card the call posts or updates, if it does.
 	Agent string
@@ -40,38 +46,28 @@ type LaterError struct{ After time.Duration }
 
 func (e LaterError) Error() string { return fmt.Sprintf("Slack's rate limit: wait %v", e.After) }
 
-// Pacer hands out turns. The zero value is ready for use.
+// Pacer decides when each call may start. The zero value is ready for use.
 type Pacer struct {
-	mu    sync.Mutex
-	lanes map[string]*lane
-	busy  map[seat]int // calls under way
-	rooms map[seat]*room
+	mu       sync.Mutex
+	backlogs map[string]*backlog         // by limit
+	channels map[[2]string]*channelCalls // by limit and channel
 }
 
-// room is a lane's calls in one channel, while any are under way or at its door.
-type room struct {
-	users   int
-	entered time.Time     // when a call last started
-	vacated chan struct{} // tells those at the door that a call has ended
+// channelCalls tracks one channel's calls under one limit. It exists while any is running or waiting to start.
+type channelCalls struct {
+	users, running int
+	runningByAgent map[string]int
+	lastStart      time.Time
+	ended          chan struct{} // tells the waiting calls that a running one has ended
 }
 
-// seat is a lane's calls in one channel: those of one agent, or with everyone, all.
-type seat struct{ lane, channel, agent string }
-
-// everyone is no agent's name, since those are printable.
-const everyone = "\x00"
-
-func (c Call) seats() (shared, own seat) {
-	return seat{c.Lane, c.Channel, everyone}, seat{c.Lane, c.Channel, c.Agent}
-}
-
-// lane exists while calls have to wait.
-type lane struct {
-	throttled bool
+// backlog schedules the calls under one limit. It exists while some have had to wait.
+type backlog struct {
+	throttled bool      // Slack has refused a call
 	next      time.Time // the earliest start of the next call
-	// urgentEnd and otherEnd are the last times that were given to calls which had to wait.
+	// urgentEnd and otherEnd are when the urgent calls that wait, and the others, will all have started.
 	urgentEnd, otherEnd time.Time
-	// ends splits those by agent.
+	// ends is the same for each agent's queues.
 	ends map[queue]time.Time
 }
 
@@ -80,22 +76,27 @@ type queue struct {
 	urgent bool
 }
 
-// Do makes the call if it is its turn, or nearly so, and otherwise returns a
-// LaterError with a turn of its own. do returns Retry-After if Slack refused it.
+// Do makes the call if it may start now or very soon. Otherwise it returns a
+// LaterError that says when to try again. do returns Retry-After if Slack refused it.
 func (p *Pacer) Do(ctx context.Context, call Call, do func() (retryAfter time.Duration, err error)) error {
-	r := p.join(call)
-	defer p.part(call, r)
-	wait, admitted := p.enter(call, r)
+	c, release := p.channel(call)
+	defer release()
+	// A short wait for a running call to end costs less than running the job again.
+	wait, admitted := p.admit(call, c, true)
+	for giveUp := time.After(shortWait); !admitted && wait == 0; {
+		select {
+		case <-c.ended:
+			wait, admitted = p.admit(call, c, true)
+		case <-giveUp:
+			wait, admitted = p.admit(call, c, false)
+		}
+	}
 	if !admitted {
 		return LaterError{After: wait}
 	}
-	defer p.leave(call, r)
-	if wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	defer p.finish(call, c)
+	if wait > 0 && !pause.For(ctx, wait) {
+		return ctx.Err()
 	}
 	retryAfter, err := do()
 	if retryAfter <= 0 {
@@ -103,124 +104,96 @@ func (p *Pacer) Do(ctx context.Context, call Call, do func() (retryAfter time.Du
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, l := time.Now(), p.lane(call.Lane)
-	l.throttled, l.next = true, latest(l.next, now.Add(retryAfter))
-	return LaterError{After: l.enqueue(call, now, call.Every)}
+	now, b := time.Now(), p.backlog(call.Limit)
+	b.throttled, b.next = true, latest(b.next, now.Add(retryAfter))
+	return LaterError{After: b.enqueue(call, now, call.Every)}
 }
 
-func (p *Pacer) lane(name string) *lane {
-	if p.lanes[name] == nil {
-		p.lanes[name] = &lane{ends: map[queue]time.Time{}}
+func (p *Pacer) backlog(limit string) *backlog {
+	if p.backlogs[limit] == nil {
+		p.backlogs[limit] = &backlog{ends: map[queue]time.Time{}}
 	}
-	return p.lanes[name]
+	return p.backlogs[limit]
 }
 
-func (p *Pacer) join(call Call) *room {
+// channel returns the state of the call's channel, which is kept until every user has released it.
+func (p *Pacer) channel(call Call) (c *channelCalls, release func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lanes == nil {
-		p.lanes, p.busy, p.rooms = map[string]*lane{}, map[seat]int{}, map[seat]*room{}
+	if p.channels == nil {
+		p.backlogs, p.channels = map[string]*backlog{}, map[[2]string]*channelCalls{}
 	}
-	shared, _ := call.seats()
-	if p.rooms[shared] == nil {
-		p.rooms[shared] = &room{vacated: make(chan struct{}, cutIn)}
+	key := [2]string{call.Limit, call.Channel}
+	if c = p.channels[key]; c == nil {
+		c = &channelCalls{runningByAgent: map[string]int{}, ended: make(chan struct{}, maxAhead)}
+		p.channels[key] = c
 	}
-	p.rooms[shared].users++
-	return p.rooms[shared]
-}
-
-func (p *Pacer) part(call Call, r *room) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r.users--; r.users == 0 {
-		shared, _ := call.seats()
-		delete(p.rooms, shared)
-	}
-}
-
-// enter waits a moment for a seat, which costs less than a job that comes back.
-func (p *Pacer) enter(call Call, r *room) (wait time.Duration, admitted bool) {
-	giveUp := time.NewTimer(busyWait)
-	defer giveUp.Stop()
-	for patient := true; ; {
-		if wait, admitted = p.admit(call, r, time.Now(), patient); admitted || wait > 0 {
-			return wait, admitted
-		}
-		select {
-		case <-r.vacated:
-		case <-giveUp.C:
-			patient = false
+	c.users++
+	return c, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if c.users--; c.users == 0 {
+			delete(p.channels, key)
 		}
 	}
 }
 
-// admit gives a call a seat or a later turn. A patient call gets neither while seats are changing hands quickly.
-func (p *Pacer) admit(call Call, r *room, now time.Time, patient bool) (wait time.Duration, admitted bool) {
+// admit lets a call start after wait, or else says when to try it again. While the channel
+// is full but its calls end quickly, a call that mayWait gets neither: wait is then 0.
+func (p *Pacer) admit(call Call, c *channelCalls, mayWait bool) (wait time.Duration, admitted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	shared, own := call.seats()
-	l := p.lanes[call.Lane]
-	if l != nil && now.Sub(latest(l.next, l.urgentEnd, l.otherEnd)) > coolOff {
-		delete(p.lanes, call.Lane)
-		l = nil
+	now, b := time.Now(), p.backlogs[call.Limit]
+	if b != nil && now.Sub(latest(b.next, b.urgentEnd, b.otherEnd)) > coolOff {
+		delete(p.backlogs, call.Limit)
+		b = nil
 	}
-	seats, patience := atOnce, call.Every
-	if call.Agent != "" && p.busy[own] == 0 {
-		seats, patience = cutIn, cutIn*call.Every
+	most, longestWait := maxRunning, call.Every
+	if call.Agent != "" && c.runningByAgent[call.Agent] == 0 {
+		most, longestWait = maxAhead, maxAhead*call.Every
 	}
-	throttled := l != nil && l.throttled
-	if p.busy[shared] >= seats {
-		step := min(now.Sub(r.entered), busyWait)
+	throttled := b != nil && b.throttled
+	if c.running >= most {
+		step := min(now.Sub(c.lastStart), shortWait)
 		if throttled {
 			step = call.Every
-		} else if patient && step < busyWait {
+		} else if mayWait && step < shortWait {
 			return 0, false
 		}
-		return p.lane(call.Lane).enqueue(call, now, step), false
+		return p.backlog(call.Limit).enqueue(call, now, step), false
 	}
 	if throttled {
-		if wait = l.next.Sub(now); wait > patience || (!call.Urgent && now.Before(l.urgentEnd)) {
-			return l.enqueue(call, now, call.Every), false
+		if wait = b.next.Sub(now); wait > longestWait || (!call.Urgent && now.Before(b.urgentEnd)) {
+			return b.enqueue(call, now, call.Every), false
 		}
-		l.next = latest(l.next, now).Add(call.Every)
+		b.next = latest(b.next, now).Add(call.Every)
 	}
-	r.entered = now
-	p.busy[shared]++
-	p.busy[own]++
+	c.lastStart = now
+	c.running++
+	c.runningByAgent[call.Agent]++
 	return wait, true
 }
 
 // enqueue gives each waiting call another time, so that a backlog does not come back all at once.
-func (l *lane) enqueue(call Call, now time.Time, step time.Duration) time.Duration {
+func (b *backlog) enqueue(call Call, now time.Time, step time.Duration) time.Duration {
 	own := queue{call.Agent, call.Urgent}
-	turn, end := latest(now.Add(busyWait), l.next, l.ends[own]), &l.urgentEnd
+	start, end := latest(now.Add(shortWait), b.next, b.ends[own]), &b.urgentEnd
 	if !call.Urgent {
-		turn, end = latest(turn, l.urgentEnd), &l.otherEnd
+		start, end = latest(start, b.urgentEnd), &b.otherEnd
 	}
-	l.ends[own], *end = turn.Add(step), latest(*end, turn.Add(step))
-	return turn.Sub(now)
+	b.ends[own], *end = start.Add(step), latest(*end, start.Add(step))
+	return start.Sub(now)
 }
 
-func (p *Pacer) leave(call Call, r *room) {
+func (p *Pacer) finish(call Call, c *channelCalls) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	shared, own := call.seats()
-	for _, seat := range []seat{shared, own} {
-		if p.busy[seat]--; p.busy[seat] == 0 {
-			delete(p.busy, seat)
-		}
-	}
+	c.running--
+	c.runningByAgent[call.Agent]--
 	select {
-	case r.vacated <- struct{}{}:
+	case c.ended <- struct{}{}:
 	default:
 	}
 }
 
-func latest(first time.Time, others ...time.Time) time.Time {
-	for _, other := range others {
-		if other.After(first) {
-			first = other
-		}
-	}
-	return first
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

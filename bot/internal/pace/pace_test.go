@@ -11,11 +11,11 @@ import (
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 )
 
-func TestAfterARefusalALaneKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
+func TestAfterARefusalALimitKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pacer pace.Pacer
 		start := time.Now()
-		urgent, other := pace.Call{Lane: "a", Every: time.Second, Urgent: true}, pace.Call{Lane: "a", Every: time.Second}
+		urgent, other := pace.Call{Limit: "a", Every: time.Second, Urgent: true}, pace.Call{Limit: "a", Every: time.Second}
 		err := pacer.Do(t.Context(), other, func() (time.Duration, error) { return 10 * time.Second, errors.New("429") })
 		if later, _ := errors.AsType[pace.LaterError](err); later.After != 10*time.Second {
 			t.Fatalf("a refusal gives %v", err)
@@ -43,14 +43,14 @@ func TestAfterARefusalALaneKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
 			backlog.Go(func() { send(call) })
 			synctest.Wait()
 		}
-		send(pace.Call{Lane: "b", Every: time.Second})
+		send(pace.Call{Limit: "b", Every: time.Second})
 		backlog.Wait()
 		if want := []bool{false, true, true, true, false, false, false}; !slices.Equal(order, want) || times[0] != 0 || times[1] < 10*time.Second {
 			t.Errorf("sent %v at %v", order, times)
 		}
 		for i := 2; i < len(times); i++ {
 			if times[i]-times[i-1] < time.Second {
-				t.Errorf("sent at %v, faster than the lane's rate", times)
+				t.Errorf("sent at %v, faster than the limit's rate", times)
 			}
 		}
 
@@ -59,7 +59,7 @@ func TestAfterARefusalALaneKeepsItsRateWithUrgentCallsFirst(t *testing.T) {
 		send(other)
 		send(other)
 		if time.Since(calm) != 0 {
-			t.Error("the lane is still paced long after its backlog")
+			t.Error("the limit is still paced long after its backlog")
 		}
 	})
 }
@@ -75,7 +75,7 @@ func TestOneAgentsBacklogIsNotInFrontOfAnothersCard(t *testing.T) {
 			var order []string
 			var cards sync.WaitGroup
 			post := func(agent string) {
-				call := pace.Call{Lane: "a", Every: time.Second, Urgent: c.urgent, Agent: agent}
+				call := pace.Call{Limit: "a", Every: time.Second, Urgent: c.urgent, Agent: agent}
 				for {
 					later, wait := errors.AsType[pace.LaterError](pacer.Do(t.Context(), call, func() (time.Duration, error) {
 						time.Sleep(time.Second)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -48,21 +49,15 @@ func Advice(err error, channel string) string {
 	}
 }
 
-// Unfit reports whether Slack refused a message for what it holds.
-func Unfit(err error) bool {
-	switch Code(err) {
-	case "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "block_mismatch":
-		return true
-	}
-	return false
+// BadContent reports whether Slack refused a message for what it holds.
+func BadContent(err error) bool {
+	return slices.Contains([]string{"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "block_mismatch"}, Code(err))
 }
 
 // Gone reports whether a message or its addressee is gone for good.
 func Gone(err error) bool {
-	switch Code(err) {
-	case "message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found", "is_archived", "is_inactive",
-		"user_not_found", "user_disabled", "cannot_dm_bot", "messages_tab_disabled", "cannot_reply_to_message", "thread_not_found":
-		return true
-	}
-	return false
+	return slices.Contains([]string{
+		"message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found", "is_archived", "is_inactive",
+		"user_not_found", "user_disabled", "cannot_dm_bot", "messages_tab_disabled", "cannot_reply_to_message", "thread_not_found",
+	}, Code(err))
 }

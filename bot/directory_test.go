@@ -1,4 +1,4 @@
-package memo_test
+package bot
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/gatepost-bot/gatepost/bot/internal/memo"
 )
 
 func TestAnswersAreRenewedEarlyAndNeverServedLate(t *testing.T) {
@@ -16,20 +14,20 @@ func TestAnswersAreRenewedEarlyAndNeverServedLate(t *testing.T) {
 		var fetches atomic.Int32
 		var down atomic.Bool
 		errDown := errors.New("down")
-		cache := memo.New(time.Minute, func(context.Context, string) (int32, error) {
+		cache := newCache(time.Minute, func(context.Context, string) (int32, error) {
 			n := fetches.Add(1)
 			if time.Sleep(2 * time.Second); down.Load() {
 				return 0, errDown
 			}
 			return n, nil
 		})
-		expect := func(what string, patience time.Duration, want int32, wantErr error) {
+		expect := func(what string, timeout time.Duration, want int32, wantErr error) {
 			t.Helper()
-			if got, err := cache.Get("key", patience); got != want || !errors.Is(err, wantErr) {
+			if got, err := cache.Get("key", timeout); got != want || !errors.Is(err, wantErr) {
 				t.Errorf("%s: got %d, %v; want %d, %v", what, got, err, want, wantErr)
 			}
 		}
-		expect("in a hurry", time.Second, 0, memo.ErrSlow)
+		expect("in a hurry", time.Second, 0, errSlow)
 		expect("joining that look-up", time.Minute, 1, nil)
 		time.Sleep(50 * time.Second)
 		expect("near the end of its life", 0, 1, nil)
@@ -41,7 +39,7 @@ func TestAnswersAreRenewedEarlyAndNeverServedLate(t *testing.T) {
 		expect("too old, with the source down", time.Minute, 0, errDown)
 
 		down.Store(false)
-		expect("starting a look-up", time.Second, 0, memo.ErrSlow)
+		expect("starting a look-up", time.Second, 0, errSlow)
 		cache.Forget("key")
 		expect("after a change that that look-up may have missed", time.Minute, 5, nil)
 	})
