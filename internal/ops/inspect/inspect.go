@@ -30,7 +30,9 @@ func Mask(original *approvals.Request, rows []audit.Row) Request {
 	r, m := *original, mask.Call{Redact: original.Gate.Redact}
 	r.Args, r.Edited, r.Meta = m.Arguments(r.Args), m.Arguments(r.Edited), m.Arguments(r.Meta)
 	if r.Undoes != nil {
+		// These are not shown, but a secret in them is then masked wherever it is repeated.
 		m.Arguments(r.Undoes.Args)
+		m.Arguments(r.Undoes.Meta)
 	}
 
 	r.Context, r.Output = m.Data(r.Context), m.Data(r.Output)
