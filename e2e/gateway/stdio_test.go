@@ -33,12 +33,15 @@ func TestAnApprovalHoldsInANewTerminalButNotUnderOtherCredentials(t *testing.T) 
 	w.Contains(launch("1", "STRIPE_KEY=test STAGE=test"), "pending")
 	w.Click(w.Ana, w.request(1), "Approve")
 	w.Await(w.request(1), "approved")
-	for _, settings := range []string{"STRIPE_KEY=live STAGE=test", "STRIPE_KEY=test STAGE=live", "STRIPE_KEY=test", "STRIPE_KEY=test STAGE=test AWS_PROFILE=live"} {
+	for _, settings := range []string{
+		"STRIPE_KEY=live STAGE=test", "STRIPE_KEY=test STAGE=live", "STRIPE_KEY=test",
+		"STRIPE_KEY=test STAGE=test AWS_PROFILE=live", "STRIPE_KEY=test STAGE=test CURSOR_API_KEY=live",
+	} {
 		w.Contains(launch("1", settings), "pending")
 	}
-	w.want(5, 0)
+	w.want(6, 0)
 	w.Contains(launch("2", "STAGE=test STRIPE_KEY=test"), "Done.")
-	w.want(5, 1)
+	w.want(6, 1)
 }
 
 func TestAToolOfANamelessServerIsNeverAReservedOne(t *testing.T) {

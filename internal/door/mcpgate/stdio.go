@@ -120,9 +120,9 @@ var incidental = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
 	// Logins, desktops and service managers.
 	`SSH_(AUTH_SOCK|CLIENT|CONNECTION)|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_(SESSION_.*|VTNR|ACTIVATION_TOKEN)|(DBUS|XPC|GIO|WSL)_.*|` +
 		`(I3|SWAY)SOCK|SESSION_MANAGER|DESKTOP_STARTUP_ID|SECURITYSESSIONID|LaunchInstanceID|SESSIONNAME|` +
-		`INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(.*_|MANAGER)PID|TRACE(PARENT|STATE)`,
+		`INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(SSH_AGENT_|SYSTEMD_EXEC_|MANAGER)PID|TRACE(PARENT|STATE)`,
 	// Clients, and the editors that they run in.
-	`CLAUDE_(CODE_.*|.*_DIR)|ANTHROPIC_BASE_URL|(CODEX|GEMINI_CLI|COPILOT|VSCODE|CURSOR)_.*`,
+	`CLAUDE_(CODE_.*|.*_DIR|PID)|ANTHROPIC_BASE_URL|(CODEX|GEMINI_CLI|COPILOT|VSCODE|CURSOR)_.*`,
 }, "|") + `)$`)
 
 // runID is the same whenever one person wraps one command in one folder, with the
@@ -132,7 +132,7 @@ func (g Stdio) runID(environment map[string]string) string {
 	folder, _ := os.Getwd() // without it, the rest tells servers apart
 	var settings []string
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		if !incidental.MatchString(name) {
+		if !incidental.MatchString(name) || strings.HasSuffix(name, "_API_KEY") {
 			settings = append(settings, name, environment[name])
 		}
 	}
