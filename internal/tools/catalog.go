@@ -43,7 +43,8 @@ func (s *Server) Items(ctx context.Context, list List, fresh bool) ([]rpc.Object
 	if s.catalog[list] == nil {
 		s.catalog[list] = &listing{}
 	}
-	// A change during the fetch takes this entry out of the catalog, and the outdated items with it.
+	// If the server announces a change during the fetch, this entry leaves the
+	// catalog, so the outdated items that are then put in it are never used again.
 	entry := s.catalog[list]
 	known := *entry
 	s.mu.Unlock()

@@ -126,6 +126,9 @@ func TestAnEndpointThatFailsAroundItsAnswer(t *testing.T) {
 		t.Errorf("a 200 that breaks off: got %+v", got)
 	}
 
+	if testing.Short() {
+		return // the rest waits for a time-out
+	}
 	silent := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	if got := call(t, endpointPool(t, "GET", silent, "timeout: 2s"), "t", `{"id":1}`); got.Outcome != tools.Unknown || !strings.Contains(got.Text, "in time") {
 		t.Errorf("no answer: got %+v", got)

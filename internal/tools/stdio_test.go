@@ -123,6 +123,9 @@ func TestThePoolFollowsTheConfig(t *testing.T) {
 }
 
 func TestCloseEndsAServerThatIgnoresTheEndOfItsInput(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits until the server is signalled")
+	}
 	pool := poolOf(t, self("stubborn"))
 	pid := call(t, pool, "pid", `{}`).Text
 	pool.Close()

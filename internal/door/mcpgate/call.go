@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
@@ -46,7 +47,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	}
 	ctx = traceparent.Join(ctx, meta.Text(traceparent.Name))
 	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approvedArgs, approvedMeta json.RawMessage, key string) (rpc.Message, error) {
-		sent := rpc.Object{}.With("name", jsonarg.String(call.Tool)).With("arguments", approvedArgs).With("_meta", sentMeta(approvedMeta, meta, key))
+		sent := rpc.Object{}.WithText("name", call.Tool).With("arguments", approvedArgs).With("_meta", sentMeta(approvedMeta, meta, key))
 		return tool.server.Request(ctx, m.Method, sent.JSON(), reply)
 	})
 }
@@ -70,13 +71,45 @@ func argumentsOf(params rpc.Object) (json.RawMessage, error) {
 	return args, nil
 }
 
-var presentable = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)
+var (
+	// reservedMeta could make a task of a call, change its protocol, or pose as its idempotency key.
+	reservedMeta = regexp.MustCompile(`(?i)modelcontextprotocol|^` + tools.KeyMeta + `$`)
+	// attemptMeta differs each time a client makes the same call: its tracing, and ids
+	// such as Claude Code's claudecode/toolUseId, Codex's callId and VS Code's vscode.requestId.
+	attemptMeta = regexp.MustCompile(`(?i)^(progressToken|traceparent|tracestate|baggage|sentry-trace|timestamp|` + codexTurn + `)$|` +
+		`(^|[/._-])(tool[_-]?use|(tool[_-]?)?call|request|turn|invocation|correlation|trace|span)[_-]?id$`)
+)
 
-// nameOf is a server's configured name or, failing that, the one that it gives itself.
-// It is never empty, since a call with no server could be taken for a reserved tool.
-func nameOf(server *tools.Server) string {
-	if own := server.Info().Object("serverInfo").Text("name"); server.Name == "" && presentable.MatchString(own) {
-		return own
+const codexTurn = "x-codex-turn-metadata"
+
+// storedMeta returns the members of a call's _meta that are stored and shown with
+// it, or nil. Those of one attempt are left out, or each retry would be a new request.
+func storedMeta(meta rpc.Object) (json.RawMessage, error) {
+	if meta.Get(codexTurn) != nil {
+		meta = meta.With("itemId", nil).With("windowId", nil) // from another client, these may name what the call acts on
 	}
-	return cmp.Or(server.Name, "unnamed")
+	meta = slices.DeleteFunc(slices.Clone(meta), func(member jsonarg.Field) bool {
+		return reservedMeta.MatchString(member.Name) || attemptMeta.MatchString(member.Name)
+	})
+	if len(meta) == 0 {
+		return nil, nil
+	}
+	stored, err := jsonarg.Clean(meta.JSON())
+	if err != nil {
+		return nil, fmt.Errorf(`"_meta" %w`, err)
+	}
+	return stored, nil
+}
+
+// sentMeta is the _meta that a server gets: what was stored and, from the attempt
+// that runs, only the progress token and the trace's parent.
+func sentMeta(stored json.RawMessage, attempt rpc.Object, idempotencyKey string) json.RawMessage {
+	meta := rpc.Members(stored)
+	if token := attempt.Get("progressToken"); len(token) > 0 && token[0] != '{' && token[0] != '[' {
+		meta = meta.With("progressToken", token)
+	}
+	if parent := traceparent.Of(traceparent.Join(context.Background(), attempt.Text(traceparent.Name))); parent != "" {
+		meta = meta.WithText(traceparent.Name, parent)
+	}
+	return meta.WithText(tools.KeyMeta, idempotencyKey).JSON()
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"time"
 
@@ -29,20 +28,20 @@ type Endpoint struct {
 	config    func() *config.File
 	log       *slog.Logger
 
-	// serving ends at Drain, and patient at Close.
-	serving, patient context.Context
-	drain, force     context.CancelFunc
-	living           sync.WaitGroup
+	// serving ends at Drain. grace ends when Close stops waiting for the calls that still run.
+	serving, grace  context.Context
+	drain, endGrace context.CancelFunc
+	running         sync.WaitGroup
 
 	mu       sync.Mutex
 	sessions map[string]*webSession
 }
 
-// NewEndpoint returns an endpoint that calls settings whenever it needs today's.
+// NewEndpoint returns an endpoint that calls settings whenever it needs the current config.
 func NewEndpoint(service *approvals.Service, settings func() *config.File, log *slog.Logger) *Endpoint {
 	e := &Endpoint{approvals: service, config: settings, log: log, sessions: map[string]*webSession{}}
 	e.serving, e.drain = context.WithCancel(context.Background())
-	e.patient, e.force = context.WithCancel(context.Background())
+	e.grace, e.endGrace = context.WithCancel(context.Background())
 	return e
 }
 
@@ -53,12 +52,12 @@ func (e *Endpoint) Drain() {
 	e.drain()
 }
 
-// Close gives the calls that still run until ctx ends, and waits for the servers to exit.
+// Close lets running calls finish until ctx ends, and then waits for the servers to exit.
 func (e *Endpoint) Close(ctx context.Context) {
 	e.Drain()
-	within(ctx, e.living.Wait)
-	e.force()
-	e.living.Wait()
+	waitFor(ctx, e.running.Wait)
+	e.endGrace()
+	e.running.Wait()
 }
 
 // Serve answers an HTTP request of an agent that has been authenticated.
@@ -117,15 +116,15 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pa
 	}
 	defer e.release(s)
 	if !m.IsRequest() {
-		s.take(m)
+		s.receive(m)
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
 
 	stream := openStream(w, r)
 	defer stream.close()
-	s.begin(pass.Context(r.Context()), m, wait, stream.send, http.NewResponseController(w).Flush)()
-	if m.Method == "initialize" && !s.greeted() {
+	s.begin(pass.Context(r.Context()), m, wait, stream.send)()
+	if m.Method == "initialize" && !s.initialized() {
 		s.end()
 	}
 }
@@ -148,7 +147,7 @@ func readMessage(w http.ResponseWriter, r *http.Request, pass *admit.Pass) (m rp
 	} else if err != nil {
 		refuse(w, http.StatusRequestTimeout, "The message did not arrive whole. Send it again.")
 	} else if m, err = rpc.Parse(body); err != nil {
-		writeJSON(w, http.StatusBadRequest, unreadable(m, err))
+		_ = writeJSON(w, http.StatusBadRequest, parseError(m, err))
 	}
 	return m, err == nil
 }
@@ -159,14 +158,5 @@ func refuseBusy(w http.ResponseWriter) {
 }
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {
-	writeJSON(w, status, rpc.Errorf(rpc.InvalidRequest, format, args...))
-}
-
-func writeJSON(w http.ResponseWriter, status int, m rpc.Message) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(admit.TransferTime))
-	w.Header().Set("Content-Type", "application/json")
-	body := append(m.Bytes(), '\n')
-	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that a flush sends the whole answer
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that has gone will ask again
+	_ = writeJSON(w, status, rpc.Errorf(rpc.InvalidRequest, format, args...)) // a client that has gone will ask again
 }

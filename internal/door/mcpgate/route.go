@@ -52,7 +52,7 @@ func (s *session) list(ctx context.Context, list tools.List) rpc.Message {
 	}
 	items := make([]json.RawMessage, len(offers))
 	for i, o := range offers {
-		items[i] = o.item.With(list.Key, jsonarg.String(o.alias)).JSON()
+		items[i] = o.item.WithText(list.Key, o.alias).JSON()
 	}
 	return rpc.Message{Result: rpc.Object{}.With(list.Member, rpc.Array(items)).JSON()}
 }
@@ -82,8 +82,9 @@ func (s *session) toResource(ctx context.Context, m rpc.Message, reply rpc.Sink,
 	return response
 }
 
+// candidates returns the servers that may have a resource.
 func (s *session) candidates(ctx context.Context, uri string) (servers []*tools.Server) {
-	// A list that cannot be had only means more servers to try.
+	// If a list cannot be fetched, there are only more servers to try.
 	resources, _ := s.offers(ctx, tools.Resources, false)
 	if i := slices.IndexFunc(resources, func(o offer) bool { return o.key == uri }); i >= 0 {
 		return []*tools.Server{resources[i].server}
@@ -107,7 +108,7 @@ func (s *session) offering(capability string) []*tools.Server {
 	})
 }
 
-// offer is an item of a server's list.
+// offer is a tool, prompt, resource or template that a server lists.
 type offer struct {
 	server *tools.Server
 	item   rpc.Object
@@ -163,4 +164,38 @@ func resolveClashes(offers []offer) {
 			offers[i].alias, owner[alias] = alias, o.server
 		}
 	}
+}
+
+// combinedInfo presents several servers as one, with the capabilities that route knows.
+func (s *session) combinedInfo() rpc.Object {
+	var capabilities rpc.Object
+	var versions, instructions []string
+	for _, server := range s.servers {
+		own := server.Info()
+		versions = append(versions, own.Text("protocolVersion"))
+		if text := own.Text("instructions"); text != "" {
+			instructions = append(instructions, "# "+server.Name+"\n\n"+text)
+		}
+		for _, name := range []string{"tools", "prompts", "resources", "logging", "completions"} {
+			if server.Offers(name) {
+				capabilities = capabilities.With(name, union(capabilities.Object(name), own.Object("capabilities").Object(name)))
+			}
+		}
+	}
+	info := rpc.Object{}.WithText("protocolVersion", slices.Min(versions)).
+		With("capabilities", capabilities.JSON()).With("serverInfo", json.RawMessage(tools.Identity))
+	if instructions != nil {
+		info = info.WithText("instructions", strings.Join(instructions, "\n\n"))
+	}
+	return info
+}
+
+// union returns flags with each flag of more that is true.
+func union(flags, more rpc.Object) json.RawMessage {
+	for _, flag := range more {
+		if string(flag.Value) == "true" {
+			flags = flags.With(flag.Name, flag.Value)
+		}
+	}
+	return flags.JSON()
 }

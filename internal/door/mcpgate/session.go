@@ -1,3 +1,14 @@
+// Package mcpgate stands between an MCP client and its servers, and lets a
+// tools/call through only once it is approved. [Stdio] wraps one server for a
+// client that starts it; [Endpoint] serves an agent's configured servers over HTTP.
+//
+// Messages are relayed with their contents as raw JSON, so whatever the two
+// sides know and the gateway does not still gets through. Only their ids change.
+// A tools/call is never relayed: it is written afresh from what was approved, so
+// that a server cannot read in it anything that the approvers did not.
+//
+// The gateway speaks the revisions of MCP that open with initialize. Newer
+// clients probe with server/discover, are refused, and fall back.
 package mcpgate
 
 import (
@@ -26,8 +37,8 @@ type session struct {
 	servers []*tools.Server
 	gate    *gate.Gate
 	log     *slog.Logger
-	// aside takes the messages to the client that belong to none of its requests.
-	aside rpc.Sink
+	// notify sends the client a message that belongs to none of its requests.
+	notify rpc.Sink
 	// hideRoots keeps the client from replacing the folders that a server was configured with.
 	hideRoots bool
 
@@ -37,7 +48,8 @@ type session struct {
 	work sync.WaitGroup
 
 	mu sync.Mutex
-	// open holds the client's requests, and asked the servers', by the id that the client knows.
+	// open holds the client's unanswered requests, and asked those that servers
+	// have made of the client. The key of both is the id that the client knows.
 	open   map[string]openRequest
 	asked  map[string]serverRequest
 	lastID int64
@@ -48,8 +60,8 @@ type openRequest struct {
 	cancel context.CancelFunc
 }
 
-func newSession(parent context.Context, service gate.Service, aside rpc.Sink, log *slog.Logger) *session {
-	s := &session{aside: aside, log: log, open: map[string]openRequest{}, asked: map[string]serverRequest{}}
+func newSession(parent context.Context, service gate.Service, notify rpc.Sink, log *slog.Logger) *session {
+	s := &session{notify: notify, log: log, open: map[string]openRequest{}, asked: map[string]serverRequest{}}
 	s.life, s.end = context.WithCancel(parent)
 	s.gate = &gate.Gate{Service: service, Log: log, Ending: s.life}
 	return s
@@ -65,10 +77,9 @@ func (s *session) connect(name string, settings config.Server, stderr io.Writer)
 	return err
 }
 
-// begin takes a request of the client, whose ctx ends if the client goes. It
-// returns the work of answering, which must be called, and may take long.
-// flush sends what reply may have buffered.
-func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink, flush func() error) (answer func()) {
+// begin registers a request of the client, so that a cancellation which follows finds
+// it. ctx ends if the client goes. The caller must run answer, which may take long.
+func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (answer func()) {
 	refuse := func(why string) func() {
 		return func() { _ = reply(rpc.Errorf(rpc.InvalidRequest, "%s", why).WithID(m.ID)) }
 	}
@@ -92,7 +103,7 @@ func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, 
 		s.mu.Unlock()
 		sent := ctx.Err() == nil && reply(response.WithID(m.ID)) == nil
 		if confirm != nil {
-			confirm(sent && flush() == nil)
+			confirm(sent)
 		}
 	}
 }
@@ -112,11 +123,11 @@ func (s *session) answer(ctx context.Context, m rpc.Message, wait time.Duration,
 	}
 }
 
-// take takes a notification or a response of the client.
-func (s *session) take(m rpc.Message) {
+// receive handles a notification or a response of the client.
+func (s *session) receive(m rpc.Message) {
 	switch {
 	case m.Method == "":
-		s.toAsker(m)
+		s.answerServer(m)
 	case m.Method == "notifications/cancelled":
 		s.cancel(rpc.Members(m.Params).Get("requestId"))
 	case resemblesCall(m.Method):
@@ -164,23 +175,23 @@ func (s *session) hangUp() {
 	s.end()
 }
 
-// close ends the session, lets what is under way finish until force ends, and stops the servers.
-func (s *session) close(force context.Context) {
+// close ends the session, lets the requests under way finish until grace ends, and stops the servers.
+func (s *session) close(grace context.Context) {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
-	within(force, s.work.Wait)
+	waitFor(grace, s.work.Wait)
 	var stopping sync.WaitGroup
 	for _, server := range s.servers {
 		stopping.Go(func() { server.Close() })
 	}
 	stopping.Wait()
 	s.work.Wait()
-	within(force, s.gate.Settled)
+	waitFor(grace, s.gate.Settled)
 }
 
-// within waits for a function to return, or for ctx to end.
-func within(ctx context.Context, wait func()) {
+// waitFor waits for wait to return, or for ctx to end.
+func waitFor(ctx context.Context, wait func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

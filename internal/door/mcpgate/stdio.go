@@ -25,8 +25,8 @@ import (
 
 // How long a tool that is running has to finish, once the client has gone or a signal has come.
 const (
-	finishWithin    = time.Minute
-	interruptWithin = time.Second
+	finishTimeout    = time.Minute
+	interruptTimeout = time.Second
 )
 
 // Stdio wraps a server that a client starts as a process.
@@ -60,21 +60,21 @@ func (g Stdio) Run(ctx context.Context) error {
 	if err := s.connect(g.Server, config.Server{Command: g.Command, Env: environment}, g.Err); err != nil {
 		return fmt.Errorf("cannot start the server: %w; check the command after --", err)
 	}
-	unread := make(chan error, 1)
+	readErr := make(chan error, 1)
 	go func() {
-		unread <- g.read(s, write)
+		readErr <- g.read(s, write)
 		s.hangUp()
 	}()
 
 	<-s.life.Done()
 	server := s.servers[0]
 	serverLeft := server.Life().Err() != nil
-	force, hurry := context.WithTimeout(context.WithoutCancel(ctx), finishWithin)
-	defer hurry()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(interruptWithin, hurry) })()
-	s.close(force)
+	grace, endGrace := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+	defer endGrace()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(interruptTimeout, endGrace) })()
+	s.close(grace)
 
-	if len(unread) > 0 && errors.Is(<-unread, bufio.ErrTooLong) {
+	if len(readErr) > 0 && errors.Is(<-readErr, bufio.ErrTooLong) {
 		return fmt.Errorf("the client sent a message of over %d MiB; send less", maxMessage>>20)
 	}
 	if status := server.Close(); serverLeft && status != 0 {
@@ -84,27 +84,26 @@ func (g Stdio) Run(ctx context.Context) error {
 }
 
 func (g Stdio) read(s *session, write rpc.Sink) error {
-	unbuffered := func() error { return nil }
 	lines := rpc.Lines(g.In, maxMessage)
 	for lines.Scan() {
 		m, err := rpc.Parse(lines.Bytes())
 		switch {
 		case len(bytes.TrimSpace(lines.Bytes())) == 0:
 		case err != nil:
-			_ = write(unreadable(m, err))
+			_ = write(parseError(m, err))
 		case !m.IsRequest():
-			s.take(m)
+			s.receive(m)
 		case m.Method == "initialize":
-			// Nothing that a hasty client sends next may overtake it.
-			s.begin(context.Background(), m, g.Wait, write, unbuffered)()
+			// Some clients send more before they have its answer, and none of that may overtake it.
+			s.begin(context.Background(), m, g.Wait, write)()
 		default:
-			go s.begin(context.Background(), m, g.Wait, write, unbuffered)()
+			go s.begin(context.Background(), m, g.Wait, write)()
 		}
 	}
 	return lines.Err()
 }
 
-func unreadable(m rpc.Message, err error) rpc.Message {
+func parseError(m rpc.Message, err error) rpc.Message {
 	return rpc.Errorf(rpc.InvalidRequest, "Gatepost passed nothing on: %v.", err).WithID(m.ID)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,13 +14,11 @@ import (
 )
 
 const (
-	// keepAliveEvery is well inside the time for which proxies bear a silent connection.
+	// keepAliveEvery is well inside the time for which proxies keep a silent connection open.
 	keepAliveEvery = 15 * time.Second
-	// headersWithin lets a quick answer go out in one write with its headers.
-	headersWithin = 50 * time.Millisecond
+	// firstKeepAlive sends the headers of a slow answer, for clients that wait for them only briefly.
+	firstKeepAlive = 50 * time.Millisecond
 )
-
-var errStreamClosed = errors.New("the stream takes no such message")
 
 // stream is the body of one HTTP answer: events or, for a client that takes none, one response.
 type stream struct {
@@ -45,7 +44,7 @@ func openStream(w http.ResponseWriter, r *http.Request) *stream {
 		w.Header().Set("X-Accel-Buffering", "no")
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.keepAlive = time.AfterFunc(headersWithin, s.comment)
+		s.keepAlive = time.AfterFunc(firstKeepAlive, s.comment)
 	}
 	return s
 }
@@ -55,31 +54,21 @@ func (s *stream) send(m rpc.Message) error {
 	defer s.mu.Unlock()
 	isResponse := m.Method == ""
 	if s.closed || s.request.Context().Err() != nil || !s.events && !isResponse {
-		return errStreamClosed
+		return errors.New("the stream takes no such message")
 	}
 	s.closed = isResponse
 	if !s.events {
-		writeJSON(s.w, http.StatusOK, m)
-		return nil
+		return writeJSON(s.w, http.StatusOK, m)
 	}
-	return s.write(slices.Concat([]byte("event: message\ndata: "), m.Bytes(), []byte("\n\n")))
+	return write(s.w, slices.Concat([]byte("event: message\ndata: "), m.Bytes(), []byte("\n\n")))
 }
 
 func (s *stream) comment() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed && s.write([]byte(": waiting\n\n")) == nil {
+	if !s.closed && write(s.w, []byte(": waiting\n\n")) == nil {
 		s.keepAlive.Reset(keepAliveEvery)
 	}
-}
-
-func (s *stream) write(data []byte) error {
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(admit.TransferTime))
-	if _, err := s.w.Write(data); err != nil || s.closed {
-		return err // the handler's return sends the last of it
-	}
-	return control.Flush()
 }
 
 func (s *stream) close() {
@@ -87,5 +76,56 @@ func (s *stream) close() {
 	defer s.mu.Unlock()
 	if s.closed = true; s.keepAlive != nil {
 		s.keepAlive.Stop()
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, m rpc.Message) error {
+	body := append(m.Bytes(), '\n')
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that a flush sends the whole answer
+	w.WriteHeader(status)
+	return write(w, body)
+}
+
+// write flushes, so that its error says whether the data went out to the client.
+func write(w http.ResponseWriter, data []byte) error {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(admit.TransferTime))
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return control.Flush()
+}
+
+// enqueue keeps a message until the client has a stream open with a GET.
+func (s *webSession) enqueue(m rpc.Message) error {
+	select {
+	case s.backlog <- m:
+		return nil
+	default:
+		return errors.New("the client is not listening")
+	}
+}
+
+// listen streams the messages that belong to no request, until the client or the session goes.
+func (s *webSession) listen(w http.ResponseWriter, r *http.Request) {
+	if !takesEvents(r) {
+		refuse(w, http.StatusNotAcceptable, `A GET opens a stream. Send "Accept: text/event-stream".`)
+		return
+	}
+	stream := openStream(w, r)
+	defer stream.close()
+	for {
+		select {
+		case m := <-s.backlog:
+			if stream.send(m) != nil {
+				_ = s.enqueue(m) // for the next stream
+				return
+			}
+		case <-r.Context().Done():
+			return
+		case <-s.life.Done():
+			return
+		}
 	}
 }

@@ -3,7 +3,6 @@ package mcpgate
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -15,7 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
-// A session holds processes, and few clients say when they are done with it.
+// Sessions are limited because each holds processes, and few clients close theirs.
 const (
 	sessionsPerAgent = 32
 	idleLimit        = 30 * time.Minute
@@ -23,19 +22,19 @@ const (
 	backlogLength = 256
 )
 
-// webSession is a session whose client comes and goes.
+// webSession is a session at /mcp. It lasts across many HTTP requests of its client.
 type webSession struct {
 	*session
 	id, agent string
 	backlog   chan rpc.Message
 
 	// These are guarded by the endpoint's lock.
-	users     int
+	users     int // the HTTP requests under way
 	idleSince time.Time
 	idle      *time.Timer
 }
 
-// start opens a session, which must be released, or answers why not.
+// start opens a session, which must be released. If it cannot, it answers the request and returns nil.
 func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *webSession {
 	file := e.config()
 	names := file.Agents[agent].Servers
@@ -48,13 +47,13 @@ func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *
 		return nil
 	}
 	s := &webSession{id: rand.Text(), agent: agent, backlog: make(chan rpc.Message, backlogLength), users: 1}
-	s.session = newSession(e.serving, gate.Local{Approvals: e.approvals, Agent: agent}, s.keep, e.log.With("agent", agent))
+	s.session = newSession(e.serving, gate.Local{Approvals: e.approvals, Agent: agent}, s.enqueue, e.log.With("agent", agent))
 	s.hideRoots = true
-	if !e.admit(w, s) {
+	if !e.register(w, s) {
 		s.end()
 		return nil
 	}
-	defer func() { go e.outlive(s) }()
+	defer func() { go e.cleanUp(s) }()
 	if e.KeyLife != nil {
 		forget := context.AfterFunc(e.KeyLife(r), s.end)
 		context.AfterFunc(s.life, func() { forget() })
@@ -71,17 +70,17 @@ func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *
 	return s
 }
 
-// admit registers a session. An agent at its limit loses the one that has been idle longest.
-func (e *Endpoint) admit(w http.ResponseWriter, s *webSession) bool {
+// register adds a session. An agent at its limit loses the one that has been idle longest.
+func (e *Endpoint) register(w http.ResponseWriter, s *webSession) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var stalest *webSession
+	var longestIdle *webSession
 	count := 0
 	for _, other := range e.sessions {
 		if other.agent == s.agent && other.life.Err() == nil {
 			count++
-			if other.users == 0 && (stalest == nil || other.idleSince.Before(stalest.idleSince)) {
-				stalest = other
+			if other.users == 0 && (longestIdle == nil || other.idleSince.Before(longestIdle.idleSince)) {
+				longestIdle = other
 			}
 		}
 	}
@@ -89,22 +88,22 @@ func (e *Endpoint) admit(w http.ResponseWriter, s *webSession) bool {
 	case e.serving.Err() != nil:
 		refuse(w, http.StatusServiceUnavailable, "Gatepost is shutting down. Connect again.")
 		return false
-	case count >= sessionsPerAgent && stalest == nil:
+	case count >= sessionsPerAgent && longestIdle == nil:
 		refuse(w, http.StatusTooManyRequests, "This agent has %d sessions in use. Close one first.", count)
 		return false
 	case count >= sessionsPerAgent:
-		stalest.end()
+		longestIdle.end()
 	}
 	e.sessions[s.id] = s
-	e.living.Add(1)
+	e.running.Add(1)
 	return true
 }
 
-// outlive clears up after an admitted session.
-func (e *Endpoint) outlive(s *webSession) {
-	defer e.living.Done()
+// cleanUp waits for a registered session to end, and then closes and forgets it.
+func (e *Endpoint) cleanUp(s *webSession) {
+	defer e.running.Done()
 	<-s.life.Done()
-	s.close(e.patient)
+	s.close(e.grace)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.sessions, s.id)
@@ -113,7 +112,7 @@ func (e *Endpoint) outlive(s *webSession) {
 	}
 }
 
-// resume returns the session that a request names, which must be released, or answers why not.
+// resume is start for the existing session that a request names.
 func (e *Endpoint) resume(w http.ResponseWriter, r *http.Request, agent string) *webSession {
 	id := r.Header.Get(sessionHeader)
 	if id == "" {
@@ -161,38 +160,6 @@ func (s *webSession) describedBy(file *config.File) bool {
 	})
 }
 
-func (s *webSession) greeted() bool {
+func (s *webSession) initialized() bool {
 	return !slices.ContainsFunc(s.servers, func(server *tools.Server) bool { return server.Info() == nil })
-}
-
-func (s *webSession) keep(m rpc.Message) error {
-	select {
-	case s.backlog <- m:
-		return nil
-	default:
-		return errors.New("the client is not listening")
-	}
-}
-
-// listen streams the messages that belong to no request, until the client or the session goes.
-func (s *webSession) listen(w http.ResponseWriter, r *http.Request) {
-	if !takesEvents(r) {
-		refuse(w, http.StatusNotAcceptable, `A GET opens a stream. Send "Accept: text/event-stream".`)
-		return
-	}
-	stream := openStream(w, r)
-	defer stream.close()
-	for {
-		select {
-		case m := <-s.backlog:
-			if stream.send(m) != nil {
-				_ = s.keep(m) // for the next stream
-				return
-			}
-		case <-r.Context().Done():
-			return
-		case <-s.life.Done():
-			return
-		}
-	}
 }
