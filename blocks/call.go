@@ -53,6 +53,10 @@ func prepare(r *approvals.Request) *call {
 	}
 	meta := layout.Arguments(r.Meta, r.Gate.Redact)
 	c.meta = layout.Compact(meta)
+	if r.Undoes != nil {
+		// This is not shown, but the reason and the output may repeat its secrets.
+		meta = append(meta, layout.Arguments(r.Undoes.Meta, r.Gate.Redact)...)
+	}
 	var values []*mask.Value
 	for _, argument := range slices.Concat(c.arguments, original, c.reviewed, meta) {
 		values = append(values, argument.Masked)

@@ -66,3 +66,12 @@ func TestEveryStatusHasWords(t *testing.T) {
 		card(t, request(refund, in(status))).hides(t, "Not known to this release")
 	}
 }
+
+func TestAnUndoHidesWhatTheMetaOfTheCallThatRanHid(t *testing.T) {
+	r := request(`{"id":1}`, undoing(refund, `"Signed in with hush-hush."`), redacting("pin"))
+	r.Undoes.Meta, r.Reason = []byte(`{"pin":"hush-hush"}`), "The PIN is hush-hush."
+	card(t, r).shows(t, "Signed in with ⟦redacted⟧.")
+	for _, s := range screens(t, r) {
+		s.hides(t, "hush")
+	}
+}
