@@ -24,7 +24,7 @@ func TestEightOrdinaryCallsAreAllShownAndCovered(t *testing.T) {
 	var requests []*approvals.Request
 	for i := range 8 {
 		args := fmt.Sprintf(`{"order":"A-%d","amount":42.50,"to":"customer@example.com","note":"Refunded in full after the delay."}`, i)
-		requests = append(requests, request(args, grantable, func(r *approvals.Request) { r.Reason = fmt.Sprintf("Parcel %d arrived late and broken.", i) }))
+		requests = append(requests, newRequest(args, grantable, func(r *approvals.Request) { r.Reason = fmt.Sprintf("Parcel %d arrived late and broken.", i) }))
 	}
 	s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
 	equal(t, len(covered(t, s)), 8)
@@ -35,9 +35,9 @@ func TestEightOrdinaryCallsAreAllShownAndCovered(t *testing.T) {
 
 func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 	requests := batchOf(
-		request(refund), request(refund, highStakes), request(refund, needsReason), request(longComment),
-		request(refund, in(approvals.Rejected)), request(`{"order":"gone"}`), request(`{"order":"gone"}`),
-		request(refund, editedTo(`{"order":"A-1001","amount":1}`)),
+		newRequest(refund), newRequest(refund, highStakes), newRequest(refund, needsReason), newRequest(longComment),
+		newRequest(refund, in(approvals.Rejected)), newRequest(`{"order":"gone"}`), newRequest(`{"order":"gone"}`),
+		newRequest(refund, editedTo(`{"order":"A-1001","amount":1}`)),
 	)
 	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
 	s := message(t, blocks.BatchCard(requests, posted, known))
@@ -47,7 +47,7 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 }
 
 func TestADecidedBatchHasNoButtons(t *testing.T) {
-	requests := batchOf(request(refund, in(approvals.Succeeded)), request(longComment, in(approvals.Expired)))
+	requests := batchOf(newRequest(refund, in(approvals.Succeeded)), newRequest(longComment, in(approvals.Expired)))
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, s.labels(), "")
 	s.shows(t, "Succeeded", "Expired")
@@ -66,10 +66,10 @@ func TestTheBulkiestRequestsStillFit(t *testing.T) {
 			r.Gate.Stages[0].Approvers = append(r.Gate.Stages[0].Approvers, policy.Member(fmt.Sprintf("W%010d", i)))
 		}
 	}
-	for _, status := range approvals.Statuses() {
+	for _, status := range statuses() {
 		var requests []*approvals.Request
 		for range 8 {
-			requests = append(requests, request(longComment, editedTo(refund), in(status), highStakes, bulky))
+			requests = append(requests, newRequest(longComment, editedTo(refund), in(status), highStakes, bulky))
 		}
 		screens(t, requests[0])
 		s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
@@ -80,23 +80,23 @@ func TestTheBulkiestRequestsStillFit(t *testing.T) {
 // A full card says less of each request, and must go on saying just as much.
 func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
 	draw := func(first change) []string {
-		requests := []*approvals.Request{request(refund, grantable, first)}
+		requests := []*approvals.Request{newRequest(refund, grantable, first)}
 		for i := range 7 {
-			requests = append(requests, request(fmt.Sprintf(`{"note":%q}`, strings.Repeat("word ", 25*i)), grantable))
+			requests = append(requests, newRequest(fmt.Sprintf(`{"note":%q}`, strings.Repeat("word ", 25*i)), grantable))
 		}
 		lines := strings.Split(message(t, blocks.BatchCard(batchOf(requests...), posted, known)).text, "\n")
 		// The count and the deadline come first, and each button is a line of this text.
 		return slices.DeleteFunc(lines[3:], func(line string) bool { return strings.HasPrefix(line, "1. ") || strings.HasPrefix(line, "[") })
 	}
-	for _, status := range approvals.Statuses() {
+	for _, status := range statuses() {
 		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(approvals.Pending)), "\n"))
 	}
 }
 
 func TestAnEditedRowIsApprovedOnlyThroughReviewAndEndsAsItRan(t *testing.T) {
 	draw := func(first, second approvals.Status) screen {
-		edited := request(`{"amount":42}`, editedTo(`{"amount":7}`), in(first))
-		return message(t, blocks.BatchCard(batchOf(edited, request(longComment, in(second))), posted, known))
+		edited := newRequest(`{"amount":42}`, editedTo(`{"amount":7}`), in(first))
+		return message(t, blocks.BatchCard(batchOf(edited, newRequest(longComment, in(second))), posted, known))
 	}
 	open := draw(approvals.Pending, approvals.Pending)
 	open.shows(t, "1. ✏️ Since edited: see below", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")

@@ -16,7 +16,7 @@ import (
 var longComment = `{"body":"` + strings.Repeat("x", 4000) + `","ticket":7}`
 
 func TestCardSaysWhoWantsWhatAndWhy(t *testing.T) {
-	s := card(t, request(refund, func(r *approvals.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
+	s := card(t, newRequest(refund, func(r *approvals.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
 	s.shows(t, "Refund 42.50 on A-1001", "Agent refund-bot · tool refund on shop for @U09RAE", "order: A-1001", "amount: 42.50",
 		"The parcel arrived broken.", "Irreversible", "Expires 4 Mar 13:00 UTC", "Rule: refunds · req_0123")
 	equal(t, s.push, "Waiting for approval: refund-bot wants to run refund (Refund 42.50 on A-1001). Irreversible. <@U01ADA> <@U02BO> <!subteam^S01FINANCE>")
@@ -24,14 +24,14 @@ func TestCardSaysWhoWantsWhatAndWhy(t *testing.T) {
 
 func TestCardSaysThatTheAgentHasGoneOnlyWhileThatMatters(t *testing.T) {
 	gone := func(r *approvals.Request) { r.StoppedWaiting = true }
-	card(t, request(refund)).hides(t, "stopped waiting")
-	card(t, request(refund, gone)).shows(t, "stopped waiting")
-	card(t, request(refund, gone, in(approvals.Approved))).shows(t, "stopped waiting")
-	card(t, request(refund, gone, in(approvals.Rejected))).hides(t, "stopped waiting")
+	card(t, newRequest(refund)).hides(t, "stopped waiting")
+	card(t, newRequest(refund, gone)).shows(t, "stopped waiting")
+	card(t, newRequest(refund, gone, in(approvals.Approved))).shows(t, "stopped waiting")
+	card(t, newRequest(refund, gone, in(approvals.Rejected))).hides(t, "stopped waiting")
 }
 
 func TestPushTextWithoutATitleNamesTheShortArguments(t *testing.T) {
-	s := card(t, request(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(approvals.Succeeded)))
+	s := card(t, newRequest(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(approvals.Succeeded)))
 	equal(t, s.push, "Succeeded: refund-bot asked to run refund (path: notes․txt, mode: 644 and 1 more).")
 }
 
@@ -44,19 +44,19 @@ func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
 		labels   string
 		approves bool
 	}{
-		"plain":            {request(refund), "Approve, Edit, Reject", true},
-		"no arguments":     {request(`{}`), "Approve, Edit, Reject", true},
-		"grant":            {request(refund, grantable), "Approve, Edit, Reject, Allow the like for 1 hour", true},
-		"reason":           {request(refund, grantable, needsReason), "Approve, Edit, Reject, Allow the like for 1 hour", false},
-		"respond only":     {request(refund, respondOnly), "Reject, Respond", false},
-		"long argument":    {request(longComment, grantable), "Review, Edit, Reject", false},
-		"blank lines":      {request(`{"cmd":"ls` + strings.Repeat(`\n`, 80) + `reboot"}`), "Review, Edit, Reject", false},
-		"long reason":      {request(refund, longReason), "Review, Edit, Reject", false},
-		"long tool":        {request(refund, longTool), "Review, Edit, Reject", false},
-		"question":         {request(`{"question":"Which?"}`, asking), "Respond, Reject", false},
-		"unknown":          {request(refund, in(approvals.Unknown)), "It ran, It failed, Run it again", true},
-		"unknown and long": {request(longComment, in(approvals.Unknown)), "It ran, It failed, Review", false},
-		"unknown, reason":  {request(refund, in(approvals.Unknown), needsReason), "It ran, It failed, Run it again", false},
+		"plain":            {newRequest(refund), "Approve, Edit, Reject", true},
+		"no arguments":     {newRequest(`{}`), "Approve, Edit, Reject", true},
+		"grant":            {newRequest(refund, grantable), "Approve, Edit, Reject, Allow the like for 1 hour", true},
+		"reason":           {newRequest(refund, grantable, needsReason), "Approve, Edit, Reject, Allow the like for 1 hour", false},
+		"respond only":     {newRequest(refund, respondOnly), "Reject, Respond", false},
+		"long argument":    {newRequest(longComment, grantable), "Review, Edit, Reject", false},
+		"blank lines":      {newRequest(`{"cmd":"ls` + strings.Repeat(`\n`, 80) + `reboot"}`), "Review, Edit, Reject", false},
+		"long reason":      {newRequest(refund, longReason), "Review, Edit, Reject", false},
+		"long tool":        {newRequest(refund, longTool), "Review, Edit, Reject", false},
+		"question":         {newRequest(`{"question":"Which?"}`, asking), "Respond, Reject", false},
+		"unknown":          {newRequest(refund, in(approvals.Unknown)), "It ran, It failed, Run it again", true},
+		"unknown and long": {newRequest(longComment, in(approvals.Unknown)), "It ran, It failed, Review", false},
+		"unknown, reason":  {newRequest(refund, in(approvals.Unknown), needsReason), "It ran, It failed, Run it again", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := card(t, c.r)
@@ -71,15 +71,15 @@ func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
 
 func TestHighStakesAsksForConfirmation(t *testing.T) {
 	for status, button := range map[approvals.Status]int{approvals.Pending: 0, approvals.Unknown: 2} {
-		confirm := blockkit.Buttons(card(t, request(refund, highStakes, in(status))).blocks)[button].Confirm
+		confirm := blockkit.Buttons(card(t, newRequest(refund, highStakes, in(status))).blocks)[button].Confirm
 		equal(t, strings.Contains(confirm, "refund-bot run refund"), true)
 	}
-	equal(t, blockkit.Buttons(card(t, request(refund)).blocks)[0].Confirm, "")
+	equal(t, blockkit.Buttons(card(t, newRequest(refund)).blocks)[0].Confirm, "")
 }
 
 func TestALongArgumentFitsInEveryStateAndLeavesNoStaleButtons(t *testing.T) {
 	for _, status := range approvals.Statuses() {
-		r := request(longComment, editedTo(strings.Replace(longComment, `x"`, `y"`, 1)), in(status))
+		r := newRequest(longComment, editedTo(strings.Replace(longComment, `x"`, `y"`, 1)), in(status))
 		r.Output = json.RawMessage(longComment)
 		s := card(t, r)
 		s.shows(t, "more characters⟧", "ticket: 7", "Not everything fits", "xxy")
@@ -97,7 +97,7 @@ func TestValuesThatDifferLookDifferent(t *testing.T) {
 	}
 	seen := map[string]string{}
 	for _, value := range values {
-		r := request(`{"v":` + value + `}`)
+		r := newRequest(`{"v":` + value + `}`)
 		for _, s := range []screen{card(t, r), message(t, blocks.BatchCard(batchOf(r), posted, nil))} {
 			if other, taken := seen[s.text]; taken {
 				t.Errorf("%s looks like %s:\n%s", value, other, s.text)
@@ -130,7 +130,7 @@ func TestCardFollowsTheRequest(t *testing.T) {
 		"Bo Example says that it failed":                  {in(approvals.Failed), func(r *approvals.Request) { r.Result.SettledBy = &bo }},
 		"id: 9007199254740993":                            {in(approvals.Succeeded), func(r *approvals.Request) { r.Output = []byte(`{"id":9007199254740993}`) }},
 	} {
-		card(t, request(refund, changes...)).shows(t, want)
+		card(t, newRequest(refund, changes...)).shows(t, want)
 	}
 }
 
@@ -145,16 +145,16 @@ func TestOnlyThoseWhoCanStillDecideArePinged(t *testing.T) {
 		"requester": {func(r *approvals.Request) { r.Gate.SelfApproval, r.Requester = false, "Bo@Example.com" }, "S01FINANCE U01ADA"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := request(refund, anonymous, c.change)
+			r := newRequest(refund, anonymous, c.change)
 			equal(t, message(t, blocks.Notice(r, approvals.NoticeRemind, known)).pings(), c.want)
 			equal(t, screen{push: card(t, r).push}.pings(), c.want)
 		})
 	}
-	quiet := card(t, request(refund, anonymous, func(r *approvals.Request) { r.Gate.Notify = policy.NotifyDM }))
+	quiet := card(t, newRequest(refund, anonymous, func(r *approvals.Request) { r.Gate.Notify = policy.NotifyDM }))
 	equal(t, quiet.pings(), "")
 	quiet.shows(t, "Waiting for bo@example.com, 1 approver, 1 user group")
-	equal(t, card(t, request(refund, anonymous, in(approvals.Succeeded))).pings(), "")
-	message(t, blocks.Card(request(refund), nil)).shows(t, "bo@example.com")
+	equal(t, card(t, newRequest(refund, anonymous, in(approvals.Succeeded))).pings(), "")
+	message(t, blocks.Card(newRequest(refund), nil)).shows(t, "bo@example.com")
 }
 
 func TestTheRequesterNamesOnePersonAtMost(t *testing.T) {
@@ -162,13 +162,13 @@ func TestTheRequesterNamesOnePersonAtMost(t *testing.T) {
 		"U09RAE": "U09RAE", "RAE@example.com": "U09RAE", "nobody@example.com": "", "S01FINANCE": "",
 		"U09RAE> <!channel": "", "U09RAE\n": "", "<!here>": "", "@everyone": "",
 	} {
-		equal(t, card(t, request(refund, in(approvals.Rejected), func(r *approvals.Request) { r.Requester = requester })).pings(), want)
+		equal(t, card(t, newRequest(refund, in(approvals.Rejected), func(r *approvals.Request) { r.Requester = requester })).pings(), want)
 	}
 }
 
 func TestSecretsAppearNowhere(t *testing.T) {
 	for _, status := range approvals.Statuses() {
-		r := request(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","card":{"number":"4242-0000"}}`,
+		r := newRequest(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","card":{"number":"4242-0000"}}`,
 			editedTo(`{"cmd":"echo xoxb-2-FAKE","card":{"number":"5555-0000"}}`), redacting("card.number"), in(status))
 		r.Gate.Title = "{{args.cmd}} {{args.card.number}}"
 		r.Reason, r.Output = "Use xoxp-3-FAKE and 4242-0000.", []byte(`"charged 5555-0000 with xoxp-4-FAKE"`)
@@ -180,13 +180,13 @@ func TestSecretsAppearNowhere(t *testing.T) {
 }
 
 func TestARedactedArgumentCannotHideAnother(t *testing.T) {
-	card(t, request(`{"pin":"rm -rf /","cmd":"rm -rf /"}`, redacting("pin"))).shows(t, "cmd: rm -rf /", "pin: ⟦redacted⟧")
+	card(t, newRequest(`{"pin":"rm -rf /","cmd":"rm -rf /"}`, redacting("pin"))).shows(t, "cmd: rm -rf /", "pin: ⟦redacted⟧")
 }
 
 func TestFallbackCardIsDecidedThroughReview(t *testing.T) {
-	equal(t, message(t, blocks.FallbackCard(request(refund))).labels(), "Review, Edit, Reject")
-	equal(t, message(t, blocks.FallbackCard(request(refund, in(approvals.Unknown)))).labels(), "It ran, It failed, Review")
-	moved := message(t, blocks.MovedCard(request(refund)))
+	equal(t, message(t, blocks.FallbackCard(newRequest(refund))).labels(), "Review, Edit, Reject")
+	equal(t, message(t, blocks.FallbackCard(newRequest(refund, in(approvals.Unknown)))).labels(), "It ran, It failed, Review")
+	moved := message(t, blocks.MovedCard(newRequest(refund)))
 	equal(t, moved.labels(), "")
 	moved.hides(t, "A-1001")
 }

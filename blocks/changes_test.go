@@ -16,7 +16,7 @@ func deciding(t tester, r *approvals.Request) []screen {
 	mate := *r
 	return []screen{
 		card(t, r), message(t, blocks.Show(r, nil)), view(t, blocks.Home(blocks.Inbox{Rows: rowsOf(r)})),
-		message(t, blocks.BatchCard(batchOf(&mate, request(longComment)), posted, nil)), view(t, blocks.EditModal(r)),
+		message(t, blocks.BatchCard(batchOf(&mate, newRequest(longComment)), posted, nil)), view(t, blocks.EditModal(r)),
 	}
 }
 
@@ -43,7 +43,7 @@ func TestEveryChangedLeafIsListedByItsPath(t *testing.T) {
 		{`{"n":[9007199254740993]}`, `{"n":[9007199254740992]}`, "n[0]: 9007199254740993 → 9007199254740992"},
 		{`{"user":{"pin":{"hush":1},"n":1}}`, `{"user":{"pin":{"hush":2},"n":1}}`, "user.pin: ⟦redacted⟧ → ⟦redacted⟧"},
 	} {
-		r := request(c.before, editedTo(c.after), redacting("user.pin"))
+		r := newRequest(c.before, editedTo(c.after), redacting("user.pin"))
 		for _, s := range append(deciding(t, r), view(t, blocks.RejectModal(r))) {
 			s.text += "\n" // on a batch's card, the edits come last
 			s.shows(t, "Edited by Bo Example\n"+c.want+"\n")
@@ -65,7 +65,7 @@ func TestChangesThatDoNotFitAreLeftToReview(t *testing.T) {
 	for i := range 60 {
 		was = append(was, fmt.Sprintf(`"guard%d"`, i))
 	}
-	emptied := request(`{"keep":[`+strings.Join(was, ",")+`,"x"]}`, editedTo(`{"keep":["x"]}`))
+	emptied := newRequest(`{"keep":[`+strings.Join(was, ",")+`,"x"]}`, editedTo(`{"keep":["x"]}`))
 	mustOfferOnlyReview(t, emptied)
 	card(t, emptied).shows(t, "changes not listed")
 	var all string
@@ -74,14 +74,14 @@ func TestChangesThatDoNotFitAreLeftToReview(t *testing.T) {
 	}
 	equal(t, strings.Count(all, "guard"), 60)
 
-	shortened := request(`{"note":"`+strings.Repeat("word ", 200)+`end"}`, editedTo(`{"note":"word"}`))
+	shortened := newRequest(`{"note":"`+strings.Repeat("word ", 200)+`end"}`, editedTo(`{"note":"word"}`))
 	mustOfferOnlyReview(t, shortened)
 	view(t, blocks.ReviewModal(shortened, 0)).shows(t, "word end")
 }
 
 func TestMetaIsShownMaskedWhereverTheCallIs(t *testing.T) {
 	withMeta := func(meta string) *approvals.Request {
-		return request(refund, redacting("pin"), func(r *approvals.Request) { r.Meta = json.RawMessage(meta) })
+		return newRequest(refund, redacting("pin"), func(r *approvals.Request) { r.Meta = json.RawMessage(meta) })
 	}
 	r := withMeta(`{"account":"production","pin":"hush-hush","token":"xoxb-1-FAKE"}`)
 	r.Reason = "The PIN is hush-hush."
@@ -93,15 +93,15 @@ func TestMetaIsShownMaskedWhereverTheCallIs(t *testing.T) {
 	edit, _ := blocks.ReadEdit(r, nil)
 	equal(t, string(edit.Args), refund)
 	equal(t, edit.Complete, true)
-	equal(t, inputTypes(view(t, blocks.EditModal(r))), inputTypes(view(t, blocks.EditModal(request(refund)))))
+	equal(t, inputTypes(view(t, blocks.EditModal(r))), inputTypes(view(t, blocks.EditModal(newRequest(refund)))))
 
 	long := withMeta(`{"pad":"` + strings.Repeat("x", 4000) + `","account":"production"}`)
 	mustOfferOnlyReview(t, long)
 	view(t, blocks.ReviewModal(long, 0)).shows(t, "account: production")
-	card(t, request(refund)).hides(t, "Also sent")
+	card(t, newRequest(refund)).hides(t, "Also sent")
 }
 
 func TestAScriptOnStandardInputIsInABox(t *testing.T) {
-	s := card(t, request(`{"command":"sh","cwd":"/srv","stdin":"touch x"}`))
+	s := card(t, newRequest(`{"command":"sh","cwd":"/srv","stdin":"touch x"}`))
 	equal(t, strings.Count(string(s.blocks), "rich_text_preformatted"), 2)
 }

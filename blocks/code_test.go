@@ -48,7 +48,7 @@ func TestCommandsAndEditsReadAsCode(t *testing.T) {
 		"an item that is no edit": {`{"edits":[{"oldText":"a","newText":"b"},7]}`, "• oldText: a\n  newText: b\n• 7"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := card(t, request(c.args))
+			s := card(t, newRequest(c.args))
 			equal(t, strings.Join(s.boxes(t), "|"), c.box)
 			equal(t, s.approves(t), true)
 		})
@@ -56,9 +56,9 @@ func TestCommandsAndEditsReadAsCode(t *testing.T) {
 }
 
 func TestADiffHidesNoOtherArgument(t *testing.T) {
-	s := card(t, request(`{"new_string":"b","file_path":"a.go","old_string":"a","replace_all":true}`))
+	s := card(t, newRequest(`{"new_string":"b","file_path":"a.go","old_string":"a","replace_all":true}`))
 	s.shows(t, "a.go", "replace_all", "old_string → new_string")
-	redacted := card(t, request(`{"old_string":"a","new_string":"hunter2"}`, redacting("new_string")))
+	redacted := card(t, newRequest(`{"old_string":"a","new_string":"hunter2"}`, redacting("new_string")))
 	redacted.shows(t, "- a\n+ ⟦redacted⟧")
 	redacted.hides(t, "hunter2")
 }
@@ -90,7 +90,7 @@ func TestADiffHoldsBothTextsOrGivesWayToReview(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before := text.Draw(t, "before")
 		after := text.Filter(func(s string) bool { return s != before }).Draw(t, "after")
-		r := request(string(encode(t, map[string]string{"old_string": before, "new_string": after})))
+		r := newRequest(string(encode(t, map[string]string{"old_string": before, "new_string": after})))
 		r.Reason = ""
 		holdsBoth := func(screens ...screen) {
 			var diff string

@@ -27,7 +27,7 @@ const orderSchema = `{"$ref":"#/$defs/Order","$defs":{
 		"remote":{"$ref":"https://schemas.invalid/x"}}}}}`
 
 func order() *approvals.Request {
-	return request(`{"count":2,"speed":"slow","limit":5,"price":3,"note":null}`, withSchema(orderSchema))
+	return newRequest(`{"count":2,"speed":"slow","limit":5,"price":3,"note":null}`, withSchema(orderSchema))
 }
 
 func edit(t tester, r *approvals.Request, entries map[string]string) (blocks.Submission, map[string]string) {
@@ -50,7 +50,7 @@ func TestInputsAreTypedBySchemaOrValue(t *testing.T) {
 	equal(t, s.input(t, "count").Optional, false)
 	s.shows(t, "How many")
 
-	s = view(t, blocks.EditModal(request(`{"a":"x","b":1.5,"c":true,"d":[1],"id":9007199254740993}`)))
+	s = view(t, blocks.EditModal(newRequest(`{"a":"x","b":1.5,"c":true,"d":[1],"id":9007199254740993}`)))
 	equal(t, inputTypes(s), "a=plain_text b=number c=radio_buttons d=plain_text id=plain_text Your reason=plain_text")
 }
 
@@ -62,21 +62,21 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 		entries entries
 		want    string
 	}{
-		"beside odd values":  {request(`{` + odd + `,"to":"a"}`), entries{"to": "b"}, `{` + odd + `,"to":"b"}`},
-		"a name with spaces": {request(`{"first name":"a","Your reason":"b"}`), entries{"first name": "c", `"Your reason"`: "d"}, `{"first name":"c","Your reason":"d"}`},
-		"digits stay text":   {request(`{"zip":"1"}`), entries{"zip": "0123"}, `{"zip":"0123"}`},
-		"big number":         {request(`{"id":9007199254740993}`), entries{"id": "9007199254740995"}, `{"id":9007199254740995}`},
-		"fraction":           {request(`{"n":1}`), entries{"n": "-.5"}, `{"n":-0.5}`},
-		"boolean":            {request(`{"force":true}`), entries{"force": "false"}, `{"force":false}`},
-		"emptied":            {request(`{"cc":"a"}`), entries{"cc": ""}, `{"cc":""}`},
-		"trimmed on purpose": {request(`{"a":" x\n"}`), entries{"a": "x"}, `{"a":"x"}`},
-		"another emoji":      {request(`{"a":"👍"}`), entries{"a": "👎"}, `{"a":":-1:"}`},
-		"around an emoji":    {request(`{"a":"👍"}`), entries{"a": "ok ⟦👍 U+1F44D⟧"}, `{"a":"ok 👍"}`},
-		"CRLF file":          {request(`{"a":"x\r\ny"}`), entries{"a": "x\ny\nz"}, `{"a":"x\r\ny\r\nz"}`},
-		"nested":             {request(`{"o":{"id":9007199254740993}}`), entries{"o": "{\"id\": 9007199254740993,\n\"n\": 1.0}"}, `{"o":{"id":9007199254740993,"n":1.0}}`},
-		"around a token":     {request(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env"}`), entries{"cmd": "echo KEY=⟦secret⟧ > a"}, `{"cmd":"echo KEY=xapp-1-FAKE > a"}`},
-		"beside a redaction": {request(`{"c":{"pin":12,"n":1}}`, redacting("c.pin")), entries{"c": `{"pin":"⟦redacted⟧","n":2}`}, `{"c":{"pin":12,"n":2}}`},
-		"over a redaction":   {request(`{"pin":12,"key":"k"}`, redacting("pin", "key")), entries{"pin": "34", "key": "56"}, `{"pin":34,"key":"56"}`},
+		"beside odd values":  {newRequest(`{` + odd + `,"to":"a"}`), entries{"to": "b"}, `{` + odd + `,"to":"b"}`},
+		"a name with spaces": {newRequest(`{"first name":"a","Your reason":"b"}`), entries{"first name": "c", `"Your reason"`: "d"}, `{"first name":"c","Your reason":"d"}`},
+		"digits stay text":   {newRequest(`{"zip":"1"}`), entries{"zip": "0123"}, `{"zip":"0123"}`},
+		"big number":         {newRequest(`{"id":9007199254740993}`), entries{"id": "9007199254740995"}, `{"id":9007199254740995}`},
+		"fraction":           {newRequest(`{"n":1}`), entries{"n": "-.5"}, `{"n":-0.5}`},
+		"boolean":            {newRequest(`{"force":true}`), entries{"force": "false"}, `{"force":false}`},
+		"emptied":            {newRequest(`{"cc":"a"}`), entries{"cc": ""}, `{"cc":""}`},
+		"trimmed on purpose": {newRequest(`{"a":" x\n"}`), entries{"a": "x"}, `{"a":"x"}`},
+		"another emoji":      {newRequest(`{"a":"👍"}`), entries{"a": "👎"}, `{"a":":-1:"}`},
+		"around an emoji":    {newRequest(`{"a":"👍"}`), entries{"a": "ok ⟦👍 U+1F44D⟧"}, `{"a":"ok 👍"}`},
+		"CRLF file":          {newRequest(`{"a":"x\r\ny"}`), entries{"a": "x\ny\nz"}, `{"a":"x\r\ny\r\nz"}`},
+		"nested":             {newRequest(`{"o":{"id":9007199254740993}}`), entries{"o": "{\"id\": 9007199254740993,\n\"n\": 1.0}"}, `{"o":{"id":9007199254740993,"n":1.0}}`},
+		"around a token":     {newRequest(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env"}`), entries{"cmd": "echo KEY=⟦secret⟧ > a"}, `{"cmd":"echo KEY=xapp-1-FAKE > a"}`},
+		"beside a redaction": {newRequest(`{"c":{"pin":12,"n":1}}`, redacting("c.pin")), entries{"c": `{"pin":"⟦redacted⟧","n":2}`}, `{"c":{"pin":12,"n":2}}`},
+		"over a redaction":   {newRequest(`{"pin":12,"key":"k"}`, redacting("pin", "key")), entries{"pin": "34", "key": "56"}, `{"pin":34,"key":"56"}`},
 		"by schema": {
 			order(), entries{"speed": "fast", "limit": "", "price": "", "note": "7", "gift": "true", "size": `"1"`},
 			`{"count":2,"speed":"fast","limit":null,"note":"7","gift":true,"size":"1"}`,
@@ -92,7 +92,7 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 }
 
 func TestABadEntryIsExplainedBesideItsInput(t *testing.T) {
-	r := request(`{"n":1,"o":{"a":1},"cmd":"a xoxb-1-FAKE","pin":"1234","to":"x"}`, redacting("pin"))
+	r := newRequest(`{"n":1,"o":{"a":1},"cmd":"a xoxb-1-FAKE","pin":"1234","to":"x"}`, redacting("pin"))
 	for _, entry := range [][2]string{
 		{"n", "1,000"}, {"n", ""}, {"n", "NaN"}, {"o", `{"a":`}, {"o", `{"a":1,"a":2}`}, {"o", `1 2`},
 		{"cmd", "a ⟦secre"}, {"cmd", "a⟦secret⟧"}, {"pin", "⟦redacted⟧5"}, {"to", "⟦redacted⟧"}, {"to", "⟦secret⟧"},
@@ -105,13 +105,13 @@ func TestABadEntryIsExplainedBesideItsInput(t *testing.T) {
 }
 
 func TestWhatCannotBeEditedIsShownAndKept(t *testing.T) {
-	r := request(refund, func(r *approvals.Request) { r.Gate.Editable = []string{"amount"} })
+	r := newRequest(refund, func(r *approvals.Request) { r.Gate.Editable = []string{"amount"} })
 	s := view(t, blocks.EditModal(r))
 	equal(t, inputTypes(s), "amount=plain_text Your reason=plain_text")
 	s.shows(t, "order (cannot be changed): A-1001")
 
 	// A submission of the form as it was before the rule was narrowed.
-	state := view(t, blocks.EditModal(request(refund))).submit(t, map[string]string{"order": "B", "amount": "1"}, intact)
+	state := view(t, blocks.EditModal(newRequest(refund))).submit(t, map[string]string{"order": "B", "amount": "1"}, intact)
 	got, _ := blocks.ReadEdit(r, state)
 	equal(t, string(got.Args), `{"order":"A-1001","amount":1}`)
 }
@@ -122,15 +122,15 @@ func TestAFormThatCannotShowEverythingSaysSo(t *testing.T) {
 		many += fmt.Sprintf(`,"f%d":%d`, i, i)
 	}
 	for _, args := range []string{longComment, many + "}"} {
-		got, _ := edit(t, request(args), map[string]string{"ticket": "8"})
+		got, _ := edit(t, newRequest(args), map[string]string{"ticket": "8"})
 		equal(t, got.Complete, false)
 		equal(t, string(got.Args), strings.Replace(args, `"ticket":7`, `"ticket":8`, 1))
-		view(t, blocks.EditModal(request(args))).shows(t, "saving does not approve")
+		view(t, blocks.EditModal(newRequest(args))).shows(t, "saving does not approve")
 	}
 }
 
 func TestTheCoresErrorsLandOnInputsThatExist(t *testing.T) {
-	r := request(`{"amount":1,"pin":"4242","body":"`+strings.Repeat("x", 4000)+`"}`, redacting("pin"))
+	r := newRequest(`{"amount":1,"pin":"4242","body":"`+strings.Repeat("x", 4000)+`"}`, redacting("pin"))
 	s := view(t, blocks.EditModal(r))
 	got := blocks.EditErrors(r, map[string]string{"amount": "Too high.", "pin": "4242 is short.", "body": "Too long.", "": "Denied."})
 	want := map[string]string{
@@ -146,7 +146,7 @@ func TestTheCoresErrorsLandOnInputsThatExist(t *testing.T) {
 // Like a card, an open modal may be submitted to a later release.
 func TestBlockIDsOfTheFormDoNotChange(t *testing.T) {
 	var ids []string
-	for _, input := range blockkit.Inputs(view(t, blocks.EditModal(request(refund))).blocks) {
+	for _, input := range blockkit.Inputs(view(t, blocks.EditModal(newRequest(refund))).blocks) {
 		ids = append(ids, input.BlockID+"/"+input.ActionID)
 	}
 	equal(t, slices.Equal(ids, []string{"arg.0/value", "arg.1/value", "reason/value"}), true)
@@ -159,16 +159,16 @@ func TestAnEditOfOneArgumentCannotUnmaskAnother(t *testing.T) {
 		entries map[string]string
 		want    string // "" for a refusal
 	}{
-		{request(pair), map[string]string{"name": "REGION"}, ""},
-		{request(pair, withSchema(`{"properties":{"value":{"readOnly":true}}}`)), map[string]string{"name": "REGION"}, ""},
-		{request(`{"name":"pin","value":"mangotreehouse"}`, redacting("pin")), map[string]string{"name": "city"}, ""},
-		{request(pair, withSchema(`{"properties":{"key":{"type":"string"}}}`)), map[string]string{"key": "second"}, ""},
-		{request(command), map[string]string{"command": "echo"}, ""},
-		{request(command), map[string]string{"command": "echo", "args": `["-p⟦secret⟧"]`}, ""},
-		{request(command), map[string]string{"args": `["-p⟦secret⟧"]`}, `{"command":"mysql","args":["-pmangotreehouse"]}`},
-		{request(pair), map[string]string{"name": "API_TOKEN"}, `{"name":"API_TOKEN","value":"mangotreehouse"}`},
-		{request(pair), map[string]string{"name": "REGION", "value": "eu"}, `{"name":"REGION","value":"eu"}`},
-		{request(`{"name":"NOTE","value":"xoxb-1-FAKE x"}`), map[string]string{"name": "PASSWORD"}, `{"name":"PASSWORD","value":"xoxb-1-FAKE x"}`},
+		{newRequest(pair), map[string]string{"name": "REGION"}, ""},
+		{newRequest(pair, withSchema(`{"properties":{"value":{"readOnly":true}}}`)), map[string]string{"name": "REGION"}, ""},
+		{newRequest(`{"name":"pin","value":"mangotreehouse"}`, redacting("pin")), map[string]string{"name": "city"}, ""},
+		{newRequest(pair, withSchema(`{"properties":{"key":{"type":"string"}}}`)), map[string]string{"key": "second"}, ""},
+		{newRequest(command), map[string]string{"command": "echo"}, ""},
+		{newRequest(command), map[string]string{"command": "echo", "args": `["-p⟦secret⟧"]`}, ""},
+		{newRequest(command), map[string]string{"args": `["-p⟦secret⟧"]`}, `{"command":"mysql","args":["-pmangotreehouse"]}`},
+		{newRequest(pair), map[string]string{"name": "API_TOKEN"}, `{"name":"API_TOKEN","value":"mangotreehouse"}`},
+		{newRequest(pair), map[string]string{"name": "REGION", "value": "eu"}, `{"name":"REGION","value":"eu"}`},
+		{newRequest(`{"name":"NOTE","value":"xoxb-1-FAKE x"}`), map[string]string{"name": "PASSWORD"}, `{"name":"PASSWORD","value":"xoxb-1-FAKE x"}`},
 	} {
 		view(t, blocks.EditModal(c.r)).hides(t, "mango")
 		got, problems := edit(t, c.r, c.entries)

@@ -72,14 +72,14 @@ func FuzzEditForm(f *testing.F) {
 	f.Add(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","pin":12}`, `{}`, uint8(0), `x ⟦secret⟧","admin":true`)
 	f.Add(`{"":true,"pin":{"a":[]}}`, `{"properties":{"x":{"enum":["",null],"title":5}}}`, uint8(2), "<!channel>")
 	f.Add(`{"a":[]}`, `{}`, uint8(0), strings.Repeat("[", 63)+strings.Repeat("]", 63))
-	ownPings := view(f, blocks.EditModal(request("{}"))).pings()
+	ownPings := view(f, blocks.EditModal(newRequest("{}"))).pings()
 	f.Fuzz(func(t *testing.T, rawArgs, rawSchema string, which uint8, typed string) {
 		args, err := jsonarg.Clean([]byte(rawArgs))
 		if err != nil {
 			return
 		}
 		schema, _ := jsonarg.Clean([]byte(rawSchema))
-		r := request(string(args), withSchema(string(schema)), redacting("pin"))
+		r := newRequest(string(args), withSchema(string(schema)), redacting("pin"))
 		form := view(t, blocks.EditModal(r)) // which Slack must take
 		equal(t, form.pings(), ownPings)
 		if untouched, problems := blocks.ReadEdit(r, form.submit(t, nil, mangled)); problems != nil || !bytes.Equal(untouched.Args, args) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 	"unicode/utf8"
 
@@ -39,9 +40,17 @@ var noticeKinds = []approvals.NoticeKind{
 	approvals.NoticeHeld, approvals.NoticeUnknown, approvals.NoticeOutcome, approvals.NoticeLink, approvals.NoticeUndoFailed,
 }
 
+// statuses lists every status, or under -short an open and a closed one.
+func statuses() []approvals.Status {
+	if testing.Short() {
+		return []approvals.Status{approvals.Pending, approvals.Failed}
+	}
+	return approvals.Statuses()
+}
+
 type change = func(*approvals.Request)
 
-func request(args string, changes ...change) *approvals.Request {
+func newRequest(args string, changes ...change) *approvals.Request {
 	r := &approvals.Request{
 		Call: approvals.Call{
 			Agent: "refund-bot", Server: "shop", Tool: "refund", Args: json.RawMessage(args),

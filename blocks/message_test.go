@@ -13,7 +13,7 @@ import (
 
 func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
 	const everyone = "S01FINANCE U01ADA U02BO U05DEE U06EVE"
-	r := request(refund, func(r *approvals.Request) {
+	r := newRequest(refund, func(r *approvals.Request) {
 		r.Gate.Title, r.Level = "Refund {{args.order}}", 2
 		r.Gate.Escalate = []policy.Level{{Approvers: []policy.Member{"U05DEE"}}, {Approvers: []policy.Member{"U06EVE"}}}
 	})
@@ -27,11 +27,11 @@ func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
 		equal(t, slices.Contains(blockkit.Links(s.push, s.blocks), permalink), pings[kind] == "")
 		s.hides(t, "A-1001", "42.50")
 	}
-	message(t, blocks.Notice(request(refund, in(approvals.Rejected)), approvals.NoticeOutcome, nil)).shows(t, "Rejected by Ada Example", "Too much.")
+	message(t, blocks.Notice(newRequest(refund, in(approvals.Rejected)), approvals.NoticeOutcome, nil)).shows(t, "Rejected by Ada Example", "Too much.")
 }
 
 func TestListsFitAndCountWhatTheyLeaveOut(t *testing.T) {
-	requests := slices.Repeat([]*approvals.Request{request(refund)}, 200)
+	requests := slices.Repeat([]*approvals.Request{newRequest(refund)}, 200)
 	digest := message(t, blocks.Digest(requests, 1500))
 	digest.shows(t, "1,500 requests waiting", "requests not listed")
 	digest.hides(t, "A-1001")
@@ -47,9 +47,9 @@ func TestHome(t *testing.T) {
 	view(t, blocks.Home(blocks.Inbox{AllFrozen: true})).shows(t, "Frozen: every agent")
 
 	inbox := blocks.Inbox{
-		Rows:   rowsOf(request(refund), request(longComment)),
+		Rows:   rowsOf(newRequest(refund), newRequest(longComment)),
 		Grants: []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon, Requesters: []string{"rae@example.com"}}},
-		Recent: []*approvals.Request{request(refund, in(approvals.Rejected))},
+		Recent: []*approvals.Request{newRequest(refund, in(approvals.Rejected))},
 		Frozen: []string{"mail-bot"},
 	}
 	s := view(t, blocks.Home(inbox))
@@ -61,7 +61,7 @@ func TestHome(t *testing.T) {
 	inbox.Rows, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Rows, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
 	view(t, blocks.Home(inbox)).shows(t, "100 requests waiting", "Refresh (85 more)")
 
-	inbox.Rows = slices.Repeat(rowsOf(request(refund, grantable, func(r *approvals.Request) {
+	inbox.Rows = slices.Repeat(rowsOf(newRequest(refund, grantable, func(r *approvals.Request) {
 		r.Origin.Read, r.Gate.Decisions = []string{"A ticket."}, append(r.Gate.Decisions, policy.Respond)
 	})), 50)
 	view(t, blocks.Home(inbox)).shows(t, "Refresh (92 more)")

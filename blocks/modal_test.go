@@ -34,7 +34,7 @@ func reviewPages(t tester, r *approvals.Request) []screen {
 }
 
 func TestReviewPagesHoldEveryCharacterOnce(t *testing.T) {
-	r := request(`{"` + strings.Repeat("ж", 5000) + `":1,"body":"` + strings.Repeat(`語<\n😀`, 5000) + `"}`)
+	r := newRequest(`{"` + strings.Repeat("ж", 5000) + `":1,"body":"` + strings.Repeat(`語<\n😀`, 5000) + `"}`)
 	pages := reviewPages(t, r)
 	var all string
 	for _, page := range pages {
@@ -49,36 +49,36 @@ func TestReviewPagesHoldEveryCharacterOnce(t *testing.T) {
 }
 
 func TestTheLargestArgumentsCanBeReviewedToTheEnd(t *testing.T) {
-	r := request(`{"body":"` + strings.Repeat("x", jsonarg.MaxBytes-30) + `the end"}`)
+	r := newRequest(`{"body":"` + strings.Repeat("x", jsonarg.MaxBytes-30) + `the end"}`)
 	equal(t, card(t, r).labels(), "Review, Edit, Reject")
 	view(t, blocks.ReviewModal(r, 1<<30)).shows(t, "the end")
 }
 
 func TestReviewSubmitsOnlyWhatTheRequestAllows(t *testing.T) {
 	for _, status := range approvals.Statuses() {
-		modal := blocks.ReviewModal(request(refund, in(status)), 0)
+		modal := blocks.ReviewModal(newRequest(refund, in(status)), 0)
 		control, _ := blocks.ParseModal(modal.CallbackID, modal.PrivateMetadata)
 		want := map[approvals.Status]blocks.Verb{approvals.Pending: blocks.SubmitReview, approvals.Unknown: blocks.SubmitRetry}[status]
 		equal(t, control.Verb, want)
 		equal(t, modal.Submit != nil, want != "")
 	}
-	equal(t, blocks.ReviewModal(request(`{"question":"?"}`, asking), 0).Submit, nil)
+	equal(t, blocks.ReviewModal(newRequest(`{"question":"?"}`, asking), 0).Submit, nil)
 }
 
 func TestReviewOffersTheGrant(t *testing.T) {
-	r := request(longComment, grantable)
+	r := newRequest(longComment, grantable)
 	s := view(t, blocks.ReviewModal(r, 0))
 	for ticked, entries := range map[bool]map[string]string{false: nil, true: {"From now on": "Allow the like for 1 hour"}} {
 		got, _ := blocks.ReadReview(r, s.submit(t, entries, intact))
 		equal(t, got.Grant, ticked)
 	}
-	equal(t, len(blockkit.Inputs(view(t, blocks.ReviewModal(request(refund, grantable, highStakes), 0)).blocks)), 1)
+	equal(t, len(blockkit.Inputs(view(t, blocks.ReviewModal(newRequest(refund, grantable, highStakes), 0)).blocks)), 1)
 }
 
 func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
 	type reader = func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string)
 	for _, required := range []bool{false, true} {
-		r := request(refund, func(r *approvals.Request) { r.Gate.RequireReason = required })
+		r := newRequest(refund, func(r *approvals.Request) { r.Gate.RequireReason = required })
 		modals := []slack.ModalViewRequest{blocks.ReviewModal(r, 0), blocks.EditModal(r), blocks.RejectModal(r)}
 		for i, read := range []reader{blocks.ReadReview, blocks.ReadEdit, blocks.ReadReason} {
 			s := view(t, modals[i])
@@ -96,7 +96,7 @@ func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
 
 func TestAQuestionIsAnsweredByChoiceOrInWords(t *testing.T) {
 	long := strings.Repeat("very ", 30) + "long"
-	r := request(`{"question":"Which carrier?","choices":["Post","`+long+`"]}`, asking)
+	r := newRequest(`{"question":"Which carrier?","choices":["Post","`+long+`"]}`, asking)
 	card(t, r).shows(t, "refund-bot has a question", "Which carrier?", "• Post")
 	s := view(t, blocks.RespondModal(r))
 	for want, entries := range map[string]map[string]string{
@@ -113,7 +113,7 @@ func TestAQuestionIsAnsweredByChoiceOrInWords(t *testing.T) {
 	equal(t, len(problems), 1)
 
 	for choices, want := range map[int]string{10: "Your choice=radio_buttons ", 11: "Your choice=static_select ", 101: ""} {
-		r := request(fmt.Sprintf(`{"question":"?","choices":[%s"z"]}`, strings.Repeat(`"a",`, choices-1)), asking)
+		r := newRequest(fmt.Sprintf(`{"question":"?","choices":[%s"z"]}`, strings.Repeat(`"a",`, choices-1)), asking)
 		equal(t, inputTypes(view(t, blocks.RespondModal(r))), want+"Your answer=plain_text")
 	}
 }

@@ -19,10 +19,16 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
 
-// TestMain fixes rapid's seed, unless the command line gives another.
+// TestMain fixes rapid's seed, unless the command line gives another. Under -short, each property gets few cases.
 func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
+	}
+	if flag.Parse(); testing.Short() {
+		// rapid takes a fifth of this under -short.
+		if err := flag.Set("rapid.checks", "25"); err != nil {
+			panic(err)
+		}
 	}
 	os.Exit(m.Run())
 }
@@ -95,7 +101,7 @@ var anyKind = rapid.Custom(func(t *rapid.T) change {
 })
 
 var anyRequest = rapid.Custom(func(t *rapid.T) *approvals.Request {
-	r := request(anyArgs.Draw(t, "args"))
+	r := newRequest(anyArgs.Draw(t, "args"))
 	for _, option := range []change{
 		highStakes, needsReason, grantable, asking, redacting("a", "b.a"), editedTo(anyArgs.Draw(t, "edited")),
 		withSchema(`{"required":["a"],"properties":` + objectOf(anyProperty, 4).Draw(t, "properties") + `}`),
@@ -207,7 +213,7 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		args := tally.Draw(t, "args")
 		want := strings.Count(args, "§")
-		r := request(args, grantable, in(rapid.SampledFrom([]approvals.Status{approvals.Pending, approvals.Unknown}).Draw(t, "status")))
+		r := newRequest(args, grantable, in(rapid.SampledFrom([]approvals.Status{approvals.Pending, approvals.Unknown}).Draw(t, "status")))
 		marks := `"` + strings.Repeat(`§§§§§§§§§\n`, min(want, 500)) + `"`
 		switch rapid.IntRange(0, 5).Draw(t, "kind") {
 		case 3:
@@ -222,7 +228,7 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 		want = strings.Count(string(r.Args), "§")
 		for _, s := range []screen{
 			card(t, r), message(t, blocks.Show(r, nil)), view(t, blocks.Home(blocks.Inbox{Rows: rowsOf(r)})),
-			message(t, blocks.BatchCard(batchOf(r, request(longComment)), posted, nil)),
+			message(t, blocks.BatchCard(batchOf(r, newRequest(longComment)), posted, nil)),
 		} {
 			if s.approves(t) {
 				approving++
@@ -251,7 +257,7 @@ func TestReviewHoldsEverything(t *testing.T) {
 		}
 		args := string(jsonarg.Object(fields))
 		shown := 0
-		for _, page := range reviewPages(t, request(args)) {
+		for _, page := range reviewPages(t, newRequest(args)) {
 			shown += strings.Count(page.text, "§")
 		}
 		equal(t, shown, strings.Count(args, "§"))

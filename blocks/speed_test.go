@@ -9,7 +9,7 @@ import (
 )
 
 func BenchmarkCard(b *testing.B) {
-	r := request(`{"order":"A-000000001","amount":45,"note":"` + strings.Repeat("parcel ", 140) + `"}`)
+	r := newRequest(`{"order":"A-000000001","amount":45,"note":"` + strings.Repeat("parcel ", 140) + `"}`)
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := json.Marshal(blocks.Card(r, known).Blocks); err != nil {

@@ -25,13 +25,13 @@ type samples struct {
 
 func everyKind() samples {
 	requests := []*approvals.Request{
-		order(), request(longComment, grantable), request(refund, needsReason, grantable),
-		request(`{"on":true,"items":[{"sku":"a"}],"pin":1,"":""}`, highStakes, redacting("pin")),
-		request(`{"body":"` + strings.Repeat("語😀<", 4000) + `"}`),
-		request(`{"question":"Which?","choices":["a","b"]}`, asking),
+		order(), newRequest(longComment, grantable), newRequest(refund, needsReason, grantable),
+		newRequest(`{"on":true,"items":[{"sku":"a"}],"pin":1,"":""}`, highStakes, redacting("pin")),
+		newRequest(`{"body":"` + strings.Repeat("語😀<", 4000) + `"}`),
+		newRequest(`{"question":"Which?","choices":["a","b"]}`, asking),
 	}
 	for _, status := range approvals.Statuses() {
-		r := request(refund, editedTo(`{"order":"B"}`), in(status))
+		r := newRequest(refund, editedTo(`{"order":"B"}`), in(status))
 		r.Output = []byte(`{"ok":true}`)
 		requests = append(requests, r)
 	}

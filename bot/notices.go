@@ -179,8 +179,8 @@ func (b *Bot) sendNudge(ctx context.Context, id string) (again time.Time, err er
 	if err != nil {
 		return again, err
 	}
-	for _, request := range queued.New {
-		if _, err := b.nudge(ctx, id, queued.User, []string{request}, true); err != nil {
+	for _, requestID := range queued.New {
+		if _, err := b.nudge(ctx, id, queued.User, []string{requestID}, true); err != nil {
 			return again, err
 		}
 	}
@@ -206,7 +206,7 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 		if again.IsZero() || resumes.Before(again) {
 			again = resumes
 		}
-		requests = slices.DeleteFunc(requests, func(request string) bool { return request == r.ID })
+		requests = slices.DeleteFunc(requests, func(requestID string) bool { return requestID == r.ID })
 		return true
 	})
 	if len(waiting) > 0 {
@@ -219,7 +219,7 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 		}
 	}
 	return again, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
-		sent := func(request string) bool { return slices.Contains(requests, request) }
+		sent := func(requestID string) bool { return slices.Contains(requests, requestID) }
 		if isNew {
 			queued.New = slices.DeleteFunc(queued.New, sent)
 		} else {
