@@ -57,7 +57,7 @@ func BatchCard(requests []*approvals.Request, card approvals.Message, mentions M
 }
 
 // withEdits lists the edits below the last button, where they move no row. They get only
-// the room that is left: an edited row is approved through Review, which lists them all.
+// the space that is left: an edited row is approved through Review, which lists them all.
 func (b *batch) withEdits(message Message) Message {
 	for _, budget := range []int{entryBudget, entryBudget / 4, 0} {
 		var edits kit.Rich
@@ -187,7 +187,7 @@ func (b *batch) draw(item *batchItem) {
 	} else if b.closed {
 		state = statusOf(r).icon + " " + statusOf(r).String()
 	} else if item.edited() {
-		state = "✏️ Since edited: see below"
+		state = "✏️ Edited (original shown)"
 	}
 	var rich kit.Rich
 	rich.Line(kit.Text(strconv.Itoa(item.number) + ". " + state))

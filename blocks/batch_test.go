@@ -99,9 +99,9 @@ func TestAnEditedRowIsApprovedOnlyThroughReviewAndEndsAsItRan(t *testing.T) {
 		return message(t, blocks.BatchCard(batchOf(edited, newRequest(longComment, in(second))), posted, known))
 	}
 	open := draw(approvals.Pending, approvals.Pending)
-	open.shows(t, "1. ✏️ Since edited: see below", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
+	open.shows(t, "1. ✏️ Edited (original shown)", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
 	equal(t, open.approves(t), false)
 	closed := draw(approvals.Succeeded, approvals.Rejected)
 	closed.shows(t, "1. ✅ Succeeded", "amount: 7\n", "amount: 42 → 7")
-	closed.hides(t, "Since edited")
+	closed.hides(t, "original shown")
 }
