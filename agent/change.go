@@ -20,10 +20,11 @@ const redrawAfter = time.Second
 type change struct {
 	*record
 	commit store.Commit
+	now    time.Time
 }
 
-func begin(r *record) *change {
-	return &change{record: r, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Keep: true}}
+func begin(r *record, now time.Time) *change {
+	return &change{record: r, now: now, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Keep: true}}
 }
 
 // update applies edit to the run as it stands, again whenever another writer
@@ -34,7 +35,7 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 		if err != nil {
 			return err
 		}
-		c, before, shown := begin(r), mustJSON(r), r.view()
+		c, before, shown := begin(r, h.store.Now()), mustJSON(r), r.view()
 		if err := edit(c); err != nil {
 			return err
 		}
@@ -43,19 +44,19 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 			return h.store.Confirm(ctx, r.read)
 		}
 		if c.ended() && c.Status != shown.Status {
-			c.EndedAt = h.store.Now()
+			c.EndedAt = c.now
 		}
-		c.showChange(shown, h.store.Now())
+		c.showChange(shown)
 		return h.store.Commit(ctx, c.commit)
 	})
 }
 
 // showChange schedules an update of the status message, and wakes the run that called this one.
-func (c *change) showChange(was *Run, now time.Time) {
+func (c *change) showChange(was *Run) {
 	if is := c.view(); c.StatusMessage.TS != "" && !bytes.Equal(mustJSON(was), mustJSON(is)) {
 		redraw := store.Job{Kind: jobs.Status, Subject: c.id, KeepEarlier: true}
 		if is.HaltedBy == was.HaltedBy { // whoever presses a button sees its effect at once
-			redraw.Due = now.Add(redrawAfter)
+			redraw.Due = c.now.Add(redrawAfter)
 		}
 		c.commit.Jobs = append(c.commit.Jobs, redraw)
 	}

@@ -44,7 +44,7 @@ func (h *Host) Pause(ctx context.Context, runID string, by Commander) (*Run, err
 			return nil
 		}
 		c.Pause = &pauseMark{By: actor.ID}
-		return c.audit(h.store.Now(), "paused", actor, "")
+		return c.audit("paused", actor, "")
 	})
 }
 
@@ -55,16 +55,14 @@ func (h *Host) Resume(ctx context.Context, runID string, by Commander) (*Run, er
 			return nil
 		}
 		c.Pause, c.Status = nil, Running
-		return c.audit(h.store.Now(), "resumed", actor, "")
+		return c.audit("resumed", actor, "")
 	})
 }
 
 // Stop ends a run and its sub-agents for good, and withdraws their requests.
 // A tool that is already running finishes.
 func (h *Host) Stop(ctx context.Context, runID string, by Commander) (*Run, error) {
-	run, err := h.control(ctx, runID, by, "stop", func(c *change, actor audit.Actor) error {
-		return c.stop(h.store.Now(), actor)
-	})
+	run, err := h.control(ctx, runID, by, "stop", (*change).stop)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +73,10 @@ func (h *Host) Stop(ctx context.Context, runID string, by Commander) (*Run, erro
 	return run, nil
 }
 
-func (c *change) stop(now time.Time, actor audit.Actor) error {
+func (c *change) stop(actor audit.Actor) error {
 	c.Status, c.Pause, c.StoppedBy = Stopped, nil, actor.ID
 	c.proceed()
-	return c.audit(now, "stopped", actor, "")
+	return c.audit("stopped", actor, "")
 }
 
 // control applies a command to a run that has not ended.
@@ -132,17 +130,17 @@ func (h *Host) authorize(ctx context.Context, id string, by Commander, verb stri
 		Message: fmt.Sprintf("Only the users of the agent %q may %s its runs. Whoever runs Gatepost can add you.", r.Agent, verb),
 	}
 	return actor, errors.Join(refusal, h.update(ctx, id, func(c *change) error {
-		return c.audit(h.store.Now(), "refused", by.actor(), refusal.Message)
+		return c.audit("refused", by.actor(), refusal.Message)
 	}))
 }
 
 // audit adds a row to the run's audit record.
-func (c *change) audit(now time.Time, kind string, actor audit.Actor, message string) error {
+func (c *change) audit(kind string, actor audit.Actor, message string) error {
 	if c.commit.Index == nil {
 		c.commit.Index = map[string]time.Time{}
 	}
 	c.commit.Index[audit.Index] = c.CreatedAt
-	return c.Chain.Append(&c.commit, now, audit.Row{Type: kind, Actor: actor, Message: message})
+	return c.Chain.Append(&c.commit, c.now, audit.Row{Type: kind, Actor: actor, Message: message})
 }
 
 // Events returns the audit rows of a run's controls, after checking their chain.
@@ -232,7 +230,7 @@ func (h *Host) Restore(ctx context.Context, id string) (paused bool, err error) 
 		c.queueNews("restore:"+strconv.Itoa(c.Chain.Rows), "[Gatepost] This conversation was restored from a backup. "+
 			"You may have done more than it shows, so check before you do anything that must not happen twice.")
 		c.proceed()
-		return c.audit(h.store.Now(), "paused", byOperator, "Gatepost was restored from a backup.")
+		return c.audit("paused", byOperator, "Gatepost was restored from a backup.")
 	})
 	if approvals.CodeOf(err) == approvals.NotFound {
 		return false, nil // it has been purged

@@ -120,7 +120,7 @@ func (h *Host) advanceOrStop(ctx context.Context, id string) (time.Time, error) 
 		}
 		c.Error = fmt.Sprintf("The run cannot go on: %v.", cause)
 		c.queueReply(reply{Text: c.Error})
-		return c.stop(h.store.Now(), audit.Actor{ID: "gatepost"})
+		return c.stop(audit.Actor{ID: "gatepost"})
 	})
 	if err != nil {
 		return again, err

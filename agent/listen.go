@@ -22,24 +22,36 @@ func (h *Host) Steer(ctx context.Context, runID, agent, key, input string) (*Run
 	if err := checkMessage(key, input); err != nil {
 		return nil, err
 	}
-	part := heardPart(store.Name(key))
 	return h.command(ctx, runID, func(c *change) error {
-		stored, err := h.store.Load(ctx, runID, part)
-		var first utterance
-		switch {
+		switch earlier, err := h.receiveOnce(ctx, c, heardPart(store.Name(key)), utterance{Text: input}); {
 		case err != nil:
-		case stored.Parts[part] != nil:
-			if err = stored.DecodePart(part, &first); err == nil && first.Text != input {
-				err = keyReused("another message")
-			}
-		case c.Status == Stopped:
-			err = errStopped()
+			return err
+		case earlier == nil:
+			return c.audit("steered", Commander{Agent: agent}.actor(), "")
+		case earlier.Text != input:
+			return keyReused("another message")
 		default:
-			c.receive(part, utterance{Text: input, At: stored.Now})
-			err = c.audit(stored.Now, "steered", Commander{Agent: agent}.actor(), "")
+			return nil
 		}
-		return err
 	})
+}
+
+// receiveOnce is receive, unless the run has the part already. Then it returns what that holds.
+// If a duplicate commits after this has looked, the run's version changes and update tries again.
+func (h *Host) receiveOnce(ctx context.Context, c *change, part string, said utterance) (earlier *utterance, err error) {
+	switch stored, err := h.store.Load(ctx, c.id, part); {
+	case err != nil:
+		return nil, err
+	case stored.Parts[part] != nil:
+		earlier = &utterance{}
+		return earlier, stored.DecodePart(part, earlier)
+	case c.Status == Stopped:
+		return nil, &approvals.Error{Code: approvals.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
+	default:
+		said.At = stored.Now
+		c.receive(part, said)
+		return nil, nil
+	}
 }
 
 // receive puts an utterance in the inbox. It revives a run that has ended, or
@@ -123,10 +135,6 @@ func (c *change) noteRejection(fingerprint string, at time.Time) {
 		c.Rejected = map[string]time.Time{}
 	}
 	c.Rejected[fingerprint] = at
-}
-
-func errStopped() error {
-	return &approvals.Error{Code: approvals.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
 }
 
 // addDirector counts a person among those who asked for the run's later calls.

@@ -108,7 +108,7 @@ func (h *Host) Rewind(ctx context.Context, rewind Rewind) (run *Run, created boo
 	c.noteMasked(source.Masked...)
 	c.talkIn(source.Channel)
 	c.receive(inputPart, utterance{From: rewind.By.Person.ID, Text: rewind.Correction, At: c.CreatedAt})
-	if err := c.audit(c.CreatedAt, "forked", actor, fmt.Sprintf("From step %d of %s.", rewind.Step, source.id)); err != nil {
+	if err := c.audit("forked", actor, fmt.Sprintf("From step %d of %s.", rewind.Step, source.id)); err != nil {
 		return nil, false, err
 	}
 	return h.commitOnce(ctx, name, c)
@@ -181,10 +181,10 @@ func (h *Host) stopOriginal(ctx context.Context, r *record) error {
 		c.Forks = append(c.Forks, r.id)
 		what := fmt.Sprintf("This run was rewound to before step %d, and goes on as %s.", r.Fork.Step, r.id)
 		c.queueReply(reply{Text: what + " That has a thread of its own in this channel."})
-		if err := c.audit(h.store.Now(), "rewound", r.Fork.By, what); err != nil || c.ended() {
+		if err := c.audit("rewound", r.Fork.By, what); err != nil || c.ended() {
 			return err
 		}
-		return c.stop(h.store.Now(), r.Fork.By)
+		return c.stop(r.Fork.By)
 	})
 	if err != nil {
 		return err

@@ -170,7 +170,8 @@ func (h *Host) create(id, name string) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := begin(&record{id: id, Agent: name, Provider: agent.Model.Provider, Status: Running, CreatedAt: h.store.Now(), Directors: []string{}})
+	now := h.store.Now()
+	c := begin(&record{id: id, Agent: name, Provider: agent.Model.Provider, Status: Running, CreatedAt: now, Directors: []string{}}, now)
 	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget}
 	c.put(configPart, runConfig{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
 	c.commit.Index = map[string]time.Time{retention.RunsIndex: c.CreatedAt}

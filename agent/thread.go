@@ -62,7 +62,6 @@ func (h *Host) startThread(ctx context.Context, id string, heard Heard) error {
 }
 
 func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error {
-	part := heardPart(heard.TS)
 	return h.update(ctx, id, func(c *change) error {
 		if c.Agent != heard.Agent {
 			return &approvals.Error{
@@ -70,15 +69,7 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 				Message: fmt.Sprintf("This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent),
 			}
 		}
-		// If a duplicate of the message commits after this read, the version changes and update tries again.
-		stored, err := h.store.Load(ctx, id, part)
-		switch {
-		case err != nil || stored.Parts[part] != nil:
-		case c.Status == Stopped:
-			err = errStopped()
-		default:
-			c.receive(part, utterance{From: heard.From, Text: heard.Text, At: stored.Now, Aside: heard.Aside})
-		}
+		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, Aside: heard.Aside})
 		return err
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -56,8 +57,7 @@ func readEvent(stdin io.Reader) (e event, err error) {
 }
 
 func (e event) isShell() bool {
-	command, _ := without(e.Input, "command")
-	return e.Tool == bash || e.Tool == "PowerShell" || e.Tool == monitor && command != nil
+	return e.Tool == bash || e.Tool == "PowerShell" || e.Tool == monitor && rpc.Members(e.Input).Get("command") != nil
 }
 
 // call is the event as a request. A retry in the same session makes the same one.
@@ -75,12 +75,12 @@ func (e event) call() (gatepost.Call, json.RawMessage, error) {
 	if !e.isShell() && e.Tool != monitor {
 		return call, args, nil
 	}
-	description, args := without(args, "description")
-	_ = json.Unmarshal(description, &call.Reason) // anything but text is no reason
+	members := rpc.Members(args)
+	call.Reason, members = members.Text("description"), members.With("description", nil)
 	if !e.isShell() {
 		// An edit that added a command would have met no rule on Bash.
 		call.Schema = map[string]any{"type": "object", "not": map[string]any{"required": []string{"command"}}}
-		return call, args, nil
+		return call, members.JSON(), nil
 	}
 	if e.Tool == monitor {
 		call.Tool = bash
@@ -89,39 +89,26 @@ func (e event) call() (gatepost.Call, json.RawMessage, error) {
 		"type": "object", "required": []string{"command", "cwd"},
 		"properties": map[string]any{"command": map[string]any{"type": "string"}, "cwd": map[string]any{"const": e.Dir}},
 	}
-	return call, with(args, "cwd", jsonarg.String(e.Dir)), nil
+	// If the input has a cwd of its own, this repeats the key, and the service refuses the call.
+	return call, append(members, jsonarg.Field{Name: "cwd", Value: jsonarg.String(e.Dir)}).JSON(), nil
 }
 
 // input turns approved arguments back into the tool's input.
 func (e event) input(approved json.RawMessage) (json.RawMessage, error) {
-	if description, _ := without(e.Input, "description"); e.Tool == monitor && description != nil {
-		approved = with(approved, "description", description) // Monitor requires one
-	}
-	if !e.isShell() {
+	if !e.isShell() && e.Tool != monitor {
 		return approved, nil
 	}
-	dir, input := without(approved, "cwd")
-	if dir == nil || !jsonarg.Equal(dir, jsonarg.String(e.Dir)) {
+	members := rpc.Members(approved)
+	if description := rpc.Members(e.Input).Get("description"); e.Tool == monitor && description != nil {
+		members = members.With("description", description) // Monitor requires one
+	}
+	if !e.isShell() {
+		return members.JSON(), nil
+	}
+	if dir := members.Get("cwd"); dir == nil || !jsonarg.Equal(dir, jsonarg.String(e.Dir)) {
 		return nil, errors.New("it was approved for another directory, which a hook cannot change")
 	}
-	return input, nil
-}
-
-func with(object json.RawMessage, name string, value json.RawMessage) json.RawMessage {
-	return jsonarg.Object(append(jsonarg.Fields(object), jsonarg.Field{Name: name, Value: value}))
-}
-
-// without splits one member off an object.
-func without(object json.RawMessage, name string) (value, rest json.RawMessage) {
-	var kept []jsonarg.Field
-	for _, field := range jsonarg.Fields(object) {
-		if field.Name == name {
-			value = field.Value
-		} else {
-			kept = append(kept, field)
-		}
-	}
-	return value, jsonarg.Object(kept)
+	return members.With("cwd", nil).JSON(), nil
 }
 
 // transcriptLag bounds the wait for Claude Code, which writes its transcript a moment after it calls the hook.

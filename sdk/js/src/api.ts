@@ -12,7 +12,7 @@ const shortestPollMs = 1_000;
 const longestPollMs = 30_000;
 const maxOutputBytes = 1 << 20;
 
-/** One execution's leave to run a call. */
+/** Permits one execution of a call. */
 export interface Claim {
   args: Args;
   idempotencyKey: string;

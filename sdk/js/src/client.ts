@@ -1,6 +1,6 @@
 import { Api } from "./api.js";
 import { GatepostError } from "./errors.js";
-import { Passage } from "./execution.js";
+import { GatedCall } from "./execution.js";
 import type { Attempt, Call, Execution, GateRequest, Options, Status } from "./types.js";
 
 type Gated<A, R> = (args: A, execution: Execution) => R;
@@ -22,9 +22,9 @@ export class Gatepost {
    * run. Any other status that keeps `fn` from running is thrown as a `StatusError`.
    */
   async run<A extends object, R>(call: Call, args: A, fn: Gated<A, R>): Promise<Awaited<R>> {
-    const passage = new Passage(this.#api, call);
-    const claim = await passage.obtain(args, true);
-    return claim ? await passage.run(claim, fn as Gated<object, R>) : (passage.stored() as Awaited<R>);
+    const gated = new GatedCall(this.#api, call);
+    const claim = await gated.obtain(args, true);
+    return claim ? await gated.run(claim, fn as Gated<object, R>) : (gated.stored() as Awaited<R>);
   }
 
   /**
@@ -37,11 +37,11 @@ export class Gatepost {
     fn: Gated<A, R>,
   ): Promise<Attempt<Awaited<R>>> {
     if (!call.key) throw new GatepostError("gatepost: tryRun needs a key, by which a later call finds the request");
-    const passage = new Passage(this.#api, call);
-    const claim = await passage.obtain(args, false);
-    if (claim) return { pending: false, value: await passage.run(claim, fn as Gated<object, R>) };
-    if (passage.request.status === "pending") return { pending: true, request: passage.request };
-    return { pending: false, value: passage.stored() as Awaited<R> };
+    const gated = new GatedCall(this.#api, call);
+    const claim = await gated.obtain(args, false);
+    if (claim) return { pending: false, value: await gated.run(claim, fn as Gated<object, R>) };
+    if (gated.request.status === "pending") return { pending: true, request: gated.request };
+    return { pending: false, value: gated.stored() as Awaited<R> };
   }
 
   /** Returns `fn` behind the gate. Its second parameter adds to the call, as with `{ key, reason }`. */

@@ -20,7 +20,7 @@ export function currentExecution(): Execution | undefined {
 }
 
 /** One call's way through the gate. */
-export class Passage {
+export class GatedCall {
   /** The latest that was seen. */
   request!: GateRequest;
   #claimant = randomUUID();

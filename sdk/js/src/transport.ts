@@ -6,7 +6,7 @@ import type { Options, Status } from "./types.js";
 /** When a connection counts as dead, and the message goes again. */
 export const attemptMs = 15_000;
 /** How long a failure is retried that waiting may never cure. */
-const shortPatienceMs = 2_000;
+const doubtfulMs = 2_000;
 const firstBackoffMs = 100;
 const maxBackoffMs = 3_000;
 const maxRetryAfterMs = 60_000;
@@ -64,7 +64,7 @@ export class Transport {
       if (attempt.outlook === "final") throw attempt.error;
 
       doubtfulSince = attempt.outlook === "passing" && this.#reached ? undefined : (doubtfulSince ?? sentAt);
-      if (doubtfulSince !== undefined && performance.now() - doubtfulSince > shortPatienceMs) {
+      if (doubtfulSince !== undefined && performance.now() - doubtfulSince > doubtfulMs) {
         if (this.#reached) throw attempt.error;
         throw new UnreachableError(`gatepost: cannot reach ${this.#url}; start the service, or correct GATEPOST_URL`, {
           cause: attempt.error,

@@ -23,7 +23,7 @@ _SHORTEST_POLL, _LONGEST_POLL = 1.0, 30.0
 
 @dataclass(frozen=True)
 class Claim:
-    """One execution's leave to run a call."""
+    """Permits one execution of a call."""
 
     args: dict[str, Any] = field(repr=False)
     idempotency_key: str

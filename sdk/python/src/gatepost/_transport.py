@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _ATTEMPT_TIME = 15.0  # after which a connection counts as dead
 _SHORTEST_ATTEMPT = 1.0  # however near the deadline is
-_SHORT_PATIENCE = 2.0  # for a failure that waiting may never cure
+_DOUBTFUL_SECONDS = 2.0  # for a failure that waiting may never cure
 _FIRST_BACKOFF, _MAX_BACKOFF, _MAX_RETRY_AFTER = 0.1, 3.0, 60.0
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
@@ -69,7 +69,7 @@ class Transport:
             outage = self.service.reached and not bug
             doubtful_since = math.inf if outage else min(doubtful_since, sent)
             now = monotonic()
-            if now >= self.deadline or now - doubtful_since > _SHORT_PATIENCE:
+            if now >= self.deadline or now - doubtful_since > _DOUBTFUL_SECONDS:
                 foreign = isinstance(failure, APIError) and failure.code is None
                 raise self._unreachable(str(failure)) if foreign else failure
             pause = max(retry_after, backoff / 2) + random.uniform(0, backoff / 2)

@@ -80,7 +80,7 @@ func textResult(isError bool, words string) rpc.Message {
 }
 
 func text(words string) json.RawMessage {
-	return rpc.Object{}.With("type", jsonarg.String("text")).With("text", jsonarg.String(outcome.Prefix+strings.TrimSpace(words))).JSON()
+	return rpc.Object{}.WithText("type", "text").WithText("text", outcome.Prefix+strings.TrimSpace(words)).JSON()
 }
 
 // noteMember is the member of a result's structured content that holds our notes.
@@ -92,7 +92,7 @@ const noteMember = "gatepost_note"
 func (c *gatedCall) annotate(response rpc.Message, note string) rpc.Message {
 	if response.Error != nil {
 		failure := rpc.Members(response.Error)
-		return rpc.Message{Error: failure.With("message", jsonarg.String(outcome.Prefix+note+"\n"+failure.Text("message"))).JSON()}
+		return rpc.Message{Error: failure.WithText("message", outcome.Prefix+note+"\n"+failure.Text("message")).JSON()}
 	}
 	result := rpc.Members(response.Result)
 	content := slices.Insert(result.Array("content"), 0, text(note))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/execution"
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
@@ -28,7 +29,7 @@ const (
 	pollEvery    = 250 * time.Millisecond
 )
 
-// Tool sends a call to its server, once. Its error is an *tools.Failure.
+// Tool sends a call to its server, once. Its error is a *tools.Failure.
 type Tool func(ctx context.Context, args, meta json.RawMessage, idempotencyKey string) (rpc.Message, error)
 
 // Gate passes the tool calls of one session through the approvals service.
@@ -113,6 +114,7 @@ func (c *gatedCall) await() (err error) {
 	return err
 }
 
+// present reports whether a caller is there to take the result, without which no call is claimed.
 func (c *gatedCall) present() bool { return c.caller.Err() == nil && c.Ending.Err() == nil }
 
 func (c *gatedCall) claim() error {
@@ -144,7 +146,7 @@ func (c *gatedCall) poll() (outage error) {
 		c.markWaiting()
 	}
 	for before := c.request.Status; ; {
-		soonest := time.After(pollEvery)
+		soonest := time.Now().Add(pollEvery)
 		ctx, cancel := context.WithTimeout(c.waitCtx, 2*attemptTime)
 		err := c.refresh(ctx, attemptTime)
 		cancel()
@@ -154,11 +156,8 @@ func (c *gatedCall) poll() (outage error) {
 		case c.request.Status != before, err != nil && !transient(err):
 			return err
 		}
-		// Only a pending request is waited for at the service, and not by a replica that is shutting down.
-		select {
-		case <-soonest:
-		case <-c.waitCtx.Done():
-		}
+		// The service answers at once about a running request, and while it is shutting down.
+		pause.For(c.waitCtx, time.Until(soonest))
 		if outage = err; outage == nil {
 			return nil
 		}

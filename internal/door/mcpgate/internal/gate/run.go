@@ -84,7 +84,7 @@ func outputOf(response rpc.Message) json.RawMessage {
 		output = rpc.Object{}.With(errorMember, response.Error).JSON()
 	}
 	if _, err := jsonarg.Clean(output); err != nil {
-		return rpc.Object{}.With(omittedMember, jsonarg.String("The output is too large or too odd to store.")).JSON()
+		return rpc.Object{}.WithText(omittedMember, "The output is too large or too odd to store.").JSON()
 	}
 	return output
 }
