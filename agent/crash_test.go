@@ -99,6 +99,7 @@ func TestMain(m *testing.M) {
 // Between two commits a process changes nothing but the world outside, so a
 // kill just before and just after each one stands for a kill at any line.
 func TestAKillAtAnyMomentLosesNothingAndRunsNothingTwice(t *testing.T) {
+	testenv.SkipIfShort(t, "a process for each commit")
 	for name, scenario := range crashScenarios {
 		t.Run(name, func(t *testing.T) {
 			// A process that is never killed says how many moments there are.

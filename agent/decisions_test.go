@@ -95,6 +95,9 @@ func TestTheModelIsToldWhyACallNeverRan(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if test.changes != nil {
+				testenv.SkipIfShort(t, "a wait of a second or more")
+			}
 			w := newWorld(t, calling(call(test.tool, 1)), test.changes...)
 			id := w.say("1.000", "Go")
 			if test.act != nil {

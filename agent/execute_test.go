@@ -12,6 +12,7 @@ import (
 )
 
 func TestALostAnswerWaitsForAPerson(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	for name, test := range map[string]struct {
 		retry, ran bool
 		want       string
@@ -46,6 +47,7 @@ func TestALostAnswerWaitsForAPerson(t *testing.T) {
 }
 
 func TestASlowToolKeepsItsLease(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, calling(call("refund", 1)), "lease: 30s", "lease: 3s")
 	release := w.stallNextCall()
 	id := w.say("1.000", "Go")
@@ -60,6 +62,7 @@ func TestASlowToolKeepsItsLease(t *testing.T) {
 }
 
 func TestAFrozenCallRunsWhenTheFreezeEnds(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, calling(call("lookup", 1)))
 	check(w.gate.Freeze(t.Context(), approver, ""))
 	id := w.say("1.000", "Go")
@@ -71,6 +74,7 @@ func TestAFrozenCallRunsWhenTheFreezeEnds(t *testing.T) {
 }
 
 func TestAnApprovalOutlastsAShortOutageOfItsServer(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, calling(call("refund", 1)))
 	id := w.say("1.000", "Go")
 	w.await(id, agent.Waiting)

@@ -90,6 +90,9 @@ func TestAnAnswerThatIsNotApprovedIsWithheld(t *testing.T) {
 		"cut off":             {turn: modelsim.Turn{Truncated: true}, want: "cut off"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "expired" {
+				testenv.SkipIfShort(t, "a wait of a second or more")
+			}
 			test.turn.Text = "Secret draft"
 			w := newWorld(t, playing(test.turn, test.turn), append(with("review_output: true", "max_revisions: 1"), test.changes...)...)
 			id := w.say("1.000", "Go")
@@ -147,6 +150,7 @@ func TestARunThatFailsWithdrawsWhatItHadQueued(t *testing.T) {
 }
 
 func TestASubagentAsksInTheOuterThreadAndIsBoundByItsCaller(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, playing(calls(delegation)), with("subagents: deputy")...)
 	id := w.say("1.000", "Go")
 	w.await(id, agent.Waiting)

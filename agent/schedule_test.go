@@ -60,6 +60,7 @@ func TestAScheduledRunStartsOnceAndOnlyWhileItsHourLasts(t *testing.T) {
 }
 
 func TestASchedulesRunsFollowTheConfig(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, recounting)
 	w.reload(with(`schedules: {cron: "@every 1s", input: Report}`)...)
 	check(w.host.ApplySchedules(t.Context()))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
 func saying(turn modelsim.Turn) modelsim.Script {
@@ -106,6 +107,9 @@ func TestAFailureIsExplainedAndAMessageRevivesTheRun(t *testing.T) {
 		}},
 	} {
 		t.Run(want, func(t *testing.T) {
+			if want == "limit of 2s" || want == "check the model's api_key" {
+				testenv.SkipIfShort(t, "a wait of a second or more")
+			}
 			w := newWorld(t, func(r modelsim.Request) modelsim.Turn {
 				if r.Last().Content == "Carry on" {
 					return modelsim.Turn{Text: "Done."}

@@ -107,6 +107,7 @@ func TestAStartedRunOpensAThreadThatContinuesIt(t *testing.T) {
 }
 
 func TestARunGoesOnIfItsThreadNeverOpens(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	w := newWorld(t, calling(call("lookup", 1)))
 	run, _, err := w.host.Start(t.Context(), agent.Start{Agent: "clerk", Key: "k", Input: "Go", Channel: "CNOWHERE"})
 	check(err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -50,6 +51,7 @@ func TestAnEditThatDoesNotFitNeverRuns(t *testing.T) {
 }
 
 func TestOnChangeTellsOfDeliveryAndTheEdit(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	var heard []string
 	got, err := h.do(gatepost.Call{Tool: "refund", OnChange: func(r *gatepost.Request) {
@@ -88,6 +90,9 @@ func TestRefusalsAreTypedAndRunNothing(t *testing.T) {
 		},
 	} {
 		t.Run(want.Error(), func(t *testing.T) {
+			if errors.Is(want, gatepost.ErrExpired) || errors.Is(want, gatepost.ErrLapsed) {
+				testenv.SkipIfShort(t, "a wait of a second or more")
+			}
 			h := start(t)
 			call, message := prepare(h)
 			_, err := h.do(call)

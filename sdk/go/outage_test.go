@@ -35,6 +35,7 @@ func TestLostRepliesChangeNothingTwice(t *testing.T) {
 }
 
 func TestALongOutageIsWaitedOut(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	statuses := make(chan int, 4)
 	h.intercept("/claim", func(w http.ResponseWriter, r *http.Request, service http.Handler) {
@@ -56,6 +57,7 @@ func TestALongOutageIsWaitedOut(t *testing.T) {
 }
 
 func TestAFreezeIsWaitedOut(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	h.Must(nil, h.Freeze(t.Context(), apitest.Approver, "billing"))
 	var claims atomic.Int32
@@ -72,6 +74,7 @@ func TestAFreezeIsWaitedOut(t *testing.T) {
 }
 
 func TestHeartbeatsOutlastTheLeaseAndAProxysError(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	var beats atomic.Int32
 	enough := make(chan struct{})
@@ -98,6 +101,7 @@ func TestHeartbeatsOutlastTheLeaseAndAProxysError(t *testing.T) {
 }
 
 func TestALostLeaseInterruptsTheFunction(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	for want, outcome := range map[approvals.Status]error{approvals.Unknown: context.Canceled, approvals.Succeeded: nil} {
 		t.Run(string(want), func(t *testing.T) {
 			h := start(t)
@@ -115,6 +119,7 @@ func TestALostLeaseInterruptsTheFunction(t *testing.T) {
 }
 
 func TestAClaimThatArrivesAfterItsLeaseNeverRuns(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	h.intercept("/v1/requests", func(w http.ResponseWriter, r *http.Request, service http.Handler) {
 		late := httptest.NewRecorder()
@@ -128,6 +133,7 @@ func TestAClaimThatArrivesAfterItsLeaseNeverRuns(t *testing.T) {
 }
 
 func TestANewcomersMistakesAreNamed(t *testing.T) {
+	testenv.SkipIfShort(t, "a wait of a second or more")
 	h := start(t)
 	serve := func(handler http.Handler) string {
 		server := httptest.NewServer(handler)
