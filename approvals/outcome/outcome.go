@@ -53,7 +53,7 @@ func Of(r Request) string {
 	case request.Responded:
 		return NeverRan(sentences(r.Hold, "A person answered in its place:\n"+r.Message))
 	case request.Expired:
-		return NeverRan("Nobody answered the request for approval in time. Nobody refused it, and this is not an empty result.")
+		return NeverRan("Nobody answered the request for approval in time, so it expired. Nobody refused it, and this is not an empty result.")
 	case request.Lapsed:
 		return NeverRan("It was approved, but the approval lapsed before it was used. Nobody refused it. Calling it again makes a new request.")
 	default:
