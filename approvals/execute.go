@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/execution"
-	words "github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -21,8 +22,8 @@ const (
 // Execute runs an approved request in this process: it claims the request, renews
 // the lease while tool runs, and records the answer. If the claim is refused, tool
 // is not called. A request that is no longer approved is no error.
-func (s *Service) Execute(ctx context.Context, e Execution, tool func(claimed *Request) Answer) error {
-	var claimed *Request
+func (s *Service) Execute(ctx context.Context, e Execution, tool func(claimed *request.Request) Answer) error {
+	var claimed *request.Request
 	trying, stop := context.WithTimeout(ctx, storeTimeout)
 	defer stop()
 	err := execution.Retry(trying, storeIsAway, func() (err error) {
@@ -46,14 +47,14 @@ func (s *Service) Execute(ctx context.Context, e Execution, tool func(claimed *R
 func (s *Service) RecordAnswer(ctx context.Context, e Execution, answer Answer) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	if answer.Status == Cancelled {
+	if answer.Status == request.Cancelled {
 		answer.Text += " The tool never ran."
 	}
 	return unlessOvertaken(execution.Retry(ctx, storeIsAway, func() (err error) {
-		if answer.Status == Unknown {
+		if answer.Status == request.Unknown {
 			_, err = s.Abandon(ctx, e, answer.Text)
 		} else {
-			_, err = s.Report(ctx, e, answer.Status == Succeeded, jsonarg.String(words.Cut(answer.Text, maxAnswerText)))
+			_, err = s.Report(ctx, e, answer.Status == request.Succeeded, jsonarg.String(outcome.Cut(answer.Text, maxAnswerText)))
 		}
 		return err
 	}))
@@ -64,7 +65,7 @@ func storeIsAway(err error) bool { return errors.Is(err, store.ErrUnavailable) }
 // unlessOvertaken drops the refusal of a request that has moved on: it was withdrawn before
 // the claim, or a person settled it before the result, which the audit record then has.
 func unlessOvertaken(err error) error {
-	if CodeOf(err) == WrongStatus {
+	if request.CodeOf(err) == request.WrongStatus {
 		return nil
 	}
 	return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
 // undoRetry is how often an approved undo that cannot start is tried again.
@@ -17,16 +19,16 @@ func (s *Service) runUndo(ctx context.Context, id string) (again time.Time, err 
 		return again, unlessGone(err)
 	case r.Undoes == nil:
 		return s.offerUndo(ctx, r)
-	case r.Status == Approved:
+	case r.Status == request.Approved:
 		return s.executeUndo(ctx, r)
-	case r.UndoFailed() || r.Status == Unknown:
+	case r.UndoFailed() || r.Status == request.Unknown:
 		s.log.Error("an undo did not succeed, so its call may still stand",
 			"request", r.ID, "undoes", r.Undoes.RequestID, "status", r.Status, "note", r.Note)
 	}
 	return again, nil
 }
 
-func (s *Service) executeUndo(ctx context.Context, r *Request) (again time.Time, err error) {
+func (s *Service) executeUndo(ctx context.Context, r *request.Request) (again time.Time, err error) {
 	// Connecting comes before the claim, so that a server that is down leaves no doubt.
 	call, err := s.servers.Connect(ctx, r.Server)
 	if err != nil {
@@ -34,8 +36,8 @@ func (s *Service) executeUndo(ctx context.Context, r *Request) (again time.Time,
 		return s.store.Now().Add(max(undoRetry, s.store.Now().Sub(r.Decision.At)/10)), nil
 	}
 	e := Execution{RequestID: r.ID, Agent: r.Agent, Claimant: rand.Text(), undo: true}
-	err = s.Execute(ctx, e, func(claimed *Request) Answer { return call(ctx, claimed.Tool, claimed.Args, claimed.ID) })
-	if CodeOf(err) == Frozen {
+	err = s.Execute(ctx, e, func(claimed *request.Request) Answer { return call(ctx, claimed.Tool, claimed.Args, claimed.ID) })
+	if request.CodeOf(err) == request.Frozen {
 		return s.store.Now().Add(undoRetry), nil
 	}
 	return again, err
