@@ -231,3 +231,10 @@ func (p *Person) CloseModal() (err error) {
 	}
 	return err
 }
+
+// Reopen puts a modal that an earlier Sim held in front of the person, in place of any others.
+func (p *Person) Reopen(v View) {
+	v = v.snapshot()
+	v.rootID = v.ID
+	p.sim.change(func() { p.sim.modals[p.ID] = []*View{&v} })
+}

@@ -1,10 +1,15 @@
 package history
 
 import (
+	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
@@ -52,4 +57,76 @@ func actsOf(r *approvals.Request, rows []audit.Row) []Act {
 		}
 	}
 	return acts
+}
+
+// Method says in words what this file computes, for every form of the report.
+const Method = "An approval is too quick if it came sooner after the card was posted, or the arguments were last edited, " +
+	"than 1 second plus 1 second for each 50 characters of the tool's name, the agent's reason and the arguments as shown. " +
+	"A request is too quick if all of its approvals were."
+
+const (
+	reaction = time.Second
+	// perCharacter is a skim, at about 600 words a minute, so that a fast reader is not accused.
+	perCharacter = time.Second / 50
+)
+
+// reading is what a request gave people to read, and since when.
+type reading struct {
+	redact  []string
+	posted  time.Time // zero without a card
+	revised time.Time
+	// The lengths, in characters, of what no edit changes and of each argument.
+	fixed     int
+	arguments map[string]int
+}
+
+func newReading(r *approvals.Request) *reading {
+	text := &reading{
+		redact: r.Gate.Redact, revised: r.CreatedAt, arguments: map[string]int{},
+		fixed: utf8.RuneCountInString(r.Tool) + utf8.RuneCountInString(r.Reason),
+	}
+	if card, has := r.Card(); has {
+		// A message's id in Slack is the time of its posting, in seconds.
+		if seconds, err := strconv.ParseFloat(card.TS, 64); err == nil {
+			text.posted = time.UnixMilli(int64(seconds * 1000))
+		}
+	}
+	for _, field := range jsonarg.Fields(r.Args) {
+		text.set(field.Name, field.Value)
+	}
+	return text
+}
+
+func (t *reading) set(name string, value json.RawMessage) {
+	if value == nil {
+		delete(t.arguments, name)
+		return
+	}
+	t.arguments[name] = utf8.RuneCountInString(name) + utf8.RuneCount(mask.Argument(name, value, t.redact).JSON)
+}
+
+// revise follows an edit.
+func (t *reading) revise(edit audit.Row) {
+	t.revised = edit.At
+	for _, change := range edit.Changes {
+		t.set(change.Name, change.After)
+	}
+}
+
+// shownFor is how long the revision had been there at a moment. Someone who
+// acted before the card was posted found the request on their Home tab.
+func (t *reading) shownFor(at time.Time) time.Duration {
+	if t.posted.After(t.revised) && !t.posted.After(at) {
+		return at.Sub(t.posted)
+	}
+	return max(at.Sub(t.revised), 0)
+}
+
+// needs is the least time in which the revision can be read.
+func (t *reading) needs() time.Duration {
+	characters := t.fixed
+	for _, length := range t.arguments {
+		characters += length
+	}
+	return reaction + time.Duration(characters)*perCharacter
 }
