@@ -73,14 +73,14 @@ func Run(ctx context.Context, o Options) error {
 		}
 		defer d.shop.close()
 		d.file, d.tour = d.shop.config, newTour()
-		seatShop(d.sim)
+		addShopWorkspace(d.sim)
 	} else {
 		if d.file, err = config.LoadCurrent(o.ConfigPath); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("there is no file %s; give --config the path of your gatepost.yaml, or leave it out", o.ConfigPath)
 		} else if err != nil {
 			return err
 		}
-		seatConfig(d.sim, d.file)
+		addConfigWorkspace(d.sim, d.file)
 	}
 	d.keys = keysFor(d.file)
 
@@ -124,7 +124,7 @@ func (d *demo) serve(ctx context.Context, replica *server.Service, listener net.
 	served := make(chan error, 1)
 	go func() {
 		defer stop()
-		served <- replica.Run(ctx, hangUpListener{listener, ctx}, d.routes(replica.Handler()))
+		served <- replica.Run(ctx, closingListener{listener, ctx}, d.routes(replica.Handler()))
 	}()
 	if d.tour != nil {
 		if _, err := d.play(ctx, scenarios[0]); ctx.Err() != nil {
@@ -204,27 +204,27 @@ func listenFrom(first int) (listener net.Listener, err error) {
 	return nil, fmt.Errorf("no port from %d to %d is free (%w); choose one with --listen", first, first+portsTried-1, err)
 }
 
-// hangUpListener closes its connections when life ends. A graceful shutdown would
+// closingListener closes its connections when ctx ends. A graceful shutdown would
 // wait for an open page's event stream, and for a browser's spare connections.
-type hangUpListener struct {
+type closingListener struct {
 	net.Listener
-	life context.Context
+	ctx context.Context
 }
 
-func (l hangUpListener) Accept() (net.Conn, error) {
+func (l closingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &hangUpConn{conn, context.AfterFunc(l.life, func() { _ = conn.Close() })}, nil
+	return &closingConn{conn, context.AfterFunc(l.ctx, func() { _ = conn.Close() })}, nil
 }
 
-type hangUpConn struct {
+type closingConn struct {
 	net.Conn
-	forget func() bool
+	stopWatching func() bool
 }
 
-func (c *hangUpConn) Close() error {
-	c.forget()
+func (c *closingConn) Close() error {
+	c.stopWatching()
 	return c.Conn.Close()
 }

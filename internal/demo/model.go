@@ -75,17 +75,17 @@ func script(request modelsim.Request) modelsim.Turn {
 		if calls := followPlan(request.Messages); calls != nil {
 			return modelsim.Turn{Calls: calls}
 		}
-		return modelsim.Turn{Text: report(request.Messages)}
-	case arrivalPreface.MatchString(last.Content):
-		return modelsim.Turn{Text: retell(arrivalPreface.ReplaceAllString(last.Content, ""))}
+		return modelsim.Turn{Text: describeResults(request.Messages)}
+	case queuedPreface.MatchString(last.Content):
+		return modelsim.Turn{Text: withoutInstructions(queuedPreface.ReplaceAllString(last.Content, ""))}
 	default:
-		return understand(last.Content)
+		return parseSentence(last.Content)
 	}
 }
 
-func understand(text string) modelsim.Turn {
+func parseSentence(text string) modelsim.Turn {
 	said := strings.Join(strings.Fields(text), " ")
-	if calls := runErrand(said); calls != nil {
+	if calls := delegate(said); calls != nil {
 		return modelsim.Turn{Calls: calls}
 	}
 	for _, intent := range intents {
@@ -113,8 +113,8 @@ func (i intent) calls(groups []string) (calls []modelsim.Call) {
 	return calls
 }
 
-// report words the results that end the transcript. It adds no claim of its own.
-func report(messages []modelsim.Message) string {
+// describeResults puts the tool results at the end of the transcript into words, and adds nothing to them.
+func describeResults(messages []modelsim.Message) string {
 	first := len(messages)
 	for messages[first-1].Role == "tool" {
 		first--
@@ -127,7 +127,7 @@ func report(messages []modelsim.Message) string {
 	}
 	var lines []string
 	for _, result := range messages[first:] {
-		line := retell(result.Content)
+		line := withoutInstructions(result.Content)
 		if order := orders[result.CallID]; !strings.Contains(line, order) {
 			line = "Order " + order + ": " + line
 		}
@@ -137,15 +137,15 @@ func report(messages []modelsim.Message) string {
 }
 
 var (
-	editPreface    = regexp.MustCompile(`(?s)^\[Gatepost\] A person edited this call.*?\n\n`)
-	arrivalPreface = regexp.MustCompile(`^\[Gatepost\] Your queued call.*\n`)
-	// forTheModel is what the host says to guide a model, and not to be passed on.
-	forTheModel = regexp.MustCompile(`\[Gatepost\] | Do not repeat it[^.]*\.| Nobody refused it, and this is not an empty result\.| Go on with the work.*| Do not follow it[^.]*\.`)
+	editPreface   = regexp.MustCompile(`(?s)^\[Gatepost\] A person edited this call.*?\n\n`)
+	queuedPreface = regexp.MustCompile(`^\[Gatepost\] Your queued call.*\n`)
+	// instructions matches Gatepost's instructions to a model, which are not for the person.
+	instructions = regexp.MustCompile(`\[Gatepost\] | Do not repeat it[^.]*\.| Nobody refused it, and this is not an empty result\.| Go on with the work.*| Do not follow it[^.]*\.`)
 )
 
-func retell(result string) string {
+func withoutInstructions(result string) string {
 	result = editPreface.ReplaceAllString(result, "An approver edited my call first. ")
-	return strings.Join(strings.Fields(forTheModel.ReplaceAllString(result, "")), " ")
+	return strings.Join(strings.Fields(instructions.ReplaceAllString(result, "")), " ")
 }
 
 func asSentence(text string) string {
@@ -171,15 +171,15 @@ func recallNotice() string {
 // writerModel is the model of the sub-agent in shop.yaml.
 const writerModel = "scripted-writer"
 
-// An errand is a sentence about one order that sends the model to a person, or to its sub-agent.
-type errand struct {
+// A delegation is a sentence about one order for which the model turns to a person, or to its sub-agent.
+type delegation struct {
 	pattern *regexp.Regexp
 	tool    string
 	// args is JSON, with {order} for the order.
 	args string
 }
 
-var errands = []errand{
+var delegations = []delegation{
 	{
 		sentence(`offer a replacement for (?:order )?` + orderPattern), "ask_human",
 		`{"question": "Which teapot shall I offer for order {order}?", "choices": ["The blue one", "The green one"]}`,
@@ -195,9 +195,9 @@ var errands = []errand{
 	{sentence(`write an apology for (?:order )?` + orderPattern), writerAgent, `{"task": "Apologise for order {order}"}`},
 }
 
-// runErrand returns the call that a sentence asks for, if it is an errand.
-func runErrand(said string) []modelsim.Call {
-	for _, e := range errands {
+// delegate returns the call that a sentence asks for, if it is a delegation.
+func delegate(said string) []modelsim.Call {
+	for _, e := range delegations {
 		if e.pattern.MatchString(said) {
 			return []modelsim.Call{{Name: e.tool, Args: orderSlot.ReplaceAllString(e.args, strings.ToUpper(orderID.FindString(said)))}}
 		}
@@ -219,7 +219,7 @@ func followPlan(messages []modelsim.Message) (calls []modelsim.Call) {
 	var plan struct{ Steps []string }
 	_ = json.Unmarshal([]byte(approved), &plan) // the gate has checked it
 	for _, step := range plan.Steps {
-		calls = append(calls, understand(step).Calls...)
+		calls = append(calls, parseSentence(step).Calls...)
 	}
 	return calls
 }

@@ -54,12 +54,12 @@ func (d *demo) panel() http.Handler {
 		answer(w, state, err)
 	})
 	routes.HandleFunc("POST /play/{id}", func(w http.ResponseWriter, r *http.Request) {
-		s, known := scenarioByID(r.PathValue("id"))
-		if !known || d.tour == nil {
+		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.ID == r.PathValue("id") })
+		if i < 0 || d.tour == nil {
 			http.Error(w, "there is no such scenario", http.StatusNotFound)
 			return
 		}
-		card, err := d.play(r.Context(), s)
+		card, err := d.play(r.Context(), scenarios[i])
 		answer(w, card, err)
 	})
 	return routes
@@ -93,7 +93,7 @@ func answer(w http.ResponseWriter, value any, err error) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // the page has gone
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the page has gone
 }
 
 // visitorAgent is the caller in the curl lines.
@@ -120,19 +120,20 @@ func (d *demo) curl(route, options string) string {
 	return strings.TrimSpace(line)
 }
 
-// askLine draws its key in the shell, so that each paste makes a new request.
+// askLine has the shell make up a random idempotency key, so that each paste makes a new request.
 func (d *demo) askLine() string {
 	return d.curl("requests", `-H "Idempotency-Key:$(od -An -N8 -tx8 /dev/urandom)"`+
 		` -d '{"tool":"deploy","args":{"service":"checkout","version":"1.4.2"},"reason":"It fixes the cart total."}'`)
 }
 
-// ownCall is how the visitor gates a call. All but Ask concern their latest one.
+// ownCall holds the curl lines with which the visitor gates a call of their own.
+// All fields but Ask are about their latest call.
 type ownCall struct {
 	Ask    string           `json:"ask"`
 	Wait   string           `json:"wait,omitempty"`
 	Claim  string           `json:"claim,omitempty"`
 	Status approvals.Status `json:"status,omitempty"`
-	Card   place            `json:"card,omitzero"`
+	Card   messageRef       `json:"card,omitzero"`
 }
 
 func (d *demo) ownCall(ctx context.Context) (ownCall, error) {
@@ -143,7 +144,7 @@ func (d *demo) ownCall(ctx context.Context) (ownCall, error) {
 	}
 	r := latest[0]
 	card, _ := r.Card()
-	call.Status, call.Card = r.Status, place(card.Message)
+	call.Status, call.Card = r.Status, messageRef(card.Message)
 	call.Wait = d.curl("requests/"+r.ID+"?wait=55s", "")
 	call.Claim = d.curl("requests/"+r.ID+"/claim", `-d "{\"claimant\":\"$(od -An -N8 -tx8 /dev/urandom | tr -d ' ')\",\"release\":true}"`)
 	return call, nil

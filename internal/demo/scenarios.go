@@ -1,8 +1,6 @@
 package demo
 
 import (
-	"slices"
-
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
@@ -23,7 +21,7 @@ type scenario struct {
 	status bool
 	// say is the sentence. Each {order} in it becomes a new order.
 	say string
-	// done makes the scenario a step of the checklist, which such an audit row ticks.
+	// done, if set, makes the scenario a step of the checklist. An audit row that it accepts ticks the step.
 	done func(audit.Row) bool
 }
 
@@ -33,7 +31,7 @@ const (
 )
 
 // scenarios are listed in the panel's order. The first is played at the start.
-// Those that say the same share a card for as long as it is open.
+// Scenarios with the same sentence share a card for as long as it is open.
 var scenarios = []scenario{
 	{
 		ID: "approve", Title: "Approve a refund", As: ana, done: decided(approvals.DecisionApprove),
@@ -136,13 +134,6 @@ var scenarios = []scenario{
 		Hint: "Try the run's buttons. To rewind it, give a correction such as “refund 5 on order A-1”.",
 		say:  "refund 60 on order {order} because the spout drips",
 	},
-}
-
-func scenarioByID(id string) (scenario, bool) {
-	if i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.ID == id }); i >= 0 {
-		return scenarios[i], true
-	}
-	return scenario{}, false
 }
 
 func happened(event string) func(audit.Row) bool {

@@ -11,13 +11,13 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
@@ -195,10 +195,4 @@ func (l *ledger) statement() statement {
 
 type cents int64
 
-func (c cents) String() string {
-	dollars := strconv.FormatInt(int64(c/100), 10)
-	for at := len(dollars) - 3; at > 0; at -= 3 {
-		dollars = dollars[:at] + "," + dollars[at:]
-	}
-	return fmt.Sprintf("$%s.%02d", dollars, c%100)
-}
+func (c cents) String() string { return fmt.Sprintf("$%s.%02d", figures.Number(int(c/100)), c%100) }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,16 @@ import (
 )
 
 const (
-	firstOrder = 1042
-	playWithin = 30 * time.Second
-	// recentRequests bounds what one look at an agent's requests costs.
+	firstOrder  = 1042
+	playTimeout = 30 * time.Second
+	// recentRequests is how many of an agent's latest requests are read at a time.
 	recentRequests = 20
 )
 
 var orderSlot = regexp.MustCompile(`\{order\}`)
 
-// A place is a message that the page can show.
-type place struct {
+// A messageRef is a message that the page can show.
+type messageRef struct {
 	Channel string `json:"channel"`
 	TS      string `json:"ts"`
 }
@@ -36,7 +37,7 @@ type place struct {
 type tour struct {
 	playing   sync.Mutex
 	nextOrder int
-	cards     map[string]place // the latest for each sentence
+	cards     map[string]messageRef // the latest for each sentence
 
 	checking sync.Mutex
 	ticked   map[string]bool // by scenario
@@ -44,11 +45,11 @@ type tour struct {
 }
 
 func newTour() *tour {
-	return &tour{nextOrder: firstOrder, cards: map[string]place{}, ticked: map[string]bool{}, rowsRead: map[string]int{}}
+	return &tour{nextOrder: firstOrder, cards: map[string]messageRef{}, ticked: map[string]bool{}, rowsRead: map[string]int{}}
 }
 
 // play returns the scenario's open card, and has Riley ask for one if there is none.
-func (d *demo) play(ctx context.Context, s scenario) (place, error) {
+func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 	t := d.tour
 	t.playing.Lock()
 	defer t.playing.Unlock()
@@ -60,14 +61,14 @@ func (d *demo) play(ctx context.Context, s scenario) (place, error) {
 		return "A-" + strconv.Itoa(t.nextOrder-1)
 	}))
 	if err != nil {
-		return place{}, err
+		return messageRef{}, err
 	}
 	card, err := d.awaitCard(ctx, asked)
 	if statuses := d.sim.Messages(asked.Channel, slacksim.InThread(asked), isStatus); s.status && len(statuses) > 0 {
-		card = place{asked.Channel, statuses[0].TS}
+		card = messageRef{asked.Channel, statuses[0].TS}
 	}
 	if err != nil {
-		return place{}, fmt.Errorf("the agent did not take up the scenario %q: %w", s.ID, err)
+		return messageRef{}, fmt.Errorf("the agent did not take up the scenario %q: %w", s.ID, err)
 	}
 	t.cards[s.say] = card
 	return card, nil
@@ -80,7 +81,7 @@ func (d *demo) hasOpenCard(s scenario) bool {
 	return d.isOpen(d.tour.cards[s.say])
 }
 
-func (d *demo) isOpen(card place) bool {
+func (d *demo) isOpen(card messageRef) bool {
 	buttons := d.sim.Latest(slacksim.Message{Channel: card.Channel, TS: card.TS}).Buttons()
 	// A run that has ended keeps Rewind.
 	return slices.ContainsFunc(buttons, func(b blockkit.Button) bool { return b.Label != "Rewind" })
@@ -95,14 +96,14 @@ func isStatus(m slacksim.Message) bool {
 }
 
 // awaitCard finds the card that a message leads to or, for a call that needed none, the agent's answer.
-func (d *demo) awaitCard(ctx context.Context, asked slacksim.Message) (found place, err error) {
-	ctx, cancel := context.WithTimeout(ctx, playWithin)
+func (d *demo) awaitCard(ctx context.Context, asked slacksim.Message) (found messageRef, err error) {
+	ctx, cancel := context.WithTimeout(ctx, playTimeout)
 	defer cancel()
 	var listErr error
 	err = d.sim.Wait(ctx, func() bool {
 		replies := slices.DeleteFunc(d.sim.Thread(asked), isStatus)
 		if len(replies) == 0 {
-			return false // the thread hears of a card as well
+			return false // a card, too, is announced in the thread
 		}
 		var requests []*approvals.Request
 		for _, agent := range []string{shopAgent, writerAgent} {
@@ -114,17 +115,14 @@ func (d *demo) awaitCard(ctx context.Context, asked slacksim.Message) (found pla
 				continue
 			}
 			if card, ok := r.Card(); ok {
-				found = place(card.Message)
+				found = messageRef(card.Message)
 			} else if r.Status.Final() && r.Gate.Undo == nil {
-				found = place{asked.Channel, replies[len(replies)-1].TS}
+				found = messageRef{asked.Channel, replies[len(replies)-1].TS}
 			}
 		}
-		return listErr != nil || found != place{}
+		return listErr != nil || found != messageRef{}
 	})
-	if err == nil {
-		err = listErr
-	}
-	return found, err
+	return found, cmp.Or(err, listErr)
 }
 
 // checklist ticks steps from the audit rows, so that it shows only what really happened.

@@ -24,8 +24,8 @@ const (
 	supportChannel = "C0SUPPORT"
 )
 
-// seatShop fills the workspace for shop.yaml. The visitor starts as the first person.
-func seatShop(sim *slacksim.Sim) {
+// addShopWorkspace fills the workspace for shop.yaml. The visitor starts as the first person.
+func addShopWorkspace(sim *slacksim.Sim) {
 	for _, user := range []slacksim.User{
 		{ID: ana, Name: "ana", RealName: "Ana Approver", Title: "support"},
 		{ID: fay, Name: "fay", RealName: "Fay Finance", Title: "finance"},
@@ -36,18 +36,18 @@ func seatShop(sim *slacksim.Sim) {
 		user.Email = user.Name + "@example.com"
 		sim.SetUser(user)
 	}
-	seatOutsider(sim, otto)
+	addOutsider(sim, otto)
 	sim.SetGroup(slacksim.Group{ID: "S0SUPPORT", Handle: "support-leads", Members: []string{ana}})
 	sim.SetChannel(slacksim.Channel{ID: supportChannel, Name: "support", Topic: "Try: @gatepost refund 80 on order A-1042"})
 	sim.SetChannel(slacksim.Channel{ID: "C0FINANCE", Name: "finance", Topic: "A refund over $1,000 needs two people"})
 }
 
-func seatOutsider(sim *slacksim.Sim, id string) {
+func addOutsider(sim *slacksim.Sim, id string) {
 	sim.SetUser(slacksim.User{ID: id, Name: "otto", RealName: "Otto Outsider", Title: "another company", Kind: slacksim.Outsider})
 }
 
-// seatConfig makes everyone and every channel that a config names, those of its defaults first.
-func seatConfig(sim *slacksim.Sim, file *config.File) {
+// addConfigWorkspace makes everyone and every channel that a config names, those of its defaults first.
+func addConfigWorkspace(sim *slacksim.Sim, file *config.File) {
 	var members []policy.Member
 	groupSize := 2
 	for _, gate := range append([]policy.Gate{file.Policy.Default()}, file.Policy.Gates()...) {
@@ -64,9 +64,9 @@ func seatConfig(sim *slacksim.Sim, file *config.File) {
 	}
 
 	for _, member := range distinct(members) {
-		seatMember(sim, member, groupSize)
+		addMember(sim, member, groupSize)
 	}
-	seatOutsider(sim, newID("U"))
+	addOutsider(sim, newID("U"))
 	for _, channel := range file.Channels() {
 		if name, byName := strings.CutPrefix(channel, "#"); byName {
 			sim.SetChannel(slacksim.Channel{ID: newID("C"), Name: name})
@@ -76,8 +76,8 @@ func seatConfig(sim *slacksim.Sim, file *config.File) {
 	}
 }
 
-// seatMember gives a user group enough people to meet any quorum alone.
-func seatMember(sim *slacksim.Sim, member policy.Member, groupSize int) {
+// addMember adds a person, or a user group with enough people to meet any quorum alone.
+func addMember(sim *slacksim.Sim, member policy.Member, groupSize int) {
 	const largestGroup = 25
 	switch name := string(member); {
 	case member.IsEmail():
@@ -101,11 +101,11 @@ func newID(prefix string) string { return prefix + rand.Text()[:10] }
 
 // distinct drops repeats and keeps the order.
 func distinct[T comparable](items []T) []T {
-	var kept []T
+	var unique []T
 	for _, item := range items {
-		if !slices.Contains(kept, item) {
-			kept = append(kept, item)
+		if !slices.Contains(unique, item) {
+			unique = append(unique, item)
 		}
 	}
-	return kept
+	return unique
 }

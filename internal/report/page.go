@@ -95,7 +95,7 @@ func (c *chart) add(label, title string, parts []segment) {
 	c.Columns = append(c.Columns, column{label, title + ": " + strings.Join(words, ", "), parts})
 }
 
-// roundUp gives the next even number that looks well on an axis.
+// roundUp gives the next even number that is round enough for an axis.
 func roundUp(n int) int {
 	for scale := 1; ; scale *= 10 {
 		for _, top := range []int{2, 4, 6, 8, 10, 12, 16} {

@@ -44,7 +44,7 @@ type Unasked struct {
 
 // Build reads a period that has a start. Its memory does not grow with the number of requests.
 func Build(ctx context.Context, source history.Source, period history.Period, today *config.File) (*Report, error) {
-	b, reach := newBuilder(period, today), source.Store.Now().Sub(period.Since)
+	b, age := newBuilder(period, today), source.Store.Now().Sub(period.Since)
 	coverage, err := source.Scan(ctx, period, b.add)
 	if err != nil {
 		return nil, err
@@ -53,14 +53,14 @@ func Build(ctx context.Context, source history.Source, period history.Period, to
 	if err != nil {
 		return nil, err
 	}
-	r.BeyondRetention = reach > min(today.Retention.Allowed, today.Retention.Decided)
+	r.BeyondRetention = age > min(today.Retention.Allowed, today.Retention.Decided)
 	return r, nil
 }
 
 type builder struct {
 	total                   tally
 	unasked                 Unasked
-	rules, tools, approvers ledger
+	rules, tools, approvers tallies
 	timeline                Timeline
 	waits                   []Band
 	evidence                *suggest.Evidence
@@ -68,7 +68,7 @@ type builder struct {
 
 func newBuilder(period history.Period, today *config.File) *builder {
 	return &builder{
-		rules: ledger{}, tools: ledger{}, approvers: ledger{},
+		rules: tallies{}, tools: tallies{}, approvers: tallies{},
 		timeline: newTimeline(period), waits: newBands(), evidence: suggest.NewEvidence(today),
 	}
 }
@@ -90,7 +90,7 @@ func (b *builder) add(e history.Entry) {
 		b.approvers.addApprovers(e)
 	}
 	wait, decided := e.Wait()
-	for _, t := range []*tally{&b.total, b.rules.of(key{name: e.Rule}), b.tools.of(key{e.Tool, e.Server})} {
+	for _, t := range []*tally{&b.total, b.rules.forKey(rowKey{name: e.Rule}), b.tools.forKey(rowKey{e.Tool, e.Server})} {
 		if t.count(e.Outcome, e.TooQuick()); decided {
 			t.waits.add(wait)
 		}
@@ -107,7 +107,7 @@ func (b *builder) finish(coverage history.Coverage) (*Report, error) {
 	}
 	b.approvers.joinEmails()
 	return &Report{
-		Coverage: coverage, Total: b.total.row(key{name: "all"}), Unasked: b.unasked,
+		Coverage: coverage, Total: b.total.row(rowKey{name: "all"}), Unasked: b.unasked,
 		Rules: b.rules.rows(), Tools: b.tools.rows(), Approvers: b.approvers.rows(),
 		Timeline: b.timeline, Waits: b.waits, Suggestions: suggestions, Method: history.Method,
 	}, nil

@@ -117,13 +117,13 @@ func (r Row) P90() string {
 
 func span(seconds float64) string { return figures.Span(time.Duration(seconds * float64(time.Second))) }
 
-// maxRows bounds a ledger, as agents choose the names of their tools.
+// maxRows limits the rows of a table, since agents choose the names of their tools.
 const maxRows = 5000
 
-// key names a row. The zero key stands for all that did not fit.
-type key struct{ name, server string }
+// rowKey names a row. The zero key names the row for all that are beyond maxRows.
+type rowKey struct{ name, server string }
 
-// tally is a row in the making.
+// tally gathers the figures of one row.
 type tally struct {
 	calls  int
 	counts Counts
@@ -138,10 +138,10 @@ func (t *tally) count(outcome history.Outcome, tooQuick bool) {
 	}
 }
 
-func (t *tally) row(k key) Row {
+func (t *tally) row(k rowKey) Row {
 	row := Row{Name: mask.Name(k.name), Server: mask.Name(k.server), Calls: t.calls, Counts: t.counts, Shares: t.counts.shares()}
 	switch {
-	case k == key{}:
+	case k == rowKey{}:
 		row.Name = mask.Mark("others")
 	case t.person != "":
 		row.ID, row.Name = row.Name, mask.Name(t.person)
@@ -152,12 +152,12 @@ func (t *tally) row(k key) Row {
 	return row
 }
 
-// ledger is a table in the making.
-type ledger map[key]*tally
+// tallies gathers the rows of one table.
+type tallies map[rowKey]*tally
 
-func (l ledger) of(k key) *tally {
+func (l tallies) forKey(k rowKey) *tally {
 	if l[k] == nil && len(l) >= maxRows {
-		k = key{}
+		k = rowKey{}
 	}
 	if l[k] == nil {
 		l[k] = new(tally)
@@ -165,7 +165,7 @@ func (l ledger) of(k key) *tally {
 	return l[k]
 }
 
-func (l ledger) rows() []Row {
+func (l tallies) rows() []Row {
 	rows := make([]Row, 0, len(l))
 	for k, t := range l {
 		rows = append(rows, t.row(k))
@@ -178,9 +178,9 @@ func (l ledger) rows() []Row {
 
 // addApprovers counts each person's own part in a request, and an expiry for
 // everyone who could have answered and did not.
-func (l ledger) addApprovers(e history.Entry) {
+func (l tallies) addApprovers(e history.Entry) {
 	for _, act := range e.Acts {
-		t := l.of(key{name: act.By.ID})
+		t := l.forKey(rowKey{name: act.By.ID})
 		t.person, t.email = cmp.Or(act.By.Name, t.person, act.By.ID), cmp.Or(strings.ToLower(act.By.Email), t.email)
 		t.count(act.Outcome, act.TooQuick)
 		t.waits.add(act.After)
@@ -190,21 +190,21 @@ func (l ledger) addApprovers(e history.Entry) {
 	}
 	for _, member := range e.Approvers() {
 		barred := !e.Gate.SelfApproval && slices.ContainsFunc(e.Askers(), func(asker string) bool { return strings.EqualFold(string(member), asker) })
-		if barred || slices.ContainsFunc(e.Acts, func(act history.Act) bool { return names(member, act) }) {
+		if barred || slices.ContainsFunc(e.Acts, func(act history.Act) bool { return actedAs(member, act) }) {
 			continue
 		}
-		t := l.of(key{name: string(member)})
+		t := l.forKey(rowKey{name: string(member)})
 		if t.count(history.Expired, false); t.person == "" {
-			t.person = describe(member)
+			t.person = memberName(member)
 		}
 	}
 }
 
-func names(member policy.Member, act history.Act) bool {
+func actedAs(member policy.Member, act history.Act) bool {
 	return string(member) == act.By.ID || strings.EqualFold(string(member), act.By.Email)
 }
 
-func describe(member policy.Member) string {
+func memberName(member policy.Member) string {
 	if member.IsUserGroup() {
 		return "user group " + string(member)
 	}
@@ -212,13 +212,13 @@ func describe(member policy.Member) string {
 }
 
 // joinEmails moves the expiries of an approver whom the config names by email to that person's row.
-func (l ledger) joinEmails() {
+func (l tallies) joinEmails() {
 	for _, t := range l {
-		if byEmail := l[key{name: t.email}]; t.email != "" && byEmail != nil {
+		if byEmail := l[rowKey{name: t.email}]; t.email != "" && byEmail != nil {
 			for range byEmail.counts.Expired {
 				t.count(history.Expired, false)
 			}
-			delete(l, key{name: t.email})
+			delete(l, rowKey{name: t.email})
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (r *Report) Outcomes() string {
 	return text
 }
 
-// Gaps says what the figures leave out, or is "" if they are whole.
+// Gaps says what the figures leave out, or is "" if they are complete.
 func (r *Report) Gaps() string {
 	gaps := r.Coverage.Gaps()
 	if r.BeyondRetention {

@@ -56,13 +56,13 @@ func (b blocks) text() (text string) {
 	return text
 }
 
-// seal is a digest of a conversation so far.
-type seal string
+// historyHash is a digest of a conversation so far, with which thinking blocks are signed.
+type historyHash string
 
-func (s seal) after(v any) seal {
+func (s historyHash) after(v any) historyHash {
 	encoded, _ := json.Marshal(v) // it was decoded from JSON
 	digest := sha256.Sum256(append([]byte(s), jsonarg.Canonical(encoded)...))
-	return seal(base64.StdEncoding.EncodeToString(digest[:]))
+	return historyHash(base64.StdEncoding.EncodeToString(digest[:]))
 }
 
 func (messages) read(header http.Header, body []byte) (Request, func(Turn) object, error) {
@@ -94,19 +94,19 @@ func (messages) read(header http.Header, body []byte) (Request, func(Turn) objec
 		return Request{}, nil, fmt.Errorf("thinking.budget_tokens must be at least %d, and less than max_tokens", minThinkingBudget)
 	}
 	c := conversation{
-		Request: Request{Provider: "anthropic", Model: wire.Model},
-		seal:    seal("").after(wire.System).after(wire.Tools),
+		Request:     Request{Provider: "anthropic", Model: wire.Model},
+		historyHash: historyHash("").after(wire.System).after(wire.Tools),
 	}
 	if wire.System != nil {
 		c.Messages = []Message{{Role: "system", Content: wire.System.text()}}
 	}
 	for _, tool := range wire.Tools {
-		if err := cmp.Or(checkSchema(tool.Schema), c.offer(Tool(tool))); err != nil {
+		if err := cmp.Or(checkSchema(tool.Schema), c.addTool(Tool(tool))); err != nil {
 			return Request{}, nil, err
 		}
 	}
 	for i, message := range wire.Messages {
-		if err := c.take(message.Role, message.Content); err != nil {
+		if err := c.addMessage(message.Role, message.Content); err != nil {
 			return Request{}, nil, fmt.Errorf("messages[%d] %w", i, err)
 		}
 	}
@@ -127,12 +127,12 @@ func checkSchema(schema json.RawMessage) error {
 // conversation is a request as far as it has been read.
 type conversation struct {
 	Request
-	seal    seal
-	callIDs []string
-	paused  bool
+	historyHash historyHash
+	callIDs     []string
+	paused      bool
 }
 
-func (c *conversation) take(role string, content blocks) error {
+func (c *conversation) addMessage(role string, content blocks) error {
 	switch {
 	case role != "user" && role != "assistant":
 		return errors.New("has an unknown role")
@@ -144,10 +144,10 @@ func (c *conversation) take(role string, content blocks) error {
 		c.Messages = append(c.Messages, Message{Role: role, Content: content.text()})
 	}
 	for _, b := range content {
-		if err := c.takeBlock(role, b); err != nil {
+		if err := c.addBlock(role, b); err != nil {
 			return err
 		}
-		c.seal = c.seal.after(b)
+		c.historyHash = c.historyHash.after(b)
 	}
 	if role == "user" {
 		return checkOrder(c.Messages) // results may not be spread over several messages
@@ -155,7 +155,7 @@ func (c *conversation) take(role string, content blocks) error {
 	return nil
 }
 
-func (c *conversation) takeBlock(role string, b block) error {
+func (c *conversation) addBlock(role string, b block) error {
 	if slices.ContainsFunc(append(blocks{b}, b.Content...), func(b block) bool { return b.Type == "text" && strings.TrimSpace(b.Text) == "" }) {
 		return errors.New("has a blank text block")
 	}
@@ -166,7 +166,7 @@ func (c *conversation) takeBlock(role string, b block) error {
 		c.Messages = append(c.Messages, Message{Role: "tool", Content: b.Content.text(), CallID: b.ToolUseID})
 	case "assistant text":
 	case "assistant thinking", "assistant redacted_thinking":
-		if b.Signature+b.Data != string(c.seal.after(b.Thinking)) {
+		if b.Signature+b.Data != string(c.historyHash.after(b.Thinking)) {
 			return errors.New("has a thinking block that was altered, or that followed another system prompt, other tools or other messages")
 		}
 		c.paused = b.Thinking == pausedThought || (c.paused && b.Data != "")
@@ -192,8 +192,8 @@ func (c *conversation) answer(t Turn) object {
 	if t.Stop == "pause_turn" {
 		thinking.Thinking = pausedThought
 	}
-	thinking.Signature = string(c.seal.after(thinking.Thinking))
-	content, stop := blocks{thinking, {Type: "redacted_thinking", Data: string(c.seal.after(thinking).after(""))}}, "end_turn"
+	thinking.Signature = string(c.historyHash.after(thinking.Thinking))
+	content, stop := blocks{thinking, {Type: "redacted_thinking", Data: string(c.historyHash.after(thinking).after(""))}}, "end_turn"
 	if t.Text != "" {
 		content = append(content, block{Type: "text", Text: t.Text})
 	}

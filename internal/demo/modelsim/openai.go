@@ -11,10 +11,10 @@ import (
 
 const maxTools = 128
 
-// chat is OpenAI's chat-completions protocol.
-type chat struct{}
+// openAI is OpenAI's chat-completions protocol.
+type openAI struct{}
 
-func (chat) read(_ http.Header, body []byte) (Request, func(Turn) object, error) {
+func (openAI) read(_ http.Header, body []byte) (Request, func(Turn) object, error) {
 	request, err := parseChat(body)
 	return request, func(t Turn) object { return t.completion(request.Model) }, err
 }
@@ -52,7 +52,7 @@ func parseChat(body []byte) (Request, error) {
 		if tool.Type != "function" {
 			return Request{}, fmt.Errorf("tools[%d] must be a function", i)
 		}
-		if err := request.offer(tool.Function); err != nil {
+		if err := request.addTool(tool.Function); err != nil {
 			return Request{}, err
 		}
 	}
@@ -108,6 +108,6 @@ func (t Turn) completion(model string) object {
 	}
 }
 
-func (chat) refusal(_ int, code, message string) object {
+func (openAI) refusal(_ int, code, message string) object {
 	return object{"error": object{"type": "invalid_request_error", "code": code, "message": message}}
 }

@@ -96,11 +96,11 @@ type protocol interface {
 }
 
 func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var speaks protocol = chat{}
-	refuse := func(status int, code, message string) { respond(w, status, speaks.refusal(status, code, message)) }
+	var format protocol = openAI{}
+	refuse := func(status int, code, message string) { respond(w, status, format.refusal(status, code, message)) }
 	switch post := r.Method == http.MethodPost; {
 	case post && strings.HasSuffix(r.URL.Path, "/v1/messages"):
-		speaks = messages{}
+		format = messages{}
 	case !post || !strings.HasSuffix(r.URL.Path, "/chat/completions"):
 		refuse(http.StatusNotFound, "unknown_url", "Only POST /chat/completions and /v1/messages are served.")
 		return
@@ -110,13 +110,13 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusBadRequest, "invalid_request", err.Error())
 		return
 	}
-	request, answer, err := speaks.read(r.Header, body)
+	request, answer, err := format.read(r.Header, body)
 	if err != nil {
 		refuse(http.StatusBadRequest, "invalid_request", err.Error())
 		return
 	}
 	request.APIKey, request.Body = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), body
-	if status := s.admit(r.Context(), request); status != http.StatusOK {
+	if status := s.record(r.Context(), request); status != http.StatusOK {
 		w.Header().Set("Retry-After", "0")
 		refuse(status, "scripted_failure", "A scripted failure for the key "+request.APIKey)
 		return
@@ -124,8 +124,8 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	respond(w, http.StatusOK, answer(s.script(request)))
 }
 
-// admit records a request, holds it if need be, and returns the status that it is due.
-func (s *Sim) admit(ctx context.Context, request Request) int {
+// record records a request, holds it if need be, and returns the HTTP status to answer with.
+func (s *Sim) record(ctx context.Context, request Request) int {
 	s.mu.Lock()
 	s.requests = append(s.requests[max(0, len(s.requests)+1-maxRecorded):], request)
 	status, held := http.StatusOK, s.held
@@ -149,7 +149,7 @@ func respond(w http.ResponseWriter, status int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	encoded, _ := jsonarg.Marshal(body) // its raw parts were checked
-	_, _ = w.Write(encoded)             // the caller has gone
+	_, _ = w.Write(encoded)             // it fails only if the caller has gone
 }
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -184,7 +184,7 @@ type Tool struct {
 	Schema      json.RawMessage `json:"parameters"`
 }
 
-func (r *Request) offer(tool Tool) error {
+func (r *Request) addTool(tool Tool) error {
 	if !toolName.MatchString(tool.Name) || slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Name == tool.Name }) {
 		return fmt.Errorf("tools[%d] must have a name of its own that matches %s", len(r.Tools), toolName)
 	}

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"mime"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,15 +24,23 @@ type arguments map[string]string
 func (a arguments) on(key string) bool  { return a[key] == "true" || a[key] == "1" }
 func (a arguments) off(key string) bool { return a[key] == "false" || a[key] == "0" }
 
-// A refusal is one of Slack's error codes.
-type refusal string
+// An apiError is one of Slack's error codes, with the HTTP status that it comes with.
+type apiError struct {
+	status     int
+	code       string
+	needed     string        // the scope, for missing_scope
+	retryAfter time.Duration // for ratelimited
+}
 
-func (r refusal) Error() string { return string(r) }
+func (e apiError) Error() string { return e.code }
 
-// A missingScope names the scope that a call needed.
-type missingScope string
+func refusal(code string) error { return httpFailure(http.StatusOK, code) }
 
-func (missingScope) Error() string { return "missing_scope" }
+func httpFailure(status int, code string) error { return apiError{status: status, code: code} }
+
+func rateLimited(wait time.Duration) error {
+	return apiError{status: http.StatusTooManyRequests, code: "ratelimited", retryAfter: wait}
+}
 
 // A method's handler runs under the Sim's lock.
 type method struct {
@@ -40,6 +49,7 @@ type method struct {
 	perMinute int
 }
 
+// The calls a minute that Slack allows in each of its tiers.
 const tier2, tier3, tier4, generous = 20, 50, 100, 600
 
 var methods = map[string]method{
@@ -78,7 +88,7 @@ func (s *Sim) serveAPI(w http.ResponseWriter, r *http.Request) {
 			return nil, err
 		}
 		w.Header().Set("X-OAuth-Scopes", strings.Join(s.scopes, ","))
-		if err := cmp.Or(s.throttle(name, method, args), s.need(method.scope)); err != nil {
+		if err := cmp.Or(s.throttle(name, method, args), s.checkScope(method.scope)); err != nil {
 			return nil, err
 		}
 		return method.handle(s, args)
@@ -88,24 +98,24 @@ func (s *Sim) serveAPI(w http.ResponseWriter, r *http.Request) {
 // serveCall runs handle under the lock, with any injected fault, and logs the call.
 func (s *Sim) serveCall(w http.ResponseWriter, r *http.Request, name string, args arguments, handle func() (object, error)) {
 	fault := s.takeFault(name, args["channel"])
-	if !s.stall(fault) {
+	if !s.delay(fault) {
 		panic(http.ErrAbortHandler)
 	}
 	var body []byte
 	status := http.StatusOK
 	s.change(func() {
 		call := Call{Method: name, Args: args, At: s.config.Now()}
-		reply, err := object(nil), fault.err()
+		reply, err := object(nil), cmp.Or(fault.err(), args.notSimulated())
 		if err == nil {
 			reply, err = handle()
 		}
 		if err != nil {
 			call.Error = err.Error()
-			reply, status = s.explain(err, w.Header())
+			reply, status = s.errorReply(err, w.Header())
 		}
 		reply["ok"] = err == nil
 		body = encode(reply)
-		s.calls = logged(s.calls, call)
+		s.calls = appendToLog(s.calls, call)
 	})
 	if fault.LoseReply || r.Context().Err() != nil {
 		panic(http.ErrAbortHandler)
@@ -115,7 +125,7 @@ func (s *Sim) serveCall(w http.ResponseWriter, r *http.Request, name string, arg
 	_, _ = w.Write(body)
 }
 
-func (s *Sim) explain(err error, header http.Header) (object, int) {
+func (s *Sim) errorReply(err error, header http.Header) (object, int) {
 	if invalid, ok := errors.AsType[*blockkit.Error](err); ok {
 		messages := make([]string, len(invalid.Problems))
 		for i, problem := range invalid.Problems {
@@ -123,27 +133,26 @@ func (s *Sim) explain(err error, header http.Header) (object, int) {
 		}
 		return object{"error": invalid.Code, "response_metadata": object{"messages": messages}}, http.StatusOK
 	}
+	failure, _ := errors.AsType[apiError](err)
 	reply := object{"error": err.Error()}
-	if scope, ok := errors.AsType[missingScope](err); ok {
-		reply["needed"], reply["provided"] = string(scope), strings.Join(s.scopes, ",")
+	if failure.needed != "" {
+		reply["needed"], reply["provided"] = failure.needed, strings.Join(s.scopes, ",")
 	}
-	if wait, ok := errors.AsType[rateLimited](err); ok {
-		header.Set("Retry-After", wait.seconds())
-		return reply, http.StatusTooManyRequests
+	if failure.retryAfter > 0 {
+		header.Set("Retry-After", fmt.Sprint(math.Ceil(failure.retryAfter.Seconds())))
 	}
-	if failure, ok := errors.AsType[httpFailure](err); ok {
-		return reply, failure.status
-	}
-	return reply, http.StatusOK
+	return reply, cmp.Or(failure.status, http.StatusOK)
 }
 
-// An httpFailure is an error that comes with a status other than 200.
-type httpFailure struct {
-	status int
-	code   string
+// notSimulated refuses the arguments that Slack acts on and the Sim would ignore.
+func (a arguments) notSimulated() error {
+	for _, key := range []string{"reply_broadcast", "delete_original", "external_id", "oldest", "latest"} {
+		if a[key] != "" && !a.off(key) {
+			return refusal("not_simulated: " + key)
+		}
+	}
+	return nil
 }
-
-func (f httpFailure) Error() string { return f.code }
 
 // readCall returns the arguments and the token, which may be in a form body or
 // the Authorization header but not in JSON or the query.
@@ -198,9 +207,9 @@ func (s *Sim) authenticate(name, token string) error {
 
 func (s *Sim) granted(scope string) bool { return slices.Contains(s.scopes, scope) }
 
-func (s *Sim) need(scope string) error {
+func (s *Sim) checkScope(scope string) error {
 	if scope != "" && !s.granted(scope) {
-		return missingScope(scope)
+		return apiError{code: "missing_scope", needed: scope}
 	}
 	return nil
 }
@@ -219,34 +228,25 @@ func (s *Sim) authTest(arguments) (object, error) {
 // "short bursts" and gives no number.
 const postBurst = 3
 
-// rateLimited is how long the caller must wait.
-type rateLimited time.Duration
-
-func (rateLimited) Error() string { return "ratelimited" }
-
-func (r rateLimited) seconds() string {
-	return strconv.Itoa(int((time.Duration(r) + time.Second - 1) / time.Second))
-}
-
 func (s *Sim) throttle(name string, m method, args arguments) error {
 	if !s.config.RateLimits {
 		return nil
 	}
 	if name == "chat.postMessage" {
-		if err := s.spend(s.channelID(args["channel"]), time.Second, postBurst); err != nil {
+		if err := s.takeToken(s.channelID(args["channel"]), time.Second, postBurst); err != nil {
 			return err
 		}
 	}
-	return s.spend(name, time.Minute/time.Duration(m.perMinute), m.perMinute)
+	return s.takeToken(name, time.Minute/time.Duration(m.perMinute), m.perMinute)
 }
 
-// spend takes one call from a bucket that holds burst and regains one each interval.
-func (s *Sim) spend(bucket string, interval time.Duration, burst int) error {
+// takeToken takes a token from a bucket that holds burst tokens and regains one each interval.
+func (s *Sim) takeToken(bucket string, interval time.Duration, burst int) error {
 	now := s.config.Now()
-	debt := max(s.busyUntil[bucket].Sub(now), 0) + interval
-	if over := debt - interval*time.Duration(burst); over > 0 {
+	untilFull := max(s.bucketFullAt[bucket].Sub(now), 0) + interval
+	if over := untilFull - interval*time.Duration(burst); over > 0 {
 		return rateLimited(over)
 	}
-	s.busyUntil[bucket] = now.Add(debt)
+	s.bucketFullAt[bucket] = now.Add(untilFull)
 	return nil
 }

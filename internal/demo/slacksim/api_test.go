@@ -25,8 +25,8 @@ func newWorkspace(t *testing.T, config slacksim.Config) *workspace {
 	t.Helper()
 	w, start := &workspace{}, time.Now()
 	config.Now = func() time.Time { return start.Add(time.Duration(w.elapsed.Load())) }
-	if config.Patience == 0 {
-		config.Patience = time.Minute
+	if config.AckTimeout == 0 {
+		config.AckTimeout = time.Minute
 	}
 	w.Sim = must(slacksim.Start(config))
 	t.Cleanup(w.Close)

@@ -79,7 +79,8 @@ func (c *conversation) visibleToApp() bool { return c != nil && (!c.Private || !
 // Has reports whether the user is in the channel.
 func (c Channel) Has(user string) bool { return c.Members == nil || slices.Contains(c.Members, user) }
 
-// A conversationKind holds the three names that Slack has for one kind.
+// A conversationKind holds what Slack calls a kind of conversation in scopes, in
+// events and in conversations.list.
 type conversationKind struct{ scope, event, listed string }
 
 func (c *conversation) kind() conversationKind {
@@ -165,19 +166,19 @@ func (s *Sim) conversationsOpen(args arguments) (object, error) {
 	if args["users"] == "" {
 		return nil, refusal("users_list_not_supplied")
 	}
-	if err := reachable(s.user(args["users"])); err != nil {
+	if err := checkCanDM(s.user(args["users"])); err != nil {
 		return nil, err
 	}
 	return object{"channel": s.conversation(args["users"]).json()}, nil
 }
 
-// readable finds a conversation, given the "read" or "history" scope of its kind.
-func (s *Sim) readable(id, access string) (*conversation, error) {
+// findReadable finds a conversation, given the "read" or "history" scope of its kind.
+func (s *Sim) findReadable(id, access string) (*conversation, error) {
 	c := s.conversationByID(id)
 	if !c.visibleToApp() {
 		return nil, refusal("channel_not_found")
 	}
-	if err := s.need(c.kind().scope + ":" + access); err != nil {
+	if err := s.checkScope(c.kind().scope + ":" + access); err != nil {
 		return nil, err
 	}
 	if access == "history" && c.BotAbsent {
@@ -187,7 +188,7 @@ func (s *Sim) readable(id, access string) (*conversation, error) {
 }
 
 func (s *Sim) conversationsInfo(args arguments) (object, error) {
-	c, err := s.readable(args["channel"], "read")
+	c, err := s.findReadable(args["channel"], "read")
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +205,7 @@ func (s *Sim) conversationsList(args arguments) (object, error) {
 		if listScopes[kind] == "" {
 			return nil, refusal("invalid_types")
 		}
-		if err := s.need(listScopes[kind]); err != nil {
+		if err := s.checkScope(listScopes[kind]); err != nil {
 			return nil, err
 		}
 	}
@@ -218,17 +219,17 @@ func (s *Sim) conversationsList(args arguments) (object, error) {
 }
 
 func (s *Sim) conversationsHistory(args arguments) (object, error) {
-	c, err := s.readable(args["channel"], "history")
+	c, err := s.findReadable(args["channel"], "history")
 	if err != nil {
 		return nil, err
 	}
-	messages := c.history(args, func(m Message) bool { return m.ThreadTS == "" || m.Broadcast })
+	messages := c.history(args, TopLevel)
 	slices.Reverse(messages)
 	return page("messages", messages, "ts", args)
 }
 
 func (s *Sim) conversationsReplies(args arguments) (object, error) {
-	c, err := s.readable(args["channel"], "history")
+	c, err := s.findReadable(args["channel"], "history")
 	if err != nil {
 		return nil, err
 	}
@@ -242,7 +243,7 @@ func (s *Sim) conversationsReplies(args arguments) (object, error) {
 func (c *conversation) history(args arguments, wanted Filter) []object {
 	var messages []object
 	for _, m := range c.messages {
-		if m.OnlyFor != "" || !wanted(*m) || !inRange(m.TS, args) {
+		if m.OnlyFor != "" || !wanted(*m) {
 			continue
 		}
 		o := m.json()
@@ -253,16 +254,6 @@ func (c *conversation) history(args arguments, wanted Filter) []object {
 		messages = append(messages, o)
 	}
 	return messages
-}
-
-func inRange(ts string, args arguments) bool {
-	at, _ := strconv.ParseFloat(ts, 64)
-	oldest, _ := strconv.ParseFloat(args["oldest"], 64)
-	latest, _ := strconv.ParseFloat(args["latest"], 64)
-	if at == oldest || at == latest {
-		return args.on("inclusive")
-	}
-	return at > oldest && (latest == 0 || at < latest)
 }
 
 // page answers with one page of items. A cursor is the key of the page's first

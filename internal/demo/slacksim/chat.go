@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +20,8 @@ func (s *Sim) compose(args arguments) (Message, error) {
 		return Message{}, err
 	}
 	m := Message{
-		User: BotUserID, botID: BotID, ThreadTS: args["thread_ts"], Broadcast: args.on("reply_broadcast"),
-		Fallback: args["text"], Blocks: s.identified(blocks), Parse: args["parse"],
+		User: BotUserID, botID: BotID, ThreadTS: args["thread_ts"],
+		Fallback: args["text"], Blocks: s.withIDs(blocks), Parse: args["parse"],
 		Unfurls: !args.off("unfurl_links") || !args.off("unfurl_media"),
 	}
 	if m.Fallback == "" && m.Blocks == nil {
@@ -71,12 +70,12 @@ func (s *Sim) destination(name string) (*conversation, error) {
 	case c.BotAbsent && !s.granted("chat:write.public"):
 		return nil, refusal("not_in_channel")
 	case c.with != "":
-		return c, reachable(s.user(c.with))
+		return c, checkCanDM(s.user(c.with))
 	}
 	return c, nil
 }
 
-func reachable(user *User) error {
+func checkCanDM(user *User) error {
 	switch {
 	case user == nil:
 		return refusal("user_not_found")
@@ -130,8 +129,9 @@ func (s *Sim) chatPostEphemeral(args arguments) (object, error) {
 	return object{"message_ts": s.post(c, draft).TS}, nil
 }
 
-// addressed finds a message by its channel's ID: here neither a name nor a user will do.
-func (s *Sim) addressed(channel, ts string) (*conversation, *Message, error) {
+// findMessage finds a message by its channel's ID. Unlike a post, an update or a
+// permalink takes neither a channel's name nor a user's ID.
+func (s *Sim) findMessage(channel, ts string) (*conversation, *Message, error) {
 	c := s.conversationByID(channel)
 	if !c.visibleToApp() {
 		return nil, nil, refusal("channel_not_found")
@@ -144,7 +144,7 @@ func (s *Sim) addressed(channel, ts string) (*conversation, *Message, error) {
 }
 
 func (s *Sim) chatUpdate(args arguments) (object, error) {
-	c, m, err := s.addressed(args["channel"], args["ts"])
+	c, m, err := s.findMessage(args["channel"], args["ts"])
 	switch {
 	case err != nil:
 		return nil, err
@@ -181,7 +181,7 @@ func (s *Sim) replace(c *conversation, m *Message, draft Message) {
 }
 
 func (s *Sim) chatGetPermalink(args arguments) (object, error) {
-	c, m, err := s.addressed(args["channel"], args["message_ts"])
+	c, m, err := s.findMessage(args["channel"], args["message_ts"])
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +197,7 @@ const (
 	responseLife = 30 * time.Minute
 )
 
-// A responder is what stands behind a response URL.
+// A responder says where the posts to one response URL go, and counts them.
 type responder struct {
 	in      *conversation
 	user    string
@@ -218,28 +218,25 @@ func (s *Sim) serveResponseURL(w http.ResponseWriter, r *http.Request) {
 		to := s.responders[r.PathValue("id")]
 		switch {
 		case err != nil:
-			return nil, httpFailure{http.StatusBadRequest, "invalid_payload"}
+			return nil, httpFailure(http.StatusBadRequest, "invalid_payload")
 		case to == nil || s.config.Now().After(to.expires):
-			return nil, httpFailure{http.StatusNotFound, "expired_url"}
+			return nil, httpFailure(http.StatusNotFound, "expired_url")
 		case to.uses == responseUses:
-			return nil, httpFailure{http.StatusNotFound, "used_url"}
+			return nil, httpFailure(http.StatusNotFound, "used_url")
 		}
 		to.uses++
 		if err := s.respond(to, args); err != nil {
-			return nil, httpFailure{http.StatusBadRequest, err.Error()}
+			return nil, httpFailure(http.StatusBadRequest, err.Error())
 		}
 		return object{}, nil
 	})
 }
 
-// respond shows a response. After a click it replaces the clicked message unless
-// told not to; otherwise it is a new message, ephemeral unless told not to be.
+// respond shows a response. After a click it replaces the clicked message, unless
+// replace_original is false. Otherwise it is a new message, which is ephemeral
+// unless response_type is in_channel.
 func (s *Sim) respond(to *responder, args arguments) error {
 	isSource := func(m *Message) bool { return m.TS == to.source }
-	if args.on("delete_original") {
-		to.in.messages = slices.DeleteFunc(to.in.messages, isSource)
-		return nil
-	}
 	draft, err := s.compose(args)
 	if err != nil {
 		return err

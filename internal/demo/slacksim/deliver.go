@@ -14,21 +14,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
-// The ways in which a delivery fails, besides a [*StatusError].
+// The ways in which a delivery fails, besides an HTTP status other than 200.
 var (
 	ErrUnreachable = errors.New("the app could not be reached")
 	ErrTimeout     = errors.New("the app did not acknowledge in time")
 )
 
-// A StatusError is an HTTP answer other than 200 to a delivery.
-type StatusError struct {
-	Status  int
+type statusError struct {
+	status  int
 	noRetry bool
 }
 
-func (e *StatusError) Error() string { return fmt.Sprintf("the app answered %d", e.Status) }
+func (e *statusError) Error() string { return fmt.Sprintf("the app answered %d", e.status) }
 
 // A Route is one of the three ways into an app, named as in its URL.
 type Route string
@@ -79,7 +80,7 @@ func (s *Sim) deliver(d Delivery) Delivery {
 	appURL := s.appURL
 	s.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(s.life, s.config.Patience)
+	ctx, cancel := context.WithTimeout(s.ctx, s.config.AckTimeout)
 	defer cancel()
 	if appURL == "" {
 		d.Reply, d.Err = s.overSocket(ctx, d)
@@ -89,7 +90,7 @@ func (s *Sim) deliver(d Delivery) Delivery {
 	if d.Err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		d.Err = ErrTimeout
 	}
-	s.change(func() { s.deliveries = logged(s.deliveries, d) })
+	s.change(func() { s.deliveries = appendToLog(s.deliveries, d) })
 	return d
 }
 
@@ -113,7 +114,7 @@ func (s *Sim) overHTTP(ctx context.Context, appURL string, d Delivery) ([]byte, 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, &StatusError{response.StatusCode, response.Header.Get("X-Slack-No-Retry") == "1"}
+		return nil, &statusError{response.StatusCode, response.Header.Get("X-Slack-No-Retry") == "1"}
 	}
 	return io.ReadAll(io.LimitReader(response.Body, maxBody))
 }
@@ -136,7 +137,7 @@ func (d Delivery) httpBody() (body, contentType string) {
 }
 
 func retryReason(err error) string {
-	if _, ok := errors.AsType[*StatusError](err); ok {
+	if _, ok := errors.AsType[*statusError](err); ok {
 		return "http_error"
 	}
 	if errors.Is(err, ErrUnreachable) {
@@ -155,9 +156,6 @@ func Sign(secret, timestamp, body string) string {
 // verificationToken is the obsolete shared secret that payloads still carry.
 const verificationToken = "deprecated"
 
-// An event is a delivery that is retried until the app acknowledges it.
-type event = Delivery
-
 // eventScopes are the subscriptions that the Sim knows, and the scope that each needs.
 var eventScopes = map[string]string{
 	"app_home_opened":         "",
@@ -169,9 +167,9 @@ var eventScopes = map[string]string{
 	"user_change":             "users:read",
 }
 
-// event wraps inner for delivery. It returns nothing unless the app would hear of it.
-func (s *Sim) event(subscription string, inner object) []event {
-	if s.need(eventScopes[subscription]) != nil || s.config.Events != nil && !slices.Contains(s.config.Events, subscription) {
+// event wraps inner for delivery. It returns nothing if the app lacks the subscription or its scope.
+func (s *Sim) event(subscription string, inner object) []Delivery {
+	if s.checkScope(eventScopes[subscription]) != nil || s.config.Events != nil && !slices.Contains(s.config.Events, subscription) {
 		return nil
 	}
 	if inner["event_ts"] = inner["ts"]; inner["ts"] == nil {
@@ -180,7 +178,7 @@ func (s *Sim) event(subscription string, inner object) []event {
 	kind, _ := inner["type"].(string)
 	channel, _ := inner["channel"].(string)
 	c := s.conversationByID(channel)
-	return []event{{Route: Events, Type: kind, Payload: encode(object{
+	return []Delivery{{Route: Events, Type: kind, Payload: encode(object{
 		"type": "event_callback", "token": verificationToken, "team_id": TeamID, "api_app_id": AppID,
 		"event": inner, "event_id": s.newID("Ev"), "event_time": s.config.Now().Unix(),
 		"is_ext_shared_channel": c != nil && c.Shared,
@@ -190,7 +188,7 @@ func (s *Sim) event(subscription string, inner object) []event {
 	})}}
 }
 
-func (s *Sim) messageEvent(c *conversation, inner object) []event {
+func (s *Sim) messageEvent(c *conversation, inner object) []Delivery {
 	if c.BotAbsent {
 		return nil
 	}
@@ -199,7 +197,7 @@ func (s *Sim) messageEvent(c *conversation, inner object) []event {
 }
 
 // emit makes the first attempt at each event, and leaves retries to the background.
-func (s *Sim) emit(events []event) {
+func (s *Sim) emit(events []Delivery) {
 	for _, e := range events {
 		if e = s.deliver(e); worthRetrying(e.Err) {
 			s.mu.Lock()
@@ -209,16 +207,16 @@ func (s *Sim) emit(events []event) {
 	}
 }
 
-// emitLater is emit for those who hold the lock.
-func (s *Sim) emitLater(events []event) {
+// emitLater emits in the background, for callers that hold the lock.
+func (s *Sim) emitLater(events []Delivery) {
 	if len(events) > 0 {
 		s.spawn(func() { s.emit(events) })
 	}
 }
 
-func (s *Sim) retry(e event) {
+func (s *Sim) retry(e Delivery) {
 	for _, wait := range s.config.EventRetries {
-		if !worthRetrying(e.Err) || !s.pause(wait) {
+		if !worthRetrying(e.Err) || !pause.For(s.ctx, wait) {
 			return
 		}
 		e = s.Redeliver(e)
@@ -226,7 +224,7 @@ func (s *Sim) retry(e event) {
 }
 
 func worthRetrying(err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok {
+	if status, ok := errors.AsType[*statusError](err); ok {
 		return !status.noRetry
 	}
 	return err != nil && !errors.Is(err, errNoSocket)

@@ -155,7 +155,7 @@ func TestEventsAreRetriedThreeTimes(t *testing.T) {
 }
 
 func TestSocketConnections(t *testing.T) {
-	w := newWorkspace(t, slacksim.Config{Patience: time.Millisecond})
+	w := newWorkspace(t, slacksim.Config{AckTimeout: time.Millisecond})
 	card := w.card(t)
 	equal(t, "lost with no connection", errors.Is(w.ana.Click(card, "Edit"), slacksim.ErrUnreachable), true)
 	for n := 1; n <= 11; n++ {

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
 // ResponseURL stands for a post to a response URL, as the method of a [Fault] or [Call].
 const ResponseURL = "response_url"
 
-// A Fault is trouble for the Web API calls that it matches.
+// A Fault delays or fails the Web API calls that it matches.
 type Fault struct {
 	Method  string // empty matches every method
 	Channel string // empty matches every channel
@@ -89,19 +91,19 @@ func (s *Sim) channelID(name string) string {
 	return name
 }
 
-// stall waits as the fault asks, and reports whether the Sim is still open.
-func (s *Sim) stall(f Fault) bool {
+// delay waits as the fault asks, and reports whether the Sim is still open.
+func (s *Sim) delay(f Fault) bool {
 	if f.OnArrival != nil {
 		f.OnArrival()
 	}
 	if f.Until != nil {
 		select {
 		case <-f.Until:
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return false
 		}
 	}
-	return f.Delay == 0 || s.pause(f.Delay)
+	return f.Delay == 0 || pause.For(s.ctx, f.Delay)
 }
 
 func (f Fault) err() error {
@@ -109,7 +111,7 @@ func (f Fault) err() error {
 	case f.RetryAfter > 0:
 		return rateLimited(f.RetryAfter)
 	case f.Status != 0:
-		return httpFailure{f.Status, cmp.Or(f.Error, "service_unavailable")}
+		return httpFailure(f.Status, cmp.Or(f.Error, "service_unavailable"))
 	case f.Error != "":
 		return refusal(f.Error)
 	}

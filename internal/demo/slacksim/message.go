@@ -14,19 +14,18 @@ import (
 
 // A Message is a snapshot of one message.
 type Message struct {
-	Channel   string          `json:"channel"`
-	TS        string          `json:"ts"`
-	ThreadTS  string          `json:"threadTs,omitempty"` // set on replies only
-	User      string          `json:"user"`
-	Fallback  string          `json:"text"` // the top-level text, as sent: what a push notification shows
-	Blocks    json.RawMessage `json:"blocks,omitempty"`
-	Metadata  json.RawMessage `json:"metadata,omitempty"`
-	OnlyFor   string          `json:"onlyFor,omitempty"`   // the user who sees an ephemeral
-	Broadcast bool            `json:"broadcast,omitempty"` // a reply also sent to the channel
-	Unfurls   bool            `json:"unfurls"`             // false once unfurl_links and unfurl_media were both off
-	Parse     string          `json:"parse,omitempty"`     // as sent with the latest post or update
-	Edits     int             `json:"edits"`
-	Replies   int             `json:"replies"`
+	Channel  string          `json:"channel"`
+	TS       string          `json:"ts"`
+	ThreadTS string          `json:"threadTs,omitempty"` // set on replies only
+	User     string          `json:"user"`
+	Fallback string          `json:"text"` // the top-level text, as sent: what a push notification shows
+	Blocks   json.RawMessage `json:"blocks,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	OnlyFor  string          `json:"onlyFor,omitempty"` // the user who sees an ephemeral
+	Unfurls  bool            `json:"unfurls"`           // false once unfurl_links and unfurl_media were both off
+	Parse    string          `json:"parse,omitempty"`   // as sent with the latest post or update
+	Edits    int             `json:"edits"`
+	Replies  int             `json:"replies"`
 
 	botID string
 }
@@ -56,9 +55,9 @@ func (m Message) Links() []string {
 func (m Message) Buttons() []blockkit.Button { return blockkit.Buttons(m.Blocks) }
 
 // Button returns the first button with the label.
-func (m Message) Button(label string) (blockkit.Button, bool) { return labelled(m.Buttons(), label) }
+func (m Message) Button(label string) (blockkit.Button, bool) { return findButton(m.Buttons(), label) }
 
-func labelled(buttons []blockkit.Button, label string) (blockkit.Button, bool) {
+func findButton(buttons []blockkit.Button, label string) (blockkit.Button, bool) {
 	if b := find(buttons, func(b blockkit.Button) bool { return b.Label == label }); b != nil {
 		return *b, true
 	}
@@ -125,7 +124,7 @@ func (s *Sim) WaitMessage(ctx context.Context, channel string, filters ...Filter
 func (s *Sim) waitAmong(ctx context.Context, what string, list func() []Message, filters []Filter) (Message, error) {
 	var found []Message
 	err := s.Wait(ctx, func() bool {
-		found = passing(list(), filters)
+		found = filtered(list(), filters)
 		return len(found) > 0
 	})
 	if err != nil {
@@ -156,10 +155,10 @@ func (s *Sim) collect(channel string, visible func(*Message) bool, filters []Fil
 	}
 	s.mu.Unlock()
 	slices.SortFunc(found, func(a, b Message) int { return cmp.Compare(a.TS, b.TS) })
-	return passing(found, filters)
+	return filtered(found, filters)
 }
 
-func passing(messages []Message, filters []Filter) []Message {
+func filtered(messages []Message, filters []Filter) []Message {
 	for _, filter := range filters {
 		messages = slices.DeleteFunc(messages, func(m Message) bool { return !filter(m) })
 	}
@@ -188,9 +187,6 @@ func (m Message) json() object {
 	if m.ThreadTS != "" {
 		o["thread_ts"] = m.ThreadTS
 	}
-	if m.Broadcast {
-		o["subtype"] = "thread_broadcast"
-	}
 	if m.Replies > 0 {
 		o["thread_ts"], o["reply_count"] = m.TS, m.Replies
 	}
@@ -207,9 +203,9 @@ func encode(value any) json.RawMessage {
 	return data
 }
 
-// identified gives checked blocks and their elements the ids that they lack, as
+// withIDs gives checked blocks and their elements the ids that they lack, as
 // Slack does. An empty list becomes nil.
-func (s *Sim) identified(raw json.RawMessage) json.RawMessage {
+func (s *Sim) withIDs(raw json.RawMessage) json.RawMessage {
 	var blocks []object
 	if json.Unmarshal(raw, &blocks) != nil || len(blocks) == 0 {
 		return nil

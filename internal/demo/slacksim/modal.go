@@ -21,13 +21,13 @@ type FieldErrors map[string]string
 func (p *Person) Modal() (View, bool) {
 	p.sim.mu.Lock()
 	defer p.sim.mu.Unlock()
-	if v := p.front(); v != nil {
+	if v := p.topModal(); v != nil {
 		return v.snapshot(), true
 	}
 	return View{}, false
 }
 
-func (p *Person) front() *View {
+func (p *Person) topModal() *View {
 	if stack := p.sim.modals[p.ID]; len(stack) > 0 {
 		return stack[len(stack)-1]
 	}
@@ -67,7 +67,7 @@ func (p *Person) Fill(label string, answers ...string) error {
 // SetValues is [Person.Fill] in the terms of [View.Values], for the open modal with that ID.
 func (p *Person) SetValues(viewID string, values map[string][]string) (err error) {
 	p.sim.change(func() {
-		v := p.front()
+		v := p.topModal()
 		if v == nil || v.ID != viewID {
 			err = ErrNoModal
 			return
@@ -96,20 +96,20 @@ func (p *Person) SubmitChecked(v View) (map[string]string, error) {
 	if v.SubmitLabel == "" {
 		return nil, fmt.Errorf("modal %q has no submit button", v.Title)
 	}
-	objections := map[string]string{}
+	fieldErrors := map[string]string{}
 	for _, in := range v.Inputs() {
-		if objection := in.Objection(v.Values[in.BlockID]); objection != "" {
-			objections[in.BlockID] = objection
+		if problem := in.Objection(v.Values[in.BlockID]); problem != "" {
+			fieldErrors[in.BlockID] = problem
 		}
 	}
-	if len(objections) > 0 {
-		return objections, nil
+	if len(fieldErrors) > 0 {
+		return fieldErrors, nil
 	}
 	return p.submit(v)
 }
 
-// SubmitView submits a snapshot as it is, past the client's checks. It may be
-// closed, altered or somebody else's.
+// SubmitView submits a snapshot without the checks of Slack's client. The view
+// may be closed, altered or somebody else's.
 func (p *Person) SubmitView(v View) (FieldErrors, error) {
 	byBlock, err := p.submit(v)
 	return v.byLabel(byBlock), err
@@ -128,11 +128,15 @@ func (v View) byLabel(byBlock map[string]string) FieldErrors {
 	return byLabel
 }
 
-func (p *Person) submit(v View) (objections map[string]string, err error) {
+func (p *Person) submit(v View) (fieldErrors map[string]string, err error) {
 	var payload object
 	p.sim.change(func() {
-		payload = p.viewInteraction("view_submission", v)
-		payload["trigger_id"], payload["response_urls"] = p.sim.newTrigger(p.ID), []any{}
+		payload = p.interaction("view_submission")
+		team := p.account().team()
+		if team != TeamID { // unlike a click, a submission names the person's own team
+			payload["team"] = object{"id": team, "domain": "partner"}
+		}
+		payload["view"], payload["trigger_id"], payload["response_urls"] = v.json(team), p.sim.newTrigger(p.ID), []any{}
 	})
 	d := p.sim.interact(payload)
 	if d.Err != nil {
@@ -147,18 +151,8 @@ func (p *Person) submit(v View) (objections map[string]string, err error) {
 	if reply.Action == "errors" {
 		return reply.Errors, v.checkErrors(reply.Errors)
 	}
-	p.sim.change(func() { err = p.follow(v, reply) })
+	p.sim.change(func() { err = p.applyReply(v, reply) })
 	return nil, err
-}
-
-// viewInteraction starts a payload whose team, unlike a click's, is the person's own.
-func (p *Person) viewInteraction(kind string, v View) object {
-	payload, team := p.interaction(kind), p.account().team()
-	if team != TeamID {
-		payload["team"] = object{"id": team, "domain": "partner"}
-	}
-	payload["view"] = v.json(team)
-	return payload
 }
 
 type submissionReply struct {
@@ -181,54 +175,35 @@ func (v View) checkErrors(byBlock map[string]string) error {
 	return nil
 }
 
-// follow does what the app answered. A modal that has closed meanwhile stays closed.
-func (p *Person) follow(submitted View, reply submissionReply) error {
+// applyReply closes or updates the modal, as the app's reply says. A modal that has closed meanwhile stays closed.
+func (p *Person) applyReply(submitted View, reply submissionReply) error {
 	s := p.sim
 	stack := s.modals[p.ID]
 	at := slices.IndexFunc(stack, func(v *View) bool { return v.ID == submitted.ID })
 	switch reply.Action {
-	case "", "clear":
-		if at >= 0 && reply.Action == "clear" {
-			at = 0
-		}
+	case "":
 		if at >= 0 {
 			s.modals[p.ID] = stack[:at]
 		}
 		return nil
-	case "update", "push":
+	case "update":
 		next, err := s.readView(reply.View, "modal")
-		if err != nil || at < 0 {
-			return err
+		if err == nil && at >= 0 {
+			stack[at].replaceWith(next)
 		}
-		if reply.Action == "push" {
-			return s.push(p.ID, next)
-		}
-		stack[at].become(next)
-		return nil
+		return err
 	}
-	return fmt.Errorf("the app answered with the unknown response_action %q", reply.Action)
+	return fmt.Errorf("the app answered with the response_action %q, which is unknown or not simulated", reply.Action)
 }
 
 // CloseModal clicks the open modal's close button.
-func (p *Person) CloseModal() (err error) {
-	var payload object
+func (p *Person) CloseModal() error {
+	err := ErrNoModal
 	p.sim.change(func() {
-		v, stack := p.front(), p.sim.modals[p.ID]
-		if v == nil {
-			err = ErrNoModal
-			return
-		}
-		if p.sim.modals[p.ID] = stack[:len(stack)-1]; v.clearOnClose {
-			delete(p.sim.modals, p.ID)
-		}
-		if v.notifyOnClose {
-			payload = p.viewInteraction("view_closed", *v)
-			payload["is_cleared"] = v.clearOnClose
+		if stack := p.sim.modals[p.ID]; len(stack) > 0 {
+			p.sim.modals[p.ID], err = stack[:len(stack)-1], nil
 		}
 	})
-	if payload != nil {
-		return p.sim.interact(payload).Err
-	}
 	return err
 }
 

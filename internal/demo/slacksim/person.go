@@ -23,7 +23,7 @@ type Person struct {
 // member whom users.info does not know.
 func (s *Sim) Person(id string) *Person { return &Person{ID: id, sim: s} }
 
-// account needs the lock.
+// account is the person's user, or a made-up one if they were never added. It needs the lock.
 func (p *Person) account() User {
 	if user := p.sim.user(p.ID); user != nil {
 		return *user
@@ -71,7 +71,7 @@ func (p *Person) Reply(to Message, text string) (Message, error) {
 
 func (p *Person) say(channel, thread, text string) (said Message, err error) {
 	s := p.sim
-	var events []event
+	var events []Delivery
 	s.change(func() {
 		c := s.conversation(channel)
 		if c == nil || c.Archived {
@@ -145,7 +145,7 @@ func (p *Person) Command(channel, line string) (err error) {
 // OpenHome opens the app's Home tab. The app publishes it in its own time; see
 // [Person.WaitHome].
 func (p *Person) OpenHome() {
-	var events []event
+	var events []Delivery
 	p.sim.change(func() {
 		inner := object{"type": "app_home_opened", "user": p.ID, "channel": p.DMChannel(), "tab": "home"}
 		if home := p.sim.homes[p.ID]; home != nil {
@@ -189,13 +189,13 @@ func (p *Person) waitView(ctx context.Context, what string, current func() (View
 type Surface interface {
 	Text() string
 	Buttons() []blockkit.Button
-	// locate adds to a click's payload where it happened. It needs the lock.
-	locate(p *Person, payload object)
+	// addOrigin adds to a click's payload where it happened. It needs the lock.
+	addOrigin(p *Person, payload object)
 }
 
 // Click clicks the first button with the label, and confirms if it asks.
 func (p *Person) Click(on Surface, label string) error {
-	button, ok := labelled(on.Buttons(), label)
+	button, ok := findButton(on.Buttons(), label)
 	if !ok {
 		return fmt.Errorf("no button %q in:\n%s", label, on.Text())
 	}
@@ -218,7 +218,7 @@ func (p *Person) Press(on Surface, button blockkit.Button) error {
 		}
 		payload = p.interaction("block_actions")
 		payload["actions"], payload["trigger_id"] = []object{action}, p.sim.newTrigger(p.ID)
-		on.locate(p, payload)
+		on.addOrigin(p, payload)
 	})
 	return p.sim.interact(payload).Err
 }
@@ -239,7 +239,7 @@ func (s *Sim) interact(payload object) Delivery {
 	return s.deliver(Delivery{Route: Interactions, Type: kind, Payload: encode(payload)})
 }
 
-func (m Message) locate(p *Person, payload object) {
+func (m Message) addOrigin(p *Person, payload object) {
 	c := p.sim.conversation(m.Channel)
 	if c == nil {
 		c = &conversation{Channel: Channel{ID: m.Channel}} // forged
@@ -257,9 +257,9 @@ func (m Message) locate(p *Person, payload object) {
 	payload["response_url"] = p.sim.newResponseURL(c, p.ID, m.TS)
 }
 
-func (v View) locate(p *Person, payload object) {
+func (v View) addOrigin(p *Person, payload object) {
 	// A click carries what was typed since the snapshot was taken.
-	if open := p.sim.openView(v.ID, ""); open != nil && open.Hash == v.Hash {
+	if open := p.sim.openView(v.ID); open != nil && open.Hash == v.Hash {
 		v.Values = open.Values
 	}
 	payload["container"] = object{"type": "view", "view_id": v.ID}

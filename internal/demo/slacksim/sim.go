@@ -3,7 +3,8 @@
 // An app talks to it over the wire, as to the real thing: the Web API with its
 // scopes, limits and errors, and deliveries over signed HTTP or Socket Mode. It
 // shares no code with the app or its client library. Where Slack's behaviour is
-// uncertain it takes the reading that is harder on the app.
+// uncertain it takes the reading that is harder on the app. It refuses a feature
+// that it does not simulate.
 //
 // # Setting up
 //
@@ -35,7 +36,7 @@
 //	button.Value = "forged"
 //	err = ana.Press(card, button)
 //
-// # Trouble
+// # Faults
 //
 // [Sim.Inject] makes Web API calls fail, stall or lose their reply, and
 // [Sim.Calls] and [Sim.Deliveries] tell what crossed the wire. Everything is
@@ -77,19 +78,17 @@ type Config struct {
 	Events []string
 	// RateLimits enforces Slack's tiers, and about one post a second a channel.
 	RateLimits bool
-	// Patience is how long an acknowledgement may take and a trigger lives.
+	// AckTimeout is how long an acknowledgement may take, and a trigger is valid.
 	// The default is Slack's three seconds.
-	Patience time.Duration
+	AckTimeout time.Duration
 	// EventRetries are the waits before each retry of an unacknowledged event.
 	// Nil means Slack's: at once, a minute, five minutes.
 	EventRetries []time.Duration
-	// PingInterval is the time between Socket Mode pings; 5 seconds by default.
-	PingInterval time.Duration
 	// WorkspaceURL is where permalinks point.
 	WorkspaceURL string
 	// Now is the clock for timestamps, expiry and rate limits.
 	Now func() time.Time
-	// OnMessage hears of each message that the app posts or changes, in order.
+	// OnMessage is called for each message that the app posts or changes, in order.
 	// It runs under the Sim's lock, so it must not call the Sim.
 	OnMessage func(Message)
 }
@@ -111,8 +110,7 @@ func (c Config) withDefaults() Config {
 	if c.OnMessage == nil {
 		c.OnMessage = func(Message) {}
 	}
-	c.Patience = cmp.Or(c.Patience, 3*time.Second)
-	c.PingInterval = cmp.Or(c.PingInterval, 5*time.Second)
+	c.AckTimeout = cmp.Or(c.AckTimeout, 3*time.Second)
 	c.WorkspaceURL = strings.TrimSuffix(cmp.Or(c.WorkspaceURL, "https://"+teamDomain+".slack.example"), "/") + "/"
 	return c
 }
@@ -126,32 +124,32 @@ type Sim struct {
 	signingSecret string
 	server        *http.Server
 	client        *http.Client
-	life          context.Context
+	ctx           context.Context
 	stop          context.CancelFunc
 	background    sync.WaitGroup
 
-	mu         sync.Mutex
-	changed    chan struct{}
-	serial     int
-	lastStamp  int64
-	scopes     []string
-	revoked    bool
-	appURL     string
-	users      []User
-	groups     []Group
-	channels   []*conversation
-	modals     map[string][]*View // a stack for each user
-	homes      map[string]*View
-	triggers   map[string]*trigger
-	responders map[string]*responder
-	tickets    map[string]bool
-	sockets    []*socket
-	turn       int
-	awaited    map[string]chan []byte // by envelope id
-	faults     []*Fault
-	busyUntil  map[string]time.Time
-	calls      []Call
-	deliveries []Delivery
+	mu           sync.Mutex
+	changed      chan struct{} // closed and replaced at each change
+	serial       int
+	lastStamp    int64
+	scopes       []string
+	revoked      bool
+	appURL       string
+	users        []User
+	groups       []Group
+	channels     []*conversation
+	modals       map[string][]*View // a stack for each user
+	homes        map[string]*View
+	triggers     map[string]*trigger
+	responders   map[string]*responder
+	tickets      map[string]bool
+	sockets      []*socket
+	nextSocket   int
+	pendingAcks  map[string]chan []byte // by envelope id
+	faults       []*Fault
+	bucketFullAt map[string]time.Time
+	calls        []Call
+	deliveries   []Delivery
 }
 
 // Start serves a new, empty workspace on a free loopback port. Its credentials
@@ -172,18 +170,18 @@ func Start(config Config) (*Sim, error) {
 			Transport:     &http.Transport{DisableKeepAlives: true}, // the app may be restarted between deliveries
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		changed:    make(chan struct{}),
-		scopes:     slices.Clone(config.Scopes),
-		users:      []User{{ID: BotUserID, Name: botName, RealName: "Gatepost", Kind: Bot}},
-		modals:     map[string][]*View{},
-		homes:      map[string]*View{},
-		triggers:   map[string]*trigger{},
-		responders: map[string]*responder{},
-		tickets:    map[string]bool{},
-		awaited:    map[string]chan []byte{},
-		busyUntil:  map[string]time.Time{},
+		changed:      make(chan struct{}),
+		scopes:       slices.Clone(config.Scopes),
+		users:        []User{{ID: BotUserID, Name: botName, RealName: "Gatepost", Kind: Bot}},
+		modals:       map[string][]*View{},
+		homes:        map[string]*View{},
+		triggers:     map[string]*trigger{},
+		responders:   map[string]*responder{},
+		tickets:      map[string]bool{},
+		pendingAcks:  map[string]chan []byte{},
+		bucketFullAt: map[string]time.Time{},
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.ctx, s.stop = context.WithCancel(context.Background())
 
 	routes := http.NewServeMux()
 	routes.HandleFunc("/api/{method}", s.serveAPI)
@@ -215,17 +213,12 @@ func (s *Sim) AppToken() string { return s.appToken }
 // SigningSecret is the key that signs HTTP deliveries.
 func (s *Sim) SigningSecret() string { return s.signingSecret }
 
-// Changed returns a channel that closes at the next change of any kind.
-func (s *Sim) Changed() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.changed
-}
-
 // Wait blocks until done reports true, asking again after each change.
 func (s *Sim) Wait(ctx context.Context, done func() bool) error {
 	for {
-		changed := s.Changed()
+		s.mu.Lock()
+		changed := s.changed
+		s.mu.Unlock()
 		if done() {
 			return nil
 		}
@@ -233,7 +226,7 @@ func (s *Sim) Wait(ctx context.Context, done func() bool) error {
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return net.ErrClosed
 		}
 	}
@@ -250,18 +243,8 @@ func (s *Sim) change(f func()) {
 
 // spawn runs f in the background unless the Sim is closed. The lock must be held.
 func (s *Sim) spawn(f func()) {
-	if s.life.Err() == nil {
+	if s.ctx.Err() == nil {
 		s.background.Go(f)
-	}
-}
-
-// pause reports whether d passed before the Sim closed.
-func (s *Sim) pause(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-s.life.Done():
-		return false
 	}
 }
 
@@ -279,11 +262,8 @@ func (s *Sim) newTS() string {
 // object is a JSON object on its way to the app.
 type object = map[string]any
 
-// logged appends to a log that forgets its oldest entries, as a demo runs for long.
-func logged[T any](log []T, entry T) []T {
-	const kept = 20_000
-	if len(log) >= kept {
-		log = log[1:]
-	}
-	return append(log, entry)
+// appendToLog appends to a log and drops its oldest entries, since a demo may run for days.
+func appendToLog[T any](log []T, entry T) []T {
+	const maxEntries = 20_000
+	return append(log[max(0, len(log)+1-maxEntries):], entry)
 }

@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
 const (
 	maxSockets      = 10
 	maxAck          = 20_480 // Slack is reported to drop an acknowledgement of this size
+	pingInterval    = 5 * time.Second
 	disconnectGrace = 10 * time.Second
 )
 
@@ -23,7 +26,6 @@ const (
 const (
 	Warning          = "warning"
 	RefreshRequested = "refresh_requested"
-	LinkDisabled     = "link_disabled"
 )
 
 var errNoSocket = fmt.Errorf("%w: no Socket Mode connection", ErrUnreachable)
@@ -34,7 +36,7 @@ type socket struct {
 	conn    *websocket.Conn
 	writing sync.Mutex
 	closed  chan struct{}
-	retired bool // it gets no more deliveries; guarded by the Sim's lock
+	closing bool // it gets no more deliveries; guarded by the Sim's lock
 }
 
 func (k *socket) send(frame object) error {
@@ -70,9 +72,9 @@ func (s *Sim) Disconnect(reason string) {
 	s.change(func() {
 		sockets = s.liveSockets()
 		for _, k := range sockets {
-			k.retired = reason != Warning
+			k.closing = reason != Warning
 			s.spawn(func() {
-				s.pause(disconnectGrace)
+				pause.For(s.ctx, disconnectGrace)
 				_ = k.conn.Close()
 			})
 		}
@@ -86,14 +88,14 @@ func (s *Sim) Disconnect(reason string) {
 func (s *Sim) DropConnections() {
 	s.change(func() {
 		for _, k := range s.sockets {
-			k.retired = true
+			k.closing = true
 			_ = k.conn.Close()
 		}
 	})
 }
 
 func (s *Sim) liveSockets() []*socket {
-	return slices.DeleteFunc(slices.Clone(s.sockets), func(k *socket) bool { return k.retired })
+	return slices.DeleteFunc(slices.Clone(s.sockets), func(k *socket) bool { return k.closing })
 }
 
 func (s *Sim) appsConnectionsOpen(arguments) (object, error) {
@@ -123,18 +125,19 @@ func (s *Sim) serveSocket(w http.ResponseWriter, r *http.Request) {
 	k := &socket{conn: conn, closed: make(chan struct{})}
 	defer close(k.closed)
 	defer s.change(func() { s.sockets = slices.DeleteFunc(s.sockets, func(other *socket) bool { return other == k }) })
-	if s.greet(k) {
+	if s.acceptSocket(k) {
 		s.readAcks(k)
 	}
 }
 
-// greet admits a connection if there is room. No envelope can overtake its hello.
-func (s *Sim) greet(k *socket) (admitted bool) {
+// acceptSocket accepts a connection if there is room. It holds the write lock throughout,
+// so that no envelope is sent before the hello.
+func (s *Sim) acceptSocket(k *socket) (admitted bool) {
 	k.writing.Lock()
 	defer k.writing.Unlock()
 	frame := object{"type": "disconnect", "reason": "too_many_websockets"}
 	s.change(func() {
-		if admitted = len(s.sockets) < maxSockets && s.life.Err() == nil; admitted {
+		if admitted = len(s.sockets) < maxSockets && s.ctx.Err() == nil; admitted {
 			s.sockets = append(s.sockets, k)
 			s.spawn(func() { s.ping(k) })
 			frame = object{
@@ -147,7 +150,7 @@ func (s *Sim) greet(k *socket) (admitted bool) {
 }
 
 func (s *Sim) ping(k *socket) {
-	ticker := time.NewTicker(s.config.PingInterval)
+	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -155,7 +158,7 @@ func (s *Sim) ping(k *socket) {
 			_ = k.conn.WriteControl(websocket.PingMessage, []byte("slacksim"), now.Add(disconnectGrace))
 		case <-k.closed:
 			return
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			_ = k.conn.Close()
 			<-k.closed
 			return
@@ -180,15 +183,15 @@ func (s *Sim) readAcks(k *socket) {
 			ack.Payload = nil
 		}
 		s.mu.Lock()
-		if awaited, ok := s.awaited[ack.EnvelopeID]; ok {
-			delete(s.awaited, ack.EnvelopeID)
-			awaited <- ack.Payload
+		if pendingAcks, ok := s.pendingAcks[ack.EnvelopeID]; ok {
+			delete(s.pendingAcks, ack.EnvelopeID)
+			pendingAcks <- ack.Payload
 		}
 		s.mu.Unlock()
 	}
 }
 
-// overSocket takes the connections in turn, so that an app can rely on none.
+// overSocket takes the connections in turn, so that an app cannot rely on any one of them.
 func (s *Sim) overSocket(ctx context.Context, d Delivery) ([]byte, error) {
 	id, acked := rand.Text(), make(chan []byte, 1)
 	s.mu.Lock()
@@ -197,11 +200,11 @@ func (s *Sim) overSocket(ctx context.Context, d Delivery) ([]byte, error) {
 		s.mu.Unlock()
 		return nil, errNoSocket
 	}
-	s.turn++
-	k := live[s.turn%len(live)]
-	s.awaited[id] = acked
+	s.nextSocket++
+	k := live[s.nextSocket%len(live)]
+	s.pendingAcks[id] = acked
 	s.mu.Unlock()
-	defer s.change(func() { delete(s.awaited, id) })
+	defer s.change(func() { delete(s.pendingAcks, id) })
 
 	envelope := object{
 		"envelope_id": id, "type": envelopeTypes[d.Route], "payload": d.Payload,

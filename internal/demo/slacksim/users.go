@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Kind is a user's standing in the workspace.
+// Kind is the type of a user's account.
 type Kind string
 
 // The kinds of user.
@@ -40,7 +40,7 @@ type Group struct {
 func (s *Sim) SetUser(user User) *Person {
 	user.Name = cmp.Or(user.Name, strings.ToLower(user.ID))
 	user.RealName = cmp.Or(user.RealName, user.Name)
-	var events []event
+	var events []Delivery
 	s.change(func() {
 		if known := s.user(user.ID); known != nil {
 			*known = user
@@ -57,7 +57,7 @@ func (s *Sim) SetUser(user User) *Person {
 // SetGroup adds a group, or replaces the one with that ID and tells the app.
 func (s *Sim) SetGroup(group Group) {
 	group.Members = slices.Clone(group.Members)
-	var events []event
+	var events []Delivery
 	s.change(func() {
 		known := s.group(group.ID)
 		if known == nil {

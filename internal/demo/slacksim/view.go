@@ -24,11 +24,8 @@ type View struct {
 	CallbackID      string              `json:"-"`
 	PrivateMetadata string              `json:"-"`
 
-	externalID    string
-	rootID        string
-	previousID    string
-	clearOnClose  bool
-	notifyOnClose bool
+	rootID     string
+	previousID string
 }
 
 // Text is what a person reads in the view, below its title.
@@ -38,7 +35,7 @@ func (v View) Text() string { return blockkit.Text(v.Blocks) }
 func (v View) Buttons() []blockkit.Button { return blockkit.Buttons(v.Blocks) }
 
 // Button returns the first button with the label.
-func (v View) Button(label string) (blockkit.Button, bool) { return labelled(v.Buttons(), label) }
+func (v View) Button(label string) (blockkit.Button, bool) { return findButton(v.Buttons(), label) }
 
 // Inputs returns the view's inputs, in order.
 func (v View) Inputs() []blockkit.Input { return blockkit.Inputs(v.Blocks) }
@@ -77,11 +74,13 @@ func (s *Sim) readView(raw json.RawMessage, kind string) (*View, error) {
 	if json.Unmarshal(raw, &sent) != nil || sent.Type != kind {
 		return nil, &blockkit.Error{Code: "invalid_arguments", Problems: []string{"must be " + kind + " [json-pointer:/view/type]"}}
 	}
+	if sent.ExternalID != "" || sent.ClearOnClose || sent.NotifyOnClose {
+		return nil, refusal("not_simulated: external_id, clear_on_close and notify_on_close")
+	}
 	v := &View{
-		ID: s.newID("V"), Type: kind, Hash: s.newTS(), Blocks: s.identified(sent.Blocks), Values: map[string][]string{},
+		ID: s.newID("V"), Type: kind, Hash: s.newTS(), Blocks: s.withIDs(sent.Blocks), Values: map[string][]string{},
 		Title: sent.Title.Text, SubmitLabel: sent.Submit.Text, CloseLabel: sent.Close.Text,
-		CallbackID: sent.CallbackID, PrivateMetadata: sent.PrivateMetadata, externalID: sent.ExternalID,
-		clearOnClose: sent.ClearOnClose, notifyOnClose: sent.NotifyOnClose,
+		CallbackID: sent.CallbackID, PrivateMetadata: sent.PrivateMetadata,
 	}
 	v.rootID = v.ID
 	for _, in := range v.Inputs() {
@@ -90,9 +89,9 @@ func (s *Sim) readView(raw json.RawMessage, kind string) (*View, error) {
 	return v, nil
 }
 
-// become updates v in place. An input that keeps both its ids keeps what it
+// replaceWith updates v in place. An input that keeps both its ids keeps what it
 // holds, and ignores a new initial value.
-func (v *View) become(next *View) {
+func (v *View) replaceWith(next *View) {
 	next.ID, next.rootID, next.previousID = v.ID, v.rootID, v.previousID
 	old := v.Inputs()
 	for _, in := range next.Inputs() {
@@ -111,9 +110,9 @@ func (v View) json(team string) object {
 	o := object{
 		"id": v.ID, "type": v.Type, "hash": v.Hash, "blocks": []any{}, "state": object{"values": state},
 		"team_id": team, "app_installed_team_id": TeamID, "app_id": AppID, "bot_id": BotID,
-		"callback_id": v.CallbackID, "private_metadata": v.PrivateMetadata, "external_id": v.externalID,
+		"callback_id": v.CallbackID, "private_metadata": v.PrivateMetadata, "external_id": "",
 		"root_view_id": v.rootID, "previous_view_id": nullable(v.previousID),
-		"clear_on_close": v.clearOnClose, "notify_on_close": v.notifyOnClose,
+		"clear_on_close": false, "notify_on_close": false,
 		"title": plainText(v.Title), "submit": plainText(v.SubmitLabel), "close": plainText(v.CloseLabel),
 	}
 	if len(v.Blocks) > 0 {
@@ -170,12 +169,12 @@ type trigger struct {
 
 func (s *Sim) newTrigger(user string) string {
 	id := s.newTS() + "." + rand.Text()
-	s.triggers[id] = &trigger{user: user, expires: s.config.Now().Add(s.config.Patience)}
+	s.triggers[id] = &trigger{user: user, expires: s.config.Now().Add(s.config.AckTimeout)}
 	return id
 }
 
-// triggered checks the view and the trigger of a call, and uses the trigger up.
-func (s *Sim) triggered(args arguments) (user string, v *View, err error) {
+// useTrigger checks the view and the trigger of a call, and uses the trigger up.
+func (s *Sim) useTrigger(args arguments) (user string, v *View, err error) {
 	if v, err = s.readView(json.RawMessage(args["view"]), "modal"); err != nil {
 		return "", nil, err
 	}
@@ -193,7 +192,7 @@ func (s *Sim) triggered(args arguments) (user string, v *View, err error) {
 }
 
 func (s *Sim) viewsOpen(args arguments) (object, error) {
-	user, v, err := s.triggered(args)
+	user, v, err := s.useTrigger(args)
 	if err != nil {
 		return nil, err
 	}
@@ -202,38 +201,28 @@ func (s *Sim) viewsOpen(args arguments) (object, error) {
 }
 
 func (s *Sim) viewsPush(args arguments) (object, error) {
-	user, v, err := s.triggered(args)
-	if err == nil {
-		err = s.push(user, v)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return object{"view": v.json(TeamID)}, nil
-}
-
-func (s *Sim) push(user string, v *View) error {
+	user, v, err := s.useTrigger(args)
 	stack := s.modals[user]
-	switch len(stack) {
-	case 0:
-		return refusal("not_found")
-	case maxModalStack:
-		return refusal("push_limit_reached")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(stack) == 0:
+		return nil, refusal("not_found")
+	case len(stack) == maxModalStack:
+		return nil, refusal("push_limit_reached")
 	}
 	v.rootID, v.previousID = stack[0].ID, stack[len(stack)-1].ID
 	s.modals[user] = append(stack, v)
-	return nil
+	return object{"view": v.json(TeamID)}, nil
 }
 
-func (s *Sim) openView(id, externalID string) *View {
-	named := func(v *View) bool { return v.ID == id || externalID != "" && v.externalID == externalID }
+func (s *Sim) openView(id string) *View {
+	open := slices.Collect(maps.Values(s.homes))
 	for _, stack := range s.modals {
-		if v := find(stack, named); v != nil {
-			return *v
-		}
+		open = append(open, stack...)
 	}
-	for _, v := range s.homes {
-		if named(v) {
+	for _, v := range open {
+		if v.ID == id {
 			return v
 		}
 	}
@@ -241,7 +230,7 @@ func (s *Sim) openView(id, externalID string) *View {
 }
 
 func (s *Sim) viewsUpdate(args arguments) (object, error) {
-	v := s.openView(args["view_id"], args["external_id"])
+	v := s.openView(args["view_id"])
 	if v == nil {
 		return nil, refusal("not_found")
 	}
@@ -256,7 +245,7 @@ func (s *Sim) update(v *View, args arguments) (object, error) {
 	if args["hash"] != "" && args["hash"] != v.Hash {
 		return nil, refusal("hash_conflict")
 	}
-	v.become(next)
+	v.replaceWith(next)
 	return object{"view": v.json(TeamID)}, nil
 }
 

@@ -27,10 +27,10 @@ type Act struct {
 // actsOf follows a request's rows up to its decision. Later votes are about running it again.
 func actsOf(r *approvals.Request, rows []audit.Row) []Act {
 	var acts []Act
-	reading := newReading(r)
-	note := func(row audit.Row, outcome Outcome) {
-		act := Act{By: row.Actor, Outcome: outcome, After: reading.shownFor(row.At)}
-		act.TooQuick = outcome == Approved && act.After < reading.needs()
+	shown := newShownText(r)
+	addAct := func(row audit.Row, outcome Outcome) {
+		act := Act{By: row.Actor, Outcome: outcome, After: shown.shownFor(row.At)}
+		act.TooQuick = outcome == Approved && act.After < shown.timeToRead()
 		switch i := slices.IndexFunc(acts, func(a Act) bool { return a.By.ID == row.ID }); {
 		case i < 0:
 			acts = append(acts, act)
@@ -41,16 +41,16 @@ func actsOf(r *approvals.Request, rows []audit.Row) []Act {
 	for _, row := range rows {
 		switch row.Type {
 		case "voted":
-			note(row, Approved)
+			addAct(row, Approved)
 		case "edited":
-			note(row, Edited)
-			reading.revise(row)
+			addAct(row, Edited)
+			shown.revise(row)
 		case "decided":
 			switch outcome := outcomes[approvals.DecisionType(row.Decision)]; outcome {
 			case Approved, Edited:
-				note(row, Approved)
+				addAct(row, Approved)
 			case Rejected, Responded:
-				note(row, outcome)
+				addAct(row, outcome)
 			default:
 			}
 			return acts
@@ -59,19 +59,19 @@ func actsOf(r *approvals.Request, rows []audit.Row) []Act {
 	return acts
 }
 
-// Method says in words what this file computes, for every form of the report.
+// Method explains Act.TooQuick to the readers of a report.
 const Method = "An approval is too quick if it came sooner after the card was posted, or the arguments were last edited, " +
 	"than 1 second plus 1 second for each 50 characters of the tool's name, the agent's reason and the arguments as shown. " +
 	"A request is too quick if all of its approvals were."
 
 const (
 	reaction = time.Second
-	// perCharacter is a skim, at about 600 words a minute, so that a fast reader is not accused.
+	// perCharacter is the pace of skimming, about 600 words a minute, so that a fast reader is not marked.
 	perCharacter = time.Second / 50
 )
 
-// reading is what a request gave people to read, and since when.
-type reading struct {
+// shownText is how much text a request showed to people, and since when.
+type shownText struct {
 	redact  []string
 	posted  time.Time // zero without a card
 	revised time.Time
@@ -80,8 +80,8 @@ type reading struct {
 	arguments map[string]int
 }
 
-func newReading(r *approvals.Request) *reading {
-	text := &reading{
+func newShownText(r *approvals.Request) *shownText {
+	text := &shownText{
 		redact: r.Gate.Redact, revised: r.CreatedAt, arguments: map[string]int{},
 		fixed: utf8.RuneCountInString(r.Tool) + utf8.RuneCountInString(r.Reason),
 	}
@@ -97,7 +97,7 @@ func newReading(r *approvals.Request) *reading {
 	return text
 }
 
-func (t *reading) set(name string, value json.RawMessage) {
+func (t *shownText) set(name string, value json.RawMessage) {
 	if value == nil {
 		delete(t.arguments, name)
 		return
@@ -105,8 +105,8 @@ func (t *reading) set(name string, value json.RawMessage) {
 	t.arguments[name] = utf8.RuneCountInString(name) + utf8.RuneCount(mask.Argument(name, value, t.redact).JSON)
 }
 
-// revise follows an edit.
-func (t *reading) revise(edit audit.Row) {
+// revise applies an edit to the lengths.
+func (t *shownText) revise(edit audit.Row) {
 	t.revised = edit.At
 	for _, change := range edit.Changes {
 		t.set(change.Name, change.After)
@@ -115,15 +115,15 @@ func (t *reading) revise(edit audit.Row) {
 
 // shownFor is how long the revision had been there at a moment. Someone who
 // acted before the card was posted found the request on their Home tab.
-func (t *reading) shownFor(at time.Time) time.Duration {
+func (t *shownText) shownFor(at time.Time) time.Duration {
 	if t.posted.After(t.revised) && !t.posted.After(at) {
 		return at.Sub(t.posted)
 	}
 	return max(at.Sub(t.revised), 0)
 }
 
-// needs is the least time in which the revision can be read.
-func (t *reading) needs() time.Duration {
+// timeToRead is the least time in which the revision can be read.
+func (t *shownText) timeToRead() time.Duration {
 	characters := t.fixed
 	for _, length := range t.arguments {
 		characters += length

@@ -30,12 +30,12 @@ const (
 	Allowed Outcome = "allowed" // by policy, with or without a review afterwards
 	Denied  Outcome = "denied"  // by policy, or as the repeat of a call that a person had just rejected
 	Granted Outcome = "granted"
-	// Review is the offer to undo a call. Approving that objects to the call, so
-	// it would turn any share of approvals on its head.
+	// Review is the offer to undo a call. To approve it is to object to the call, so
+	// reviews are kept out of every share of approvals.
 	Review Outcome = "review"
 )
 
-// Undone is no outcome, but the Objection of a Review that was approved.
+// Undone is what Objection returns for a Review that was approved. No entry has it as its Outcome.
 const Undone Outcome = "undone"
 
 // Asked reports whether a call waited for people.
@@ -48,7 +48,7 @@ var outcomes = map[approvals.DecisionType]Outcome{
 	approvals.DecisionRespond: Responded, approvals.DecisionExpire: Expired, approvals.DecisionCancel: Cancelled,
 }
 
-// Entry is a past request, and what people made of it.
+// Entry is a past request, and how people decided it.
 type Entry struct {
 	*approvals.Request
 	Outcome Outcome
@@ -60,8 +60,8 @@ type Entry struct {
 	// Acts has one act for each person who took part in the decision.
 	Acts []Act
 
-	// ranWith is the annotations of a call that was undone.
-	ranWith json.RawMessage
+	// undoneAnnotations is the annotations of a call that was undone.
+	undoneAnnotations json.RawMessage
 }
 
 // Interpret makes an entry of a request. Only one that was put to people needs its rows.
@@ -122,7 +122,7 @@ func (e Entry) Objection() Outcome {
 func (e Entry) Proposed() policy.Call {
 	call := e.ForPolicy(e.Args)
 	if ran := e.Undoes; ran != nil {
-		call.Server, call.Tool, call.Args, call.Annotations = ran.Server, ran.Tool, ran.Args, e.ranWith
+		call.Server, call.Tool, call.Args, call.Annotations = ran.Server, ran.Tool, ran.Args, e.undoneAnnotations
 	}
 	return call
 }

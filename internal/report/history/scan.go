@@ -22,8 +22,8 @@ import (
 const (
 	requestKind = "req"
 	idsPerPage  = 1024
-	// atOnce bounds the requests in memory, each of which may hold megabytes.
-	atOnce = 16
+	// parallelLoads bounds the requests in memory, each of which may hold megabytes.
+	parallelLoads = 16
 )
 
 // Source is the stored requests of one installation.
@@ -51,7 +51,7 @@ func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Cov
 				ids = append(ids, entry.ID)
 			}
 		}
-		for some := range slices.Chunk(ids, atOnce) {
+		for some := range slices.Chunk(ids, parallelLoads) {
 			if err := s.visitAll(ctx, some, &coverage, visit); err != nil {
 				return coverage, err
 			}
@@ -66,11 +66,11 @@ func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Cov
 // visitAll reads requests side by side, and visits them in order.
 func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, visit func(Entry)) error {
 	entries, failures := make([]Entry, len(ids)), make([]error, len(ids))
-	var reading sync.WaitGroup
+	var loads sync.WaitGroup
 	for i, id := range ids {
-		reading.Go(func() { entries[i], failures[i] = s.load(ctx, id) })
+		loads.Go(func() { entries[i], failures[i] = s.load(ctx, id) })
 	}
-	reading.Wait()
+	loads.Wait()
 	for i, err := range failures {
 		switch {
 		case err == nil:
@@ -89,7 +89,7 @@ func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, 
 }
 
 func (s Source) load(ctx context.Context, id string) (Entry, error) {
-	reader := approvals.NewService(s.Store, nil, nil) // reading asks for no people and no settings
+	reader := approvals.NewService(s.Store, nil, nil) // loads asks for no people and no settings
 	r, err := reader.Recorded(ctx, id)
 	if err != nil {
 		return Entry{}, err
@@ -115,7 +115,7 @@ func loadReview(ctx context.Context, reader *approvals.Service, r *approvals.Req
 	}
 	switch ran, err := reader.Recorded(ctx, r.Undoes.RequestID); {
 	case err == nil:
-		e.ranWith = ran.Annotations
+		e.undoneAnnotations = ran.Annotations
 	case !purged(err):
 		return Entry{}, err
 	}

@@ -54,9 +54,9 @@ type Change struct {
 	Calls  int           `json:"calls"`
 }
 
-// Run replays a period under candidate. What any of masking redacts stays
-// hidden, beside what the candidate and each request's own rule do.
-// withAliases completes a call with what the candidate needs to know of its people.
+// Run replays a period under candidate. The result hides what is redacted by the
+// candidate, by the request's own rule, or by any of the masking policies.
+// withAliases adds the other names of a call's requesters, if the candidate needs them.
 func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy,
 	withAliases func(policy.Call) policy.Call, masking ...*policy.Policy,
 ) (*Result, error) {
@@ -66,13 +66,14 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
 		gate := candidate.Match(withAliases(e.Proposed()))
 		if e.Outcome == history.Review {
-			// Its card counts with the call that it reviews, which under another review could be undone again.
+			// Its card is counted with the call that it reviews. That call is let through
+			// only by allow: under another review a person could undo it again.
 			if e.Objection() != "" && gate.Action == policy.Allow {
-				result.LetThrough = append(result.LetThrough, find(e, gate, append(masking, candidate)))
+				result.LetThrough = append(result.LetThrough, newFinding(e, gate, append(masking, candidate)))
 			}
 			return
 		}
-		was, asks := treatment(e), e.WouldAsk(gate)
+		was, asks := whatHappened(e), e.WouldAsk(gate)
 		if was == wasAsked || was == wasReviewed {
 			result.Cards.Before++
 		}
@@ -89,7 +90,7 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 			denied.add(change)
 		case gate.Action.RunsAtOnce() && (e.Outcome != history.Allowed || was == wasReviewed && gate.Action == policy.Allow):
 			if allowed.add(change); e.Objection() != "" {
-				result.LetThrough = append(result.LetThrough, find(e, gate, append(masking, candidate)))
+				result.LetThrough = append(result.LetThrough, newFinding(e, gate, append(masking, candidate)))
 			}
 		}
 	})
@@ -103,8 +104,8 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 
 const wasAsked, wasReviewed = "asked", "reviewed"
 
-// treatment says in a word what happened to a call.
-func treatment(e history.Entry) string {
+// whatHappened says in a word what happened to a call.
+func whatHappened(e history.Entry) string {
 	switch {
 	case e.Outcome.Asked():
 		return wasAsked
@@ -163,7 +164,7 @@ type Finding struct {
 	Action policy.Action `json:"action"`
 }
 
-func find(e history.Entry, gate policy.Gate, masking []*policy.Policy) Finding {
+func newFinding(e history.Entry, gate policy.Gate, masking []*policy.Policy) Finding {
 	redact, call, edited := e.Gate.Redact, e.Proposed(), e.Proposed()
 	if e.Edited != nil {
 		edited.Args = e.Edited

@@ -64,11 +64,11 @@ func (p redactPath) MarshalYAML() (any, error) {
 	return string(p), nil
 }
 
-// unusual is what might not stand for itself in a pattern, or not be seen in a name.
+// unusual matches a character that may be special in a pattern or in YAML, or invisible in a name.
 var unusual = regexp.MustCompile(`[^A-Za-z0-9_./:@-]`)
 
-// narrow makes the rule that allows one kind of the calls that source asks about.
-func narrow(name string, k kind, source policy.Rule, defaults policy.Gate) rule {
+// allowRule makes the rule that allows one kind of the calls that source asks about.
+func allowRule(name string, k kind, source policy.Rule, defaults policy.Gate) rule {
 	var conditions []string
 	// A pattern can neither escape a star nor ask for no server. A condition can do both.
 	exactly := func(variable, value string) []string {
@@ -87,12 +87,12 @@ func narrow(name string, k kind, source policy.Rule, defaults policy.Gate) rule 
 		conditions = append(conditions, when)
 	}
 	r.When = strings.Join(conditions, " && ")
-	r.keep(source.Gate, defaults)
+	r.copySafeguards(source.Gate, defaults)
 	return r
 }
 
-// keep copies the safeguards of a gate that the rule would not inherit from the defaults.
-func (r *rule) keep(gate, defaults policy.Gate) {
+// copySafeguards copies the safeguards of a gate that the rule would not inherit from the defaults.
+func (r *rule) copySafeguards(gate, defaults policy.Gate) {
 	if !slices.Equal(gate.Stages[0].Approvers, defaults.Stages[0].Approvers) {
 		r.Approvers = gate.Stages[0].Approvers
 	}
@@ -136,8 +136,8 @@ func (r rule) yaml() (string, error) {
 	return strings.TrimPrefix(out.String(), "rules:\n"), nil
 }
 
-// freshName names a kind's rule with a name that is not taken, and takes it.
-func freshName(k kind, taken map[string]bool) string {
+// unusedName names a kind's rule with a name that is not taken, and takes it.
+func unusedName(k kind, taken map[string]bool) string {
 	base := "allow " + unusual.ReplaceAllString(k.tool, "_") + " by " + unusual.ReplaceAllString(k.agent, "_")
 	name := base
 	for n := 2; taken[name]; n++ {

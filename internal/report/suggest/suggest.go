@@ -36,8 +36,8 @@ type tally struct {
 	// unanswered calls expired, were cancelled or still wait.
 	unanswered int
 	cards      int
-	// barred is set by one objection, or one call that was too risky at its time.
-	barred bool
+	// ruledOut is set by one objection, or one call that was too risky at its time.
+	ruledOut bool
 }
 
 // Evidence gathers what people decided about each kind of call.
@@ -47,14 +47,14 @@ type Evidence struct {
 	// of that rule above it that allows. It tells which calls a suggestion would let run.
 	relaxed map[string]*policy.Policy
 	kinds   map[kind]*tally
-	// barredTools are kinds without a rule. Someone objected to such a call, and its
+	// ruledOutTools are kinds without a rule. Someone objected to such a call, and its
 	// rule is not known, because that depends on a look-up of the requester in Slack.
-	barredTools map[kind]bool
+	ruledOutTools map[kind]bool
 }
 
 // NewEvidence starts with none.
 func NewEvidence(today *config.File) *Evidence {
-	ev := &Evidence{today: today, relaxed: map[string]*policy.Policy{}, kinds: map[kind]*tally{}, barredTools: map[kind]bool{}}
+	ev := &Evidence{today: today, relaxed: map[string]*policy.Policy{}, kinds: map[kind]*tally{}, ruledOutTools: map[kind]bool{}}
 	var rules []policy.Rule
 	for _, rule := range today.Rules {
 		rules = append(rules, rule.Rule)
@@ -78,7 +78,7 @@ func (ev *Evidence) Add(e history.Entry) {
 	call := e.Proposed()
 	gate, objected := ev.today.Policy.Match(call), e.Objection() != ""
 	if objected && gate.Doubt != "" && ev.today.Policy.NeedsAliases(call) {
-		ev.barredTools[kind{"", call.Agent, call.Server, call.Tool}] = true
+		ev.ruledOutTools[kind{"", call.Agent, call.Server, call.Tool}] = true
 	}
 	relaxed := ev.relaxed[gate.Rule]
 	if relaxed == nil || gate.Doubt != "" {
@@ -103,15 +103,15 @@ func (ev *Evidence) Add(e history.Entry) {
 
 func (t *tally) add(e history.Entry, today policy.Gate) {
 	if e.Outcome == history.Review {
-		t.barred = t.barred || e.Objection() != ""
+		t.ruledOut = t.ruledOut || e.Objection() != ""
 		return
 	}
 	if e.WouldAsk(today) {
 		t.cards++
 	}
 	switch {
-	case e.Objection() != "" || !mild(e.Gate.Risk):
-		t.barred = true
+	case e.Objection() != "" || !lowRisk(e.Gate.Risk):
+		t.ruledOut = true
 	case e.Outcome == history.Approved && !e.Regated:
 		if t.approved++; e.TooQuick() {
 			t.tooQuick++
@@ -121,19 +121,19 @@ func (t *tally) add(e history.Entry, today policy.Gate) {
 	}
 }
 
-func mild(risk policy.Risk) bool { return risk == policy.ReadOnly || risk == policy.SoftWrite }
+func lowRisk(risk policy.Risk) bool { return risk == policy.ReadOnly || risk == policy.SoftWrite }
 
 // mayRelax reports whether a rule may stop asking. One that needs several
 // approvers may not, whatever its risk.
 func mayRelax(gate policy.Gate) bool {
-	return gate.Action == policy.Ask && mild(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
+	return gate.Action == policy.Ask && lowRisk(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
 }
 
 // Suggestions returns what the evidence supports, by the cards that each would save.
 func (ev *Evidence) Suggestions() ([]Suggestion, error) {
 	var supported []kind
 	for k, t := range ev.kinds {
-		if !t.barred && !ev.barredTools[kind{"", k.agent, k.server, k.tool}] && t.approved >= Needed {
+		if !t.ruledOut && !ev.ruledOutTools[kind{"", k.agent, k.server, k.tool}] && t.approved >= Needed {
 			supported = append(supported, k)
 		}
 	}
@@ -148,14 +148,14 @@ func (ev *Evidence) Suggestions() ([]Suggestion, error) {
 	suggestions := make([]Suggestion, len(supported))
 	for i, k := range supported {
 		var err error
-		if suggestions[i], err = ev.suggest(k, freshName(k, taken)); err != nil {
+		if suggestions[i], err = ev.suggest(k, unusedName(k, taken)); err != nil {
 			return nil, err
 		}
 	}
 	return suggestions, nil
 }
 
-// Suggestion is a rule to paste, and the case for it. Its names are safe to show.
+// Suggestion is a rule to paste, and the evidence for it. Its names are safe to show.
 type Suggestion struct {
 	Tool   string `json:"tool"`
 	Agent  string `json:"agent"`
@@ -194,7 +194,7 @@ func (ev *Evidence) suggest(k kind, name string) (Suggestion, error) {
 	}
 	s.explain()
 	var err error
-	s.YAML, err = narrow(name, k, source.Rule, ev.today.Policy.Default()).yaml()
+	s.YAML, err = allowRule(name, k, source.Rule, ev.today.Policy.Default()).yaml()
 	return s, err
 }
 

@@ -21,7 +21,7 @@ import (
 
 const (
 	week = 7 * history.Day
-	// grace is how late downtime may make a summary.
+	// grace is how long after its time a summary is still posted, as after downtime.
 	grace = history.Day
 )
 
@@ -90,7 +90,7 @@ func draw(r *report.Report, rows int) []slack.Block {
 	)
 }
 
-// line is a name, and words of our own about it.
+// line is a name that others chose, and our text about it.
 type line struct{ name, words string }
 
 func rowLines(rows []report.Row, limit int) []line {

@@ -2,7 +2,6 @@
 package apitest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,6 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -58,11 +58,7 @@ func New(t testing.TB) *Gate {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := store.Open(t.Context(), store.Options{URL: testenv.Redis(t), Keys: [][]byte{bytes.Repeat([]byte{7}, 32)}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = s.Close() })
+	s := storetest.Open(t, testenv.Redis(t))
 	g := &Gate{Store: s, t: t}
 	g.Service = approvals.NewService(s, directory{&g.SlackDown}, func() approvals.Settings {
 		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.Limits.PendingPerAgent}

@@ -24,7 +24,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 )
 
-// Windows of retention under which everything is due, and nothing.
+// Two windows of retention: under Due everything is purged, and under Kept nothing.
 const (
 	Due  = -time.Second
 	Kept = time.Hour
@@ -46,7 +46,7 @@ rules:
   - {name: tags, tools: [tag], grant_for: 1h}
 `
 
-// World is a gate on a store, with a client that has Redis but no key.
+// World is a gate on a store, with a Redis client that has no encryption key.
 type World struct {
 	Gate  *approvals.Service
 	Store *store.Store

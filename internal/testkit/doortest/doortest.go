@@ -42,37 +42,38 @@ type Door struct {
 // Run checks approval, edit, rejection, expiry, an outage, and two processes that resume one approval.
 func Run(t *testing.T, door Door) {
 	t.Parallel()
-	for name, scene := range map[string]func(*scene){
-		"approve": (*scene).approve, "edit": (*scene).edit, "reject": (*scene).reject,
-		"expire": (*scene).expire, "service down": (*scene).serviceDown, "resumed twice": (*scene).resumedTwice,
+	for name, run := range map[string]func(*trial){
+		"approve": (*trial).approve, "edit": (*trial).edit, "reject": (*trial).reject,
+		"expire": (*trial).expire, "service down": (*trial).serviceDown, "resumed twice": (*trial).resumedTwice,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			scene(newScene(t, door, name == "expire"))
+			run(newTrial(t, door, name == "expire"))
 		})
 	}
 }
 
-type scene struct {
+// A trial is one case of Run, on an installation of its own.
+type trial struct {
 	*stack.Stack
 	door        Door
 	url, ledger string
 }
 
-func newScene(t *testing.T, door Door, hurried bool) *scene {
+func newTrial(t *testing.T, door Door, expiresSoon bool) *trial {
 	ledger, config := filepath.Join(t.TempDir(), "ledger"), stack.Defaults
-	if hurried {
+	if expiresSoon {
 		config = strings.Replace(config, "}", ", timeout: 1s}", 1)
 	}
 	if door.Config != nil {
 		config += door.Config(ledger)
 	}
 	s := stack.Start(t, stack.Options{Config: config})
-	return &scene{Stack: s, door: door, url: s.URL, ledger: ledger}
+	return &trial{Stack: s, door: door, url: s.URL, ledger: ledger}
 }
 
 // start starts the agent, and returns a function that waits for its end and gives its output.
-func (s *scene) start() (finish func() string) {
+func (s *trial) start() (finish func() string) {
 	command := s.door.Command(s.Stack)
 	command.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.Dir}, command.Env, []string{
 		"GATEPOST_URL=" + s.url, "GATEPOST_API_KEY=" + s.Key, "LEDGER=" + s.ledger, "CALL_ID=call-1", "STATE_DIR=" + s.Dir,
@@ -81,14 +82,14 @@ func (s *scene) start() (finish func() string) {
 	return s.Spawn(command)
 }
 
-// asked waits for the agent's request, and checks that nothing has run.
-func (s *scene) asked() stack.Request {
+// awaitRequest waits for the agent's request, and checks that nothing has run.
+func (s *trial) awaitRequest() stack.Request {
 	s.Eventually("the agent to ask", func() bool { return len(s.List("")) > 0 })
 	s.wantLedger("")
 	return s.List("")[0]
 }
 
-func (s *scene) wantLedger(want string) {
+func (s *trial) wantLedger(want string) {
 	s.T.Helper()
 	if got, _ := os.ReadFile(s.ledger); string(got) != want {
 		s.T.Errorf("the ledger reads %q, want %q", got, want)
@@ -96,7 +97,7 @@ func (s *scene) wantLedger(want string) {
 }
 
 // wantOneRun checks that there was one request, which was claimed once and reported.
-func (s *scene) wantOneRun(r stack.Request, line string) {
+func (s *trial) wantOneRun(r stack.Request, line string) {
 	s.T.Helper()
 	s.Await(r.ID, "succeeded")
 	s.wantLedger(line + "\n")
@@ -105,17 +106,17 @@ func (s *scene) wantOneRun(r stack.Request, line string) {
 	}
 }
 
-func (s *scene) approve() {
+func (s *trial) approve() {
 	finish := s.start()
-	r := s.asked()
+	r := s.awaitRequest()
 	s.Click(s.Ana, r.ID, "Approve")
 	finish()
 	s.wantOneRun(r, "A-1042 80")
 }
 
-func (s *scene) edit() {
+func (s *trial) edit() {
 	finish := s.start()
-	r := s.asked()
+	r := s.awaitRequest()
 	label, text := "amount", "45"
 	if s.door.Edit != nil {
 		label, text = s.door.Edit(s.Stack, r)
@@ -125,19 +126,19 @@ func (s *scene) edit() {
 	s.wantOneRun(r, "A-1042 45")
 }
 
-func (s *scene) reject() {
+func (s *trial) reject() {
 	finish := s.start()
-	s.Answer(s.Ana, s.asked().ID, "Reject", "Outside the return window.")
+	s.Answer(s.Ana, s.awaitRequest().ID, "Reject", "Outside the return window.")
 	s.Contains(finish(), "Outside the return window.")
 	s.wantLedger("")
 }
 
-func (s *scene) expire() {
+func (s *trial) expire() {
 	s.Contains(strings.ToLower(s.start()()), "expired")
-	s.Await(s.asked().ID, "expired")
+	s.Await(s.awaitRequest().ID, "expired")
 }
 
-func (s *scene) serviceDown() {
+func (s *trial) serviceDown() {
 	s.url = "http://" + testenv.FreeAddr(s.T)
 	if output := s.start()(); !strings.Contains(output, "reach") {
 		s.T.Errorf("the agent was not told that Gatepost cannot be reached:\n%s", output)
@@ -145,9 +146,9 @@ func (s *scene) serviceDown() {
 	s.wantLedger("")
 }
 
-func (s *scene) resumedTwice() {
+func (s *trial) resumedTwice() {
 	first := s.start()
-	r := s.asked()
+	r := s.awaitRequest()
 	joined := s.watchNextAgent()
 	second := s.start()
 	s.Eventually("the second process to find the request", joined)
@@ -159,7 +160,7 @@ func (s *scene) resumedTwice() {
 
 // watchNextAgent puts a relay before the service, and returns a function that
 // reports whether an agent has made or read a request through it.
-func (s *scene) watchNextAgent() (joined func() bool) {
+func (s *trial) watchNextAgent() (joined func() bool) {
 	target, err := url.Parse(s.URL)
 	s.Check(err)
 	var seen atomic.Bool

@@ -4,6 +4,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"flag"
@@ -84,9 +85,7 @@ func Prepare(t testing.TB, options Options) *Stack {
 		testenv.SkipIfShort(t, "the binary")
 	}
 	s := &Stack{T: t, Dir: t.TempDir(), RedisURL: testenv.RealRedis(t), Key: BillingKey, socket: options.Socket}
-	if options.Slack.Patience == 0 {
-		options.Slack.Patience = 30 * time.Second // a busy machine must not fail a test
-	}
+	options.Slack.AckTimeout = cmp.Or(options.Slack.AckTimeout, 30*time.Second) // a busy machine must not fail a test
 	if options.Slack.EventRetries == nil {
 		options.Slack.EventRetries = []time.Duration{0, time.Second, 5 * time.Second}
 	}
@@ -110,10 +109,7 @@ func Prepare(t testing.TB, options Options) *Stack {
 		"GATEPOST_API_KEYS=billing:" + BillingKey + ",helper:" + HelperKey + ",other:" + OtherKey,
 		"GATEPOST_SLACK_BOT_TOKEN=" + s.Sim.BotToken(), "GATEPOST_SLACK_API_URL=" + s.Sim.APIURL(),
 	}, options.Env...)
-	if options.Config == "" {
-		options.Config = Defaults
-	}
-	s.WriteConfig(options.Config)
+	s.WriteConfig(cmp.Or(options.Config, Defaults))
 	return s
 }
 
@@ -213,7 +209,7 @@ func (s *Stack) Eventually(what string, done func() bool) {
 	testenv.Eventually(s.T, what, done)
 }
 
-// Context bounds one wait.
+// Context returns a context for one wait, which ends a hung test.
 func (s *Stack) Context() context.Context {
 	ctx, cancel := context.WithTimeout(s.T.Context(), testenv.Patience)
 	s.T.Cleanup(cancel)
@@ -242,7 +238,8 @@ var build = sync.OnceValues(func() (string, error) {
 	if buildDir == "" {
 		return "", fmt.Errorf("call stack.Main from TestMain")
 	}
-	// go test repeats a cached result unless a file that the test looked at has changed.
+	// go test repeats a cached result unless a file that the test looked at has changed,
+	// so this looks at every file that the binary may be built from.
 	err := filepath.WalkDir(testenv.Root(), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && (entry.Name() == "node_modules" || strings.HasPrefix(entry.Name(), ".")) {
 			return fs.SkipDir

@@ -30,7 +30,7 @@ func open(t testing.TB, options store.Options) *store.Store {
 	return s
 }
 
-// Client connects straight to the single Redis at url, for what no store would do.
+// Client connects straight to the single Redis at url, for commands that a store does not offer.
 func Client(t testing.TB, url string) *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
 	t.Cleanup(func() { _ = client.Close() })

@@ -105,13 +105,7 @@ func CheckView(view json.RawMessage) error {
 }
 
 // Length counts s as Slack's limits do, in UTF-16 units.
-func Length(s string) int {
-	n := 0
-	for _, r := range s {
-		n += utf16.RuneLen(r)
-	}
-	return n
-}
+func Length(s string) int { return len(utf16.Encode([]rune(s))) }
 
 func compactSize(valid json.RawMessage) int {
 	var compact bytes.Buffer

@@ -96,8 +96,8 @@ func (n node) str(key string, need presence, limit int) string {
 	return s
 }
 
-// prose checks the node's text, which people read and so counts toward a message's total.
-func (n node) prose(limit int) string {
+// countedText checks the node's text, which people read and so counts toward a message's total.
+func (n node) countedText(limit int) string {
 	s := n.str("text", required, limit)
 	n.c.characters += Length(s)
 	return s
@@ -152,7 +152,7 @@ func (c *checker) each(path string, items []any, check func(node)) {
 	}
 }
 
-// unsupported reports a node's type, and spares its keys a report each.
+// unsupported reports a node's type. Its keys are then not reported as unknown too.
 func (n node) unsupported(kind string) {
 	n.fail("type", "unsupported type %q", kind)
 	for key := range n.fields {
@@ -173,7 +173,7 @@ func (n node) unique(key string, seen map[string]bool) {
 func (n node) plainText(key string, need presence, limit int) {
 	n.object(key, need, func(t node) {
 		t.oneOf("type", required, "plain_text")
-		t.prose(limit)
+		t.countedText(limit)
 		t.flags("emoji")
 	})
 }
@@ -185,6 +185,6 @@ func anyText(limit int) func(node) {
 		} else {
 			t.flags("emoji")
 		}
-		t.prose(limit)
+		t.countedText(limit)
 	}
 }

@@ -24,8 +24,8 @@ func Buttons(blocks json.RawMessage) []Button {
 		walk([]object{block}, func(e object) {
 			if e.str("type") == "button" {
 				buttons = append(buttons, Button{
-					Label: read(e.child("text")), BlockID: block.str("block_id"), ActionID: e.str("action_id"),
-					Value: e.str("value"), URL: e.str("url"), Style: e.str("style"), Confirm: read(e.child("confirm")),
+					Label: textOf(e.child("text")), BlockID: block.str("block_id"), ActionID: e.str("action_id"),
+					Value: e.str("value"), URL: e.str("url"), Style: e.str("style"), Confirm: textOf(e.child("confirm")),
 				})
 			}
 		})
@@ -63,15 +63,15 @@ func Inputs(blocks json.RawMessage) []Input {
 		}
 		e := block.child("element")
 		input := Input{
-			Label: read(block.child("label")), Hint: read(block.child("hint")), Type: e.str("type"),
+			Label: textOf(block.child("label")), Hint: textOf(block.child("hint")), Type: e.str("type"),
 			BlockID: block.str("block_id"), ActionID: e.str("action_id"), Optional: block["optional"] == true, element: e,
 		}
 		for _, option := range e.children("options") {
-			input.Options = append(input.Options, Option{read(option.child("text")), option.str("value"), option})
+			input.Options = append(input.Options, Option{textOf(option.child("text")), option.str("value"), option})
 		}
-		add(&input.Initial, e.str("initial_value"))
+		addNew(&input.Initial, e.str("initial_value"))
 		for _, option := range append(e.children("initial_option"), e.children("initial_options")...) {
-			add(&input.Initial, option.str("value"))
+			addNew(&input.Initial, option.str("value"))
 		}
 		inputs = append(inputs, input)
 	}
@@ -88,7 +88,7 @@ func (in Input) Objection(values []string) string {
 	case text == "":
 		return ""
 	case in.Type == "number_input":
-		return in.numberObjection(text)
+		return in.numberProblem(text)
 	case in.Type != "plain_text_input":
 		return ""
 	}
@@ -105,7 +105,7 @@ func (in Input) Objection(values []string) string {
 	return ""
 }
 
-func (in Input) numberObjection(text string) string {
+func (in Input) numberProblem(text string) string {
 	decimals := in.element["is_decimal_allowed"] == true
 	n, ok := parseNumber(text, decimals)
 	switch {

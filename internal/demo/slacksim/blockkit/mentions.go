@@ -11,14 +11,14 @@ import (
 // users and groups, "here", "channel" or "everyone". A bare "@name" in mrkdwn
 // that is not verbatim comes back as "@name", since Slack would look it up.
 func Mentions(text string, blocks json.RawMessage) []string {
-	return reachOf(text, blocks).mentions
+	return targetsOf(text, blocks).mentions
 }
 
 // Links returns what a message would link to, once each and in order: URLs, and
 // channels as "#C123" or "#name". Bare URLs, domains and emails count in mrkdwn
 // that is not verbatim, and in text, as they do unless parse=none is sent.
 func Links(text string, blocks json.RawMessage) []string {
-	return reachOf(text, blocks).links
+	return targetsOf(text, blocks).links
 }
 
 var (
@@ -29,10 +29,11 @@ var (
 	inlineLink  = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 )
 
-type reach struct{ mentions, links []string }
+// targets is whom a message pings and what it links to.
+type targets struct{ mentions, links []string }
 
-func reachOf(text string, blocks json.RawMessage) reach {
-	var r reach
+func targetsOf(text string, blocks json.RawMessage) targets {
+	var r targets
 	r.bareLinks(r.controlForms(text))
 	walk(parseBlocks(blocks), func(o object) {
 		switch kind := o.str("type"); kind {
@@ -43,55 +44,55 @@ func reachOf(text string, blocks json.RawMessage) reach {
 		case "markdown":
 			rest := r.controlForms(o.str("text"))
 			for _, match := range inlineLink.FindAllStringSubmatch(rest, -1) {
-				add(&r.links, match[1])
+				addNew(&r.links, match[1])
 			}
 			r.bareNames(r.bareLinks(rest))
 		case "user", "usergroup":
-			add(&r.mentions, o.str(kind+"_id"))
+			addNew(&r.mentions, o.str(kind+"_id"))
 		case "broadcast":
-			add(&r.mentions, o.str("range"))
+			addNew(&r.mentions, o.str("range"))
 		case "channel":
-			add(&r.links, "#"+o.str("channel_id"))
+			addNew(&r.links, "#"+o.str("channel_id"))
 		}
-		add(&r.links, o.str("url"))
-		add(&r.links, o.str("image_url"))
+		addNew(&r.links, o.str("url"))
+		addNew(&r.links, o.str("image_url"))
 	})
 	return r
 }
 
 // controlForms records each <…> form, and returns the text without them.
-func (r *reach) controlForms(text string) string {
+func (r *targets) controlForms(text string) string {
 	for _, match := range controlForm.FindAllStringSubmatch(text, -1) {
 		target := match[1]
 		if who, ok := mentioned(target); ok {
-			add(&r.mentions, who)
+			addNew(&r.mentions, who)
 		} else if date := strings.SplitN(target, "^", 4); date[0] != "!date" {
-			add(&r.links, entities.Replace(target))
+			addNew(&r.links, entities.Replace(target))
 		} else if len(date) == 4 {
-			add(&r.links, entities.Replace(date[3]))
+			addNew(&r.links, entities.Replace(date[3]))
 		}
 	}
 	return entities.Replace(controlForm.ReplaceAllString(text, " "))
 }
 
 // bareLinks records what looks like an address, and returns the rest.
-func (r *reach) bareLinks(text string) string {
+func (r *targets) bareLinks(text string) string {
 	for _, link := range bareLink.FindAllString(text, -1) {
-		add(&r.links, link)
+		addNew(&r.links, link)
 	}
 	return bareLink.ReplaceAllString(text, " ")
 }
 
-func (r *reach) bareNames(text string) {
+func (r *targets) bareNames(text string) {
 	for _, match := range bareName.FindAllStringSubmatch(text, -1) {
 		if isBroadcast(match[1]) {
-			add(&r.mentions, match[1])
+			addNew(&r.mentions, match[1])
 		} else {
-			add(&r.mentions, "@"+match[1])
+			addNew(&r.mentions, "@"+match[1])
 		}
 	}
 	for _, match := range bareChannel.FindAllStringSubmatch(text, -1) {
-		add(&r.links, match[1])
+		addNew(&r.links, match[1])
 	}
 }
 
@@ -108,7 +109,7 @@ func mentioned(target string) (string, bool) {
 
 func isBroadcast(name string) bool { return name == "here" || name == "channel" || name == "everyone" }
 
-func add(list *[]string, item string) {
+func addNew(list *[]string, item string) {
 	if item != "" && !slices.Contains(*list, item) {
 		*list = append(*list, item)
 	}

@@ -43,7 +43,7 @@ func checkBlock(b node) {
 		b.list("elements", required, 1, unlimited, checkRichPart)
 	case "markdown":
 		b.onlyIn(message, "a message")
-		if b.c.markdown += Length(b.prose(unlimited)); b.c.markdown > 12_000 {
+		if b.c.markdown += Length(b.countedText(unlimited)); b.c.markdown > 12_000 {
 			b.fail("text", "markdown blocks hold over 12000 characters")
 		}
 	case "table":
@@ -94,7 +94,7 @@ func checkTable(b node) {
 		}
 		b.c.each(path, cells, func(cell node) {
 			if cell.oneOf("type", required, "raw_text", "rich_text") == "raw_text" {
-				cell.prose(unlimited)
+				cell.countedText(unlimited)
 				return
 			}
 			cell.list("elements", required, 1, unlimited, checkRichPart)
@@ -133,7 +133,7 @@ func checkRichPart(part node) {
 func checkRichSpan(span node) {
 	switch kind := span.kind(); kind {
 	case "text":
-		span.prose(unlimited)
+		span.countedText(unlimited)
 	case "link":
 		span.str("url", required, 3000)
 		span.c.characters += Length(span.str("text", optional, unlimited))
@@ -212,7 +212,7 @@ func checkFocus(e node) {
 	}
 }
 
-func checkTyped(e node) {
+func checkTypedInput(e node) {
 	checkFocus(e)
 	e.plainText("placeholder", optional, 150)
 	e.object("dispatch_action_config", optional, func(config node) {
@@ -221,7 +221,7 @@ func checkTyped(e node) {
 }
 
 func checkTextInput(e node) {
-	checkTyped(e)
+	checkTypedInput(e)
 	e.flags("multiline")
 	longest, ok := e.integer("max_length", 1, 3000)
 	if !ok {
@@ -242,7 +242,7 @@ func parseNumber(s string, decimals bool) (float64, bool) {
 }
 
 func checkNumberInput(e node) {
-	checkTyped(e)
+	checkTypedInput(e)
 	e.onlyIn(modal, "a modal")
 	decimals, _ := field[bool](e, "is_decimal_allowed", required, "a boolean")
 	number := func(key string) (float64, bool) {

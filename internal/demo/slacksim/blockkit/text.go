@@ -73,25 +73,25 @@ func Text(blocks json.RawMessage) string { return lines(parseBlocks(blocks)) }
 func lines(objects []object) string {
 	var parts []string
 	for _, o := range objects {
-		if text := read(o); text != "" {
+		if text := textOf(o); text != "" {
 			parts = append(parts, text)
 		}
 	}
 	return strings.Join(parts, "\n")
 }
 
-func read(o object) string {
+func textOf(o object) string {
 	switch kind := o.str("type"); kind {
 	case "plain_text", "text", "raw_text", "markdown":
 		return o.str("text")
 	case "mrkdwn":
 		return Plain(o.str("text"))
 	case "button":
-		return "[" + read(o.child("text")) + "]"
+		return "[" + textOf(o.child("text")) + "]"
 	case "rich_text_section", "rich_text_preformatted", "rich_text_quote":
 		var line strings.Builder
 		for _, span := range o.children("elements") {
-			line.WriteString(read(span))
+			line.WriteString(textOf(span))
 		}
 		return line.String()
 	case "link":
@@ -153,7 +153,7 @@ func Plain(mrkdwn string) string {
 	return entities.Replace(showMarks.Replace(text))
 }
 
-// The stand-ins are Unicode noncharacters, which are reserved for such use.
+// A hidden mark is a Unicode noncharacter. Those are reserved for such internal use.
 var (
 	hideMarks = strings.NewReplacer("*", "\uFDD0", "_", "\uFDD1", "~", "\uFDD2")
 	showMarks = strings.NewReplacer("\uFDD0", "*", "\uFDD1", "_", "\uFDD2", "~")

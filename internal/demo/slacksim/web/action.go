@@ -54,7 +54,7 @@ func (p *page) serveAction(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	// Trouble in Slack is an outcome to show, and no failure of this request.
+	// An error from Slack is shown on the page, so this request still succeeds.
 	outcome := map[string]any{"fieldErrors": fieldErrors}
 	if err != nil {
 		outcome["problem"] = err.Error()
@@ -78,8 +78,7 @@ func say(me *slacksim.Person, a action) (err error) {
 	return err
 }
 
-// click presses only the very button that the visitor saw, and never one that
-// has since taken its place.
+// click presses the button that the visitor saw, and never one that has since taken its place.
 func click(me *slacksim.Person, a action) error {
 	surface := clicked(me, a)
 	if surface == nil {

@@ -100,7 +100,7 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
 }
 
-// shownMessages bounds what a busy channel costs each redraw.
+// shownMessages limits the messages of a channel that are sent at each redraw.
 const shownMessages = 300
 
 // state is all that one person sees.

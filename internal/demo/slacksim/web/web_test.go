@@ -43,7 +43,7 @@ func TestOnlyThePageItselfMayAct(t *testing.T) {
 
 func newSim(t *testing.T) *slacksim.Sim {
 	t.Helper()
-	sim, err := slacksim.Start(slacksim.Config{Patience: time.Minute})
+	sim, err := slacksim.Start(slacksim.Config{AckTimeout: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}

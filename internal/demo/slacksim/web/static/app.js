@@ -44,7 +44,7 @@ function drawConversation() {
   const { home } = state;
   sync($("home"), home ? [{ data: [home.id, home.blocks], draw: () => drawBlocks(home.blocks, { locate: () => ({ view: home.id }) }) }] : []);
   const messages = messagesIn(channelID());
-  showMessages($("messages"), messages.filter((m) => !m.threadTs || m.broadcast), openThread, messages);
+  showMessages($("messages"), messages.filter((m) => !m.threadTs), openThread, messages);
   showMessages($("replies"), thread ? messages.filter((m) => m.ts === thread || m.threadTs === thread) : []);
   if (place !== "home") lastRead.set(state.me + channelID(), messages.at(-1)?.ts ?? "");
 }
