@@ -162,6 +162,9 @@ func TestAGrantStoredWithoutRequestersTakesThoseOfItsRequest(t *testing.T) {
 }
 
 func TestEveryGrantIsListedUsedAndRevoked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes more grants than one page holds")
+	}
 	const many = 205
 	o := newOffice(t, `[{tools: tag, grant_for: 1h}]`)
 	var asked []*request.Request

@@ -122,7 +122,7 @@ var policies = []*policy.Policy{
 // Whatever people, agents, the clock, the directory and the config do in
 // whatever order, the guarantees hold.
 func TestTheGuaranteesHoldUnderAnyHistory(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500"} { // rapid runs fewer under -short
 		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
 			defer func() { _ = setting.Value.Set(setting.DefValue) }()
 			_ = setting.Value.Set(value)
