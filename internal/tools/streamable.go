@@ -55,7 +55,7 @@ func (t *streamable) send(ctx context.Context, m rpc.Message) *Failure {
 	if m.Method == "tools/call" {
 		headers["Idempotency-Key"] = rpc.Members(m.Params).Object("_meta").Text(KeyMeta)
 	}
-	response, failure := t.do(ctx, http.MethodPost, m.Bytes(), headers)
+	response, failure := t.do(ctx, http.MethodPost, m.Bytes(), headers) //nolint:bodyclose // drain closes it
 	if failure != nil {
 		return failure
 	}
