@@ -65,6 +65,7 @@ func TestTwoReplicasRunEachJobOnceAndNeverEarly(t *testing.T) {
 }
 
 func TestAJobIsRetriedAfterAnErrorAndAPanic(t *testing.T) {
+	testenv.SkipIfShort(t, "seconds of back-off")
 	t.Parallel()
 	s := storetest.Open(t, testenv.Redis(t))
 	var attempts atomic.Int32
@@ -110,6 +111,7 @@ func TestAStuckKindDelaysNoOtherAndShutdownWaitsForIt(t *testing.T) {
 
 // What it did late may have undone the work of the replica that took over.
 func TestAJobThatOutlastsItsLeaseKnowsAndIsRepeatedOnceRedisIsBack(t *testing.T) {
+	testenv.SkipIfShort(t, "a lease to run out")
 	t.Parallel()
 	url := testenv.RealRedis(t)
 	s, redis := storetest.Open(t, url), storetest.Client(t, url)

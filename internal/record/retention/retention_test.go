@@ -232,6 +232,7 @@ func TestAPurgeYieldsToACommitAndNotToAReseal(t *testing.T) {
 }
 
 func TestAClusterIsPurgedAndVerifies(t *testing.T) {
+	testenv.SkipIfShort(t, "a Redis Cluster")
 	t.Parallel()
 	s, nodes := storetest.OpenCluster(t)
 	w := world{audittest.On(t, s)}

@@ -10,6 +10,7 @@ import (
 )
 
 func TestNothingIsVouchedForThatNoReplicaHolds(t *testing.T) {
+	testenv.SkipIfShort(t, "waits for replicas to time out")
 	s, id, ctx := open(t, testenv.RealRedis(t)+"?max_retries=-1"), NewID("test", 1), t.Context()
 	commit(t, s, Commit{ID: id, TakeName: "once", Log: []string{"entry"}})
 	if err := s.FoldLog(ctx, 1, must(s.LogTail(ctx, 1, WholeLog)), []byte("checkpoint")); err != nil {

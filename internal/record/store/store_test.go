@@ -243,6 +243,7 @@ func TestABadURLIsNotEchoed(t *testing.T) {
 }
 
 func TestPartitionsAreEvenlySpacedOverARealClustersSlots(t *testing.T) {
+	testenv.SkipIfShort(t, "a Redis Cluster")
 	url := testenv.RealRedis(t, "--cluster-enabled", "yes")
 	node := must(connect(Options{URL: url}))
 	defer node.Close()

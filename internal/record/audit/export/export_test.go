@@ -95,6 +95,7 @@ func TestASemicolonOrATabStartsNoCell(t *testing.T) {
 }
 
 func TestLargeCallsAreWholeInJSONAndCutInASheet(t *testing.T) {
+	testenv.SkipIfShort(t, "megabytes of calls")
 	w := newWorld(t)
 	args := fmt.Sprintf(`{"text":"%s"}`, strings.Repeat("é", 450_000))
 	var calls []approvals.Call

@@ -73,6 +73,7 @@ func (s scene) rewrite(part, old, replacement string) {
 }
 
 func TestTamperingInRedisShows(t *testing.T) {
+	testenv.SkipIfShort(t, "a whole record for each kind of tampering")
 	t.Parallel()
 	url := testenv.Redis(t)
 	const record, request = false, true
@@ -220,6 +221,7 @@ func TestWhatCameAfterTheHeadsIsCounted(t *testing.T) {
 }
 
 func TestTheRecordVerifiesWhileItIsWrittenAndPurged(t *testing.T) {
+	testenv.SkipIfShort(t, "seconds of concurrent writes")
 	t.Parallel()
 	w := audittest.New(t, testenv.Redis(t))
 	const rounds = 6
