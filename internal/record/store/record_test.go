@@ -10,7 +10,6 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
-// One library writes records and another reads them.
 func FuzzRecordsDecodeAsTheStandardLibraryWould(f *testing.F) {
 	for _, raw := range []string{
 		`null`, `-0.0`, `1E+400`, `{"b":12345678901234567890123,"a":1.10}`, `"\ud83d\ude00\u0000\/"`, `["\\","\\\"","<&>"]`, `"\ud800"`,
@@ -38,7 +37,7 @@ func FuzzRecordsDecodeAsTheStandardLibraryWould(f *testing.F) {
 		if err := (Record{head: stored}).Decode(&got); err != nil {
 			t.Fatal(err)
 		}
-		clear(stored) // what was decoded must share nothing with a kept record
+		clear(stored) // what was decoded must share nothing with a cached record
 		if !reflect.DeepEqual(got, want) || !bytes.Equal(got.Raw, compact.Bytes()) {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -122,31 +123,25 @@ var destinations = map[string]string{
 
 // Measure returns the handlers, with their lag and their failures recorded.
 func (m *Metrics) Measure(handlers []jobs.Handler) []jobs.Handler {
-	measured := make([]jobs.Handler, len(handlers))
+	measured := slices.Clone(handlers)
 	for i, handler := range handlers {
-		measured[i] = m.measure(handler)
+		lag, failures := m.jobLag.WithLabelValues(handler.Kind), m.jobFailures.WithLabelValues(handler.Kind)
+		undelivered := func() {}
+		if to, delivers := destinations[handler.Kind]; delivers {
+			undelivered = m.deliveryFailures.WithLabelValues(to).Inc
+		}
+		measured[i].Started = func(late time.Duration) { lag.Observe(late.Seconds()) }
+		measured[i].Do = func(ctx context.Context, subject string) (time.Time, error) {
+			again, err := handler.Do(ctx, subject)
+			if err != nil && ctx.Err() == nil {
+				if failures.Inc(); !isStoreFailure(err) {
+					undelivered()
+				}
+			}
+			return again, err
+		}
 	}
 	return measured
-}
-
-func (m *Metrics) measure(handler jobs.Handler) jobs.Handler {
-	lag, failures := m.jobLag.WithLabelValues(handler.Kind), m.jobFailures.WithLabelValues(handler.Kind)
-	undelivered := func() {}
-	if to, delivers := destinations[handler.Kind]; delivers {
-		undelivered = m.deliveryFailures.WithLabelValues(to).Inc
-	}
-	do := handler.Do
-	handler.Started = func(late time.Duration) { lag.Observe(late.Seconds()) }
-	handler.Do = func(ctx context.Context, subject string) (time.Time, error) {
-		again, err := do(ctx, subject)
-		if err != nil && ctx.Err() == nil {
-			if failures.Inc(); !isStoreFailure(err) {
-				undelivered()
-			}
-		}
-		return again, err
-	}
-	return handler
 }
 
 // isStoreFailure reports whether a job failed on Gatepost's side, before it could deliver anything.

@@ -115,7 +115,7 @@ func selectRows(ctx context.Context, s *store.Store, o Options, emit func(*Line,
 	})
 }
 
-// subject is a record that is being read.
+// subject is a record whose rows are being read.
 type subject struct {
 	store.Outline
 	partition store.Partition
