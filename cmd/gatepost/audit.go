@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
@@ -97,6 +98,10 @@ func (f exportFlags) run(cmd *cobra.Command) error {
 	options, err := f.options(db.Now())
 	if err != nil {
 		return err
+	}
+	if person := options.Filter.Person; person != "" {
+		find := aliasFinder(cmd, "cannot look up this person in Slack, so a call that names them only by their other name (id or email) is left out")
+		options.Filter.Alias = find(policy.Call{Requester: person})[person]
 	}
 	var summary export.Summary
 	err = writeExport(f.output, cmd.OutOrStdout(), func(out io.Writer) (err error) {
