@@ -71,7 +71,7 @@ func TestTheModelIsToldWhyACallNeverRan(t *testing.T) {
 		"rejected": {tool: "refund", want: "Their reason:\nToo much", act: func(w *world, id string) {
 			must(w.gate.Reject(t.Context(), pending(w, id, "Too much")))
 		}},
-		"responded": {tool: "refund", want: "in its place:\nDone by hand", act: func(w *world, id string) {
+		"responded": {tool: "refund", want: "answered instead:\nDone by hand", act: func(w *world, id string) {
 			must(w.gate.Respond(t.Context(), pending(w, id, "Done by hand")))
 		}},
 		"cancelled": {tool: "refund", want: "was cancelled", act: func(w *world, id string) {

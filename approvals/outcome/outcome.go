@@ -51,7 +51,7 @@ func Of(r Request) string {
 	case request.Rejected:
 		return NeverRan(r.rejection())
 	case request.Responded:
-		return NeverRan(sentences(r.Hold, "A person answered in its place:\n"+r.Message))
+		return NeverRan(sentences(r.Hold, "A person answered instead:\n"+r.Message))
 	case request.Expired:
 		return NeverRan("Nobody answered the request for approval in time, so it expired. Nobody refused it, and this is not an empty result.")
 	case request.Lapsed:
