@@ -182,11 +182,12 @@ func (b *batch) drawAll() {
 
 func (b *batch) draw(item *batchItem) {
 	r, state := item.shown, stateLine(item.shown)
-	if item.moved {
+	switch {
+	case item.moved:
 		r, state = nil, "↪️ Moved to other approvers"
-	} else if b.closed {
+	case b.closed:
 		state = statusOf(r).icon + " " + statusOf(r).String()
-	} else if item.edited() {
+	case item.edited():
 		state = "✏️ Edited (original shown)"
 	}
 	var rich kit.Rich
