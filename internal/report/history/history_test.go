@@ -72,6 +72,7 @@ func TestEachRequestIsReadAsWhatPeopleDid(t *testing.T) {
 }
 
 func TestAScanKeepsToItsPeriodAndSkipsWhatItCannotRead(t *testing.T) {
+	testenv.SkipIfShort(t, "more than a page of requests")
 	t.Parallel()
 	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults)
 	since := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
