@@ -6,7 +6,9 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
-// These have moved to package request.
+// Types that have moved to package request.
+//
+//nolint:revive // each is documented there
 type (
 	Call         = request.Call
 	Callback     = request.Callback

@@ -64,7 +64,8 @@ func TestARejectionHoldsForTheSameCall(t *testing.T) {
 }
 
 func TestTheNoticeStatesTheHold(t *testing.T) {
-	if minutes := strings.TrimSuffix(request.RejectionHold.String(), "m0s"); !strings.Contains(request.HoldNotice, " "+minutes+" minutes") {
+	notice, want := request.HoldNotice, " "+strings.TrimSuffix(request.RejectionHold.String(), "m0s")+" minutes"
+	if !strings.Contains(notice, want) {
 		t.Errorf("the hold is %s, but models are told %q", request.RejectionHold, request.HoldNotice)
 	}
 }
