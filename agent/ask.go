@@ -175,8 +175,7 @@ func (h *Host) origin(ctx context.Context, r *record) (origin approvals.Origin, 
 
 // noteMasked remembers requests that hide a value. Only the latest are kept, as each turn loads them all.
 func (c *change) noteMasked(ids ...string) {
-	others := slices.DeleteFunc(slices.Clone(c.Masked), func(id string) bool { return slices.Contains(ids, id) })
-	c.Masked = append(others, ids...)
+	c.Masked = append(slices.DeleteFunc(c.Masked, func(id string) bool { return slices.Contains(ids, id) }), ids...)
 	c.Masked = c.Masked[max(0, len(c.Masked)-maxMasked):]
 }
 

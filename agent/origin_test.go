@@ -24,3 +24,10 @@ func TestWhatOneCallRedactsIsNotInWhatALaterCallHadRead(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatARuleRedactsInAnAnswerIsNotInWhatALaterCallHadRead(t *testing.T) {
+	w := newWorld(t, playing(calls(call("refund", 1)), calls(call("refund", 2))), "tools: [refund],", "tools: [refund], redact: [pin],")
+	id := w.say("1.000", "Go")
+	must(w.gate.Respond(t.Context(), click(w.awaitRequest(id, approvals.Pending), `{"pin":"48151623"}`)))
+	wantIn(t, strings.Join(w.awaitRequest(id, approvals.Pending).Origin.Read, "\n"), `{"pin":"[redacted]"}`)
+}

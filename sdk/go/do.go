@@ -3,9 +3,15 @@ package gatepost
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // Do asks whether a call may run, waits for the decision, runs fn at most once
@@ -86,4 +92,196 @@ type idempotencyKey struct{}
 func IdempotencyKey(ctx context.Context) string {
 	key, _ := ctx.Value(idempotencyKey{}).(string)
 	return key
+}
+
+// How long these steps may outlast the caller's context.
+const (
+	withdrawTime = 3 * time.Second
+	reportTime   = time.Minute
+)
+
+// execution is one call of Do, from its ask to its report.
+type execution struct {
+	client   *Client
+	call     Call
+	claimant string
+	// request is the latest that was seen, and announced is what OnChange last heard of it.
+	request   *Request
+	announced progress
+}
+
+// progress is the part of a request whose changes OnChange hears of.
+type progress struct {
+	status                   Status
+	revision                 int
+	permalink, deliveryError string
+}
+
+// failure is the output of an execution that failed.
+type failure struct {
+	Error string `json:"error"`
+}
+
+// see keeps the latest request, and calls OnChange if it has changed.
+func (e *execution) see(r *Request) {
+	e.request = r
+	if latest := (progress{r.Status, r.Revision, r.Permalink, r.DeliveryError}); latest != e.announced && e.call.OnChange != nil {
+		e.announced = latest
+		own := *r
+		e.call.OnChange(&own)
+	}
+}
+
+// obtain asks, waits and claims. With neither claim nor error, e.request says why not.
+func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Claim, err error) {
+	e.claimant = rand.Text()
+	e.request, claim, err = e.client.ask(ctx, e.call, args, e.claimant)
+	for r := e.request; err == nil && claim == nil; {
+		switch e.see(r); r.Status {
+		case Pending:
+			r, err = e.client.wait(ctx, r.ID, e.see)
+		case Approved:
+			claim, err = e.client.Claim(ctx, r.ID, e.claimant)
+			if refusal := apiError(err); refusal.StatusCode == http.StatusConflict && ctx.Err() == nil {
+				e.claimant = rand.Text() // the old one may have held a lease that it never heard of
+				r, err = e.client.Get(ctx, r.ID)
+			}
+		default:
+			return nil, nil
+		}
+	}
+	if err != nil && e.request != nil && e.call.Key == "" {
+		e.withdraw(ctx)
+	}
+	return claim, err
+}
+
+// withdraw spares people a decision that nobody could ever use.
+func (e *execution) withdraw(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	_, _ = e.client.Cancel(ctx, e.request.ID) // failing that, it expires
+}
+
+// run calls the tool under a live lease, and reports how it ended.
+func (e *execution) run(ctx context.Context, claim *Claim, tool func(context.Context) (any, error)) error {
+	leased, release := e.hold(ctx, claim)
+	defer release()
+
+	// Not recovering lets a panic go on with its own stack.
+	returned := false
+	defer func() {
+		if !returned {
+			e.report(ctx, false, failure{Error: "The function panicked."})
+		}
+	}()
+	output, err := e.attempt(leased, claim, tool)
+	returned = true
+
+	switch {
+	case err == nil:
+		e.report(ctx, true, output)
+	case errors.Is(err, ErrUnknown):
+		e.abandon(ctx)
+	default:
+		e.report(ctx, false, failure{Error: err.Error()})
+	}
+	return err
+}
+
+func (e *execution) attempt(leased *lease, claim *Claim, tool func(context.Context) (any, error)) (any, error) {
+	e.see(e.request)
+	if err := leased.check(); err != nil {
+		return nil, fmt.Errorf("gatepost: %s did not run: %w", e.call.Tool, err)
+	}
+	output, err := tool(context.WithValue(leased.ctx, idempotencyKey{}, claim.IdempotencyKey))
+	if err != nil && leased.lost() && !errors.Is(err, ErrUnknown) {
+		// We interrupted it, so its error does not say that nothing happened.
+		err = fmt.Errorf("gatepost: %s: %w (%w: %w)", e.call.Tool, ErrUnknown, errLeaseLost, err)
+	}
+	return output, err
+}
+
+func (e *execution) report(ctx context.Context, ok bool, output any) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime)
+	defer cancel()
+	if _, err := e.client.report(ctx, e.request.ID, e.claimant, ok, output, true); err != nil {
+		slog.WarnContext(ctx, "gatepost did not take a call's result, so a person settles it", "request", e.request.ID, "ok", ok, "error", err)
+		e.abandon(ctx)
+	}
+}
+
+// abandon has a person asked now, and not only when the lease ends.
+func (e *execution) abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	_, _ = e.client.Abandon(ctx, e.request.ID, e.claimant) // failing that, the lease ends
+}
+
+var errLeaseLost = errors.New("the lease on the call was lost")
+
+// lease is a claim that is being kept alive.
+type lease struct {
+	// ctx ends with the caller's, or when the lease is lost.
+	ctx    context.Context
+	latest atomic.Pointer[Claim]
+}
+
+// hold renews a claim until release is called. It goes on after ctx ends,
+// because the function may still be running.
+func (e *execution) hold(ctx context.Context, claim *Claim) (l *lease, release func()) {
+	leased, end := context.WithCancelCause(ctx)
+	l = &lease{ctx: leased}
+	l.latest.Store(claim)
+
+	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	id, claimant := e.request.ID, e.claimant
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		defer end(errLeaseLost)
+		for err := error(nil); err == nil; {
+			err = l.renew(renewing, e.client, id, claimant)
+		}
+	})
+	return l, func() {
+		end(nil)
+		stop()
+		renewer.Wait()
+	}
+}
+
+// untilRenewal lets a third of the lease pass, which leaves time for two slow attempts.
+func (c *Claim) untilRenewal() time.Duration { return time.Until(c.Deadline) - 2*c.lease/3 }
+
+// renew waits until a renewal is due, and makes it. An error means that the lease is lost.
+func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error {
+	claim := l.latest.Load()
+	ctx, cancel := context.WithDeadline(ctx, claim.Deadline)
+	defer cancel()
+	third := claim.lease / 3
+	if err := sleep(ctx, claim.untilRenewal()); err != nil {
+		return err
+	}
+	for {
+		renewed, err := c.claim(ctx, id, claimant, min(third, attemptTime))
+		if err == nil {
+			l.latest.Store(renewed)
+			return nil
+		}
+		// Only the service's word or the clock ends a lease; a proxy's error does not.
+		if apiError(err).RequestStatus != "" || sleep(ctx, third/4) != nil {
+			return err
+		}
+	}
+}
+
+func (l *lease) lost() bool { return errors.Is(context.Cause(l.ctx), errLeaseLost) }
+
+// check says why the function must not start. It reads the clock itself, since
+// a claim can arrive after its lease has ended.
+func (l *lease) check() error {
+	if l.lost() || !time.Now().Before(l.latest.Load().Deadline) {
+		return errLeaseLost
+	}
+	return l.ctx.Err()
 }

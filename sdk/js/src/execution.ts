@@ -19,7 +19,7 @@ export function currentExecution(): Execution | undefined {
   return current.getStore();
 }
 
-/** One call's way through the gate. */
+/** One call, from its ask to its report. */
 export class GatedCall {
   /** The latest that was seen. */
   request!: GateRequest;
