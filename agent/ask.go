@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -39,7 +40,7 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 		return again, err
 	}
 	var (
-		calls  []approvals.Call
+		calls  []request.Call
 		places []int
 	)
 	// The text of a reviewed agent or a sub-agent is not posted in the thread, so it must not get there on a question's card either.
@@ -61,8 +62,8 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 		}
 	}
 	requests, err := h.askAll(ctx, "turn "+strconv.Itoa(r.Messages), calls)
-	refusal, refused := errors.AsType[*approvals.Error](err)
-	refused = refused && slices.Contains([]approvals.Code{approvals.Invalid, approvals.TooLarge, approvals.TooMany}, refusal.Code)
+	refusal, refused := errors.AsType[*request.Error](err)
+	refused = refused && slices.Contains([]request.Code{request.Invalid, request.TooLarge, request.TooMany}, refusal.Code)
 	if err != nil && !refused {
 		return again, err
 	}
@@ -88,12 +89,12 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 }
 
 // follow ties a call to its request. The model does not wait for one that its rule queues.
-func (c *change) follow(i int, req *approvals.Request) {
+func (c *change) follow(i int, req *request.Request) {
 	c.Turn.Calls[i].Request = req.ID
 	if len(req.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(req.Args))) {
 		c.noteMasked(req.ID)
 	}
-	if req.Gate.Queued && req.Status == approvals.Pending && !c.Turn.Review {
+	if req.Gate.Queued && req.Status == request.Pending && !c.Turn.Review {
 		c.Queued = append(c.Queued, progress{Request: req.ID, Fingerprint: fingerprint(req.Server, req.Tool, req.Args)})
 		c.answer(i, tellQueued(req))
 	}
@@ -112,13 +113,13 @@ func (c *change) beginAsking() {
 }
 
 // askAll makes the requests of one turn. Several go as a batch, and so can share a card.
-func (h *Host) askAll(ctx context.Context, key string, calls []approvals.Call) ([]*approvals.Request, error) {
+func (h *Host) askAll(ctx context.Context, key string, calls []request.Call) ([]*request.Request, error) {
 	switch len(calls) {
 	case 0:
 		return nil, nil
 	case 1:
 		req, _, err := h.service.Ask(ctx, approvals.Ask{Call: calls[0], Key: key})
-		return []*approvals.Request{req}, err
+		return []*request.Request{req}, err
 	default:
 		requests, _, err := h.service.AskBatch(ctx, key, calls)
 		return requests, err
@@ -141,7 +142,7 @@ func (c *change) noteReading(text string) {
 }
 
 // origin says who makes the open turn's calls, and after reading what.
-func (h *Host) origin(ctx context.Context, r *record) (origin approvals.Origin, err error) {
+func (h *Host) origin(ctx context.Context, r *record) (origin request.Origin, err error) {
 	settings, err := readPart[runConfig](ctx, h.store, r.id, configPart)
 	if err != nil {
 		return origin, err
@@ -158,7 +159,7 @@ func (h *Host) origin(ctx context.Context, r *record) (origin approvals.Origin, 
 	var earlier mask.Call
 	for _, id := range r.Masked {
 		req, err := h.service.Get(ctx, id)
-		if approvals.CodeOf(err) == approvals.NotFound || errors.Is(err, store.ErrDamaged) {
+		if request.CodeOf(err) == request.NotFound || errors.Is(err, store.ErrDamaged) {
 			continue
 		} else if err != nil {
 			return origin, err
@@ -180,7 +181,7 @@ func (c *change) noteMasked(ids ...string) {
 }
 
 // redacted applies a rule's redact to what its call returned, which may be JSON.
-func redacted(req *approvals.Request, text string) string {
+func redacted(req *request.Request, text string) string {
 	if len(req.Gate.Redact) == 0 {
 		return text
 	}

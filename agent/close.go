@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
@@ -75,7 +75,7 @@ type reviewArgs struct {
 
 // holdForReview makes a turn of a final answer, with one call that the model knows nothing of.
 func (c *change) holdForReview(output string) {
-	c.openTurn(plan{Calls: []plannedCall{{Tool: approvals.ReviewOutput, Args: mustJSON(reviewArgs{output})}}})
+	c.openTurn(plan{Calls: []plannedCall{{Tool: request.ReviewOutput, Args: mustJSON(reviewArgs{output})}}})
 	c.Turn.Review = true
 }
 
@@ -102,9 +102,9 @@ func (h *Host) closeReview(ctx context.Context, r *record) error {
 		return err
 	}
 	var approved reviewArgs
-	sentBack := (review.Status == approvals.Rejected || review.Status == approvals.Responded) && len(review.Decision.By) > 0
+	sentBack := (review.Status == request.Rejected || review.Status == request.Responded) && len(review.Decision.By) > 0
 	switch limit := h.agents()[r.Agent].MaxRevisions; {
-	case review.Status == approvals.Succeeded && json.Unmarshal(review.CurrentArgs(), &approved) == nil:
+	case review.Status == request.Succeeded && json.Unmarshal(review.CurrentArgs(), &approved) == nil:
 		return end(func(c *change) {
 			if !jsonarg.Equal(review.Args, review.CurrentArgs()) {
 				c.queueNews(review.ID, "[Gatepost] A person edited your last answer. What was passed on reads:\n"+approved.Output)

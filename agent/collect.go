@@ -5,15 +5,15 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // callStates is how a run's outstanding calls stand, by the id of each request or sub-agent's run.
 type callStates struct {
-	requests map[string]*approvals.Request
+	requests map[string]*request.Request
 	children map[string]child
 }
 
@@ -24,7 +24,7 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 	if len(calls) == 0 && !pausing && r.Status == Running {
 		return r, nil
 	}
-	found := callStates{map[string]*approvals.Request{}, map[string]child{}}
+	found := callStates{map[string]*request.Request{}, map[string]child{}}
 	for _, call := range calls {
 		var err error
 		if call.Child != "" {
@@ -80,12 +80,12 @@ func (c *change) dispatch(found callStates, pausing bool) {
 			busy, waiting = busy || child.Status != Paused, waiting || child.Status == Waiting
 		}
 		if req := found.requests[call.Request]; req != nil {
-			approved, approval := req.Status == approvals.Approved, req.Ledger.Rows
+			approved, approval := req.Status == request.Approved, req.Ledger.Rows
 			if approved && call.Dispatched != approval && !pausing {
 				call.Dispatched = approval
 				c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: jobs.Call, Subject: req.ID})
 			}
-			busy = busy || req.Status == approvals.Running || approved && call.Dispatched == approval
+			busy = busy || req.Status == request.Running || approved && call.Dispatched == approval
 			// A queued call holds the run up only once the model has nothing else to do.
 			waiting = waiting || req.Open() && (c.Turn == nil || call.Fingerprint == "")
 		}
@@ -110,21 +110,21 @@ func (c *change) answer(i int, text string) {
 }
 
 // noteOutcome keeps what the end of a request means for the rest of the run.
-func (c *change) noteOutcome(req *approvals.Request) {
+func (c *change) noteOutcome(req *request.Request) {
 	if undoable(req) {
 		c.Reviewed = append(c.Reviewed, req.ID)
 	}
 	switch reserved, result := req.Reserved(), req.Result; {
-	case req.Status == approvals.Rejected && len(req.Decision.By) > 0:
+	case req.Status == request.Rejected && len(req.Decision.By) > 0:
 		c.noteRejection(fingerprint(req.Server, req.Tool, req.Args), req.Decision.At)
 		c.noteRejection(fingerprint(req.Server, req.Tool, req.CurrentArgs()), req.Decision.At)
-	case req.Status == approvals.Responded:
+	case req.Status == request.Responded:
 		c.noteReading("Answer to " + req.Tool + ": " + redacted(req, req.Decision.Message))
-		if reserved == approvals.AskHuman {
+		if reserved == request.AskHuman {
 			c.liftRejections(req.Decision.At)
 		}
-	case reserved == approvals.ProposePlan:
-		c.Planned = c.Planned || req.Status == approvals.Succeeded
+	case reserved == request.ProposePlan:
+		c.Planned = c.Planned || req.Status == request.Succeeded
 	case reserved == "" && result != nil && result.SettledBy == nil:
 		c.noteReading("Result of " + req.Tool + ": " + tellResult(req, redacted(req, outputOf(req))))
 		if result.At.After(c.WorkedUntil) {
@@ -135,14 +135,14 @@ func (c *change) noteOutcome(req *approvals.Request) {
 }
 
 // undoable reports whether a request has run, and people may take it back.
-func undoable(r *approvals.Request) bool {
-	return r.Gate.Action == policy.Review && r.Status == approvals.Succeeded
+func undoable(r *request.Request) bool {
+	return r.Gate.Action == policy.Review && r.Status == request.Succeeded
 }
 
 // notUndone returns the ids of the hosted requests that are undoable, and have no undo among them that succeeded.
-func notUndone(requests []*approvals.Request) (ids []string) {
+func notUndone(requests []*request.Request) (ids []string) {
 	for _, r := range requests {
-		undone := func(undo *approvals.Request) bool { return undo.ID == r.UndoID && undo.Status == approvals.Succeeded }
+		undone := func(undo *request.Request) bool { return undo.ID == r.UndoID && undo.Status == request.Succeeded }
 		if r.Hosted && undoable(r) && !slices.ContainsFunc(requests, undone) {
 			ids = append(ids, r.ID)
 		}
@@ -154,16 +154,16 @@ func notUndone(requests []*approvals.Request) (ids []string) {
 // commit. It runs only just before the model's next turn, since an undo is no reason to start one.
 func (h *Host) followReviews(ctx context.Context, r *record) (stepped bool, err error) {
 	var ended []string
-	var undos []*approvals.Request
+	var undos []*request.Request
 	for _, id := range r.Reviewed {
 		undo, err := h.undoOf(ctx, id)
 		switch {
-		case approvals.CodeOf(err) == approvals.NotFound, errors.Is(err, store.ErrDamaged):
+		case request.CodeOf(err) == request.NotFound, errors.Is(err, store.ErrDamaged):
 		case err != nil:
 			return false, err
 		case undo == nil || !undo.Status.Final():
 			continue
-		case undo.Status == approvals.Succeeded:
+		case undo.Status == request.Succeeded:
 			undos = append(undos, undo)
 		}
 		ended = append(ended, id)
@@ -185,7 +185,7 @@ func (h *Host) followReviews(ctx context.Context, r *record) (stepped bool, err 
 }
 
 // undoOf returns the undo of a reviewed call, or nil while that has yet to be offered.
-func (h *Host) undoOf(ctx context.Context, id string) (*approvals.Request, error) {
+func (h *Host) undoOf(ctx context.Context, id string) (*request.Request, error) {
 	call, err := h.service.Get(ctx, id)
 	if err != nil || call.UndoID == "" {
 		return nil, err

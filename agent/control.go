@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -17,7 +18,7 @@ import (
 // Commander is who gives a run a command: a Person in Slack, who must be among
 // the agent's users, or else the holder of the API key of an Agent.
 type Commander struct {
-	Person approvals.Person
+	Person request.Person
 	Agent  string
 }
 
@@ -90,7 +91,7 @@ func (h *Host) control(ctx context.Context, id string, by Commander, verb string
 		case c.Status == Stopped && verb == "stop":
 			return nil
 		case c.ended():
-			return &approvals.Error{Code: approvals.WrongStatus, Message: fmt.Sprintf("The run has %s, so there is nothing to %s.", c.Status, verb)}
+			return &request.Error{Code: request.WrongStatus, Message: fmt.Sprintf("The run has %s, so there is nothing to %s.", c.Status, verb)}
 		}
 		c.proceed()
 		return apply(c, actor)
@@ -113,7 +114,7 @@ func (h *Host) authorize(ctx context.Context, id string, by Commander, verb stri
 	case by.Person.ID == "" && by.Agent != r.Agent:
 		return actor, noSuchRun(id)
 	case len(r.Callers) > 0:
-		return actor, &approvals.Error{Code: approvals.Forbidden, Message: "This is a sub-agent's run. It is controlled through the run that called it."}
+		return actor, &request.Error{Code: request.Forbidden, Message: "This is a sub-agent's run. It is controlled through the run that called it."}
 	case by.Person.ID == "":
 		return by.actor(), nil
 	}
@@ -125,8 +126,8 @@ func (h *Host) authorize(ctx context.Context, id string, by Commander, verb stri
 	if admitted {
 		return by.actor(), nil
 	}
-	refusal := &approvals.Error{
-		Code:    approvals.Forbidden,
+	refusal := &request.Error{
+		Code:    request.Forbidden,
 		Message: fmt.Sprintf("Only the users of the agent %q may %s its runs. Whoever runs Gatepost can add you.", r.Agent, verb),
 	}
 	return actor, errors.Join(refusal, h.update(ctx, id, func(c *change) error {
@@ -187,9 +188,9 @@ func (h *Host) withdrawRequestsOf(ctx context.Context, id string) error {
 }
 
 // requestsOf returns all of a run's requests, oldest first.
-func (h *Host) requestsOf(ctx context.Context, r *record) (all []*approvals.Request, err error) {
+func (h *Host) requestsOf(ctx context.Context, r *record) (all []*request.Request, err error) {
 	for filter := (approvals.Filter{Agent: r.Agent, RunID: r.id, Limit: 100}); ; {
-		var page []*approvals.Request
+		var page []*request.Request
 		if page, filter.Cursor, err = h.service.List(ctx, filter); err != nil {
 			return nil, err
 		}
@@ -232,7 +233,7 @@ func (h *Host) Restore(ctx context.Context, id string) (paused bool, err error) 
 		c.proceed()
 		return c.audit("paused", byOperator, "Gatepost was restored from a backup.")
 	})
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return false, nil // it has been purged
 	}
 	if err != nil || !shown {

@@ -10,11 +10,12 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-var asker = agent.Commander{Person: approvals.Person{ID: "UASKER"}}
+var asker = agent.Commander{Person: request.Person{ID: "UASKER"}}
 
 func (w *world) wantEvents(id string, want ...string) {
 	w.t.Helper()
@@ -53,7 +54,7 @@ func TestAPauseLetsAToolFinishAndStartsNoOther(t *testing.T) {
 	w := newWorld(t, playing(calls(call("lookup", 1), call("refund", 1), delegation)), with("subagents: deputy")...)
 	release := w.stallNextCall()
 	id := w.say("1.000", "Go")
-	testenv.Eventually(t, "two cards and a call", func() bool { return len(w.everyRequest(approvals.Pending)) == 2 && len(w.calls()) == 1 })
+	testenv.Eventually(t, "two cards and a call", func() bool { return len(w.everyRequest(request.Pending)) == 2 && len(w.calls()) == 1 })
 	must(w.host.Pause(t.Context(), id, asker))
 	approveAll(w.replica, id)
 	if run := must(w.host.Get(t.Context(), id)); !run.Pausing {
@@ -71,14 +72,14 @@ func TestAPauseLetsAToolFinishAndStartsNoOther(t *testing.T) {
 func TestStopWithdrawsEveryCardAndIsFinal(t *testing.T) {
 	w := newWorld(t, playing(calls(queuedCall), calls(call("refund", 1), delegation)), with("subagents: deputy")...)
 	id := w.say("1.000", "Go")
-	testenv.Eventually(t, "three cards", func() bool { return len(w.everyRequest(approvals.Pending)) == 3 })
-	for by, want := range map[agent.Commander]approvals.Code{{Person: approver}: approvals.Forbidden, {Agent: "other"}: approvals.NotFound, {}: approvals.NotFound} {
-		if _, err := w.host.Stop(t.Context(), id, by); approvals.CodeOf(err) != want {
+	testenv.Eventually(t, "three cards", func() bool { return len(w.everyRequest(request.Pending)) == 3 })
+	for by, want := range map[agent.Commander]request.Code{{Person: approver}: request.Forbidden, {Agent: "other"}: request.NotFound, {}: request.NotFound} {
+		if _, err := w.host.Stop(t.Context(), id, by); request.CodeOf(err) != want {
 			t.Errorf("%+v: got %v, want %s", by, err, want)
 		}
 	}
 	must(w.host.Stop(t.Context(), id, asker))
-	withdrawn := w.everyRequest(approvals.Cancelled)
+	withdrawn := w.everyRequest(request.Cancelled)
 	if len(withdrawn) != 3 || withdrawn[0].Note != "Its run has stopped." {
 		t.Fatalf("withdrawn: %+v", withdrawn)
 	}
@@ -87,7 +88,7 @@ func TestStopWithdrawsEveryCardAndIsFinal(t *testing.T) {
 
 	_, resuming := w.host.Resume(t.Context(), id, asker)
 	_, hearing := w.host.Hear(t.Context(), agent.Heard{Agent: "clerk", Thread: thread, TS: "2.000", From: "UASKER", Text: "Go on"})
-	if approvals.CodeOf(resuming) != approvals.WrongStatus || approvals.CodeOf(hearing) != approvals.WrongStatus {
+	if request.CodeOf(resuming) != request.WrongStatus || request.CodeOf(hearing) != request.WrongStatus {
 		t.Errorf("got %v and %v", resuming, hearing)
 	}
 	w.wantCalls()
@@ -117,15 +118,15 @@ func TestAProgramsMessageLiftsNoRejection(t *testing.T) {
 func TestAForkIsToldWhatHappenedAndAsksAfresh(t *testing.T) {
 	w := newWorld(t, playing(calls(call("lookup", 1)), calls(call("refund", 1), delegation), calls(call("refund", 2))), with("subagents: deputy")...)
 	id := w.say("1.000", "Go")
-	testenv.Eventually(t, "two cards", func() bool { return len(w.everyRequest(approvals.Pending)) == 2 })
+	testenv.Eventually(t, "two cards", func() bool { return len(w.everyRequest(request.Pending)) == 2 })
 	approveAll(w.replica, id)
-	left := w.awaitRequest(id, approvals.Pending)
+	left := w.awaitRequest(id, request.Pending)
 
 	wish := agent.Rewind{RunID: id, By: asker, Key: "k", Step: 2, Correction: "Be careful"}
 	fork, created, err := w.host.Rewind(t.Context(), wish)
 	check(err)
-	check(w.host.StatusPosted(t.Context(), fork.ID, approvals.Message{Channel: "CTEAM", TS: "9.000"}))
-	if again := w.awaitRequest(fork.ID, approvals.Pending); !created || fork.ForkedFrom != id || string(again.Args) != `{"id":1}` || again.Thread.TS != "9.000" {
+	check(w.host.StatusPosted(t.Context(), fork.ID, request.Message{Channel: "CTEAM", TS: "9.000"}))
+	if again := w.awaitRequest(fork.ID, request.Pending); !created || fork.ForkedFrom != id || string(again.Args) != `{"id":1}` || again.Thread.TS != "9.000" {
 		t.Errorf("%+v asked for %+v", fork, again.Call)
 	}
 	briefed := slices.IndexFunc(w.model.Requests(), func(r modelsim.Request) bool { return r.Last().Content == "Be careful" })
@@ -135,7 +136,7 @@ func TestAForkIsToldWhatHappenedAndAsksAfresh(t *testing.T) {
 	if strings.Contains(brief, "lookup") || strings.Contains(brief, `"id":2`) || sent[len(sent)-3].Content != `did lookup {"id":1}` {
 		t.Errorf("the fork was sent %+v", sent)
 	}
-	if status := must(w.gate.Get(t.Context(), left.ID)).Status; status != approvals.Cancelled {
+	if status := must(w.gate.Get(t.Context(), left.ID)).Status; status != request.Cancelled {
 		t.Errorf("the original's card is %s", status)
 	}
 	w.wantEvents(id, "rewound UASKER", "stopped UASKER")
@@ -144,9 +145,9 @@ func TestAForkIsToldWhatHappenedAndAsksAfresh(t *testing.T) {
 	if same, created, err := w.host.Rewind(t.Context(), wish); err != nil || created || same.ID != fork.ID {
 		t.Errorf("again: %+v, %v", same, err)
 	}
-	for step, want := range map[int]approvals.Code{0: approvals.Invalid, 1: approvals.KeyReused, 4: approvals.Invalid} {
+	for step, want := range map[int]request.Code{0: request.Invalid, 1: request.KeyReused, 4: request.Invalid} {
 		wish.Step = step
-		if _, _, err := w.host.Rewind(t.Context(), wish); approvals.CodeOf(err) != want {
+		if _, _, err := w.host.Rewind(t.Context(), wish); request.CodeOf(err) != want {
 			t.Errorf("step %d: got %v, want %s", step, err, want)
 		}
 	}
@@ -185,7 +186,7 @@ func (s slowCheck) Connect(context.Context, string) (approvals.Caller, error) {
 		case <-s.letGo:
 		case <-ctx.Done():
 		}
-		return approvals.Answer{Status: approvals.Succeeded, Text: "paid"}
+		return approvals.Answer{Status: request.Succeeded, Text: "paid"}
 	}, nil
 }
 

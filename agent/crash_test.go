@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -54,13 +54,13 @@ var crashScenarios = map[string]crashScenario{
 		requests: 5, calls: 2, replies: 1, stride: 2,
 		script: func() modelsim.Script { return playing(calls(proposal), calls(queuedCall, delegation)) },
 		act: func(r *replica, id string) string {
-			reviews := slices.DeleteFunc(r.requests(id, ""), func(r *approvals.Request) bool { return r.Tool != approvals.ReviewOutput })
-			if len(reviews) == 1 && reviews[0].Status == approvals.Pending {
+			reviews := slices.DeleteFunc(r.requests(id, ""), func(r *request.Request) bool { return r.Tool != request.ReviewOutput })
+			if len(reviews) == 1 && reviews[0].Status == request.Pending {
 				must(r.gate.Reject(context.Background(), click(reviews[0], "Again.")))
 			}
-			for _, request := range r.everyRequest(approvals.Pending) {
-				if request.Tool != approvals.ReviewOutput || len(reviews) == 2 {
-					must(r.gate.Approve(context.Background(), click(request, "")))
+			for _, asked := range r.everyRequest(request.Pending) {
+				if asked.Tool != request.ReviewOutput || len(reviews) == 2 {
+					must(r.gate.Approve(context.Background(), click(asked, "")))
 				}
 			}
 			return id
@@ -75,9 +75,9 @@ var crashScenarios = map[string]crashScenario{
 			if run := must(r.host.Get(ctx, id)); run.Status == agent.Waiting && run.Steps == 2 || run.Status == agent.Stopped {
 				fork, _, err := r.host.Rewind(ctx, agent.Rewind{RunID: id, By: asker, Key: "k", Step: 2, Correction: "Again."})
 				id = must(fork, err).ID
-				check(r.host.StatusPosted(ctx, id, approvals.Message{Channel: "CTEAM", TS: "9.000"}))
-				for _, request := range r.requests(id, approvals.Pending) {
-					must(r.gate.Approve(ctx, click(request, "")))
+				check(r.host.StatusPosted(ctx, id, request.Message{Channel: "CTEAM", TS: "9.000"}))
+				for _, asked := range r.requests(id, request.Pending) {
+					must(r.gate.Approve(ctx, click(asked, "")))
 				}
 			}
 			if must(r.host.Get(ctx, id)).Status == agent.Paused {
@@ -138,7 +138,7 @@ func (s crashScenario) finish(w *world) {
 	w.schedule(w.replica)
 	var run *agent.Run
 	testenv.Eventually(w.t, "the run to succeed", func() bool {
-		for _, lost := range w.everyRequest(approvals.Unknown) {
+		for _, lost := range w.everyRequest(request.Unknown) {
 			if lost.Server == "" {
 				continue // the host knows what became of a plan or an answer
 			}
@@ -155,7 +155,7 @@ func (s crashScenario) finish(w *world) {
 	var succeeded []string
 	requests := w.everyRequest("")
 	for _, r := range requests {
-		if r.Server != "" && r.Status == approvals.Succeeded {
+		if r.Server != "" && r.Status == request.Succeeded {
 			succeeded = append(succeeded, r.Tool+" "+string(r.Args))
 		}
 	}
@@ -166,8 +166,8 @@ func (s crashScenario) finish(w *world) {
 }
 
 func approveAll(r *replica, id string) string {
-	for _, request := range r.everyRequest(approvals.Pending) {
-		must(r.gate.Approve(context.Background(), click(request, "")))
+	for _, asked := range r.everyRequest(request.Pending) {
+		must(r.gate.Approve(context.Background(), click(asked, "")))
 	}
 	return id
 }

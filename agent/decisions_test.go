@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -31,7 +31,7 @@ func TestAFileIsWrittenWithTheEditAfterARestart(t *testing.T) {
 	}
 
 	w.schedule(w.addReplica())
-	must(w.gate.Edit(t.Context(), click(w.awaitRequest(id, approvals.Pending), ""), json.RawMessage(args("final")), true))
+	must(w.gate.Edit(t.Context(), click(w.awaitRequest(id, request.Pending), ""), json.RawMessage(args("final")), true))
 	wantIn(t, w.await(id, agent.Succeeded).Output, "A person edited this call", args("final"), "the call is done", "Successfully wrote")
 	if got := string(must(os.ReadFile(path))); got != "final" {
 		t.Errorf("the file holds %q", got)
@@ -42,7 +42,7 @@ func TestAnApprovedCallRunsAsItWasAsked(t *testing.T) {
 	w := newWorld(t, calling(call("refund", "9007199254740993")))
 	id := w.say("1.000", "Refund it")
 	w.await(id, agent.Waiting)
-	r := w.awaitRequest(id, approvals.Pending)
+	r := w.awaitRequest(id, request.Pending)
 	if !r.Hosted || r.Thread != thread || r.Server != "shop" || r.Requester != "UASKER" || r.Reason != "On it." || r.Schema == nil || r.Annotations == nil {
 		t.Errorf("asked %+v", r.Call)
 	}
@@ -59,8 +59,8 @@ func TestAnApprovedCallRunsAsItWasAsked(t *testing.T) {
 }
 
 func TestTheModelIsToldWhyACallNeverRan(t *testing.T) {
-	pending := func(w *world, id, text string) approvals.Click {
-		return click(w.awaitRequest(id, approvals.Pending), text)
+	pending := func(w *world, id, text string) request.Click {
+		return click(w.awaitRequest(id, request.Pending), text)
 	}
 	for name, test := range map[string]struct {
 		tool    string
@@ -116,14 +116,14 @@ func TestGatedCallsShareACardAndAllowedOnesDoNotWait(t *testing.T) {
 	}
 	w := newWorld(t, calling(calls...))
 	id := w.say("1.000", "Go")
-	w.awaitRequest(id, approvals.Failed)
-	twins := w.requests(id, approvals.Pending)
+	w.awaitRequest(id, request.Failed)
+	twins := w.requests(id, request.Pending)
 	if len(twins) != 2 || len(twins[0].Mates) != 2 {
 		t.Fatalf("pending: %+v", twins)
 	}
-	must(w.gate.Approve(t.Context(), approvals.Click{By: approver, RequestID: twins[0].Mates[1], Revision: 1}))
-	w.awaitRequest(id, approvals.Succeeded)
-	must(w.gate.Reject(t.Context(), click(w.awaitRequest(id, approvals.Pending), "")))
+	must(w.gate.Approve(t.Context(), request.Click{By: approver, RequestID: twins[0].Mates[1], Revision: 1}))
+	w.awaitRequest(id, request.Succeeded)
+	must(w.gate.Reject(t.Context(), click(w.awaitRequest(id, request.Pending), "")))
 
 	results := strings.Split(w.await(id, agent.Succeeded).Output, " | ")
 	for i, want := range []string{"rejected it", "did refund", "The call failed.\ndid lookup", "no tool named"} {
@@ -140,7 +140,7 @@ func TestARejectedCallIsNotAskedAgainUntilAPersonSpeaks(t *testing.T) {
 		return modelsim.Turn{Calls: []modelsim.Call{{Name: "refund", Args: `{"id":` + strings.Repeat(" ", len(r.Messages)) + `1}`}}}
 	})
 	id := w.say("1.000", "Refund it")
-	first := w.awaitRequest(id, approvals.Pending)
+	first := w.awaitRequest(id, request.Pending)
 	w.say("2.000", "Words from before the rejection do not lift it")
 	heard := w.store.Now()
 	testenv.Eventually(t, "the clock to move on", func() bool { return w.store.Now().Sub(heard).Milliseconds() > 2 })

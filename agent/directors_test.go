@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -35,7 +35,7 @@ func (w *world) hear(ts int, from, text string) string {
 	return must(w.host.Hear(w.t.Context(), agent.Heard{Agent: "clerk", Thread: thread, TS: fmt.Sprint(ts, ".000"), From: from, Text: text})).ID
 }
 
-func (w *world) wantAskers(r *approvals.Request, requester string, directors ...string) {
+func (w *world) wantAskers(r *request.Request, requester string, directors ...string) {
 	w.t.Helper()
 	if r.Requester != requester || !slices.Equal(r.Directors, directors) {
 		w.t.Errorf("the requester is %q and the directors are %q, want %q and %q", r.Requester, r.Directors, requester, directors)
@@ -49,8 +49,8 @@ func TestEveryoneWhoSpokeHasAskedForEveryKindOfCall(t *testing.T) {
 			w.await(w.hear(1, "UASKER", "Hello"), agent.Succeeded)
 			w.await(w.hear(2, "USECOND", "Hello"), agent.Succeeded)
 			w.await(w.hear(3, "UTHIRD", order), agent.Waiting)
-			w.awaitRequest("", approvals.Pending)
-			for _, r := range w.everyRequest(approvals.Pending) {
+			w.awaitRequest("", request.Pending)
+			for _, r := range w.everyRequest(request.Pending) {
 				w.wantAskers(r, "UASKER", "UASKER", "USECOND", "UTHIRD")
 			}
 		})
@@ -63,16 +63,16 @@ func TestSpeakingInAProgramsRunMakesNobodyItsRequester(t *testing.T) {
 	check(w.host.StatusPosted(t.Context(), id, thread))
 	w.await(id, agent.Succeeded)
 	w.hear(2, "UASKER", "refund")
-	w.wantAskers(w.awaitRequest(id, approvals.Pending), "", "UASKER")
+	w.wantAskers(w.awaitRequest(id, request.Pending), "", "UASKER")
 }
 
 func TestAnAnswerOrAReasonDirectsNothing(t *testing.T) {
 	question := modelsim.Call{Name: "ask_human", Args: `{"question":"Which order?"}`}
 	w := newWorld(t, playing(calls(question), calls(call("refund", 1)), calls(call("refund", 2))), with("human_tools: ask_human")...)
 	id := w.say("1.000", "Go, as <@UOTHER> said")
-	must(w.gate.Respond(t.Context(), click(w.awaitRequest(id, approvals.Pending), "The first")))
+	must(w.gate.Respond(t.Context(), click(w.awaitRequest(id, request.Pending), "The first")))
 	w.reject(id, "Take the second.")
-	w.wantAskers(w.awaitRequest(id, approvals.Pending), "UASKER", "UASKER")
+	w.wantAskers(w.awaitRequest(id, request.Pending), "UASKER", "UASKER")
 }
 
 // forgetDirectors makes a run's head what a release without directors stored.
@@ -93,8 +93,8 @@ func TestAForkKeepsItsDirectorsAndAddsWhoeverRewound(t *testing.T) {
 				w.forgetDirectors(id, "USECOND")
 			}
 			fork := started(w.host.Rewind(t.Context(), agent.Rewind{RunID: id, By: asker, Key: "k", Step: 2, Correction: "refund"})).ID
-			check(w.host.StatusPosted(t.Context(), fork, approvals.Message{Channel: "CTEAM", TS: "9.000"}))
-			w.wantAskers(w.awaitRequest(fork, approvals.Pending), "UFIRST", "UFIRST", "USECOND", "UASKER")
+			check(w.host.StatusPosted(t.Context(), fork, request.Message{Channel: "CTEAM", TS: "9.000"}))
+			w.wantAskers(w.awaitRequest(fork, request.Pending), "UFIRST", "UFIRST", "USECOND", "UASKER")
 		})
 	}
 }
@@ -105,7 +105,7 @@ func TestAnOlderRunRecoversItsDirectors(t *testing.T) {
 	w.await(w.hear(2, "USECOND", "Thanks"), agent.Succeeded)
 	w.forgetDirectors(id, "USECOND")
 	must(w.host.Steer(t.Context(), id, "clerk", "k", "delegate"))
-	w.wantAskers(w.awaitRequest("", approvals.Pending), "UASKER", "UASKER", "USECOND")
+	w.wantAskers(w.awaitRequest("", request.Pending), "UASKER", "UASKER", "USECOND")
 }
 
 func TestOnlyAPersonsRewindLiftsARejection(t *testing.T) {
@@ -115,9 +115,9 @@ func TestOnlyAPersonsRewindLiftsARejection(t *testing.T) {
 	w.await(id, agent.Succeeded)
 	rewind := func(by agent.Commander, ts string) string {
 		fork := started(w.host.Rewind(t.Context(), agent.Rewind{RunID: id, By: by, Key: "k", Step: 1, Correction: "refund"})).ID
-		check(w.host.StatusPosted(t.Context(), fork, approvals.Message{Channel: "CTEAM", TS: ts}))
+		check(w.host.StatusPosted(t.Context(), fork, request.Message{Channel: "CTEAM", TS: ts}))
 		return fork
 	}
 	wantIn(t, w.await(rewind(agent.Commander{Agent: "clerk"}, "8.000"), agent.Succeeded).Output, "already rejected", "until a person addresses you")
-	w.awaitRequest(rewind(asker, "9.000"), approvals.Pending)
+	w.awaitRequest(rewind(asker, "9.000"), request.Pending)
 }

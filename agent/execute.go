@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -31,7 +32,7 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 		r, err = h.load(ctx, req.RunID)
 	}
 	switch {
-	case approvals.CodeOf(err) == approvals.NotFound:
+	case request.CodeOf(err) == request.NotFound:
 		return again, nil
 	case err != nil:
 		return again, err
@@ -39,7 +40,7 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 		// A replica died between claiming a plan or an answer and reporting it. Nothing is in doubt.
 		e := approvals.Execution{RequestID: id, Agent: r.Agent, Hosted: true, Claimant: req.Claim.Claimant}
 		return again, h.service.RecordAnswer(ctx, e, nothingToRun(req))
-	case req.Status != approvals.Approved || r.callFor(id) == nil:
+	case req.Status != request.Approved || r.callFor(id) == nil:
 		return again, nil
 	}
 	heldUp := false
@@ -58,16 +59,16 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 }
 
 // nothingToRun is the work of an approved plan or answer, which is used up like any approval.
-func nothingToRun(*approvals.Request) approvals.Answer {
-	return approvals.Answer{Status: approvals.Succeeded}
+func nothingToRun(*request.Request) approvals.Answer {
+	return approvals.Answer{Status: request.Succeeded}
 }
 
-var statusOf = map[tools.Outcome]approvals.Status{
-	tools.Succeeded: approvals.Succeeded, tools.Failed: approvals.Failed, tools.NotRun: approvals.Cancelled, tools.Unknown: approvals.Unknown,
+var statusOf = map[tools.Outcome]request.Status{
+	tools.Succeeded: request.Succeeded, tools.Failed: request.Failed, tools.NotRun: request.Cancelled, tools.Unknown: request.Unknown,
 }
 
 // callServer reports whether something held the call up, which leaves it approved.
-func (h *Host) callServer(ctx context.Context, r *record, req *approvals.Request) (heldUp bool, err error) {
+func (h *Host) callServer(ctx context.Context, r *record, req *request.Request) (heldUp bool, err error) {
 	agent, err := h.hosted(r.Agent)
 	if err != nil || !slices.Contains(agent.Servers, req.Server) {
 		return false, h.service.Withdraw(ctx, r.Agent, req.ID, fmt.Sprintf("This agent may no longer use the server %q.", req.Server))
@@ -86,14 +87,14 @@ func (h *Host) callServer(ctx context.Context, r *record, req *approvals.Request
 			return false, err
 		}
 	}
-	return h.underClaim(ctx, r, req, func(claimed *approvals.Request) approvals.Answer {
+	return h.underClaim(ctx, r, req, func(claimed *request.Request) approvals.Answer {
 		result := conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID)
 		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
 	})
 }
 
 // underClaim does the work of a request at most once, and reports its result.
-func (h *Host) underClaim(ctx context.Context, r *record, req *approvals.Request, work func(*approvals.Request) approvals.Answer) (heldUp bool, err error) {
+func (h *Host) underClaim(ctx context.Context, r *record, req *request.Request, work func(*request.Request) approvals.Answer) (heldUp bool, err error) {
 	mayStart := func() error {
 		if halted, err := h.backOffIfHalted(ctx, r, req); err != nil || halted {
 			return cmp.Or(err, errHalted)
@@ -105,7 +106,7 @@ func (h *Host) underClaim(ctx context.Context, r *record, req *approvals.Request
 		err = h.service.Execute(ctx, e, work)
 	}
 	switch {
-	case approvals.CodeOf(err) == approvals.Frozen:
+	case request.CodeOf(err) == request.Frozen:
 		return true, h.update(ctx, r.outermostID(), (*change).announceFreeze)
 	case errors.Is(err, errHalted):
 		return false, nil
@@ -115,7 +116,7 @@ func (h *Host) underClaim(ctx context.Context, r *record, req *approvals.Request
 }
 
 // backOffIfHalted hands a call back to its run, if that has been paused or stopped since it was dispatched.
-func (h *Host) backOffIfHalted(ctx context.Context, r *record, req *approvals.Request) (halted bool, err error) {
+func (h *Host) backOffIfHalted(ctx context.Context, r *record, req *request.Request) (halted bool, err error) {
 	outermost, err := h.load(ctx, r.outermostID())
 	if err != nil || outermost.Pause == nil && outermost.Status != Stopped {
 		return false, err
@@ -130,7 +131,7 @@ func (h *Host) backOffIfHalted(ctx context.Context, r *record, req *approvals.Re
 }
 
 // awaitServer keeps a call approved while its server is down, and withdraws it after timeout.
-func (h *Host) awaitServer(ctx context.Context, r *record, req *approvals.Request, timeout time.Duration) (heldUp bool, err error) {
+func (h *Host) awaitServer(ctx context.Context, r *record, req *request.Request, timeout time.Duration) (heldUp bool, err error) {
 	if halted, err := h.backOffIfHalted(ctx, r, req); err != nil || halted {
 		return false, err
 	}
@@ -147,7 +148,7 @@ func (h *Host) awaitServer(ctx context.Context, r *record, req *approvals.Reques
 	return false, h.noteUnreachable(ctx, r, req, time.Time{})
 }
 
-func (h *Host) noteUnreachable(ctx context.Context, r *record, req *approvals.Request, since time.Time) error {
+func (h *Host) noteUnreachable(ctx context.Context, r *record, req *request.Request, since time.Time) error {
 	return h.update(ctx, r.id, func(c *change) error {
 		if call := c.callFor(req.ID); call != nil {
 			call.Unreachable = since

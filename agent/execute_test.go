@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -27,7 +27,7 @@ func TestALostAnswerWaitsForAPerson(t *testing.T) {
 			release := w.stallNextCall()
 			id := w.say("1.000", "Go")
 			w.approve(id)
-			lost := w.awaitRequest(id, approvals.Unknown)
+			lost := w.awaitRequest(id, request.Unknown)
 			release()
 			w.reload("timeout: 2s", "timeout: 5m")
 			w.await(id, agent.Waiting)
@@ -52,9 +52,9 @@ func TestASlowToolKeepsItsLease(t *testing.T) {
 	release := w.stallNextCall()
 	id := w.say("1.000", "Go")
 	w.approve(id)
-	first := w.awaitRequest(id, approvals.Running)
+	first := w.awaitRequest(id, request.Running)
 	testenv.Eventually(t, "the first lease to end", func() bool { return w.store.Now().After(first.Claim.LeaseUntil) })
-	if status := must(w.gate.Get(t.Context(), first.ID)).Status; status != approvals.Running {
+	if status := must(w.gate.Get(t.Context(), first.ID)).Status; status != request.Running {
 		t.Errorf("the request is %s", status)
 	}
 	release()

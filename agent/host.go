@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -53,7 +54,7 @@ func (h *Host) Jobs() []jobs.Handler {
 func (h *Host) advance(ctx context.Context, id string) (again time.Time, err error) {
 	r, err := h.load(ctx, id)
 	switch {
-	case approvals.CodeOf(err) == approvals.NotFound:
+	case request.CodeOf(err) == request.NotFound:
 		return again, nil
 	case err != nil:
 		return again, err
@@ -99,8 +100,8 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 func (h *Host) hosted(name string) (config.Agent, error) {
 	agent := h.agents()[name]
 	if agent.Model == nil {
-		return agent, &approvals.Error{
-			Code:    approvals.Forbidden,
+		return agent, &request.Error{
+			Code:    request.Forbidden,
 			Message: fmt.Sprintf("Gatepost does not host the agent %.64q. Give it a `model` under `agents` in the config.", name),
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -46,7 +46,7 @@ func (h *Host) receiveOnce(ctx context.Context, c *change, part string, said utt
 		earlier = &utterance{}
 		return earlier, stored.DecodePart(part, earlier)
 	case c.Status == Stopped:
-		return nil, &approvals.Error{Code: approvals.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
+		return nil, &request.Error{Code: request.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
 	default:
 		said.At = stored.Now
 		c.receive(part, said)

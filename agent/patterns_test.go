@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -20,16 +20,16 @@ var (
 )
 
 func (w *world) reject(id, why string) {
-	must(w.gate.Reject(w.t.Context(), click(w.awaitRequest(id, approvals.Pending), why)))
+	must(w.gate.Reject(w.t.Context(), click(w.awaitRequest(id, request.Pending), why)))
 }
 
 func TestASlowCallHoldsUpNoOtherCallOfItsTurn(t *testing.T) {
 	w := newWorld(t, calling(call("lookup", 1), call("lookup", 2), call("refund", 3)))
 	release := w.stallNextCall()
 	id := w.say("1.000", "Go")
-	w.awaitRequest(id, approvals.Succeeded)
+	w.awaitRequest(id, request.Succeeded)
 	w.approve(id)
-	testenv.Eventually(t, "two results", func() bool { return len(w.requests(id, approvals.Succeeded)) == 2 })
+	testenv.Eventually(t, "two results", func() bool { return len(w.requests(id, request.Succeeded)) == 2 })
 	release()
 	if got := w.await(id, agent.Succeeded).Output; got != `did lookup {"id":1} | did lookup {"id":2} | did refund {"id":3}` {
 		t.Errorf("the model was told %s", got)
@@ -44,8 +44,8 @@ func TestAGatedCallNeedsAPlanFirstAndThenItsOwnApproval(t *testing.T) {
 	), with("plan_first: true", "subagents: deputy")...)
 	id := w.say("1.000", "Go")
 	w.reject(id, "Check first.")
-	must(w.gate.Edit(t.Context(), click(w.awaitRequest(id, approvals.Pending), ""), json.RawMessage(`{"steps":["Refund half"]}`), true))
-	if next := w.awaitRequest(id, approvals.Pending); next.Tool != "refund" || strings.Count(w.told(), "needs an approved plan") != 3 {
+	must(w.gate.Edit(t.Context(), click(w.awaitRequest(id, request.Pending), ""), json.RawMessage(`{"steps":["Refund half"]}`), true))
+	if next := w.awaitRequest(id, request.Pending); next.Tool != "refund" || strings.Count(w.told(), "needs an approved plan") != 3 {
 		t.Fatalf("asked for %s after %s", next.Tool, w.told())
 	}
 	wantIn(t, w.told(), "sent the plan back", "Check first.", "follow this version", "Refund half")
@@ -63,7 +63,7 @@ func TestOnlyAnApprovedAnswerIsPassedOn(t *testing.T) {
 	), with("review_output: true")...)
 	id := w.say("1.000", "Go")
 	w.reject(id, "Shorter.")
-	review := w.awaitRequest(id, approvals.Pending)
+	review := w.awaitRequest(id, request.Pending)
 	wantIn(t, w.told(), "sent your answer back", "Shorter.")
 	if run := w.await(id, agent.Waiting); run.Output != "" || run.Replies != nil || string(review.Args) != `{"output":"Second draft"}` {
 		t.Errorf("got %+v while reviewing %s", run, review.Args)
@@ -73,7 +73,7 @@ func TestOnlyAnApprovedAnswerIsPassedOn(t *testing.T) {
 		t.Errorf("got %+v", run)
 	}
 	w.say("2.000", "Thanks")
-	w.awaitRequest(id, approvals.Pending)
+	w.awaitRequest(id, request.Pending)
 	wantIn(t, w.told(), "edited your last answer", "Final")
 }
 
@@ -116,8 +116,8 @@ func TestQuestionsAndTasksAreAnsweredInAPersonsWords(t *testing.T) {
 	id := w.say("1.000", "Go")
 	w.reject(id, "Not yet.")
 	w.reject(id, "They are shut.")
-	must(w.gate.Respond(t.Context(), click(w.awaitRequest(id, approvals.Pending), "Yes")))
-	again := w.awaitRequest(id, approvals.Pending)
+	must(w.gate.Respond(t.Context(), click(w.awaitRequest(id, request.Pending), "Yes")))
+	again := w.awaitRequest(id, request.Pending)
 	wantIn(t, w.told(), "could not do the task", "They are shut.", "already rejected this very call", "answered:\nYes")
 	if origin := again.Origin; again.Tool != "refund" || origin.Model != "first-model" || origin.InstructionsHash == "" ||
 		!slices.Equal(origin.Read, []string{"Message: Go", "Answer to ask_human: Yes"}) {
@@ -143,7 +143,7 @@ func TestTheModelGoesOnBesideAQueuedCall(t *testing.T) {
 func TestARunThatFailsWithdrawsWhatItHadQueued(t *testing.T) {
 	w := newWorld(t, playing(calls(queuedCall)), "max_steps: 25", "max_steps: 1")
 	id := w.say("1.000", "Go")
-	wantIn(t, w.awaitRequest(id, approvals.Cancelled).Note, "failed")
+	wantIn(t, w.awaitRequest(id, request.Cancelled).Note, "failed")
 	w.say("2.000", "And now?")
 	w.await(id, agent.Succeeded)
 	wantIn(t, w.told(), "Your queued call", "never ran")
@@ -154,11 +154,11 @@ func TestASubagentAsksInTheOuterThreadAndIsBoundByItsCaller(t *testing.T) {
 	w := newWorld(t, playing(calls(delegation)), with("subagents: deputy")...)
 	id := w.say("1.000", "Go")
 	w.await(id, agent.Waiting)
-	r := w.awaitRequest("", approvals.Pending)
+	r := w.awaitRequest("", request.Pending)
 	if r.Agent != "deputy" || r.Thread != thread || r.Requester != "UASKER" || !slices.Equal(r.Origin.Chain, []string{"clerk", "deputy"}) {
 		t.Errorf("asked %+v", r.Call)
 	}
-	if _, err := w.host.Stop(t.Context(), r.RunID, agent.Commander{Agent: "deputy"}); approvals.CodeOf(err) != approvals.Forbidden {
+	if _, err := w.host.Stop(t.Context(), r.RunID, agent.Commander{Agent: "deputy"}); request.CodeOf(err) != request.Forbidden {
 		t.Errorf("stopping the sub-agent alone: %v", err)
 	}
 
@@ -182,10 +182,10 @@ func TestARejectionHoldsForTheNextSubagent(t *testing.T) {
 func TestTheRequesterCannotReadAHeldAnswer(t *testing.T) {
 	w := newWorld(t, playing(calls(call("refund", 1)), modelsim.Turn{Text: "Secret draft"}), with("review_output: true")...)
 	id := w.say("1.000", "Go")
-	must(w.gate.Show(t.Context(), asker.Person, w.awaitRequest(id, approvals.Pending).ID))
+	must(w.gate.Show(t.Context(), asker.Person, w.awaitRequest(id, request.Pending).ID))
 	w.approve(id)
-	review := w.awaitRequest(id, approvals.Pending)
-	if _, err := w.gate.Show(t.Context(), asker.Person, review.ID); approvals.CodeOf(err) != approvals.NotFound {
+	review := w.awaitRequest(id, request.Pending)
+	if _, err := w.gate.Show(t.Context(), asker.Person, review.ID); request.CodeOf(err) != request.NotFound {
 		t.Errorf("showing it to the requester: %v", err)
 	}
 	must(w.gate.Show(t.Context(), approver, review.ID))
@@ -197,7 +197,7 @@ func TestAQuestionCarriesNoUnreviewedRemarkIntoTheThread(t *testing.T) {
 		with("review_output: true", "human_tools: [ask_human]")...)
 	id := w.await(w.say("1.000", "Go"), agent.Waiting).ID
 	reasons := map[string]string{}
-	for _, r := range w.requests(id, approvals.Pending) {
+	for _, r := range w.requests(id, request.Pending) {
 		reasons[r.Tool] = r.Reason
 	}
 	if want := map[string]string{"ask_human": "", "refund": "An aside"}; !maps.Equal(reasons, want) {

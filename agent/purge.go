@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
@@ -18,7 +18,7 @@ import (
 func (h *Host) Retention(ctx context.Context, id string) (standing retention.Standing, err error) {
 	r, err := h.loadEvenPurged(ctx, id)
 	switch {
-	case approvals.CodeOf(err) == approvals.NotFound:
+	case request.CodeOf(err) == request.NotFound:
 		return standing, store.ErrNotFound
 	case err != nil:
 		return standing, err
@@ -27,7 +27,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Sta
 	}
 	// A sub-agent's run stays for as long as the run that called it.
 	outermost, err := h.outermost(ctx, r)
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		outermost, err = r, nil
 	}
 	if err != nil {
@@ -55,7 +55,7 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(requests, func(req *approvals.Request) bool { return req.Hosted && !req.Status.Final() }) {
+	if slices.ContainsFunc(requests, func(req *request.Request) bool { return req.Hosted && !req.Status.Final() }) {
 		return retention.ErrHeld
 	}
 	outlines, err := h.store.Outlines(ctx, r.id)
@@ -72,13 +72,13 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 // retentionOfPurged is Retention for a run whose transcript has been purged.
 func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Standing, error) {
 	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{retention.RunsIndex}}
-	if r.Thread != (approvals.Message{}) || r.Chain.Rows == 0 {
+	if r.Thread != (request.Message{}) || r.Chain.Rows == 0 {
 		// The thread is let go only now that no message can set the run going again.
 		return retention.Standing{Class: retention.Transcripts, Purge: func(ctx context.Context) error {
 			if err := h.unbind(ctx, r); err != nil {
 				return err
 			}
-			if r.Thread = (approvals.Message{}); r.Chain.Rows > 0 {
+			if r.Thread = (request.Message{}); r.Chain.Rows > 0 {
 				removal.Head = r
 			}
 			return h.store.Purge(ctx, removal)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
@@ -33,7 +33,7 @@ func (w *world) sweep(transcripts, requests time.Duration) verify.Report {
 func TestAPurgedTranscriptLeavesTheRunsAuditRows(t *testing.T) {
 	w := newWorld(t, calling(call("lookup", 1), call("refund", 2)))
 	id := w.say("1.000", "Refund order 2")
-	w.awaitRequest(id, approvals.Succeeded)
+	w.awaitRequest(id, request.Succeeded)
 	w.await(id, agent.Waiting)
 	if report := w.sweep(audittest.Due, audittest.Due); report.Purged > 0 {
 		t.Fatal("a request was purged while its run needed it")
@@ -46,7 +46,7 @@ func TestAPurgedTranscriptLeavesTheRunsAuditRows(t *testing.T) {
 	if after.Rows != before.Rows || !slices.Equal(left, []string{audit.RowPart(1)}) {
 		t.Errorf("%d of %d rows are left, and the parts %v", after.Rows, before.Rows, left)
 	}
-	if _, err := w.host.Get(t.Context(), id); approvals.CodeOf(err) != approvals.NotFound {
+	if _, err := w.host.Get(t.Context(), id); request.CodeOf(err) != request.NotFound {
 		t.Errorf("the purged run gives %v", err)
 	}
 	if report := w.sweep(audittest.Due, audittest.Due); report.Rows != 0 || report.Purged != 3 || must(w.store.Count(t.Context(), "runs")) != 0 {
@@ -63,7 +63,7 @@ func TestAPurgedRunsKeyStartsNothing(t *testing.T) {
 	id := started(w.host.Start(t.Context(), start)).ID
 	w.await(id, agent.Succeeded)
 	w.sweep(audittest.Due, audittest.Kept)
-	if _, _, err := w.host.Start(t.Context(), start); approvals.CodeOf(err) != approvals.KeyReused || !strings.Contains(err.Error(), "purged") {
+	if _, _, err := w.host.Start(t.Context(), start); request.CodeOf(err) != request.KeyReused || !strings.Contains(err.Error(), "purged") {
 		t.Errorf("starting again gives %v", err)
 	}
 	if outline := must(w.store.Outlines(t.Context(), id))[0]; outline.Err == nil {
@@ -74,7 +74,7 @@ func TestAPurgedRunsKeyStartsNothing(t *testing.T) {
 func TestAFailedRunKeepsTheRequestsThatItAwaits(t *testing.T) {
 	w := newWorld(t, playing(calls(queuedCall)), "max_steps: 25", "max_steps: 1")
 	id := w.say("1.000", "Cancel order 1")
-	w.awaitRequest(id, approvals.Cancelled)
+	w.awaitRequest(id, request.Cancelled)
 	if report := w.sweep(audittest.Kept, audittest.Due); report.Purged > 0 {
 		t.Fatal("the request was purged before the model had heard its end")
 	}

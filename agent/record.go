@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -23,15 +23,15 @@ type record struct {
 	// read is the record as it was loaded.
 	read store.Record
 
-	Agent     string            `json:"agent"`
-	Provider  string            `json:"provider"`
-	Status    Status            `json:"status"`
-	Error     string            `json:"error,omitempty"`
-	CreatedAt time.Time         `json:"created_at"`
-	Channel   string            `json:"channel,omitempty"`
-	Thread    approvals.Message `json:"thread,omitzero"`
+	Agent     string          `json:"agent"`
+	Provider  string          `json:"provider"`
+	Status    Status          `json:"status"`
+	Error     string          `json:"error,omitempty"`
+	CreatedAt time.Time       `json:"created_at"`
+	Channel   string          `json:"channel,omitempty"`
+	Thread    request.Message `json:"thread,omitzero"`
 	// StatusMessage is the message that shows the run, and bears its controls.
-	StatusMessage approvals.Message `json:"status_message,omitzero"`
+	StatusMessage request.Message `json:"status_message,omitzero"`
 	// Digest tells a repeated Start from a reused key.
 	Digest string `json:"digest,omitempty"`
 
@@ -199,7 +199,7 @@ func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
 }
 
 func noSuchRun(id string) error {
-	return &approvals.Error{Code: approvals.NotFound, Message: fmt.Sprintf("There is no run %.40q. Check the id, and that it is yours.", id)}
+	return &request.Error{Code: request.NotFound, Message: fmt.Sprintf("There is no run %.40q. Check the id, and that it is yours.", id)}
 }
 
 // The parts of a run. Each is written once, and numbers start at 1.

@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -22,7 +22,7 @@ func (w *world) stepUntilDone(r *replica, id string) {
 			return
 		}
 		_, err := r.host.Jobs()[0].Do(w.t.Context(), id)
-		for _, approved := range r.requests(id, approvals.Approved) {
+		for _, approved := range r.requests(id, request.Approved) {
 			_, failure := r.host.Jobs()[1].Do(w.t.Context(), approved.ID)
 			err = errors.Join(err, failure)
 		}
@@ -63,7 +63,7 @@ func TestAResultOutlastsAShortOutageOfRedis(t *testing.T) {
 	var stepping sync.WaitGroup
 	stepping.Go(func() { w.stepUntilDone(w.replica, id) })
 
-	w.awaitRequest(id, approvals.Running)
+	w.awaitRequest(id, request.Running)
 	check(operator.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	release()
 	testenv.Eventually(t, "a refused write", func() bool { return strings.Contains(operator.Info(t.Context(), "errorstats").Val(), "errorstat_OOM") })

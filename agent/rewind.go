@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -153,14 +153,14 @@ const (
 // calls finish, so that what the model is told of the world stays true.
 func (h *Host) prepareFork(ctx context.Context, r *record) (again time.Time, err error) {
 	// The original may have been purged since the rewind.
-	if err := h.stopOriginal(ctx, r); err != nil && approvals.CodeOf(err) != approvals.NotFound {
+	if err := h.stopOriginal(ctx, r); err != nil && request.CodeOf(err) != request.NotFound {
 		return again, err
 	}
 	requests, err := h.requestsUnder(ctx, r.Fork.Lineage)
 	if err != nil {
 		return again, err
 	}
-	if slices.ContainsFunc(requests, func(past *approvals.Request) bool { return past.Hosted && past.Status == approvals.Running }) {
+	if slices.ContainsFunc(requests, func(past *request.Request) bool { return past.Hosted && past.Status == request.Running }) {
 		return h.store.Now().Add(time.Second), nil
 	}
 	return again, h.step(ctx, r, func(c *change) {
@@ -193,11 +193,11 @@ func (h *Host) stopOriginal(ctx context.Context, r *record) error {
 }
 
 // requestsUnder returns the requests of runs and of all their sub-agents and forks, oldest first.
-func (h *Host) requestsUnder(ctx context.Context, runs []string) (all []*approvals.Request, err error) {
+func (h *Host) requestsUnder(ctx context.Context, runs []string) (all []*request.Request, err error) {
 	runs = slices.Clone(runs)
 	for i := 0; i < len(runs); i++ {
 		r, err := h.load(ctx, runs[i])
-		if approvals.CodeOf(err) == approvals.NotFound {
+		if request.CodeOf(err) == request.NotFound {
 			continue
 		}
 		if err != nil {
@@ -210,12 +210,12 @@ func (h *Host) requestsUnder(ctx context.Context, runs []string) (all []*approva
 		forks := slices.DeleteFunc(r.Forks, func(id string) bool { return slices.Contains(runs, id) })
 		all, runs = append(all, requests...), slices.Concat(runs, r.Children, forks)
 	}
-	slices.SortStableFunc(all, func(a, b *approvals.Request) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortStableFunc(all, func(a, b *request.Request) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return all, nil
 }
 
 // pastCallsSummary tells a fork which calls have already taken effect, since those cannot be rewound.
-func pastCallsSummary(requests []*approvals.Request) string {
+func pastCallsSummary(requests []*request.Request) string {
 	const rewound = "[Gatepost] This conversation was rewound to here, but the world was not. Nothing is queued any more, and no earlier approval holds. "
 	var calls []string
 	for _, r := range requests {
@@ -234,9 +234,9 @@ func pastCallsSummary(requests []*approvals.Request) string {
 }
 
 // effectOf words what a request did to the world, or returns "" if it did nothing.
-func effectOf(r *approvals.Request) string {
+func effectOf(r *request.Request) string {
 	switch {
-	case r.Reserved() == approvals.RequestTask && r.Status == approvals.Responded:
+	case r.Reserved() == request.RequestTask && r.Status == request.Responded:
 		return tell(r)
 	case r.Reserved() != "" || r.Attempts == 0 || r.Gate.Risk == policy.ReadOnly:
 		return ""

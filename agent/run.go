@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -56,10 +56,10 @@ type Run struct {
 	// Channel is where the run talks. It is empty for a run that is not in Slack.
 	Channel string
 	// Thread is zero until the run has one.
-	Thread approvals.Message
+	Thread request.Message
 	// StatusMessage is zero until one is posted in Thread, or else in Channel, and
 	// passed to [Host.StatusPosted].
-	StatusMessage approvals.Message
+	StatusMessage request.Message
 	// Replies are the messages that have yet to be posted, oldest first.
 	Replies []Reply
 }
@@ -130,7 +130,7 @@ type Start struct {
 }
 
 // Start starts a run, or finds the one that its key started before. Like the
-// host's other methods, it refuses with an [approvals.Error].
+// host's other methods, it refuses with an [request.Error].
 func (h *Host) Start(ctx context.Context, start Start) (run *Run, created bool, err error) {
 	return h.start(ctx, store.Name("run", start.Agent, start.Key), start)
 }
@@ -180,7 +180,7 @@ func (h *Host) create(id, name string) (*change, error) {
 
 func (h *Host) checkRepeat(ctx context.Context, id, digest string) error {
 	first, err := h.load(ctx, id)
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return keyReused(id + ", which ended long ago and has been purged")
 	}
 	if err != nil || first.Digest == digest {
@@ -190,8 +190,8 @@ func (h *Host) checkRepeat(ctx context.Context, id, digest string) error {
 }
 
 func keyReused(what string) error {
-	return &approvals.Error{
-		Code: approvals.KeyReused, Field: "Idempotency-Key",
+	return &request.Error{
+		Code: request.KeyReused, Field: "Idempotency-Key",
 		Message: fmt.Sprintf("This Idempotency-Key already names %s. Use a new key for a new one.", what),
 	}
 }
@@ -209,13 +209,13 @@ func checkText(field, text string) error {
 		return invalid(field, "is empty; say what the agent is to do")
 	case len(text) > maxInput:
 		refusal := invalid(field, fmt.Sprintf("is larger than %d KiB; send less, or a reference to the data", maxInput>>10))
-		refusal.Code = approvals.TooLarge
+		refusal.Code = request.TooLarge
 		return refusal
 	default:
 		return nil
 	}
 }
 
-func invalid(field, problem string) *approvals.Error {
-	return &approvals.Error{Code: approvals.Invalid, Field: field, Message: field + " " + problem + "."}
+func invalid(field, problem string) *request.Error {
+	return &request.Error{Code: request.Invalid, Field: field, Message: field + " " + problem + "."}
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -94,7 +94,7 @@ func (h *Host) serve(ctx context.Context, key string, s agentSchedule, due, now 
 	} else {
 		start := Start{Agent: s.agent, Key: due.UTC().Format(time.RFC3339), Input: s.Input, Channel: s.Channel}
 		_, _, err := h.start(ctx, store.Name("scheduled run", key, start.Key), start)
-		if approvals.CodeOf(err) != "" || errors.Is(err, store.ErrUnreadable) {
+		if request.CodeOf(err) != "" || errors.Is(err, store.ErrUnreadable) {
 			// Trying again would not help, and would hold up the other schedules.
 			h.log.Error("a scheduled run cannot start", "agent", s.agent, "error", err)
 		} else if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
@@ -25,9 +25,9 @@ func TestAnEditMeetsASchemaThatHasAnOldKeyword(t *testing.T) {
 
 	w := newWorld(t, calling(modelsim.Call{Name: "hold", Args: `{"seconds":60}`}), "SHOP_URL", shop.URL)
 	id := w.say("1.000", "Hold it")
-	r := w.awaitRequest(id, approvals.Pending)
+	r := w.awaitRequest(id, request.Pending)
 	for _, args := range []string{`{"seconds":999999.5}`, `{"seconds":3601}`, `{"seconds":0}`} {
-		if _, err := w.gate.Edit(t.Context(), click(r, ""), json.RawMessage(args), true); approvals.CodeOf(err) != approvals.Invalid {
+		if _, err := w.gate.Edit(t.Context(), click(r, ""), json.RawMessage(args), true); request.CodeOf(err) != request.Invalid {
 			t.Fatalf("the edit %s got %v", args, err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -61,7 +61,7 @@ func (c *change) nameChild(i int) string {
 
 // startSubagent starts the run id unless it exists, or says why it may not.
 func (h *Host) startSubagent(ctx context.Context, parent *record, id string, call plannedCall) (refusal string, err error) {
-	if _, err := h.load(ctx, id); approvals.CodeOf(err) != approvals.NotFound {
+	if _, err := h.load(ctx, id); request.CodeOf(err) != request.NotFound {
 		return "", err
 	}
 	// Each config is checked for agents that call each other, but a reload during a run can still make such a circle.
@@ -125,7 +125,7 @@ func (h *Host) checkCallers(ctx context.Context, r *record) error {
 	}
 	frozen, err := h.service.FrozenAgents(ctx)
 	if slices.ContainsFunc(r.Callers, func(c caller) bool { return slices.Contains(frozen, c.Agent) }) {
-		return &approvals.Error{Code: approvals.Frozen, Message: "An admin has frozen an agent that called this one."}
+		return &request.Error{Code: request.Frozen, Message: "An admin has frozen an agent that called this one."}
 	}
 	return err
 }
@@ -139,7 +139,7 @@ func (h *Host) stopSubagent(ctx context.Context, id string) error {
 		}
 		return nil
 	})
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return nil
 	}
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -151,7 +151,7 @@ type plannedCall struct {
 
 func (h *Host) plan(r *record, agent config.Agent, box toolbox, answer llm.Turn) plan {
 	// A run that started without the tool could never obey.
-	mustPlan := agent.PlanFirst && !r.Planned && box.hasOwn(approvals.ProposePlan)
+	mustPlan := agent.PlanFirst && !r.Planned && box.hasOwn(request.ProposePlan)
 	p := plan{Text: answer.Text}
 	for i, call := range answer.Calls {
 		var planned plannedCall
@@ -183,8 +183,8 @@ func (h *Host) needsPlan(r *record, planned plannedCall) bool {
 }
 
 // callOf is what the policy sees of a call.
-func (r *record) callOf(planned plannedCall) approvals.Call {
-	return approvals.Call{
+func (r *record) callOf(planned plannedCall) request.Call {
+	return request.Call{
 		Agent: r.Agent, Hosted: true, RunID: r.id, Thread: r.Thread, Requester: r.Requester, Directors: r.Directors,
 		Server: planned.Server, Tool: planned.Tool, Args: planned.Args, Schema: planned.Schema, Annotations: planned.Annotations,
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -14,7 +14,7 @@ import (
 type Heard struct {
 	Agent string
 	// Thread is the thread's root, which may be this very message.
-	Thread approvals.Message
+	Thread request.Message
 	// TS is the message's own timestamp, and From its author's user id.
 	TS, From, Text string
 	// Aside marks a message that does not address the agent. The model reads it, but it lifts no rejection.
@@ -39,7 +39,7 @@ func (h *Host) Hear(ctx context.Context, heard Heard) (*Run, error) {
 		return nil, err
 	}
 	err = h.continueThread(ctx, id, heard)
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		if err = h.startThread(ctx, id, heard); errors.Is(err, store.ErrConflict) {
 			err = h.continueThread(ctx, id, heard)
 		}
@@ -64,8 +64,8 @@ func (h *Host) startThread(ctx context.Context, id string, heard Heard) error {
 func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error {
 	return h.update(ctx, id, func(c *change) error {
 		if c.Agent != heard.Agent {
-			return &approvals.Error{
-				Code:    approvals.Forbidden,
+			return &request.Error{
+				Code:    request.Forbidden,
 				Message: fmt.Sprintf("This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent),
 			}
 		}
@@ -75,10 +75,10 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 }
 
 // InThread returns the run that talks in a thread.
-func (h *Host) InThread(ctx context.Context, thread approvals.Message) (*Run, error) {
+func (h *Host) InThread(ctx context.Context, thread request.Message) (*Run, error) {
 	id, err := h.boundTo(ctx, thread)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &approvals.Error{Code: approvals.NotFound, Message: "No run talks in this thread."}
+		return nil, &request.Error{Code: request.NotFound, Message: "No run talks in this thread."}
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (c *change) talkIn(channel string) {
 
 // StatusPosted records a run's status message, unless it has one. For a run
 // without a thread, that message starts it.
-func (h *Host) StatusPosted(ctx context.Context, runID string, posted approvals.Message) error {
+func (h *Host) StatusPosted(ctx context.Context, runID string, posted request.Message) error {
 	if posted.Channel == "" || posted.TS == "" {
 		return invalid("message", "needs its channel and its timestamp")
 	}
@@ -114,10 +114,10 @@ func (h *Host) StatusPosted(ctx context.Context, runID string, posted approvals.
 }
 
 // StatusLost forgets a status message that Slack no longer has, so that the run gets a new one.
-func (h *Host) StatusLost(ctx context.Context, runID string, lost approvals.Message) error {
+func (h *Host) StatusLost(ctx context.Context, runID string, lost request.Message) error {
 	return h.update(ctx, runID, func(c *change) error {
 		if c.StatusMessage == lost {
-			c.StatusMessage = approvals.Message{}
+			c.StatusMessage = request.Message{}
 			c.schedule(jobs.Reply)
 		}
 		return nil
@@ -138,16 +138,16 @@ type binding struct {
 	Run string `json:"run"`
 }
 
-func partitionOf(thread approvals.Message) store.Partition {
+func partitionOf(thread request.Message) store.Partition {
 	return store.PartitionFor(thread.Channel, thread.TS)
 }
 
-func bindingID(thread approvals.Message) string {
+func bindingID(thread request.Message) string {
 	return store.DerivedID("thread", partitionOf(thread), thread.Channel, thread.TS)
 }
 
 // bind gives a thread to a run unless it has one, and returns the one it has.
-func (h *Host) bind(ctx context.Context, thread approvals.Message, runID string) (string, error) {
+func (h *Host) bind(ctx context.Context, thread request.Message, runID string) (string, error) {
 	err := h.store.Commit(ctx, store.Commit{ID: bindingID(thread), Head: binding{Run: runID}})
 	if errors.Is(err, store.ErrConflict) {
 		return h.boundTo(ctx, thread)
@@ -155,7 +155,7 @@ func (h *Host) bind(ctx context.Context, thread approvals.Message, runID string)
 	return runID, err
 }
 
-func (h *Host) boundTo(ctx context.Context, thread approvals.Message) (string, error) {
+func (h *Host) boundTo(ctx context.Context, thread request.Message) (string, error) {
 	var bound binding
 	stored, err := h.store.Load(ctx, bindingID(thread))
 	if err == nil {

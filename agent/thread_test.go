@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -64,7 +64,7 @@ func TestWordsBesideACardAreAcknowledgedAndDecideNothing(t *testing.T) {
 	w.wantCalls()
 
 	w.approve(id)
-	if next := w.awaitRequest(id, approvals.Pending); !slices.Equal(next.Askers(), []string{"UASKER", "USECOND"}) {
+	if next := w.awaitRequest(id, request.Pending); !slices.Equal(next.Askers(), []string{"UASKER", "USECOND"}) {
 		t.Errorf("the next call is for %s", next.Askers())
 	}
 	sent := w.model.Requests()[1].Messages
@@ -77,7 +77,7 @@ func TestAThreadStaysWithItsAgent(t *testing.T) {
 	w := newWorld(t, recounting)
 	w.say("1.000", "Hi")
 	_, err := w.host.Hear(t.Context(), agent.Heard{Agent: "other", Thread: thread, TS: "2.000", From: "UASKER", Text: "Hi"})
-	if approvals.CodeOf(err) != approvals.Forbidden {
+	if request.CodeOf(err) != request.Forbidden {
 		t.Errorf("got %v", err)
 	}
 }
@@ -86,13 +86,13 @@ func TestAStartedRunOpensAThreadThatContinuesIt(t *testing.T) {
 	w := newIdleWorld(t, calling(call("refund", 1)))
 	run, _, err := w.host.Start(t.Context(), agent.Start{Agent: "clerk", Key: "k", Input: "Go", Channel: "#team"})
 	check(err)
-	if _, err := w.host.InThread(t.Context(), thread); approvals.CodeOf(err) != approvals.NotFound {
+	if _, err := w.host.InThread(t.Context(), thread); request.CodeOf(err) != request.NotFound {
 		t.Errorf("got %v", err)
 	}
 	check(w.host.StatusPosted(t.Context(), run.ID, thread))
-	check(w.host.StatusPosted(t.Context(), run.ID, approvals.Message{Channel: "CTEAM", TS: "9.000"}))
+	check(w.host.StatusPosted(t.Context(), run.ID, request.Message{Channel: "CTEAM", TS: "9.000"}))
 	w.schedule(w.replica)
-	if got := w.awaitRequest(run.ID, approvals.Pending).Thread; got != thread {
+	if got := w.awaitRequest(run.ID, request.Pending).Thread; got != thread {
 		t.Errorf("the request's thread is %v", got)
 	}
 	w.await(run.ID, agent.Waiting)
@@ -124,21 +124,21 @@ func TestStartIsSafeToRepeatAndRefusesBadInput(t *testing.T) {
 	if run := w.await(first.ID, agent.Succeeded); !created || createdAgain || second.ID != first.ID || run.Output != "Go" || run.Replies != nil {
 		t.Errorf("created %v and %v: %+v", created, createdAgain, run)
 	}
-	for bad, want := range map[agent.Start]approvals.Code{
-		{Agent: "clerk", Key: "k", Input: "Stop"}:                       approvals.KeyReused,
-		{Agent: "clerk", Key: "k", Input: "Go", Channel: "CTEAM"}:       approvals.KeyReused,
-		{Agent: "remote", Key: "new", Input: "Go"}:                      approvals.Forbidden,
-		{Agent: "clerk", Input: "Go"}:                                   approvals.Invalid,
-		{Agent: "clerk", Key: "new", Input: " "}:                        approvals.Invalid,
-		{Agent: "clerk", Key: "new", Input: "Go", Channel: "<!here>"}:   approvals.Invalid,
-		{Agent: "clerk", Key: "new", Input: strings.Repeat("a", 1<<20)}: approvals.TooLarge,
+	for bad, want := range map[agent.Start]request.Code{
+		{Agent: "clerk", Key: "k", Input: "Stop"}:                       request.KeyReused,
+		{Agent: "clerk", Key: "k", Input: "Go", Channel: "CTEAM"}:       request.KeyReused,
+		{Agent: "remote", Key: "new", Input: "Go"}:                      request.Forbidden,
+		{Agent: "clerk", Input: "Go"}:                                   request.Invalid,
+		{Agent: "clerk", Key: "new", Input: " "}:                        request.Invalid,
+		{Agent: "clerk", Key: "new", Input: "Go", Channel: "<!here>"}:   request.Invalid,
+		{Agent: "clerk", Key: "new", Input: strings.Repeat("a", 1<<20)}: request.TooLarge,
 	} {
-		if _, _, err := w.host.Start(t.Context(), bad); approvals.CodeOf(err) != want {
+		if _, _, err := w.host.Start(t.Context(), bad); request.CodeOf(err) != want {
 			t.Errorf("%.20v: got %v, want %s", bad, err, want)
 		}
 	}
 	for _, id := range []string{"", "run_nonsense", "run_0aaaaaaaaaaaaaaaaaaa"} {
-		if _, err := w.host.Get(t.Context(), id); approvals.CodeOf(err) != approvals.NotFound {
+		if _, err := w.host.Get(t.Context(), id); request.CodeOf(err) != request.NotFound {
 			t.Errorf("%q: got %v", id, err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -118,18 +118,18 @@ func (t tool) check(args json.RawMessage) (problems map[string]string, used json
 
 // humanTools are the reserved tools as a model is offered them.
 var humanTools = map[string]tools.Tool{
-	approvals.AskHuman: {
+	request.AskHuman: {
 		Description: "Ask a person a question, and get their answer. Give choices or a schema, or neither for free text.",
 		Schema: json.RawMessage(`{"type":"object","required":["question"],"additionalProperties":false,"properties":{` +
 			`"question":{"type":"string","minLength":1},` +
 			`"choices":{"type":"array","items":{"type":"string","minLength":1},"description":"The answers to choose from."},` +
 			`"schema":{"type":"object","description":"The JSON Schema of an object, for the person to fill in as a form."}}}`),
 	},
-	approvals.RequestTask: {
+	request.RequestTask: {
 		Description: "Ask a person to do something that you cannot. They answer that it is done or that they could not, with a note.",
 		Schema:      taskSchema,
 	},
-	approvals.ProposePlan: {
+	request.ProposePlan: {
 		Description: "Show a person the steps that you mean to take. They approve the plan, edit it, or send it back.",
 		Schema: json.RawMessage(`{"type":"object","required":["steps"],"additionalProperties":false,"properties":{` +
 			`"steps":{"type":"array","minItems":1,"items":{"type":"string","minLength":1}}}}`),
@@ -143,7 +143,7 @@ var taskSchema = json.RawMessage(`{"type":"object","required":["task"],"addition
 func ownTools(agent config.Agent) (box toolbox) {
 	for _, name := range agent.HumanTools {
 		offered := humanTools[name]
-		if offered.Name = name; name == approvals.ProposePlan && agent.PlanFirst {
+		if offered.Name = name; name == request.ProposePlan && agent.PlanFirst {
 			offered.Description += " You need an approved plan before any call that changes something."
 		}
 		box = append(box, tool{Tool: offered})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -18,7 +19,7 @@ type obliging struct{}
 
 func (obliging) Connect(context.Context, string) (approvals.Caller, error) {
 	return func(context.Context, string, json.RawMessage, string) approvals.Answer {
-		return approvals.Answer{Status: approvals.Succeeded}
+		return approvals.Answer{Status: request.Succeeded}
 	}, nil
 }
 
@@ -32,9 +33,9 @@ func newReviewingWorld(t *testing.T, script modelsim.Script) *world {
 }
 
 func (w *world) undo() {
-	review := w.awaitRequest("", approvals.Pending)
+	review := w.awaitRequest("", request.Pending)
 	must(w.gate.Approve(w.t.Context(), click(review, "Wrong order.")))
-	testenv.Eventually(w.t, "the undo", func() bool { return must(w.gate.Get(w.t.Context(), review.ID)).Status == approvals.Succeeded })
+	testenv.Eventually(w.t, "the undo", func() bool { return must(w.gate.Get(w.t.Context(), review.ID)).Status == request.Succeeded })
 }
 
 func TestTheModelIsToldOnceOfAnUndoAndCannotRedoTheCallByItself(t *testing.T) {

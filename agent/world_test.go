@@ -18,6 +18,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -51,14 +52,14 @@ agents:
 `
 
 var (
-	approver = approvals.Person{ID: "UAPPROVER"}
-	thread   = approvals.Message{Channel: "CTEAM", TS: "1.000"}
+	approver = request.Person{ID: "UAPPROVER"}
+	thread   = request.Message{Channel: "CTEAM", TS: "1.000"}
 )
 
 type everyone struct{}
 
-func (everyone) Person(_ context.Context, id string) (approvals.Person, error) {
-	return approvals.Person{ID: id}, nil
+func (everyone) Person(_ context.Context, id string) (request.Person, error) {
+	return request.Person{ID: id}, nil
 }
 func (everyone) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }
 
@@ -233,21 +234,21 @@ func (w *world) await(id string, status agent.Status) (run *agent.Run) {
 	return run
 }
 
-func (r *replica) requests(id string, status approvals.Status) []*approvals.Request {
+func (r *replica) requests(id string, status request.Status) []*request.Request {
 	requests, _, err := r.gate.List(context.Background(), approvals.Filter{Agent: "clerk", RunID: id, Status: status, Limit: 100})
 	return must(requests, err)
 }
 
 // everyRequest is requests for every run, the deputy's too.
-func (r *replica) everyRequest(status approvals.Status) []*approvals.Request {
+func (r *replica) everyRequest(status request.Status) []*request.Request {
 	deputys, _, err := r.gate.List(context.Background(), approvals.Filter{Agent: "deputy", Status: status, Limit: 100})
 	return append(r.requests("", status), must(deputys, err)...)
 }
 
 // awaitRequest looks in every run if id is empty.
-func (w *world) awaitRequest(id string, status approvals.Status) *approvals.Request {
+func (w *world) awaitRequest(id string, status request.Status) *request.Request {
 	w.t.Helper()
-	var found []*approvals.Request
+	var found []*request.Request
 	testenv.Eventually(w.t, "a request to be "+string(status), func() bool {
 		if found = w.requests(id, status); id == "" {
 			found = w.everyRequest(status)
@@ -258,11 +259,11 @@ func (w *world) awaitRequest(id string, status approvals.Status) *approvals.Requ
 }
 
 func (w *world) approve(id string) {
-	must(w.gate.Approve(w.t.Context(), click(w.awaitRequest(id, approvals.Pending), "")))
+	must(w.gate.Approve(w.t.Context(), click(w.awaitRequest(id, request.Pending), "")))
 }
 
-func click(r *approvals.Request, text string) approvals.Click {
-	return approvals.Click{By: approver, RequestID: r.ID, Revision: r.Revision, Attempt: r.Attempts, Text: text}
+func click(r *request.Request, text string) request.Click {
+	return request.Click{By: approver, RequestID: r.ID, Revision: r.Revision, Attempt: r.Attempts, Text: text}
 }
 
 // calling is a model that makes calls when it is spoken to, and then repeats their results.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
@@ -34,7 +34,7 @@ var details = []detail{{entryBudget, true}, {700, true}, {700, false}, {400, fal
 // BatchCard shows up to 8 requests of one batch, each with its own state and
 // controls. The address of the card tells which of them have moved off it; it
 // is zero before the card is posted.
-func BatchCard(requests []*approvals.Request, card approvals.Message, mentions Mentions) Message {
+func BatchCard(requests []*request.Request, card request.Message, mentions Mentions) Message {
 	if len(requests) == 0 {
 		return Plain("These requests are no longer kept.")
 	}
@@ -103,7 +103,7 @@ type batch struct {
 type batchItem struct {
 	entry
 	// shown is the request whose status is drawn: the undecided one while the card is measured, then the present one.
-	shown  *approvals.Request
+	shown  *request.Request
 	number int
 	moved  bool
 	detail int // an index of details
@@ -119,10 +119,10 @@ func (item batchItem) edited() bool { return item.shown.Edited != nil && !item.m
 // visible finds the characters that become dashes in the row of a request that has moved.
 var visible = regexp.MustCompile(`\S`)
 
-func newBatch(requests []*approvals.Request, card approvals.Message, mentions Mentions) *batch {
+func newBatch(requests []*request.Request, card request.Message, mentions Mentions) *batch {
 	b := &batch{mentions: mentions}
 	for i, r := range requests {
-		left := func(c approvals.Card) bool { return c.Message == card && c.Moved }
+		left := func(c request.Card) bool { return c.Message == card && c.Moved }
 		moved := len(r.Mates) == 0 || slices.ContainsFunc(r.Cards, left)
 		unedited := *r
 		unedited.Edited, unedited.Editors = nil, nil
@@ -246,7 +246,7 @@ func (b *batch) drawShared(to *kit.Rich) (whole bool) {
 }
 
 func (b *batch) message() Message {
-	var open []*approvals.Request
+	var open []*request.Request
 	var tools []string
 	var body []slack.Block
 	for _, item := range b.items {
@@ -284,7 +284,7 @@ func (b *batch) message() Message {
 }
 
 // byDeadline puts the soonest first, and requests without one last.
-func byDeadline(a, b *approvals.Request) int {
+func byDeadline(a, b *request.Request) int {
 	if a.Deadline.IsZero() || b.Deadline.IsZero() {
 		return b.Deadline.Compare(a.Deadline)
 	}

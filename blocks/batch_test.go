@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
 
@@ -21,10 +21,10 @@ func covered(t tester, s screen) []blocks.Item {
 }
 
 func TestEightOrdinaryCallsAreAllShownAndCovered(t *testing.T) {
-	var requests []*approvals.Request
+	var requests []*request.Request
 	for i := range 8 {
 		args := fmt.Sprintf(`{"order":"A-%d","amount":42.50,"to":"customer@example.com","note":"Refunded in full after the delay."}`, i)
-		requests = append(requests, newRequest(args, grantable, func(r *approvals.Request) { r.Reason = fmt.Sprintf("Parcel %d arrived late and broken.", i) }))
+		requests = append(requests, newRequest(args, grantable, func(r *request.Request) { r.Reason = fmt.Sprintf("Parcel %d arrived late and broken.", i) }))
 	}
 	s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
 	equal(t, len(covered(t, s)), 8)
@@ -36,7 +36,7 @@ func TestEightOrdinaryCallsAreAllShownAndCovered(t *testing.T) {
 func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 	requests := batchOf(
 		newRequest(refund), newRequest(refund, highStakes), newRequest(refund, needsReason), newRequest(longComment),
-		newRequest(refund, in(approvals.Rejected)), newRequest(`{"order":"gone"}`), newRequest(`{"order":"gone"}`),
+		newRequest(refund, in(request.Rejected)), newRequest(`{"order":"gone"}`), newRequest(`{"order":"gone"}`),
 		newRequest(refund, editedTo(`{"order":"A-1001","amount":1}`)),
 	)
 	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
@@ -47,7 +47,7 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 }
 
 func TestADecidedBatchHasNoButtons(t *testing.T) {
-	requests := batchOf(newRequest(refund, in(approvals.Succeeded)), newRequest(longComment, in(approvals.Expired)))
+	requests := batchOf(newRequest(refund, in(request.Succeeded)), newRequest(longComment, in(request.Expired)))
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, s.labels(), "")
 	s.shows(t, "Succeeded", "Expired")
@@ -55,32 +55,32 @@ func TestADecidedBatchHasNoButtons(t *testing.T) {
 
 func TestTheBulkiestRequestsStillFit(t *testing.T) {
 	bulk := strings.Repeat("<", 900)
-	bulky := func(r *approvals.Request) {
+	bulky := func(r *request.Request) {
 		r.Agent, r.Server, r.Tool, r.Reason, r.Requester, r.Note = bulk, bulk, bulk, bulk, bulk, bulk
 		r.Gate.Rule, r.Gate.Title, r.Gate.Doubt, r.Gate.SelfApproval, r.Level = bulk, bulk, bulk, false, 1
 		r.Gate.Decisions = append(r.Gate.Decisions, policy.Respond)
 		r.Gate.Stages[0].Quorum = 50
 		for i := range 40 {
-			voter := approvals.Person{ID: fmt.Sprintf("U%010d", i), Name: bulk}
-			r.Votes, r.Editors = append(r.Votes, approvals.Vote{By: voter, Stage: i % 2, Reason: bulk}), append(r.Editors, voter)
+			voter := request.Person{ID: fmt.Sprintf("U%010d", i), Name: bulk}
+			r.Votes, r.Editors = append(r.Votes, request.Vote{By: voter, Stage: i % 2, Reason: bulk}), append(r.Editors, voter)
 			r.Gate.Stages[0].Approvers = append(r.Gate.Stages[0].Approvers, policy.Member(fmt.Sprintf("W%010d", i)))
 		}
 	}
 	for _, status := range statuses() {
-		var requests []*approvals.Request
+		var requests []*request.Request
 		for range 8 {
 			requests = append(requests, newRequest(longComment, editedTo(refund), in(status), highStakes, bulky))
 		}
 		screens(t, requests[0])
 		s := message(t, blocks.BatchCard(batchOf(requests...), posted, known))
-		equal(t, strings.Count(s.labels(), "Review") == 8, status == approvals.Pending || status == approvals.Unknown)
+		equal(t, strings.Count(s.labels(), "Review") == 8, status == request.Pending || status == request.Unknown)
 	}
 }
 
 // A full card says less of each request, and must go on saying just as much.
 func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
 	draw := func(first change) []string {
-		requests := []*approvals.Request{newRequest(refund, grantable, first)}
+		requests := []*request.Request{newRequest(refund, grantable, first)}
 		for i := range 7 {
 			requests = append(requests, newRequest(fmt.Sprintf(`{"note":%q}`, strings.Repeat("word ", 25*i)), grantable))
 		}
@@ -89,19 +89,19 @@ func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
 		return slices.DeleteFunc(lines[3:], func(line string) bool { return strings.HasPrefix(line, "1. ") || strings.HasPrefix(line, "[") })
 	}
 	for _, status := range statuses() {
-		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(approvals.Pending)), "\n"))
+		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(request.Pending)), "\n"))
 	}
 }
 
 func TestAnEditedRowIsApprovedOnlyThroughReviewAndEndsAsItRan(t *testing.T) {
-	draw := func(first, second approvals.Status) screen {
+	draw := func(first, second request.Status) screen {
 		edited := newRequest(`{"amount":42}`, editedTo(`{"amount":7}`), in(first))
 		return message(t, blocks.BatchCard(batchOf(edited, newRequest(longComment, in(second))), posted, known))
 	}
-	open := draw(approvals.Pending, approvals.Pending)
+	open := draw(request.Pending, request.Pending)
 	open.shows(t, "1. ✏️ Edited (original shown)", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
 	equal(t, open.approves(t), false)
-	closed := draw(approvals.Succeeded, approvals.Rejected)
+	closed := draw(request.Succeeded, request.Rejected)
 	closed.shows(t, "1. ✅ Succeeded", "amount: 7\n", "amount: 42 → 7")
 	closed.hides(t, "original shown")
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
@@ -14,7 +14,7 @@ import (
 // maxConfirm is Slack's limit on the text of a confirmation dialog.
 const maxConfirm = 300
 
-func controlOf(r *approvals.Request, verb Verb) Control {
+func controlOf(r *request.Request, verb Verb) Control {
 	return Control{Verb: verb, RequestID: r.ID, Revision: r.Revision, Attempts: r.Attempts}
 }
 
@@ -46,7 +46,7 @@ func actions(buttons ...*slack.ButtonBlockElement) []slack.Block {
 // buttons are the controls of a request in its present state. Every one that
 // approves is made here, and only if whole says that everything is shown. The
 // extras, a grant and "What it read", are left out where space is short.
-func buttons(r *approvals.Request, whole, extras bool) []*slack.ButtonBlockElement {
+func buttons(r *request.Request, whole, extras bool) []*slack.ButtonBlockElement {
 	row := decidingButtons(r, whole, extras)
 	if extras && r.Open() && len(r.Origin.Read) > 0 {
 		row = append(row, controlOf(r, OpenReading).button(readLabel))
@@ -54,7 +54,7 @@ func buttons(r *approvals.Request, whole, extras bool) []*slack.ButtonBlockEleme
 	return row
 }
 
-func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.ButtonBlockElement {
+func decidingButtons(r *request.Request, whole, withGrant bool) []*slack.ButtonBlockElement {
 	k := kindOf(r)
 	var row []*slack.ButtonBlockElement
 	add := func(verb Verb, label string, style slack.Style) {
@@ -73,12 +73,12 @@ func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.Butto
 		}
 	}
 
-	if r.Status == approvals.Unknown {
+	if r.Status == request.Unknown {
 		add(SettleRan, "It ran", slack.StyleDefault)
 		add(SettleFailed, "It failed", slack.StyleDefault)
 		approving(Retry, "Run it again", slack.StyleDanger)
 	}
-	if r.Status != approvals.Pending {
+	if r.Status != request.Pending {
 		return row
 	}
 
@@ -115,17 +115,17 @@ func decidingButtons(r *approvals.Request, whole, withGrant bool) []*slack.Butto
 	return row
 }
 
-func approvable(r *approvals.Request) bool {
-	return r.Status == approvals.Pending && r.Gate.Offers(policy.Approve) && !kindOf(r).wantsAnswer
+func approvable(r *request.Request) bool {
+	return r.Status == request.Pending && r.Gate.Offers(policy.Approve) && !kindOf(r).wantsAnswer
 }
 
-func grantable(r *approvals.Request) bool { return approvable(r) && r.Gate.Grantable() }
+func grantable(r *request.Request) bool { return approvable(r) && r.Gate.Grantable() }
 
-func grantLabel(r *approvals.Request) string {
+func grantLabel(r *request.Request) string {
 	return "Allow the like for " + durationText(r.Gate.GrantFor)
 }
 
-func confirmation(r *approvals.Request, label string) *slack.ConfirmationBlockObject {
+func confirmation(r *request.Request, label string) *slack.ConfirmationBlockObject {
 	text := "You are letting " + shortName(r.Agent) + " run " + shortName(r.Tool) + " with the arguments shown."
 	dialog := slack.NewConfirmationBlockObject(kit.Label("High stakes"), kit.Plain(text, maxConfirm), kit.Label(label), kit.Label("Go back"))
 	return dialog.WithStyle(slack.StyleDanger)

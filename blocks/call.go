@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
@@ -25,7 +25,7 @@ const (
 
 // call is a request whose text has been masked, once, for drawing.
 type call struct {
-	*approvals.Request
+	*request.Request
 	arguments []layout.Argument
 	// reviewed are the arguments of the call that an undo takes back.
 	reviewed []layout.Argument
@@ -41,7 +41,7 @@ type call struct {
 	output, reviewedOutput func() string
 }
 
-func prepare(r *approvals.Request) *call {
+func prepare(r *request.Request) *call {
 	c := &call{Request: r, arguments: layout.Arguments(r.CurrentArgs(), r.Gate.Redact)}
 	var original []layout.Argument
 	if r.Edited != nil {
@@ -142,7 +142,7 @@ func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
 	}
 	text, others := c.draft()
 	if q, ok := c.question(); ok {
-		whole, others = q.draw(to, budget/2, c.Status == approvals.Pending), q.others
+		whole, others = q.draw(to, budget/2, c.Status == request.Pending), q.others
 	} else if text != "" {
 		text, whole = kit.Excerpt(text, min(budget*2/3, kit.MaxExcerpt), draftLines)
 		to.Quote(text)
@@ -162,27 +162,27 @@ func drawRows(to *kit.Rich, arguments []layout.Argument, budget int) (whole bool
 func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameBytes) }
 
 // summary says who wants what, without any argument.
-func summary(r *approvals.Request) string {
-	if r.Status == approvals.Pending {
+func summary(r *request.Request) string {
+	if r.Status == request.Pending {
 		return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asks, "wants to run "+shortName(r.Tool))
 	}
 	return pastSummary(r)
 }
 
-func pastSummary(r *approvals.Request) string {
+func pastSummary(r *request.Request) string {
 	return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asked, "asked to run "+shortName(r.Tool))
 }
 
 // identity names the real agent, tool and server, whatever a title says, and
 // reports whether each fits in budget.
-func identity(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+func identity(r *request.Request, budget int) (line kit.Line, whole bool) {
 	agent, agentWhole := agentName(r, budget)
 	tool, toolWhole := target(r, budget)
 	switch {
 	case isReserved(r):
 		return agent, agentWhole
 	case r.Undoes != nil:
-		ran, _ := target(&approvals.Request{Call: approvals.Call{Server: r.Undoes.Server, Tool: r.Undoes.Tool}}, shortNameBytes)
+		ran, _ := target(&request.Request{Call: request.Call{Server: r.Undoes.Server, Tool: r.Undoes.Tool}}, shortNameBytes)
 		return agent.Text(" · ran ").Then(ran).Text(" · undo ").Then(tool), agentWhole && toolWhole
 	default:
 		return agent.Text(" · tool ").Then(tool), agentWhole && toolWhole
@@ -190,13 +190,13 @@ func identity(r *approvals.Request, budget int) (line kit.Line, whole bool) {
 }
 
 // agentName is the part of identity that names the agent.
-func agentName(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+func agentName(r *request.Request, budget int) (line kit.Line, whole bool) {
 	agent := mask.Name(r.Agent)
 	return kit.Text("Agent ").Code(kit.Clip(agent, budget)).Then(callers(r)), kit.Cost(agent) <= budget
 }
 
 // target is the part of identity that names the tool and its server.
-func target(r *approvals.Request, budget int) (line kit.Line, whole bool) {
+func target(r *request.Request, budget int) (line kit.Line, whole bool) {
 	tool, server := mask.Name(r.Tool), mask.Name(r.Server)
 	line = line.Code(kit.Clip(tool, budget))
 	if server != "" {
@@ -206,7 +206,7 @@ func target(r *approvals.Request, budget int) (line kit.Line, whole bool) {
 }
 
 // finePrint names the rule and the request.
-func finePrint(r *approvals.Request) string {
+func finePrint(r *request.Request) string {
 	if r.Gate.Rule == "" {
 		return shortName(r.ID)
 	}
@@ -214,7 +214,7 @@ func finePrint(r *approvals.Request) string {
 }
 
 // callers names the agents that led to the one that asked, nearest first.
-func callers(r *approvals.Request) kit.Line {
+func callers(r *request.Request) kit.Line {
 	const most = 4
 	chain := r.Origin.Chain
 	if n := len(chain); n > 0 && chain[n-1] == r.Agent {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 )
 
@@ -16,7 +16,7 @@ import (
 var cardBudgets = []struct{ arguments, text int }{{6000, 1200}, {4000, 1200}, {4000, 400}, {1500, 200}, {0, 0}}
 
 // Card shows a request as it stands, with the controls that its status allows.
-func Card(r *approvals.Request, mentions Mentions) Message {
+func Card(r *request.Request, mentions Mentions) Message {
 	message, _ := prepare(r).card(mentions, messageBytes)
 	return message
 }
@@ -60,7 +60,7 @@ func all(fit ...bool) bool { return !slices.Contains(fit, false) }
 
 // Fits reports whether a card or a row can show the whole request. If neither
 // can, only Review approves it, whatever button is sent.
-func Fits(r *approvals.Request) bool {
+func Fits(r *request.Request) bool {
 	e := newEntry(r)
 	if _, named := identity(r, nameBytes); named && e.drawCall(new(kit.Rich), entryBudget, e.drawReason) {
 		return true
@@ -70,7 +70,7 @@ func Fits(r *approvals.Request) bool {
 }
 
 // omissionNote says where to find what a card leaves out, or is "".
-func omissionNote(r *approvals.Request, whole bool) string {
+func omissionNote(r *request.Request, whole bool) string {
 	switch {
 	case whole:
 		return ""
@@ -122,7 +122,7 @@ func (c *call) shortArguments() string {
 
 // MovedCard replaces a card whose request went on to other approvers. It shows no
 // arguments, as they are now another audience's.
-func MovedCard(r *approvals.Request) Message {
+func MovedCard(r *request.Request) Message {
 	what := pastSummary(r)
 	return Message{
 		Text: "Moved to other approvers: " + kit.Push(what, pushBytes) + ".",
@@ -138,7 +138,7 @@ var unusual = regexp.MustCompile(`[^\w .-]`)
 
 // FallbackCard is for when Slack refuses a Card. It holds only a few plain words
 // and buttons, and the request is decided through Review.
-func FallbackCard(r *approvals.Request) Message {
+func FallbackCard(r *request.Request) Message {
 	what := unusual.ReplaceAllString(summary(r), "?")
 	hint := ""
 	if r.Open() {

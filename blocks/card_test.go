@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -16,31 +16,31 @@ import (
 var longComment = `{"body":"` + strings.Repeat("x", 4000) + `","ticket":7}`
 
 func TestCardSaysWhoWantsWhatAndWhy(t *testing.T) {
-	s := card(t, newRequest(refund, func(r *approvals.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
+	s := card(t, newRequest(refund, func(r *request.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
 	s.shows(t, "Refund 42.50 on A-1001", "Agent refund-bot · tool refund on shop for @U09RAE", "order: A-1001", "amount: 42.50",
 		"The parcel arrived broken.", "Irreversible", "Expires 4 Mar 13:00 UTC", "Rule: refunds · req_0123")
 	equal(t, s.push, "Waiting for approval: refund-bot wants to run refund (Refund 42.50 on A-1001). Irreversible. <@U01ADA> <@U02BO> <!subteam^S01FINANCE>")
 }
 
 func TestCardSaysThatTheAgentHasGoneOnlyWhileThatMatters(t *testing.T) {
-	gone := func(r *approvals.Request) { r.StoppedWaiting = true }
+	gone := func(r *request.Request) { r.StoppedWaiting = true }
 	card(t, newRequest(refund)).hides(t, "stopped waiting")
 	card(t, newRequest(refund, gone)).shows(t, "stopped waiting")
-	card(t, newRequest(refund, gone, in(approvals.Approved))).shows(t, "stopped waiting")
-	card(t, newRequest(refund, gone, in(approvals.Rejected))).hides(t, "stopped waiting")
+	card(t, newRequest(refund, gone, in(request.Approved))).shows(t, "stopped waiting")
+	card(t, newRequest(refund, gone, in(request.Rejected))).hides(t, "stopped waiting")
 }
 
 func TestPushTextWithoutATitleNamesTheShortArguments(t *testing.T) {
-	s := card(t, newRequest(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(approvals.Succeeded)))
+	s := card(t, newRequest(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(request.Succeeded)))
 	equal(t, s.push, "Succeeded: refund-bot asked to run refund (path: notes․txt, mode: 644 and 1 more).")
 }
 
 func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
-	respondOnly := func(r *approvals.Request) { r.Gate.Decisions = []policy.Decision{policy.Reject, policy.Respond} }
-	longReason := func(r *approvals.Request) { r.Reason = strings.Repeat("because ", 400) }
-	longTool := func(r *approvals.Request) { r.Tool = strings.Repeat("get_", 100) + "and_delete" }
+	respondOnly := func(r *request.Request) { r.Gate.Decisions = []policy.Decision{policy.Reject, policy.Respond} }
+	longReason := func(r *request.Request) { r.Reason = strings.Repeat("because ", 400) }
+	longTool := func(r *request.Request) { r.Tool = strings.Repeat("get_", 100) + "and_delete" }
 	for name, c := range map[string]struct {
-		r        *approvals.Request
+		r        *request.Request
 		labels   string
 		approves bool
 	}{
@@ -54,9 +54,9 @@ func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
 		"long reason":      {newRequest(refund, longReason), "Review, Edit, Reject", false},
 		"long tool":        {newRequest(refund, longTool), "Review, Edit, Reject", false},
 		"question":         {newRequest(`{"question":"Which?"}`, asking), "Respond, Reject", false},
-		"unknown":          {newRequest(refund, in(approvals.Unknown)), "It ran, It failed, Run it again", true},
-		"unknown and long": {newRequest(longComment, in(approvals.Unknown)), "It ran, It failed, Review", false},
-		"unknown, reason":  {newRequest(refund, in(approvals.Unknown), needsReason), "It ran, It failed, Run it again", false},
+		"unknown":          {newRequest(refund, in(request.Unknown)), "It ran, It failed, Run it again", true},
+		"unknown and long": {newRequest(longComment, in(request.Unknown)), "It ran, It failed, Review", false},
+		"unknown, reason":  {newRequest(refund, in(request.Unknown), needsReason), "It ran, It failed, Run it again", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := card(t, c.r)
@@ -70,7 +70,7 @@ func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
 }
 
 func TestHighStakesAsksForConfirmation(t *testing.T) {
-	for status, button := range map[approvals.Status]int{approvals.Pending: 0, approvals.Unknown: 2} {
+	for status, button := range map[request.Status]int{request.Pending: 0, request.Unknown: 2} {
 		confirm := blockkit.Buttons(card(t, newRequest(refund, highStakes, in(status))).blocks)[button].Confirm
 		equal(t, strings.Contains(confirm, "refund-bot run refund"), true)
 	}
@@ -78,12 +78,12 @@ func TestHighStakesAsksForConfirmation(t *testing.T) {
 }
 
 func TestALongArgumentFitsInEveryStateAndLeavesNoStaleButtons(t *testing.T) {
-	for _, status := range approvals.Statuses() {
+	for _, status := range request.Statuses() {
 		r := newRequest(longComment, editedTo(strings.Replace(longComment, `x"`, `y"`, 1)), in(status))
 		r.Output = json.RawMessage(longComment)
 		s := card(t, r)
 		s.shows(t, "more characters⟧", "ticket: 7", "Not everything fits", "xxy")
-		equal(t, s.labels() != "", status == approvals.Pending || status == approvals.Unknown)
+		equal(t, s.labels() != "", status == request.Pending || status == request.Unknown)
 		equal(t, strings.Contains(message(t, blocks.Show(r, nil)).labels(), "Review"), true)
 	}
 }
@@ -108,52 +108,52 @@ func TestValuesThatDifferLookDifferent(t *testing.T) {
 }
 
 func TestCardFollowsTheRequest(t *testing.T) {
-	twoStages := func(r *approvals.Request) {
+	twoStages := func(r *request.Request) {
 		r.Gate.Stages = append(r.Gate.Stages, policy.Stage{Approvers: []policy.Member{"U02BO", "U03CY"}, Quorum: 2})
-		r.Stage, r.Votes = 1, []approvals.Vote{{By: ada}, {By: bo, Stage: 1, Reason: "Checked the photo."}}
+		r.Stage, r.Votes = 1, []request.Vote{{By: ada}, {By: bo, Stage: 1, Reason: "Checked the photo."}}
 	}
 	for want, changes := range map[string][]change{
 		"Stage 2 of 2: 1 of 2 approvals (Bo Example), after Ada Example": {twoStages},
 		"Checked the photo.":                              {twoStages},
 		"Edited by Bo Example\namount: 42.50 → 10":        {editedTo(`{"order":"A-1001","amount":10}`)},
 		"note: ⟦not set⟧ → hi\namount: 42.50 → ⟦removed⟧": {editedTo(`{"order":"A-1001","note":"hi"}`)},
-		"Rejected by Ada Example\nToo much.":              {in(approvals.Rejected)},
-		"nobody decided in time":                          {in(approvals.Expired)},
-		"Usable until 4 Mar 13:00":                        {in(approvals.Approved)},
-		"held until someone decides":                      {func(r *approvals.Request) { r.Deadline = time.Time{} }},
-		"Escalated":                                       {func(r *approvals.Request) { r.Level = 1 }},
-		"amount is text.":                                 {func(r *approvals.Request) { r.Gate.Doubt = "amount is text." }},
-		"The requester is unknown":                        {func(r *approvals.Request) { r.Gate.TwoPeople, r.Requester = true, "" }},
-		"The policy changed.":                             {in(approvals.Cancelled), func(r *approvals.Request) { r.Note = "The policy changed." }},
-		"also allowed until 4 Mar 12:00":                  {in(approvals.Running), func(r *approvals.Request) { r.Decision.GrantsUntil = noon }},
-		"under grant grant_1":                             {in(approvals.Running), func(r *approvals.Request) { r.Decision.Grant = "grant_1" }},
-		"Bo Example says that it failed":                  {in(approvals.Failed), func(r *approvals.Request) { r.Result.SettledBy = &bo }},
-		"id: 9007199254740993":                            {in(approvals.Succeeded), func(r *approvals.Request) { r.Output = []byte(`{"id":9007199254740993}`) }},
+		"Rejected by Ada Example\nToo much.":              {in(request.Rejected)},
+		"nobody decided in time":                          {in(request.Expired)},
+		"Usable until 4 Mar 13:00":                        {in(request.Approved)},
+		"held until someone decides":                      {func(r *request.Request) { r.Deadline = time.Time{} }},
+		"Escalated":                                       {func(r *request.Request) { r.Level = 1 }},
+		"amount is text.":                                 {func(r *request.Request) { r.Gate.Doubt = "amount is text." }},
+		"The requester is unknown":                        {func(r *request.Request) { r.Gate.TwoPeople, r.Requester = true, "" }},
+		"The policy changed.":                             {in(request.Cancelled), func(r *request.Request) { r.Note = "The policy changed." }},
+		"also allowed until 4 Mar 12:00":                  {in(request.Running), func(r *request.Request) { r.Decision.GrantsUntil = noon }},
+		"under grant grant_1":                             {in(request.Running), func(r *request.Request) { r.Decision.Grant = "grant_1" }},
+		"Bo Example says that it failed":                  {in(request.Failed), func(r *request.Request) { r.Result.SettledBy = &bo }},
+		"id: 9007199254740993":                            {in(request.Succeeded), func(r *request.Request) { r.Output = []byte(`{"id":9007199254740993}`) }},
 	} {
 		card(t, newRequest(refund, changes...)).shows(t, want)
 	}
 }
 
 func TestOnlyThoseWhoCanStillDecideArePinged(t *testing.T) {
-	anonymous := func(r *approvals.Request) { r.Requester = "" }
+	anonymous := func(r *request.Request) { r.Requester = "" }
 	for name, c := range map[string]struct {
 		change change
 		want   string
 	}{
-		"everyone":  {func(*approvals.Request) {}, "S01FINANCE U01ADA U02BO"},
-		"voted":     {func(r *approvals.Request) { r.Votes = []approvals.Vote{{By: approvals.Person{ID: bo.ID}}} }, "S01FINANCE U01ADA"},
-		"requester": {func(r *approvals.Request) { r.Gate.SelfApproval, r.Requester = false, "Bo@Example.com" }, "S01FINANCE U01ADA"},
+		"everyone":  {func(*request.Request) {}, "S01FINANCE U01ADA U02BO"},
+		"voted":     {func(r *request.Request) { r.Votes = []request.Vote{{By: request.Person{ID: bo.ID}}} }, "S01FINANCE U01ADA"},
+		"requester": {func(r *request.Request) { r.Gate.SelfApproval, r.Requester = false, "Bo@Example.com" }, "S01FINANCE U01ADA"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRequest(refund, anonymous, c.change)
-			equal(t, message(t, blocks.Notice(r, approvals.NoticeRemind, known)).pings(), c.want)
+			equal(t, message(t, blocks.Notice(r, request.NoticeRemind, known)).pings(), c.want)
 			equal(t, screen{push: card(t, r).push}.pings(), c.want)
 		})
 	}
-	quiet := card(t, newRequest(refund, anonymous, func(r *approvals.Request) { r.Gate.Notify = policy.NotifyDM }))
+	quiet := card(t, newRequest(refund, anonymous, func(r *request.Request) { r.Gate.Notify = policy.NotifyDM }))
 	equal(t, quiet.pings(), "")
 	quiet.shows(t, "Waiting for bo@example.com, 1 approver, 1 user group")
-	equal(t, card(t, newRequest(refund, anonymous, in(approvals.Succeeded))).pings(), "")
+	equal(t, card(t, newRequest(refund, anonymous, in(request.Succeeded))).pings(), "")
 	message(t, blocks.Card(newRequest(refund), nil)).shows(t, "bo@example.com")
 }
 
@@ -162,12 +162,12 @@ func TestTheRequesterNamesOnePersonAtMost(t *testing.T) {
 		"U09RAE": "U09RAE", "RAE@example.com": "U09RAE", "nobody@example.com": "", "S01FINANCE": "",
 		"U09RAE> <!channel": "", "U09RAE\n": "", "<!here>": "", "@everyone": "",
 	} {
-		equal(t, card(t, newRequest(refund, in(approvals.Rejected), func(r *approvals.Request) { r.Requester = requester })).pings(), want)
+		equal(t, card(t, newRequest(refund, in(request.Rejected), func(r *request.Request) { r.Requester = requester })).pings(), want)
 	}
 }
 
 func TestSecretsAppearNowhere(t *testing.T) {
-	for _, status := range approvals.Statuses() {
+	for _, status := range request.Statuses() {
 		r := newRequest(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","card":{"number":"4242-0000"}}`,
 			editedTo(`{"cmd":"echo xoxb-2-FAKE","card":{"number":"5555-0000"}}`), redacting("card.number"), in(status))
 		r.Gate.Title = "{{args.cmd}} {{args.card.number}}"
@@ -185,7 +185,7 @@ func TestARedactedArgumentCannotHideAnother(t *testing.T) {
 
 func TestFallbackCardIsDecidedThroughReview(t *testing.T) {
 	equal(t, message(t, blocks.FallbackCard(newRequest(refund))).labels(), "Review, Edit, Reject")
-	equal(t, message(t, blocks.FallbackCard(newRequest(refund, in(approvals.Unknown)))).labels(), "It ran, It failed, Review")
+	equal(t, message(t, blocks.FallbackCard(newRequest(refund, in(request.Unknown)))).labels(), "It ran, It failed, Review")
 	moved := message(t, blocks.MovedCard(newRequest(refund)))
 	equal(t, moved.labels(), "")
 	moved.hides(t, "A-1001")

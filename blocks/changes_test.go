@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
 
 // deciding draws a request on each screen where one click or one submission could approve it, Review aside.
-func deciding(t tester, r *approvals.Request) []screen {
+func deciding(t tester, r *request.Request) []screen {
 	t.Helper()
 	mate := *r
 	return []screen{
@@ -20,7 +20,7 @@ func deciding(t tester, r *approvals.Request) []screen {
 	}
 }
 
-func mustOfferOnlyReview(t tester, r *approvals.Request) {
+func mustOfferOnlyReview(t tester, r *request.Request) {
 	t.Helper()
 	for _, s := range deciding(t, r) {
 		equal(t, s.approves(t), false)
@@ -80,8 +80,8 @@ func TestChangesThatDoNotFitAreLeftToReview(t *testing.T) {
 }
 
 func TestMetaIsShownMaskedWhereverTheCallIs(t *testing.T) {
-	withMeta := func(meta string) *approvals.Request {
-		return newRequest(refund, redacting("pin"), func(r *approvals.Request) { r.Meta = json.RawMessage(meta) })
+	withMeta := func(meta string) *request.Request {
+		return newRequest(refund, redacting("pin"), func(r *request.Request) { r.Meta = json.RawMessage(meta) })
 	}
 	r := withMeta(`{"account":"production","pin":"hush-hush","token":"xoxb-1-FAKE"}`)
 	r.Reason = "The PIN is hush-hush."

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -46,7 +46,7 @@ func TestFormatOneIsReadForEver(t *testing.T) {
 }
 
 func TestFormatOneIsWritten(t *testing.T) {
-	r := newRequest(refund, in(approvals.Unknown), func(r *approvals.Request) { r.ID, r.Revision = "req_1", 2 })
+	r := newRequest(refund, in(request.Unknown), func(r *request.Request) { r.ID, r.Revision = "req_1", 2 })
 	ran, review := blockkit.Buttons(card(t, r).blocks)[0], blocks.ReviewModal(r, 0)
 	equal(t, ran.ActionID+" "+ran.Value, "gp1.ran req_1/2/1/0")
 	equal(t, review.CallbackID+" "+review.PrivateMetadata, "gp1.submit_retry req_1/2/1/0")

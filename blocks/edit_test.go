@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -26,11 +26,11 @@ const orderSchema = `{"$ref":"#/$defs/Order","$defs":{
 		"loop":{"$ref":"#/$defs/Loop"},
 		"remote":{"$ref":"https://schemas.invalid/x"}}}}}`
 
-func order() *approvals.Request {
+func order() *request.Request {
 	return newRequest(`{"count":2,"speed":"slow","limit":5,"price":3,"note":null}`, withSchema(orderSchema))
 }
 
-func edit(t tester, r *approvals.Request, entries map[string]string) (blocks.Submission, map[string]string) {
+func edit(t tester, r *request.Request, entries map[string]string) (blocks.Submission, map[string]string) {
 	t.Helper()
 	return blocks.ReadEdit(r, view(t, blocks.EditModal(r)).submit(t, entries, mangled))
 }
@@ -58,7 +58,7 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 	type entries = map[string]string
 	const odd = `"\u0069d":9007199254740993,"one":1.0,"e":1E3,"nil":null,"empty":"","esc":"\u00e9\/","pad":" a\n","dos":"a\r\nb\r\n","fun":"❤️ 👍","o":{"z":1.50,"a":"\u0041"}`
 	for name, c := range map[string]struct {
-		r       *approvals.Request
+		r       *request.Request
 		entries entries
 		want    string
 	}{
@@ -105,7 +105,7 @@ func TestABadEntryIsExplainedBesideItsInput(t *testing.T) {
 }
 
 func TestWhatCannotBeEditedIsShownAndKept(t *testing.T) {
-	r := newRequest(refund, func(r *approvals.Request) { r.Gate.Editable = []string{"amount"} })
+	r := newRequest(refund, func(r *request.Request) { r.Gate.Editable = []string{"amount"} })
 	s := view(t, blocks.EditModal(r))
 	equal(t, inputTypes(s), "amount=plain_text Your reason=plain_text")
 	s.shows(t, "order (cannot be changed): A-1001")
@@ -155,7 +155,7 @@ func TestBlockIDsOfTheFormDoNotChange(t *testing.T) {
 func TestAnEditOfOneArgumentCannotUnmaskAnother(t *testing.T) {
 	const pair, command = `{"name":"DB_PASSWORD","value":"mangotreehouse"}`, `{"command":"mysql","args":["-pmangotreehouse","xoxb-1-FAKE"]}`
 	for _, c := range []struct {
-		r       *approvals.Request
+		r       *request.Request
 		entries map[string]string
 		want    string // "" for a refusal
 	}{

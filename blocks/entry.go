@@ -6,7 +6,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
@@ -33,10 +33,10 @@ type entry struct {
 	outline string
 }
 
-func newEntry(r *approvals.Request) entry {
+func newEntry(r *request.Request) entry {
 	now := prepare(r)
 	undecided, asked := *r, *now
-	undecided.Status, undecided.Deadline = approvals.Pending, r.CreatedAt
+	undecided.Status, undecided.Deadline = request.Pending, r.CreatedAt
 	undecided.Votes, undecided.Stage, undecided.Level, undecided.Attempts = nil, 0, 0, 0
 	undecided.Decision, undecided.Result, undecided.Note = nil, nil, ""
 	asked.Request = &undecided
@@ -53,25 +53,25 @@ func (e entry) drawCall(to *kit.Rich, budget int, drawReason func(*kit.Rich, int
 }
 
 // stateLine says where a request stands, on one line of a phone.
-func stateLine(r *approvals.Request) string {
+func stateLine(r *request.Request) string {
 	s := statusOf(r)
 	votes := progress(r).String()
 	if len(r.Gate.Also) > 0 {
 		votes = "Several rules: " + figures.Count(len(r.Votes), "approval")
 	}
 	switch {
-	case r.Status == approvals.Unknown:
+	case r.Status == request.Unknown:
 		s.label = "Unknown: a rerun may do it twice"
-	case r.Status == approvals.Pending && r.Level > 0:
+	case r.Status == request.Pending && r.Level > 0:
 		s.label = joinPresent(": ", "Escalated", votes)
-	case r.Status == approvals.Pending && votes != "":
+	case r.Status == request.Pending && votes != "":
 		s.label = votes
 	}
 	return s.icon + " " + kit.Clip(s.label, lineBytes)
 }
 
 // buttonLines puts a request's buttons on lines that a phone does not wrap.
-func buttonLines(r *approvals.Request, whole, extras bool) [][]*slack.ButtonBlockElement {
+func buttonLines(r *request.Request, whole, extras bool) [][]*slack.ButtonBlockElement {
 	main := buttons(r, whole, false)
 	return slices.AppendSeq(slices.Collect(slices.Chunk(main, buttonsPerLine)), slices.Chunk(buttons(r, whole, extras)[len(main):], 1))
 }
@@ -79,7 +79,7 @@ func buttonLines(r *approvals.Request, whole, extras bool) [][]*slack.ButtonBloc
 // controls draws the buttons of r, or its outcome if it does not wait for the reader,
 // and fills up to as many lines as the row had before any vote. r may be nil.
 // whole says that the row shows all of the entry, and mayApprove that r can be approved from it.
-func (e entry) controls(r *approvals.Request, waits, whole, mayApprove, extras bool) (blocks []slack.Block) {
+func (e entry) controls(r *request.Request, waits, whole, mayApprove, extras bool) (blocks []slack.Block) {
 	var lines [][]*slack.ButtonBlockElement
 	if waits {
 		lines = buttonLines(r, mayApprove, extras)

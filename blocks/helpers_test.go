@@ -10,8 +10,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -24,9 +24,9 @@ type tester interface {
 
 var (
 	noon   = time.Date(2031, 3, 4, 12, 0, 0, 0, time.UTC)
-	ada    = approvals.Person{ID: "U01ADA", Name: "Ada Example", Email: "ada@example.com"}
-	bo     = approvals.Person{ID: "U02BO", Name: "Bo Example", Email: "bo@example.com"}
-	posted = approvals.Message{Channel: "C01APPROVALS", TS: "1.000100"}
+	ada    = request.Person{ID: "U01ADA", Name: "Ada Example", Email: "ada@example.com"}
+	bo     = request.Person{ID: "U02BO", Name: "Bo Example", Email: "bo@example.com"}
+	posted = request.Message{Channel: "C01APPROVALS", TS: "1.000100"}
 	known  = blocks.Mentions{"bo@example.com": bo.ID, "rae@example.com": "U09RAE"}
 )
 
@@ -35,35 +35,35 @@ const (
 	refund    = `{"order":"A-1001","amount":42.50}`
 )
 
-var noticeKinds = []approvals.NoticeKind{
-	approvals.NoticeInvite, approvals.NoticeStage, approvals.NoticeRemind, approvals.NoticeNudge, approvals.NoticeEscalated,
-	approvals.NoticeHeld, approvals.NoticeUnknown, approvals.NoticeOutcome, approvals.NoticeLink, approvals.NoticeUndoFailed,
+var noticeKinds = []request.NoticeKind{
+	request.NoticeInvite, request.NoticeStage, request.NoticeRemind, request.NoticeNudge, request.NoticeEscalated,
+	request.NoticeHeld, request.NoticeUnknown, request.NoticeOutcome, request.NoticeLink, request.NoticeUndoFailed,
 }
 
 // statuses lists every status, or under -short an open and a closed one.
-func statuses() []approvals.Status {
+func statuses() []request.Status {
 	if testing.Short() {
-		return []approvals.Status{approvals.Pending, approvals.Failed}
+		return []request.Status{request.Pending, request.Failed}
 	}
-	return approvals.Statuses()
+	return request.Statuses()
 }
 
-type change = func(*approvals.Request)
+type change = func(*request.Request)
 
-func newRequest(args string, changes ...change) *approvals.Request {
-	r := &approvals.Request{
-		Call: approvals.Call{
+func newRequest(args string, changes ...change) *request.Request {
+	r := &request.Request{
+		Call: request.Call{
 			Agent: "refund-bot", Server: "shop", Tool: "refund", Args: json.RawMessage(args),
 			Reason: "The parcel arrived broken.", Requester: "U09RAE",
 		},
-		ID: "req_0123456789abcdefghjkmnpqrs", Status: approvals.Pending, Revision: 1, CreatedAt: noon, Deadline: noon.Add(time.Hour),
+		ID: "req_0123456789abcdefghjkmnpqrs", Status: request.Pending, Revision: 1, CreatedAt: noon, Deadline: noon.Add(time.Hour),
 		Gate: policy.Gate{
 			Rule: "refunds", Action: policy.Ask, Risk: policy.Irreversible, SelfApproval: true,
 			Stages:    []policy.Stage{{Approvers: []policy.Member{"U01ADA", "bo@example.com", "S01FINANCE"}, Quorum: 1}},
 			Decisions: []policy.Decision{policy.Approve, policy.Edit, policy.Reject},
 			Notify:    policy.NotifyMention, OnTimeout: policy.TimeoutReject,
 		},
-		Cards: []approvals.Card{{Message: posted, Permalink: permalink}},
+		Cards: []request.Card{{Message: posted, Permalink: permalink}},
 	}
 	for _, apply := range changes {
 		apply(r)
@@ -72,25 +72,25 @@ func newRequest(args string, changes ...change) *approvals.Request {
 }
 
 // in moves a request to a status, with what the state machine would have set.
-func in(status approvals.Status) change {
-	return func(r *approvals.Request) {
+func in(status request.Status) change {
+	return func(r *request.Request) {
 		r.Status = status
-		decision := approvals.Decision{Type: approvals.DecisionApprove, By: []approvals.Person{ada}, At: noon}
+		decision := request.Decision{Type: request.DecisionApprove, By: []request.Person{ada}, At: noon}
 		switch status {
-		case approvals.Pending:
+		case request.Pending:
 			return
-		case approvals.Rejected:
-			decision.Type, decision.Message = approvals.DecisionReject, "Too much."
-		case approvals.Responded:
-			decision.Type, decision.Message = approvals.DecisionRespond, "Send a voucher."
-		case approvals.Expired:
-			decision.Type, decision.By = approvals.DecisionExpire, nil
-		case approvals.Cancelled:
-			decision.Type, decision.By = approvals.DecisionCancel, nil
-		case approvals.Approved, approvals.Lapsed:
+		case request.Rejected:
+			decision.Type, decision.Message = request.DecisionReject, "Too much."
+		case request.Responded:
+			decision.Type, decision.Message = request.DecisionRespond, "Send a voucher."
+		case request.Expired:
+			decision.Type, decision.By = request.DecisionExpire, nil
+		case request.Cancelled:
+			decision.Type, decision.By = request.DecisionCancel, nil
+		case request.Approved, request.Lapsed:
 			r.ValidUntil = noon.Add(time.Hour)
-		case approvals.Succeeded, approvals.Failed:
-			r.Attempts, r.Result = 1, &approvals.Result{OK: status == approvals.Succeeded, At: noon}
+		case request.Succeeded, request.Failed:
+			r.Attempts, r.Result = 1, &request.Result{OK: status == request.Succeeded, At: noon}
 		default:
 			r.Attempts = 1
 		}
@@ -98,17 +98,17 @@ func in(status approvals.Status) change {
 	}
 }
 
-func highStakes(r *approvals.Request)  { r.Gate.Risk = policy.HighStakes }
-func needsReason(r *approvals.Request) { r.Gate.RequireReason = true }
-func grantable(r *approvals.Request)   { r.Gate.GrantFor = time.Hour }
-func asking(r *approvals.Request) {
-	r.Tool, r.Server, r.Gate.Decisions = approvals.AskHuman, "", []policy.Decision{policy.Respond, policy.Reject}
+func highStakes(r *request.Request)  { r.Gate.Risk = policy.HighStakes }
+func needsReason(r *request.Request) { r.Gate.RequireReason = true }
+func grantable(r *request.Request)   { r.Gate.GrantFor = time.Hour }
+func asking(r *request.Request) {
+	r.Tool, r.Server, r.Gate.Decisions = request.AskHuman, "", []policy.Decision{policy.Respond, policy.Reject}
 }
 
 // reserved makes the request one for a reserved tool, under the gate that the service would give it.
 func reserved(tool string) change {
-	return func(r *approvals.Request) {
-		if r.Server = ""; tool == approvals.AskHuman || tool == approvals.RequestTask {
+	return func(r *request.Request) {
+		if r.Server = ""; tool == request.AskHuman || tool == request.RequestTask {
 			asking(r)
 		}
 		r.Tool = tool
@@ -117,25 +117,25 @@ func reserved(tool string) change {
 
 // undoing makes the request the undo of a call to add_label.
 func undoing(args, output string) change {
-	return func(r *approvals.Request) {
+	return func(r *request.Request) {
 		r.Gate.Decisions, r.Gate.GrantFor = []policy.Decision{policy.Approve, policy.Reject}, 0
-		r.Undoes = &approvals.Reviewed{Server: "shop", Tool: "add_label", Args: json.RawMessage(args), Output: json.RawMessage(output)}
+		r.Undoes = &request.Reviewed{Server: "shop", Tool: "add_label", Args: json.RawMessage(args), Output: json.RawMessage(output)}
 	}
 }
 
 func withSchema(schema string) change {
-	return func(r *approvals.Request) { r.Schema = json.RawMessage(schema) }
+	return func(r *request.Request) { r.Schema = json.RawMessage(schema) }
 }
 
-func redacting(paths ...string) change { return func(r *approvals.Request) { r.Gate.Redact = paths } }
+func redacting(paths ...string) change { return func(r *request.Request) { r.Gate.Redact = paths } }
 
 func editedTo(args string) change {
-	return func(r *approvals.Request) {
-		r.Edited, r.Revision, r.Editors = json.RawMessage(args), 2, []approvals.Person{bo}
+	return func(r *request.Request) {
+		r.Edited, r.Revision, r.Editors = json.RawMessage(args), 2, []request.Person{bo}
 	}
 }
 
-func batchOf(requests ...*approvals.Request) []*approvals.Request {
+func batchOf(requests ...*request.Request) []*request.Request {
 	var ids []string
 	for i, r := range requests {
 		r.ID += string(rune('a' + i))
@@ -148,7 +148,7 @@ func batchOf(requests ...*approvals.Request) []*approvals.Request {
 }
 
 // rowsOf is a freshly opened inbox's rows.
-func rowsOf(requests ...*approvals.Request) (rows []blocks.Row) {
+func rowsOf(requests ...*request.Request) (rows []blocks.Row) {
 	for _, r := range requests {
 		rows = append(rows, blocks.Row{Item: blocks.Item{RequestID: r.ID, Revision: r.Revision}, Request: r, Waits: r.Open()})
 	}
@@ -193,20 +193,20 @@ func view(t tester, v any) screen {
 	return screen{blocks: parts.Blocks, text: blockkit.Text(parts.Blocks)}
 }
 
-func card(t tester, r *approvals.Request) screen {
+func card(t tester, r *request.Request) screen {
 	t.Helper()
 	return message(t, blocks.Card(r, known))
 }
 
 // screens draws a request in every way that there is.
-func screens(t tester, r *approvals.Request) []screen {
+func screens(t tester, r *request.Request) []screen {
 	t.Helper()
-	one, mate := []*approvals.Request{r}, *r
+	one, mate := []*request.Request{r}, *r
 	mate.Mates = []string{r.ID}
-	grants := []approvals.Grant{{ID: "grant_1", Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule, By: ada, Until: noon}}
+	grants := []request.Grant{{ID: "grant_1", Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule, By: ada, Until: noon}}
 	all := []screen{
 		card(t, r), message(t, blocks.MovedCard(r)), message(t, blocks.FallbackCard(r)), message(t, blocks.Show(r, known)),
-		message(t, blocks.BatchCard([]*approvals.Request{&mate}, posted, known)),
+		message(t, blocks.BatchCard([]*request.Request{&mate}, posted, known)),
 		message(t, blocks.Nudge(one)), message(t, blocks.Digest(one, 3)), message(t, blocks.Pending(one, 1)), message(t, blocks.Grants(grants)),
 		view(t, blocks.ReviewModal(r, 0)), view(t, blocks.EditModal(r)), view(t, blocks.RejectModal(r)), view(t, blocks.RespondModal(r)),
 		view(t, blocks.ReadingModal(r, 0)),

@@ -3,7 +3,7 @@ package blocks
 import (
 	"fmt"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -49,7 +49,7 @@ func (c *call) drawDecision(to *kit.Rich, budget int) {
 		return
 	}
 	to.Line(verdict(c.Request))
-	if c.Status == approvals.Responded && c.Form() != nil {
+	if c.Status == request.Responded && c.Form() != nil {
 		answer, _ := kit.Excerpt(c.masked([]byte(c.Decision.Message)), budget, proseLines)
 		to.Box(answer)
 	} else if c.Decision.Message != c.Note {
@@ -58,12 +58,12 @@ func (c *call) drawDecision(to *kit.Rich, budget int) {
 }
 
 // verdict says who decided, or nothing where the status says it all.
-func verdict(r *approvals.Request) kit.Line {
+func verdict(r *request.Request) kit.Line {
 	d, k := r.Decision, kindOf(r)
 	if d == nil {
 		return nil
 	}
-	approved := d.Type == approvals.DecisionApprove || d.Type == approvals.DecisionEdit
+	approved := d.Type == request.DecisionApprove || d.Type == request.DecisionEdit
 	switch {
 	case approved && d.Grant != "":
 		return kit.Bold("Allowed").Text(" under grant " + shortName(d.Grant)).Then(by(d.By))
@@ -71,15 +71,15 @@ func verdict(r *approvals.Request) kit.Line {
 		return kit.Bold("Allowed").Text(" by policy")
 	case approved:
 		return kit.Bold(k.approved).Then(by(d.By))
-	case d.Type == approvals.DecisionReject && len(d.By) == 0:
+	case d.Type == request.DecisionReject && len(d.By) == 0:
 		return kit.Bold("Denied").Text(" by policy")
-	case d.Type == approvals.DecisionReject:
+	case d.Type == request.DecisionReject:
 		return kit.Bold(k.rejected).Then(by(d.By))
-	case d.Type == approvals.DecisionRespond:
+	case d.Type == request.DecisionRespond:
 		return kit.Bold(k.responded).Then(by(d.By))
-	case d.Type == approvals.DecisionCancel && len(d.By) > 0:
+	case d.Type == request.DecisionCancel && len(d.By) > 0:
 		return kit.Bold("Cancelled").Then(by(d.By))
-	case d.Type == approvals.DecisionCancel && r.Note == "":
+	case d.Type == request.DecisionCancel && r.Note == "":
 		return kit.Bold("Withdrawn").Text(" by the agent")
 	default:
 		return nil
@@ -106,14 +106,14 @@ func (c *call) drawOutcome(to *kit.Rich, budget int) {
 	}
 }
 
-func editedBy(r *approvals.Request) kit.Line {
+func editedBy(r *request.Request) kit.Line {
 	if len(r.Editors) == 0 {
 		return nil
 	}
 	return kit.Bold("Edited").Then(by(r.Editors))
 }
 
-func by(people []approvals.Person) kit.Line {
+func by(people []request.Person) kit.Line {
 	if len(people) == 0 {
 		return nil
 	}
@@ -121,7 +121,7 @@ func by(people []approvals.Person) kit.Line {
 }
 
 // progress says how far the votes have come, or nothing where one is enough.
-func progress(r *approvals.Request) (line kit.Line) {
+func progress(r *request.Request) (line kit.Line) {
 	const maxRules = 5
 	if len(r.Gate.Stages) == 0 {
 		return nil
@@ -141,13 +141,13 @@ func progress(r *approvals.Request) (line kit.Line) {
 }
 
 // tallyLine says who has approved under one rule, and how many must.
-func tallyLine(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
+func tallyLine(r *request.Request, tally request.Tally) (line kit.Line) {
 	if len(tally.Stages) > 1 {
 		line = line.Text(fmt.Sprintf("Stage %d of %d: ", tally.Open+1, len(tally.Stages)))
 	}
 	open := tally.Stages[tally.Open]
 	line = line.Bold(fmt.Sprintf("%d of %s", len(open.Voters), figures.Count(open.Quorum, "approval")))
-	if r.Status == approvals.Unknown {
+	if r.Status == request.Unknown {
 		line = line.Text(" to run it again")
 	} else if r.Undoes != nil {
 		line = line.Text(" to undo it")
@@ -155,7 +155,7 @@ func tallyLine(r *approvals.Request, tally approvals.Tally) (line kit.Line) {
 	if len(open.Voters) > 0 {
 		line = line.Text(" (").Then(namePeople(open.Voters...)).Text(")")
 	}
-	var earlier []approvals.Person
+	var earlier []request.Person
 	for _, stage := range tally.Stages[:tally.Open] {
 		earlier = append(earlier, stage.Voters...)
 	}
@@ -175,7 +175,7 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 		to.Line(kit.Text("Runs only if, just before: ").Code(condition).Text(andMore(len(checks) - 1)))
 	}
 	warn := func(caution string) { to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(budget, 2*shortNameBytes)))) }
-	if c.Status == approvals.Unknown {
+	if c.Status == request.Unknown {
 		warn("Check whether it took effect. Running it again could do it twice.")
 	} else if c.Level > 0 {
 		warn("Escalated: nobody decided in time, so more people may now decide.")
@@ -189,7 +189,7 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 }
 
 // grantMarkup is mrkdwn for the grant that came with the decision, or "".
-func grantMarkup(r *approvals.Request) string {
+func grantMarkup(r *request.Request) string {
 	if r.Decision == nil || r.Decision.GrantsUntil.IsZero() {
 		return ""
 	}

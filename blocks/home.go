@@ -8,7 +8,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
@@ -27,8 +27,8 @@ type Inbox struct {
 	// Rows are the requests that waited for them when they opened the tab. Total counts those that wait now.
 	Rows   []Row
 	Total  int
-	Grants []approvals.Grant
-	Recent []*approvals.Request
+	Grants []request.Grant
+	Recent []*request.Request
 	// Frozen names the agents that are frozen. AllFrozen means every agent.
 	Frozen    []string
 	AllFrozen bool
@@ -39,7 +39,7 @@ type Row struct {
 	// Item names the revision that was listed when the tab was opened.
 	Item
 	// Request is nil if the reader may no longer see it.
-	Request *approvals.Request
+	Request *request.Request
 	// Waits means that it still waits for the reader.
 	Waits bool
 }

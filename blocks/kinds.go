@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
@@ -29,11 +29,11 @@ type kind struct {
 	// textArgument names the argument that is shown as prose, if any.
 	textArgument string
 	// statuses replace the words that an ordinary call has for those statuses.
-	statuses map[approvals.Status]statusWords
+	statuses map[request.Status]statusWords
 }
 
 // kindOf has one case for each kind of card other than an ordinary call's.
-func kindOf(r *approvals.Request) kind {
+func kindOf(r *request.Request) kind {
 	k := kind{
 		approve: "Approve", reject: "Reject", respond: "Respond",
 		approved: "Approved", rejected: "Rejected", responded: "Answered",
@@ -41,17 +41,17 @@ func kindOf(r *approvals.Request) kind {
 		response: "Your response", responseHint: "The call does not run. The agent is told this instead.",
 	}
 	switch r.Reserved() {
-	case approvals.AskHuman:
+	case request.AskHuman:
 		k.asks, k.asked, k.statuses = "has a question", "asked a question", questionStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your answer", "The agent is told this."
-	case approvals.RequestTask:
+	case request.RequestTask:
 		k.asks, k.asked, k.statuses = "needs a person to do something", "asked a person to do something", taskStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your note", "The agent is told that it is done, and this."
 		k.respond, k.responded, k.reject, k.rejected = "Done", "Marked done", "Could not", "Declined"
 		k.rejection, k.rejectionHint, k.textArgument = "Your note", "The agent is told this, so say what stood in the way.", "task"
-	case approvals.ProposePlan:
+	case request.ProposePlan:
 		k.asDraft("proposes a plan", "proposed a plan", stepsName)
-	case approvals.ReviewOutput:
+	case request.ReviewOutput:
 		k.asDraft("has an answer to be reviewed", "had an answer reviewed", "output")
 	}
 	if r.Undoes != nil {
@@ -70,38 +70,38 @@ func (k *kind) asDraft(asks, asked, argument string) {
 }
 
 var (
-	questionStatuses = map[approvals.Status]statusWords{
-		approvals.Pending: {"⏳", "Waiting for an answer", ""},
-		approvals.Expired: {"🚫", "Expired", "nobody answered in time"},
+	questionStatuses = map[request.Status]statusWords{
+		request.Pending: {"⏳", "Waiting for an answer", ""},
+		request.Expired: {"🚫", "Expired", "nobody answered in time"},
 	}
-	taskStatuses = map[approvals.Status]statusWords{
-		approvals.Pending:   {"⏳", "Waiting for someone to do it", ""},
-		approvals.Responded: {"✅", "Done", ""},
-		approvals.Rejected:  {"🚫", "Could not be done", ""},
-		approvals.Expired:   {"🚫", "Expired", "nobody answered in time"},
+	taskStatuses = map[request.Status]statusWords{
+		request.Pending:   {"⏳", "Waiting for someone to do it", ""},
+		request.Responded: {"✅", "Done", ""},
+		request.Rejected:  {"🚫", "Could not be done", ""},
+		request.Expired:   {"🚫", "Expired", "nobody answered in time"},
 	}
-	draftStatuses = map[approvals.Status]statusWords{
-		approvals.Running:   {"✅", "Approved", ""},
-		approvals.Succeeded: {"✅", "Approved", ""},
-		approvals.Rejected:  {"↩️", "Sent back", ""},
-		approvals.Expired:   {"🚫", "Expired", "nobody decided in time"},
+	draftStatuses = map[request.Status]statusWords{
+		request.Running:   {"✅", "Approved", ""},
+		request.Succeeded: {"✅", "Approved", ""},
+		request.Rejected:  {"↩️", "Sent back", ""},
+		request.Expired:   {"🚫", "Expired", "nobody decided in time"},
 	}
-	undoStatuses = map[approvals.Status]statusWords{
-		approvals.Pending:   {"👀", "Keep or undo", "it has already run"},
-		approvals.Rejected:  {"✅", "Kept", ""},
-		approvals.Expired:   {"✅", "Kept", "nobody undid it in time"},
-		approvals.Approved:  {"⏳", "To be undone", "the undo has not run yet"},
-		approvals.Running:   {"▶️", "Undoing", ""},
-		approvals.Succeeded: {"↩️", "Undone", ""},
-		approvals.Unknown:   {"❓", "Undo unconfirmed", "the undo may or may not have run"},
-		approvals.Failed:    {"🚨", "Not undone", "the undo failed"},
-		approvals.Lapsed:    {"🚨", "Not undone", "the undo could not start in time"},
-		approvals.Cancelled: {"🚨", "Not undone", "the undo cannot run"},
+	undoStatuses = map[request.Status]statusWords{
+		request.Pending:   {"👀", "Keep or undo", "it has already run"},
+		request.Rejected:  {"✅", "Kept", ""},
+		request.Expired:   {"✅", "Kept", "nobody undid it in time"},
+		request.Approved:  {"⏳", "To be undone", "the undo has not run yet"},
+		request.Running:   {"▶️", "Undoing", ""},
+		request.Succeeded: {"↩️", "Undone", ""},
+		request.Unknown:   {"❓", "Undo unconfirmed", "the undo may or may not have run"},
+		request.Failed:    {"🚨", "Not undone", "the undo failed"},
+		request.Lapsed:    {"🚨", "Not undone", "the undo could not start in time"},
+		request.Cancelled: {"🚨", "Not undone", "the undo cannot run"},
 	}
 )
 
 // isReserved reports whether the request is for a person's words or opinion, so that nothing runs.
-func isReserved(r *approvals.Request) bool { return r.Reserved() != "" }
+func isReserved(r *request.Request) bool { return r.Reserved() != "" }
 
 const (
 	draftLines = 40
@@ -146,9 +146,9 @@ func textsIn(list json.RawMessage) []string {
 
 // planAsLines returns a plan's arguments with one text in place of its list of
 // steps, if that text would give the same steps back and hides nothing. Otherwise it returns nil.
-func planAsLines(r *approvals.Request) json.RawMessage {
+func planAsLines(r *request.Request) json.RawMessage {
 	arguments := layout.Arguments(r.CurrentArgs(), r.Gate.Redact)
-	if r.Reserved() != approvals.ProposePlan || len(arguments) != 1 || arguments[0].Name != stepsName {
+	if r.Reserved() != request.ProposePlan || len(arguments) != 1 || arguments[0].Name != stepsName {
 		return nil
 	}
 	steps := textsIn(arguments[0].Value)
@@ -190,7 +190,7 @@ func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
 		excerpt, _ := kit.Excerpt(output, budget/10, outputLines)
 		to.Line(kit.Text("Its output:")).Box(excerpt)
 	}
-	if c.Status == approvals.Cancelled && len(c.arguments) == 0 {
+	if c.Status == request.Cancelled && len(c.arguments) == 0 {
 		return true // it could not be built
 	}
 	to.Line(kit.Bold("The undo: ").Code(shortName(c.Tool)))

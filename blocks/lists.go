@@ -7,7 +7,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
@@ -16,17 +16,17 @@ import (
 const maxListedRequests = 20
 
 // Nudge reminds one person of several requests that still wait for them.
-func Nudge(requests []*approvals.Request) Message {
+func Nudge(requests []*request.Request) Message {
 	return waitingList(requests, len(requests), "still waiting for you")
 }
 
 // Digest lists the first of the total requests that wait. It holds no arguments.
-func Digest(requests []*approvals.Request, total int) Message {
+func Digest(requests []*request.Request, total int) Message {
 	return waitingList(requests, total, "waiting for a decision")
 }
 
 // waitingList has a line and a link for each request that fits.
-func waitingList(requests []*approvals.Request, total int, state string) Message {
+func waitingList(requests []*request.Request, total int, state string) Message {
 	const footerBytes = 200
 	if total = max(total, len(requests)); total == 0 {
 		return Plain("Nothing is " + state + ".")
@@ -57,9 +57,9 @@ func appendFitting[T any](blocks []slack.Block, items []T, draw func(T) []slack.
 }
 
 // listing is a request in two lines, without its arguments.
-func listing(r *approvals.Request) []slack.Block {
+func listing(r *request.Request) []slack.Block {
 	state := statusMarkup(r)
-	if r.Status == approvals.Pending {
+	if r.Status == request.Pending {
 		state = joinPresent("  ·  ", riskMarkup(r), deadlineMarkup(r))
 	}
 	line := kit.Bold(summary(r)).Text("  " + shortName(r.ID))
@@ -68,7 +68,7 @@ func listing(r *approvals.Request) []slack.Block {
 
 // grantList has a line and a Revoke button for each of the first limit grants
 // that fit in a message.
-func grantList(grants []approvals.Grant, limit int) []slack.Block {
+func grantList(grants []request.Grant, limit int) []slack.Block {
 	const frameBytes = 500
 	blocks, listed := appendFitting(nil, grants[:min(len(grants), limit)], grantListing, messageBytes-frameBytes)
 	if left := len(grants) - listed; left > 0 {
@@ -77,14 +77,14 @@ func grantList(grants []approvals.Grant, limit int) []slack.Block {
 	return blocks
 }
 
-func grantListing(grant approvals.Grant) []slack.Block {
+func grantListing(grant request.Grant) []slack.Block {
 	text := shortName(grant.Agent) + " may run " + shortName(grant.Tool)
 	if grant.Server != "" {
 		text += " on " + shortName(grant.Server)
 	}
 	line := kit.Text(text)
 	if who := grant.Requesters; len(who) > 0 {
-		line = line.Then(Mentions(nil).requester(&approvals.Request{Call: approvals.Call{Requester: who[0]}})).Text(andMore(len(who) - 1))
+		line = line.Then(Mentions(nil).requester(&request.Request{Call: request.Call{Requester: who[0]}})).Text(andMore(len(who) - 1))
 	}
 	line = line.Text(" without asking\nRule: " + shortName(grant.Rule) + " · allowed by " + shortName(cmp.Or(grant.By.Name, grant.By.ID)))
 	// The button stands beside one short line, so that revoking changes no row's height.
@@ -97,13 +97,13 @@ func grantListing(grant approvals.Grant) []slack.Block {
 
 // Pending answers "/gatepost pending" with the first of the total open requests
 // that concern the person who asked.
-func Pending(requests []*approvals.Request, total int) Message {
+func Pending(requests []*request.Request, total int) Message {
 	return waitingList(requests, total, "pending")
 }
 
 // Show answers "/gatepost show ID" with the request's card. Unlike a card, it
 // still offers Review, and what the agent had read, once the request is closed.
-func Show(r *approvals.Request, mentions Mentions) Message {
+func Show(r *request.Request, mentions Mentions) Message {
 	const footerBytes = 1000
 	message, whole := prepare(r).card(mentions, messageBytes-footerBytes)
 	var row []*slack.ButtonBlockElement
@@ -121,7 +121,7 @@ func Show(r *approvals.Request, mentions Mentions) Message {
 }
 
 // Grants answers "/gatepost grants".
-func Grants(grants []approvals.Grant) Message {
+func Grants(grants []request.Grant) Message {
 	const limit = 20
 	if len(grants) == 0 {
 		return Plain("No grants are in force.")

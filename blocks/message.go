@@ -7,8 +7,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -110,7 +110,7 @@ func isFence(line string) bool {
 //
 // Reminders, escalations and the like ping those who can still decide, whatever
 // the gate's Notify says; a new stage is announced as a new card would be.
-func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) Message {
+func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Message {
 	const reasonBudget = 600
 	var detail kit.Rich
 	var pinged []policy.Member
@@ -118,17 +118,17 @@ func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) 
 	// A notice outside the card's own thread leads to the card.
 	linked := joinPresent("  ·  ", cardLink(r), footer)
 	switch kind {
-	case approvals.NoticeInvite:
+	case request.NoticeInvite:
 		lead, footer = "Your decision is needed:", linked
-	case approvals.NoticeNudge:
+	case request.NoticeNudge:
 		lead, footer = "Still waiting for you:", linked
-	case approvals.NoticeLink:
+	case request.NoticeLink:
 		// This message is never updated, so it says nothing that a decision would make untrue.
 		lead, footer = "Sent for a decision:", joinPresent("  ·  ", cardLink(r), kit.Date(r.CreatedAt))
-	case approvals.NoticeOutcome:
+	case request.NoticeOutcome:
 		footer = linked
 		prepare(r).drawDecision(detail.Line(editedBy(r)), reasonBudget)
-	case approvals.NoticeStage:
+	case request.NoticeStage:
 		lead = "Your turn:"
 		if stages := len(r.Gate.Stages); stages > 1 && len(r.Gate.Also) == 0 {
 			lead = fmt.Sprintf("Your turn, at stage %d of %d:", min(r.Stage+1, stages), stages)
@@ -136,23 +136,23 @@ func Notice(r *approvals.Request, kind approvals.NoticeKind, mentions Mentions) 
 		if r.Gate.Notify == policy.NotifyMention {
 			pinged = undecided
 		}
-	case approvals.NoticeRemind:
+	case request.NoticeRemind:
 		lead, pinged = "Reminder:", undecided
 		detail.Line(progress(r))
-	case approvals.NoticeEscalated:
+	case request.NoticeEscalated:
 		lead, pinged = "Escalated:", mentions.undecided(r, r.Newcomers())
 		detail.Line(kit.Text("Nobody decided in time, so you may now decide too."))
-	case approvals.NoticeHeld:
+	case request.NoticeHeld:
 		lead, pinged = "Overdue:", undecided
 		if isReserved(r) || r.Undoes != nil {
 			detail.Line(kit.Text("It stays open until someone decides."))
 		} else {
 			detail.Line(kit.Text("It stays open, and does not run until someone approves it."))
 		}
-	case approvals.NoticeUndoFailed:
+	case request.NoticeUndoFailed:
 		pinged = r.Approvers()
 		detail.Line(kit.Text("The call still stands. If it should not, someone must take it back by hand."))
-	case approvals.NoticeUnknown:
+	case request.NoticeUnknown:
 		lead, pinged = "Did it run?", undecided
 		if r.Undoes != nil {
 			lead = "Did the undo run?"

@@ -5,21 +5,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
 
 func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
 	const everyone = "S01FINANCE U01ADA U02BO U05DEE U06EVE"
-	r := newRequest(refund, func(r *approvals.Request) {
+	r := newRequest(refund, func(r *request.Request) {
 		r.Gate.Title, r.Level = "Refund {{args.order}}", 2
 		r.Gate.Escalate = []policy.Level{{Approvers: []policy.Member{"U05DEE"}}, {Approvers: []policy.Member{"U06EVE"}}}
 	})
-	pings := map[approvals.NoticeKind]string{
-		approvals.NoticeStage: everyone, approvals.NoticeRemind: everyone, approvals.NoticeHeld: everyone,
-		approvals.NoticeUnknown: everyone, approvals.NoticeEscalated: "U06EVE", approvals.NoticeUndoFailed: everyone,
+	pings := map[request.NoticeKind]string{
+		request.NoticeStage: everyone, request.NoticeRemind: everyone, request.NoticeHeld: everyone,
+		request.NoticeUnknown: everyone, request.NoticeEscalated: "U06EVE", request.NoticeUndoFailed: everyone,
 	}
 	for _, kind := range noticeKinds {
 		s := message(t, blocks.Notice(r, kind, known))
@@ -27,17 +27,17 @@ func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
 		equal(t, slices.Contains(blockkit.Links(s.push, s.blocks), permalink), pings[kind] == "")
 		s.hides(t, "A-1001", "42.50")
 	}
-	message(t, blocks.Notice(newRequest(refund, in(approvals.Rejected)), approvals.NoticeOutcome, nil)).shows(t, "Rejected by Ada Example", "Too much.")
+	message(t, blocks.Notice(newRequest(refund, in(request.Rejected)), request.NoticeOutcome, nil)).shows(t, "Rejected by Ada Example", "Too much.")
 }
 
 func TestListsFitAndCountWhatTheyLeaveOut(t *testing.T) {
-	requests := slices.Repeat([]*approvals.Request{newRequest(refund)}, 200)
+	requests := slices.Repeat([]*request.Request{newRequest(refund)}, 200)
 	digest := message(t, blocks.Digest(requests, 1500))
 	digest.shows(t, "1,500 requests waiting", "requests not listed")
 	digest.hides(t, "A-1001")
 	message(t, blocks.Nudge(requests[:3])).shows(t, "3 requests still waiting for you")
 	message(t, blocks.Pending(nil, 0)).shows(t, "Nothing is pending")
-	message(t, blocks.Grants(slices.Repeat([]approvals.Grant{{ID: "g", Agent: "a", Tool: "t", By: ada}}, 99))).shows(t, "grants not listed")
+	message(t, blocks.Grants(slices.Repeat([]request.Grant{{ID: "g", Agent: "a", Tool: "t", By: ada}}, 99))).shows(t, "grants not listed")
 	message(t, blocks.Grants(nil)).shows(t, "No grants")
 	message(t, blocks.Help()).shows(t, "pending", "show ID", "grants", "/gatepost freeze [agent]", "/gatepost unfreeze [agent]")
 }
@@ -48,8 +48,8 @@ func TestHome(t *testing.T) {
 
 	inbox := blocks.Inbox{
 		Rows:   rowsOf(newRequest(refund), newRequest(longComment)),
-		Grants: []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon, Requesters: []string{"rae@example.com"}}},
-		Recent: []*approvals.Request{newRequest(refund, in(approvals.Rejected))},
+		Grants: []request.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon, Requesters: []string{"rae@example.com"}}},
+		Recent: []*request.Request{newRequest(refund, in(request.Rejected))},
 		Frozen: []string{"mail-bot"},
 	}
 	s := view(t, blocks.Home(inbox))
@@ -61,7 +61,7 @@ func TestHome(t *testing.T) {
 	inbox.Rows, inbox.Grants, inbox.Recent = slices.Repeat(inbox.Rows, 50), slices.Repeat(inbox.Grants, 50), slices.Repeat(inbox.Recent, 50)
 	view(t, blocks.Home(inbox)).shows(t, "100 requests waiting", "Refresh (85 more)")
 
-	inbox.Rows = slices.Repeat(rowsOf(newRequest(refund, grantable, func(r *approvals.Request) {
+	inbox.Rows = slices.Repeat(rowsOf(newRequest(refund, grantable, func(r *request.Request) {
 		r.Origin.Read, r.Gate.Decisions = []string{"A ticket."}, append(r.Gate.Decisions, policy.Respond)
 	})), 50)
 	view(t, blocks.Home(inbox)).shows(t, "Refresh (92 more)")

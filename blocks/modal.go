@@ -10,7 +10,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -58,7 +58,7 @@ func NoticeModal(title, text string) slack.ModalViewRequest {
 }
 
 // RejectModal asks for the reason of a rejection.
-func RejectModal(r *approvals.Request) slack.ModalViewRequest {
+func RejectModal(r *request.Request) slack.ModalViewRequest {
 	c := prepare(r)
 	var body kit.Rich
 	c.drawArguments(&body, reminderBytes)
@@ -90,7 +90,7 @@ func (c *call) modalHeading() []slack.Block {
 	return append([]slack.Block{kit.Header(c.title()), kit.SmallMarkup(joinPresent("\n", statusAndRiskMarkup(c.Request), deadlineMarkup(c.Request)))}, rich.Blocks()...)
 }
 
-func reasonInput(r *approvals.Request, hint string) slack.Block {
+func reasonInput(r *request.Request, hint string) slack.Block {
 	input := textInput(reasonBlock, "Your reason", hint, maxReason)
 	input.Optional = !r.Gate.RequireReason
 	return input
@@ -104,7 +104,7 @@ func textInput(blockID, label, hint string, maxLength int) *slack.InputBlock {
 
 // ReadReason reads the reason in a submitted modal, which is all that a RejectModal
 // holds, or returns its errors by block id.
-func ReadReason(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+func ReadReason(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
 	reason := typedIn(state, reasonBlock)
 	if reason == "" && r.Gate.RequireReason {
 		return Submission{}, map[string]string{reasonBlock: "This rule needs a reason."}
@@ -129,7 +129,7 @@ const errorBytes = 500
 const saveAndApprove = "Save and approve"
 
 // editForm builds the form for a request. A plan's steps are edited as the lines of one text, which it returns too.
-func editForm(r *approvals.Request) (f *form.Form, lines json.RawMessage) {
+func editForm(r *request.Request) (f *form.Form, lines json.RawMessage) {
 	if lines = planAsLines(r); lines != nil {
 		return form.Lines(lines, r.Gate), lines
 	}
@@ -138,7 +138,7 @@ func editForm(r *approvals.Request) (f *form.Form, lines json.RawMessage) {
 
 // EditModal has one input for each argument that may be changed or added, and
 // shows the others.
-func EditModal(r *approvals.Request) slack.ModalViewRequest {
+func EditModal(r *request.Request) slack.ModalViewRequest {
 	c := prepare(r)
 	f, _ := editForm(r)
 	var edits, meta kit.Rich
@@ -156,7 +156,7 @@ func EditModal(r *approvals.Request) slack.ModalViewRequest {
 // ReadEdit reads an EditModal that was drawn for this revision of r, or returns
 // its errors by block id. Arguments that were not changed keep their exact bytes,
 // and masks give way to what they hid.
-func ReadEdit(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+func ReadEdit(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
 	f, lines := editForm(r)
 	args, problems := f.Read(valuesOf(state))
 	submission, reasonProblem := ReadReason(r, state)
@@ -183,7 +183,7 @@ func (s ModalState) OffersApproval() bool { return s.Submit == saveAndApprove }
 
 // EditErrors turns errors by top-level argument name, with "" for the whole, into
 // errors by block id. One whose argument has no input goes below the last input.
-func EditErrors(r *approvals.Request, byArgument map[string]string) map[string]string {
+func EditErrors(r *request.Request, byArgument map[string]string) map[string]string {
 	f, _ := editForm(r)
 	return prepare(r).errorsOn(f, reasonBlock, byArgument)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
@@ -18,7 +18,7 @@ import (
 const socketAck = 20_000
 
 // reviewPages follows Next from the first page of Review to the last.
-func reviewPages(t tester, r *approvals.Request) []screen {
+func reviewPages(t tester, r *request.Request) []screen {
 	t.Helper()
 	var pages []screen
 	for page := 0; ; page++ {
@@ -55,10 +55,10 @@ func TestTheLargestArgumentsCanBeReviewedToTheEnd(t *testing.T) {
 }
 
 func TestReviewSubmitsOnlyWhatTheRequestAllows(t *testing.T) {
-	for _, status := range approvals.Statuses() {
+	for _, status := range request.Statuses() {
 		modal := blocks.ReviewModal(newRequest(refund, in(status)), 0)
 		control, _ := blocks.ParseModal(modal.CallbackID, modal.PrivateMetadata)
-		want := map[approvals.Status]blocks.Verb{approvals.Pending: blocks.SubmitReview, approvals.Unknown: blocks.SubmitRetry}[status]
+		want := map[request.Status]blocks.Verb{request.Pending: blocks.SubmitReview, request.Unknown: blocks.SubmitRetry}[status]
 		equal(t, control.Verb, want)
 		equal(t, modal.Submit != nil, want != "")
 	}
@@ -76,9 +76,9 @@ func TestReviewOffersTheGrant(t *testing.T) {
 }
 
 func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
-	type reader = func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string)
+	type reader = func(*request.Request, *slack.ViewState) (blocks.Submission, map[string]string)
 	for _, required := range []bool{false, true} {
-		r := newRequest(refund, func(r *approvals.Request) { r.Gate.RequireReason = required })
+		r := newRequest(refund, func(r *request.Request) { r.Gate.RequireReason = required })
 		modals := []slack.ModalViewRequest{blocks.ReviewModal(r, 0), blocks.EditModal(r), blocks.RejectModal(r)}
 		for i, read := range []reader{blocks.ReadReview, blocks.ReadEdit, blocks.ReadReason} {
 			s := view(t, modals[i])

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -38,7 +38,7 @@ func (m Mentions) id(member policy.Member) string {
 }
 
 // requesterID is the one person whom the agent says that it acts for, or "".
-func (m Mentions) requesterID(r *approvals.Request) string {
+func (m Mentions) requesterID(r *request.Request) string {
 	if id := m.id(policy.Member(r.Requester)); !policy.Member(id).IsUserGroup() {
 		return id
 	}
@@ -46,14 +46,14 @@ func (m Mentions) requesterID(r *approvals.Request) string {
 }
 
 // requester says " for" and whom the agent acts for, or nothing.
-func (m Mentions) requester(r *approvals.Request) kit.Line {
+func (m Mentions) requester(r *request.Request) kit.Line {
 	switch askers := r.Askers(); {
 	case len(askers) == 0:
 		return nil
 	case len(r.Directors) > 0 && !policy.Member(r.Requester).IsEmail():
-		var people []approvals.Person
+		var people []request.Person
 		for _, id := range askers {
-			people = append(people, approvals.Person{ID: id})
+			people = append(people, request.Person{ID: id})
 		}
 		return kit.Text(" for ").Then(namePeople(people...))
 	case m.requesterID(r) != "":
@@ -64,12 +64,12 @@ func (m Mentions) requester(r *approvals.Request) kit.Line {
 }
 
 // requesterAsText names the requester as the agent wrote it, without a ping.
-func requesterAsText(r *approvals.Request) kit.Line {
+func requesterAsText(r *request.Request) kit.Line {
 	return kit.Text(" for ").Code(kit.Clip(mask.Line(r.Requester), shortNameBytes))
 }
 
 // undecided leaves out the members who have voted, or who may not approve their own request.
-func (m Mentions) undecided(r *approvals.Request, members []policy.Member) []policy.Member {
+func (m Mentions) undecided(r *request.Request, members []policy.Member) []policy.Member {
 	var barred []string
 	for _, vote := range r.Votes {
 		barred = append(barred, vote.By.ID, strings.ToLower(vote.By.Email))
@@ -142,7 +142,7 @@ func withoutPing(members []policy.Member) string {
 
 // waitingFor names who can still decide any of the requests, and pings those whose
 // gate says so.
-func (m Mentions) waitingFor(requests ...*approvals.Request) (line kit.Line, push string) {
+func (m Mentions) waitingFor(requests ...*request.Request) (line kit.Line, push string) {
 	var pinged, quiet []policy.Member
 	for _, r := range requests {
 		switch {
@@ -166,10 +166,10 @@ func (m Mentions) waitingFor(requests ...*approvals.Request) (line kit.Line, pus
 
 // namePeople names people who have acted. They need no ping, so it mentions only
 // those whose name is not known.
-func namePeople(people ...approvals.Person) kit.Line {
-	var distinct []approvals.Person
+func namePeople(people ...request.Person) kit.Line {
+	var distinct []request.Person
 	for _, person := range people {
-		if !slices.ContainsFunc(distinct, func(p approvals.Person) bool { return p.ID == person.ID }) {
+		if !slices.ContainsFunc(distinct, func(p request.Person) bool { return p.ID == person.ID }) {
 			distinct = append(distinct, person)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
@@ -85,46 +85,46 @@ var anyKind = rapid.Custom(func(t *rapid.T) change {
 	list := string(encode(t, rapid.SliceOfN(anyText, 1, 11).Draw(t, "list")))
 	form := `{"required":["a"],"properties":` + objectOf(anyProperty, 4).Draw(t, "form") + `}`
 	call := func(tool, args string) change {
-		return func(r *approvals.Request) {
+		return func(r *request.Request) {
 			reserved(tool)(r)
 			r.Args, r.Edited = json.RawMessage(args), nil
 		}
 	}
 	return rapid.SampledFrom([]change{
 		undoing(anyArgs.Draw(t, "reviewed"), anyValue(2).Draw(t, "result")),
-		call(approvals.ProposePlan, `{"steps":`+list+`}`),
-		call(approvals.AskHuman, `{"question":`+text+`,"choices":`+list+`}`),
-		call(approvals.AskHuman, `{"question":`+text+`,"schema":`+form+`}`),
-		call(approvals.RequestTask, `{"task":`+text+`}`),
-		call(approvals.ReviewOutput, `{"output":`+text+`}`),
+		call(request.ProposePlan, `{"steps":`+list+`}`),
+		call(request.AskHuman, `{"question":`+text+`,"choices":`+list+`}`),
+		call(request.AskHuman, `{"question":`+text+`,"schema":`+form+`}`),
+		call(request.RequestTask, `{"task":`+text+`}`),
+		call(request.ReviewOutput, `{"output":`+text+`}`),
 	}).Draw(t, "kind")
 })
 
-var anyRequest = rapid.Custom(func(t *rapid.T) *approvals.Request {
+var anyRequest = rapid.Custom(func(t *rapid.T) *request.Request {
 	r := newRequest(anyArgs.Draw(t, "args"))
 	for _, option := range []change{
 		highStakes, needsReason, grantable, asking, redacting("a", "b.a"), editedTo(anyArgs.Draw(t, "edited")),
 		withSchema(`{"required":["a"],"properties":` + objectOf(anyProperty, 4).Draw(t, "properties") + `}`),
-		func(r *approvals.Request) { r.Gate.Title = "{{args.a}} {{args.b}}" },
-		func(r *approvals.Request) { r.Gate.Editable = []string{"a"} },
-		func(r *approvals.Request) { r.Gate.SelfApproval, r.Gate.Doubt = false, anyText.Draw(t, "doubt") },
-		func(r *approvals.Request) { r.Tool, r.Server = anyText.Draw(t, "tool"), anyText.Draw(t, "server") },
-		func(r *approvals.Request) {
+		func(r *request.Request) { r.Gate.Title = "{{args.a}} {{args.b}}" },
+		func(r *request.Request) { r.Gate.Editable = []string{"a"} },
+		func(r *request.Request) { r.Gate.SelfApproval, r.Gate.Doubt = false, anyText.Draw(t, "doubt") },
+		func(r *request.Request) { r.Tool, r.Server = anyText.Draw(t, "tool"), anyText.Draw(t, "server") },
+		func(r *request.Request) {
 			r.Agent, r.Requester = anyText.Draw(t, "agent"), anyText.Draw(t, "requester")
 		},
-		func(r *approvals.Request) { r.Reason, r.Note = anyText.Draw(t, "reason"), anyText.Draw(t, "note") },
-		func(r *approvals.Request) {
+		func(r *request.Request) { r.Reason, r.Note = anyText.Draw(t, "reason"), anyText.Draw(t, "note") },
+		func(r *request.Request) {
 			texts := rapid.SliceOfN(anyText, 0, 6)
-			r.Origin = approvals.Origin{Model: anyText.Draw(t, "model"), Chain: texts.Draw(t, "chain"), Read: texts.Draw(t, "read")}
+			r.Origin = request.Origin{Model: anyText.Draw(t, "model"), Chain: texts.Draw(t, "chain"), Read: texts.Draw(t, "read")}
 			r.Gate.Preconditions = []policy.Precondition{{Condition: anyText.Draw(t, "condition")}}
 		},
-		func(r *approvals.Request) { anyKind.Draw(t, "kind")(r) },
+		func(r *request.Request) { anyKind.Draw(t, "kind")(r) },
 	} {
 		if rapid.IntRange(0, 2).Draw(t, "option") == 2 {
 			option(r)
 		}
 	}
-	in(rapid.OneOf(rapid.Just(approvals.Pending), rapid.SampledFrom(approvals.Statuses())).Draw(t, "status"))(r)
+	in(rapid.OneOf(rapid.Just(request.Pending), rapid.SampledFrom(request.Statuses())).Draw(t, "status"))(r)
 	if r.Decision != nil {
 		r.Decision.Message, r.Output = anyText.Draw(t, "message"), json.RawMessage(anyValue(2).Draw(t, "output"))
 	}
@@ -165,7 +165,7 @@ func TestAnyBatchIsValidAndDecidable(t *testing.T) {
 		inert(t, s)
 		for _, r := range requests {
 			named := slices.ContainsFunc(s.controls(t), func(c blocks.Control) bool { return c.RequestID == r.ID })
-			equal(t, named, slices.ContainsFunc(requests, (*approvals.Request).Open))
+			equal(t, named, slices.ContainsFunc(requests, (*request.Request).Open))
 		}
 	})
 }
@@ -213,16 +213,16 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		args := tally.Draw(t, "args")
 		want := strings.Count(args, "§")
-		r := newRequest(args, grantable, in(rapid.SampledFrom([]approvals.Status{approvals.Pending, approvals.Unknown}).Draw(t, "status")))
+		r := newRequest(args, grantable, in(rapid.SampledFrom([]request.Status{request.Pending, request.Unknown}).Draw(t, "status")))
 		marks := `"` + strings.Repeat(`§§§§§§§§§\n`, min(want, 500)) + `"`
 		switch rapid.IntRange(0, 5).Draw(t, "kind") {
 		case 3:
 			undoing(longComment, longComment)(r)
 		case 4:
-			reserved(approvals.ProposePlan)(r)
+			reserved(request.ProposePlan)(r)
 			r.Args = json.RawMessage(`{"steps":[` + strings.ReplaceAll(marks, `\n`, `","`) + `]}`)
 		case 5:
-			reserved(approvals.ReviewOutput)(r)
+			reserved(request.ReviewOutput)(r)
 			r.Args = json.RawMessage(`{"output":` + marks + `}`)
 		}
 		want = strings.Count(string(r.Args), "§")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
@@ -32,7 +32,7 @@ type question struct {
 type choice struct{ shown, raw string }
 
 func (c *call) question() (q question, ok bool) {
-	if c.Reserved() != approvals.AskHuman {
+	if c.Reserved() != request.AskHuman {
 		return q, false
 	}
 	for _, argument := range c.arguments {
@@ -107,7 +107,7 @@ func (q question) asButtons() bool {
 // choiceButtons answer a pending question in one click.
 func (c *call) choiceButtons() []*slack.ButtonBlockElement {
 	q, _ := c.question()
-	if c.Status != approvals.Pending || !q.asButtons() {
+	if c.Status != request.Pending || !q.asButtons() {
 		return nil
 	}
 	var row []*slack.ButtonBlockElement
@@ -124,7 +124,7 @@ func (c *call) choiceButtons() []*slack.ButtonBlockElement {
 }
 
 // Chosen returns the choice that a Choose button stands for, as the agent wrote it.
-func Chosen(r *approvals.Request, control Control) (string, error) {
+func Chosen(r *request.Request, control Control) (string, error) {
 	q, _ := prepare(r).question()
 	if control.Page >= len(q.choices) {
 		return "", ErrNotControl
@@ -134,7 +134,7 @@ func Chosen(r *approvals.Request, control Control) (string, error) {
 
 // RespondModal asks for an answer to a question, for a note on a task that is done,
 // or for words that the agent gets in place of its tool's result.
-func RespondModal(r *approvals.Request) slack.ModalViewRequest {
+func RespondModal(r *request.Request) slack.ModalViewRequest {
 	c := prepare(r)
 	q, asked := c.question()
 	var body kit.Rich
@@ -151,7 +151,7 @@ func RespondModal(r *approvals.Request) slack.ModalViewRequest {
 
 	k := kindOf(r)
 	message := textInput(messageBlock, k.response, k.responseHint, kit.MaxText)
-	message.Optional = r.Reserved() == approvals.RequestTask && !r.Gate.RequireReason
+	message.Optional = r.Reserved() == request.RequestTask && !r.Gate.RequireReason
 	if len(q.choices) > 0 {
 		blocks = append(blocks, choiceInput(q.choices))
 		message.Hint, message.Optional = kit.Label("In place of a choice, or in addition to it."), true
@@ -160,7 +160,7 @@ func RespondModal(r *approvals.Request) slack.ModalViewRequest {
 }
 
 // answerForm is the inputs for a question that has a schema, or nil.
-func answerForm(r *approvals.Request) *form.Form {
+func answerForm(r *request.Request) *form.Form {
 	if f := form.Blank(r.Form()); f.LastBlockID() != "" {
 		return f
 	}
@@ -168,7 +168,7 @@ func answerForm(r *approvals.Request) *form.Form {
 }
 
 // AnswerErrors is EditErrors for the form of a question.
-func AnswerErrors(r *approvals.Request, byProperty map[string]string) map[string]string {
+func AnswerErrors(r *request.Request, byProperty map[string]string) map[string]string {
 	if f := answerForm(r); f != nil {
 		return prepare(r).errorsOn(f, f.LastBlockID(), byProperty)
 	}
@@ -192,7 +192,7 @@ func choiceInput(choices []choice) slack.Block {
 // ReadRespond reads a submitted RespondModal, or returns its errors by block id.
 // A choice comes back as the agent wrote it, and any further words on a new line.
 // A form comes back as a JSON object.
-func ReadRespond(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+func ReadRespond(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
 	if f := answerForm(r); f != nil {
 		answer, problems := f.Read(valuesOf(state))
 		return Submission{Message: string(answer)}, problems
@@ -207,7 +207,7 @@ func ReadRespond(r *approvals.Request, state *slack.ViewState) (Submission, map[
 		chosen = q.choices[i].raw
 	}
 	message := joinPresent("\n", chosen, typedIn(state, messageBlock))
-	if message == "" && r.Reserved() != approvals.RequestTask {
+	if message == "" && r.Reserved() != request.RequestTask {
 		return Submission{}, map[string]string{messageBlock: "Give an answer."}
 	}
 	return Submission{Message: message}, nil

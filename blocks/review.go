@@ -7,7 +7,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
@@ -24,7 +24,7 @@ type review struct {
 	pages [][]layout.Row
 }
 
-func newReview(r *approvals.Request) review {
+func newReview(r *request.Request) review {
 	c := prepare(r)
 	return review{c, layout.Pages(c.allRows(), pageBytes)}
 }
@@ -36,7 +36,7 @@ func (v review) pageID(page int) string {
 }
 
 // TurnTo returns page if the modal shows a page of Review next to it, and otherwise 0, so that none is skipped.
-func (s ModalState) TurnTo(r *approvals.Request, page int) int {
+func (s ModalState) TurnTo(r *request.Request, page int) int {
 	if v := newReview(r); slices.Contains(s.BlockIDs, v.pageID(page-1)) || slices.Contains(s.BlockIDs, v.pageID(page+1)) {
 		return page
 	}
@@ -44,7 +44,7 @@ func (s ModalState) TurnTo(r *approvals.Request, page int) int {
 }
 
 // EndsReview reports whether the modal is the last page of the request's Review.
-func (s ModalState) EndsReview(r *approvals.Request) bool {
+func (s ModalState) EndsReview(r *request.Request) bool {
 	v := newReview(r)
 	return len(v.pages) == 1 && !s.HasButtons || slices.Contains(s.BlockIDs, v.pageID(len(v.pages)-1))
 }
@@ -52,7 +52,7 @@ func (s ModalState) EndsReview(r *approvals.Request) bool {
 // ReviewModal shows one page, counted from 0, of everything that a request holds.
 // A page that does not exist gives the nearest that does. Submitting the last page
 // approves a pending request, or votes to run an unknown one again. Anything else is read-only.
-func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
+func ReviewModal(r *request.Request, page int) slack.ModalViewRequest {
 	const eventBytes = 600
 	v := newReview(r)
 	last := len(v.pages) - 1
@@ -80,10 +80,10 @@ func ReviewModal(r *approvals.Request, page int) slack.ModalViewRequest {
 	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, last+1))
 
 	control, submit := controlOf(r, SubmitReview), kindOf(r).approve
-	if r.Status == approvals.Unknown {
+	if r.Status == request.Unknown {
 		control.Verb, submit = SubmitRetry, "Run it again"
 	}
-	if page < last || !approvable(r) && r.Status != approvals.Unknown {
+	if page < last || !approvable(r) && r.Status != request.Unknown {
 		return modal("Review", blocks)
 	}
 	blocks = append(blocks, slack.NewDividerBlock(), reasonInput(r, "Why you approve. It goes on the record."))
@@ -135,7 +135,7 @@ func pager(turn Control, page, pages int) []slack.Block {
 	return actions(row...)
 }
 
-func grantInput(r *approvals.Request) slack.Block {
+func grantInput(r *request.Request) slack.Block {
 	option := slack.NewOptionBlockObject(grantBlock, kit.Label(grantLabel(r)), nil)
 	hint := kit.Label("The same agent may then use this tool for the same requester, with any arguments that fall under the same rule, without asking.")
 	input := slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(form.ActionID, option))
@@ -144,7 +144,7 @@ func grantInput(r *approvals.Request) slack.Block {
 }
 
 // ReadReview reads a submitted ReviewModal, or returns its errors by block id.
-func ReadReview(r *approvals.Request, state *slack.ViewState) (Submission, map[string]string) {
+func ReadReview(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
 	submission, problems := ReadReason(r, state)
 	if problems == nil {
 		submission.Grant = len(valuesOf(state)[grantBlock][form.ActionID].SelectedOptions) > 0
@@ -156,7 +156,7 @@ const readLabel = "What it read"
 
 // ReadingModal shows one page, counted from 0, of what the agent had read before
 // it asked. It has nothing to submit.
-func ReadingModal(r *approvals.Request, page int) slack.ModalViewRequest {
+func ReadingModal(r *request.Request, page int) slack.ModalViewRequest {
 	c := prepare(r)
 	var rows []layout.Row
 	for i, text := range r.Origin.Read {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 )
 
@@ -17,25 +17,25 @@ import (
 type statusWords struct{ icon, label, meaning string }
 
 // statuses has the words for every status. A kind of request may replace some.
-var statuses = map[approvals.Status]statusWords{
-	approvals.Pending:   {"⏳", "Waiting for approval", ""},
-	approvals.Approved:  {"✅", "Approved", "not run yet"},
-	approvals.Running:   {"▶️", "Running", ""},
-	approvals.Released:  {"✅", "Approved", "handed to the agent to run"},
-	approvals.Unknown:   {"❓", "Outcome unknown", "it may or may not have run"},
-	approvals.Succeeded: {"✅", "Succeeded", ""},
-	approvals.Failed:    {"⚠️", "Failed", ""},
-	approvals.Rejected:  {"🚫", "Rejected", "it did not run"},
-	approvals.Responded: {"💬", "Answered", "it did not run"},
-	approvals.Expired:   {"🚫", "Expired", "nobody decided in time, so it did not run"},
-	approvals.Lapsed:    {"🚫", "Lapsed", "the approval was not used in time, so it did not run"},
-	approvals.Cancelled: {"🚫", "Cancelled", "it did not run"},
+var statuses = map[request.Status]statusWords{
+	request.Pending:   {"⏳", "Waiting for approval", ""},
+	request.Approved:  {"✅", "Approved", "not run yet"},
+	request.Running:   {"▶️", "Running", ""},
+	request.Released:  {"✅", "Approved", "handed to the agent to run"},
+	request.Unknown:   {"❓", "Outcome unknown", "it may or may not have run"},
+	request.Succeeded: {"✅", "Succeeded", ""},
+	request.Failed:    {"⚠️", "Failed", ""},
+	request.Rejected:  {"🚫", "Rejected", "it did not run"},
+	request.Responded: {"💬", "Answered", "it did not run"},
+	request.Expired:   {"🚫", "Expired", "nobody decided in time, so it did not run"},
+	request.Lapsed:    {"🚫", "Lapsed", "the approval was not used in time, so it did not run"},
+	request.Cancelled: {"🚫", "Cancelled", "it did not run"},
 }
 
 // unknownStatus is for a status that a later release has stored.
 var unknownStatus = statusWords{"❓", "Not known to this release", ""}
 
-func statusOf(r *approvals.Request) statusWords {
+func statusOf(r *request.Request) statusWords {
 	s, known := statuses[r.Status]
 	special, isSpecial := kindOf(r).statuses[r.Status]
 	switch {
@@ -45,7 +45,7 @@ func statusOf(r *approvals.Request) statusWords {
 		return special
 	case isReserved(r), r.Attempts > 0 && r.Status.Final():
 		s.meaning = "" // there is no run to speak of, or an earlier one may have happened
-	case r.Attempts > 0 && r.Status == approvals.Approved:
+	case r.Attempts > 0 && r.Status == request.Approved:
 		s.meaning = "to be run again"
 	}
 	return s
@@ -54,12 +54,12 @@ func statusOf(r *approvals.Request) statusWords {
 func (s statusWords) String() string { return joinPresent(": ", s.label, s.meaning) }
 
 // statusMarkup is one line of mrkdwn: the request's status, risk and deadline.
-func statusMarkup(r *approvals.Request) string {
+func statusMarkup(r *request.Request) string {
 	return joinPresent("  ·  ", statusAndRiskMarkup(r), deadlineMarkup(r))
 }
 
 // statusAndRiskMarkup is statusMarkup without the time.
-func statusAndRiskMarkup(r *approvals.Request) string {
+func statusAndRiskMarkup(r *request.Request) string {
 	s := statusOf(r)
 	return joinPresent("  ·  ", joinPresent(": ", s.icon+" *"+s.label+"*", s.meaning), riskMarkup(r))
 }
@@ -73,14 +73,14 @@ func statusBlocks(status, deadline string) []slack.Block {
 }
 
 // absenceMarkup warns that the agent has stopped waiting, or is "".
-func absenceMarkup(r *approvals.Request) string {
+func absenceMarkup(r *request.Request) string {
 	if !r.Unattended() {
 		return ""
 	}
 	return "💤 The agent has stopped waiting. Nothing happens until it calls again."
 }
 
-func riskMarkup(r *approvals.Request) string {
+func riskMarkup(r *request.Request) string {
 	if r.Gate.Risk == policy.HighStakes && r.Open() {
 		return "🔴 *" + risk(r) + "*"
 	}
@@ -91,7 +91,7 @@ var riskLabels = map[policy.Risk]string{
 	policy.ReadOnly: "Read-only", policy.SoftWrite: "Soft write", policy.Irreversible: "Irreversible", policy.HighStakes: "High stakes",
 }
 
-func risk(r *approvals.Request) string {
+func risk(r *request.Request) string {
 	if isReserved(r) {
 		return ""
 	}
@@ -99,21 +99,21 @@ func risk(r *approvals.Request) string {
 }
 
 // timeMarkup is deadlineMarkup, but never empty, for a row that must keep its height.
-func timeMarkup(r *approvals.Request) string { return cmp.Or(deadlineMarkup(r), "No deadline") }
+func timeMarkup(r *request.Request) string { return cmp.Or(deadlineMarkup(r), "No deadline") }
 
-func deadlineMarkup(r *approvals.Request) string {
+func deadlineMarkup(r *request.Request) string {
 	switch {
-	case r.Status == approvals.Approved && r.Undoes != nil:
+	case r.Status == request.Approved && r.Undoes != nil:
 		return "Gatepost tries until " + kit.Date(r.ValidUntil)
-	case r.Status == approvals.Approved && !r.ValidUntil.IsZero():
+	case r.Status == request.Approved && !r.ValidUntil.IsZero():
 		return "Usable until " + kit.Date(r.ValidUntil)
-	case r.Status != approvals.Pending && r.Result != nil:
+	case r.Status != request.Pending && r.Result != nil:
 		return "Finished " + kit.Date(r.Result.At)
-	case r.Status == approvals.Expired && r.Decision != nil:
+	case r.Status == request.Expired && r.Decision != nil:
 		return "Closed " + kit.Date(r.Decision.At)
-	case r.Status != approvals.Pending && r.Decision != nil:
+	case r.Status != request.Pending && r.Decision != nil:
 		return "Decided " + kit.Date(r.Decision.At)
-	case r.Status != approvals.Pending:
+	case r.Status != request.Pending:
 		return ""
 	case r.Deadline.IsZero():
 		return "Overdue, and held until someone decides"
@@ -129,7 +129,7 @@ func deadlineMarkup(r *approvals.Request) string {
 }
 
 // cardLink is mrkdwn that leads to the request's card, or "" while it has none.
-func cardLink(r *approvals.Request) string {
+func cardLink(r *request.Request) string {
 	const maxLink = 300
 	card, _ := r.Card()
 	link, err := url.Parse(card.Permalink)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -24,18 +24,18 @@ type samples struct {
 }
 
 func everyKind() samples {
-	requests := []*approvals.Request{
+	requests := []*request.Request{
 		order(), newRequest(longComment, grantable), newRequest(refund, needsReason, grantable),
 		newRequest(`{"on":true,"items":[{"sku":"a"}],"pin":1,"":""}`, highStakes, redacting("pin")),
 		newRequest(`{"body":"` + strings.Repeat("語😀<", 4000) + `"}`),
 		newRequest(`{"question":"Which?","choices":["a","b"]}`, asking),
 	}
-	for _, status := range approvals.Statuses() {
+	for _, status := range request.Statuses() {
 		r := newRequest(refund, editedTo(`{"order":"B"}`), in(status))
 		r.Output = []byte(`{"ok":true}`)
 		requests = append(requests, r)
 	}
-	grants := []approvals.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon}}
+	grants := []request.Grant{{ID: "grant_1", Agent: "refund-bot", Tool: "refund", By: ada, Until: noon}}
 
 	all := samples{Views: []any{
 		blocks.NoticeModal("Too late", "Ada Example has approved this."), blocks.Home(blocks.Inbox{}),

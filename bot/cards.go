@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
@@ -17,29 +17,29 @@ import (
 
 // cardGroup is the requests that a card's job is about: a single one, or those of a batch that share a card.
 type cardGroup struct {
-	requests []*approvals.Request
+	requests []*request.Request
 	shared   bool
 }
 
 func (b *Bot) loadCardGroup(ctx context.Context, subject string) (cardGroup, error) {
 	requests, shared, err := b.service.Shown(ctx, subject)
-	if approvals.CodeOf(err) == approvals.Unavailable {
+	if request.CodeOf(err) == request.Unavailable {
 		err = pace.LaterError{After: 100 * time.Millisecond} // the rest of the batch is on its way
 	}
 	return cardGroup{requests, shared}, err
 }
 
 // onCard leaves out the requests that have moved between a shared card and one of their own.
-func (group cardGroup) onCard() []*approvals.Request {
-	return slices.DeleteFunc(slices.Clone(group.requests), func(r *approvals.Request) bool { return (len(r.Mates) > 0) != group.shared })
+func (group cardGroup) onCard() []*request.Request {
+	return slices.DeleteFunc(slices.Clone(group.requests), func(r *request.Request) bool { return (len(r.Mates) > 0) != group.shared })
 }
 
 // cards are the messages that show these requests.
-func (group cardGroup) cards() []approvals.Card {
-	var cards []approvals.Card
+func (group cardGroup) cards() []request.Card {
+	var cards []request.Card
 	for _, r := range group.requests {
 		for _, card := range r.Cards {
-			known := slices.ContainsFunc(cards, func(other approvals.Card) bool { return other.Message == card.Message })
+			known := slices.ContainsFunc(cards, func(other request.Card) bool { return other.Message == card.Message })
 			if !known && (len(card.Mates) > 0) == group.shared {
 				cards = append(cards, card)
 			}
@@ -49,7 +49,7 @@ func (group cardGroup) cards() []approvals.Card {
 }
 
 // sendCard draws a card and sends it, or a plainer one if Slack refuses that.
-func (b *Bot) sendCard(group cardGroup, card approvals.Card, send func(blocks.Message) error) error {
+func (b *Bot) sendCard(group cardGroup, card request.Card, send func(blocks.Message) error) error {
 	var full blocks.Message
 	switch r := group.requests[0]; {
 	case group.shared:
@@ -81,12 +81,12 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	onCard := group.onCard()
 	if group.shared && len(group.cards()) > 0 {
 		// Only the update job redraws a card, or an old drawing could land on a newer one.
-		if slices.ContainsFunc(group.requests, (*approvals.Request).MissedSharedCard) {
+		if slices.ContainsFunc(group.requests, (*request.Request).MissedSharedCard) {
 			err = b.store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
 		}
 		return again, err
 	}
-	first := slices.IndexFunc(onCard, (*approvals.Request).NeedsCard)
+	first := slices.IndexFunc(onCard, (*request.Request).NeedsCard)
 	if first < 0 {
 		return again, nil
 	}
@@ -104,7 +104,7 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	return again, err
 }
 
-func (b *Bot) newCard(ctx context.Context, group cardGroup, to approvals.Message) (card approvals.Card, err error) {
+func (b *Bot) newCard(ctx context.Context, group cardGroup, to request.Message) (card request.Card, err error) {
 	installed, err := b.slack.installation(ctx)
 	if err != nil {
 		return card, err
@@ -118,7 +118,7 @@ func (b *Bot) newCard(ctx context.Context, group cardGroup, to approvals.Message
 }
 
 // recordFailure stores Slack's refusal with the requests, and returns it for the log and the retry.
-func (b *Bot) recordFailure(ctx context.Context, requests []*approvals.Request, channel string, failure error) error {
+func (b *Bot) recordFailure(ctx context.Context, requests []*request.Request, channel string, failure error) error {
 	if _, later := errors.AsType[pace.LaterError](failure); later || ctx.Err() != nil {
 		return failure
 	}
@@ -167,7 +167,7 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 	return again, err
 }
 
-func (b *Bot) updateCard(ctx context.Context, group cardGroup, card approvals.Card) (lost bool, err error) {
+func (b *Bot) updateCard(ctx context.Context, group cardGroup, card request.Card) (lost bool, err error) {
 	err = b.sendCard(group, card, func(message blocks.Message) error {
 		return b.slack.update(ctx, card.Message, message, group.requests[0].Agent)
 	})
@@ -190,27 +190,27 @@ const replyGrace = 5 * time.Second
 
 // placeCard posts a new card: in its run's thread if it belongs there and
 // Slack takes it, and otherwise in its rule's channel.
-func (b *Bot) placeCard(ctx context.Context, group cardGroup, r *approvals.Request) (approvals.Card, error) {
+func (b *Bot) placeCard(ctx context.Context, group cardGroup, r *request.Request) (request.Card, error) {
 	thread, err := b.threadOf(ctx, r)
 	if err != nil {
-		return approvals.Card{}, err
+		return request.Card{}, err
 	}
 	if thread.TS != "" && !group.shared {
 		if card, err := b.newCard(ctx, group, thread); !slackerr.Gone(err) {
 			return card, err
 		}
 	}
-	return b.newCard(ctx, group, approvals.Message{Channel: r.Gate.Channel})
+	return b.newCard(ctx, group, request.Message{Channel: r.Gate.Channel})
 }
 
 // threadOf returns the thread in which a request's card belongs, or one without a TS.
-func (b *Bot) threadOf(ctx context.Context, r *approvals.Request) (approvals.Message, error) {
+func (b *Bot) threadOf(ctx context.Context, r *request.Request) (request.Message, error) {
 	if !r.InThread() {
-		return approvals.Message{}, nil
+		return request.Message{}, nil
 	}
 	run, err := b.host.Get(ctx, r.RunID)
 	switch {
-	case approvals.CodeOf(err) == approvals.NotFound:
+	case request.CodeOf(err) == request.NotFound:
 		return r.Thread, nil
 	case err != nil:
 		return r.Thread, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
 
@@ -31,7 +31,7 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 	case control.Verb == blocks.ApproveAll:
 		words = b.approveAll(ctx, in, control.Items)
 	default:
-		var r *approvals.Request
+		var r *request.Request
 		r, modal, err = b.press(ctx, in, control)
 		title := unchangedTitle
 		switch {
@@ -67,9 +67,9 @@ func (b *Bot) answerClick(in interaction, modal *slack.ModalViewRequest, words s
 }
 
 // press carries out a button of one request or grant. It returns the modal that the button opens, if any.
-func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *approvals.Request, modal *slack.ModalViewRequest, err error) {
+func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *request.Request, modal *slack.ModalViewRequest, err error) {
 	click := in.click(control, "")
-	open := func(draw func(*approvals.Request) slack.ModalViewRequest) {
+	open := func(draw func(*request.Request) slack.ModalViewRequest) {
 		if r, err = b.service.Check(ctx, click); err == nil {
 			modal = new(draw(r))
 		}
@@ -112,11 +112,11 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	case blocks.OpenRespond:
 		open(blocks.RespondModal)
 	case blocks.OpenReview, blocks.TurnPage:
-		review := func(r *approvals.Request) slack.ModalViewRequest {
+		review := func(r *request.Request) slack.ModalViewRequest {
 			return blocks.ReviewModal(r, in.modalState().TurnTo(r, control.Page))
 		}
 		open(review)
-		if approvals.CodeOf(err) == approvals.WrongStatus && !r.Open() {
+		if request.CodeOf(err) == request.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
 			if closed, hidden := b.service.Show(ctx, in.person, r.ID); hidden == nil {
 				return closed, new(review(closed)), nil
@@ -128,8 +128,8 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	return r, modal, err
 }
 
-var errNeedsReview = &approvals.Error{
-	Code: approvals.Stale, Message: "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.",
+var errNeedsReview = &request.Error{
+	Code: request.Stale, Message: "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.",
 }
 
 // checkFits returns errNeedsReview if no card can show the whole request. A button that approves
@@ -147,10 +147,10 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	var refusals []string
 	counted := 0
 	for _, item := range items {
-		var r *approvals.Request
+		var r *request.Request
 		err := b.checkFits(ctx, item.RequestID)
 		if err == nil {
-			r, err = b.service.ApproveInBulk(ctx, approvals.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+			r, err = b.service.ApproveInBulk(ctx, request.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
 		}
 		if err == nil {
 			counted++
@@ -165,7 +165,7 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 }
 
 // receipt confirms an action. r is nil for a revocation.
-func receipt(r *approvals.Request) string {
+func receipt(r *request.Request) string {
 	switch {
 	case r == nil:
 		return "The grant is revoked."
@@ -193,9 +193,9 @@ func (b *Bot) tell(ctx context.Context, in interaction, words string) {
 	}
 	var err error
 	if channel := in.Container.ChannelID; channel != "" {
-		err = b.slack.postEphemeral(ctx, in.person.ID, approvals.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
+		err = b.slack.postEphemeral(ctx, in.person.ID, request.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
 	} else if err = b.showModal(ctx, in, blocks.NoticeModal(unchangedTitle, words)); err != nil {
-		_, err = b.slack.post(ctx, approvals.Message{Channel: in.person.ID}, blocks.Plain(words), true)
+		_, err = b.slack.post(ctx, request.Message{Channel: in.person.ID}, blocks.Plain(words), true)
 	}
 	if err != nil {
 		b.log.Warn("cannot answer a click", "user", in.person.ID, "error", err)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 )
@@ -35,7 +35,7 @@ func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.A
 	}}, nil
 }
 
-func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, argument string) (blocks.Message, error) {
+func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argument string) (blocks.Message, error) {
 	if err := b.service.CheckConfig(ctx, ""); err != nil && verb != "freeze" { // Freeze makes its own check
 		return blocks.Message{}, err
 	}
@@ -52,7 +52,7 @@ func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, arg
 	case verb == "grants":
 		grants, err := b.service.Grants(ctx, person)
 		// A long list ends with the id from which it goes on.
-		from := slices.IndexFunc(grants, func(grant approvals.Grant) bool { return grant.ID == argument })
+		from := slices.IndexFunc(grants, func(grant request.Grant) bool { return grant.ID == argument })
 		return blocks.Grants(grants[max(from, 0):]), err
 	case verb == "freeze":
 		return b.freeze(ctx, person, argument)
@@ -67,7 +67,7 @@ func (b *Bot) runCommand(ctx context.Context, person approvals.Person, verb, arg
 }
 
 // freeze refuses a name that no agent has, since a typing mistake would stop nothing and look as if it had.
-func (b *Bot) freeze(ctx context.Context, person approvals.Person, agent string) (blocks.Message, error) {
+func (b *Bot) freeze(ctx context.Context, person request.Person, agent string) (blocks.Message, error) {
 	known := slices.Concat(b.callers(), slices.Collect(maps.Keys(b.config().Agents)))
 	if agent != "" && !slices.Contains(known, agent) {
 		if admin, err := b.service.Admits(ctx, person, b.config().Admins); admin || err != nil {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
@@ -70,13 +70,13 @@ func lookUp[V any](ctx context.Context, answers *cache[V], key string) (V, error
 }
 
 // Person looks up a user by id or by email.
-func (s *Slack) Person(ctx context.Context, name string) (approvals.Person, error) {
+func (s *Slack) Person(ctx context.Context, name string) (request.Person, error) {
 	if !policy.Member(name).IsEmail() {
 		return lookUp(ctx, s.people, name)
 	}
 	id, err := lookUp(ctx, s.emails, strings.ToLower(name))
 	if err != nil || id == "" {
-		return approvals.Person{Standing: approvals.Outsider}, err
+		return request.Person{Standing: request.Outsider}, err
 	}
 	return lookUp(ctx, s.people, id)
 }
@@ -86,30 +86,30 @@ func (s *Slack) GroupMembers(ctx context.Context, groupID string) ([]string, err
 	return lookUp(ctx, s.groups, groupID)
 }
 
-func (s *Slack) fetchPerson(ctx context.Context, id string) (approvals.Person, error) {
+func (s *Slack) fetchPerson(ctx context.Context, id string) (request.Person, error) {
 	installed, err := s.installation(ctx)
 	if err != nil {
-		return approvals.Person{}, err
+		return request.Person{}, err
 	}
 	user, err := s.api.GetUserInfoContext(ctx, id)
 	if code := slackerr.Code(err); code == "user_not_found" || code == "user_not_visible" {
-		return approvals.Person{ID: id, Standing: approvals.Outsider}, nil
+		return request.Person{ID: id, Standing: request.Outsider}, nil
 	}
 	if err != nil || user.ID == "" {
-		return approvals.Person{}, cmp.Or(err, errNoAnswer)
+		return request.Person{}, cmp.Or(err, errNoAnswer)
 	}
-	person := approvals.Person{
+	person := request.Person{
 		ID: id, Name: cmp.Or(user.RealName, user.Profile.RealName, user.Name), Email: strings.ToLower(user.Profile.Email),
 	}
 	switch {
 	case user.Deleted:
-		person.Standing = approvals.Deactivated
+		person.Standing = request.Deactivated
 	case user.IsBot || user.IsAppUser || id == "USLACKBOT":
-		person.Standing = approvals.Bot
+		person.Standing = request.Bot
 	case user.IsStranger || (!installed.includes(user.TeamID) && !installed.includes(user.Enterprise.EnterpriseID)):
-		person.Standing = approvals.Outsider
+		person.Standing = request.Outsider
 	case user.IsRestricted || user.IsUltraRestricted:
-		person.Standing = approvals.Guest
+		person.Standing = request.Guest
 	}
 	return person, nil
 }
@@ -136,7 +136,7 @@ func (s *Slack) fetchUserID(ctx context.Context, email string) (string, error) {
 
 // mentions finds the accounts behind the emails that messages about these
 // requests may name. No message waits long for that: an email is then shown as it is.
-func (s *Slack) mentions(requests ...*approvals.Request) blocks.Mentions {
+func (s *Slack) mentions(requests ...*request.Request) blocks.Mentions {
 	var emails []string
 	for _, r := range requests {
 		for _, member := range append(r.Approvers(), policy.Member(strings.ToLower(r.Requester))) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 )
@@ -51,7 +51,7 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 }
 
 // onMessage takes a mention, a DM or a reply in a run's thread to its hosted agent.
-func (b *Bot) onMessage(ctx context.Context, person approvals.Person, botUser string, delivery inbound.Event) (inbound.Answer, error) {
+func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser string, delivery inbound.Event) (inbound.Answer, error) {
 	event := delivery.Event
 	byPerson := person.ID != "" && person.ID != botUser && event.BotID == ""
 	fresh := event.Edited == nil && slices.Contains([]string{"", "thread_broadcast", "file_share"}, event.Subtype)
@@ -60,20 +60,20 @@ func (b *Bot) onMessage(ctx context.Context, person approvals.Person, botUser st
 		return inbound.Answer{}, nil
 	}
 
-	near := approvals.Message{Channel: string(event.Channel), TS: event.ThreadTS}
+	near := request.Message{Channel: string(event.Channel), TS: event.ThreadTS}
 	to := addresseeOf(event.Text, botUser)
 	if event.ChannelType == "im" {
 		to = theAgent
 	}
 	err := b.passToAgent(ctx, person, addressed, to, agent.Heard{
-		Thread: approvals.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
+		Thread: request.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
 		TS:     event.TS, From: person.ID, Text: plainText(event.Text, botUser),
 	})
-	refusal, ok := errors.AsType[*approvals.Error](err)
+	refusal, ok := errors.AsType[*request.Error](err)
 	switch {
-	case !ok || refusal.Code == approvals.Unavailable:
+	case !ok || refusal.Code == request.Unavailable:
 		return inbound.Answer{}, err
-	case !addressed && refusal.Code != approvals.WrongStatus: // a user of a stopped run is told so
+	case !addressed && refusal.Code != request.WrongStatus: // a user of a stopped run is told so
 		return inbound.Answer{}, nil // people may talk among themselves in a run's thread
 	}
 	return inbound.Answer{Then: func(ctx context.Context) {
@@ -84,13 +84,13 @@ func (b *Bot) onMessage(ctx context.Context, person approvals.Person, botUser st
 }
 
 // passToAgent gives a message to the run of its thread, or starts a run if the app was addressed.
-func (b *Bot) passToAgent(ctx context.Context, person approvals.Person, addressed bool, to addressee, heard agent.Heard) error {
+func (b *Bot) passToAgent(ctx context.Context, person request.Person, addressed bool, to addressee, heard agent.Heard) error {
 	run, err := b.host.InThread(ctx, heard.Thread)
 	switch {
 	case err == nil:
 		// A reply that names nobody is for the agent only if it is from the run's requester.
 		heard.Agent, heard.Aside = run.Agent, to == someoneElse || to == unnamed && person.ID != run.Requester
-	case approvals.CodeOf(err) != approvals.NotFound || !addressed:
+	case request.CodeOf(err) != request.NotFound || !addressed:
 		return err
 	default:
 		if heard.Agent, heard.Text, err = b.chooseAgent(ctx, person, heard.Text); err != nil {
@@ -112,7 +112,7 @@ func (b *Bot) passToAgent(ctx context.Context, person approvals.Person, addresse
 
 // chooseAgent finds whom a first message is for: the agent that it starts by
 // naming, or else the only one that its author may talk to.
-func (b *Bot) chooseAgent(ctx context.Context, person approvals.Person, text string) (name, rest string, err error) {
+func (b *Bot) chooseAgent(ctx context.Context, person request.Person, text string) (name, rest string, err error) {
 	agents := b.config().Agents
 	hosted := slices.DeleteFunc(slices.Sorted(maps.Keys(agents)), func(name string) bool { return agents[name].Model == nil })
 	first, rest, _ := strings.Cut(text, ":")
@@ -140,7 +140,7 @@ func (b *Bot) chooseAgent(ctx context.Context, person approvals.Person, text str
 }
 
 func forbidden(format string, args ...any) error {
-	return &approvals.Error{Code: approvals.Forbidden, Message: fmt.Sprintf(format, args...)}
+	return &request.Error{Code: request.Forbidden, Message: fmt.Sprintf(format, args...)}
 }
 
 // addressee is whom a message is written to.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
 
@@ -20,7 +20,7 @@ const (
 
 // publishHome draws a person's Home tab. It keeps the rows in listed, each in its present
 // state, or lists the inbox anew if listed is nil.
-func (b *Bot) publishHome(ctx context.Context, person approvals.Person, listed *blocks.Listed) {
+func (b *Bot) publishHome(ctx context.Context, person request.Person, listed *blocks.Listed) {
 	inbox, err := b.inbox(ctx, person)
 	if err == nil && listed != nil {
 		err = b.keepRows(ctx, person, &inbox, *listed)
@@ -36,8 +36,8 @@ func (b *Bot) publishHome(ctx context.Context, person approvals.Person, listed *
 	}
 }
 
-func (b *Bot) inbox(ctx context.Context, person approvals.Person) (inbox blocks.Inbox, err error) {
-	var waiting []*approvals.Request
+func (b *Bot) inbox(ctx context.Context, person request.Person) (inbox blocks.Inbox, err error) {
+	var waiting []*request.Request
 	if waiting, inbox.Total, err = b.service.Inbox(ctx, person, inboxLength); err != nil {
 		return inbox, err
 	}
@@ -57,7 +57,7 @@ func (b *Bot) inbox(ctx context.Context, person approvals.Person) (inbox blocks.
 }
 
 // keepRows puts what was listed in place of what waits now. Only new grants are added, at the end.
-func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *blocks.Inbox, listed blocks.Listed) error {
+func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks.Inbox, listed blocks.Listed) error {
 	var ids []string
 	for _, item := range listed.Rows {
 		ids = append(ids, item.RequestID)
@@ -69,14 +69,14 @@ func (b *Bot) keepRows(ctx context.Context, person approvals.Person, inbox *bloc
 	inbox.Rows = nil
 	for _, item := range listed.Rows {
 		row := blocks.Row{Item: item}
-		if i := slices.IndexFunc(waiting, func(r *approvals.Request) bool { return r.ID == item.RequestID }); i >= 0 {
+		if i := slices.IndexFunc(waiting, func(r *request.Request) bool { return r.ID == item.RequestID }); i >= 0 {
 			row.Request, row.Waits = waiting[i], true
-		} else if row.Request, err = b.service.Show(ctx, person, item.RequestID); err != nil && approvals.CodeOf(err) != approvals.NotFound {
+		} else if row.Request, err = b.service.Show(ctx, person, item.RequestID); err != nil && request.CodeOf(err) != request.NotFound {
 			return err
 		}
 		inbox.Rows = append(inbox.Rows, row)
 	}
-	inbox.Grants = slices.DeleteFunc(inbox.Grants, func(grant approvals.Grant) bool { return slices.Contains(listed.Grants, grant.ID) })
+	inbox.Grants = slices.DeleteFunc(inbox.Grants, func(grant request.Grant) bool { return slices.Contains(listed.Grants, grant.ID) })
 	for i, id := range listed.Grants {
 		grant, err := b.service.Grant(ctx, id)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -20,9 +20,9 @@ import (
 // interaction is a click or a submission by an identified person.
 type interaction struct {
 	inbound.Interaction
-	person approvals.Person
+	person request.Person
 	// card is the message that was clicked in, if it is one that can be updated.
-	card approvals.Card
+	card request.Card
 }
 
 func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbound.Answer, error) {
@@ -36,7 +36,7 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	}
 	in := interaction{Interaction: decoded, person: person}
 	if in.Container.Type == "message" && !in.Container.IsEphemeral && in.Message.User == installed.botUser {
-		in.card.Message = approvals.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
+		in.card.Message = request.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
 		in.card.Permalink = installed.permalink(in.card.Message)
 	}
 	switch {
@@ -55,8 +55,8 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	}
 }
 
-func (in interaction) click(control blocks.Control, text string) approvals.Click {
-	return approvals.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
+func (in interaction) click(control blocks.Control, text string) request.Click {
+	return request.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
 }
 
 func (in interaction) modalState() blocks.ModalState {
@@ -69,8 +69,8 @@ func (in interaction) modalState() blocks.ModalState {
 }
 
 // explain tells a person why their action changed nothing. r may be nil.
-func (b *Bot) explain(r *approvals.Request, err error) string {
-	refusal, ok := errors.AsType[*approvals.Error](err)
+func (b *Bot) explain(r *request.Request, err error) string {
+	refusal, ok := errors.AsType[*request.Error](err)
 	switch {
 	case errors.Is(err, blocks.ErrNotControl):
 		return "This version of Gatepost does not know that control, so nothing has changed."
@@ -80,43 +80,43 @@ func (b *Bot) explain(r *approvals.Request, err error) string {
 	case !ok:
 		b.log.Error("cannot handle a person's action", "error", err)
 		return "Gatepost could not reach its store, so this may not have been saved. If nothing changes in a moment, try again."
-	case refusal.Code == approvals.WrongStatus && r != nil:
+	case refusal.Code == request.WrongStatus && r != nil:
 		return "Too late, so your click changed nothing. " + whyTooLate(r)
-	case refusal.Code == approvals.NotFound:
+	case refusal.Code == request.NotFound:
 		return refusal.Message + " Gatepost also removes what has ended, once its retention period is over."
-	case refusal.Code == approvals.Unavailable:
+	case refusal.Code == request.Unavailable:
 		b.log.Warn("cannot check who may decide", "error", err)
 	}
 	return refusal.Message
 }
 
 // whyTooLate says who or what got to a request first.
-func whyTooLate(r *approvals.Request) string {
+func whyTooLate(r *request.Request) string {
 	switch {
-	case r.Decision == nil && r.Status == approvals.Unknown:
+	case r.Decision == nil && r.Status == request.Unknown:
 		return r.Note + " Read the card again."
 	case r.Decision == nil:
 		return "The request is still pending."
 	case r.Result != nil && r.Result.SettledBy != nil:
 		return fmt.Sprintf("%s has already settled this call as %s.", nameAll(*r.Result.SettledBy), r.Status)
-	case r.Undoes != nil && r.Status == approvals.Expired:
+	case r.Undoes != nil && r.Status == request.Expired:
 		return "Nobody undid the call in time, so it is kept."
-	case r.Undoes != nil && r.Status == approvals.Rejected:
+	case r.Undoes != nil && r.Status == request.Rejected:
 		return fmt.Sprintf("The call was already kept by %s.", nameAll(r.Decision.By...))
-	case r.Status == approvals.Expired:
+	case r.Status == request.Expired:
 		return "The request expired before anyone decided, and the call did not run."
-	case r.Status == approvals.Cancelled:
+	case r.Status == request.Cancelled:
 		return strings.TrimSpace("The request was cancelled. " + r.Note)
-	case r.Status == approvals.Rejected:
+	case r.Status == request.Rejected:
 		return fmt.Sprintf("The request was already rejected by %s.", nameAll(r.Decision.By...))
-	case r.Status == approvals.Responded:
+	case r.Status == request.Responded:
 		return fmt.Sprintf("The request was already answered by %s.", nameAll(r.Decision.By...))
 	default:
 		return fmt.Sprintf("The request was already approved by %s, and its status is %s.", nameAll(r.Decision.By...), r.Status)
 	}
 }
 
-func nameAll(people ...approvals.Person) string {
+func nameAll(people ...request.Person) string {
 	var names []string
 	for _, person := range people {
 		names = append(names, cmp.Or(person.Name, person.ID))
@@ -132,7 +132,7 @@ const (
 
 func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.Answer) {
 	var response *slack.ViewSubmissionResponse
-	var r *approvals.Request
+	var r *request.Request
 	metadata, _ := in.metadata()
 	control, err := blocks.ParseModal(strings.TrimSuffix(in.View.CallbackID, fromHome), metadata)
 	if err == nil {
@@ -158,14 +158,14 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 	return answer
 }
 
-var formReaders = map[blocks.Verb]func(*approvals.Request, *slack.ViewState) (blocks.Submission, map[string]string){
+var formReaders = map[blocks.Verb]func(*request.Request, *slack.ViewState) (blocks.Submission, map[string]string){
 	blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
 	blocks.SubmitReject: blocks.ReadReason, blocks.SubmitRespond: blocks.ReadRespond,
 }
 
 // submit reads a form and makes its decision. A nil response closes the modal.
-func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control, shown *approvals.Request) (
-	r *approvals.Request, response *slack.ViewSubmissionResponse, err error,
+func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control, shown *request.Request) (
+	r *request.Request, response *slack.ViewSubmissionResponse, err error,
 ) {
 	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.modalState().EndsReview(shown) {
 		return shown, nil, errNeedsReview
@@ -182,7 +182,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 		r, err = b.service.Reject(ctx, click)
 	case control.Verb == blocks.SubmitRespond:
 		r, err = b.service.Respond(ctx, click)
-		if refusal, ok := errors.AsType[*approvals.Error](err); ok {
+		if refusal, ok := errors.AsType[*request.Error](err); ok {
 			if problems := blocks.AnswerErrors(shown, refusal.Problems); len(problems) > 0 {
 				return r, slack.NewErrorsViewSubmissionResponse(problems), nil
 			}
@@ -197,11 +197,11 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	return r, nil, err
 }
 
-func (b *Bot) saveEdit(ctx context.Context, in interaction, click approvals.Click, form blocks.Submission, shown *approvals.Request) (
-	*approvals.Request, *slack.ViewSubmissionResponse, error,
+func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click, form blocks.Submission, shown *request.Request) (
+	*request.Request, *slack.ViewSubmissionResponse, error,
 ) {
 	r, err := b.service.Edit(ctx, click, form.Args, form.Complete)
-	if refusal, ok := errors.AsType[*approvals.Error](err); ok && len(refusal.Problems) > 0 {
+	if refusal, ok := errors.AsType[*request.Error](err); ok && len(refusal.Problems) > 0 {
 		return r, slack.NewErrorsViewSubmissionResponse(blocks.EditErrors(shown, refusal.Problems)), nil
 	}
 	if err != nil || !r.Open() || len(r.Votes) > 0 && form.Complete {
@@ -221,10 +221,10 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click approvals.Clic
 
 // refuseSubmission answers a submission that changed nothing. If trying again may
 // help, it keeps the form open with what the person typed.
-func (b *Bot) refuseSubmission(in interaction, r *approvals.Request, err error) *slack.ViewSubmissionResponse {
+func (b *Bot) refuseSubmission(in interaction, r *request.Request, err error) *slack.ViewSubmissionResponse {
 	words := b.explain(r, err)
-	code := approvals.CodeOf(err)
-	mayRetry := code == approvals.Unavailable || code == approvals.Invalid || (code == "" && !errors.Is(err, blocks.ErrNotControl))
+	code := request.CodeOf(err)
+	mayRetry := code == request.Unavailable || code == request.Invalid || (code == "" && !errors.Is(err, blocks.ErrNotControl))
 	if input := in.LastInput(); mayRetry && input != "" {
 		return slack.NewErrorsViewSubmissionResponse(map[string]string{input: words})
 	}

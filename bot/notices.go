@@ -9,8 +9,8 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -38,7 +38,7 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 			again = workResumes
 			continue
 		}
-		if r.NeedsCard() && notice.Kind != approvals.NoticeOutcome {
+		if r.NeedsCard() && notice.Kind != request.NoticeOutcome {
 			continue
 		}
 		// One notice that fails must not hold up the next, which may be an escalation.
@@ -51,7 +51,7 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 }
 
 // deliver sends a notice and marks it as sent, also if its addressee is gone for good.
-func (b *Bot) deliver(ctx context.Context, r *approvals.Request, notice approvals.Notice) error {
+func (b *Bot) deliver(ctx context.Context, r *request.Request, notice request.Notice) error {
 	err := b.sendNotice(ctx, r, notice.Kind)
 	if errors.Is(err, errCardGone) {
 		card, _ := r.Card()
@@ -68,24 +68,24 @@ func (b *Bot) deliver(ctx context.Context, r *approvals.Request, notice approval
 var errCardGone = errors.New("the card has been deleted")
 
 // keepsWorkingHours reports whether a notice that is due outside working hours waits for them, as it may after downtime.
-func keepsWorkingHours(kind approvals.NoticeKind) bool {
-	return slices.Contains([]approvals.NoticeKind{
-		approvals.NoticeRemind, approvals.NoticeNudge, approvals.NoticeEscalated, approvals.NoticeHeld,
+func keepsWorkingHours(kind request.NoticeKind) bool {
+	return slices.Contains([]request.NoticeKind{
+		request.NoticeRemind, request.NoticeNudge, request.NoticeEscalated, request.NoticeHeld,
 	}, kind)
 }
 
-func (b *Bot) sendNotice(ctx context.Context, r *approvals.Request, kind approvals.NoticeKind) error {
+func (b *Bot) sendNotice(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
 	switch card, _ := r.Card(); {
-	case kind == approvals.NoticeNudge && card.ThreadTS != "":
-		return b.sayInThread(ctx, r, approvals.NoticeRemind) // a question stays in its conversation
-	case kind == approvals.NoticeOutcome:
+	case kind == request.NoticeNudge && card.ThreadTS != "":
+		return b.sayInThread(ctx, r, request.NoticeRemind) // a question stays in its conversation
+	case kind == request.NoticeOutcome:
 		return b.tellRequester(ctx, r)
-	case kind == approvals.NoticeLink:
+	case kind == request.NoticeLink:
 		return b.linkFromRun(ctx, r)
-	case kind == approvals.NoticeInvite, kind == approvals.NoticeNudge,
-		kind == approvals.NoticeStage && r.Gate.Notify == policy.NotifyDM:
+	case kind == request.NoticeInvite, kind == request.NoticeNudge,
+		kind == request.NoticeStage && r.Gate.Notify == policy.NotifyDM:
 		return b.reachApprovers(ctx, r, kind)
-	case kind == approvals.NoticeEscalated && r.Level > 0:
+	case kind == request.NoticeEscalated && r.Level > 0:
 		if err := b.sayInThread(ctx, r, kind); err != nil {
 			return err
 		}
@@ -97,9 +97,9 @@ func (b *Bot) sendNotice(ctx context.Context, r *approvals.Request, kind approva
 	}
 }
 
-func (b *Bot) sayInThread(ctx context.Context, r *approvals.Request, kind approvals.NoticeKind) error {
+func (b *Bot) sayInThread(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
 	card, _ := r.Card()
-	thread := approvals.Message{Channel: card.Channel, TS: cmp.Or(card.ThreadTS, card.TS)}
+	thread := request.Message{Channel: card.Channel, TS: cmp.Or(card.ThreadTS, card.TS)}
 	_, err := b.slack.post(ctx, thread, blocks.Notice(r, kind, b.slack.mentions(r)), false)
 	if code := slackerr.Code(err); card.ThreadTS == "" && (code == "thread_not_found" || code == "message_not_found") {
 		return errCardGone
@@ -108,16 +108,16 @@ func (b *Bot) sayInThread(ctx context.Context, r *approvals.Request, kind approv
 }
 
 // reachApprovers queues a DM for each person who can still decide the request.
-func (b *Bot) reachApprovers(ctx context.Context, r *approvals.Request, kind approvals.NoticeKind) error {
+func (b *Bot) reachApprovers(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
 	users := b.reachable(ctx, r, r.Called())
 	if len(users) == 0 || len(users) > maxDMs {
-		return b.sayInThread(ctx, r, approvals.NoticeRemind)
+		return b.sayInThread(ctx, r, request.NoticeRemind)
 	}
-	return b.queueNudges(ctx, users, r, kind != approvals.NoticeNudge)
+	return b.queueNudges(ctx, users, r, kind != request.NoticeNudge)
 }
 
 // reachable lists the accounts behind those of the members that can be looked up now.
-func (b *Bot) reachable(ctx context.Context, r *approvals.Request, members []policy.Member) []string {
+func (b *Bot) reachable(ctx context.Context, r *request.Request, members []policy.Member) []string {
 	users, err := b.slack.userIDs(ctx, members...)
 	if err != nil {
 		b.log.Warn("some approvers cannot be looked up, and get no DM", "request", r.ID, "error", err)
@@ -126,16 +126,16 @@ func (b *Bot) reachable(ctx context.Context, r *approvals.Request, members []pol
 }
 
 // tellRequester writes only to a full member, since the agent may name anyone as its requester.
-func (b *Bot) tellRequester(ctx context.Context, r *approvals.Request) error {
+func (b *Bot) tellRequester(ctx context.Context, r *request.Request) error {
 	users, err := b.slack.userIDs(ctx, policy.Member(r.Requester))
 	if err != nil || len(users) == 0 {
 		return err
 	}
 	requester, err := b.slack.Person(ctx, users[0])
-	if err != nil || requester.Standing != approvals.Member {
+	if err != nil || requester.Standing != request.Member {
 		return err
 	}
-	_, err = b.slack.post(ctx, approvals.Message{Channel: requester.ID}, blocks.Notice(r, approvals.NoticeOutcome, b.slack.mentions(r)), false)
+	_, err = b.slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.slack.mentions(r)), false)
 	return err
 }
 
@@ -152,7 +152,7 @@ type nudges struct {
 
 // queueNudges queues a DM about a request for each user. A reminder is delayed by a
 // twentieth of the request's age, so that others can share its message.
-func (b *Bot) queueNudges(ctx context.Context, users []string, r *approvals.Request, isNew bool) (err error) {
+func (b *Bot) queueNudges(ctx context.Context, users []string, r *request.Request, isNew bool) (err error) {
 	for _, user := range users {
 		id := store.DerivedID("nudge", store.PartitionFor(user), user)
 		err = errors.Join(err, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
@@ -193,12 +193,12 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 	if len(requests) == 0 {
 		return again, nil
 	}
-	waiting, err := b.service.Awaiting(ctx, approvals.Person{ID: user}, requests)
+	waiting, err := b.service.Awaiting(ctx, request.Person{ID: user}, requests)
 	if err != nil {
 		return again, err
 	}
 	now := b.store.Now()
-	waiting = slices.DeleteFunc(waiting, func(r *approvals.Request) bool {
+	waiting = slices.DeleteFunc(waiting, func(r *request.Request) bool {
 		resumes := r.Gate.Hours.Add(now, 0)
 		if isNew || !resumes.After(now) {
 			return false
@@ -212,9 +212,9 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 	if len(waiting) > 0 {
 		message := blocks.Nudge(waiting)
 		if isNew {
-			message = blocks.Notice(waiting[0], approvals.NoticeInvite, nil)
+			message = blocks.Notice(waiting[0], request.NoticeInvite, nil)
 		}
-		if _, err := b.slack.post(ctx, approvals.Message{Channel: user}, message, isNew); err != nil && !slackerr.Gone(err) {
+		if _, err := b.slack.post(ctx, request.Message{Channel: user}, message, isNew); err != nil && !slackerr.Gone(err) {
 			return time.Time{}, err
 		}
 	}
@@ -259,6 +259,6 @@ func (b *Bot) postDigest(ctx context.Context, o recurring.Occasion) (string, err
 	message := blocks.Digest(oldest, total)
 	note := "Head of the audit record, for `gatepost audit verify --head`: `" + head.String() + "`"
 	message.Blocks = append(message.Blocks, slack.NewContextBlock("", slack.NewTextBlockObject(slack.MarkdownType, note, false, true)))
-	_, err = b.slack.post(ctx, approvals.Message{Channel: o.Channel}, message, false)
+	_, err = b.slack.post(ctx, request.Message{Channel: o.Channel}, message, false)
 	return head.String(), err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
@@ -83,7 +83,7 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 	_, _, err := b.host.Rewind(ctx, agent.Rewind{
 		RunID: in.View.PrivateMetadata, By: agent.Commander{Person: in.person}, Key: in.View.ID, Step: step, Correction: correction,
 	})
-	if approvals.CodeOf(err) == approvals.KeyReused {
+	if request.CodeOf(err) == request.KeyReused {
 		err = forbidden("This form has already rewound the run. Press Rewind again for another fork.")
 	}
 	if err != nil {
@@ -123,11 +123,11 @@ func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err 
 }
 
 // placeOf is a run's thread, or its channel while it has none.
-func placeOf(run *agent.Run) approvals.Message {
-	return cmp.Or(run.Thread, approvals.Message{Channel: run.Channel})
+func placeOf(run *agent.Run) request.Message {
+	return cmp.Or(run.Thread, request.Message{Channel: run.Channel})
 }
 
-func (b *Bot) sendReply(ctx context.Context, to approvals.Message, reply agent.Reply) error {
+func (b *Bot) sendReply(ctx context.Context, to request.Message, reply agent.Reply) error {
 	messages := []blocks.Message{blocks.Plain(reply.Text)}
 	if reply.FromModel {
 		messages = blocks.Answer(reply.Text)
@@ -145,16 +145,16 @@ func (b *Bot) sendReply(ctx context.Context, to approvals.Message, reply agent.R
 }
 
 // linkFromRun points a hosted run's thread at a card.
-func (b *Bot) linkFromRun(ctx context.Context, r *approvals.Request) error {
+func (b *Bot) linkFromRun(ctx context.Context, r *request.Request) error {
 	run, err := b.host.Get(ctx, r.RunID)
 	switch {
 	case err != nil:
 		return err
 	case len(run.Replies) > 0:
 		return pace.LaterError{After: 250 * time.Millisecond} // what the run said before it asked comes first
-	case run.Thread == (approvals.Message{}), len(r.Mates) > 0 && r.Mates[0] != r.ID:
+	case run.Thread == (request.Message{}), len(r.Mates) > 0 && r.Mates[0] != r.ID:
 		return nil // no thread could be opened, or the card's first request links it
 	}
-	_, err = b.slack.post(ctx, run.Thread, blocks.Notice(r, approvals.NoticeLink, nil), false)
+	_, err = b.slack.post(ctx, run.Thread, blocks.Notice(r, request.NoticeLink, nil), false)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
@@ -40,7 +40,7 @@ type Slack struct {
 	channelNames sync.Map
 
 	installations *cache[installation]
-	people        *cache[approvals.Person]
+	people        *cache[request.Person]
 	groups        *cache[[]string]
 	emails        *cache[string]
 }
@@ -86,23 +86,23 @@ func (i installation) includes(id string) bool {
 	return id != "" && (id == i.team || id == i.enterprise)
 }
 
-func (i installation) permalink(message approvals.Message) string {
+func (i installation) permalink(message request.Message) string {
 	return strings.TrimSuffix(i.url, "/") + "/archives/" + message.Channel + "/p" + strings.ReplaceAll(message.TS, ".", "")
 }
 
 // actor checks that a payload is for this installation, and returns who caused it, with the installation.
-func (s *Slack) actor(ctx context.Context, origin inbound.Origin) (approvals.Person, installation, error) {
+func (s *Slack) actor(ctx context.Context, origin inbound.Origin) (request.Person, installation, error) {
 	installed, err := s.installation(ctx)
 	if err != nil {
-		return approvals.Person{}, installed, err
+		return request.Person{}, installed, err
 	}
 	if !slices.ContainsFunc(origin.Installation, installed.includes) {
-		return approvals.Person{}, installed, inbound.ErrForeign
+		return request.Person{}, installed, inbound.ErrForeign
 	}
-	person := approvals.Person{ID: origin.UserID, Name: origin.UserName}
+	person := request.Person{ID: origin.UserID, Name: origin.UserName}
 	// In an organisation, only the directory can tell a colleague's workspace from an outsider's.
 	if origin.UserTeam != "" && !installed.includes(origin.UserTeam) && installed.enterprise == "" {
-		person.Standing = approvals.Outsider
+		person.Standing = request.Outsider
 	}
 	return person, installed, nil
 }
@@ -125,12 +125,12 @@ func inThread(ts string) slack.MsgOption {
 
 // post sends a message to a channel or a user, in the thread of to.TS if that
 // is set. Like update, it returns a pace.LaterError instead of waiting out a rate limit.
-func (s *Slack) post(ctx context.Context, to approvals.Message, message blocks.Message, urgent bool) (approvals.Message, error) {
+func (s *Slack) post(ctx context.Context, to request.Message, message blocks.Message, urgent bool) (request.Message, error) {
 	return s.postAs(ctx, to, message, pace.Call{Urgent: urgent})
 }
 
 // postAs is post, with the urgency and the agent that call gives.
-func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks.Message, call pace.Call) (posted approvals.Message, err error) {
+func (s *Slack) postAs(ctx context.Context, to request.Message, message blocks.Message, call pace.Call) (posted request.Message, err error) {
 	channel := to.Channel
 	if name, known := s.channelNames.Load(channel); known {
 		channel = name.(string) // its cards and its threads count against one limit
@@ -143,7 +143,7 @@ func (s *Slack) postAs(ctx context.Context, to approvals.Message, message blocks
 	return posted, err
 }
 
-func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks.Message, agent string) error {
+func (s *Slack) update(ctx context.Context, at request.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Limit: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
 	_, err := s.send(ctx, call, at.Channel, content(message), slack.MsgOptionUpdate(at.TS))
 	return err
@@ -151,7 +151,7 @@ func (s *Slack) update(ctx context.Context, at approvals.Message, message blocks
 
 // send makes no call once the job's lease may have passed to another replica. It never cancels a
 // call either: a cancelled post would not be recorded, and a cancelled update could land after a newer one.
-func (s *Slack) send(ctx context.Context, call pace.Call, channel string, options ...slack.MsgOption) (sent approvals.Message, err error) {
+func (s *Slack) send(ctx context.Context, call pace.Call, channel string, options ...slack.MsgOption) (sent request.Message, err error) {
 	err = s.pacer.Do(ctx, call, func() (wait time.Duration, err error) {
 		if !jobs.Held(ctx) {
 			return 0, cmp.Or[error](ctx.Err(), pace.LaterError{After: time.Second})
@@ -166,7 +166,7 @@ func (s *Slack) send(ctx context.Context, call pace.Call, channel string, option
 
 // postEphemeral shows a message to one person alone, by the response URL if there is
 // one: that reaches them even in a channel that they have not joined.
-func (s *Slack) postEphemeral(ctx context.Context, user string, near approvals.Message, responseURL string, message blocks.Message) error {
+func (s *Slack) postEphemeral(ctx context.Context, user string, near request.Message, responseURL string, message blocks.Message) error {
 	if responseURL != "" {
 		err := slack.PostWebhookCustomHTTPContext(ctx, responseURL, s.http, &slack.WebhookMessage{
 			ResponseType: slack.ResponseTypeEphemeral, Text: message.Text, Blocks: &slack.Blocks{BlockSet: message.Blocks},
@@ -180,7 +180,7 @@ func (s *Slack) postEphemeral(ctx context.Context, user string, near approvals.M
 }
 
 // postWaiting is post for a message that is not urgent. It waits out the rate limit itself.
-func (s *Slack) postWaiting(ctx context.Context, to approvals.Message, message blocks.Message) error {
+func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blocks.Message) error {
 	for {
 		_, err := s.post(ctx, to, message, false)
 		later, ok := errors.AsType[pace.LaterError](err)
@@ -196,7 +196,7 @@ func (s *Slack) postWaiting(ctx context.Context, to approvals.Message, message b
 // Announce posts a message to a channel. It waits until the cards have gone out,
 // which suits a message that is too costly to draw again for each try.
 func (b *Bot) Announce(ctx context.Context, channel string, message blocks.Message) error {
-	if err := b.slack.postWaiting(ctx, approvals.Message{Channel: channel}, message); err != nil {
+	if err := b.slack.postWaiting(ctx, request.Message{Channel: channel}, message); err != nil {
 		return fmt.Errorf("%s (%w)", slackerr.Advice(err, channel), err)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
@@ -24,8 +25,8 @@ func knowsCard(s *stack.Stack, id string) func() bool {
 	return func() bool { return s.Get(id).Permalink != "" }
 }
 
-func addressOf(m slacksim.Message) approvals.Message {
-	return approvals.Message{Channel: m.Channel, TS: m.TS}
+func addressOf(m slacksim.Message) request.Message {
+	return request.Message{Channel: m.Channel, TS: m.TS}
 }
 
 // A failover can stop the posting job after it has recorded a batch's card on only some of its calls.
@@ -60,12 +61,12 @@ func TestAClickRecordsASharedCardOnAllItsCalls(t *testing.T) {
 	s.Check(s.Ana.Click(card, "Approve all"))
 	s.Card(last, stack.Closed)
 
-	clicked := approvals.Card{Message: addressOf(card), Permalink: s.Get(first).Permalink}
+	clicked := request.Card{Message: addressOf(card), Permalink: s.Get(first).Permalink}
 	for _, id := range []string{first, last} {
 		s.Check(gate.CardLost(t.Context(), id, addressOf(card)))
 	}
-	_, err := gate.Check(t.Context(), approvals.Click{RequestID: first, On: clicked})
-	equal(t, "the late click's refusal", approvals.CodeOf(err), approvals.WrongStatus)
+	_, err := gate.Check(t.Context(), request.Click{RequestID: first, On: clicked})
+	equal(t, "the late click's refusal", request.CodeOf(err), request.WrongStatus)
 	s.Eventually("the other call to know the card", knowsCard(s, last))
 	mustRun(t, s, last, `{"n":2}`)
 	s.Card(last, slacksim.Says("Succeeded"))

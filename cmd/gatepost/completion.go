@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
@@ -29,12 +29,12 @@ func completeFlags(cmd *cobra.Command) {
 		"status": completeStatuses, "since": ages, "until": ages, "limit": cobra.NoFileCompletions,
 		"config": cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		"agent": completeNames(func(f *config.File) []string { return slices.Collect(maps.Keys(f.Agents)) },
-			func(r *approvals.Request) string { return r.Agent }),
+			func(r *request.Request) string { return r.Agent }),
 		"server": completeNames(func(f *config.File) []string { return slices.Collect(maps.Keys(f.Servers)) },
-			func(r *approvals.Request) string { return r.Server }),
-		"rule": completeNames(ruleNames, func(r *approvals.Request) string { return r.Gate.Rule }),
-		"tool": completeNames(nil, func(r *approvals.Request) string { return r.Tool }),
-		"run":  completeNames(nil, func(r *approvals.Request) string { return r.RunID }),
+			func(r *request.Request) string { return r.Server }),
+		"rule": completeNames(ruleNames, func(r *request.Request) string { return r.Gate.Rule }),
+		"tool": completeNames(nil, func(r *request.Request) string { return r.Tool }),
+		"run":  completeNames(nil, func(r *request.Request) string { return r.RunID }),
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails where there is no such flag, or it has one
 	}
@@ -53,7 +53,7 @@ func ruleNames(file *config.File) (names []string) {
 // completeStatuses completes the last of a list with commas.
 func completeStatuses(_ *cobra.Command, _ []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 	chosen := typed[:strings.LastIndexByte(typed, ',')+1]
-	for _, status := range approvals.Statuses() {
+	for _, status := range request.Statuses() {
 		if offer := chosen + string(status); strings.HasPrefix(offer, typed) && !slices.Contains(strings.Split(chosen, ","), string(status)) {
 			offers = append(offers, offer)
 		}
@@ -62,7 +62,7 @@ func completeStatuses(_ *cobra.Command, _ []string, typed string) (offers []cobr
 }
 
 // completeNames offers the names in the config, if configured is set, and in recent requests.
-func completeNames(configured func(*config.File) []string, used func(*approvals.Request) string) cobra.CompletionFunc {
+func completeNames(configured func(*config.File) []string, used func(*request.Request) string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 		if file, _, err := loadPolicyFile("", config.Inspect); err == nil && configured != nil {
 			names = configured(file)
@@ -84,7 +84,7 @@ func isShellSyntax(r rune) bool {
 }
 
 // completeRequestIDs offers the recent requests whose status fits.
-func completeRequestIDs(fits func(approvals.Status) bool) cobra.CompletionFunc {
+func completeRequestIDs(fits func(request.Status) bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, chosen []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 		for _, r := range recentRequests(cmd.Context()) {
 			if !strings.HasPrefix(r.ID, typed) || !fits(r.Status) || slices.Contains(chosen, r.ID) {
@@ -102,7 +102,7 @@ func completeRequestIDs(fits func(approvals.Status) bool) cobra.CompletionFunc {
 
 // recentRequests returns the newest open requests, and then the newest of all.
 // A completion has nowhere to report a failure, so it returns whatever it could read.
-func recentRequests(ctx context.Context) (requests []*approvals.Request) {
+func recentRequests(ctx context.Context) (requests []*request.Request) {
 	ctx, cancel := context.WithTimeout(ctx, completeWithin)
 	defer cancel()
 	op, err := openOperator(ctx)
@@ -110,8 +110,8 @@ func recentRequests(ctx context.Context) (requests []*approvals.Request) {
 		return nil
 	}
 	defer op.store.Close()
-	open := slices.DeleteFunc(approvals.Statuses(), func(status approvals.Status) bool { return !status.WaitsForPerson() })
-	for _, statuses := range [][]approvals.Status{open, nil} {
+	open := slices.DeleteFunc(request.Statuses(), func(status request.Status) bool { return !status.WaitsForPerson() })
+	for _, statuses := range [][]request.Status{open, nil} {
 		room := completeFrom
 		for r, err := range op.gate.Browse(ctx, "", statuses, time.Time{}) {
 			if err == nil {

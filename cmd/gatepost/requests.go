@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
@@ -27,7 +27,7 @@ func requestsShowCommand() *cobra.Command {
 			if len(args) > 0 {
 				return cobra.NoFileCompletions(cmd, args, typed)
 			}
-			return completeRequestIDs(func(approvals.Status) bool { return true })(cmd, args, typed)
+			return completeRequestIDs(func(request.Status) bool { return true })(cmd, args, typed)
 		},
 		RunE: withOperator(func(cmd *cobra.Command, args []string, op operator) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
@@ -58,19 +58,19 @@ func requestsCancelCommand() *cobra.Command {
 		Short:             "Withdraw requests that have not started to run",
 		Example:           `  gatepost requests cancel req_4kq7… --reason "The order was refunded by hand."`,
 		Args:              needsRequestID,
-		ValidArgsFunction: completeRequestIDs(approvals.Status.Cancellable),
+		ValidArgsFunction: completeRequestIDs(request.Status.Cancellable),
 		RunE: withOperator(func(cmd *cobra.Command, ids []string, op operator) error {
 			var failures error
 			changed := []inspect.Request{}
 			for _, id := range ids {
 				r, err := op.gate.Overrule(cmd.Context(), id, reason)
-				switch code := approvals.CodeOf(err); {
+				switch code := request.CodeOf(err); {
 				case err == nil && asJSON:
 					changed = append(changed, inspect.Mask(r, nil))
 				case err == nil:
 					// A withdrawn retry is unknown again, not cancelled.
 					fmt.Fprintf(cmd.OutOrStdout(), "%s is %s.\n", r.ID, r.Status)
-				case code == approvals.NotFound || code == approvals.WrongStatus || errors.Is(err, store.ErrUnreadable):
+				case code == request.NotFound || code == request.WrongStatus || errors.Is(err, store.ErrUnreadable):
 					failures = errors.Join(failures, forOperator(id, err))
 				default:
 					return errors.Join(failures, err)
@@ -97,10 +97,10 @@ func needsRequestID(_ *cobra.Command, args []string) error {
 
 // forOperator rewords a refusal that was written for an agent.
 func forOperator(id string, err error) error {
-	switch approvals.CodeOf(err) {
-	case approvals.NotFound:
+	switch request.CodeOf(err) {
+	case request.NotFound:
 		return fmt.Errorf("there is no request %.40q, or it has been purged; gatepost requests list shows the ids", id)
-	case approvals.WrongStatus:
+	case request.WrongStatus:
 		return fmt.Errorf("%s: %s", id, mask.Name(err.Error()))
 	default:
 		return err
@@ -191,11 +191,11 @@ func (s requestSearch) find(ctx context.Context, op operator, meter *progress.Me
 	return found, nil
 }
 
-func (s requestSearch) check() (statuses []approvals.Status, err error) {
+func (s requestSearch) check() (statuses []request.Status, err error) {
 	for _, name := range s.statuses {
-		status := approvals.Status(strings.TrimSpace(name))
-		if !slices.Contains(approvals.Statuses(), status) {
-			return nil, fmt.Errorf("--status: there is no status %.40q; use any of %v", name, approvals.Statuses())
+		status := request.Status(strings.TrimSpace(name))
+		if !slices.Contains(request.Statuses(), status) {
+			return nil, fmt.Errorf("--status: there is no status %.40q; use any of %v", name, request.Statuses())
 		}
 		statuses = append(statuses, status)
 	}
@@ -205,6 +205,6 @@ func (s requestSearch) check() (statuses []approvals.Status, err error) {
 	return statuses, nil
 }
 
-func (s requestSearch) matches(r *approvals.Request) bool {
+func (s requestSearch) matches(r *request.Request) bool {
 	return (s.tool == "" || s.tool == r.Tool) && (s.rule == "" || s.rule == r.Gate.Rule) && (s.run == "" || s.run == r.RunID)
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/server"
@@ -62,7 +63,7 @@ func FuzzSlackPayload(f *testing.F) {
 	s.Check(err)
 	gate := replica.Approvals()
 
-	var r *approvals.Request // few payloads touch it, so it serves until one does
+	var r *request.Request // few payloads touch it, so it serves until one does
 	f.Fuzz(func(t *testing.T, which uint8, payload string) {
 		var from sender
 		if _ = json.Unmarshal([]byte(payload), &from); from.ResponseURL != "" {
@@ -84,16 +85,16 @@ func FuzzSlackPayload(f *testing.F) {
 		}
 		deliver := func(signed string) (status int, changed bool) {
 			now, answer := strconv.FormatInt(time.Now().Unix(), 10), httptest.NewRecorder()
-			request := httptest.NewRequest(http.MethodPost, "/slack/"+route, strings.NewReader(body))
-			request.Header.Set("X-Slack-Request-Timestamp", now)
-			request.Header.Set("X-Slack-Signature", slacksim.Sign(s.Sim.SigningSecret(), now, signed))
-			replica.Handler().ServeHTTP(answer, request)
+			delivery := httptest.NewRequest(http.MethodPost, "/slack/"+route, strings.NewReader(body))
+			delivery.Header.Set("X-Slack-Request-Timestamp", now)
+			delivery.Header.Set("X-Slack-Signature", slacksim.Sign(s.Sim.SigningSecret(), now, signed))
+			replica.Handler().ServeHTTP(answer, delivery)
 			after, err := gate.Get(t.Context(), r.ID)
 			if err != nil || answer.Body.Len() > 0 && !json.Valid(answer.Body.Bytes()) {
 				t.Fatalf("the answer is %s, and the request gives %v", answer.Body, err)
 			}
 			touched = touched || !reflect.DeepEqual(after, r)
-			return answer.Code, after.Status != approvals.Pending || after.Revision != 1 || len(after.Votes) > 0
+			return answer.Code, after.Status != request.Pending || after.Revision != 1 || len(after.Votes) > 0
 		}
 
 		if status, changed := deliver(body + " "); status != http.StatusUnauthorized || changed {
@@ -112,8 +113,8 @@ func FuzzSlackPayload(f *testing.F) {
 }
 
 // pending makes a request, and returns it as it reads back.
-func pending(t *testing.T, gate *approvals.Service) *approvals.Request {
-	r, _, err := gate.Ask(t.Context(), approvals.Ask{Key: rand.Text(), Call: approvals.Call{Agent: "billing", Tool: "refund", Args: []byte(`{"cents":1}`)}})
+func pending(t *testing.T, gate *approvals.Service) *request.Request {
+	r, _, err := gate.Ask(t.Context(), approvals.Ask{Key: rand.Text(), Call: request.Call{Agent: "billing", Tool: "refund", Args: []byte(`{"cents":1}`)}})
 	if err == nil {
 		r, err = gate.Get(t.Context(), r.ID)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -88,7 +89,7 @@ func (w oldWorld) openEveryRecord(dump []dumpedKey) {
 	ctx, db := w.Context(), openStore(w.T, w.RedisURL, "single")
 	gate := approvals.NewService(db, nil, nil)
 	host := agent.NewHost(db, gate, nil, nil, slog.Default())
-	statuses := map[string]approvals.Status{}
+	statuses := map[string]request.Status{}
 	for _, line := range dump {
 		id := line.sealedIn()
 		if id == "" {
@@ -119,7 +120,7 @@ func (w oldWorld) openEveryRecord(dump []dumpedKey) {
 	for status := range strings.FieldsSeq("pending approved running released unknown succeeded failed rejected responded expired lapsed cancelled") {
 		equal(w.T, "a stored status", string(statuses[w.ids[status]]), status)
 	}
-	equal(w.T, "the request that is to expire", statuses[w.ids["expiring"]], approvals.Pending)
+	equal(w.T, "the request that is to expire", statuses[w.ids["expiring"]], request.Pending)
 }
 
 // keepsEveryField fails if writing back what was read would lose or change anything. It may add.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -129,11 +130,11 @@ func (d *demo) askLine() string {
 // ownCall holds the curl lines with which the visitor gates a call of their own.
 // All fields but Ask are about their latest call.
 type ownCall struct {
-	Ask    string           `json:"ask"`
-	Wait   string           `json:"wait,omitempty"`
-	Claim  string           `json:"claim,omitempty"`
-	Status approvals.Status `json:"status,omitempty"`
-	Card   messageRef       `json:"card,omitzero"`
+	Ask    string         `json:"ask"`
+	Wait   string         `json:"wait,omitempty"`
+	Claim  string         `json:"claim,omitempty"`
+	Status request.Status `json:"status,omitempty"`
+	Card   messageRef     `json:"card,omitzero"`
 }
 
 func (d *demo) ownCall(ctx context.Context) (ownCall, error) {

@@ -1,7 +1,7 @@
 package demo
 
 import (
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
@@ -34,7 +34,7 @@ const (
 // Scenarios with the same sentence share a card for as long as it is open.
 var scenarios = []scenario{
 	{
-		ID: "approve", Title: "Approve a refund", As: ana, done: decided(approvals.DecisionApprove),
+		ID: "approve", Title: "Approve a refund", As: ana, done: decided(request.DecisionApprove),
 		Hint: "Click Approve on the card. Only then does the ledger move.",
 		say:  "refund 80 on order {order} because the teapot arrived with a cracked lid",
 	},
@@ -49,7 +49,7 @@ var scenarios = []scenario{
 		say:  askAnyway,
 	},
 	{
-		ID: "reject", Title: "Reject it", As: ana, done: decided(approvals.DecisionReject),
+		ID: "reject", Title: "Reject it", As: ana, done: decided(request.DecisionReject),
 		Hint: "As Ana, click Reject and give a reason. The agent is told why.",
 		say:  askAnyway,
 	},
@@ -59,7 +59,7 @@ var scenarios = []scenario{
 		say:  askUrgently,
 	},
 	{
-		ID: "expiry", Title: "See it expire", As: ana, done: decided(approvals.DecisionExpire),
+		ID: "expiry", Title: "See it expire", As: ana, done: decided(request.DecisionExpire),
 		Hint: "After 12 seconds the card closes. Silence never approves.",
 		say:  askUrgently,
 	},
@@ -145,7 +145,7 @@ func refused(person string) func(audit.Row) bool {
 }
 
 // decided leaves out what policy allowed or denied by itself.
-func decided(how approvals.DecisionType) func(audit.Row) bool {
+func decided(how request.DecisionType) func(audit.Row) bool {
 	return func(row audit.Row) bool {
 		return row.Type == "decided" && row.Decision == string(how) && row.ID != "policy"
 	}

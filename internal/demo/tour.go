@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
@@ -105,7 +106,7 @@ func (d *demo) awaitCard(ctx context.Context, asked slacksim.Message) (found mes
 		if len(replies) == 0 {
 			return false // a card, too, is announced in the thread
 		}
-		var requests []*approvals.Request
+		var requests []*request.Request
 		for _, agent := range []string{shopAgent, writerAgent} {
 			page, _, err := d.gate.List(ctx, approvals.Filter{Agent: agent, Limit: recentRequests})
 			requests, listErr = append(requests, page...), errors.Join(listErr, err)

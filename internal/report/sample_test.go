@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
@@ -16,14 +16,14 @@ import (
 var march = history.Period{Since: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Until: time.Date(2026, 3, 31, 0, 0, 0, 0, time.UTC)}
 
 // past is a request that ended with a decision after a wait. by is empty for an expiry.
-func past(file *config.File, call approvals.Call, at time.Time, decision approvals.DecisionType, by approvals.Person, wait time.Duration) history.Entry {
-	r := &approvals.Request{Call: call, CreatedAt: at, Revision: 1, Decision: &approvals.Decision{Type: decision, At: at.Add(wait)}}
+func past(file *config.File, call request.Call, at time.Time, decision request.DecisionType, by request.Person, wait time.Duration) history.Entry {
+	r := &request.Request{Call: call, CreatedAt: at, Revision: 1, Decision: &request.Decision{Type: decision, At: at.Add(wait)}}
 	if r.Gate = file.Policy.Match(history.Entry{Request: r}.Proposed()); !r.Gate.Action.RunsAtOnce() {
 		r.AskedAt = at
 	}
 	last := audit.Row{Type: "decided", Decision: string(decision), At: at.Add(wait), Actor: audit.Actor{ID: by.ID, Name: by.Name, Email: by.Email}}
 	rows := []audit.Row{{Type: "requested", Rule: r.Gate.Rule}, last}
-	if decision == approvals.DecisionEdit {
+	if decision == request.DecisionEdit {
 		r.Revision, rows[1].Type = 2, "edited"
 		rows = append(rows, last)
 	}
@@ -52,7 +52,7 @@ func sample(t *testing.T) *Report {
   - {name: refunds, tools: refund, risk: irreversible}
   - {name: customer mail, tools: send_email, risk: irreversible}`)
 	random := rand.New(rand.NewPCG(1, 2))
-	people := []approvals.Person{ht.Ana, ht.Ana, ht.Ben, {ID: "U0CY", Name: "Cy Example"}}
+	people := []request.Person{ht.Ana, ht.Ana, ht.Ben, {ID: "U0CY", Name: "Cy Example"}}
 	var entries []history.Entry
 	for _, kind := range []struct {
 		server, tool, args                 string
@@ -71,17 +71,17 @@ func sample(t *testing.T) *Report {
 			if weekend := at.Weekday()%6 == 0; weekend && random.IntN(4) > 0 {
 				at = march.Since.AddDate(0, 0, 1+7*random.IntN(4)+random.IntN(5))
 			}
-			decision := approvals.DecisionApprove
+			decision := request.DecisionApprove
 			switch {
 			case i < kind.edited:
-				decision = approvals.DecisionEdit
+				decision = request.DecisionEdit
 			case i < kind.edited+kind.rejected:
-				decision = approvals.DecisionReject
+				decision = request.DecisionReject
 			case i < kind.edited+kind.rejected+kind.unnoticed:
-				decision = approvals.DecisionExpire
+				decision = request.DecisionExpire
 			}
 			wait := time.Duration(kind.seconds * math.Exp(random.NormFloat64()) * float64(time.Second))
-			call := approvals.Call{Agent: "support-bot", Server: kind.server, Tool: kind.tool, Args: []byte(kind.args)}
+			call := request.Call{Agent: "support-bot", Server: kind.server, Tool: kind.tool, Args: []byte(kind.args)}
 			entries = append(entries, past(file, call, at, decision, people[random.IntN(len(people))], wait))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
@@ -49,15 +50,15 @@ func start(t *testing.T, redisURL, text string) *Service {
 	return s
 }
 
-func drop(t *testing.T, s *Service, key string) (*approvals.Request, error) {
-	r, _, err := s.gate.Ask(t.Context(), approvals.Ask{Key: key, Call: approvals.Call{Agent: "billing", Tool: "drop", Args: []byte("{}")}})
+func drop(t *testing.T, s *Service, key string) (*request.Request, error) {
+	r, _, err := s.gate.Ask(t.Context(), approvals.Ask{Key: key, Call: request.Call{Agent: "billing", Tool: "drop", Args: []byte("{}")}})
 	return r, err
 }
 
 func denies(t *testing.T, s *Service) {
 	t.Helper()
 	for range 64 {
-		if r, err := drop(t, s, rand.Text()); err != nil || r.Status != approvals.Rejected {
+		if r, err := drop(t, s, rand.Text()); err != nil || r.Status != request.Rejected {
 			t.Fatalf("the call is not denied: %+v, %v", r, err)
 		}
 	}
@@ -82,7 +83,7 @@ func TestAClaimOnAStaleReplicaMeetsTheConfigInForce(t *testing.T) {
 	r, err := drop(t, old, "allowed before")
 	must(t, err)
 	start(t, url, strict)
-	if _, err := old.gate.Claim(t.Context(), approvals.Execution{RequestID: r.ID, Agent: "billing", Claimant: "one"}, false); approvals.CodeOf(err) != approvals.WrongStatus {
+	if _, err := old.gate.Claim(t.Context(), approvals.Execution{RequestID: r.ID, Agent: "billing", Claimant: "one"}, false); request.CodeOf(err) != request.WrongStatus {
 		t.Errorf("the claim of a call that is now denied: %v", err)
 	}
 }
@@ -91,8 +92,8 @@ func TestAStaleReplicaCallsNoServerThatTheAgentHasLost(t *testing.T) {
 	url := testenv.RealRedis(t)
 	old := start(t, url, lax)
 	start(t, url, strict)
-	call := approvals.Call{Agent: "billing", Gateway: true, Server: "shop", Tool: "note", Args: []byte("{}")}
-	if _, _, err := old.gate.Ask(t.Context(), approvals.Ask{Rejoin: true, Claimant: "one", Call: call}); approvals.CodeOf(err) != approvals.Forbidden {
+	call := request.Call{Agent: "billing", Gateway: true, Server: "shop", Tool: "note", Args: []byte("{}")}
+	if _, _, err := old.gate.Ask(t.Context(), approvals.Ask{Rejoin: true, Claimant: "one", Call: call}); request.CodeOf(err) != request.Forbidden {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }
@@ -131,7 +132,7 @@ func TestALostRecordIsPutBackOnlyByAReplicaThatHasSeenIt(t *testing.T) {
 	old, loader := start(t, url, lax), start(t, url, strict)
 	client := storetest.Client(t, url)
 	must(t, client.Del(t.Context(), client.Keys(t.Context(), "*:r:config_*").Val()...).Err())
-	if _, err := drop(t, old, "early"); approvals.CodeOf(err) != approvals.Unavailable || old.ready(t.Context()) == nil {
+	if _, err := drop(t, old, "early"); request.CodeOf(err) != request.Unavailable || old.ready(t.Context()) == nil {
 		t.Errorf("a replica without the config in force still serves: %v", err)
 	}
 	must(t, loader.config.refresh(t.Context()))

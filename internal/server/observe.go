@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -36,7 +37,7 @@ func (s *Service) settings() approvals.Settings {
 }
 
 // observe counts, traces and logs an event of a request.
-func (s *Service) observe(ctx context.Context, r *approvals.Request, row audit.Row) {
+func (s *Service) observe(ctx context.Context, r *request.Request, row audit.Row) {
 	s.metrics.Observe(r, row)
 	var traceID string
 	if s.tracer != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -231,8 +232,8 @@ func gateSettings(file *config.File) approvals.Settings {
 // ruleServers lets the approvals service call tools through the pool, for preconditions and undos.
 type ruleServers struct{ pool *tools.Pool }
 
-var statusOf = map[tools.Outcome]approvals.Status{
-	tools.Succeeded: approvals.Succeeded, tools.Failed: approvals.Failed, tools.NotRun: approvals.Cancelled, tools.Unknown: approvals.Unknown,
+var statusOf = map[tools.Outcome]request.Status{
+	tools.Succeeded: request.Succeeded, tools.Failed: request.Failed, tools.NotRun: request.Cancelled, tools.Unknown: request.Unknown,
 }
 
 func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Caller, error) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
@@ -20,7 +20,7 @@ func TestAnAllowedCallTakesTwoRoundTrips(t *testing.T) {
 	h := start(t)
 	key, err := gatepost.Do(t.Context(), h.client, gatepost.Call{Tool: "get_order", Reason: "why"}, map[string]any{"q": "<&>"},
 		func(ctx context.Context, _ map[string]any) (string, error) { return gatepost.IdempotencyKey(ctx), nil })
-	r := h.ended(approvals.Succeeded, 0)
+	r := h.ended(request.Succeeded, 0)
 	if err != nil || key != r.ID || h.trips.Load() != 2 {
 		t.Errorf("got %q, %v in %d trips", key, err, h.trips.Load())
 	}
@@ -36,7 +36,7 @@ func TestTheEditRunsWithItsDigits(t *testing.T) {
 	if err != nil || got.(map[string]any)["id"] != json.Number("9007199254740993") {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if output := h.ended(approvals.Succeeded, 0).Output; string(output) != edit {
+	if output := h.ended(request.Succeeded, 0).Output; string(output) != edit {
 		t.Errorf("reported %s", output)
 	}
 }
@@ -45,7 +45,7 @@ func TestAnEditThatDoesNotFitNeverRuns(t *testing.T) {
 	h := start(t)
 	_, err := h.do(h.edited(`{"id":7,"amount":40,"dry_run":true}`))
 	wantError(t, err, nil, "dry_run")
-	if output := h.ended(approvals.Failed, 0).Output; !strings.Contains(string(output), "did not run") {
+	if output := h.ended(request.Failed, 0).Output; !strings.Contains(string(output), "did not run") {
 		t.Errorf("reported %s", output)
 	}
 }
@@ -77,7 +77,7 @@ func TestRefusalsAreTypedAndRunNothing(t *testing.T) {
 		gatepost.ErrResponded: func(h *harness) (gatepost.Call, string) { return h.gated(h.Respond, "use credit"), "use credit" },
 		gatepost.ErrExpired:   func(*harness) (gatepost.Call, string) { return gatepost.Call{Tool: "expiring"}, "" },
 		gatepost.ErrCancelled: func(h *harness) (gatepost.Call, string) {
-			return h.gated(func(ctx context.Context, click approvals.Click) (*approvals.Request, error) {
+			return h.gated(func(ctx context.Context, click request.Click) (*request.Request, error) {
 				_, err := h.client.Cancel(ctx, click.RequestID)
 				return nil, err
 			}, ""), ""
@@ -98,7 +98,7 @@ func TestRefusalsAreTypedAndRunNothing(t *testing.T) {
 			_, err := h.do(call)
 			wantError(t, err, want, message)
 			refusal, _ := errors.AsType[*gatepost.StatusError](err)
-			if h.ended(approvals.Status(refusal.Request.Status), 0); refusal.Message != message {
+			if h.ended(request.Status(refusal.Request.Status), 0); refusal.Message != message {
 				t.Errorf("the message is %q", refusal.Message)
 			}
 		})
@@ -124,7 +124,7 @@ func TestOneKeyRunsOnce(t *testing.T) {
 	if refusal, ok := errors.AsType[*gatepost.APIError](err); !ok || refusal.Code != "key_reused" {
 		t.Errorf("other arguments gave %v", err)
 	}
-	h.ended(approvals.Succeeded, 1)
+	h.ended(request.Succeeded, 1)
 }
 
 func TestAFailureIsReportedAndNotRepeated(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAFailureIsReportedAndNotRepeated(t *testing.T) {
 	wantError(t, err, declined, "")
 	_, err = h.do(call)
 	wantError(t, err, gatepost.ErrFailed, "card declined")
-	h.ended(approvals.Failed, 0)
+	h.ended(request.Failed, 0)
 }
 
 func TestAPanicIsReportedAndGoesOn(t *testing.T) {
@@ -148,7 +148,7 @@ func TestAPanicIsReportedAndGoesOn(t *testing.T) {
 		if cause := recover(); cause != "boom" {
 			t.Errorf("recovered %v", cause)
 		}
-		h.ended(approvals.Failed, 0)
+		h.ended(request.Failed, 0)
 	}()
 	_, _ = gatepost.Do(t.Context(), h.client, gatepost.Call{Tool: "get_order"}, order{}, func(context.Context, order) (int, error) { panic("boom") })
 }
@@ -173,7 +173,7 @@ func TestSuccessIsReportedWhateverTheOutput(t *testing.T) {
 			}
 			_, err := do()
 			wantError(t, err, gatepost.ErrNoOutput, "")
-			h.ended(approvals.Succeeded, 1)
+			h.ended(request.Succeeded, 1)
 		})
 	}
 }
@@ -195,11 +195,11 @@ func TestAFunctionThatCannotTellLeavesItToAPerson(t *testing.T) {
 	h.Must(h.Settle(t.Context(), click, true))
 	_, err = h.do(call)
 	wantError(t, err, gatepost.ErrNoOutput, "")
-	h.ended(approvals.Succeeded, 0)
+	h.ended(request.Succeeded, 0)
 }
 
 func TestGivingUpWithdrawsOnlyWhatCannotBeResumed(t *testing.T) {
-	for key, want := range map[string]approvals.Status{"": approvals.Cancelled, "k": approvals.Pending} {
+	for key, want := range map[string]request.Status{"": request.Cancelled, "k": request.Pending} {
 		t.Run(string(want), func(t *testing.T) {
 			h := start(t)
 			ctx, cancel := context.WithCancel(t.Context())

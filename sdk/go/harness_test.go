@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
@@ -82,7 +82,7 @@ func (h *harness) do(call gatepost.Call) (order, error) {
 }
 
 // gated is a call that decide decides, once the client has seen it pending.
-func (h *harness) gated(decide func(context.Context, approvals.Click) (*approvals.Request, error), text string) gatepost.Call {
+func (h *harness) gated(decide func(context.Context, request.Click) (*request.Request, error), text string) gatepost.Call {
 	return gatepost.Call{Tool: "refund", OnChange: func(r *gatepost.Request) {
 		if r.Status == gatepost.Pending {
 			if h.runs.Load() > 0 {
@@ -94,13 +94,13 @@ func (h *harness) gated(decide func(context.Context, approvals.Click) (*approval
 }
 
 func (h *harness) edited(args string) gatepost.Call {
-	return h.gated(func(ctx context.Context, click approvals.Click) (*approvals.Request, error) {
+	return h.gated(func(ctx context.Context, click request.Click) (*request.Request, error) {
 		return h.Edit(ctx, click, []byte(args), true)
 	}, "")
 }
 
 // ended checks that there is one request, its status, and how often the tool ran.
-func (h *harness) ended(status approvals.Status, runs int32) *approvals.Request {
+func (h *harness) ended(status request.Status, runs int32) *request.Request {
 	h.t.Helper()
 	requests := h.Requests()
 	if len(requests) != 1 {

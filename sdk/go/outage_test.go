@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -31,7 +31,7 @@ func TestLostRepliesChangeNothingTwice(t *testing.T) {
 	if got, err := h.do(h.gated(h.Approve, "")); err != nil || got.Amount != 40 {
 		t.Errorf("got %v, %v", got, err)
 	}
-	h.ended(approvals.Succeeded, 1)
+	h.ended(request.Succeeded, 1)
 }
 
 func TestALongOutageIsWaitedOut(t *testing.T) {
@@ -53,7 +53,7 @@ func TestALongOutageIsWaitedOut(t *testing.T) {
 	if _, err := h.do(h.gated(h.Approve, "")); err != nil || len(statuses) > 0 {
 		t.Errorf("got %v with %d failures to go", err, len(statuses))
 	}
-	h.ended(approvals.Succeeded, 1)
+	h.ended(request.Succeeded, 1)
 }
 
 func TestAFreezeIsWaitedOut(t *testing.T) {
@@ -70,7 +70,7 @@ func TestAFreezeIsWaitedOut(t *testing.T) {
 	if _, err := h.do(gatepost.Call{Tool: "get_order"}); err != nil || claims.Load() < 2 {
 		t.Errorf("got %v after %d claims", err, claims.Load())
 	}
-	h.ended(approvals.Succeeded, 1)
+	h.ended(request.Succeeded, 1)
 }
 
 func TestHeartbeatsOutlastTheLeaseAndAProxysError(t *testing.T) {
@@ -88,27 +88,27 @@ func TestHeartbeatsOutlastTheLeaseAndAProxysError(t *testing.T) {
 		}
 		service.ServeHTTP(w, r)
 	})
-	status, err := gatepost.Do(t.Context(), h.client, gatepost.Call{Tool: "slow"}, order{}, func(ctx context.Context, _ order) (approvals.Status, error) {
+	status, err := gatepost.Do(t.Context(), h.client, gatepost.Call{Tool: "slow"}, order{}, func(ctx context.Context, _ order) (request.Status, error) {
 		select {
 		case <-enough:
 		case <-ctx.Done():
 		}
 		return h.Requests()[0].Status, ctx.Err()
 	})
-	if err != nil || status != approvals.Running {
+	if err != nil || status != request.Running {
 		t.Errorf("got %s, %v", status, err)
 	}
 }
 
 func TestALostLeaseInterruptsTheFunction(t *testing.T) {
 	testenv.SkipIfShort(t, "a wait of a second or more")
-	for want, outcome := range map[approvals.Status]error{approvals.Unknown: context.Canceled, approvals.Succeeded: nil} {
+	for want, outcome := range map[request.Status]error{request.Unknown: context.Canceled, request.Succeeded: nil} {
 		t.Run(string(want), func(t *testing.T) {
 			h := start(t)
 			h.intercept("/claim", hangUp)
 			_, err := gatepost.Do(t.Context(), h.client, gatepost.Call{Tool: "slow"}, order{}, func(ctx context.Context, _ order) (int, error) {
 				<-ctx.Done()
-				h.Await(gatepost.IdempotencyKey(ctx), approvals.Unknown)
+				h.Await(gatepost.IdempotencyKey(ctx), request.Unknown)
 				return 0, outcome
 			})
 			if h.ended(want, 0); !errors.Is(err, outcome) || errors.Is(err, gatepost.ErrUnknown) != (outcome != nil) {
@@ -124,12 +124,12 @@ func TestAClaimThatArrivesAfterItsLeaseNeverRuns(t *testing.T) {
 	h.intercept("/v1/requests", func(w http.ResponseWriter, r *http.Request, service http.Handler) {
 		late := httptest.NewRecorder()
 		service.ServeHTTP(late, r)
-		h.Await(h.Requests()[0].ID, approvals.Unknown)
+		h.Await(h.Requests()[0].ID, request.Unknown)
 		_, _ = io.Copy(w, late.Body)
 	})
 	_, err := h.do(gatepost.Call{Tool: "leased"})
 	wantError(t, err, nil, "did not run")
-	h.ended(approvals.Failed, 0)
+	h.ended(request.Failed, 0)
 }
 
 func TestANewcomersMistakesAreNamed(t *testing.T) {

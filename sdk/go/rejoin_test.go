@@ -3,7 +3,7 @@ package gatepost_test
 import (
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -27,7 +27,7 @@ func TestRejoinFindsARequestUntilItsAck(t *testing.T) {
 	}
 	_, err := h.client.Release(t.Context(), id, "second")
 	wantError(t, err, nil, "409")
-	h.ended(approvals.Released, 0)
+	h.ended(request.Released, 0)
 
 	if _, err := h.client.Ack(t.Context(), id); err != nil || rejoin() == id {
 		t.Fatalf("the request was found after its ack: %v", err)

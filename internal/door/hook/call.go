@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -155,7 +155,7 @@ func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 // refuse tells the model why its call does not run.
 func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err error) {
 	known := outcome.Request{
-		ID: r.ID, Status: approvals.Status(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
+		ID: r.ID, Status: request.Status(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
 	}
 	if r.Decision != nil {
 		known.Message = r.Decision.Message
@@ -169,7 +169,7 @@ func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err e
 		known.Hold = "Until the user next writes to you, the same call gets this answer, and nobody is asked."
 		err = h.notes.write(refusalNote{Prompt: h.Prompt}, r.ID)
 	case refusedByPerson && r.Status == gatepost.Rejected:
-		known.Hold = approvals.HoldNotice
+		known.Hold = request.HoldNotice
 		fallthrough
 	default:
 		h.ack(ctx, r)

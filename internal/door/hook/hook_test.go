@@ -8,12 +8,12 @@ import (
 	"testing"
 )
 
-const request = `{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"Bash","tool_use_id":"t","tool_input":{}}`
+const bashEvent = `{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"Bash","tool_use_id":"t","tool_input":{}}`
 
 func TestAPanicDenies(t *testing.T) {
 	var stdout bytes.Buffer
 	lookup := func(string) (string, bool) { panic("hunter2") }
-	status := Run(t.Context(), Options{Lookup: lookup, Stdin: strings.NewReader(request), Stdout: &stdout, Stderr: io.Discard})
+	status := Run(t.Context(), Options{Lookup: lookup, Stdin: strings.NewReader(bashEvent), Stdout: &stdout, Stderr: io.Discard})
 	if got := stdout.String(); status != 0 || !strings.Contains(got, `"permissionDecision":"deny"`) || strings.Contains(got, "hunter2") {
 		t.Errorf("status %d, with %s", status, got)
 	}

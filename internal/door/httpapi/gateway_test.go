@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 )
 
 func TestAnAgentCannotTakeOverWhatTheGatewayAskedFor(t *testing.T) {
 	h := start(t)
-	call := approvals.Call{Agent: "billing", Server: "shop", Tool: "refund", Args: []byte(`{"amount":40}`), Gateway: true}
+	call := request.Call{Agent: "billing", Server: "shop", Tool: "refund", Args: []byte(`{"amount":40}`), Gateway: true}
 	r, _, err := h.Ask(t.Context(), approvals.Ask{Call: call, Rejoin: true})
 	h.Must(r, err)
 	h.Must(h.Edit(t.Context(), apitest.Click(r.ID, ""), []byte(`{"amount":30}`), true))

@@ -20,7 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
@@ -57,7 +57,7 @@ func (x *exchange) decode(into any) error {
 // readProblem explains why the body could not be read.
 func readProblem(err error) *problem {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return newProblem(http.StatusRequestEntityTooLarge, string(approvals.TooLarge),
+		return newProblem(http.StatusRequestEntityTooLarge, string(request.TooLarge),
 			"The body is larger than %d MiB. Send less, or a reference to the data.", maxBody>>20).about("body")
 	}
 	if errors.Is(err, admit.ErrBusy) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 )
 
@@ -158,7 +158,7 @@ func TestDescriptionAndHandlersHaveTheSameRoutes(t *testing.T) {
 }
 
 func TestDescriptionIsServedAndListsEveryStatus(t *testing.T) {
-	statuses, err := json.Marshal(approvals.Statuses())
+	statuses, err := json.Marshal(request.Statuses())
 	if err != nil {
 		t.Fatal(err)
 	}

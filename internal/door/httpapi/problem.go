@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -23,13 +23,13 @@ const (
 
 // problem is an error as RFC 9457 has it. It holds no secret and no argument's value.
 type problem struct {
-	Title         string           `json:"title"`
-	Status        int              `json:"status"`
-	Code          string           `json:"code"`
-	Detail        string           `json:"detail"`
-	Field         string           `json:"field,omitempty"`
-	RequestStatus approvals.Status `json:"request_status,omitempty"`
-	RequestID     string           `json:"request_id,omitempty"`
+	Title         string         `json:"title"`
+	Status        int            `json:"status"`
+	Code          string         `json:"code"`
+	Detail        string         `json:"detail"`
+	Field         string         `json:"field,omitempty"`
+	RequestStatus request.Status `json:"request_status,omitempty"`
+	RequestID     string         `json:"request_id,omitempty"`
 
 	retryAfter int
 }
@@ -39,11 +39,11 @@ func newProblem(status int, code, format string, args ...any) *problem {
 }
 
 func invalid(field, format string, args ...any) *problem {
-	return newProblem(http.StatusBadRequest, string(approvals.Invalid), format, args...).about(field)
+	return newProblem(http.StatusBadRequest, string(request.Invalid), format, args...).about(field)
 }
 
 func unavailable(detail string) *problem {
-	return newProblem(http.StatusServiceUnavailable, string(approvals.Unavailable), "%s", detail).retryIn(retryOutage)
+	return newProblem(http.StatusServiceUnavailable, string(request.Unavailable), "%s", detail).retryIn(retryOutage)
 }
 
 func (p *problem) retryIn(seconds int) *problem {
@@ -74,7 +74,7 @@ func problemFor(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[*approvals.Error](err); ok {
+	if refusal, ok := errors.AsType[*request.Error](err); ok {
 		return refusalProblem(refusal)
 	}
 	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -88,20 +88,20 @@ func problemFor(err error) *problem {
 }
 
 // refusals says how the service's refusals are answered. Any other is a 409.
-var refusals = map[approvals.Code]struct{ status, retryAfter int }{
-	approvals.Invalid:     {status: http.StatusBadRequest},
-	approvals.Forbidden:   {status: http.StatusForbidden},
-	approvals.NotFound:    {status: http.StatusNotFound},
-	approvals.TooLarge:    {status: http.StatusRequestEntityTooLarge},
-	approvals.KeyReused:   {status: http.StatusUnprocessableEntity},
-	approvals.TooMany:     {http.StatusTooManyRequests, retryFull},
-	approvals.Unavailable: {http.StatusServiceUnavailable, retryOutage},
-	approvals.Frozen:      {http.StatusConflict, retryFrozen},
+var refusals = map[request.Code]struct{ status, retryAfter int }{
+	request.Invalid:     {status: http.StatusBadRequest},
+	request.Forbidden:   {status: http.StatusForbidden},
+	request.NotFound:    {status: http.StatusNotFound},
+	request.TooLarge:    {status: http.StatusRequestEntityTooLarge},
+	request.KeyReused:   {status: http.StatusUnprocessableEntity},
+	request.TooMany:     {http.StatusTooManyRequests, retryFull},
+	request.Unavailable: {http.StatusServiceUnavailable, retryOutage},
+	request.Frozen:      {http.StatusConflict, retryFrozen},
 }
 
-func refusalProblem(refusal *approvals.Error) *problem {
+func refusalProblem(refusal *request.Error) *problem {
 	answer, code := refusals[refusal.Code], string(refusal.Code)
-	if refusal.Code == approvals.Forbidden && refusal.Status != "" {
+	if refusal.Code == request.Forbidden && refusal.Status != "" {
 		answer.status, code = http.StatusConflict, "lease_lost" // the request could be claimed, but not by this claimant
 	}
 	p := newProblem(cmp.Or(answer.status, http.StatusConflict), code, "%s", refusal.Message).about(refusal.Field)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
@@ -83,7 +83,7 @@ func TestOutagesAreWorthARetryAndLeakNothing(t *testing.T) {
 	h.Must(h.Approve(t.Context(), apitest.Click(id, "")))
 	h.SlackDown.Store(true)
 	h.post(path+"/claim", first).refuses(503, "unavailable", "Slack").asksForRetry()
-	h.Await(id, approvals.Approved)
+	h.Await(id, request.Approved)
 
 	if err := h.Store.Close(); err != nil {
 		t.Fatal(err)

@@ -9,9 +9,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
-// callBody is the part of an approvals.Call that a caller may state.
+// callBody is the part of an request.Call that a caller may state.
 type callBody struct {
 	Tool        string         `json:"tool"`
 	Args        jsontext.Value `json:"args"`
@@ -25,8 +26,8 @@ type callBody struct {
 	Meta        jsontext.Value `json:"meta"`
 }
 
-func (x *exchange) callOf(b callBody) approvals.Call {
-	return approvals.Call{
+func (x *exchange) callOf(b callBody) request.Call {
+	return request.Call{
 		Agent: x.agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
 		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID,
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
@@ -165,7 +166,7 @@ func (a *api) list(x *exchange) (any, error) {
 		return nil, err
 	}
 	requests, next, err := a.Approvals.List(x.ctx, approvals.Filter{
-		Agent: x.agent, Status: approvals.Status(x.param("status")), RunID: x.param("run_id"),
+		Agent: x.agent, Status: request.Status(x.param("status")), RunID: x.param("run_id"),
 		Cursor: x.param("cursor"), Limit: limit,
 	})
 	if err != nil {

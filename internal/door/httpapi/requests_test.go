@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 )
 
@@ -68,7 +68,7 @@ func TestDecisionSaysWhoDecided(t *testing.T) {
 	h.get(path).is(200, "decision.by", `["U0APPROVER1"]`, "decision.message", `"too much"`, "decision.args", "")
 
 	id, path = h.ask(`{"tool":"expiring","args":{}}`)
-	h.Await(id, approvals.Expired)
+	h.Await(id, request.Expired)
 	h.get(path).is(200, "decision.type", `"expire"`, "decision.by", "[]")
 }
 
@@ -117,7 +117,7 @@ func TestALostLeaseIsForAPersonToSettle(t *testing.T) {
 	}
 	h := start(t)
 	id, path := h.ask(`{"tool":"leased","args":{},"claimant":"first"}`)
-	h.Await(id, approvals.Unknown)
+	h.Await(id, request.Unknown)
 	h.post(path+"/claim", first).conflicts("wrong_status", "unknown")
 
 	click := apitest.Click(id, "")
@@ -126,7 +126,7 @@ func TestALostLeaseIsForAPersonToSettle(t *testing.T) {
 	h.post(path+"/claim", first).conflicts("lease_lost", "approved")
 	h.post(path+"/claim", second).is(200, "idempotency_key", strconv.Quote(id))
 
-	h.Await(id, approvals.Unknown)
+	h.Await(id, request.Unknown)
 	click.Attempt = 2
 	h.Must(h.Settle(t.Context(), click, true))
 	h.get(path).is(200, "result.ok", "true", "result.settled_by", `"U0APPROVER1"`)
@@ -190,8 +190,8 @@ func TestARequestShowsWhatBecameOfItsCard(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.get(path).is(200, "delivery_error", `"channel_not_found"`, "permalink", "null")
-	card := approvals.Card{Message: approvals.Message{Channel: "C0APPROVALS", TS: "1.2"}, Permalink: "https://slack.example/p12"}
-	if err := h.CardPosted(t.Context(), h.Await(id, approvals.Pending), card); err != nil {
+	card := request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.2"}, Permalink: "https://slack.example/p12"}
+	if err := h.CardPosted(t.Context(), h.Await(id, request.Pending), card); err != nil {
 		t.Fatal(err)
 	}
 	h.get(path).is(200, "delivery_error", "null", "permalink", strconv.Quote(card.Permalink))

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
@@ -186,6 +186,6 @@ func (x *exchange) release() {
 }
 
 func busy() *problem {
-	return newProblem(http.StatusTooManyRequests, string(approvals.TooMany),
+	return newProblem(http.StatusTooManyRequests, string(request.TooMany),
 		"This agent has too many calls under way on this replica, so this one did nothing. Send fewer at once.").retryIn(retryOutage)
 }

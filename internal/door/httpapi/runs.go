@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
 type runBody struct {
@@ -47,7 +47,7 @@ func (a *api) startRun(x *exchange, body runBody) (any, error) {
 		return nil, err
 	}
 	if a.Runs == nil {
-		return nil, newProblem(http.StatusForbidden, string(approvals.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
+		return nil, newProblem(http.StatusForbidden, string(request.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
 	}
 	run, created, err := a.Runs.Start(x.ctx, agent.Start{Agent: x.agent, Key: key, Input: body.Input, Channel: body.Channel})
 	if err != nil {
@@ -66,11 +66,11 @@ func (a *api) ownRun(x *exchange) (*agent.Run, error) {
 		if err == nil && run.Agent == x.agent {
 			return run, nil
 		}
-		if err != nil && approvals.CodeOf(err) != approvals.NotFound {
+		if err != nil && request.CodeOf(err) != request.NotFound {
 			return nil, err
 		}
 	}
-	return nil, newProblem(http.StatusNotFound, string(approvals.NotFound), "There is no run %q. Check the id, and that it is yours.", clip(x.id()))
+	return nil, newProblem(http.StatusNotFound, string(request.NotFound), "There is no run %q. Check the id, and that it is yours.", clip(x.id()))
 }
 
 type messageBody struct {

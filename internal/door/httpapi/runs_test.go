@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
@@ -57,7 +58,7 @@ func TestRunsAreTheirOwnAgentsAndTheirCallsTheHosts(t *testing.T) {
 	h.send("POST", "/v1/runs", `{"input":"Tidy up."}`, other...).refuses(403, "forbidden", "model")
 	h.get("/v1/runs/run_nonsense").refuses(404, "not_found")
 
-	call := approvals.Call{Agent: "billing", Tool: "get_order", Args: []byte("{}"), RunID: id, Hosted: true}
+	call := request.Call{Agent: "billing", Tool: "get_order", Args: []byte("{}"), RunID: id, Hosted: true}
 	r, _, err := h.Ask(t.Context(), approvals.Ask{Call: call, Key: "k"})
 	h.post("/v1/requests/"+h.Must(r, err).ID+"/claim", first).refuses(403, "forbidden")
 }
@@ -129,7 +130,7 @@ func TestAHeldAnswerIsInNoAnswerOfTheAPI(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	click := approvals.Click{By: approvals.Person{ID: "U0APPROVER1"}, RequestID: held[0].ID, Revision: 1}
+	click := request.Click{By: request.Person{ID: "U0APPROVER1"}, RequestID: held[0].ID, Revision: 1}
 	h.Must(h.Edit(t.Context(), click, []byte(`{"output":"Mostly tidy."}`), false))
 	request := "/v1/requests/" + held[0].ID
 	for _, shown := range []string{h.get("/v1/requests").raw("requests"), h.get(request).raw("args"), h.get(request + "/events").raw("events")} {

@@ -4,38 +4,38 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
 // requestView is a request as its agent sees it. No view names a claimant,
 // since whoever knows one could run the call a second time.
 type requestView struct {
-	ID            string           `json:"id"`
-	Status        approvals.Status `json:"status"`
-	Agent         string           `json:"agent"`
-	Server        *string          `json:"server"`
-	Tool          string           `json:"tool"`
-	Args          json.RawMessage  `json:"args"`
-	Meta          json.RawMessage  `json:"meta"`
-	Reason        *string          `json:"reason"`
-	Rule          string           `json:"rule"`
-	Risk          *policy.Risk     `json:"risk"`
-	Requester     *string          `json:"requester"`
-	RunID         *string          `json:"run_id"`
-	BatchID       *string          `json:"batch_id"`
-	Context       json.RawMessage  `json:"context"`
-	Revision      int              `json:"revision"`
-	Decision      *decisionView    `json:"decision"`
-	Result        *resultView      `json:"result"`
-	Note          *string          `json:"note"`
-	DeliveryError *string          `json:"delivery_error"`
-	CreatedAt     time.Time        `json:"created_at"`
-	ExpiresAt     *time.Time       `json:"expires_at"`
-	ValidUntil    *time.Time       `json:"valid_until"`
-	Permalink     *string          `json:"permalink"`
-	Claim         *claimView       `json:"claim,omitempty"`
+	ID            string          `json:"id"`
+	Status        request.Status  `json:"status"`
+	Agent         string          `json:"agent"`
+	Server        *string         `json:"server"`
+	Tool          string          `json:"tool"`
+	Args          json.RawMessage `json:"args"`
+	Meta          json.RawMessage `json:"meta"`
+	Reason        *string         `json:"reason"`
+	Rule          string          `json:"rule"`
+	Risk          *policy.Risk    `json:"risk"`
+	Requester     *string         `json:"requester"`
+	RunID         *string         `json:"run_id"`
+	BatchID       *string         `json:"batch_id"`
+	Context       json.RawMessage `json:"context"`
+	Revision      int             `json:"revision"`
+	Decision      *decisionView   `json:"decision"`
+	Result        *resultView     `json:"result"`
+	Note          *string         `json:"note"`
+	DeliveryError *string         `json:"delivery_error"`
+	CreatedAt     time.Time       `json:"created_at"`
+	ExpiresAt     *time.Time      `json:"expires_at"`
+	ValidUntil    *time.Time      `json:"valid_until"`
+	Permalink     *string         `json:"permalink"`
+	Claim         *claimView      `json:"claim,omitempty"`
 
 	StoppedWaiting bool       `json:"stopped_waiting"`
 	LeaseExpiresAt *time.Time `json:"lease_expires_at"`
@@ -48,9 +48,9 @@ type requestView struct {
 
 // briefView is all that an execution needs of its own request.
 type briefView struct {
-	ID     string           `json:"id"`
-	Status approvals.Status `json:"status"`
-	Claim  *claimView       `json:"claim,omitempty"`
+	ID     string         `json:"id"`
+	Status request.Status `json:"status"`
+	Claim  *claimView     `json:"claim,omitempty"`
 }
 
 // originView leaves out what the agent had read, which is for approvers alone.
@@ -60,7 +60,7 @@ type originView struct {
 	Chain            []string `json:"chain"`
 }
 
-func viewOrigin(r *approvals.Request) *originView {
+func viewOrigin(r *request.Request) *originView {
 	if r.Origin.Model == "" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func viewOrigin(r *approvals.Request) *originView {
 }
 
 // show answers with the request that a method of the service returned.
-func show(r *approvals.Request, err error) (any, error) {
+func show(r *request.Request, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +80,9 @@ func show(r *approvals.Request, err error) (any, error) {
 }
 
 // View is a request in the form that the API gives, ready to encode.
-func View(r *approvals.Request) any { return viewRequest(r) }
+func View(r *request.Request) any { return viewRequest(r) }
 
-func viewRequest(r *approvals.Request) requestView {
+func viewRequest(r *request.Request) requestView {
 	card, _ := r.Card()
 	var undoes *string
 	if r.Undoes != nil {
@@ -102,12 +102,12 @@ func viewRequest(r *approvals.Request) requestView {
 
 // holdsAnswer reports whether a request's arguments are a hosted agent's answer
 // under review. The API gives only the approved text, as its run's output.
-func holdsAnswer(r *approvals.Request) bool {
-	return r.Hosted && r.Reserved() == approvals.ReviewOutput
+func holdsAnswer(r *request.Request) bool {
+	return r.Hosted && r.Reserved() == request.ReviewOutput
 }
 
 // shownArgs is args, unless they are a held answer.
-func shownArgs(r *approvals.Request, args json.RawMessage) json.RawMessage {
+func shownArgs(r *request.Request, args json.RawMessage) json.RawMessage {
 	if holdsAnswer(r) {
 		return json.RawMessage("{}")
 	}
@@ -115,26 +115,26 @@ func shownArgs(r *approvals.Request, args json.RawMessage) json.RawMessage {
 }
 
 type decisionView struct {
-	Type    approvals.DecisionType `json:"type"`
-	By      []string               `json:"by"`
-	At      time.Time              `json:"at"`
-	Message string                 `json:"message,omitempty"`
-	Args    json.RawMessage        `json:"args,omitempty"`
+	Type    request.DecisionType `json:"type"`
+	By      []string             `json:"by"`
+	At      time.Time            `json:"at"`
+	Message string               `json:"message,omitempty"`
+	Args    json.RawMessage      `json:"args,omitempty"`
 }
 
-func viewDecision(r *approvals.Request) *decisionView {
+func viewDecision(r *request.Request) *decisionView {
 	d := r.Decision
 	if d == nil {
 		return nil
 	}
 	view := &decisionView{Type: d.Type, At: d.At.UTC(), Message: d.Message}
-	view.By = mapSlice(d.By, func(person approvals.Person) string { return person.ID })
+	view.By = mapSlice(d.By, func(person request.Person) string { return person.ID })
 	// A cancellation by policy has a message, and one by the agent has none.
-	byAgent := d.Type == approvals.DecisionCancel && d.Message == ""
-	if len(d.By) == 0 && d.Type != approvals.DecisionExpire && !byAgent {
+	byAgent := d.Type == request.DecisionCancel && d.Message == ""
+	if len(d.By) == 0 && d.Type != request.DecisionExpire && !byAgent {
 		view.By = []string{"policy"}
 	}
-	if d.Type == approvals.DecisionEdit {
+	if d.Type == request.DecisionEdit {
 		view.Args = shownArgs(r, r.Edited)
 	}
 	return view
@@ -147,7 +147,7 @@ type resultView struct {
 	SettledBy string          `json:"settled_by,omitempty"`
 }
 
-func viewResult(r *approvals.Request) *resultView {
+func viewResult(r *request.Request) *resultView {
 	if r.Result == nil {
 		return nil
 	}
@@ -166,9 +166,9 @@ type claimView struct {
 }
 
 // viewClaim is only for the claimant that holds the request.
-func viewClaim(r *approvals.Request) *claimView {
+func viewClaim(r *request.Request) *claimView {
 	view := &claimView{Args: r.CurrentArgs(), IdempotencyKey: r.ID}
-	if r.Status == approvals.Running {
+	if r.Status == request.Running {
 		view.LeaseExpiresAt, view.LeaseSeconds = timeOrNull(r.Claim.LeaseUntil), new(r.Gate.Lease.Seconds())
 	}
 	return view

@@ -24,7 +24,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -46,7 +46,7 @@ const (
 // Options are what a Sender works with.
 type Options struct {
 	// Request reads the current state of a request.
-	Request func(ctx context.Context, id string) (*approvals.Request, error)
+	Request func(ctx context.Context, id string) (*request.Request, error)
 	// Endpoint returns an agent's webhook in today's config, or nil.
 	Endpoint func(agent string) *config.Webhook
 	// Now is the store's clock.
@@ -72,7 +72,7 @@ func (s *Sender) Job() jobs.Handler {
 
 func (s *Sender) deliver(ctx context.Context, id string) (again time.Time, err error) {
 	r, err := s.Request(ctx, id)
-	if approvals.CodeOf(err) == approvals.NotFound {
+	if request.CodeOf(err) == request.NotFound {
 		return time.Time{}, nil
 	} else if err != nil {
 		return time.Time{}, err
@@ -100,7 +100,7 @@ func (s *Sender) deliver(ctx context.Context, id string) (again time.Time, err e
 	return s.after(pause), fmt.Errorf("the webhook of %s: %w", r.Agent, err)
 }
 
-func (s *Sender) age(r *approvals.Request) time.Duration { return s.Now().Sub(r.Callback.At) }
+func (s *Sender) age(r *request.Request) time.Duration { return s.Now().Sub(r.Callback.At) }
 
 // after adds jitter, so that deliveries which waited together spread out.
 func (s *Sender) after(pause time.Duration) time.Time {
@@ -121,7 +121,7 @@ type payload struct {
 }
 
 // post makes one attempt. Its error never holds the address, whose path may be a secret.
-func (s *Sender) post(ctx context.Context, endpoint *config.Webhook, r *approvals.Request) error {
+func (s *Sender) post(ctx context.Context, endpoint *config.Webhook, r *request.Request) error {
 	request, err := signed(ctx, endpoint, r, s.Now())
 	if err != nil {
 		return withoutURL(err)
@@ -138,7 +138,7 @@ func (s *Sender) post(ctx context.Context, endpoint *config.Webhook, r *approval
 	return refusal{status: response.StatusCode, retryAfter: retryAfter(response.Header.Get("Retry-After"), s.Now())}
 }
 
-func signed(ctx context.Context, endpoint *config.Webhook, r *approvals.Request, now time.Time) (*http.Request, error) {
+func signed(ctx context.Context, endpoint *config.Webhook, r *request.Request, now time.Time) (*http.Request, error) {
 	body, err := jsonarg.Marshal(payload{Type: "request." + r.Callback.Type, Timestamp: r.Callback.At.UTC(), Data: httpapi.View(r)})
 	if err != nil {
 		return nil, err

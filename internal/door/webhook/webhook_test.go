@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -18,8 +18,8 @@ var noon = time.Date(2031, 3, 4, 12, 0, 0, 0, time.UTC)
 // senderAt is a sender whose one request was decided age ago.
 func senderAt(url string, age time.Duration) *Sender {
 	return NewSender(Options{
-		Request: func(_ context.Context, id string) (*approvals.Request, error) {
-			return &approvals.Request{ID: id, Callback: approvals.Callback{Seq: 2, Type: "decided", At: noon.Add(-age)}}, nil
+		Request: func(_ context.Context, id string) (*request.Request, error) {
+			return &request.Request{ID: id, Callback: request.Callback{Seq: 2, Type: "decided", At: noon.Add(-age)}}, nil
 		},
 		Endpoint: func(string) *config.Webhook { return &config.Webhook{URL: url, Key: []byte("key")} },
 		Now:      func() time.Time { return noon },

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/deploy"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
@@ -233,7 +234,7 @@ func examineMember(ctx context.Context, api *slack.Client, directory approvals.D
 		return Fail, "", err
 	}
 	switch person, err := directory.Person(ctx, user.ID); {
-	case person.Standing == approvals.Member:
+	case person.Standing == request.Member:
 		return OK, "is " + person.Name, err
 	case member.IsEmail():
 		return Fail, fmt.Sprintf("is %s (%s), whom an email does not admit. To admit them, write %s instead.", person.Name, person.Standing, user.ID), err

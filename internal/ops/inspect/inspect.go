@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
@@ -21,12 +21,12 @@ import (
 
 // Request is a request whose every text is safe to print. Only Mask makes one.
 type Request struct {
-	masked approvals.Request
+	masked request.Request
 	events []event
 }
 
 // Mask prepares a request, and any of its audit rows, for display.
-func Mask(original *approvals.Request, rows []audit.Row) Request {
+func Mask(original *request.Request, rows []audit.Row) Request {
 	r, m := *original, mask.Call{Redact: original.Gate.Redact}
 	r.Args, r.Edited, r.Meta = m.Arguments(r.Args), m.Arguments(r.Edited), m.Arguments(r.Meta)
 	if r.Undoes != nil {
@@ -158,9 +158,9 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	add("Batch", r.BatchID)
 	add("Created", timeAndAge(r.CreatedAt, now))
 	switch r.Status {
-	case approvals.Pending:
+	case request.Pending:
 		add("Times out", timeAndAge(r.Deadline, now))
-	case approvals.Approved:
+	case request.Approved:
 		add("Lapses", timeAndAge(r.ValidUntil, now))
 	default:
 	}
@@ -190,7 +190,7 @@ func timeAndAge(t, now time.Time) string {
 	}
 }
 
-func waitsFor(r *approvals.Request) string {
+func waitsFor(r *request.Request) string {
 	if !r.Open() {
 		return ""
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -198,6 +199,6 @@ func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals
 		}
 		return err
 	})
-	done.Unknown, done.Cancelled, done.Revoked = outcomes[string(approvals.Unknown)], outcomes[string(approvals.Cancelled)], outcomes["revoked"]
+	done.Unknown, done.Cancelled, done.Revoked = outcomes[string(request.Unknown)], outcomes[string(request.Cancelled)], outcomes["revoked"]
 	return err
 }

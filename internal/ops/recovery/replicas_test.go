@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/agent"
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -117,7 +117,7 @@ func TestARestoreIsNotCompleteUntilReplicasHoldIt(t *testing.T) {
 	after := audittest.On(t, open(t, standby.promote(), newKey))
 	guards, err := after.Store.Guards(ctx)
 	check(t, err)
-	if r := after.Must(after.Gate.Peek(ctx, id)); r.Status != approvals.Unknown || len(guards) != 1 {
+	if r := after.Must(after.Gate.Peek(ctx, id)); r.Status != request.Unknown || len(guards) != 1 {
 		t.Errorf("after a failover the request is %s, under the guards %q", r.Status, guards)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
@@ -40,7 +41,7 @@ func (w world) want(stored bool, ids ...string) {
 
 func (w world) wantRefused(err error) {
 	w.T.Helper()
-	if approvals.CodeOf(err) != approvals.KeyReused || !strings.Contains(err.Error(), "purged") {
+	if request.CodeOf(err) != request.KeyReused || !strings.Contains(err.Error(), "purged") {
 		w.T.Errorf("asking again gives %v", err)
 	}
 }
@@ -80,7 +81,7 @@ func TestWhatIsUnfinishedStaysUntilItHasFinished(t *testing.T) {
 	w.want(true, pending, approved, running, unknown)
 
 	w.Run(approved)
-	w.Must(w.Gate.Settle(t.Context(), approvals.Click{By: audittest.Ana, RequestID: unknown, Revision: 1, Attempt: 1}, true))
+	w.Must(w.Gate.Settle(t.Context(), request.Click{By: audittest.Ana, RequestID: unknown, Revision: 1, Attempt: 1}, true))
 	w.Sweep(due, kept)
 	w.want(false, approved)
 	w.want(true, pending, running, unknown)
@@ -122,7 +123,7 @@ func (w world) sweepNames() {
 
 func TestABatchNeverMakesAPurgedRequestAnew(t *testing.T) {
 	w := newWorld(t)
-	calls := []approvals.Call{audittest.Call("lookup", `{}`), audittest.Call("refund", `{}`)}
+	calls := []request.Call{audittest.Call("lookup", `{}`), audittest.Call("refund", `{}`)}
 	requests, _, err := w.Gate.AskBatch(t.Context(), "key", calls)
 	w.Check(err)
 	allowed, gated, batch := w.Run(requests[0].ID), requests[1].ID, requests[0].BatchID
@@ -148,7 +149,7 @@ func TestAPurgeLeavesNothingButTheLogAndKeysThatEnd(t *testing.T) {
 	rejoined, _, err := w.Gate.Ask(ctx, approvals.Ask{Rejoin: true, Call: call})
 	w.Check(err)
 	w.Must(w.Gate.Claim(ctx, approvals.Execution{RequestID: rejoined.ID, Agent: "billing", Claimant: "hook"}, true))
-	batch, _, err := w.Gate.AskBatch(ctx, "key", []approvals.Call{audittest.Call("refund", `{"n":1}`), audittest.Call("refund", `{"n":2}`)})
+	batch, _, err := w.Gate.AskBatch(ctx, "key", []request.Call{audittest.Call("refund", `{"n":1}`), audittest.Call("refund", `{"n":2}`)})
 	w.Check(err)
 	for _, r := range batch {
 		w.Must(w.Gate.Cancel(ctx, "billing", r.ID))

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -25,7 +25,7 @@ type Act struct {
 }
 
 // actsOf follows a request's rows up to its decision. Later votes are about running it again.
-func actsOf(r *approvals.Request, rows []audit.Row) []Act {
+func actsOf(r *request.Request, rows []audit.Row) []Act {
 	var acts []Act
 	shown := newShownText(r)
 	addAct := func(row audit.Row, outcome Outcome) {
@@ -46,7 +46,7 @@ func actsOf(r *approvals.Request, rows []audit.Row) []Act {
 			addAct(row, Edited)
 			shown.revise(row)
 		case "decided":
-			switch outcome := outcomes[approvals.DecisionType(row.Decision)]; outcome {
+			switch outcome := outcomes[request.DecisionType(row.Decision)]; outcome {
 			case Approved, Edited:
 				addAct(row, Approved)
 			case Rejected, Responded:
@@ -80,7 +80,7 @@ type shownText struct {
 	arguments map[string]int
 }
 
-func newShownText(r *approvals.Request) *shownText {
+func newShownText(r *request.Request) *shownText {
 	text := &shownText{
 		redact: r.Gate.Redact, revised: r.CreatedAt, arguments: map[string]int{},
 		fixed: utf8.RuneCountInString(r.Tool) + utf8.RuneCountInString(r.Reason),

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
@@ -43,14 +43,14 @@ func (o Outcome) Asked() bool {
 	return !slices.Contains([]Outcome{Allowed, Denied, Granted, Review}, o)
 }
 
-var outcomes = map[approvals.DecisionType]Outcome{
-	approvals.DecisionApprove: Approved, approvals.DecisionEdit: Edited, approvals.DecisionReject: Rejected,
-	approvals.DecisionRespond: Responded, approvals.DecisionExpire: Expired, approvals.DecisionCancel: Cancelled,
+var outcomes = map[request.DecisionType]Outcome{
+	request.DecisionApprove: Approved, request.DecisionEdit: Edited, request.DecisionReject: Rejected,
+	request.DecisionRespond: Responded, request.DecisionExpire: Expired, request.DecisionCancel: Cancelled,
 }
 
 // Entry is a past request, and how people decided it.
 type Entry struct {
-	*approvals.Request
+	*request.Request
 	Outcome Outcome
 	// Rule is the rule that asked. The request's Gate is the last that it had.
 	Rule string
@@ -65,7 +65,7 @@ type Entry struct {
 }
 
 // Interpret makes an entry of a request. Only one that was put to people needs its rows.
-func Interpret(r *approvals.Request, rows []audit.Row) Entry {
+func Interpret(r *request.Request, rows []audit.Row) Entry {
 	e := Entry{Request: r, Outcome: outcomeOf(r), Rule: r.Gate.Rule}
 	if e.Outcome.Asked() && len(rows) > 0 {
 		e.Rule, e.Regated, e.Acts = rows[0].Rule, rows[0].PolicyHash != r.PolicyHash, actsOf(r, rows)
@@ -73,7 +73,7 @@ func Interpret(r *approvals.Request, rows []audit.Row) Entry {
 	return e
 }
 
-func outcomeOf(r *approvals.Request) Outcome {
+func outcomeOf(r *request.Request) Outcome {
 	switch {
 	case r.Undoes != nil:
 		return Review
@@ -83,7 +83,7 @@ func outcomeOf(r *approvals.Request) Outcome {
 		return cmp.Or(outcomes[r.Decision.Type], Cancelled) // one settled after a restore was neither approved nor refused
 	case r.Decision.Grant != "":
 		return Granted
-	case r.Decision.Type == approvals.DecisionReject:
+	case r.Decision.Type == request.DecisionReject:
 		return Denied
 	default:
 		return Allowed
@@ -109,7 +109,7 @@ func (e Entry) Objection() Outcome {
 	switch {
 	case e.Outcome == Rejected, e.Outcome == Responded:
 		return e.Outcome
-	case e.Outcome == Review && e.Decision != nil && e.Decision.Type == approvals.DecisionApprove:
+	case e.Outcome == Review && e.Decision != nil && e.Decision.Type == request.DecisionApprove:
 		return Undone
 	case e.Revision > 1:
 		return Edited

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
@@ -35,12 +35,12 @@ func TestEachRequestIsReadAsWhatPeopleDid(t *testing.T) {
 - {name: tags, tools: tag, grant_for: 1h}
 - {name: large, tools: pay, when: args.n > 9, quorum: 2}
 - {name: small, tools: pay}`)
-	ask := func(tool, args string) *approvals.Request { return d.Ask(ht.Call(tool, args)) }
-	small, large := func() *approvals.Request { return ask("pay", `{"n":1}`) }, func() *approvals.Request { return ask("pay", `{"n":10}`) }
+	ask := func(tool, args string) *request.Request { return d.Ask(ht.Call(tool, args)) }
+	small, large := func() *request.Request { return ask("pay", `{"n":1}`) }, func() *request.Request { return ask("pay", `{"n":10}`) }
 	answer := ht.Click(ht.Ben, ask("ask_human", `{"question":"Which?"}`))
 	answer.Text = "The first."
 	cases := []struct {
-		r    *approvals.Request
+		r    *request.Request
 		want string
 	}{
 		{ask("get", `{}`), "allowed reads [] "},
@@ -82,7 +82,7 @@ func TestAScanKeepsToItsPeriodAndSkipsWhatItCannotRead(t *testing.T) {
 			ID: store.NewID("req", store.PartitionFor(fmt.Sprint(at, head))), Head: head,
 			Parts: map[string][]byte{"call": []byte(call)}, Index: map[string]time.Time{"all": at},
 		}
-		if r, ok := head.(approvals.Request); ok {
+		if r, ok := head.(request.Request); ok {
 			r.ID, r.CreatedAt = commit.ID, at
 			commit.Head = r
 		}
@@ -92,13 +92,13 @@ func TestAScanKeepsToItsPeriodAndSkipsWhatItCannotRead(t *testing.T) {
 	}
 	const sound = 1100 // more than a page, with many in each millisecond
 	for i := range sound {
-		put(since.Add(time.Duration(i/50)*time.Millisecond), approvals.Request{}, `{}`)
+		put(since.Add(time.Duration(i/50)*time.Millisecond), request.Request{}, `{}`)
 	}
-	put(since.Add(-time.Millisecond), approvals.Request{}, `{}`)
-	put(period.Until, approvals.Request{}, `{}`)
+	put(since.Add(-time.Millisecond), request.Request{}, `{}`)
+	put(period.Until, request.Request{}, `{}`)
 	put(since, "no request", `{}`)
-	put(since, approvals.Request{}, `no call`)
-	rowless := approvals.Request{AskedAt: since}
+	put(since, request.Request{}, `no call`)
+	rowless := request.Request{AskedAt: since}
 	rowless.Ledger.Rows = 1
 	put(since, rowless, `{}`)
 
@@ -142,9 +142,9 @@ func TestAnApprovalIsTooQuickByTheTextAndFromWhenItWasShown(t *testing.T) {
 		},
 		"a vote to retry is no approval": {args: args(100), rows: []audit.Row{act("decided", "U0ANA", 9), act("voted", "U0BEN", 9)}, want: []bool{false}},
 	} {
-		r := &approvals.Request{
-			Call: ht.Call("tag", c.args), CreatedAt: made, AskedAt: made, Decision: &approvals.Decision{Type: approvals.DecisionApprove},
-			Cards: []approvals.Card{{Message: approvals.Message{TS: fmt.Sprintf("%d.000100", at(c.posted).Unix())}}},
+		r := &request.Request{
+			Call: ht.Call("tag", c.args), CreatedAt: made, AskedAt: made, Decision: &request.Decision{Type: request.DecisionApprove},
+			Cards: []request.Card{{Message: request.Message{TS: fmt.Sprintf("%d.000100", at(c.posted).Unix())}}},
 		}
 		r.Reason, r.Gate.Redact = c.reason, c.redact
 		e, got := history.Interpret(r, c.rows), []bool{}

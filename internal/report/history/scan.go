@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -90,7 +91,7 @@ func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, 
 
 func (s Source) load(ctx context.Context, id string) (Entry, error) {
 	reader := approvals.NewService(s.Store, nil, nil) // loads asks for no people and no settings
-	r, err := reader.Recorded(ctx, id)
+	r, err := reader.Peek(ctx, id)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -108,12 +109,12 @@ func (s Source) load(ctx context.Context, id string) (Entry, error) {
 }
 
 // loadReview reads the call behind an undo too, since a rule may turn on its annotations.
-func loadReview(ctx context.Context, reader *approvals.Service, r *approvals.Request) (Entry, error) {
+func loadReview(ctx context.Context, reader *approvals.Service, r *request.Request) (Entry, error) {
 	e := Interpret(r, nil)
 	if e.Objection() == "" {
 		return e, nil
 	}
-	switch ran, err := reader.Recorded(ctx, r.Undoes.RequestID); {
+	switch ran, err := reader.Peek(ctx, r.Undoes.RequestID); {
 	case err == nil:
 		e.undoneAnnotations = ran.Annotations
 	case !purged(err):
@@ -123,7 +124,7 @@ func loadReview(ctx context.Context, reader *approvals.Service, r *approvals.Req
 }
 
 func purged(err error) bool {
-	return approvals.CodeOf(err) == approvals.NotFound || errors.Is(err, store.ErrNotFound)
+	return request.CodeOf(err) == request.NotFound || errors.Is(err, store.ErrNotFound)
 }
 
 // Coverage says how much of a period could be read.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
 	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
@@ -32,7 +33,7 @@ func run(t *testing.T, d *ht.Desk, rules string) *replay.Result {
 func TestObjectionsAreJudgedOnWhatTheAgentProposed(t *testing.T) {
 	t.Parallel()
 	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{tools: wire, quorum: 2}, {tools: mail, decisions: [approve, respond]}]`)
-	ask := func(tool, args string) *approvals.Request { return d.Ask(ht.Call(tool, args)) }
+	ask := func(tool, args string) *request.Request { return d.Ask(ht.Call(tool, args)) }
 	answer := ht.Click(ht.Ana, ask("mail", `{}`))
 	answer.Text = "I sent it myself."
 	want := map[string]string{
@@ -112,7 +113,7 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 	const labels = `{tools: label, when: "has(annotations.mild)", `
 	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults+servers+`rules: [`+labels+reviewed+`}]`)
 	undoJob := d.Gate.Jobs()[slices.IndexFunc(d.Gate.Jobs(), func(h jobs.Handler) bool { return h.Kind == jobs.Undo })]
-	review := func(args string) *approvals.Request {
+	review := func(args string) *request.Request {
 		call := ht.Call("label", args)
 		call.Annotations = []byte(`{"mild":true}`)
 		ran := approvals.Execution{RequestID: d.Ask(call).ID, Agent: call.Agent, Claimant: "worker"}
@@ -120,10 +121,10 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 		done := d.Must(d.Gate.Report(ctx, ran, true, nil))
 		testenv.Eventually(t, "the review", func() bool {
 			_, err := undoJob.Do(ctx, done.ID)
-			done = d.Must(d.Gate.Recorded(ctx, done.ID))
+			done = d.Must(d.Gate.Peek(ctx, done.ID))
 			return err == nil && done.UndoID != ""
 		})
-		return d.Must(d.Gate.Recorded(ctx, done.UndoID))
+		return d.Must(d.Gate.Peek(ctx, done.UndoID))
 	}
 	undone := d.Approve(ht.Ana, review(`{"text":"two\nlines"}`)).Undoes.RequestID
 	d.Reject(ht.Ben, review(`{"text":"kept"}`), "")
@@ -144,13 +145,13 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 func TestARepeatThatARejectionHeldBackIsNoNewCard(t *testing.T) {
 	t.Parallel()
 	d := ht.Open(t, testenv.Redis(t), ht.Defaults)
-	ask := func() *approvals.Request {
+	ask := func() *request.Request {
 		r, _, err := d.Gate.Ask(t.Context(), approvals.Ask{Call: ht.Call("pay", `{}`), Rejoin: true})
 		return d.Must(r, err)
 	}
 	rejected := d.Reject(ht.Ben, ask(), "No.")
 	d.Must(d.Gate.Ack(t.Context(), "billing", rejected.ID))
-	if repeat := ask(); repeat.ID == rejected.ID || repeat.Status != approvals.Rejected {
+	if repeat := ask(); repeat.ID == rejected.ID || repeat.Status != request.Rejected {
 		t.Fatalf("the repeat is %s, and %s", repeat.ID, repeat.Status)
 	}
 	if result := run(t, d, ""); result.Cards != (replay.Cards{Before: 1, After: 1}) || len(result.NewlyAsked) > 0 {

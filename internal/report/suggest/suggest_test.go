@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
@@ -27,8 +28,8 @@ func paste(text string, s suggest.Suggestion) string {
 }
 
 // approved is a call that a person read and approved under a policy.
-func approved(file *config.File, call approvals.Call) history.Entry {
-	e := history.Entry{Request: &approvals.Request{Call: call, Revision: 1}, Outcome: history.Approved, Acts: []history.Act{{}}}
+func approved(file *config.File, call request.Call) history.Entry {
+	e := history.Entry{Request: &request.Request{Call: call, Revision: 1}, Outcome: history.Approved, Acts: []history.Act{{}}}
 	e.Gate = file.Policy.Match(e.Proposed())
 	return e
 }
@@ -62,7 +63,7 @@ func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 	d.Ask(tag) // under the grant
 	otherAgent, otherServer := tag, tag
 	otherAgent.Agent, otherServer.Server = "helper", "crm"
-	for _, neighbour := range []approvals.Call{
+	for _, neighbour := range []request.Call{
 		otherAgent, otherServer, ht.Call("tag_all", `{"n":1}`), ht.Call("tag", `{"label":"vip","n":1}`),
 		ht.Call("tag", `{"label":"new","n":10}`), ht.Call("tag", `{"label":"new","n":"1"}`),
 	} {
@@ -127,8 +128,8 @@ func TestWhatIsNeverSuggested(t *testing.T) {
 		return like(func(e *history.Entry) { e.Outcome = outcome })
 	}
 	undone := like(func(e *history.Entry) {
-		e.Outcome, e.Tool, e.Decision = history.Review, "untag", &approvals.Decision{Type: approvals.DecisionApprove}
-		e.Undoes = &approvals.Reviewed{Tool: "tag", Args: tag.Args}
+		e.Outcome, e.Tool, e.Decision = history.Review, "untag", &request.Decision{Type: request.DecisionApprove}
+		e.Undoes = &request.Reviewed{Tool: "tag", Args: tag.Args}
 	})
 	for name, c := range map[string]struct {
 		today   *config.File
@@ -209,8 +210,8 @@ rules:
 func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 	t.Parallel()
 	names := rapid.SampledFrom([]string{"tag", "tag*", "*", "tags", "t[a]g?", `a "b\`, "${HOME}", "null", "1e3", "-", "@x: #y", "étiqueter", "tag\u3164"})
-	calls := rapid.Custom(func(t *rapid.T) approvals.Call {
-		return approvals.Call{
+	calls := rapid.Custom(func(t *rapid.T) request.Call {
+		return request.Call{
 			Tool: names.Draw(t, "tool"), Agent: names.Draw(t, "agent"), Server: rapid.OneOf(rapid.Just(""), names).Draw(t, "server"),
 			Args: []byte(rapid.SampledFrom([]string{`{}`, `{"n":0.1}`, `{"n":5}`, `{"n":5.0000000000000001}`, `{"n":"5"}`}).Draw(t, "args")),
 		}

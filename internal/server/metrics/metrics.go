@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
@@ -83,7 +84,7 @@ func (m *Metrics) Answered(route string, code int) {
 }
 
 // Observe counts an audit row that this replica committed.
-func (m *Metrics) Observe(r *approvals.Request, row audit.Row) {
+func (m *Metrics) Observe(r *request.Request, row audit.Row) {
 	switch row.Type {
 	case "requested":
 		m.requests.WithLabelValues(row.Rule).Inc()
@@ -96,7 +97,7 @@ func (m *Metrics) Observe(r *approvals.Request, row audit.Row) {
 	case "refused":
 		m.refusals.WithLabelValues().Inc()
 	case "finished", "settled", "unknown", "lapsed", "cancelled":
-		if row.Status != string(approvals.Approved) { // a request that is settled by running it again has no outcome yet
+		if row.Status != string(request.Approved) { // a request that is settled by running it again has no outcome yet
 			m.outcomes.WithLabelValues(row.Rule, row.Status).Inc()
 		}
 	}
@@ -146,7 +147,7 @@ func (m *Metrics) Measure(handlers []jobs.Handler) []jobs.Handler {
 
 // isStoreFailure reports whether a job failed on Gatepost's side, before it could deliver anything.
 func isStoreFailure(err error) bool {
-	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnreadable) || approvals.CodeOf(err) == approvals.Unavailable
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnreadable) || request.CodeOf(err) == request.Unavailable
 }
 
 // readTime is short enough that a scrape reports a hung Redis before Prometheus gives up on it.
@@ -205,11 +206,11 @@ func (g *gauges) read() (metrics []prometheus.Metric, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTime)
 	defer cancel()
 	agents := g.Agents()
-	waiting, err := g.Gate.Backlog(ctx, approvals.Pending, agents)
+	waiting, err := g.Gate.Backlog(ctx, request.Pending, agents)
 	if err != nil {
 		return nil, err
 	}
-	unsettled, err := g.Gate.Backlog(ctx, approvals.Unknown, agents)
+	unsettled, err := g.Gate.Backlog(ctx, request.Unknown, agents)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -91,7 +91,7 @@ func (t *Tracer) Serving(r *http.Request) (traced *http.Request, end func(method
 }
 
 // Observe makes a span of an audit row, and returns the id of its trace.
-func (t *Tracer) Observe(ctx context.Context, r *approvals.Request, row audit.Row) (traceID string) {
+func (t *Tracer) Observe(ctx context.Context, r *request.Request, row audit.Row) (traceID string) {
 	// A span's times are this machine's, and only its length is by Redis's clock.
 	end := time.Now()
 	options := []trace.SpanStartOption{trace.WithTimestamp(end.Add(-length(r, row))), trace.WithAttributes(attributes(r, row)...)}
@@ -100,7 +100,7 @@ func (t *Tracer) Observe(ctx context.Context, r *approvals.Request, row audit.Ro
 		options = append(options, trace.WithLinks(trace.Link{SpanContext: cause}))
 	}
 	_, span := t.tracer.Start(asked, "gatepost."+row.Type, options...)
-	if status := approvals.Status(row.Status); row.Type != "refused" && (status == approvals.Failed || status == approvals.Unknown) {
+	if status := request.Status(row.Status); row.Type != "refused" && (status == request.Failed || status == request.Unknown) {
 		span.SetStatus(codes.Error, row.Status)
 	}
 	span.End(trace.WithTimestamp(end))
@@ -108,7 +108,7 @@ func (t *Tracer) Observe(ctx context.Context, r *approvals.Request, row audit.Ro
 }
 
 // length is how long the wait or the run lasted that a row ends.
-func length(r *approvals.Request, row audit.Row) time.Duration {
+func length(r *request.Request, row audit.Row) time.Duration {
 	switch {
 	case row.Type == "decided":
 		return row.At.Sub(r.CreatedAt)
@@ -119,7 +119,7 @@ func length(r *approvals.Request, row audit.Row) time.Duration {
 	}
 }
 
-func attributes(r *approvals.Request, row audit.Row) []attribute.KeyValue {
+func attributes(r *request.Request, row audit.Row) []attribute.KeyValue {
 	all := []attribute.KeyValue{
 		attribute.String("gatepost.request.id", r.ID), attribute.String("gatepost.status", row.Status),
 		attribute.String("gatepost.rule", row.Rule), attribute.String("gatepost.actor", row.ID),

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -23,7 +24,7 @@ const (
 )
 
 // Approver may decide every request, and is an admin.
-var Approver = approvals.Person{ID: "U0APPROVER1", Name: "Ada Example", Email: "ada@example.com"}
+var Approver = request.Person{ID: "U0APPROVER1", Name: "Ada Example", Email: "ada@example.com"}
 
 const policy = `
 admins: [U0APPROVER1]
@@ -71,12 +72,12 @@ func New(t testing.TB) *Gate {
 }
 
 // Click is the Approver's click on a request's first revision.
-func Click(id, text string) approvals.Click {
-	return approvals.Click{By: Approver, RequestID: id, Revision: 1, Text: text}
+func Click(id, text string) request.Click {
+	return request.Click{By: Approver, RequestID: id, Revision: 1, Text: text}
 }
 
 // Must fails the test if a method of the service did, and passes on its request.
-func (g *Gate) Must(r *approvals.Request, err error) *approvals.Request {
+func (g *Gate) Must(r *request.Request, err error) *request.Request {
 	g.t.Helper()
 	if err != nil {
 		g.t.Fatal(err)
@@ -85,7 +86,7 @@ func (g *Gate) Must(r *approvals.Request, err error) *approvals.Request {
 }
 
 // Await returns a request once it has a status.
-func (g *Gate) Await(id string, status approvals.Status) (r *approvals.Request) {
+func (g *Gate) Await(id string, status request.Status) (r *request.Request) {
 	g.t.Helper()
 	testenv.Eventually(g.t, "the status "+string(status), func() bool {
 		r = g.Must(g.Get(g.t.Context(), id))
@@ -95,7 +96,7 @@ func (g *Gate) Await(id string, status approvals.Status) (r *approvals.Request) 
 }
 
 // Requests lists billing's requests, newest first.
-func (g *Gate) Requests() []*approvals.Request {
+func (g *Gate) Requests() []*request.Request {
 	g.t.Helper()
 	requests, _, err := g.List(g.t.Context(), approvals.Filter{Agent: "billing", Limit: 100})
 	if err != nil {
@@ -106,14 +107,14 @@ func (g *Gate) Requests() []*approvals.Request {
 
 type directory struct{ down *atomic.Bool }
 
-func (d directory) Person(_ context.Context, id string) (approvals.Person, error) {
+func (d directory) Person(_ context.Context, id string) (request.Person, error) {
 	switch {
 	case d.down.Load():
-		return approvals.Person{}, errors.New("slack is down")
+		return request.Person{}, errors.New("slack is down")
 	case id == Approver.ID:
 		return Approver, nil
 	default:
-		return approvals.Person{ID: id, Standing: approvals.Outsider}, nil
+		return request.Person{ID: id, Standing: request.Outsider}, nil
 	}
 }
 

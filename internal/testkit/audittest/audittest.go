@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
@@ -32,8 +33,8 @@ const (
 
 // Ana may decide every request, and Zed none.
 var (
-	Ana = approvals.Person{ID: "U0ANA"}
-	Zed = approvals.Person{ID: "U0ZED"}
+	Ana = request.Person{ID: "U0ANA"}
+	Zed = request.Person{ID: "U0ZED"}
 )
 
 const policy = `
@@ -86,19 +87,19 @@ func (w *World) Check(err error) {
 }
 
 // Must is Check for a method of the gate.
-func (w *World) Must(r *approvals.Request, err error) *approvals.Request {
+func (w *World) Must(r *request.Request, err error) *request.Request {
 	w.T.Helper()
 	w.Check(err)
 	return r
 }
 
 // Call is a call of the agent billing.
-func Call(tool, args string) approvals.Call {
-	return approvals.Call{Agent: "billing", Tool: tool, Args: json.RawMessage(args)}
+func Call(tool, args string) request.Call {
+	return request.Call{Agent: "billing", Tool: tool, Args: json.RawMessage(args)}
 }
 
 // Ask makes a request under a key, or under a new one for "".
-func (w *World) Ask(key string, call approvals.Call) string {
+func (w *World) Ask(key string, call request.Call) string {
 	w.T.Helper()
 	if key == "" {
 		key = rand.Text()
@@ -108,8 +109,8 @@ func (w *World) Ask(key string, call approvals.Call) string {
 }
 
 // Click is a person's click on a request's first revision.
-func Click(by approvals.Person, id, text string) approvals.Click {
-	return approvals.Click{By: by, RequestID: id, Revision: 1, Text: text}
+func Click(by request.Person, id, text string) request.Click {
+	return request.Click{By: by, RequestID: id, Revision: 1, Text: text}
 }
 
 // Run claims an approved request, and reports its success.
@@ -130,7 +131,7 @@ func (w *World) Edited() string {
 	call := Call("refund", `{"amount": 9007199254740993, "to": "Zoë"}`)
 	call.Requester, call.Reason = "sam@example.com", "=1+1"
 	id := w.Ask("", call)
-	if _, err := w.Gate.Approve(w.T.Context(), Click(Zed, id, "")); approvals.CodeOf(err) != approvals.Forbidden {
+	if _, err := w.Gate.Approve(w.T.Context(), Click(Zed, id, "")); request.CodeOf(err) != request.Forbidden {
 		w.T.Fatalf("Zed's approval gives %v", err)
 	}
 	w.Must(w.Gate.Edit(w.T.Context(), Click(Ana, id, "007"), json.RawMessage(`{"amount": 40, "to": "Zoë"}`), true))
@@ -209,9 +210,9 @@ func (w *World) Key(id, ending string) string {
 
 type directory struct{}
 
-func (directory) Person(_ context.Context, id string) (approvals.Person, error) {
+func (directory) Person(_ context.Context, id string) (request.Person, error) {
 	name := strings.ToLower(id[2:])
-	return approvals.Person{ID: id, Name: name + " Exämple", Email: name + "@example.com"}, nil
+	return request.Person{ID: id, Name: name + " Exämple", Email: name + "@example.com"}, nil
 }
 
 func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
@@ -19,8 +20,8 @@ const Defaults = "defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN]}\n"
 
 // The people of the workspace.
 var (
-	Ana = approvals.Person{ID: "U0ANA", Name: "Ana Example", Email: "ana@example.com"}
-	Ben = approvals.Person{ID: "U0BEN", Name: "Ben Example", Email: "ben@example.com"}
+	Ana = request.Person{ID: "U0ANA", Name: "Ana Example", Email: "ana@example.com"}
+	Ben = request.Person{ID: "U0BEN", Name: "Ben Example", Email: "ben@example.com"}
 )
 
 // Desk is a gate without Slack.
@@ -54,8 +55,8 @@ func Parse(t testing.TB, text string) *config.File {
 }
 
 // Call is a call of the agent "billing".
-func Call(tool, args string) approvals.Call {
-	return approvals.Call{Agent: "billing", Tool: tool, Args: []byte(args)}
+func Call(tool, args string) request.Call {
+	return request.Call{Agent: "billing", Tool: tool, Args: []byte(args)}
 }
 
 // LastDay is a period that holds all that a test has done.
@@ -65,7 +66,7 @@ func (d *Desk) LastDay() history.Period {
 }
 
 // Must returns the result of a command that must succeed.
-func (d *Desk) Must(r *approvals.Request, err error) *approvals.Request {
+func (d *Desk) Must(r *request.Request, err error) *request.Request {
 	d.t.Helper()
 	if err != nil {
 		d.t.Fatal(err)
@@ -74,25 +75,25 @@ func (d *Desk) Must(r *approvals.Request, err error) *approvals.Request {
 }
 
 // Ask makes a request.
-func (d *Desk) Ask(call approvals.Call) *approvals.Request {
+func (d *Desk) Ask(call request.Call) *request.Request {
 	d.t.Helper()
 	r, _, err := d.Gate.Ask(d.t.Context(), approvals.Ask{Call: call, Key: rand.Text()})
 	return d.Must(r, err)
 }
 
 // Click is a person's click on a request as it stands.
-func Click(by approvals.Person, r *approvals.Request) approvals.Click {
-	return approvals.Click{By: by, RequestID: r.ID, Revision: r.Revision}
+func Click(by request.Person, r *request.Request) request.Click {
+	return request.Click{By: by, RequestID: r.ID, Revision: r.Revision}
 }
 
 // Approve casts a vote.
-func (d *Desk) Approve(by approvals.Person, r *approvals.Request) *approvals.Request {
+func (d *Desk) Approve(by request.Person, r *request.Request) *request.Request {
 	d.t.Helper()
 	return d.Must(d.Gate.Approve(d.t.Context(), Click(by, r)))
 }
 
 // ApproveMany makes a call n times, and has Ana approve each.
-func (d *Desk) ApproveMany(n int, call approvals.Call) {
+func (d *Desk) ApproveMany(n int, call request.Call) {
 	d.t.Helper()
 	for range n {
 		d.Approve(Ana, d.Ask(call))
@@ -100,13 +101,13 @@ func (d *Desk) ApproveMany(n int, call approvals.Call) {
 }
 
 // Edit replaces the arguments, which is also the editor's vote.
-func (d *Desk) Edit(by approvals.Person, r *approvals.Request, args string) *approvals.Request {
+func (d *Desk) Edit(by request.Person, r *request.Request, args string) *request.Request {
 	d.t.Helper()
 	return d.Must(d.Gate.Edit(d.t.Context(), Click(by, r), []byte(args), true))
 }
 
 // Reject rejects with a reason.
-func (d *Desk) Reject(by approvals.Person, r *approvals.Request, reason string) *approvals.Request {
+func (d *Desk) Reject(by request.Person, r *request.Request, reason string) *request.Request {
 	d.t.Helper()
 	click := Click(by, r)
 	click.Text = reason
@@ -115,13 +116,13 @@ func (d *Desk) Reject(by approvals.Person, r *approvals.Request, reason string) 
 
 type directory struct{}
 
-func (directory) Person(_ context.Context, id string) (approvals.Person, error) {
-	for _, person := range []approvals.Person{Ana, Ben} {
+func (directory) Person(_ context.Context, id string) (request.Person, error) {
+	for _, person := range []request.Person{Ana, Ben} {
 		if person.ID == id {
 			return person, nil
 		}
 	}
-	return approvals.Person{ID: id}, nil
+	return request.Person{ID: id}, nil
 }
 
 func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -98,7 +98,7 @@ func TestLargeCallsAreWholeInJSONAndCutInASheet(t *testing.T) {
 	testenv.SkipIfShort(t, "megabytes of calls")
 	w := newWorld(t)
 	args := fmt.Sprintf(`{"text":"%s"}`, strings.Repeat("é", 450_000))
-	var calls []approvals.Call
+	var calls []request.Call
 	for range 6 { // a batch is in one partition, and this one is more than one read
 		calls = append(calls, audittest.Call("refund", args))
 	}

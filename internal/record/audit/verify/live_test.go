@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
@@ -191,7 +191,7 @@ func TestOnlyAHeadShowsACutTail(t *testing.T) {
 	wantCut("after the cut")
 
 	for range 3 {
-		_, _ = s.Gate.Approve(t.Context(), audittest.Click(approvals.Person{ID: "U0" + rand.Text()}, s.id, ""))
+		_, _ = s.Gate.Approve(t.Context(), audittest.Click(request.Person{ID: "U0" + rand.Text()}, s.id, ""))
 		s.Fold()
 	}
 	if s.Redis.LLen(t.Context(), s.checkpoints).Val() < 3 {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -24,11 +24,11 @@ func (c *gatedCall) tell() rpc.Message {
 		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: t.Decision.Message,
 		Note: t.Note, Permalink: t.Permalink, DeliveryError: t.DeliveryError,
 	}
-	if t.Status == approvals.Rejected {
-		known.Hold = approvals.HoldNotice
+	if t.Status == request.Rejected {
+		known.Hold = request.HoldNotice
 	}
 	response := textResult(true, outcome.Of(known))
-	if t.Status == approvals.Unknown {
+	if t.Status == request.Unknown {
 		return c.withEdit(response, t.Decision.Args)
 	}
 	return response
@@ -38,7 +38,7 @@ func (c *gatedCall) tell() rpc.Message {
 func (c *gatedCall) tellStored() rpc.Message {
 	t := c.request
 	// Clients throw away a success that lacks the structured content which its tool promised.
-	isError := t.Status == approvals.Failed || c.call.OutputSchema != nil
+	isError := t.Status == request.Failed || c.call.OutputSchema != nil
 	if t.Result.SettledBy != "" {
 		return textResult(isError, outcome.Settled(t.Status)+" It was not run again.")
 	}
@@ -46,7 +46,7 @@ func (c *gatedCall) tellStored() rpc.Message {
 	switch response, whole := responseOf(t.Result.Output); {
 	case whole:
 		return c.annotate(response, once+"This is its result.")
-	case t.Status == approvals.Failed:
+	case t.Status == request.Failed:
 		return textResult(isError, once+"Its result could not be kept.")
 	default:
 		return textResult(isError, once+"Its result could not be kept. Do not repeat it.")
@@ -54,7 +54,7 @@ func (c *gatedCall) tellStored() rpc.Message {
 }
 
 func tellError(err error) rpc.Message {
-	if refusal, ok := errors.AsType[*approvals.Error](err); ok && !transient(err) {
+	if refusal, ok := errors.AsType[*request.Error](err); ok && !transient(err) {
 		return textResult(true, "This call has not run. "+refusal.Message)
 	}
 	return textResult(true, outcome.Unreachable)

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
@@ -59,8 +59,8 @@ func (c *gatedCall) ask() error {
 			}
 		case whose == otherCall && !slices.Contains(except, found.ID):
 			except = append(append(except, found.ID), writesUnderWay()...)
-		case found.Status == approvals.Running && c.waitCtx.Err() != nil:
-			c.request.Status = approvals.Running
+		case found.Status == request.Running && c.waitCtx.Err() != nil:
+			c.request.Status = request.Running
 			return nil //nolint:nilerr // the wait is over, which is no failure
 		default:
 			pause.For(c.caller, delay)
@@ -79,7 +79,7 @@ func (c *gatedCall) take(renewed bool, watched time.Duration) owner {
 		return nobody
 	}
 	if t.harmless() {
-		if t.Claim == nil && (t.started() || t.Status == approvals.Unknown) {
+		if t.Claim == nil && (t.started() || t.Status == request.Unknown) {
 			return nobody
 		}
 		return thisCall
@@ -91,10 +91,10 @@ func (c *gatedCall) take(renewed bool, watched time.Duration) owner {
 	case t.Claim != nil, !t.started(): // this call has the claim, or nobody has
 	case caller != nil && caller.Err() == nil:
 		return otherCall
-	case t.StoppedWaiting, t.Status == approvals.Running && !t.byPolicy(): // its caller has gone, or the calls share an approval
+	case t.StoppedWaiting, t.Status == request.Running && !t.byPolicy(): // its caller has gone, or the calls share an approval
 	case caller == nil && renewed:
 		return otherCall // its gateway lives, and would have said if its caller had gone
-	case t.Status == approvals.Running, watched < shortWait:
+	case t.Status == request.Running, watched < shortWait:
 		return unclear // a gateway that lives soon renews the lease, or acknowledges the result
 	}
 	if t.byPolicy() {

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/execution"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
@@ -103,9 +103,9 @@ func (g *Gate) Settled() { g.recording.Wait() }
 func (c *gatedCall) await() (err error) {
 	for first := true; err == nil && c.request.Claim == nil; first = false {
 		switch status := c.request.Status; {
-		case status == approvals.Approved && c.present() && (first || c.waitCtx.Err() == nil):
+		case status == request.Approved && c.present() && (first || c.waitCtx.Err() == nil):
 			err = c.claim()
-		case (status == approvals.Pending || status == approvals.Running) && c.waitCtx.Err() == nil:
+		case (status == request.Pending || status == request.Running) && c.waitCtx.Err() == nil:
 			err = c.poll()
 		default:
 			return nil
@@ -125,7 +125,7 @@ func (c *gatedCall) claim() error {
 		}
 		return err
 	})
-	if err == nil || transient(err) || approvals.CodeOf(err) == approvals.Frozen {
+	if err == nil || transient(err) || request.CodeOf(err) == request.Frozen {
 		return err
 	}
 	// An identical call got there first, or the approval no longer holds.
@@ -133,7 +133,7 @@ func (c *gatedCall) claim() error {
 	if failure := retry(c.waitCtx, func(ctx context.Context) error { return c.refresh(ctx, 0) }); failure != nil {
 		return failure
 	}
-	if c.request.Status == approvals.Approved {
+	if c.request.Status == request.Approved {
 		return err
 	}
 	return nil
@@ -142,7 +142,7 @@ func (c *gatedCall) claim() error {
 // poll waits for news of the request, through any outage that ends before waitCtx does.
 func (c *gatedCall) poll() (outage error) {
 	// A running request keeps the mark, which tells other gateways that its first caller has gone.
-	if c.request.Status == approvals.Pending {
+	if c.request.Status == request.Pending {
 		c.markWaiting()
 	}
 	for before := c.request.Status; ; {
@@ -183,6 +183,6 @@ func retry(trying context.Context, exchange func(context.Context) error) error {
 }
 
 func transient(err error) bool {
-	code := approvals.CodeOf(err)
-	return code == "" || code == approvals.Unavailable
+	code := request.CodeOf(err)
+	return code == "" || code == request.Unavailable
 }

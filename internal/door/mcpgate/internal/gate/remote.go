@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 )
@@ -104,7 +104,7 @@ func send[T interface{ valid() bool }](ctx context.Context, r Remote, path strin
 	case ok && json.Unmarshal(answer, &value) == nil && value.valid():
 		return value, nil
 	case !ok && json.Unmarshal(answer, &problem) == nil && problem.Code != "" && problem.Detail != "":
-		return none, &approvals.Error{Code: approvals.Code(problem.Code), Message: problem.Detail}
+		return none, &request.Error{Code: request.Code(problem.Code), Message: problem.Detail}
 	default:
 		return none, errors.New("the answer is not Gatepost's; check GATEPOST_URL and any proxy")
 	}

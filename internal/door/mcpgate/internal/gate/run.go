@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/execution"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -28,7 +28,7 @@ func (c *gatedCall) run(tool Tool) rpc.Message {
 	case err != nil:
 		c.markGone()
 		c.record(func(ctx context.Context) error { return c.Service.abandon(ctx, id, claimant, err.Error()) })
-		unknown := outcome.Of(outcome.Request{Status: approvals.Unknown, Note: err.Error()})
+		unknown := outcome.Of(outcome.Request{Status: request.Unknown, Note: err.Error()})
 		return c.withEdit(textResult(true, unknown), c.request.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 )
 
@@ -23,7 +24,7 @@ type Call struct {
 }
 
 // Service is the approvals service, as one agent sees it: Local or Remote.
-// Every method is safe to repeat. A refusal is an *approvals.Error.
+// Every method is safe to repeat. A refusal is an *request.Error.
 type Service interface {
 	// ask rejoins the call's request, or makes one. It claims a call that needs no person.
 	// It passes over the requests in except, which other asks can still rejoin.
@@ -39,15 +40,15 @@ type Service interface {
 
 // snapshot is what the gate needs to know of a request, under the HTTP API's names.
 type snapshot struct {
-	ID             string           `json:"id"`
-	Status         approvals.Status `json:"status"`
-	Risk           policy.Risk      `json:"risk"`
-	Note           string           `json:"note"`
-	Permalink      string           `json:"permalink"`
-	DeliveryError  string           `json:"delivery_error"`
-	StoppedWaiting bool             `json:"stopped_waiting"`
-	LeaseExpiresAt time.Time        `json:"lease_expires_at"`
-	Meta           json.RawMessage  `json:"meta"`
+	ID             string          `json:"id"`
+	Status         request.Status  `json:"status"`
+	Risk           policy.Risk     `json:"risk"`
+	Note           string          `json:"note"`
+	Permalink      string          `json:"permalink"`
+	DeliveryError  string          `json:"delivery_error"`
+	StoppedWaiting bool            `json:"stopped_waiting"`
+	LeaseExpiresAt time.Time       `json:"lease_expires_at"`
+	Meta           json.RawMessage `json:"meta"`
 	Decision       struct {
 		By      []string `json:"by"`
 		Message string   `json:"message"`
@@ -77,7 +78,7 @@ const thePolicy = "policy"
 func (t snapshot) byPolicy() bool { return len(t.Decision.By) == 1 && t.Decision.By[0] == thePolicy }
 
 // started reports whether the call is running, or has a result.
-func (t snapshot) started() bool { return t.Status == approvals.Running || !t.Result.At.IsZero() }
+func (t snapshot) started() bool { return t.Status == request.Running || !t.Result.At.IsZero() }
 
 // harmless reports whether the call may be repeated or cut short at no cost to anyone.
 func (t snapshot) harmless() bool { return t.byPolicy() && t.Risk == policy.ReadOnly }
@@ -90,9 +91,9 @@ type Local struct {
 }
 
 func (l Local) ask(ctx context.Context, call Call, claimant string, except []string) (snapshot, error) {
-	var r *approvals.Request
+	var r *request.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
-		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Except: except, Claimant: claimant, Call: approvals.Call{
+		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Except: except, Claimant: claimant, Call: request.Call{
 			Agent: l.Agent, Gateway: true,
 			Server: call.Server, Tool: call.Tool, Args: call.Args, Meta: call.Meta, Schema: call.Schema, Annotations: call.Annotations,
 		}})
@@ -108,7 +109,7 @@ func (l Local) ask(ctx context.Context, call Call, claimant string, except []str
 func (l Local) wait(ctx context.Context, id string, limit time.Duration) (snapshot, error) {
 	waitCtx, giveUp := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer giveUp()
-	var r *approvals.Request
+	var r *request.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
 		r, err = l.Approvals.Wait(ctx, l.Agent, id, waitCtx.Done())
 		return err
@@ -147,11 +148,11 @@ func (l Local) execution(id, claimant string) approvals.Execution {
 	return approvals.Execution{RequestID: id, Agent: l.Agent, Gateway: true, Claimant: claimant}
 }
 
-func claimOf(r *approvals.Request) *claim {
+func claimOf(r *request.Request) *claim {
 	return &claim{Args: r.CurrentArgs(), LeaseSeconds: r.Gate.Lease.Seconds()}
 }
 
-func snapshotOf(r *approvals.Request, err error) (snapshot, error) {
+func snapshotOf(r *request.Request, err error) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
@@ -165,7 +166,7 @@ func snapshotOf(r *approvals.Request, err error) (snapshot, error) {
 		for _, person := range d.By {
 			t.Decision.By = append(t.Decision.By, person.ID)
 		}
-		if len(d.By) == 0 && (d.Type == approvals.DecisionApprove || d.Type == approvals.DecisionReject) {
+		if len(d.By) == 0 && (d.Type == request.DecisionApprove || d.Type == request.DecisionReject) {
 			t.Decision.By = []string{thePolicy}
 		}
 	}
