@@ -24,7 +24,7 @@ type change struct {
 }
 
 func begin(r *record, now time.Time) *change {
-	return &change{record: r, now: now, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Keep: true}}
+	return &change{record: r, now: now, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Cache: true}}
 }
 
 // update applies edit to the run as it stands, again whenever another writer

@@ -40,7 +40,7 @@ func (h *Host) closeTurn(ctx context.Context, r *record) error {
 	// Nobody can talk to a sub-agent, so it keeps the turn.
 	turnTaking := h.agents()[r.Agent].TurnTaking && len(r.Callers) == 0
 	return h.step(ctx, r, func(c *change) {
-		c.commit.Unkeep = append([]string{planPart(c.Messages)}, names...) // the transcript has them from now on
+		c.commit.Evict = append([]string{planPart(c.Messages)}, names...) // the transcript has them from now on
 		c.transcribe(provider.Answered(results)...)
 		c.Turn = nil
 		if turnTaking {

@@ -118,10 +118,10 @@ func TestGatedCallsShareACardAndAllowedOnesDoNotWait(t *testing.T) {
 	id := w.say("1.000", "Go")
 	w.awaitRequest(id, request.Failed)
 	twins := w.requests(id, request.Pending)
-	if len(twins) != 2 || len(twins[0].Mates) != 2 {
+	if len(twins) != 2 || len(twins[0].SharedCardIDs) != 2 {
 		t.Fatalf("pending: %+v", twins)
 	}
-	must(w.gate.Approve(t.Context(), request.Click{By: approver, RequestID: twins[0].Mates[1], Revision: 1}))
+	must(w.gate.Approve(t.Context(), request.Click{By: approver, RequestID: twins[0].SharedCardIDs[1], Revision: 1}))
 	w.awaitRequest(id, request.Succeeded)
 	must(w.gate.Reject(t.Context(), click(w.awaitRequest(id, request.Pending), "")))
 

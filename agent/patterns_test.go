@@ -182,13 +182,13 @@ func TestARejectionHoldsForTheNextSubagent(t *testing.T) {
 func TestTheRequesterCannotReadAHeldAnswer(t *testing.T) {
 	w := newWorld(t, playing(calls(call("refund", 1)), modelsim.Turn{Text: "Secret draft"}), with("review_output: true")...)
 	id := w.say("1.000", "Go")
-	must(w.gate.Show(t.Context(), asker.Person, w.awaitRequest(id, request.Pending).ID))
+	must(w.gate.GetForPerson(t.Context(), asker.Person, w.awaitRequest(id, request.Pending).ID))
 	w.approve(id)
 	review := w.awaitRequest(id, request.Pending)
-	if _, err := w.gate.Show(t.Context(), asker.Person, review.ID); request.CodeOf(err) != request.NotFound {
+	if _, err := w.gate.GetForPerson(t.Context(), asker.Person, review.ID); request.CodeOf(err) != request.NotFound {
 		t.Errorf("showing it to the requester: %v", err)
 	}
-	must(w.gate.Show(t.Context(), approver, review.ID))
+	must(w.gate.GetForPerson(t.Context(), approver, review.ID))
 }
 
 func TestAQuestionCarriesNoUnreviewedRemarkIntoTheThread(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 // Retention tells the sweep how long a run is kept, and how it is purged. Its
 // transcript goes first, and its audit rows with what people decided.
-func (h *Host) Retention(ctx context.Context, id string) (standing retention.Standing, err error) {
+func (h *Host) Retention(ctx context.Context, id string) (standing retention.Assessment, err error) {
 	r, err := h.loadEvenPurged(ctx, id)
 	switch {
 	case request.CodeOf(err) == request.NotFound:
@@ -34,7 +34,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Sta
 		return standing, err
 	}
 	if !r.ended() || !outermost.ended() {
-		return retention.Standing{Class: retention.Held}, nil
+		return retention.Assessment{Class: retention.Held}, nil
 	}
 	var awaits []string
 	if r.Status != Stopped {
@@ -42,7 +42,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Sta
 			awaits = append(awaits, call.Request)
 		}
 	}
-	return retention.Standing{
+	return retention.Assessment{
 		Class: retention.Transcripts, Awaits: awaits,
 		Since: slices.MaxFunc([]time.Time{r.CreatedAt, r.WorkedUntil, r.EndedAt, outermost.EndedAt}, time.Time.Compare),
 		Purge: func(ctx context.Context) error { return h.purgeTranscript(ctx, r) },
@@ -70,11 +70,11 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 }
 
 // retentionOfPurged is Retention for a run whose transcript has been purged.
-func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Standing, error) {
+func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Assessment, error) {
 	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{retention.RunsIndex}}
 	if r.Thread != (request.Message{}) || r.Chain.Rows == 0 {
 		// The thread is let go only now that no message can set the run going again.
-		return retention.Standing{Class: retention.Transcripts, Purge: func(ctx context.Context) error {
+		return retention.Assessment{Class: retention.Transcripts, Purge: func(ctx context.Context) error {
 			if err := h.unbind(ctx, r); err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Stan
 		}}, nil
 	}
 	since, err := r.Chain.LastAt(ctx, h.store, r.id)
-	return retention.Standing{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
+	return retention.Assessment{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
 		return r.Chain.Purge(ctx, h.store, removal, string(retention.Decided))
 	}}, err
 }

@@ -187,7 +187,7 @@ func (h *Host) load(ctx context.Context, id string) (*record, error) {
 }
 
 func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
-	stored, err := h.store.LoadAndKeep(ctx, id)
+	stored, err := h.store.LoadAndCache(ctx, id)
 	if errors.Is(err, store.ErrNotFound) || !store.IsKind(id, runKind) {
 		return nil, noSuchRun(id)
 	}
@@ -254,7 +254,7 @@ func readParts[T any](ctx context.Context, s *store.Store, id string, names ...s
 	if len(names) == 0 {
 		return nil, nil
 	}
-	stored, err := s.LoadAndKeep(ctx, id, names...)
+	stored, err := s.LoadAndCache(ctx, id, names...)
 	parts := make([]T, len(names))
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = stored.DecodePart(names[i], &parts[i])

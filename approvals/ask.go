@@ -107,7 +107,7 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 }
 
 func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*request.Request, error) {
-	r, err := s.Confirmed(ctx, id)
+	r, err := s.GetReplicated(ctx, id)
 	if request.CodeOf(err) == request.NotFound {
 		return nil, keyPurged(id)
 	}

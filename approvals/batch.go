@@ -50,7 +50,7 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call
 		seed := request.Request{Call: call, ID: batch.Requests[i], BatchID: id}
 		for _, ids := range batch.Cards {
 			if slices.Contains(ids, seed.ID) {
-				seed.Mates, seed.Ledger.BatchCardIDs = ids, ids
+				seed.SharedCardIDs, seed.Ledger.BatchCardIDs = ids, ids
 			}
 		}
 		r, err := s.batchRequest(ctx, seed, created)
@@ -65,7 +65,7 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call
 // batchRequest makes a request of a batch, or finds it.
 func (s *Service) batchRequest(ctx context.Context, seed request.Request, newBatch bool) (*request.Request, error) {
 	if !newBatch {
-		if r, err := s.Confirmed(ctx, seed.ID); request.CodeOf(err) != request.NotFound {
+		if r, err := s.GetReplicated(ctx, seed.ID); request.CodeOf(err) != request.NotFound {
 			return r, err
 		}
 		// It was never stored, or it was purged. Only a later look at the batch tells which.
@@ -79,7 +79,7 @@ func (s *Service) batchRequest(ctx context.Context, seed request.Request, newBat
 	}
 	r, err := s.create(ctx, seed, "", "", "")
 	if errors.Is(err, store.ErrConflict) {
-		return s.Confirmed(ctx, seed.ID)
+		return s.GetReplicated(ctx, seed.ID)
 	}
 	return r, err
 }

@@ -23,15 +23,15 @@ func cardSubject(id string, sharedBy []string) string {
 	return sharedCardKind + strings.TrimPrefix(sharedBy[0], requestKind)
 }
 
-// Shown returns the requests that the subject of a card's job stands for, and
+// RequestsOnCard returns the requests that the subject of a card's job stands for, and
 // whether they are a batch's. It returns none if they no longer exist, and is
 // Unavailable while a batch is still being stored.
-func (s *Service) Shown(ctx context.Context, subject string) (requests []*request.Request, shared bool, err error) {
+func (s *Service) RequestsOnCard(ctx context.Context, subject string) (requests []*request.Request, shared bool, err error) {
 	rest, shared := strings.CutPrefix(subject, sharedCardKind)
 	if shared {
 		subject = requestKind + rest
 	}
-	first, err := s.Confirmed(ctx, subject)
+	first, err := s.GetReplicated(ctx, subject)
 	if shared && errors.Is(err, store.ErrUnreadable) {
 		first, err = s.otherOnCard(ctx, subject, err)
 	}
@@ -42,7 +42,7 @@ func (s *Service) Shown(ctx context.Context, subject string) (requests []*reques
 		return []*request.Request{first}, false, nil
 	}
 	for _, id := range first.Ledger.BatchCardIDs {
-		r, err := s.Confirmed(ctx, id)
+		r, err := s.GetReplicated(ctx, id)
 		switch {
 		case err == nil:
 			requests = append(requests, r)

@@ -131,7 +131,7 @@ func addEffects(commit *store.Commit, t *request.Transition, claimed bool) {
 	}
 	commit.Quiet = was.Status != request.Pending || r.Status == request.Pending // only the end of Pending is waited for
 	// Cache a request that will change again, or be read to update its card.
-	if commit.Keep = !r.Status.Final() || r.Ledger.Rejoin != "" || len(r.Cards) > 0; commit.Keep {
+	if commit.Cache = !r.Status.Final() || r.Ledger.Rejoin != "" || len(r.Cards) > 0; commit.Cache {
 		commit.Decoded = r.Clone()
 	}
 	commit.Index = indexesOf(r)
@@ -156,8 +156,8 @@ func jobsAfter(t *request.Transition) (due []store.Job) {
 	if timer := r.NextTimer(); !timer.Equal(was.NextTimer()) {
 		due = append(due, store.Job{Kind: jobs.Timer, Subject: r.ID, Due: timer, Cancel: timer.IsZero()})
 	}
-	card := cardSubject(r.ID, r.Mates)
-	if r.NeedsCard() && (!was.NeedsCard() || card != cardSubject(r.ID, was.Mates) || r.Gate.Channel != was.Gate.Channel) {
+	card := cardSubject(r.ID, r.SharedCardIDs)
+	if r.NeedsCard() && (!was.NeedsCard() || card != cardSubject(r.ID, was.SharedCardIDs) || r.Gate.Channel != was.Gate.Channel) {
 		add(jobs.Post, card, time.Time{})
 	}
 	redraw := t.Redraw
@@ -165,7 +165,7 @@ func jobsAfter(t *request.Transition) (due []store.Job) {
 		redraw = slices.Concat(redraw, r.Cards)
 	}
 	for _, card := range redraw {
-		add(jobs.Update, cardSubject(r.ID, card.Mates), t.Now().Add(jobs.UpdateDelay))
+		add(jobs.Update, cardSubject(r.ID, card.SharedCardIDs), t.Now().Add(jobs.UpdateDelay))
 	}
 	if len(r.Notices) > 0 && (r.Ledger.Notices != was.Ledger.Notices || len(r.Cards) != len(was.Cards)) {
 		add(jobs.Notify, r.ID, time.Time{})

@@ -29,7 +29,7 @@ func (s *Service) CheckConfig(ctx context.Context, subject string) error {
 		return nil
 	}
 	p, _ := store.PartitionOf(subject) // any will do
-	if id, err := s.store.Stamped(ctx, p); err != nil || id == settings.ConfigID {
+	if id, err := s.store.ConfigID(ctx, p); err != nil || id == settings.ConfigID {
 		return err
 	}
 	return settings.Refresh(ctx)

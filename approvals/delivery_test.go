@@ -63,7 +63,7 @@ func askTwo(t *testing.T, rules string) (s *Service, batch []*request.Request, s
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s, batch, request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.1"}, Mates: batch[0].Mates}
+	return s, batch, request.Card{Message: request.Message{Channel: "C0APPROVALS", TS: "1.1"}, SharedCardIDs: batch[0].SharedCardIDs}
 }
 
 func TestEachRequestInvitesOnceHoweverOftenItsCardIsRecorded(t *testing.T) {
@@ -90,7 +90,7 @@ func TestARequestThatLeftItsBatchDoesNotTakeTheSharedCardForItsOwn(t *testing.T)
 	if err := errors.Join(edit, err); err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Mates) > 0 || len(r.Cards) > 0 {
-		t.Errorf("it has the mates %v and the cards %+v", r.Mates, r.Cards)
+	if len(r.SharedCardIDs) > 0 || len(r.Cards) > 0 {
+		t.Errorf("it has the mates %v and the cards %+v", r.SharedCardIDs, r.Cards)
 	}
 }

@@ -178,7 +178,7 @@ func (s *Service) Backlog(ctx context.Context, status request.Status, agents []s
 	return s.store.Depths(ctx, indexes)
 }
 
-// Browse reads the requests made since a time, as Peek does, newest first: those of one
+// Browse reads the requests made since a time, as GetStored does, newest first: those of one
 // agent or of all for "", in these statuses or in any for none. It goes on after
 // an error that concerns one record alone.
 func (s *Service) Browse(ctx context.Context, agent string, statuses []request.Status, since time.Time) iter.Seq2[*request.Request, error] {
@@ -196,7 +196,7 @@ func (s *Service) Browse(ctx context.Context, agent string, statuses []request.S
 				if entry.Score.Before(since) {
 					return
 				}
-				r, err := s.Peek(ctx, entry.ID)
+				r, err := s.GetStored(ctx, entry.ID)
 				if request.CodeOf(err) == request.NotFound || err == nil && !slices.Contains(statuses, r.Status) {
 					continue
 				}

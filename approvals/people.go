@@ -98,8 +98,8 @@ func (s *Service) preview(ctx context.Context, facts *request.Facts, r *request.
 	return t, yes
 }
 
-// Show returns a request to a person who asked for it, has decided it, or is one of its approvers. To anyone else it does not exist.
-func (s *Service) Show(ctx context.Context, person request.Person, id string) (*request.Request, error) {
+// GetForPerson returns a request to a person who asked for it, has decided it, or is one of its approvers. To anyone else it does not exist.
+func (s *Service) GetForPerson(ctx context.Context, person request.Person, id string) (*request.Request, error) {
 	r, err := s.Get(ctx, id)
 	if err != nil {
 		return nil, err

@@ -15,14 +15,14 @@ import (
 
 // Retention tells the sweep how long a request, a grant or one of the service's
 // own events is kept, and how it is purged.
-func (s *Service) Retention(ctx context.Context, id string) (retention.Standing, error) {
+func (s *Service) Retention(ctx context.Context, id string) (retention.Assessment, error) {
 	if store.IsKind(id, requestKind) {
 		return s.requestStanding(ctx, id)
 	}
 	var head grantHead // of which an event has only the chain
 	record, err := s.loadHead(ctx, id, &head)
 	if err != nil {
-		return retention.Standing{}, err
+		return retention.Assessment{}, err
 	}
 	since, err := head.Chain.LastAt(ctx, s.store, id)
 	removal := store.Purge{ID: id, Version: record.Version, Unindex: []string{eventsIndex}}
@@ -32,7 +32,7 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Standing,
 			since = head.Until
 		}
 	}
-	return retention.Standing{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
+	return retention.Assessment{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
 		if head.Revoked {
 			if err := s.store.LowerGuard(ctx, revokedGuard(id)); err != nil {
 				return err
@@ -42,7 +42,7 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Standing,
 	}}, err
 }
 
-func (s *Service) requestStanding(ctx context.Context, id string) (standing retention.Standing, err error) {
+func (s *Service) requestStanding(ctx context.Context, id string) (standing retention.Assessment, err error) {
 	r, record, err := s.load(ctx, id)
 	switch {
 	case request.CodeOf(err) == request.NotFound:
@@ -50,7 +50,7 @@ func (s *Service) requestStanding(ctx context.Context, id string) (standing rete
 	case err != nil:
 		return standing, err
 	case !finished(r):
-		return retention.Standing{Class: retention.Held}, nil
+		return retention.Assessment{Class: retention.Held}, nil
 	}
 	if standing.Class = retention.Allowed; concernedPeople(r) {
 		standing.Class = retention.Decided

@@ -26,7 +26,7 @@ func (s *Service) load(ctx context.Context, id string) (*request.Request, store.
 	if !store.IsKind(id, requestKind) {
 		return nil, store.Record{}, notFound("request", id)
 	}
-	record, err := s.store.Refresh(ctx, id, callPart)
+	record, err := s.store.LoadIfChanged(ctx, id, callPart)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("request", id)
 	}
@@ -42,7 +42,7 @@ func (s *Service) load(ctx context.Context, id string) (*request.Request, store.
 
 // cached returns a request as this replica last committed it, or nil. It may be out of date, and must not be changed.
 func (s *Service) cached(id string) (*request.Request, store.Record) {
-	record, _ := s.store.Recall(id)
+	record, _ := s.store.Cached(id)
 	r, _ := record.Decoded.(*request.Request)
 	return r, record
 }
@@ -73,9 +73,9 @@ func (s *Service) decode(ctx context.Context, record store.Record) (r *request.R
 	return r, err
 }
 
-// Peek returns a request as it is stored. Unlike Get it applies no deadline, so it never
+// GetStored returns a request as it is stored. Unlike Get it applies no deadline, so it never
 // writes. In a backup that awaits its restore, a deadline would declare that the call never ran.
-func (s *Service) Peek(ctx context.Context, id string) (*request.Request, error) {
+func (s *Service) GetStored(ctx context.Context, id string) (*request.Request, error) {
 	r, _, err := s.load(ctx, id)
 	return r, err
 }
@@ -85,14 +85,14 @@ func (s *Service) Get(ctx context.Context, id string) (*request.Request, error) 
 	return s.get(ctx, id, func(*request.Request) bool { return false })
 }
 
-// Confirmed is Get for telling others of a request. It waits for Redis's replicas, so no failover undoes what it returns.
-func (s *Service) Confirmed(ctx context.Context, id string) (*request.Request, error) {
+// GetReplicated is Get for telling others of a request. It waits for Redis's replicas, so no failover undoes what it returns.
+func (s *Service) GetReplicated(ctx context.Context, id string) (*request.Request, error) {
 	return s.get(ctx, id, func(*request.Request) bool { return true })
 }
 
-// Own is Get for an agent, to which another's request does not exist. An agent acts
+// GetForAgent is Get for an agent, to which another's request does not exist. An agent acts
 // on any status but pending, so for those it waits for Redis's replicas.
-func (s *Service) Own(ctx context.Context, agent, id string) (*request.Request, error) {
+func (s *Service) GetForAgent(ctx context.Context, agent, id string) (*request.Request, error) {
 	r, err := s.get(ctx, id, func(r *request.Request) bool { return r.Agent == agent && r.Status != request.Pending })
 	if err == nil && r.Agent != agent {
 		return nil, notFound("request", id)
@@ -121,10 +121,10 @@ func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struc
 	changed, stop := s.store.Watch(id)
 	defer stop()
 	for last := false; ; {
-		if r, err := s.Own(ctx, agent, id); err != nil || r.Status != request.Pending || last {
+		if r, err := s.GetForAgent(ctx, agent, id); err != nil || r.Status != request.Pending || last {
 			return r, err
 		}
-		resume := admit.StepAside(ctx)
+		resume := admit.Yield(ctx)
 		select {
 		case <-changed:
 		case <-until:

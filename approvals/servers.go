@@ -58,7 +58,7 @@ func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (r
 	} else if slices.Contains(frozen, "") || slices.Contains(frozen, r.Agent) {
 		return request.Verdict{}, frozenRefusal()
 	}
-	resume := admit.StepAside(ctx)
+	resume := admit.Yield(ctx)
 	v, err := s.askServers(ctx, r)
 	return v, cmp.Or(err, resume())
 }

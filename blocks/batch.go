@@ -123,7 +123,7 @@ func newBatch(requests []*request.Request, card request.Message, mentions Mentio
 	b := &batch{mentions: mentions}
 	for i, r := range requests {
 		left := func(c request.Card) bool { return c.Message == card && c.Moved }
-		moved := len(r.Mates) == 0 || slices.ContainsFunc(r.Cards, left)
+		moved := len(r.SharedCardIDs) == 0 || slices.ContainsFunc(r.Cards, left)
 		unedited := *r
 		unedited.Edited, unedited.Editors = nil, nil
 		e := newEntry(&unedited)

@@ -39,7 +39,7 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 		newRequest(refund, in(request.Rejected)), newRequest(`{"order":"gone"}`), newRequest(`{"order":"gone"}`),
 		newRequest(refund, editedTo(`{"order":"A-1001","amount":1}`)),
 	)
-	requests[5].Mates, requests[6].Cards[0].Moved = nil, true
+	requests[5].SharedCardIDs, requests[6].Cards[0].Moved = nil, true
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}}))
 	s.shows(t, "leaves out 2, 3, 4, 8.", "Rejected by Ada Example", "6. ↪️ Moved", "7. ↪️ Moved")

@@ -142,7 +142,7 @@ func batchOf(requests ...*request.Request) []*request.Request {
 		ids = append(ids, r.ID)
 	}
 	for _, r := range requests {
-		r.Mates = ids
+		r.SharedCardIDs = ids
 	}
 	return requests
 }
@@ -202,7 +202,7 @@ func card(t tester, r *request.Request) screen {
 func screens(t tester, r *request.Request) []screen {
 	t.Helper()
 	one, mate := []*request.Request{r}, *r
-	mate.Mates = []string{r.ID}
+	mate.SharedCardIDs = []string{r.ID}
 	grants := []request.Grant{{ID: "grant_1", Agent: r.Agent, Server: r.Server, Tool: r.Tool, Rule: r.Gate.Rule, By: ada, Until: noon}}
 	all := []screen{
 		card(t, r), message(t, blocks.MovedCard(r)), message(t, blocks.FallbackCard(r)), message(t, blocks.Show(r, known)),

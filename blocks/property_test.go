@@ -270,7 +270,7 @@ func TestAnyArgumentsSurviveTheEditForm(t *testing.T) {
 		r.Gate.RequireReason, r.Gate.Decisions = false, []policy.Decision{policy.Edit}
 		s := view(t, blocks.EditModal(r))
 		for _, input := range blockkit.Inputs(s.blocks) {
-			equal(t, input.Objection(input.Initial), "")
+			equal(t, input.ClientError(input.Initial), "")
 		}
 		for _, transit := range []func(string) string{intact, mangled} {
 			got, problems := blocks.ReadEdit(r, s.submit(t, nil, transit))

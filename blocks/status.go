@@ -74,7 +74,7 @@ func statusBlocks(status, deadline string) []slack.Block {
 
 // absenceMarkup warns that the agent has stopped waiting, or is "".
 func absenceMarkup(r *request.Request) string {
-	if !r.Unattended() {
+	if !r.AgentGone() {
 		return ""
 	}
 	return "💤 The agent has stopped waiting. Nothing happens until it calls again."

@@ -22,7 +22,7 @@ type cardGroup struct {
 }
 
 func (b *Bot) loadCardGroup(ctx context.Context, subject string) (cardGroup, error) {
-	requests, shared, err := b.service.Shown(ctx, subject)
+	requests, shared, err := b.service.RequestsOnCard(ctx, subject)
 	if request.CodeOf(err) == request.Unavailable {
 		err = pace.LaterError{After: 100 * time.Millisecond} // the rest of the batch is on its way
 	}
@@ -31,7 +31,7 @@ func (b *Bot) loadCardGroup(ctx context.Context, subject string) (cardGroup, err
 
 // onCard leaves out the requests that have moved between a shared card and one of their own.
 func (group cardGroup) onCard() []*request.Request {
-	return slices.DeleteFunc(slices.Clone(group.requests), func(r *request.Request) bool { return (len(r.Mates) > 0) != group.shared })
+	return slices.DeleteFunc(slices.Clone(group.requests), func(r *request.Request) bool { return (len(r.SharedCardIDs) > 0) != group.shared })
 }
 
 // cards are the messages that show these requests.
@@ -40,7 +40,7 @@ func (group cardGroup) cards() []request.Card {
 	for _, r := range group.requests {
 		for _, card := range r.Cards {
 			known := slices.ContainsFunc(cards, func(other request.Card) bool { return other.Message == card.Message })
-			if !known && (len(card.Mates) > 0) == group.shared {
+			if !known && (len(card.SharedCardIDs) > 0) == group.shared {
 				cards = append(cards, card)
 			}
 		}
@@ -97,7 +97,7 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	// Even if the job has passed to another replica, only this one knows of this card.
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordWithin)
 	defer cancel()
-	card.Mates = onCard[first].Mates
+	card.SharedCardIDs = onCard[first].SharedCardIDs
 	for _, r := range onCard {
 		err = errors.Join(err, b.service.CardPosted(recording, r, card))
 	}

@@ -41,7 +41,7 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 			title, words = "Done", receipt(r) // Slack lets nobody update the message that they clicked on
 		}
 		// A message below a list would push the list up, and put the next row's button under the finger.
-		if inList := control.Verb == blocks.Revoke || r != nil && len(r.Mates) > 0; inList && words != "" && in.Container.ChannelID != "" {
+		if inList := control.Verb == blocks.Revoke || r != nil && len(r.SharedCardIDs) > 0; inList && words != "" && in.Container.ChannelID != "" {
 			modal = new(blocks.NoticeModal(title, words))
 		}
 	}
@@ -118,7 +118,7 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 		open(review)
 		if request.CodeOf(err) == request.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
-			if closed, hidden := b.service.Show(ctx, in.person, r.ID); hidden == nil {
+			if closed, hidden := b.service.GetForPerson(ctx, in.person, r.ID); hidden == nil {
 				return closed, new(review(closed)), nil
 			}
 		}

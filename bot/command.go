@@ -44,7 +44,7 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 		waiting, total, err := b.service.Inbox(ctx, person, inboxLength)
 		return blocks.Pending(waiting, total), err
 	case verb == "show" && argument != "":
-		r, err := b.service.Show(ctx, person, argument)
+		r, err := b.service.GetForPerson(ctx, person, argument)
 		if err != nil {
 			return blocks.Message{}, err
 		}

@@ -64,7 +64,7 @@ func lookUp[V any](ctx context.Context, answers *cache[V], key string) (V, error
 	if answers.Has(key) {
 		return answers.Get(key, lookUpTimeout(ctx))
 	}
-	resume := admit.StepAside(ctx)
+	resume := admit.Yield(ctx)
 	value, err := answers.Get(key, lookUpTimeout(ctx))
 	return value, cmp.Or(err, resume())
 }
@@ -76,7 +76,7 @@ func (s *Slack) Person(ctx context.Context, name string) (request.Person, error)
 	}
 	id, err := lookUp(ctx, s.emails, strings.ToLower(name))
 	if err != nil || id == "" {
-		return request.Person{Standing: request.Outsider}, err
+		return request.Person{Membership: request.Outsider}, err
 	}
 	return lookUp(ctx, s.people, id)
 }
@@ -93,7 +93,7 @@ func (s *Slack) fetchPerson(ctx context.Context, id string) (request.Person, err
 	}
 	user, err := s.api.GetUserInfoContext(ctx, id)
 	if code := slackerr.Code(err); code == "user_not_found" || code == "user_not_visible" {
-		return request.Person{ID: id, Standing: request.Outsider}, nil
+		return request.Person{ID: id, Membership: request.Outsider}, nil
 	}
 	if err != nil || user.ID == "" {
 		return request.Person{}, cmp.Or(err, errNoAnswer)
@@ -103,13 +103,13 @@ func (s *Slack) fetchPerson(ctx context.Context, id string) (request.Person, err
 	}
 	switch {
 	case user.Deleted:
-		person.Standing = request.Deactivated
+		person.Membership = request.Deactivated
 	case user.IsBot || user.IsAppUser || id == "USLACKBOT":
-		person.Standing = request.Bot
+		person.Membership = request.Bot
 	case user.IsStranger || (!installed.includes(user.TeamID) && !installed.includes(user.Enterprise.EnterpriseID)):
-		person.Standing = request.Outsider
+		person.Membership = request.Outsider
 	case user.IsRestricted || user.IsUltraRestricted:
-		person.Standing = request.Guest
+		person.Membership = request.Guest
 	}
 	return person, nil
 }

@@ -71,7 +71,7 @@ func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks
 		row := blocks.Row{Item: item}
 		if i := slices.IndexFunc(waiting, func(r *request.Request) bool { return r.ID == item.RequestID }); i >= 0 {
 			row.Request, row.Waits = waiting[i], true
-		} else if row.Request, err = b.service.Show(ctx, person, item.RequestID); err != nil && request.CodeOf(err) != request.NotFound {
+		} else if row.Request, err = b.service.GetForPerson(ctx, person, item.RequestID); err != nil && request.CodeOf(err) != request.NotFound {
 			return err
 		}
 		inbox.Rows = append(inbox.Rows, row)

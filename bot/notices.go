@@ -132,7 +132,7 @@ func (b *Bot) tellRequester(ctx context.Context, r *request.Request) error {
 		return err
 	}
 	requester, err := b.slack.Person(ctx, users[0])
-	if err != nil || requester.Standing != request.Member {
+	if err != nil || requester.Membership != request.Member {
 		return err
 	}
 	_, err = b.slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.slack.mentions(r)), false)

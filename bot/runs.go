@@ -152,7 +152,7 @@ func (b *Bot) linkFromRun(ctx context.Context, r *request.Request) error {
 		return err
 	case len(run.Replies) > 0:
 		return pace.LaterError{After: 250 * time.Millisecond} // what the run said before it asked comes first
-	case run.Thread == (request.Message{}), len(r.Mates) > 0 && r.Mates[0] != r.ID:
+	case run.Thread == (request.Message{}), len(r.SharedCardIDs) > 0 && r.SharedCardIDs[0] != r.ID:
 		return nil // no thread could be opened, or the card's first request links it
 	}
 	_, err = b.slack.post(ctx, run.Thread, blocks.Notice(r, request.NoticeLink, nil), false)

@@ -102,7 +102,7 @@ func (s *Slack) actor(ctx context.Context, origin inbound.Origin) (request.Perso
 	person := request.Person{ID: origin.UserID, Name: origin.UserName}
 	// In an organisation, only the directory can tell a colleague's workspace from an outsider's.
 	if origin.UserTeam != "" && !installed.includes(origin.UserTeam) && installed.enterprise == "" {
-		person.Standing = request.Outsider
+		person.Membership = request.Outsider
 	}
 	return person, installed, nil
 }

@@ -100,8 +100,8 @@ func (t *Transition) SetWaiting(waiting bool) error {
 	return nil
 }
 
-// Unattended reports whether the call could still run, but only if its agent comes back.
-func (r *Request) Unattended() bool { return r.StoppedWaiting && r.Status.Cancellable() }
+// AgentGone reports whether the call could still run, but only if its agent comes back.
+func (r *Request) AgentGone() bool { return r.StoppedWaiting && r.Status.Cancellable() }
 
 // RejectionHold is how long a person's rejection refuses the same call after the
 // agent has heard of it. It applies to calls that are found by their content.

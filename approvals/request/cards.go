@@ -14,8 +14,8 @@ type Card struct {
 	Permalink string `json:"permalink,omitempty"`
 	// ThreadTS is set for a card that is a reply, and names the root of its thread.
 	ThreadTS string `json:"thread_ts,omitempty"`
-	// Mates are the requests on a batch's card.
-	Mates []string `json:"mates,omitempty"`
+	// SharedCardIDs are the requests on a batch's card.
+	SharedCardIDs []string `json:"mates,omitempty"`
 	// Moved marks a card whose request went on to other approvers.
 	Moved bool `json:"moved,omitempty"`
 	// Announced marks a card whose notices have been queued, since the card may be recorded twice.
@@ -47,15 +47,15 @@ func (r *Request) NeedsCard() bool {
 
 // MissedSharedCard reports whether the request was made in a batch whose card it has not recorded.
 func (r *Request) MissedSharedCard() bool {
-	return len(r.Ledger.BatchCardIDs) > 0 && !slices.ContainsFunc(r.Cards, func(card Card) bool { return len(card.Mates) > 0 })
+	return len(r.Ledger.BatchCardIDs) > 0 && !slices.ContainsFunc(r.Cards, func(card Card) bool { return len(card.SharedCardIDs) > 0 })
 }
 
 // LooksLike reports whether a card shows the two states of a request alike.
 func (r *Request) LooksLike(other *Request) bool {
 	return r.Status == other.Status && r.Revision == other.Revision && r.Stage == other.Stage && r.Level == other.Level &&
-		r.Attempts == other.Attempts && r.Unattended() == other.Unattended() &&
+		r.Attempts == other.Attempts && r.AgentGone() == other.AgentGone() &&
 		r.Deadline.UnixMilli() == other.Deadline.UnixMilli() && r.ValidUntil.UnixMilli() == other.ValidUntil.UnixMilli() &&
-		slices.Equal(r.Mates, other.Mates) && reflect.DeepEqual(r.Gate, other.Gate) &&
+		slices.Equal(r.SharedCardIDs, other.SharedCardIDs) && reflect.DeepEqual(r.Gate, other.Gate) &&
 		slices.EqualFunc(r.Votes, other.Votes, func(a, b Vote) bool { return reflect.DeepEqual(a, b) })
 }
 
@@ -63,10 +63,10 @@ func (r *Request) LooksLike(other *Request) bool {
 func (t *Transition) CardPosted(shown *Request, card Card) {
 	r := t.r
 	// An edit may have sent the request elsewhere while its card was on the way.
-	card.Moved = len(card.Mates) != len(r.Mates) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
+	card.Moved = len(card.SharedCardIDs) != len(r.SharedCardIDs) || (shown.Gate.Channel != r.Gate.Channel && card.ThreadTS == "")
 	recorded := r.cardAt(card.Message)
 	// A click that recorded the card first has queued an update, but a shared card may have been redrawn since.
-	if (recorded == nil || len(card.Mates) > 0) && !shown.LooksLike(r) {
+	if (recorded == nil || len(card.SharedCardIDs) > 0) && !shown.LooksLike(r) {
 		t.Redraw = append(t.Redraw, card)
 	}
 	if recorded == nil {
@@ -79,7 +79,7 @@ func (t *Transition) CardPosted(shown *Request, card Card) {
 		r.DeliveryError = ""
 		t.announce(recorded)
 	} else if r.NeedsCard() {
-		r.Mates = nil // as when a request moves later, its next card is its own
+		r.SharedCardIDs = nil // as when a request moves later, its next card is its own
 	}
 }
 
@@ -92,11 +92,11 @@ func (t *Transition) RecordClickedCard(found Card) {
 	if found.TS == "" || r.cardAt(found.Message) != nil || len(r.Cards) >= maxCards {
 		return
 	}
-	if len(r.Mates) == 0 && r.MissedSharedCard() {
+	if len(r.SharedCardIDs) == 0 && r.MissedSharedCard() {
 		return // it has left its batch, and this may be the batch's card, which it would overwrite
 	}
 	card, has := r.Card()
-	found.Mates, found.Moved = r.Mates, has && card.Channel != found.Channel
+	found.SharedCardIDs, found.Moved = r.SharedCardIDs, has && card.Channel != found.Channel
 	r.Cards = append(r.Cards, found)
 	t.Redraw = append(t.Redraw, found) // which also records a shared card on the others
 }

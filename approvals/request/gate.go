@@ -118,13 +118,13 @@ func (t *Transition) adopt(gate policy.Gate) {
 	newcomers := slices.ContainsFunc(r.Approvers(), func(m policy.Member) bool { return !slices.Contains(asked, m) })
 	elsewhere := gate.Channel != old.Channel && gate.Channel != card.Channel && card.ThreadTS == ""
 	// A batch stays together while the config changes its one rule for all of its calls.
-	leavesBatch := len(r.Mates) > 0 && gate.Rule != old.Rule && !slices.Equal(r.Approvers(), asked)
+	leavesBatch := len(r.SharedCardIDs) > 0 && gate.Rule != old.Rule && !slices.Equal(r.Approvers(), asked)
 	switch {
 	case (elsewhere && (hasCard || gate.Rule != old.Rule)) || leavesBatch:
 		for i := range r.Cards {
 			r.Cards[i].Moved = true
 		}
-		r.Mates = nil
+		r.SharedCardIDs = nil
 	case newcomers && hasCard:
 		t.notifyNewcomers()
 	}

@@ -10,24 +10,24 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
-// Standing is a person's relation to the workspace.
-type Standing string
+// Membership is a person's relation to the workspace.
+type Membership string
 
 // Only a Member is matched by email or user group; the others must be named by id.
 const (
-	Member      Standing = ""
-	Outsider    Standing = "outsider"
-	Guest       Standing = "guest"
-	Bot         Standing = "bot"
-	Deactivated Standing = "deactivated"
+	Member      Membership = ""
+	Outsider    Membership = "outsider"
+	Guest       Membership = "guest"
+	Bot         Membership = "bot"
+	Deactivated Membership = "deactivated"
 )
 
 // Person is someone in Slack, as the directory knew them at the time.
 type Person struct {
-	ID       string   `json:"id"`
-	Name     string   `json:"name,omitempty"`
-	Email    string   `json:"email,omitempty"`
-	Standing Standing `json:"standing,omitempty"`
+	ID         string     `json:"id"`
+	Name       string     `json:"name,omitempty"`
+	Email      string     `json:"email,omitempty"`
+	Membership Membership `json:"standing,omitempty"`
 }
 
 // is reports whether name, a user id or an email, means this person.
@@ -96,9 +96,9 @@ func (f *Facts) Aliases(call policy.Call) (aliases map[string]string, failures e
 		switch person := fact.Person; {
 		case fact.Err != nil:
 			failures = errors.Join(failures, fact.Err)
-		case person.Standing == Member && person.Email == "" && !policy.Member(name).IsEmail():
+		case person.Membership == Member && person.Email == "" && !policy.Member(name).IsEmail():
 			failures = errors.Join(failures, errNoEmails)
-		case person.Standing == Outsider || !person.is(name): // an email that another workspace reports proves nothing
+		case person.Membership == Outsider || !person.is(name): // an email that another workspace reports proves nothing
 			aliases[name] = name
 		case name == person.ID:
 			aliases[name] = cmp.Or(person.Email, name)
@@ -131,8 +131,8 @@ func (p *people) identify(claimed Person) Person {
 		person = fact.Person
 		person.Name = cmp.Or(person.Name, claimed.Name)
 	}
-	if claimed.Standing == Outsider {
-		person.Standing = Outsider
+	if claimed.Membership == Outsider {
+		person.Membership = Outsider
 	}
 	if p.identified == nil {
 		p.identified = map[string]Person{}
@@ -157,7 +157,7 @@ func (p *people) admits(claimed Person, members []policy.Member) bool {
 		return false
 	}
 	person, ok := p.current(claimed)
-	if !ok || person.Standing != Member {
+	if !ok || person.Membership != Member {
 		return false
 	}
 	if slices.ContainsFunc(members, func(m policy.Member) bool { return person.is(string(m)) }) {
@@ -212,7 +212,7 @@ func (p *people) several(members []policy.Member) bool {
 func (p *people) asked(person Person, call Call) bool {
 	if person.Email == "" && policy.Member(call.Requester).IsEmail() {
 		var ok bool
-		if person, ok = p.current(person); ok && person.Email == "" && person.Standing == Member {
+		if person, ok = p.current(person); ok && person.Email == "" && person.Membership == Member {
 			p.err = errNoEmails
 		}
 	}

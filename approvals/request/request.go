@@ -75,10 +75,10 @@ type Request struct {
 	UndoID string `json:"undo_id,omitempty"`
 
 	BatchID string `json:"batch_id,omitempty"`
-	// Mates are the requests that share this one's card, itself included, in
+	// SharedCardIDs are the requests that share this one's card, itself included, in
 	// the batch's order. It is empty when the card is its own.
-	Mates []string `json:"mates,omitempty"`
-	Cards []Card   `json:"cards,omitempty"`
+	SharedCardIDs []string `json:"mates,omitempty"`
+	Cards         []Card   `json:"cards,omitempty"`
 	// DeliveryError says why Slack would not take the card, until it does.
 	DeliveryError string `json:"delivery_error,omitempty"`
 	// Notices are the messages that have yet to be sent to Slack, oldest first.

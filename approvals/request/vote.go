@@ -158,7 +158,7 @@ func (t *Transition) objection(person Person) *Error {
 		return nil
 	case !t.people.admits(person, allApprovers(r.Gate, r.Level)):
 		return Refuse(Forbidden, "You are not an approver under the rule %q%s. Ask one of the people on the card.",
-			r.Gate.Rule, standingClause[person.Standing])
+			r.Gate.Rule, standingClause[person.Membership])
 	case r.Status == Pending && len(r.Gate.Also) > 0:
 		return Refuse(Forbidden, "This request needs no decision from you now. It waits for the people on the card.")
 	case r.Status == Pending:
@@ -168,7 +168,7 @@ func (t *Transition) objection(person Person) *Error {
 	}
 }
 
-var standingClause = map[Standing]string{
+var standingClause = map[Membership]string{
 	Outsider:    ", which admits people from another workspace only by their id",
 	Guest:       ", which admits guests only by their id",
 	Bot:         ", which admits bots only by their id",

@@ -31,7 +31,7 @@ func requestsShowCommand() *cobra.Command {
 		},
 		RunE: withOperator(func(cmd *cobra.Command, args []string, op operator) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
-			r, err := op.gate.Peek(ctx, args[0])
+			r, err := op.gate.GetStored(ctx, args[0])
 			if err != nil {
 				return forOperator(args[0], err)
 			}

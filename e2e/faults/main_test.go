@@ -56,7 +56,7 @@ func until(ctx context.Context, done func() bool) bool {
 
 // await is testenv.Eventually for any goroutine.
 func await(what string, done func() bool) error {
-	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testenv.WaitLimit)
 	defer cancel()
 	if !until(ctx, done) {
 		return fmt.Errorf("gave up waiting for %s", what)

@@ -38,7 +38,7 @@ func TestFaults(t *testing.T) {
 				seed := *seedFlag<<16 + uint64(n*len(topologies)+i)
 				t.Run(fmt.Sprint(topology, "-", n+1), func(t *testing.T) {
 					r := startRound(t, plan{
-						seed: seed, topology: topology, binary: binary, patience: testenv.Patience,
+						seed: seed, topology: topology, binary: binary, patience: testenv.WaitLimit,
 						requests: divideUp(*requestsFlag, shares), faults: deal(seed, topology, divideUp(*faultsFlag, shares)),
 					})
 					r.play()

@@ -132,7 +132,7 @@ func (c *client) overStdio(wait string) {
 	c.T.Cleanup(func() {
 		_ = gateway.Process.Kill()
 		_ = gateway.Wait()
-		c.Survived(log.String())
+		c.CheckNoCrash(log.String())
 		c.Lacks(log.String(), c.Key, "A-1")
 	})
 	c.send = func(line string) { _, _ = io.WriteString(input, line+"\n") }

@@ -69,7 +69,7 @@ func serve(t *testing.T, ulimit string, options stack.Options) *replica {
 	t.Cleanup(func() {
 		_ = r.process.Kill()
 		<-r.exit
-		r.Survived(r.log.String())
+		r.CheckNoCrash(r.log.String())
 		r.Lacks(r.log.String(), "too many open files", "out of memory")
 		if log := r.log.String(); t.Failed() {
 			t.Logf("the log ends:\n%s", log[max(len(log)-4*kib, 0):])
@@ -144,7 +144,7 @@ func dial(s *stack.Stack, text string) wire {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
 	s.Check(err)
 	s.T.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
+	_ = conn.SetDeadline(time.Now().Add(testenv.WaitLimit))
 	_, _ = io.WriteString(conn, text) // the answer, or its absence, tells
 	return wire{conn}
 }

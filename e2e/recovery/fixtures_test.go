@@ -100,14 +100,14 @@ func (w oldWorld) openEveryRecord(dump []dumpedKey) {
 		}
 		switch {
 		case line.Field == "head" && store.IsKind(id, "req"):
-			r, err := gate.Peek(ctx, id)
+			r, err := gate.GetStored(ctx, id)
 			w.Check(err)
 			w.keepsEveryField(id, line.Plain, r)
 			_, err = gate.Events(ctx, r)
 			w.Check(err)
 			statuses[id] = r.Status
 		case line.Field == ".call":
-			r, err := gate.Peek(ctx, id)
+			r, err := gate.GetStored(ctx, id)
 			w.Check(err)
 			w.keepsEveryField(id, line.Plain, r.Call)
 		case line.Field == "head" && store.IsKind(id, "run") && id != w.ids["purged run"]:

@@ -152,7 +152,7 @@ func (f *inForce) setOutdated(outdated bool) {
 
 // read gives the zero record for one that is missing or unreadable.
 func (f *inForce) read(ctx context.Context) (record configRecord, err error) {
-	stored, err := f.store.LoadAndKeep(ctx, configID)
+	stored, err := f.store.LoadAndCache(ctx, configID)
 	if err == nil {
 		err = stored.Decode(&record)
 	}

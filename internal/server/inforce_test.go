@@ -110,7 +110,7 @@ func TestALoadThatWasCutShortIsFinishedAndAuditedOnce(t *testing.T) {
 	}))
 	must(t, first.config.refresh(t.Context()))
 	must(t, second.store.SetStamp(t.Context(), second.config.latest.Stamp)) // the old stamp comes late
-	if id, err := first.store.Stamped(t.Context(), 7); err != nil || id != source.ID() {
+	if id, err := first.store.ConfigID(t.Context(), 7); err != nil || id != source.ID() {
 		t.Errorf("an earlier stamp replaced a later one: %v", err)
 	}
 	must(t, storetest.Client(t, url).Del(t.Context(), guardKeys(t, url)[0]).Err())

@@ -111,7 +111,7 @@ func (s *Service) wire(env config.Env) {
 	s.gate = approvals.NewService(s.store, slack, s.settings)
 	s.config.gate = s.gate
 	s.webhooks = webhook.NewSender(webhook.Options{
-		Request: s.gate.Confirmed, Now: s.store.Now, Log: s.log,
+		Request: s.gate.GetReplicated, Now: s.store.Now, Log: s.log,
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
 	})
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
@@ -128,7 +128,7 @@ func (s *Service) wire(env config.Env) {
 		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Draining: s.draining, Log: s.log,
 	}))
 	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
-	s.gateway.KeyLife = s.keys.Life
+	s.gateway.UntilRevoked = s.keys.UntilRevoked
 	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))
 	if env.SlackSigningSecret != "" {
 		for _, route := range []string{"interactions", "events", "commands"} {
@@ -258,7 +258,7 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.Folder(s.store), s.webhooks.Job(), s.sweeper().Job(), s.summary().Job()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.webhooks.Job(), s.sweeper().Job(), s.summary().Job()},
 	)
 	for i, handler := range handlers {
 		handlers[i] = s.underConfig(handler)

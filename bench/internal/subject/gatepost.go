@@ -145,7 +145,7 @@ func (g *Gatepost) replica(n int) *Replica { return g.Replicas[n%len(g.Replicas)
 
 // Stored is the bytes in the first Redis, once every audit row is in a checkpoint.
 func (g *Gatepost) Stored(ctx context.Context) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	node := g.rig.Redis[0]
 	logs, err := node.Names(ctx, "*:audit:log")

@@ -47,7 +47,7 @@ func (g *Gatepost) Ungated(ctx context.Context, plan load.Plan) (load.Outcome, e
 
 // allowed stops its clock only when Gatepost has recorded every result.
 func (g *Gatepost) allowed(ctx context.Context, plan load.Plan, call func(context.Context, load.Refund) error) (load.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, plan.For+patience)
+	ctx, cancel := context.WithTimeout(ctx, plan.For+waitLimit)
 	defer cancel()
 	start := time.Now()
 	outcome, err := load.Repeat(ctx, plan, timed(call))

@@ -71,7 +71,7 @@ func (g *Gatepost) StartRun(ctx context.Context, input string) (string, error) {
 
 // AwaitRun waits until a run is no longer running, and checks its status then.
 func (g *Gatepost) AwaitRun(ctx context.Context, id, status string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	var run struct{ Status, Error string }
 	var failure error

@@ -17,7 +17,7 @@ import (
 
 // Cycles stops its clock only when every card says that its call has succeeded.
 func (g *Gatepost) Cycles(ctx context.Context, plan load.Plan) (load.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, plan.For+patience)
+	ctx, cancel := context.WithTimeout(ctx, plan.For+waitLimit)
 	defer cancel()
 	start := time.Now()
 	outcome, err := load.Repeat(ctx, plan, func(ctx context.Context, n int) (time.Duration, error) {
@@ -76,7 +76,7 @@ func (r *Replica) deliver(ctx context.Context, d standin.Delivery) ([]byte, erro
 
 // AwaitUpdates waits for every update to a card that Slack was told to watch for.
 func (g *Gatepost) AwaitUpdates(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	if err := rig.Until(ctx, "cards to be updated", func() bool { return g.Slack.Watching() == 0 }); err != nil {
 		return fmt.Errorf("%w; %d are left", err, g.Slack.Watching())
@@ -95,7 +95,7 @@ type Pending struct {
 
 // Ask makes the nth request, and waits for its card.
 func (g *Gatepost) Ask(ctx context.Context, tool string, n int) (Pending, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	start := time.Now()
 	r, err := g.replica(n).agent.Ask(ctx, sdk.Call{Tool: tool}, load.NewRefund(n))

@@ -87,7 +87,7 @@ func startPeer(ctx context.Context, r *rig.Rig, role rig.Role, command *exec.Cmd
 }
 
 func (p *peer) order(ctx context.Context, order load.Order) (load.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, order.For+patience)
+	ctx, cancel := context.WithTimeout(ctx, order.For+waitLimit)
 	defer cancel()
 	if err := p.orders.Encode(order); err != nil {
 		return load.Outcome{}, err

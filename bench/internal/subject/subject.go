@@ -22,8 +22,8 @@ type Subject interface {
 // AtOnce is how many agents work side by side.
 const AtOnce = 32
 
-// patience only ends work that hangs.
-const patience = 2 * time.Minute
+// waitLimit only ends work that hangs.
+const waitLimit = 2 * time.Minute
 
 // Setup is what all the subjects of a run have in common.
 type Setup struct {

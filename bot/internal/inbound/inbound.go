@@ -60,7 +60,7 @@ type Receiver struct {
 	handle    Handler
 	log       *slog.Logger
 	followUps sync.WaitGroup
-	bodies    admit.Lobby
+	bodies    admit.UnauthenticatedBodies
 }
 
 // NewReceiver returns a receiver whose transports have yet to be started.

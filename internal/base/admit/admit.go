@@ -48,7 +48,7 @@ type connectionKey struct{}
 
 func newLimiter(capacity int) *limiter {
 	return &limiter{
-		capacity: capacity, permits: semaphore.NewWeighted(Turns),
+		capacity: capacity, permits: semaphore.NewWeighted(MaxPermits),
 		connections: map[net.Conn]*connection{}, agents: map[string]*share{},
 	}
 }

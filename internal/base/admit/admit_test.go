@@ -22,13 +22,13 @@ func newCrowd(t *testing.T, capacity int) crowd {
 func (c crowd) send(agent string, calls int, heavy bool, then func(context.Context, *Permit)) *atomic.Int64 {
 	var served atomic.Int64
 	for range calls {
-		pass, err := Enter(c.ctx, agent)
+		pass, err := TakeSlot(c.ctx, agent)
 		if err != nil {
 			c.t.Fatal(err)
 		}
 		pass.Heavy = heavy
 		go func() {
-			defer pass.Leave()
+			defer pass.Release()
 			ctx, permit, err := pass.Permit(c.ctx)
 			defer permit.Release()
 			if err == nil {
@@ -52,11 +52,11 @@ func TestPermitsAreShared(t *testing.T) {
 			then  func(context.Context, *Permit)
 			want  int64
 		}{
-			{"waiters", false, func(ctx context.Context, _ *Permit) { StepAside(ctx) }, 100},
+			{"waiters", false, func(ctx context.Context, _ *Permit) { Yield(ctx) }, 100},
 			{"slow readers", false, func(_ context.Context, permit *Permit) { permit.ReleaseShared() }, permitsPerAgent},
 			{"large bodies", true, work, heavyPerAgent},
 			{"a flood", false, work, permitsPerAgent},
-			{"a second flood", false, work, Turns - permitsPerAgent - heavyPerAgent},
+			{"a second flood", false, work, MaxPermits - permitsPerAgent - heavyPerAgent},
 		} {
 			if got := c.send(step.agent, 100, step.heavy, step.then).Load(); got != step.want {
 				t.Errorf("%s got %d permits, want %d", step.agent, got, step.want)
@@ -67,9 +67,9 @@ func TestPermitsAreShared(t *testing.T) {
 
 func TestFloodsLeaveRoomForTheNextAgentAndGiveItBack(t *testing.T) {
 	c := newCrowd(t, 1000)
-	flood := func(agent string) (passes []*Pass) {
+	flood := func(agent string) (passes []*Slot) {
 		for {
-			pass, err := Enter(c.ctx, agent)
+			pass, err := TakeSlot(c.ctx, agent)
 			if errors.Is(err, ErrBusy) {
 				return passes
 			}
@@ -78,7 +78,7 @@ func TestFloodsLeaveRoomForTheNextAgentAndGiveItBack(t *testing.T) {
 	}
 	first, second := flood("first"), flood("second")
 	for _, pass := range append(first, second...) {
-		pass.Leave()
+		pass.Release()
 	}
 	if again := flood("first"); len(first) != 720 || len(second) != 144 || len(again) != len(first) {
 		t.Errorf("the floods got %d and %d calls, and then %d", len(first), len(second), len(again))

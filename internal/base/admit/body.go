@@ -14,7 +14,7 @@ const smallBody = 16 << 10
 
 // ReadBody reads a body of up to limit bytes, for which it may wait for memory.
 // A longer one is an *http.MaxBytesError, and one that got no memory is ErrBusy.
-func (p *Pass) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+func (p *Slot) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(r, limit)
 	}
@@ -31,7 +31,7 @@ func (p *Pass) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]
 	return body, err
 }
 
-func (p *Pass) readChunks(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+func (p *Slot) readChunks(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	chunks := http.MaxBytesReader(w, r.Body, limit)
 	start, err := io.ReadAll(io.LimitReader(chunks, smallBody))
 	if err != nil || len(start) < smallBody {
@@ -51,7 +51,7 @@ func (p *Pass) readChunks(w http.ResponseWriter, r *http.Request, limit int64) (
 }
 
 // reserveForBody restarts the read deadline, since the wait for memory is not the sender's fault.
-func (p *Pass) reserveForBody(w http.ResponseWriter, r *http.Request, bytes int64) error {
+func (p *Slot) reserveForBody(w http.ResponseWriter, r *http.Request, bytes int64) error {
 	err := p.reserve(r.Context(), bytes)
 	setReadTimeout(w, TransferTime)
 	return err
@@ -76,10 +76,10 @@ const (
 	unauthenticatedTime  = 10 * time.Second
 )
 
-// Lobby reads bodies that are authenticated only by a signature over all of them.
+// UnauthenticatedBodies reads bodies that are authenticated only by a signature over all of them.
 // None waits for memory, or a stranger could keep Slack out. Instead, when memory is
 // used up, the body that has been arriving longest is dropped. The zero value is ready for use.
-type Lobby struct {
+type UnauthenticatedBodies struct {
 	mu       sync.Mutex
 	arriving list.List // of *arrival, oldest first
 	bytes    int
@@ -87,7 +87,7 @@ type Lobby struct {
 
 // arrival is a body that is being read. It counts the bytes that have come, whatever length the sender states.
 type arrival struct {
-	all     *Lobby
+	all     *UnauthenticatedBodies
 	w       http.ResponseWriter
 	body    io.Reader
 	element *list.Element // nil once it is complete or dropped
@@ -96,7 +96,7 @@ type arrival struct {
 
 // ReadBody reads a body of up to limit bytes. A longer one is an
 // *http.MaxBytesError, and one that was late or dropped is os.ErrDeadlineExceeded.
-func (l *Lobby) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+func (l *UnauthenticatedBodies) ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	setReadTimeout(w, unauthenticatedTime)
 	if r.ContentLength > limit {
 		return nil, tooLarge(r, limit)
@@ -123,7 +123,7 @@ func (a *arrival) Read(into []byte) (int, error) {
 }
 
 // charge counts more bytes of a body, and reports whether it may go on.
-func (l *Lobby) charge(a *arrival, bytes int) bool {
+func (l *UnauthenticatedBodies) charge(a *arrival, bytes int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a.element != nil {
@@ -137,7 +137,7 @@ func (l *Lobby) charge(a *arrival, bytes int) bool {
 	return a.element != nil
 }
 
-func (l *Lobby) remove(a *arrival) {
+func (l *UnauthenticatedBodies) remove(a *arrival) {
 	if a.element != nil {
 		l.arriving.Remove(a.element)
 		a.element, l.bytes = nil, l.bytes-a.bytes

@@ -19,10 +19,10 @@ const (
 	// first agent to flood gets four fifths of them, and the next four fifths of the rest.
 	slotsPerFree = 4
 
-	// Turns is how many calls of all agents are worked on at once. A larger pool
+	// MaxPermits is how many calls of all agents are worked on at once. A larger pool
 	// of Redis connections always has some left for clicks and jobs.
-	Turns           = 64
-	permitsPerAgent = Turns / 2
+	MaxPermits      = 64
+	permitsPerAgent = MaxPermits / 2
 	heavyPerAgent   = 4
 )
 
@@ -35,8 +35,8 @@ type share struct {
 	permits, heavyPermits, bytes *semaphore.Weighted
 }
 
-// Pass is the slot that an agent's call holds while it is open.
-type Pass struct {
+// Slot is the slot that an agent's call holds while it is open.
+type Slot struct {
 	connection *connection
 	share      *share
 	reserved   int64
@@ -46,9 +46,9 @@ type Pass struct {
 
 type slotKey struct{}
 
-// Enter admits a call of an authenticated agent, or returns ErrBusy. ctx is the
+// TakeSlot admits a call of an authenticated agent, or returns ErrBusy. ctx is the
 // HTTP request's. On a server without Install, nothing is limited.
-func Enter(ctx context.Context, agent string) (*Pass, error) {
+func TakeSlot(ctx context.Context, agent string) (*Slot, error) {
 	c, ok := ctx.Value(connectionKey{}).(*connection)
 	if !ok {
 		c = &connection{limiter: newLimiter(1)}
@@ -69,11 +69,11 @@ func Enter(ctx context.Context, agent string) (*Pass, error) {
 		return nil, ErrBusy
 	}
 	l.calls, s.calls, c.calls = l.calls+1, s.calls+1, c.calls+1
-	return &Pass{connection: c, share: s}, nil
+	return &Slot{connection: c, share: s}, nil
 }
 
-// Leave gives back the slot and its memory.
-func (p *Pass) Leave() {
+// Release gives back the slot and its memory.
+func (p *Slot) Release() {
 	p.shrinkTo(0)
 	c, l := p.connection, p.connection.limiter
 	l.mu.Lock()
@@ -82,7 +82,7 @@ func (p *Pass) Leave() {
 }
 
 // reserve waits until bytes fit in the agent's share of memory, and holds them as long as the slot.
-func (p *Pass) reserve(ctx context.Context, bytes int64) error {
+func (p *Slot) reserve(ctx context.Context, bytes int64) error {
 	ctx, cancel := context.WithTimeout(ctx, TransferTime)
 	defer cancel()
 	if p.share.bytes.Acquire(ctx, bytes) != nil {
@@ -93,7 +93,7 @@ func (p *Pass) reserve(ctx context.Context, bytes int64) error {
 }
 
 // shrinkTo gives back what was reserved beyond bytes.
-func (p *Pass) shrinkTo(bytes int64) {
+func (p *Slot) shrinkTo(bytes int64) {
 	if p.reserved > bytes {
 		p.share.bytes.Release(p.reserved - bytes)
 		p.reserved = bytes
@@ -101,7 +101,7 @@ func (p *Pass) shrinkTo(bytes int64) {
 }
 
 // Context returns a context under which Do takes its permits from this slot.
-func (p *Pass) Context(ctx context.Context) context.Context {
+func (p *Slot) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, slotKey{}, p)
 }
 
@@ -118,8 +118,8 @@ type Permit struct {
 type permitKey struct{}
 
 // Permit waits for a permit, which must be released even after an error. The
-// context that it returns is for StepAside.
-func (p *Pass) Permit(ctx context.Context) (context.Context, *Permit, error) {
+// context that it returns is for Yield.
+func (p *Slot) Permit(ctx context.Context) (context.Context, *Permit, error) {
 	permit := &Permit{queues: []*semaphore.Weighted{p.share.heavyPermits, p.share.permits, p.connection.limiter.permits}}
 	if !p.Heavy {
 		permit.queues = permit.queues[1:]
@@ -153,9 +153,9 @@ func (p *Permit) Release() {
 	}
 }
 
-// StepAside releases the permit of ctx, if it has one, before a wait on a person or
+// Yield releases the permit of ctx, if it has one, before a wait on a person or
 // on another service. resume waits for the permit again, and fails if ctx has ended.
-func StepAside(ctx context.Context) (resume func() error) {
+func Yield(ctx context.Context) (resume func() error) {
 	p, ok := ctx.Value(permitKey{}).(*Permit)
 	if !ok || p.held < len(p.queues) {
 		return ctx.Err
@@ -171,7 +171,7 @@ func StepAside(ctx context.Context) (resume func() error) {
 
 // Do does work under a permit if ctx carries a slot, and otherwise at once.
 func Do(ctx context.Context, work func(context.Context) error) error {
-	p, ok := ctx.Value(slotKey{}).(*Pass)
+	p, ok := ctx.Value(slotKey{}).(*Slot)
 	if !ok {
 		return work(ctx)
 	}

@@ -98,7 +98,7 @@ func (p *Person) SubmitChecked(v View) (map[string]string, error) {
 	}
 	fieldErrors := map[string]string{}
 	for _, in := range v.Inputs() {
-		if problem := in.Objection(v.Values[in.BlockID]); problem != "" {
+		if problem := in.ClientError(v.Values[in.BlockID]); problem != "" {
 			fieldErrors[in.BlockID] = problem
 		}
 	}

@@ -63,8 +63,8 @@ func (ring *Keyring) Agents() (agents []string) {
 	return agents
 }
 
-// Life returns a context that ends when a request's key is revoked, or has ended if it is not known.
-func (ring *Keyring) Life(r *http.Request) context.Context {
+// UntilRevoked returns a context that ends when a request's key is revoked, or has ended if it is not known.
+func (ring *Keyring) UntilRevoked(r *http.Request) context.Context {
 	key, err := ring.find(r.Header)
 	if err != nil {
 		key.valid, key.revoke = context.WithCancel(context.Background())

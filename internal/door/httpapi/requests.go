@@ -136,7 +136,7 @@ func (a *api) get(x *exchange) (any, error) {
 		return nil, err
 	}
 	if wait == 0 {
-		return show(a.Approvals.Own(x.ctx, x.agent, x.id()))
+		return show(a.Approvals.GetForAgent(x.ctx, x.agent, x.id()))
 	}
 	// The wait also ends when the key is revoked, or the replica shuts down.
 	waitCtx, endWait := context.WithTimeout(x.valid, wait)
@@ -176,7 +176,7 @@ func (a *api) list(x *exchange) (any, error) {
 }
 
 func (a *api) events(x *exchange) (any, error) {
-	r, err := a.Approvals.Own(x.ctx, x.agent, x.id())
+	r, err := a.Approvals.GetForAgent(x.ctx, x.agent, x.id())
 	if err != nil {
 		return nil, err
 	}

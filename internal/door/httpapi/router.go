@@ -50,7 +50,7 @@ type exchange struct {
 
 	// ctx is the HTTP request's context, with the call's permit to work.
 	ctx    context.Context
-	slot   *admit.Pass
+	slot   *admit.Slot
 	permit *admit.Permit
 
 	status       int
@@ -164,7 +164,7 @@ func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 
 // admit reads the body, and only then waits for a permit, so that a slow sender holds none.
 func (x *exchange) admit(w http.ResponseWriter, route route) (err error) {
-	if x.slot, err = admit.Enter(x.ctx, x.agent); err != nil {
+	if x.slot, err = admit.TakeSlot(x.ctx, x.agent); err != nil {
 		return busy()
 	}
 	x.slot.Heavy = route.heavy
@@ -181,7 +181,7 @@ func (x *exchange) admit(w http.ResponseWriter, route route) (err error) {
 func (x *exchange) release() {
 	x.permit.Release()
 	if x.slot != nil {
-		x.slot.Leave()
+		x.slot.Release()
 	}
 }
 

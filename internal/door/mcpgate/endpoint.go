@@ -21,8 +21,8 @@ const sessionHeader = "Mcp-Session-Id"
 // Endpoint serves each agent its configured servers, over streamable HTTP. A
 // session lives in one replica, but its requests outlive it.
 type Endpoint struct {
-	// KeyLife, if set, gives a context that ends when a request's API key is revoked.
-	KeyLife func(*http.Request) context.Context
+	// UntilRevoked, if set, gives a context that ends when a request's API key is revoked.
+	UntilRevoked func(*http.Request) context.Context
 
 	approvals *approvals.Service
 	config    func() *config.File
@@ -62,12 +62,12 @@ func (e *Endpoint) Close(ctx context.Context) {
 
 // Serve answers an HTTP request of an agent that has been authenticated.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, agent string) {
-	pass, err := admit.Enter(r.Context(), agent)
+	pass, err := admit.TakeSlot(r.Context(), agent)
 	if err != nil {
 		refuseBusy(w)
 		return
 	}
-	defer pass.Leave()
+	defer pass.Release()
 	switch {
 	case !fromThisMachine(r.Header.Get("Origin")):
 		refuse(w, http.StatusForbidden, "Web pages may not call /mcp. Send no Origin header.")
@@ -96,7 +96,7 @@ func fromThisMachine(origin string) bool {
 	return origin == "" || err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
 
-func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pass *admit.Pass) {
+func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pass *admit.Slot) {
 	wait, ok := waitOf(r.URL)
 	if !ok {
 		refuse(w, http.StatusBadRequest, "The only parameter is wait, a duration with a unit, as in /mcp?wait=3s.")
@@ -138,7 +138,7 @@ func waitOf(address *url.URL) (wait time.Duration, ok bool) {
 	return wait, err == nil && wait >= 0 && len(query) == 1
 }
 
-func readMessage(w http.ResponseWriter, r *http.Request, pass *admit.Pass) (m rpc.Message, ok bool) {
+func readMessage(w http.ResponseWriter, r *http.Request, pass *admit.Slot) (m rpc.Message, ok bool) {
 	body, err := pass.ReadBody(w, r, maxMessage)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "The message is larger than %d MiB. Send less.", maxMessage>>20)

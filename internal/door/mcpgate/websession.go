@@ -54,8 +54,8 @@ func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *
 		return nil
 	}
 	defer func() { go e.cleanUp(s) }()
-	if e.KeyLife != nil {
-		forget := context.AfterFunc(e.KeyLife(r), s.end)
+	if e.UntilRevoked != nil {
+		forget := context.AfterFunc(e.UntilRevoked(r), s.end)
 		context.AfterFunc(s.life, func() { forget() })
 	}
 	for _, name := range names {

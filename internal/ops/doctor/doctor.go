@@ -234,12 +234,12 @@ func examineMember(ctx context.Context, api *slack.Client, directory approvals.D
 		return Fail, "", err
 	}
 	switch person, err := directory.Person(ctx, user.ID); {
-	case person.Standing == request.Member:
+	case person.Membership == request.Member:
 		return OK, "is " + person.Name, err
 	case member.IsEmail():
-		return Fail, fmt.Sprintf("is %s (%s), whom an email does not admit. To admit them, write %s instead.", person.Name, person.Standing, user.ID), err
+		return Fail, fmt.Sprintf("is %s (%s), whom an email does not admit. To admit them, write %s instead.", person.Name, person.Membership, user.ID), err
 	default:
-		return Warn, fmt.Sprintf("is %s (%s), and may decide because the config names them by id", person.Name, person.Standing), err
+		return Warn, fmt.Sprintf("is %s (%s), and may decide because the config names them by id", person.Name, person.Membership), err
 	}
 }
 

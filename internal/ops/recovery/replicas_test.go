@@ -45,7 +45,7 @@ func replicate(t *testing.T, masterURL string) replica {
 
 // stall keeps the replica connected, but from applying what it is sent.
 func (r replica) stall() (resume func()) {
-	check(r.t, r.Do(r.t.Context(), "CLIENT", "PAUSE", testenv.Patience.Milliseconds(), "WRITE").Err())
+	check(r.t, r.Do(r.t.Context(), "CLIENT", "PAUSE", testenv.WaitLimit.Milliseconds(), "WRITE").Err())
 	return func() { check(r.t, r.ClientUnpause(r.t.Context()).Err()) }
 }
 
@@ -117,7 +117,7 @@ func TestARestoreIsNotCompleteUntilReplicasHoldIt(t *testing.T) {
 	after := audittest.On(t, open(t, standby.promote(), newKey))
 	guards, err := after.Store.Guards(ctx)
 	check(t, err)
-	if r := after.Must(after.Gate.Peek(ctx, id)); r.Status != request.Unknown || len(guards) != 1 {
+	if r := after.Must(after.Gate.GetStored(ctx, id)); r.Status != request.Unknown || len(guards) != 1 {
 		t.Errorf("after a failover the request is %s, under the guards %q", r.Status, guards)
 	}
 }

@@ -32,7 +32,7 @@ func TestRowsChainAndFoldIntoSignedCheckpoints(t *testing.T) {
 		check(t, s.Commit(t.Context(), commit))
 		tips = append(tips, chain.Tip)
 		for range 2 { // a repeated fold adds nothing
-			_, err := audit.Folder(s).Do(t.Context(), commit.Jobs[0].Subject)
+			_, err := audit.CheckpointJob(s).Do(t.Context(), commit.Jobs[0].Subject)
 			check(t, err)
 		}
 	}

@@ -134,8 +134,8 @@ type Signed struct {
 	Signature []byte `json:"signature"`
 }
 
-// Folder is the job that turns a partition's new log entries into a signed checkpoint.
-func Folder(s *store.Store) jobs.Handler {
+// CheckpointJob is the job that turns a partition's new log entries into a signed checkpoint.
+func CheckpointJob(s *store.Store) jobs.Handler {
 	return jobs.Handler{Kind: jobs.Fold, Workers: 2, Do: func(ctx context.Context, subject string) (time.Time, error) {
 		return fold(ctx, s, subject)
 	}}

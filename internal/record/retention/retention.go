@@ -55,8 +55,8 @@ func (c Class) window(windows config.Retention) time.Duration {
 // ErrHeld is how a purge says that something unfinished still needs the record.
 var ErrHeld = errors.New("something unfinished needs the record")
 
-// Standing is what the package that owns a record says about how long to keep it.
-type Standing struct {
+// Assessment is what the package that owns a record says about how long to keep it.
+type Assessment struct {
 	Class Class
 	// Since is when its window began.
 	Since time.Time
@@ -69,8 +69,8 @@ type Standing struct {
 	Purge func(context.Context) error
 }
 
-// Examiner returns a record's standing, or store.ErrNotFound.
-type Examiner func(ctx context.Context, id string) (Standing, error)
+// Examiner returns a record's assessment, or store.ErrNotFound.
+type Examiner func(ctx context.Context, id string) (Assessment, error)
 
 const (
 	sweepKind = "purge"
@@ -227,37 +227,37 @@ func (s *step) page(ctx context.Context, index string, age time.Duration, at *po
 // purgeOrQueue purges what is due of a record, and files the rest for its time.
 func (s *step) purgeOrQueue(ctx context.Context, id string) error {
 	for {
-		standing, err := s.examine(ctx, id)
-		if err == nil && standing.Class != Held {
-			if standing.Since.Add(standing.Class.window(s.windows)).After(s.now) {
-				return s.Store.Refile(ctx, id, queues, standing.Class.queue(), standing.Since)
+		assessment, err := s.examine(ctx, id)
+		if err == nil && assessment.Class != Held {
+			if assessment.Since.Add(assessment.Class.window(s.windows)).After(s.now) {
+				return s.Store.MoveToIndex(ctx, id, queues, assessment.Class.queue(), assessment.Since)
 			}
-			if err = s.purge(ctx, id, standing); err == nil || errors.Is(err, store.ErrConflict) {
+			if err = s.purge(ctx, id, assessment); err == nil || errors.Is(err, store.ErrConflict) {
 				continue
 			}
 		}
 		switch {
 		case errors.Is(err, store.ErrNotFound):
-			return s.Store.Refile(ctx, id, queues, "", time.Time{})
+			return s.Store.MoveToIndex(ctx, id, queues, "", time.Time{})
 		case errors.Is(err, store.ErrUnreadable):
 			s.Log.Warn("a record is kept past its retention, because it or one that needs it cannot be read", "record", id, "error", err)
 		case err != nil && !errors.Is(err, ErrHeld):
 			return err
 		}
-		return s.Store.Refile(ctx, id, queues, Held.queue(), s.now)
+		return s.Store.MoveToIndex(ctx, id, queues, Held.queue(), s.now)
 	}
 }
 
-func (s *step) examine(ctx context.Context, id string) (Standing, error) {
+func (s *step) examine(ctx context.Context, id string) (Assessment, error) {
 	if store.IsKind(id, runKind) {
 		return s.Runs(ctx, id)
 	}
 	return s.Others(ctx, id)
 }
 
-func (s *step) purge(ctx context.Context, id string, standing Standing) error {
-	if standing.Run != "" {
-		run, err := s.Runs(ctx, standing.Run)
+func (s *step) purge(ctx context.Context, id string, assessment Assessment) error {
+	if assessment.Run != "" {
+		run, err := s.Runs(ctx, assessment.Run)
 		if run.Class == Held || slices.Contains(run.Awaits, id) {
 			return ErrHeld
 		}
@@ -265,7 +265,7 @@ func (s *step) purge(ctx context.Context, id string, standing Standing) error {
 			return err
 		}
 	}
-	return standing.Purge(ctx)
+	return assessment.Purge(ctx)
 }
 
 const (

@@ -23,7 +23,7 @@ import (
 
 const due, kept = audittest.Due, audittest.Kept
 
-type world struct{ *audittest.World }
+type world struct{ *audittest.Fixture }
 
 func newWorld(t *testing.T) world {
 	t.Parallel()
@@ -194,9 +194,9 @@ func TestASweepLooksAtEachRecordOnce(t *testing.T) {
 		Windows: func() config.Retention {
 			return config.Retention{Allowed: time.Hour, Decided: 100 * time.Hour, Transcripts: time.Hour}
 		},
-		Others: func(context.Context, string) (retention.Standing, error) {
+		Others: func(context.Context, string) (retention.Assessment, error) {
 			looks++
-			return retention.Standing{Class: retention.Decided, Since: born}, nil
+			return retention.Assessment{Class: retention.Decided, Since: born}, nil
 		},
 	}
 	for range 3 {

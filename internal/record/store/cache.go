@@ -82,7 +82,7 @@ func (c *cache) remove(id string) {
 
 // applyCommit brings the cached record up to a commit that succeeded.
 func (c *cache) applyCommit(commit Commit, version int64, head []byte) {
-	if !commit.Keep {
+	if !commit.Cache {
 		c.evict(commit.ID)
 		return
 	}
@@ -93,17 +93,17 @@ func (c *cache) applyCommit(commit Commit, version int64, head []byte) {
 			maps.Copy(record.Parts, before.Parts)
 		}
 		maps.Copy(record.Parts, commit.Parts)
-		for _, name := range commit.Unkeep {
+		for _, name := range commit.Evict {
 			delete(record.Parts, name)
 		}
 	}
 	c.put(record)
 }
 
-// Recall returns a record as this process last saw it, without asking Redis, if
+// Cached returns a record as this process last saw it, without asking Redis, if
 // it is cached as Decoded or with the named parts. Only a commit on its version shows
 // that it was current. Its parts are shared: do not change them.
-func (s *Store) Recall(id string, parts ...string) (Record, bool) {
+func (s *Store) Cached(id string, parts ...string) (Record, bool) {
 	record, ok := s.cache.get(id)
 	if !ok || record.Decoded == nil && len(record.missingParts(parts)) > 0 {
 		return Record{}, false
@@ -112,10 +112,10 @@ func (s *Store) Recall(id string, parts ...string) (Record, bool) {
 	return record, true
 }
 
-// Refresh is Load, but returns the cached record if Redis still has that version.
+// LoadIfChanged is Load, but returns the cached record if Redis still has that version.
 // Otherwise it evicts the record, since a failover may have undone its commit.
-func (s *Store) Refresh(ctx context.Context, id string, parts ...string) (Record, error) {
-	known, _ := s.Recall(id, parts...)
+func (s *Store) LoadIfChanged(ctx context.Context, id string, parts ...string) (Record, error) {
+	known, _ := s.Cached(id, parts...)
 	known.ID = id
 	record, err := s.loadUnless(ctx, known, parts)
 	if known.Version != 0 && record.Version != known.Version {
@@ -124,9 +124,9 @@ func (s *Store) Refresh(ctx context.Context, id string, parts ...string) (Record
 	return record, err
 }
 
-// LoadAndKeep is Load for a record that this process will soon work on again.
+// LoadAndCache is Load for a record that this process will soon work on again.
 // It reads only the parts that are not cached. The parts are shared: do not change them.
-func (s *Store) LoadAndKeep(ctx context.Context, id string, parts ...string) (Record, error) {
+func (s *Store) LoadAndCache(ctx context.Context, id string, parts ...string) (Record, error) {
 	before, known := s.cache.get(id)
 	missing := before.missingParts(parts)
 	complete := Record{ID: id}

@@ -11,18 +11,18 @@ import (
 func TestARecalledRecordCommitsOnlyIfItIsCurrent(t *testing.T) {
 	url, id := testenv.Redis(t), NewID("test", 1)
 	s, other := open(t, url), open(t, url)
-	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Keep: true})
-	first, _ := s.Recall(id, "a")
-	commit(t, s, Commit{ID: id, Version: first.Version, Head: 2, Keep: true})
-	second, ok := s.Recall(id, "a")
+	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Cache: true})
+	first, _ := s.Cached(id, "a")
+	commit(t, s, Commit{ID: id, Version: first.Version, Head: 2, Cache: true})
+	second, ok := s.Cached(id, "a")
 	if !ok || string(second.head) != "2" || string(second.Parts["a"]) != "A" {
 		t.Fatalf("recalled %+v, %v", second, ok)
 	}
 	commit(t, other, Commit{ID: id, Version: second.Version, Head: 3})
-	if err := s.Commit(t.Context(), Commit{ID: id, Version: second.Version, Head: 4, Keep: true}); !errors.Is(err, ErrConflict) {
+	if err := s.Commit(t.Context(), Commit{ID: id, Version: second.Version, Head: 4, Cache: true}); !errors.Is(err, ErrConflict) {
 		t.Errorf("a commit on an outdated memory gave %v", err)
 	}
-	if _, ok := s.Recall(id); ok {
+	if _, ok := s.Cached(id); ok {
 		t.Error("the outdated memory was kept")
 	}
 }
@@ -34,12 +34,12 @@ func TestACommitThatRedisLostIsNeitherBuiltOnNorRemembered(t *testing.T) {
 	born, key := must(s.Load(t.Context(), id)), s.recordKey(1, id)
 	backup := must(redisOf(s).Dump(t.Context(), key).Result())
 
-	commit(t, s, Commit{ID: id, Version: born.Version, Head: "lost", Parts: map[string][]byte{"a": []byte("lost")}, Keep: true})
-	lost, _ := s.Recall(id)
+	commit(t, s, Commit{ID: id, Version: born.Version, Head: "lost", Parts: map[string][]byte{"a": []byte("lost")}, Cache: true})
+	lost, _ := s.Cached(id)
 	must(redisOf(s).RestoreReplace(t.Context(), key, 0, backup).Result())
 	commit(t, other, Commit{ID: id, Version: born.Version, Head: "true", Parts: map[string][]byte{"a": []byte("true")}})
 
-	if got := must(s.LoadAndKeep(t.Context(), id, "a")).Parts["a"]; string(got) != "true" {
+	if got := must(s.LoadAndCache(t.Context(), id, "a")).Parts["a"]; string(got) != "true" {
 		t.Errorf("the part reads %q", got)
 	}
 	if err := s.Commit(t.Context(), Commit{ID: id, Version: lost.Version, Head: "on top"}); !errors.Is(err, ErrConflict) {
@@ -51,10 +51,10 @@ func TestKeptPartsAreNotReadAgain(t *testing.T) {
 	url, id := testenv.Redis(t), NewID("test", 1)
 	s, other := open(t, url), open(t, url)
 	commit(t, other, Commit{ID: id, Parts: map[string][]byte{"a": []byte("A")}})
-	version := must(s.LoadAndKeep(t.Context(), id, "a")).Version
+	version := must(s.LoadAndCache(t.Context(), id, "a")).Version
 	commit(t, other, Commit{ID: id, Version: version, Parts: map[string][]byte{"b": []byte("B")}})
 	must(redisOf(s).HSet(t.Context(), s.recordKey(1, id), partPrefix+"a", "unreadable").Result())
-	if parts := must(s.LoadAndKeep(t.Context(), id, "a", "b")).Parts; string(parts["a"]) != "A" || string(parts["b"]) != "B" {
+	if parts := must(s.LoadAndCache(t.Context(), id, "a", "b")).Parts; string(parts["a"]) != "A" || string(parts["b"]) != "B" {
 		t.Errorf("got %q", parts)
 	}
 }
@@ -64,10 +64,10 @@ func TestTheOldestRecordsMakeRoom(t *testing.T) {
 	var ids []string
 	for range 5 {
 		ids = append(ids, NewID("test", 1))
-		commit(t, s, Commit{ID: ids[len(ids)-1], Parts: map[string][]byte{"a": bytes.Repeat([]byte("x"), cacheBytes/4)}, Keep: true})
+		commit(t, s, Commit{ID: ids[len(ids)-1], Parts: map[string][]byte{"a": bytes.Repeat([]byte("x"), cacheBytes/4)}, Cache: true})
 	}
 	for i, id := range ids {
-		if _, kept := s.Recall(id); kept != (i >= 2) {
+		if _, kept := s.Cached(id); kept != (i >= 2) {
 			t.Errorf("record %d: kept is %v", i, kept)
 		}
 	}
@@ -80,23 +80,23 @@ func (d decoded) Size() int { return len(d) }
 func TestARefreshTrustsMemoryOnlyWhileRedisHasThatVersion(t *testing.T) {
 	url := testenv.Redis(t)
 	s, other, id := open(t, url), open(t, url), NewID("x", 1)
-	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Keep: true, Decoded: decoded("first")})
-	first := must(s.Refresh(t.Context(), id, "a"))
+	commit(t, s, Commit{ID: id, Head: 1, Parts: map[string][]byte{"a": []byte("A")}, Cache: true, Decoded: decoded("first")})
+	first := must(s.LoadIfChanged(t.Context(), id, "a"))
 	if first.Decoded != decoded("first") || string(first.Head()) != "1" {
 		t.Fatalf("an unchanged record is read as %+v", first)
 	}
 	commit(t, other, Commit{ID: id, Version: first.Version, Head: 2})
-	second := must(s.Refresh(t.Context(), id, "a"))
+	second := must(s.LoadIfChanged(t.Context(), id, "a"))
 	if second.Decoded != nil || string(second.Head()) != "2" || string(second.Parts["a"]) != "A" {
 		t.Fatalf("another's commit is read as %+v", second)
 	}
-	if _, kept := s.Recall(id); kept {
+	if _, kept := s.Cached(id); kept {
 		t.Error("what Redis no longer has is still recalled")
 	}
 	if err := other.Purge(t.Context(), Purge{ID: id, Version: second.Version}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.Refresh(t.Context(), id, "a"); !errors.Is(err, ErrNotFound) {
+	if _, err := s.LoadIfChanged(t.Context(), id, "a"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("a purged record gives %v", err)
 	}
 }

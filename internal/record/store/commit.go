@@ -62,10 +62,10 @@ type Commit struct {
 
 	// Quiet leaves out the wake-up, for a change that no watcher waits for. Jobs still get theirs.
 	Quiet bool
-	// Keep puts the record in this process's cache.
-	Keep bool
-	// Unkeep names parts to drop from the cache, since they will not be read again soon.
-	Unkeep []string
+	// Cache puts the record in this process's cache.
+	Cache bool
+	// Evict names parts to drop from the cache, since they will not be read again soon.
+	Evict []string
 	// Decoded, if set, is cached in place of the parts.
 	Decoded Decoded
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAPICallsCanTakeOnlyHalfOfThePool(t *testing.T) {
-	if poolSize < 2*admit.Turns {
-		t.Errorf("%d calls at once leave too few of %d connections for clicks", admit.Turns, poolSize)
+	if poolSize < 2*admit.MaxPermits {
+		t.Errorf("%d calls at once leave too few of %d connections for clicks", admit.MaxPermits, poolSize)
 	}
 }

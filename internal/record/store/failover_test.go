@@ -98,11 +98,11 @@ func TestATailThatRedisLostIsNotFolded(t *testing.T) {
 func TestPurgedPartsAreNotFilledInFromMemory(t *testing.T) {
 	url, id := testenv.Redis(t), NewID("test", 1)
 	s, other := open(t, url), open(t, url)
-	commit(t, s, Commit{ID: id, Parts: map[string][]byte{"a": []byte("A")}, Keep: true})
+	commit(t, s, Commit{ID: id, Parts: map[string][]byte{"a": []byte("A")}, Cache: true})
 	if err := other.Purge(t.Context(), Purge{ID: id, Version: must(s.Load(t.Context(), id)).Version, Head: "rest", Parts: []string{"a"}}); err != nil {
 		t.Fatal(err)
 	}
-	if parts := must(s.LoadAndKeep(t.Context(), id, "a")).Parts; len(parts) > 0 {
+	if parts := must(s.LoadAndCache(t.Context(), id, "a")).Parts; len(parts) > 0 {
 		t.Errorf("got %q", parts)
 	}
 }

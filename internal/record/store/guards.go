@@ -66,8 +66,8 @@ func (s *Store) SetStamp(ctx context.Context, stamp Stamp) error {
 	return s.replicateEverywhere(ctx, s.guardsKey, stampScript, stampScript.source, stamp.ID, stamp.Since)
 }
 
-// Stamped returns the id in one partition's stamp, or "".
-func (s *Store) Stamped(ctx context.Context, p Partition) (string, error) {
+// ConfigID returns the id in one partition's stamp, or "".
+func (s *Store) ConfigID(ctx context.Context, p Partition) (string, error) {
 	id, err := redisOf(s).HGet(ctx, s.guardsKey(p), "config").Result()
 	if errors.Is(err, redis.Nil) {
 		return "", nil

@@ -160,9 +160,9 @@ func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) 
 	return time.UnixMilli(int64(score)).UTC(), nil
 }
 
-// Refile puts an id in the index to, unless that is "", and takes it out of the
+// MoveToIndex puts an id in the index to, unless that is "", and takes it out of the
 // others among indexes. It does not touch the record.
-func (s *Store) Refile(ctx context.Context, id string, indexes []string, to string, score time.Time) error {
+func (s *Store) MoveToIndex(ctx context.Context, id string, indexes []string, to string, score time.Time) error {
 	p, err := PartitionOf(id)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-func scan(t *testing.T, d *ht.Desk, period history.Period) (map[string]history.Entry, history.Coverage) {
+func scan(t *testing.T, d *ht.Fixture, period history.Period) (map[string]history.Entry, history.Coverage) {
 	t.Helper()
 	entries := map[string]history.Entry{}
 	coverage, err := d.Scan(t.Context(), period, func(e history.Entry) { entries[e.ID] = e })

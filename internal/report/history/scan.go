@@ -91,7 +91,7 @@ func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, 
 
 func (s Source) load(ctx context.Context, id string) (Entry, error) {
 	reader := approvals.NewService(s.Store, nil, nil) // loads asks for no people and no settings
-	r, err := reader.Peek(ctx, id)
+	r, err := reader.GetStored(ctx, id)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -114,7 +114,7 @@ func loadReview(ctx context.Context, reader *approvals.Service, r *request.Reque
 	if e.Objection() == "" {
 		return e, nil
 	}
-	switch ran, err := reader.Peek(ctx, r.Undoes.RequestID); {
+	switch ran, err := reader.GetStored(ctx, r.Undoes.RequestID); {
 	case err == nil:
 		e.undoneAnnotations = ran.Annotations
 	case !purged(err):

@@ -21,7 +21,7 @@ const (
 	reviewed = "risk: soft_write, action: review, undo: {server: shop, tool: back}"
 )
 
-func run(t *testing.T, d *ht.Desk, rules string) *replay.Result {
+func run(t *testing.T, d *ht.Fixture, rules string) *replay.Result {
 	t.Helper()
 	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), ht.Parse(t, ht.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, d.Config.Policy)
 	if err != nil {
@@ -121,10 +121,10 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 		done := d.Must(d.Gate.Report(ctx, ran, true, nil))
 		testenv.Eventually(t, "the review", func() bool {
 			_, err := undoJob.Do(ctx, done.ID)
-			done = d.Must(d.Gate.Peek(ctx, done.ID))
+			done = d.Must(d.Gate.GetStored(ctx, done.ID))
 			return err == nil && done.UndoID != ""
 		})
-		return d.Must(d.Gate.Peek(ctx, done.UndoID))
+		return d.Must(d.Gate.GetStored(ctx, done.UndoID))
 	}
 	undone := d.Approve(ht.Ana, review(`{"text":"two\nlines"}`)).Undoes.RequestID
 	d.Reject(ht.Ben, review(`{"text":"kept"}`), "")

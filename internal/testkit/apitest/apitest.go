@@ -114,7 +114,7 @@ func (d directory) Person(_ context.Context, id string) (request.Person, error) 
 	case id == Approver.ID:
 		return Approver, nil
 	default:
-		return request.Person{ID: id, Standing: request.Outsider}, nil
+		return request.Person{ID: id, Membership: request.Outsider}, nil
 	}
 }
 

@@ -47,8 +47,8 @@ rules:
   - {name: tags, tools: [tag], grant_for: 1h}
 `
 
-// World is a gate on a store, with a Redis client that has no encryption key.
-type World struct {
+// Fixture is a gate on a store, with a Redis client that has no encryption key.
+type Fixture struct {
 	Gate  *approvals.Service
 	Store *store.Store
 	Redis *redis.Client
@@ -56,7 +56,7 @@ type World struct {
 }
 
 // New opens a world on the Redis at url.
-func New(t testing.TB, url string) *World {
+func New(t testing.TB, url string) *Fixture {
 	t.Helper()
 	w := On(t, storetest.Open(t, url))
 	options, err := redis.ParseURL(url)
@@ -67,9 +67,9 @@ func New(t testing.TB, url string) *World {
 }
 
 // On opens a world on a store. It has no Redis client of its own.
-func On(t testing.TB, s *store.Store) *World {
+func On(t testing.TB, s *store.Store) *Fixture {
 	t.Helper()
-	w := &World{T: t, Store: s}
+	w := &Fixture{T: t, Store: s}
 	file, err := config.Parse("gatepost.yaml", []byte(policy), nil)
 	w.Check(err)
 	w.Gate = approvals.NewService(w.Store, directory{}, func() approvals.Settings {
@@ -79,7 +79,7 @@ func On(t testing.TB, s *store.Store) *World {
 }
 
 // Check fails the test on an error.
-func (w *World) Check(err error) {
+func (w *Fixture) Check(err error) {
 	w.T.Helper()
 	if err != nil {
 		w.T.Fatal(err)
@@ -87,7 +87,7 @@ func (w *World) Check(err error) {
 }
 
 // Must is Check for a method of the gate.
-func (w *World) Must(r *request.Request, err error) *request.Request {
+func (w *Fixture) Must(r *request.Request, err error) *request.Request {
 	w.T.Helper()
 	w.Check(err)
 	return r
@@ -99,7 +99,7 @@ func Call(tool, args string) request.Call {
 }
 
 // Ask makes a request under a key, or under a new one for "".
-func (w *World) Ask(key string, call request.Call) string {
+func (w *Fixture) Ask(key string, call request.Call) string {
 	w.T.Helper()
 	if key == "" {
 		key = rand.Text()
@@ -114,7 +114,7 @@ func Click(by request.Person, id, text string) request.Click {
 }
 
 // Run claims an approved request, and reports its success.
-func (w *World) Run(id string) string {
+func (w *Fixture) Run(id string) string {
 	w.T.Helper()
 	e := approvals.Execution{RequestID: id, Agent: "billing", Claimant: "worker"}
 	w.Must(w.Gate.Claim(w.T.Context(), e, false))
@@ -123,10 +123,10 @@ func (w *World) Run(id string) string {
 }
 
 // Allowed makes a finished call that policy allowed. It has four rows.
-func (w *World) Allowed() string { return w.Run(w.Ask("", Call("lookup", `{"order":1}`))) }
+func (w *Fixture) Allowed() string { return w.Run(w.Ask("", Call("lookup", `{"order":1}`))) }
 
 // Edited makes a finished refund at which Zed was refused, and which Ana edited.
-func (w *World) Edited() string {
+func (w *Fixture) Edited() string {
 	w.T.Helper()
 	call := Call("refund", `{"amount": 9007199254740993, "to": "Zoë"}`)
 	call.Requester, call.Reason = "sam@example.com", "=1+1"
@@ -139,19 +139,19 @@ func (w *World) Edited() string {
 }
 
 // Fold puts every row under a checkpoint.
-func (w *World) Fold() {
+func (w *Fixture) Fold() {
 	w.T.Helper()
 	for p := range store.Partition(store.Partitions) {
 		for again := time.Now(); !again.IsZero(); {
 			var err error
-			again, err = audit.Folder(w.Store).Do(w.T.Context(), store.DerivedID("log", p))
+			again, err = audit.CheckpointJob(w.Store).Do(w.T.Context(), store.DerivedID("log", p))
 			w.Check(err)
 		}
 	}
 }
 
 // Sweep runs every sweep until it has nothing more to do.
-func (w *World) Sweep(allowed, decided time.Duration) {
+func (w *Fixture) Sweep(allowed, decided time.Duration) {
 	w.T.Helper()
 	w.Check(Sweep(w.T.Context(), &retention.Sweeper{
 		Store: w.Store, Others: w.Gate.Retention,
@@ -176,7 +176,7 @@ func Sweep(ctx context.Context, sweeper *retention.Sweeper) error {
 }
 
 // Export returns an export that has nothing unreadable.
-func (w *World) Export(o export.Options) string {
+func (w *Fixture) Export(o export.Options) string {
 	w.T.Helper()
 	var out bytes.Buffer
 	summary, err := export.Write(w.T.Context(), w.Store, &out, o)
@@ -187,7 +187,7 @@ func (w *World) Export(o export.Options) string {
 }
 
 // Intact verifies the record live and as a file, and returns the file's report.
-func (w *World) Intact(heads ...audit.Head) verify.Report {
+func (w *Fixture) Intact(heads ...audit.Head) verify.Report {
 	w.T.Helper()
 	live, err := verify.Live(w.T.Context(), w.Store, verify.Options{Heads: heads})
 	w.Check(err)
@@ -199,7 +199,7 @@ func (w *World) Intact(heads ...audit.Head) verify.Report {
 }
 
 // Key returns the Redis key with this ending in the partition of a stored record.
-func (w *World) Key(id, ending string) string {
+func (w *Fixture) Key(id, ending string) string {
 	w.T.Helper()
 	keys := w.Redis.Keys(w.T.Context(), "*:r:"+id).Val()
 	if len(keys) != 1 {

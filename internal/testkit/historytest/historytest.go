@@ -24,8 +24,8 @@ var (
 	Ben = request.Person{ID: "U0BEN", Name: "Ben Example", Email: "ben@example.com"}
 )
 
-// Desk is a gate without Slack.
-type Desk struct {
+// Fixture is a gate without Slack.
+type Fixture struct {
 	history.Source
 	Gate *approvals.Service
 	// Config is today's, and may be replaced.
@@ -35,9 +35,9 @@ type Desk struct {
 }
 
 // Open starts a desk on the Redis at url.
-func Open(t testing.TB, url, configText string) *Desk {
+func Open(t testing.TB, url, configText string) *Fixture {
 	t.Helper()
-	d := &Desk{t: t, Source: history.Source{Store: storetest.Open(t, url)}, Config: Parse(t, configText)}
+	d := &Fixture{t: t, Source: history.Source{Store: storetest.Open(t, url)}, Config: Parse(t, configText)}
 	d.Gate = approvals.NewService(d.Store, directory{}, func() approvals.Settings {
 		return approvals.Settings{Policy: d.Config.Policy, PendingPerAgent: d.Config.Limits.PendingPerAgent}
 	})
@@ -60,13 +60,13 @@ func Call(tool, args string) request.Call {
 }
 
 // LastDay is a period that holds all that a test has done.
-func (d *Desk) LastDay() history.Period {
+func (d *Fixture) LastDay() history.Period {
 	now := d.Store.Now()
 	return history.Period{Since: now.Add(-history.Day), Until: now.Add(time.Second)}
 }
 
 // Must returns the result of a command that must succeed.
-func (d *Desk) Must(r *request.Request, err error) *request.Request {
+func (d *Fixture) Must(r *request.Request, err error) *request.Request {
 	d.t.Helper()
 	if err != nil {
 		d.t.Fatal(err)
@@ -75,7 +75,7 @@ func (d *Desk) Must(r *request.Request, err error) *request.Request {
 }
 
 // Ask makes a request.
-func (d *Desk) Ask(call request.Call) *request.Request {
+func (d *Fixture) Ask(call request.Call) *request.Request {
 	d.t.Helper()
 	r, _, err := d.Gate.Ask(d.t.Context(), approvals.Ask{Call: call, Key: rand.Text()})
 	return d.Must(r, err)
@@ -87,13 +87,13 @@ func Click(by request.Person, r *request.Request) request.Click {
 }
 
 // Approve casts a vote.
-func (d *Desk) Approve(by request.Person, r *request.Request) *request.Request {
+func (d *Fixture) Approve(by request.Person, r *request.Request) *request.Request {
 	d.t.Helper()
 	return d.Must(d.Gate.Approve(d.t.Context(), Click(by, r)))
 }
 
 // ApproveMany makes a call n times, and has Ana approve each.
-func (d *Desk) ApproveMany(n int, call request.Call) {
+func (d *Fixture) ApproveMany(n int, call request.Call) {
 	d.t.Helper()
 	for range n {
 		d.Approve(Ana, d.Ask(call))
@@ -101,13 +101,13 @@ func (d *Desk) ApproveMany(n int, call request.Call) {
 }
 
 // Edit replaces the arguments, which is also the editor's vote.
-func (d *Desk) Edit(by request.Person, r *request.Request, args string) *request.Request {
+func (d *Fixture) Edit(by request.Person, r *request.Request, args string) *request.Request {
 	d.t.Helper()
 	return d.Must(d.Gate.Edit(d.t.Context(), Click(by, r), []byte(args), true))
 }
 
 // Reject rejects with a reason.
-func (d *Desk) Reject(by request.Person, r *request.Request, reason string) *request.Request {
+func (d *Fixture) Reject(by request.Person, r *request.Request, reason string) *request.Request {
 	d.t.Helper()
 	click := Click(by, r)
 	click.Text = reason

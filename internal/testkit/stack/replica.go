@@ -48,7 +48,7 @@ func (s *Stack) AddReplica(env ...string) *Replica {
 	s.Replicas = append(s.Replicas, r)
 	s.T.Cleanup(func() {
 		r.Kill()
-		s.Survived(r.Log())
+		s.CheckNoCrash(r.Log())
 		if s.T.Failed() {
 			s.T.Logf("the log of %s:\n%s", r.URL, r.Log())
 		}
@@ -135,8 +135,8 @@ func (r *Replica) Restart() {
 // Log is all that the replica has logged, over all of its starts.
 func (r *Replica) Log() string { return r.log.String() }
 
-// Survived fails the test if a log tells of a panic or a data race.
-func (s *Stack) Survived(log string) {
+// CheckNoCrash fails the test if a log tells of a panic or a data race.
+func (s *Stack) CheckNoCrash(log string) {
 	s.T.Helper()
 	if testenv.Crashed(log) {
 		s.T.Errorf("a program raced or panicked:\n%s", log)

@@ -211,7 +211,7 @@ func (s *Stack) Eventually(what string, done func() bool) {
 
 // Context returns a context for one wait, which ends a hung test.
 func (s *Stack) Context() context.Context {
-	ctx, cancel := context.WithTimeout(s.T.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(s.T.Context(), testenv.WaitLimit)
 	s.T.Cleanup(cancel)
 	return ctx
 }

@@ -105,13 +105,13 @@ func Shared(t testing.TB, name string) []byte {
 	return data
 }
 
-// Patience is the limit on one wait. It only ends a hung test, so a busy machine fails none.
-const Patience = 3 * time.Minute
+// WaitLimit is the limit on one wait. It only ends a hung test, so a busy machine fails none.
+const WaitLimit = 3 * time.Minute
 
 // Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for limit := time.Now().Add(WaitLimit); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -78,9 +78,9 @@ func Inputs(blocks json.RawMessage) []Input {
 	return inputs
 }
 
-// Objection returns the error that Slack's client shows beside the input,
+// ClientError returns the error that Slack's client shows beside the input,
 // without asking the app, when it holds these values. It is empty if there is none.
-func (in Input) Objection(values []string) string {
+func (in Input) ClientError(values []string) string {
 	text := strings.Join(values, "")
 	switch {
 	case strings.TrimSpace(text) == "" && !in.Optional:

@@ -17,13 +17,13 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-func newWorld(t *testing.T) *audittest.World {
+func newWorld(t *testing.T) *audittest.Fixture {
 	t.Parallel()
 	return audittest.New(t, testenv.Redis(t))
 }
 
 // sheet returns the rows of a CSV export, each by column.
-func sheet(w *audittest.World, filter export.Filter) (rows []map[string]string) {
+func sheet(w *audittest.Fixture, filter export.Filter) (rows []map[string]string) {
 	text, marked := strings.CutPrefix(w.Export(export.Options{CSV: true, Filter: filter}), "\uFEFF")
 	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if w.Check(err); !marked {

@@ -29,7 +29,7 @@ const (
 )
 
 // withSecrets makes a finished call that repeats its PINs and a token wherever it can.
-func withSecrets(w *audittest.World) string {
+func withSecrets(w *audittest.Fixture) string {
 	call := audittest.Call("unlock", `{"card":"gold","pin":"`+firstPIN+`"}`)
 	call.Reason, call.Context = "The PIN is "+firstPIN, json.RawMessage(`{"said":"`+firstPIN+`"}`)
 	call.Meta = json.RawMessage(`{"auth":"` + token + `"}`)
@@ -44,7 +44,7 @@ func withSecrets(w *audittest.World) string {
 	return id
 }
 
-func linesOf(w *audittest.World, text string) (lines []*export.Line) {
+func linesOf(w *audittest.Fixture, text string) (lines []*export.Line) {
 	for each := range strings.Lines(text) {
 		line := &export.Line{}
 		w.Check(json.Unmarshal([]byte(each), line))
@@ -54,13 +54,13 @@ func linesOf(w *audittest.World, text string) (lines []*export.Line) {
 }
 
 // rowsOf returns a request's rows with their contents, as the API reads them.
-func rowsOf(w *audittest.World, id string) []audit.Row {
-	rows, err := w.Gate.Events(w.T.Context(), w.Must(w.Gate.Own(w.T.Context(), "billing", id)))
+func rowsOf(w *audittest.Fixture, id string) []audit.Row {
+	rows, err := w.Gate.Events(w.T.Context(), w.Must(w.Gate.GetForAgent(w.T.Context(), "billing", id)))
 	w.Check(err)
 	return rows
 }
 
-func maskedExports(w *audittest.World, id string) []string {
+func maskedExports(w *audittest.Fixture, id string) []string {
 	return []string{w.Export(export.Options{}), w.Export(export.Options{CSV: true}), w.Export(export.Options{Filter: export.Filter{Request: id}})}
 }
 
@@ -121,7 +121,7 @@ func TestOnlyWhatIsMaskedIsWithheld(t *testing.T) {
 }
 
 // resigned changes an export as only someone with the signing key can.
-func resigned(w *audittest.World, text, old, replacement string) verify.Report {
+func resigned(w *audittest.Fixture, text, old, replacement string) verify.Report {
 	key, err := w.Store.SigningKey(w.T.Context())
 	w.Check(err)
 	lines := strings.SplitAfter(strings.ReplaceAll(text, old, replacement), "\n")
@@ -159,14 +159,14 @@ func TestMaskedTextNeverPassesAsChecked(t *testing.T) {
 }
 
 // storeAsOlderRelease stores a copy of a request whose rows hold their contents themselves.
-func storeAsOlderRelease(w *audittest.World, id string) (copyID string, salts []string) {
+func storeAsOlderRelease(w *audittest.Fixture, id string) (copyID string, salts []string) {
 	outlines, err := w.Store.Outlines(w.T.Context(), id)
 	w.Check(err)
 	record, err := w.Store.Load(w.T.Context(), id, slices.DeleteFunc(outlines[0].PartNames, func(name string) bool { return strings.HasPrefix(name, "content:") })...)
 	w.Check(err)
 	var head map[string]any
 	w.Check(record.Decode(&head))
-	r := w.Must(w.Gate.Own(w.T.Context(), "billing", id))
+	r := w.Must(w.Gate.GetForAgent(w.T.Context(), "billing", id))
 	commit, tip := store.Commit{ID: store.NewID("req", 3), Head: head, Parts: record.Parts, Index: map[string]time.Time{audit.Index: r.CreatedAt}}, ""
 	for _, row := range rowsOf(w, id) {
 		row.Subject, row.Prev, row.Commitments, row.Salt = commit.ID, tip, nil, rand.Text()

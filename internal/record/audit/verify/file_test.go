@@ -17,7 +17,7 @@ import (
 )
 
 // sample is an export with every kind of line, and the id of an edited request in it.
-func sample(t *testing.T) (w *audittest.World, text, id string) {
+func sample(t *testing.T) (w *audittest.Fixture, text, id string) {
 	t.Parallel()
 	w = audittest.New(t, testenv.Redis(t))
 	w.Allowed()

@@ -28,15 +28,15 @@ func found(report verify.Report, kind verify.Kind, subject string) bool {
 
 // scene is a request whose rows are under three checkpoints.
 type scene struct {
-	*audittest.World
+	*audittest.Fixture
 	id, record, log, checkpoints, index string
 	// pending is the record as it was before the decision.
 	pending map[string]string
 	head    audit.Head
 }
 
-func newScene(t *testing.T, w *audittest.World) scene {
-	s := scene{World: w, id: w.Ask("", audittest.Call("refund", `{"amount":40}`))}
+func newScene(t *testing.T, w *audittest.Fixture) scene {
+	s := scene{Fixture: w, id: w.Ask("", audittest.Call("refund", `{"amount":40}`))}
 	s.record, s.index = w.Key(s.id, "r:"+s.id), w.Key(s.id, "index:all")
 	s.log, s.checkpoints = w.Key(s.id, "audit:log"), w.Key(s.id, "audit:checkpoints")
 	s.pending = w.Redis.HGetAll(t.Context(), s.record).Val()
@@ -147,7 +147,7 @@ func TestTamperingInRedisShows(t *testing.T) {
 	}
 }
 
-func emptyWorld(t *testing.T, url string) *audittest.World {
+func emptyWorld(t *testing.T, url string) *audittest.Fixture {
 	options, err := redis.ParseURL(url)
 	if err != nil {
 		t.Fatal(err)
