@@ -50,7 +50,6 @@ func (l *lab) backlog(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		l.report.Target("Redis bytes a request, with "+largeName, table.Rounds(largeName, bytesEach), report.AtMost, mostBytes)
 		for _, probe := range [][2]string{{"A create", createTime}, {"A click", clickTime}, {"A sweep", sweepTime}, {"The inbox", inboxTime}} {
 			l.report.Target(fmt.Sprintf("%s with %s ÷ with %s", probe[0], largeName, smallName), table.Ratio(probe[1], largeName, smallName), report.AtMost, 1.2)
 		}

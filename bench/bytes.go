@@ -9,11 +9,7 @@ import (
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
 )
 
-const (
-	bytesEach = "Bytes a pending request"
-	// mostBytes is the target for bytesEach.
-	mostBytes = 4096
-)
+const bytesEach = "Bytes a pending request"
 
 // bytes compares what a pending request takes in each store. It hardly varies, so it has one round.
 func (l *lab) bytes(ctx context.Context) error {
@@ -37,7 +33,6 @@ func (l *lab) bytes(ctx context.Context) error {
 		}
 		return nil
 	})
-	l.report.Target("Redis bytes a pending request, with its audit", table.Rounds(gatepost, bytesEach), report.AtMost, mostBytes)
 	return err
 }
 

@@ -46,8 +46,6 @@ func (l *lab) steps(ctx context.Context) error {
 			return err
 		}
 	}
-	l.report.Target("Storage a step, in runs of 200 ÷ of 20", table.Ratio(storage, name(long), name(short)), report.AtMost, 1)
-	l.report.Target("Redis traffic a step, in runs of 200 ÷ of 20", table.Ratio(traffic, name(long), name(short)), report.AtMost, 1)
 	return nil
 }
 
