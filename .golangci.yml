@@ -8,56 +8,187 @@ linters:
     presets: [std-error-handling]
     paths: [node_modules]
   settings:
-    # The import rules of docs/architecture.md. Tests may import anything.
+    # The import rules of docs/architecture.md. Each folder may import only those of
+    # our packages that it lists. Tests, and internal/testkit, may import anything.
     depguard:
       rules:
         policy:
-          files: ["**/approvals/policy/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/gatepost-bot/gatepost, desc: policy is pure and imports nothing of ours}
-            - {pkg: net, desc: policy is pure}
-        approvals:
-          files: ["**/approvals/*.go", "!$test"]
-          deny:
-            - {pkg: net/http, desc: the core knows no HTTP}
-            - {pkg: github.com/gatepost-bot/gatepost/agent, desc: the core knows none of its callers}
-            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the core knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the core knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/config, desc: the core is given its Settings}
-            - {pkg: github.com/gatepost-bot/gatepost/internal/tools, desc: the core is given its Servers}
-        blocks:
-          files: ["**/blocks/**", "!$test"]
+          files: ["${base-path}/approvals/policy/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/approvals, github.com/gatepost-bot/gatepost/blocks, github.com/gatepost-bot/gatepost/internal/base/figures, github.com/gatepost-bot/gatepost/internal/base/jsonarg, github.com/gatepost-bot/gatepost/internal/base/mask]
-          deny:
-            - {pkg: github.com/gatepost-bot/gatepost, desc: blocks is a pure view of a request}
-            - {pkg: net/http, desc: blocks sends nothing}
-        agent:
-          files: ["**/agent/**", "!$test"]
-          deny:
-            - {pkg: github.com/gatepost-bot/gatepost/blocks, desc: the host knows no Slack}
-            - {pkg: github.com/gatepost-bot/gatepost/bot, desc: the host knows no Slack}
-        scheduler:
-          files: ["**/scheduler/*.go", "!$test"]
+          deny: &ours [{pkg: github.com/gatepost-bot/gatepost, desc: "docs/architecture.md says what each folder may import"}]
+        request:
+          files: ["${base-path}/approvals/request/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/gatepost-bot/gatepost/internal/record/jobs
-            - github.com/gatepost-bot/gatepost/internal/base/pause
-            - github.com/gatepost-bot/gatepost/internal/record/store
-          deny:
-            - {pkg: github.com/gatepost-bot/gatepost, desc: the scheduler is given its handlers}
-        store:
-          files: ["**/internal/record/store/*.go", "!$test"]
+            - github.com/gatepost-bot/gatepost/approvals/policy
+            - github.com/gatepost-bot/gatepost/internal/base
+          deny: *ours
+        approvals:
+          files: ["${base-path}/approvals/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gatepost-bot/gatepost/internal/base/jsonarg]
+          allow:
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        blocks:
+          files: ["${base-path}/blocks/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/blocks
+            - github.com/gatepost-bot/gatepost/approvals/request
+            - github.com/gatepost-bot/gatepost/approvals/policy
+            - github.com/gatepost-bot/gatepost/internal/base
+          deny: *ours
+        bot:
+          files: ["${base-path}/bot/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/bot
+            - github.com/gatepost-bot/gatepost/agent
+            - github.com/gatepost-bot/gatepost/blocks
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/scheduler/recurring
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        agent:
+          files: ["${base-path}/agent/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/agent
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/scheduler/recurring
+            - github.com/gatepost-bot/gatepost/internal/tools
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        scheduler:
+          files: ["${base-path}/scheduler/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/scheduler
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        door:
+          files: ["${base-path}/internal/door/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/door
+            - github.com/gatepost-bot/gatepost/agent
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/sdk/go
+            - github.com/gatepost-bot/gatepost/internal/tools
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        record:
+          files: ["${base-path}/internal/record/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        report:
+          files: ["${base-path}/internal/report/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/report
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/blocks
+            - github.com/gatepost-bot/gatepost/scheduler/recurring
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        tools:
+          files: ["${base-path}/internal/tools/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/tools
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        config:
+          files: ["${base-path}/internal/config/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/approvals/policy
+            - github.com/gatepost-bot/gatepost/internal/base
+          deny: *ours
+        server:
+          files: ["${base-path}/internal/server/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/server
+            - github.com/gatepost-bot/gatepost/agent
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/blocks
+            - github.com/gatepost-bot/gatepost/bot
+            - github.com/gatepost-bot/gatepost/scheduler
+            - github.com/gatepost-bot/gatepost/internal/door
+            - github.com/gatepost-bot/gatepost/internal/report
+            - github.com/gatepost-bot/gatepost/internal/tools
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        ops:
+          files: ["${base-path}/internal/ops/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/ops
+            - github.com/gatepost-bot/gatepost/internal/server
+            - github.com/gatepost-bot/gatepost/agent
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/bot
+            - github.com/gatepost-bot/gatepost/deploy
+            - github.com/gatepost-bot/gatepost/internal/door
+            - github.com/gatepost-bot/gatepost/internal/tools
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        demo:
+          files: ["${base-path}/internal/demo/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/demo
+            - github.com/gatepost-bot/gatepost/internal/server
+            - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/blocks
+            - github.com/gatepost-bot/gatepost/internal/record
+            - github.com/gatepost-bot/gatepost/internal/base
+            - github.com/gatepost-bot/gatepost/internal/config
+          deny: *ours
+        base:
+          files: ["${base-path}/internal/base/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gatepost-bot/gatepost/internal/base
+          deny: *ours
+        no-io:
+          files: ["${base-path}/approvals/policy/**", "${base-path}/approvals/request/**", "${base-path}/blocks/**", "!$test"]
           deny:
-            - {pkg: github.com/gatepost-bot/gatepost, desc: the store never looks inside a record}
+            - {pkg: net/http, desc: this package does no I/O}
+            - {pkg: os, desc: this package does no I/O}
+            - {pkg: context, desc: this package does no I/O}
+        no-http:
+          files: ["${base-path}/approvals/**", "!$test"]
+          deny: [{pkg: net/http, desc: the core knows no HTTP}]
         sdk:
           files: ["**/sdk/go/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
         redis:
-          files: ["!**/internal/record/store/**", "!**/audittest/**", "!**/bench/**", "!$test"]
+          files: ["!**/internal/record/store/**", "!**/internal/testkit/**", "!**/bench/**", "!$test"]
           deny:
             - {pkg: github.com/redis/go-redis, desc: all of Redis is in internal/record/store}
         slack:
