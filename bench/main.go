@@ -1,5 +1,5 @@
 // Command bench measures Gatepost beside its peers, and against its targets.
-// docs/performance.md gives the method. It needs Linux and redis-server.
+// docs/internals/performance.md gives the method. It needs Linux and redis-server.
 //
 //	go run -C bench . -help
 package main

@@ -1,4 +1,4 @@
-# Gatepost and its Redis. It reads .env and gatepost.yaml from this folder; see docs/deployment.md.
+# Gatepost and its Redis. It reads .env and gatepost.yaml from this folder; see docs/guides/production.md.
 name: gatepost
 
 services:

@@ -81,7 +81,7 @@ func hookCommand() *cobra.Command {
 		Long: `Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
 
 It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
-Every failure denies the call. docs/claude-code.md has the settings to paste.`,
+Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.`,
 		ValidArgs: []string{"claude-code"},
 		Args:      cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -87,7 +87,7 @@ func initCommand() *cobra.Command {
 				if file.Created {
 					fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s\n", file.Name)
 				} else {
-					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/configuration.md lists what it needs\n", file.Name)
+					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/reference/configuration.md lists what it needs\n", file.Name)
 				}
 			}
 			if err != nil {

@@ -28,7 +28,7 @@ func claudeBinary(t testing.TB) string {
 
 // pasted returns the first block of a language in the hook's manual.
 func pasted(s *stack.Stack, language string) string {
-	_, rest, _ := strings.Cut(projectFile(s, "docs/claude-code.md"), "```"+language+"\n")
+	_, rest, _ := strings.Cut(projectFile(s, "docs/guides/coding-agent.md"), "```"+language+"\n")
 	block, _, _ := strings.Cut(rest, "```")
 	return block
 }

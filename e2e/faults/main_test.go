@@ -6,7 +6,7 @@
 // behind a balancer, worker processes, and the stand-in for Slack. Agents ask,
 // people race to decide, workers race to run, and faults strike meanwhile. The
 // balancer records every exchange, and the workers every side effect. When all
-// is quiet again, that history is checked. docs/guarantees.md has the commands.
+// is quiet again, that history is checked. docs/internals/testing.md has the commands.
 package faults
 
 import (

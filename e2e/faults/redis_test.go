@@ -30,7 +30,7 @@ type topology struct {
 
 var topologies = map[string]func(*testing.T) *topology{"single": startSingle, "sentinel": startSentinel, "cluster": startCluster}
 
-// The settings that docs/guarantees.md asks for.
+// The settings that docs/reference/guarantees.md asks for.
 var (
 	durable    = []string{"--appendonly", "yes", "--appendfsync", "always"}
 	replicated = []string{"--appendonly", "yes", "--min-replicas-to-write", "1", "--repl-diskless-sync-delay", "0"}

@@ -16,7 +16,7 @@ import (
 // documented runs the manual's block of shell that holds a text.
 func documented(t *testing.T, dir, text string, env ...string) {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/operation.md")
+	page, err := os.ReadFile("../../docs/guides/backup.md")
 	must(t, err)
 	for _, block := range strings.Split(string(page), "```sh\n")[1:] {
 		if script, _, _ := strings.Cut(block, "```"); strings.Contains(script, text) {

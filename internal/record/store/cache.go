@@ -16,7 +16,7 @@ const cacheBytes = 4 << 20
 // next commit finds out.
 //
 // It saves a read and a decoding at most steps of a request. Without it, whole approval
-// cycles measured about a sixth slower, which is below the bound in docs/performance.md.
+// cycles measured about a sixth slower, which is below the bound in docs/internals/performance.md.
 type cache struct {
 	mu     sync.Mutex
 	byID   map[string]*list.Element

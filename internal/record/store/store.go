@@ -3,7 +3,7 @@
 // It has one way to change a record: commit it if its version is still the one
 // that was read. The same script updates the record's indexes, appends to the audit
 // log, schedules its jobs and wakes whoever waits for it. The store never looks
-// inside a record, and seals (encrypts) all of it. docs/architecture.md gives the format.
+// inside a record, and seals (encrypts) all of it. docs/internals/storage.md gives the format.
 //
 // In this package a replica is one of Redis's own, and not a Gatepost process.
 package store

@@ -1,7 +1,7 @@
 // Package export streams the audit record out of the store, in bounded memory.
 //
 // A full export follows each partition's log, and can be verified offline. A
-// selection follows the index by creation, and is for reading. docs/audit.md
+// selection follows the index by creation, and is for reading. docs/reference/audit.md
 // gives the format.
 package export
 
