@@ -7,14 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-// inCheckout returns the path of something in the checkout that this was compiled from.
-func inCheckout(path string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "../../..", path)
-}
+// inCheckout returns the path of something in the checkout that this runs in.
+func inCheckout(path string) string { return filepath.Join(testenv.Root(), path) }
 
 // build compiles the command in a folder of the checkout, once a run, and returns its path.
 func (s *Setup) build(ctx context.Context, name, folder string, flags ...string) (string, error) {
