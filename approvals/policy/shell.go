@@ -134,12 +134,14 @@ var (
 	inputFile = regexp.MustCompile(`/(stdin|fd/\d+)$`)
 
 	// wrappers start the command that follows their own options.
-	wrappers = []string{"sudo", "doas", "env", "exec", "command", "nohup", "nice", "setsid", "stdbuf", "time", "timeout", "xargs", "busybox"}
+	wrappers = []string{"sudo", "doas", "env", "exec", "command", "builtin", "nohup", "nice", "setsid", "stdbuf", "time", "timeout", "xargs", "busybox"}
 	// wrapperWord is an option, an assignment, or a number such as timeout's 5m.
 	wrapperWord = regexp.MustCompile(`^(-|\w+=|[\d.]+[smhd]?$)`)
 	// mayTakeValue is an option that the next word may belong to, as in sudo -u ops.
 	mayTakeValue = regexp.MustCompile(`^--?\w[\w-]*$`)
 	sudoShell    = regexp.MustCompile(`^(-[a-zA-Z]*[is][a-zA-Z]*|--login|--shell)$`)
+	// envSplit is env's -S, whose value is a command line in a syntax of env's own.
+	envSplit = regexp.MustCompile(`^(-[iv0]*S|--s)`)
 )
 
 // scripts collects the commands that run inside those which one call's conditions
@@ -209,6 +211,9 @@ func wrappedBy(wrapper string, words []string) (commands [][]string, readable bo
 		return nil, true // it only says where a program is
 	}
 	for i, word := range words {
+		if wrapper == "env" && envSplit.MatchString(word) {
+			return commands, false
+		}
 		if wrapperWord.MatchString(word) {
 			continue
 		}
