@@ -77,7 +77,7 @@ func openReplica(redis string, today func() *config.File, log *slog.Logger) (*re
 		return nil, err
 	}
 	gate := approvals.NewService(s, everyone{}, func() approvals.Settings {
-		return approvals.Settings{Policy: today().Policy, Admins: today().Admins, PendingPerAgent: today().Limits.PendingPerAgent}
+		return approvals.Settings{Policy: today().Policy, Admins: today().Admins, PendingPerAgent: today().PendingPerAgent}
 	})
 	pool := tools.NewPool(func() map[string]config.Server { return today().Servers }, log)
 	return &replica{s, gate, pool, agent.NewHost(s, gate, pool, func() map[string]config.Agent { return today().Agents }, log)}, nil

@@ -212,6 +212,7 @@ type Rule struct {
 	Tools, Agents, Servers []string
 	When                   *Condition // nil: always
 	Gate                   Gate
+	Line                   int // where its file states it, or 0
 }
 
 // Covers reports whether r certainly matches every call that other matches.

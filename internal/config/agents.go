@@ -11,6 +11,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const (
@@ -90,22 +91,20 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 		}
 		m := entry.fields(agentKeys)
 		agent := Agent{
-			Model:    readModel(m.get("model")),
-			Users:    m.get("users").members(),
-			MaxSteps: m.get("max_steps").count(defaultMaxSteps),
-			MaxTime:  m.get("max_time").duration(defaultMaxTime),
-			Webhook:  readWebhook(m.get("webhook")),
-			Conduct:  readConduct(m),
+			Model:      readModel(m.get("model")),
+			Users:      m.get("users").members(),
+			MaxSteps:   m.get("max_steps").count(defaultMaxSteps),
+			MaxTime:    m.get("max_time").duration(defaultMaxTime),
+			Webhook:    readWebhook(m.get("webhook")),
+			Conduct:    readConduct(m),
+			Unattended: m.get("unattended").boolean(false),
 		}
-		agent.Unattended = m.get("unattended").boolean(false)
 		agent.Instructions, _ = m.get("instructions").verbatim()
-		for _, item := range m.get("servers").list() {
-			name, ok := item.text()
-			if _, known := servers[name]; ok && !known {
+		agent.Servers = texts(m.get("servers").list(), func(item value, name string) {
+			if _, known := servers[name]; !known {
 				item.fail("there is no server %s under `servers`; %s", item.written(), suggest(name, slices.Sorted(maps.Keys(servers))))
 			}
-			agent.Servers = distinct(append(agent.Servers, name))
-		}
+		})
 		for _, key := range append([]string{"instructions", "users", "max_steps", "max_time"}, conductKeys...) {
 			if m.has(key) && !m.has("model") {
 				m.get(key).warn("only a hosted agent uses this; add a `model`, or remove it")
@@ -235,24 +234,17 @@ func readConduct(m mapping) Conduct {
 		ReviewOutput: m.get("review_output").boolean(false),
 		MaxRevisions: m.get("max_revisions").count(defaultMaxRevisions),
 		TurnTaking:   m.get("turn_taking").boolean(false),
+		HumanTools:   lists.Map(m.get("human_tools").list(), func(item value) string { return choose(item, "", humanTools...) }),
+		Subagents:    texts(m.get("subagents").list(), nil),
+		Schedules:    lists.Map(m.get("schedules").list(), readSchedule),
 	}
 	if m.has("max_revisions") && !conduct.ReviewOutput {
 		m.get("max_revisions").warn("only an agent whose output is reviewed uses this; add `review_output: true`, or remove it")
 	}
-	for _, item := range m.get("human_tools").list() {
-		conduct.HumanTools = distinct(append(conduct.HumanTools, choose(item, "", humanTools...)))
-	}
 	if conduct.PlanFirst {
-		conduct.HumanTools = distinct(append(conduct.HumanTools, "propose_plan"))
+		conduct.HumanTools = append(conduct.HumanTools, "propose_plan")
 	}
-	for _, item := range m.get("subagents").list() {
-		if name, ok := item.text(); ok {
-			conduct.Subagents = distinct(append(conduct.Subagents, name))
-		}
-	}
-	for _, item := range m.get("schedules").list() {
-		conduct.Schedules = append(conduct.Schedules, readSchedule(item))
-	}
+	conduct.HumanTools = lists.Distinct(conduct.HumanTools)
 	return conduct
 }
 

@@ -13,37 +13,28 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // File is a valid gatepost.yaml, with defaults applied, groups expanded and
 // ${VARIABLES} filled in.
 type File struct {
 	Policy    *policy.Policy
-	Rules     []Rule // the policy's rules, in order
+	Rules     []policy.Rule // the policy's rules, in order
 	Admins    []policy.Member
-	Limits    Limits
 	Retention Retention
 	Digest    *Digest // nil: no digest
 	Report    *Digest // nil: no summary of the report
 	Servers   map[string]Server
 	Agents    map[string]Agent
+	// PendingPerAgent bounds the requests of one agent that wait for a person.
+	PendingPerAgent int
 	// Hash is the hex SHA-256 of the file as it was read.
 	Hash string
 	// Source is what the file was read from.
 	Source Source
 	// Warnings are findings that do not stop the service, each with its file and line.
 	Warnings []string
-}
-
-// Rule is a rule of the policy, and where the file states it.
-type Rule struct {
-	policy.Rule
-	Line int
-}
-
-// Limits bound what one agent can ask of the service.
-type Limits struct {
-	PendingPerAgent int
 }
 
 // Digest is when and where a recurring message is posted.
@@ -63,7 +54,7 @@ func (f *File) Channels() []string {
 			channels = append(channels, post.Channel)
 		}
 	}
-	return distinct(channels)
+	return lists.Distinct(channels)
 }
 
 const defaultPendingPerAgent = 10_000
@@ -148,7 +139,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	file.Servers = readServers(top.section("servers"))
 	file.Agents = readAgents(top.section("agents"), file.Servers)
 	file.Admins = top.section("admins").members()
-	file.Limits.PendingPerAgent = top.section("limits").fields(limitKeys).get("pending_per_agent").count(defaultPendingPerAgent)
+	file.PendingPerAgent = top.section("limits").fields(limitKeys).get("pending_per_agent").count(defaultPendingPerAgent)
 	file.Retention = readRetention(top.section("retention"))
 	file.Digest = readDigest(top.section("digest"), defaults.Channel)
 	file.Report = readDigest(top.section("report"), defaults.Channel)
@@ -157,20 +148,14 @@ func (p *parser) parse(data []byte) (*File, error) {
 	}
 
 	file.Source = p.source
-	rules := make([]policy.Rule, len(file.Rules))
-	for i, rule := range file.Rules {
-		rules[i] = rule.Rule
-	}
 	var err error
-	if file.Policy, err = policy.New(rules, defaults, file.unattended()...); err != nil {
+	if file.Policy, err = policy.New(file.Rules, defaults, file.unattended()...); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	if p.checkOwnCalls(file); len(p.problems) > 0 {
 		return nil, p.problems.sorted()
 	}
-	for _, warning := range p.warnings.sorted() {
-		file.Warnings = append(file.Warnings, warning.String())
-	}
+	file.Warnings = lists.Map(p.warnings.sorted(), Problem.String)
 	return file, nil
 }
 

@@ -15,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Problem is one thing to put right. Its message says how, and holds no secret.
@@ -34,13 +36,7 @@ func (p Problem) String() string {
 // Problems is everything that is wrong with a config or an environment.
 type Problems []Problem
 
-func (ps Problems) Error() string {
-	lines := make([]string, len(ps))
-	for i, problem := range ps {
-		lines[i] = problem.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (ps Problems) Error() string { return lists.Join(ps, "\n", Problem.String) }
 
 func (ps Problems) sorted() Problems {
 	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })

@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"github.com/kelseyhightower/envconfig"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const (
@@ -214,13 +216,8 @@ func (r *envReader) secret(name string) string {
 
 // secrets splits at commas, and at line ends for a file with one entry a line.
 func (r *envReader) secrets(name string) []string {
-	var entries []string
-	for entry := range strings.SplitSeq(strings.ReplaceAll(r.secret(name), "\n", ","), ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
+	entries := lists.Map(strings.Split(strings.ReplaceAll(r.secret(name), "\n", ","), ","), strings.TrimSpace)
+	return slices.DeleteFunc(entries, func(entry string) bool { return entry == "" })
 }
 
 func (r *envReader) listen(name string) string {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -63,7 +64,7 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 
 	gate.Channel = m.get("channel").channel(base.Channel)
 	gate.Title = m.get("title").title(base.Title)
-	gate.Redact = distinct(slices.Concat(base.Redact, m.get("redact").redactions()))
+	gate.Redact = lists.Distinct(slices.Concat(base.Redact, m.get("redact").redactions()))
 	gate.Notify = choose(m.get("notify"), base.Notify, policy.NotifyMention, policy.NotifyDM, policy.NotifyNone)
 
 	readTiming(m, &gate)
@@ -92,10 +93,7 @@ func readAction(m mapping, risk policy.Risk) policy.Action {
 func readDecisions(m mapping, gate *policy.Gate) {
 	if v := m.get("decisions"); !v.absent() {
 		all := []policy.Decision{policy.Approve, policy.Edit, policy.Reject, policy.Respond}
-		var chosen []policy.Decision
-		for _, item := range v.list() {
-			chosen = append(chosen, choose(item, policy.Approve, all...))
-		}
+		chosen := lists.Map(v.list(), func(item value) policy.Decision { return choose(item, policy.Approve, all...) })
 		gate.Decisions = slices.DeleteFunc(all, func(d policy.Decision) bool { return !slices.Contains(chosen, d) })
 		if !gate.Offers(policy.Approve) && !gate.Offers(policy.Edit) && !gate.Offers(policy.Respond) {
 			v.fail("this leaves no way to say yes; add approve, edit or respond, or use action: deny")
@@ -145,7 +143,7 @@ func (v value) argumentNames() []string {
 			names = append(names, bare)
 		}
 	}
-	return distinct(names)
+	return lists.Distinct(names)
 }
 
 // redactions refuses a list whose commas were left out, which would mask nothing.

@@ -52,7 +52,7 @@ digest: {cron: 0 9 * * mon-fri, zone: Asia/Tokyo}`)
 			Model:        &Model{Provider: "openai", Name: "m", BaseURL: "https://api.openai.com/v1", APIKey: "hunter2"},
 			Instructions: "Print ${HOME}", Servers: []string{"files"}, MaxSteps: 25, MaxTime: 10 * time.Minute, Conduct: Conduct{MaxRevisions: 3},
 		}},
-		{file.Limits.PendingPerAgent, 10_000},
+		{file.PendingPerAgent, 10_000},
 		{file.Digest.Channel, "C01"},
 		{file.Digest.Schedule.Next(friday).UTC(), friday.Add(71 * time.Hour)},
 		{file.Warnings, []string(nil)},

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const maxChannelName = 80
@@ -51,17 +52,13 @@ func expandGroup(group value, all mapping, within []string) []policy.Member {
 			members = append(members, expandGroup(inner, all, within)...)
 		}
 	}
-	group.parser.groups[group.key] = distinct(members)
+	group.parser.groups[group.key] = lists.Distinct(members)
 	return group.parser.groups[group.key]
 }
 
 // members reads an allowlist, with its groups expanded.
 func (v value) members() []policy.Member {
-	var members []policy.Member
-	for _, item := range v.list() {
-		members = append(members, item.member()...)
-	}
-	return distinct(members)
+	return lists.Distinct(slices.Concat(lists.Map(v.list(), value.member)...))
 }
 
 // approvers is members where somebody must be named.
@@ -112,14 +109,4 @@ func (v value) channel(fallback string) string {
 		v.fail(`%s is not a channel; use its id (C0123ABCD) or its name ("#approvals")`, v.written())
 	}
 	return fallback
-}
-
-// distinct drops repeats and keeps the order.
-func distinct[T comparable](items []T) []T {
-	seen := map[T]bool{}
-	return slices.DeleteFunc(items, func(item T) bool {
-		repeat := seen[item]
-		seen[item] = true
-		return repeat
-	})
 }

@@ -22,28 +22,29 @@ var (
 	regexInPattern = regexp.MustCompile(`(^|[_/:-])\.\*|\.\+|\$$|^!|^/.+/$`)
 )
 
-func readRules(v value, defaults policy.Gate) []Rule {
-	var rules []Rule
+func readRules(v value, defaults policy.Gate) []policy.Rule {
+	var rules []policy.Rule
 	for _, item := range v.list() {
 		before := len(v.parser.problems)
 		m := item.fields(ruleKeys)
 		if m.absent() {
 			continue
 		}
-		rule := Rule{Line: item.line, Rule: policy.Rule{
+		rule := policy.Rule{
+			Line:    item.line,
 			Tools:   m.get("tools").patterns(),
 			Agents:  m.get("agents").patterns(),
 			Servers: m.get("servers").patterns(),
 			When:    m.get("when").condition(),
 			Gate:    readOwnCalls(m, readGate(m, defaults)),
-		}}
+		}
 		valid := len(v.parser.problems) == before
 		if valid && !slices.ContainsFunc(matchKeys, m.has) {
 			item.fail(`this rule does not say what it matches; add tools, agents, servers or when`)
 		}
 		name, named := m.get("name").text()
 		if rule.Gate.Rule = oneLine(name); !named {
-			rule.Gate.Rule = nameOf(rule.Rule)
+			rule.Gate.Rule = nameOf(rule)
 		}
 		if valid || named {
 			checkAgainstEarlier(m.get("name"), rule, rules)
@@ -54,16 +55,16 @@ func readRules(v value, defaults policy.Gate) []Rule {
 }
 
 // checkAgainstEarlier refuses a name that is taken, and warns of a rule that earlier ones make unreachable.
-func checkAgainstEarlier(name value, rule Rule, above []Rule) {
+func checkAgainstEarlier(name value, rule policy.Rule, above []policy.Rule) {
 	if rule.Gate.Rule == "defaults" {
 		name.fail(`"defaults" is the name of the gate for calls that meet no rule; choose another`)
 	}
-	if i := slices.IndexFunc(above, func(r Rule) bool { return r.Gate.Rule == rule.Gate.Rule }); i >= 0 {
+	if i := slices.IndexFunc(above, func(r policy.Rule) bool { return r.Gate.Rule == rule.Gate.Rule }); i >= 0 {
 		name.fail("the rule on line %d is also called %q; give each rule a name of its own", above[i].Line, rule.Gate.Rule)
 	}
 
 	coveredBy := func(narrow policy.Rule) int {
-		return slices.IndexFunc(above, func(r Rule) bool { return r.Covers(narrow) })
+		return slices.IndexFunc(above, func(r policy.Rule) bool { return r.Covers(narrow) })
 	}
 	// A rule that moves up takes calls from another, so a move is advised only where it is stricter.
 	advice := func(i int, move string) string {
@@ -73,13 +74,13 @@ func checkAgainstEarlier(name value, rule Rule, above []Rule) {
 		return "the first match wins, so check that this is what you want"
 	}
 	place := value{parser: name.parser, line: rule.Line}
-	if i := coveredBy(rule.Rule); i >= 0 {
+	if i := coveredBy(rule); i >= 0 {
 		place.warn("rule %q is unreachable: rule %q on line %d takes all its calls first; %s",
 			rule.Gate.Rule, above[i].Gate.Rule, above[i].Line, advice(i, "move it above that one"))
 		return
 	}
 	for _, tool := range rule.Tools {
-		narrow := rule.Rule
+		narrow := rule
 		narrow.Tools = []string{tool}
 		if i := coveredBy(narrow); i >= 0 {
 			place.warn("rule %q is unreachable for %q: rule %q on line %d takes those calls first; %s",
@@ -108,17 +109,13 @@ func nameOf(rule policy.Rule) string {
 }
 
 func (v value) patterns() []string {
-	var patterns []string
-	for _, item := range v.nonEmptyList("name something, or remove the rule") {
-		pattern, _ := item.text()
+	return texts(v.nonEmptyList("name something, or remove the rule"), func(item value, pattern string) {
 		if odd := notInPattern.FindString(pattern); odd != "" {
 			item.fail("%s holds %q; the only wildcard is *, and several names make a list, like [refund, get_*]", item.written(), odd)
 		} else if regexInPattern.MatchString(pattern) {
 			item.fail("%s looks like a regular expression; the only wildcard is * by itself, like delete_*", item.written())
 		}
-		patterns = append(patterns, pattern)
-	}
-	return distinct(patterns)
+	})
 }
 
 func (v value) condition() *policy.Condition {

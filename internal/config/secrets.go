@@ -44,7 +44,7 @@ func (r *envReader) apiKeys(name string) []APIKey {
 func (r *envReader) encryptionKeys(name string) [][]byte {
 	const hint = "make one with `openssl rand -base64 32`"
 	entries := r.secrets(name)
-	if entries == nil {
+	if len(entries) == 0 {
 		r.fail(name, "is not set; "+hint)
 	}
 	var keys [][]byte

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 )
 
@@ -75,10 +76,7 @@ func readServers(v value) map[string]Server {
 }
 
 func (v value) command() []string {
-	var words []string
-	for _, item := range v.nonEmptyList("name the program and its arguments") {
-		words = append(words, item.secret())
-	}
+	words := lists.Map(v.nonEmptyList("name the program and its arguments"), value.secret)
 	switch {
 	case len(words) == 0:
 	case v.node.Content == nil && strings.ContainsAny(v.node.Value, " \t"):
@@ -143,7 +141,7 @@ func readEndpoints(v value) (endpoints []Endpoint) {
 		endpoint := Endpoint{
 			Name:    entry.key,
 			Schema:  readEndpointSchema(m.get("schema"), inPath),
-			Method:  readMethod(m.get("method")),
+			Method:  strings.ToUpper(choose(m.get("method"), http.MethodPost, "get", "post", "put", "patch", "delete")),
 			URL:     address.httpURL(""),
 			Headers: m.section("headers").settings(),
 		}
@@ -156,12 +154,8 @@ func readEndpoints(v value) (endpoints []Endpoint) {
 	return endpoints
 }
 
-func readMethod(v value) string {
-	return strings.ToUpper(choose(v, http.MethodPost, "get", "post", "put", "patch", "delete"))
-}
-
 // placeholders returns the names of the arguments in a URL.
-func (v value) placeholders() (names []string) {
+func (v value) placeholders() []string {
 	// Under Inspect a variable may be left as written, and is no placeholder.
 	text := variable.ReplaceAllString(strings.TrimSpace(v.secret()), "")
 	path, rest := text, ""
@@ -171,10 +165,7 @@ func (v value) placeholders() (names []string) {
 	if strings.ContainsAny(rest+Placeholder.ReplaceAllString(path, ""), "{}") {
 		v.fail("an argument may stand only in the path, written like /orders/{id}; the others are sent in the body or the query")
 	}
-	for _, found := range Placeholder.FindAllStringSubmatch(path, -1) {
-		names = append(names, found[1])
-	}
-	return distinct(names)
+	return lists.Distinct(lists.Map(Placeholder.FindAllStringSubmatch(path, -1), func(found []string) string { return found[1] }))
 }
 
 func readEndpointSchema(v value, inPath []string) json.RawMessage {
@@ -236,19 +227,13 @@ type Function struct {
 	Run         func(ctx context.Context, args json.RawMessage) (string, error)
 }
 
-func readFunctions(v value) (functions []*Function) {
-	var names []string
-	for _, item := range v.nonEmptyList("name the Go functions that the server offers") {
-		name, ok := item.text()
-		if ok && !plainName.MatchString(name) {
+func readFunctions(v value) []*Function {
+	names := texts(v.nonEmptyList("name the Go functions that the server offers"), func(item value, name string) {
+		if !plainName.MatchString(name) {
 			item.fail("%s is not a usable name; %s", item.written(), nameHint)
 		}
-		names = append(names, name)
-	}
-	for _, name := range distinct(names) {
-		functions = append(functions, &Function{Name: name})
-	}
-	return functions
+	})
+	return lists.Map(names, func(name string) *Function { return &Function{Name: name} })
 }
 
 // Bind gives each server the functions that it names, from those that the program has.

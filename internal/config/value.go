@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // value is a place in the file. Reading an absent one gives a zero or a
@@ -59,11 +60,7 @@ func (v value) list() []value {
 	if v.node.Kind != yaml.SequenceNode {
 		return []value{v}
 	}
-	items := make([]value, len(v.node.Content))
-	for i, node := range v.node.Content {
-		items[i] = v.child(v.key, node)
-	}
-	return items
+	return lists.Map(v.node.Content, func(node *yaml.Node) value { return v.child(v.key, node) })
 }
 
 // nonEmptyList is like list, but refuses an empty one.
@@ -214,6 +211,18 @@ func (v value) text() (string, bool) {
 	return text, ok && text != ""
 }
 
+// texts reads the text of each item, without repeats. check, if set, sees each that could be read.
+func texts(items []value, check func(item value, text string)) (all []string) {
+	for _, item := range items {
+		if text, ok := item.text(); ok {
+			if all = append(all, text); check != nil {
+				check(item, text)
+			}
+		}
+	}
+	return lists.Distinct(all)
+}
+
 // secret reads a value that only a running service needs.
 func (v value) secret() string {
 	text, _ := v.verbatim()
@@ -277,10 +286,7 @@ func choose[T ~string](v value, fallback T, choices ...T) T {
 	if slices.Contains(choices, word) {
 		return word
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
+	names := lists.Map(choices, func(choice T) string { return string(choice) })
 	v.fail("%s is not known; %s", v.written(), suggest(text, names))
 	return fallback
 }
@@ -329,20 +335,14 @@ var null = json.RawMessage("null")
 func (v value) writeJSON(budget *int) json.RawMessage {
 	switch node := v.node; {
 	case node.Kind == yaml.SequenceNode:
-		var items [][]byte
-		for _, item := range v.list() {
-			items = append(items, item.json(budget))
-		}
+		items := lists.Map(v.list(), func(item value) []byte { return item.json(budget) })
 		return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
 	case node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Kind == yaml.MappingNode:
 		v.fail(`YAML takes {{ for the start of a mapping; put the placeholder in quotes, like "{{args.id}}"`)
 		return null
 	case node.Kind == yaml.MappingNode:
-		var fields []jsonarg.Field
-		for _, entry := range v.mapping().entries {
-			fields = append(fields, jsonarg.Field{Name: entry.key, Value: entry.json(budget)})
-		}
-		return jsonarg.Object(fields)
+		field := func(entry value) jsonarg.Field { return jsonarg.Field{Name: entry.key, Value: entry.json(budget)} }
+		return jsonarg.Object(lists.Map(v.mapping().entries, field))
 	case !slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()):
 		return jsonarg.String(node.Value)
 	case !json.Valid([]byte(node.Value)):

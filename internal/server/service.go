@@ -223,7 +223,7 @@ func newSlack(env config.Env) *bot.Slack {
 
 func gateSettings(file *config.File) approvals.Settings {
 	return approvals.Settings{
-		Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.Limits.PendingPerAgent,
+		Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.PendingPerAgent,
 		HasWebhook: func(agent string) bool { return file.Agents[agent].Webhook != nil },
 		HasServer:  func(agent, server string) bool { return slices.Contains(file.Agents[agent].Servers, server) },
 	}

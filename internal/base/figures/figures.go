@@ -6,16 +6,13 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // Number writes a count with commas between its thousands.
-func Number(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Number(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
 // Count writes a number with its regular noun: "1 call", "1,200 calls".
 func Count(n int, noun string) string {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Redacted is the mark of a value that a rule hides.
@@ -43,11 +44,7 @@ func Arguments(fields []jsonarg.Field, redact []string) []*Value {
 		}
 	}
 	surroundingsOf := memberSurroundings(members, surroundings{redact: pathsOf(redact)})
-	values := make([]*Value, len(fields))
-	for i, field := range fields {
-		values[i] = argument(field.Name, field.Value, surroundingsOf(field.Name))
-	}
-	return values
+	return lists.Map(fields, func(field jsonarg.Field) *Value { return argument(field.Name, field.Value, surroundingsOf(field.Name)) })
 }
 
 func argument(name string, raw json.RawMessage, in surroundings) *Value {

@@ -80,8 +80,7 @@ func (e *Echoes) add(v *Value) {
 		e.learn(token)
 	}
 	for _, raw := range v.redactions {
-		root, _ := parse(json.RawMessage(raw)) // it was cut from valid JSON
-		e.learnLeaves(root)
+		e.learnLeaves(parse(json.RawMessage(raw))) // it was cut from valid JSON
 	}
 }
 

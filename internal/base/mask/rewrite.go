@@ -20,36 +20,27 @@ type node struct {
 	children   []node
 }
 
-func parse(raw json.RawMessage) (node, error) {
-	return readNode(jsontext.NewDecoder(bytes.NewBuffer(raw)), raw)
-}
+// parse reads JSON that is known to be valid.
+func parse(raw json.RawMessage) node { return readNode(jsontext.NewDecoder(bytes.NewBuffer(raw)), raw) }
 
-func readNode(in *jsontext.Decoder, raw json.RawMessage) (node, error) {
+func readNode(in *jsontext.Decoder, raw json.RawMessage) node {
 	start := in.InputOffset()
-	token, err := in.ReadToken()
-	if err != nil {
-		return node{}, err
-	}
+	token, _ := in.ReadToken()
 	n := node{kind: token.Kind(), text: token.String()}
 	if n.kind == '{' || n.kind == '[' {
 		for in.PeekKind() != '}' && in.PeekKind() != ']' {
-			var name node
+			var name string
 			if n.kind == '{' {
-				if name, err = readNode(in, raw); err != nil {
-					return n, err
-				}
+				name = readNode(in, raw).text
 			}
-			child, err := readNode(in, raw)
-			if err != nil {
-				return n, err
-			}
-			child.name = name.text
+			child := readNode(in, raw)
+			child.name = name
 			n.children = append(n.children, child)
 		}
-		_, err = in.ReadToken()
+		_, _ = in.ReadToken() // the closing bracket
 	}
 	n.raw = bytes.TrimLeft(raw[start:in.InputOffset()], ",: \t\r\n")
-	return n, err
+	return n
 }
 
 // rewriter copies a JSON value, replacing its strings and whatever must be hidden whole.
@@ -61,11 +52,10 @@ type rewriter struct {
 
 // rewrite returns a copy of raw, which is the value of the member name, or null if raw is not JSON.
 func (w *rewriter) rewrite(name string, raw json.RawMessage, in surroundings) json.RawMessage {
-	root, err := parse(raw)
-	if err != nil {
+	if !jsontext.Value(raw).IsValid() {
 		return json.RawMessage("null")
 	}
-	return w.value(root, in.redact.child("", name), in)
+	return w.value(parse(raw), in.redact.child("", name), in)
 }
 
 func (w *rewriter) value(n node, at string, in surroundings) []byte {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // MaxBytes is the size of the largest schema that a request takes.
@@ -53,10 +54,7 @@ var isDraft6Or7 = regexp.MustCompile(`/draft-0[67]/schema`)
 // repair rewrites a subschema, or a list of them.
 func (r repairer) repair(part json.RawMessage) json.RawMessage {
 	if list := []json.RawMessage(nil); json.Unmarshal(part, &list) == nil && len(list) > 0 {
-		for i := range list {
-			list[i] = r.repair(list[i])
-		}
-		part, _ = jsonarg.Marshal(list) // clean values always encode
+		part, _ = jsonarg.Marshal(lists.Map(list, r.repair)) // clean values always encode
 		return part
 	}
 	if string(part) == "false" {

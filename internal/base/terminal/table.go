@@ -4,6 +4,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const gap = "  "
@@ -22,10 +24,7 @@ type Column struct {
 // a paragraph of Fields. text/tabwriter cannot clip or count wide letters, and
 // the libraries of tables have no such form for a narrow terminal.
 func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
-	titles := make([]string, len(columns))
-	for i, column := range columns {
-		titles[i] = column.Title
-	}
+	titles := lists.Map(columns, func(column Column) string { return column.Title })
 	lines := slices.Concat([][]string{titles}, rows)
 	widths, fits := fit(width, columns, lines)
 	if !fits {

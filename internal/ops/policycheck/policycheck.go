@@ -67,7 +67,7 @@ func describe(file *config.File, server, name string) Tool {
 			return tool
 		}
 		// Split the rule into what is known of these calls and what is not.
-		known, open := policy.Rule{Tools: rule.Tools}, rule.Rule
+		known, open := policy.Rule{Tools: rule.Tools}, rule
 		if server != "" {
 			known.Servers, open.Servers = rule.Servers, nil
 		}
@@ -122,7 +122,7 @@ func Asserted(name string, file *config.File) []string {
 
 // LoneApprovers warns of each rule with one approver, where a call without a requester needs two.
 func LoneApprovers(file *config.File) (warnings []string) {
-	for _, rule := range append(slices.Clip(file.Rules), config.Rule{Rule: policy.Rule{Gate: file.Policy.Default()}}) {
+	for _, rule := range append(slices.Clip(file.Rules), policy.Rule{Gate: file.Policy.Default()}) {
 		gate := rule.Gate
 		people := slices.Compact(gate.Everyone(len(gate.Escalate)))
 		attended := len(rule.Agents) == 0 || slices.ContainsFunc(rule.Agents, func(name string) bool { return !file.Agents[name].Unattended })

@@ -55,11 +55,7 @@ type Evidence struct {
 // NewEvidence starts with none.
 func NewEvidence(today *config.File) *Evidence {
 	ev := &Evidence{today: today, relaxed: map[string]*policy.Policy{}, kinds: map[kind]*tally{}, ruledOutTools: map[kind]bool{}}
-	var rules []policy.Rule
-	for _, rule := range today.Rules {
-		rules = append(rules, rule.Rule)
-	}
-	defaults := today.Policy.Default()
+	rules, defaults := today.Rules, today.Policy.Default()
 	for i, rule := range append(slices.Clip(rules), policy.Rule{Gate: defaults}) {
 		if name := rule.Gate.Rule; mayRelax(rule.Gate) {
 			rule.Gate.Rule, rule.Gate.Action = rand.Text(), policy.Allow
@@ -182,9 +178,8 @@ type Suggestion struct {
 }
 
 func (ev *Evidence) suggest(k kind, name string) (Suggestion, error) {
-	var source config.Rule
-	source.Gate = ev.today.Policy.Default()
-	if i := slices.IndexFunc(ev.today.Rules, func(r config.Rule) bool { return r.Gate.Rule == k.rule }); i >= 0 {
+	source := policy.Rule{Gate: ev.today.Policy.Default()}
+	if i := slices.IndexFunc(ev.today.Rules, func(r policy.Rule) bool { return r.Gate.Rule == k.rule }); i >= 0 {
 		source = ev.today.Rules[i]
 	}
 	t := ev.kinds[k]
@@ -194,7 +189,7 @@ func (ev *Evidence) suggest(k kind, name string) (Suggestion, error) {
 	}
 	s.explain()
 	var err error
-	s.YAML, err = allowRule(name, k, source.Rule, ev.today.Policy.Default()).yaml()
+	s.YAML, err = allowRule(name, k, source, ev.today.Policy.Default()).yaml()
 	return s, err
 }
 

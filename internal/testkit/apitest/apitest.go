@@ -62,7 +62,7 @@ func New(t testing.TB) *Gate {
 	s := storetest.Open(t, testenv.Redis(t))
 	g := &Gate{Store: s, t: t}
 	g.Service = approvals.NewService(s, directory{&g.SlackDown}, func() approvals.Settings {
-		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.Limits.PendingPerAgent}
+		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.PendingPerAgent}
 	})
 	g.Options = httpapi.Options{
 		Approvals: g.Service, Ready: s.Ping, Log: slog.New(slog.DiscardHandler),

@@ -39,7 +39,7 @@ func Open(t testing.TB, url, configText string) *Fixture {
 	t.Helper()
 	d := &Fixture{t: t, Source: history.Source{Store: storetest.Open(t, url)}, Config: Parse(t, configText)}
 	d.Gate = approvals.NewService(d.Store, directory{}, func() approvals.Settings {
-		return approvals.Settings{Policy: d.Config.Policy, PendingPerAgent: d.Config.Limits.PendingPerAgent}
+		return approvals.Settings{Policy: d.Config.Policy, PendingPerAgent: d.Config.PendingPerAgent}
 	})
 	return d
 }
