@@ -22,6 +22,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 type exportFlags struct {
@@ -34,18 +35,14 @@ type exportFlags struct {
 func auditExportCommand() *cobra.Command {
 	var f exportFlags
 	cmd := &cobra.Command{
-		Use:   "export",
-		Short: "Write the audit record as JSON Lines or CSV",
-		Long: `Write the audit record: who asked, the call, who decided or was refused, each
-edit, and the outcome. What cards mask is masked, unless you give --reveal.
-
-JSON Lines without a filter is a full export, which "audit verify FILE" checks.
---since and --until select rows. The other filters select whole requests.`,
-		Example: `  gatepost audit export --output audit.jsonl
-  gatepost audit export --since 2026-01-01 --until 2026-04-01 --output q1.csv
-  gatepost audit export --person sam@example.com --tool refund`,
+		Use:  "export",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		// A mistake in a flag is reported even if Redis cannot be reached.
+		PreRunE: func(*cobra.Command, []string) error {
+			_, err := f.options(time.Now())
+			return err
+		},
+		RunE: using(openStore, f.run),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "", "`jsonl` or csv (default jsonl, or csv for an output file named *.csv)")
@@ -61,7 +58,7 @@ JSON Lines without a filter is a full export, which "audit verify FILE" checks.
 	return cmd
 }
 
-func (f exportFlags) options(now time.Time) (o export.Options, err error) {
+func (f *exportFlags) options(now time.Time) (o export.Options, err error) {
 	if f.format != "" && f.format != "jsonl" && f.format != "csv" {
 		return o, fmt.Errorf("--format: there is no format %.40q; use jsonl or csv", f.format)
 	}
@@ -85,16 +82,7 @@ func (f exportFlags) options(now time.Time) (o export.Options, err error) {
 	return o, err
 }
 
-func (f exportFlags) run(cmd *cobra.Command) error {
-	// A mistake in a flag is reported even if Redis cannot be reached.
-	if _, err := f.options(time.Now()); err != nil {
-		return err
-	}
-	db, err := openStore(cmd.Context())
-	if err != nil {
-		return err
-	}
-	defer db.Close()
+func (f *exportFlags) run(cmd *cobra.Command, _ []string, db *store.Store) error {
 	options, err := f.options(db.Now())
 	if err != nil {
 		return err
@@ -155,15 +143,7 @@ func auditVerifyCommand() *cobra.Command {
 	var heads []string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "verify [FILE]",
-		Short: "Check that nothing in the audit record was changed, removed, reordered or inserted",
-		Long: `Check the audit record in Redis, which the service may be writing to, or a full
-export in FILE ("-" for standard input). A file needs no secret, Redis or config.
-
-Only a head from outside Redis shows that the record's end was cut off. The
-digest posts one to Slack, and this command prints one for next time.`,
-		Example: `  gatepost audit verify --head "$HEAD"
-  gatepost audit verify audit.jsonl --public-key "$KEY" --head "$HEAD"`,
+		Use:  "verify [FILE]",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := verifyOptions(cmd.Flags().Changed("public-key"), key, heads)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
@@ -21,8 +23,7 @@ const (
 	completeFrom = 100
 )
 
-// completeFlags gives each flag with a well-known name its completion, in a
-// command and all below it. A flag that has its own keeps that.
+// completeFlags gives each flag with a well-known name its completion. A flag that has its own keeps that.
 func completeFlags(cmd *cobra.Command) {
 	ages := cobra.FixedCompletions([]string{"1h", "24h", "7d", "30d"}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveKeepOrder)
 	for flag, complete := range map[string]cobra.CompletionFunc{
@@ -38,16 +39,10 @@ func completeFlags(cmd *cobra.Command) {
 	} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // fails where there is no such flag, or it has one
 	}
-	for _, below := range cmd.Commands() {
-		completeFlags(below)
-	}
 }
 
-func ruleNames(file *config.File) (names []string) {
-	for _, gate := range file.Policy.Gates() {
-		names = append(names, gate.Rule)
-	}
-	return names
+func ruleNames(file *config.File) []string {
+	return lists.Map(file.Policy.Gates(), func(gate policy.Gate) string { return gate.Rule })
 }
 
 // completeStatuses completes the last of a list with commas.
@@ -109,7 +104,7 @@ func recentRequests(ctx context.Context) (requests []*request.Request) {
 	if err != nil {
 		return nil
 	}
-	defer op.store.Close()
+	defer op.Close()
 	open := slices.DeleteFunc(request.Statuses(), func(status request.Status) bool { return !status.WaitsForPerson() })
 	for _, statuses := range [][]request.Status{open, nil} {
 		room := completeFrom

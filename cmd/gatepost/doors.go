@@ -25,13 +25,7 @@ func execCommand() *cobra.Command {
 		return exitWith(status)
 	}
 	command := &cobra.Command{
-		Use:   "exec [--key K] [--reason R] [--unpinned FILE] -- CMD...",
-		Short: "Run a command once it is approved",
-		Long: `Run a command once it is approved in Slack, with any edit, and exit with its status.
-If a file that it names changes while it waits, it is cancelled.
-
-It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
-77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.`,
+		Use:                   "exec [--key K] [--reason R] [--unpinned FILE] -- CMD...",
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, words []string) error {
 			if err := checkExec(words, options.Key, cmd.Flags().Changed("key")); err != nil {
@@ -76,12 +70,7 @@ func hookCommand() *cobra.Command {
 		return exitWith(hook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
 	}
 	command := &cobra.Command{
-		Use:   "hook claude-code",
-		Short: "Gate Claude Code's tools, as its hook",
-		Long: `Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
-
-It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
-Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.`,
+		Use:       "hook claude-code",
 		ValidArgs: []string{"claude-code"},
 		Args:      cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -104,14 +93,7 @@ Every failure denies the call. docs/guides/coding-agent.md has the settings to p
 func mcpCommand() *cobra.Command {
 	var gateway mcpgate.Stdio
 	command := &cobra.Command{
-		Use:   "mcp [flags] -- CMD...",
-		Short: "Gate a stdio MCP server",
-		Long: `Start an MCP server, and relay its standard input and output. A tool call
-reaches it only once the service at GATEPOST_URL has approved the call.
-
-GATEPOST_API_KEY is the agent's secret, and GATEPOST_REQUESTER the person for
-whom it acts. The server gets every variable but those that start with GATEPOST_.`,
-		Example: "  gatepost mcp --server files -- npx -y @modelcontextprotocol/server-filesystem ./work",
+		Use: "mcp [flags] -- CMD...",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the server's command after --, as in: gatepost mcp -- npx -y some-server")

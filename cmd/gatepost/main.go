@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/gatepost-bot/gatepost/internal/base/version"
 )
@@ -31,11 +33,7 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:          "gatepost",
-		Short:        "Hold an AI agent's risky tool calls until a person approves them in Slack",
-		SilenceUsage: true, SilenceErrors: true,
-	}
+	root := &cobra.Command{Use: "gatepost", SilenceUsage: true, SilenceErrors: true}
 	root.AddCommand(
 		demoCommand(),
 		serveCommand(),
@@ -45,21 +43,38 @@ func rootCommand() *cobra.Command {
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),
-		commandGroup("requests", "List, show or cancel requests", requestsListCommand(), requestsShowCommand(), requestsCancelCommand()),
-		commandGroup("audit", "Export or verify the audit record", auditExportCommand(), auditVerifyCommand()),
+		commandGroup("requests", requestsListCommand(), requestsShowCommand(), requestsCancelCommand()),
+		commandGroup("audit", auditExportCommand(), auditVerifyCommand()),
 		reportCommand(),
-		commandGroup("keys", "Rotate the encryption key", keysResealCommand()),
+		commandGroup("keys", keysResealCommand()),
 		restoreCommand(),
 		versionCommand(),
 	)
-	completeFlags(root)
+	var help map[string]helpText
+	_ = yaml.Unmarshal(helpYAML, &help) // it is part of this program, and a test reads it
+	describe(root, help)
 	return root
 }
 
+//go:embed help.yaml
+var helpYAML []byte
+
+type helpText struct{ Short, Long, Example string }
+
+// describe gives a command, and all below it, their help and their flags' completion.
+func describe(cmd *cobra.Command, help map[string]helpText) {
+	text := help[cmd.CommandPath()]
+	cmd.Short, cmd.Long, cmd.Example = text.Short, text.Long, text.Example
+	completeFlags(cmd)
+	for _, below := range cmd.Commands() {
+		describe(below, help)
+	}
+}
+
 // commandGroup is a command that only holds others.
-func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+func commandGroup(name string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{
-		Use: name, Short: short,
+		Use: name,
 		// Without a RunE, cobra answers a misspelt subcommand with help and status 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -90,9 +105,8 @@ func exitWith(status int) error {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Use:  "version",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "gatepost %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err

@@ -27,7 +27,7 @@ type operator struct {
 }
 
 // openOperator reads the service's environment and config, and connects to its
-// Redis. The caller closes the store.
+// Redis. The caller closes it.
 func openOperator(ctx context.Context) (operator, error) {
 	env, err := config.LoadStoreEnv()
 	if err != nil {
@@ -44,15 +44,17 @@ func openOperator(ctx context.Context) (operator, error) {
 	return operator{config: file, store: db, gate: server.NewGate(db, env, file)}, nil
 }
 
-// withOperator makes a RunE of a function that needs the service's config and Redis.
-func withOperator(run func(*cobra.Command, []string, operator) error) func(*cobra.Command, []string) error {
+func (op operator) Close() error { return op.store.Close() }
+
+// using makes a RunE of a function that needs what open gives, which is closed afterwards.
+func using[T io.Closer](open func(context.Context) (T, error), run func(*cobra.Command, []string, T) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		op, err := openOperator(cmd.Context())
+		opened, err := open(cmd.Context())
 		if err != nil {
 			return err
 		}
-		defer op.store.Close()
-		return run(cmd, args, op)
+		defer opened.Close()
+		return run(cmd, args, opened)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +27,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	return commandGroup("policy", "Check a policy, see which rule a call meets, or try a new one",
-		policyCheckCommand(), policyExplainCommand(), policyReplayCommand())
+	return commandGroup("policy", policyCheckCommand(), policyExplainCommand(), policyReplayCommand())
 }
 
 // loadPolicyFile reads path, or else the service's config, with load. It returns the path that it read.
@@ -56,9 +54,8 @@ type policyReport struct {
 func policyCheckCommand() *cobra.Command {
 	var asJSON, withServers bool
 	cmd := &cobra.Command{
-		Use:   "check [FILE]",
-		Short: "Validate a config, and list each known tool with its rule and risk",
-		Args:  cobra.MaximumNArgs(1),
+		Use:  "check [FILE]",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, load := "", config.Inspect
 			if len(args) > 0 {
@@ -99,8 +96,7 @@ func policyCheckCommand() *cobra.Command {
 }
 
 func (r policyReport) print(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TOOL\tACTION\tRISK\tRULE")
+	var rows [][]string
 	unmatched := policycheck.Tool{Name: "(no rule)", Rules: []policycheck.Outcome{r.Defaults}}
 	for _, tool := range append(r.Tools, unmatched) {
 		name := tool.Name
@@ -112,14 +108,15 @@ func (r policyReport) print(out io.Writer) error {
 			if outcome.Only != "" {
 				outcome.Rule += " (" + outcome.Only + ")"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, outcome.Action, outcome.Risk, outcome.Rule)
+			rows = append(rows, []string{name, string(outcome.Action), outcome.Risk, outcome.Rule})
 			name = "  else"
 		}
 	}
+	err := terminal.Table(out, 0, []terminal.Column{{Title: "TOOL"}, {Title: "ACTION"}, {Title: "RISK"}, {Title: "RULE"}}, rows)
 	for _, warning := range r.Warnings {
-		fmt.Fprintf(table, "\nwarning: %s\n", warning)
+		fmt.Fprintf(out, "\nwarning: %s\n", warning)
 	}
-	return table.Flush()
+	return err
 }
 
 func policyExplainCommand() *cobra.Command {
@@ -129,10 +126,8 @@ func policyExplainCommand() *cobra.Command {
 		asJSON                     bool
 	)
 	cmd := &cobra.Command{
-		Use:     "explain TOOL [ARGS]",
-		Short:   "Show the rule that a call meets",
-		Example: `  gatepost policy explain refund '{"amount": 5000}' --agent support-bot`,
-		Args:    cobra.RangeArgs(1, 2),
+		Use:  "explain TOOL [ARGS]",
+		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			call.Tool, args = args[0], append(args, "{}")
 			for _, object := range []struct {
@@ -152,11 +147,7 @@ func policyExplainCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), gate)
 			}
-			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-			for _, setting := range policycheck.Settings(gate) {
-				fmt.Fprintf(table, "%s\t%s\n", setting.Key, setting.Value)
-			}
-			return table.Flush()
+			return policycheck.Explain(cmd.OutOrStdout(), gate)
 		},
 	}
 	flags := cmd.Flags()
@@ -182,13 +173,8 @@ func policyReplayCommand() *cobra.Command {
 		asJSON bool
 	)
 	cmd := &cobra.Command{
-		Use:   "replay FILE",
-		Short: "Try a new policy on past requests",
-		Long: "Run past requests through the policy in FILE, and compare with what happened. It changes nothing.\n\n" +
-			"The exit status is 2 if the policy lets through a call that a person rejected or edited,\n" +
-			"and otherwise 3 if a damaged record could not be checked. An error gives 1.",
-		Example: "  gatepost policy replay new.yaml --since 90d",
-		Args:    cobra.ExactArgs(1),
+		Use:  "replay FILE",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := replayFile(cmd, args[0], period)
 			if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -14,27 +15,14 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/ops/recovery"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 func keysResealCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "reseal",
-		Short: "Seal every record with the first encryption key",
-		Long: `Seal every record with the first key in GATEPOST_ENCRYPTION_KEYS, while the
-service runs. It is safe to interrupt and to repeat.
-
-To rotate the key, finish each step on every replica before the next:
-  1. Set GATEPOST_ENCRYPTION_KEYS=OLD,NEW and restart.
-  2. Set GATEPOST_ENCRYPTION_KEYS=NEW,OLD and restart.
-  3. Run this command once, with NEW,OLD.
-  4. When it says so, set GATEPOST_ENCRYPTION_KEYS=NEW and restart.`,
+		Use:  "reseal",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			db, err := openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer db.Close()
+		RunE: using(openStore, func(cmd *cobra.Command, _ []string, db *store.Store) error {
 			done, err := recovery.Reseal(cmd.Context(), db, func(label string) *progress.Meter { return progress.Start(cmd.ErrOrStderr(), label) })
 			if err != nil {
 				return incomplete(err, "The reseal is not complete, so keep every key.")
@@ -48,21 +36,15 @@ To rotate the key, finish each step on every replica before the next:
 			fmt.Fprintln(out, "Only the first key in GATEPOST_ENCRYPTION_KEYS is needed now, and it must stay. If it is your new key, the others can leave.")
 			fmt.Fprintln(out, "Keep a copy of them for as long as you keep a backup from before now.")
 			return nil
-		},
+		}),
 	}
 }
 
 func restoreCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "restore",
-		Short: "Make a restored backup safe to serve",
-		Long: `Run this after Redis has loaded a backup, and before any replica starts.
-
-A backup does not know what was approved, run or revoked after it was taken. So
-this freezes every agent, marks each unfinished request unknown, pauses each run
-and revokes each grant. It is audited, and safe to interrupt and to repeat.`,
+		Use:  "restore",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
+		RunE: using(openOperator, func(cmd *cobra.Command, _ []string, op operator) error {
 			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
 			meter := progress.Start(cmd.ErrOrStderr(), "Restoring")
 			done, err := recovery.Restore(cmd.Context(), op.store, op.gate, host, meter)
@@ -84,6 +66,9 @@ and revokes each grant. It is audited, and safe to interrupt and to repeat.`,
 	}
 }
 
+//go:embed after-restore.txt
+var afterRestore string
+
 func printRestored(out io.Writer, done recovery.Restored, hasAdmins bool) {
 	fmt.Fprintf(out, `Every agent is frozen. This run also:
   marked %s unknown
@@ -91,15 +76,7 @@ func printRestored(out io.Writer, done recovery.Restored, hasAdmins bool) {
   paused %s
   revoked %s
 
-Next:
-  1. Start the service. It redraws the cards.
-  2. See what waits: gatepost requests list --status unknown
-     Check in each tool's own records whether the call ran, and say so on its card.
-  3. Resume or stop each paused run.
-  4. Requests made after the backup are gone, and so are their idempotency keys.
-     Make sure that no agent sends one of them again.
-  5. Have an admin type /gatepost unfreeze in Slack.
-`, figures.Count(done.Unknown, "request"), figures.Count(done.Cancelled, "request"), figures.Count(done.Paused, "run"), figures.Count(done.Revoked, "grant"))
+%s`, figures.Count(done.Unknown, "request"), figures.Count(done.Cancelled, "request"), figures.Count(done.Paused, "run"), figures.Count(done.Revoked, "grant"), afterRestore)
 	if !hasAdmins {
 		fmt.Fprintln(out, "     The config names none, so list one under `admins` first.")
 	}

@@ -22,12 +22,8 @@ func reportCommand() *cobra.Command {
 		asJSON bool
 	)
 	cmd := &cobra.Command{
-		Use:   "report",
-		Short: "Show how approvals went, and suggest rules",
-		Long: "Show how people decided, for each rule, tool and approver, and suggest rules for the calls\n" +
-			"that they always approve. It changes nothing.",
-		Example: "  gatepost report --since 7d\n  gatepost report --since 2026-03-01 --until 2026-04-01 --html march.html",
-		Args:    cobra.NoArgs,
+		Use:  "report",
+		Args: cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if period.since == "" {
 				return errors.New("--since is empty; give the start of the period, like 30d")
@@ -37,7 +33,7 @@ func reportCommand() *cobra.Command {
 			}
 			return checkFileName("--html", page, "HTML", ".html", ".htm")
 		},
-		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
+		RunE: using(openOperator, func(cmd *cobra.Command, _ []string, op operator) error {
 			within, err := period.parse(op.store.Now())
 			if err != nil {
 				return err

@@ -20,16 +20,15 @@ import (
 func requestsShowCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "show ID",
-		Short: "Show a request and its history, masked as its card is",
-		Args:  cobra.MatchAll(needsRequestID, cobra.MaximumNArgs(1)),
+		Use:  "show ID",
+		Args: cobra.MatchAll(needsRequestID, cobra.MaximumNArgs(1)),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return cobra.NoFileCompletions(cmd, args, typed)
 			}
 			return completeRequestIDs(func(request.Status) bool { return true })(cmd, args, typed)
 		},
-		RunE: withOperator(func(cmd *cobra.Command, args []string, op operator) error {
+		RunE: using(openOperator, func(cmd *cobra.Command, args []string, op operator) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
 			r, err := op.gate.GetStored(ctx, args[0])
 			if err != nil {
@@ -55,11 +54,9 @@ func requestsCancelCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "cancel ID...",
-		Short:             "Withdraw requests that have not started to run",
-		Example:           `  gatepost requests cancel req_4kq7… --reason "The order was refunded by hand."`,
 		Args:              needsRequestID,
 		ValidArgsFunction: completeRequestIDs(request.Status.Cancellable),
-		RunE: withOperator(func(cmd *cobra.Command, ids []string, op operator) error {
+		RunE: using(openOperator, func(cmd *cobra.Command, ids []string, op operator) error {
 			var failures error
 			changed := []inspect.Request{}
 			for _, id := range ids {
@@ -126,12 +123,9 @@ func requestsListCommand() *cobra.Command {
 	var search requestSearch
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List requests, newest first",
-		Example: `  gatepost requests list --status pending,unknown
-  gatepost requests list --agent billing --tool refund --since 7d --json`,
+		Use:  "list",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: withOperator(func(cmd *cobra.Command, _ []string, op operator) error {
+		RunE: using(openOperator, func(cmd *cobra.Command, _ []string, op operator) error {
 			out, errs := cmd.OutOrStdout(), cmd.ErrOrStderr()
 			found, err := search.find(cmd.Context(), op, progress.Start(errs, "Searching"))
 			switch {

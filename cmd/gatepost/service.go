@@ -1,6 +1,7 @@
 package main
 
 import (
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -20,12 +21,7 @@ import (
 
 func serveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "serve",
-		Short: "Run the service",
-		Long: `Run the service, as the environment, .env and gatepost.yaml describe it.
-
-SIGHUP reads the API keys again, and puts gatepost.yaml in force on every replica.
-SIGTERM finishes what is under way, and exits.`,
+		Use:  "serve",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reload := make(chan os.Signal, 1)
@@ -40,12 +36,7 @@ SIGTERM finishes what is under way, and exits.`,
 func demoCommand() *cobra.Command {
 	var options demo.Options
 	command := &cobra.Command{
-		Use:   "demo",
-		Short: "Try it all in your browser, with no Slack, Redis or model",
-		Long: `Run the service on an embedded store, with a local stand-in for Slack in your browser.
-
-A scripted model drives a refund agent. With --config, your own policy, models and
-servers run instead, and a call that you approve really runs. Nothing is kept.`,
+		Use:  "demo",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Out = cmd.OutOrStdout()
@@ -58,25 +49,13 @@ servers run instead, and a call that you approve really runs. Nothing is kept.`,
 	return command
 }
 
-const nextSteps = `
-Next:
-  1. Create the Slack app with the link below, and install it in your workspace.
-  2. Copy two tokens into .env:
-       GATEPOST_SLACK_BOT_TOKEN  OAuth & Permissions > Bot User OAuth Token
-       GATEPOST_SLACK_APP_TOKEN  Basic Information > App-Level Tokens, with connections:write
-  3. In gatepost.yaml, set your email and channel. In that channel: /invite @Gatepost
-  4. Start Redis: redis-server --bind 127.0.0.1 --appendonly yes --appendfsync always
-  5. Run gatepost doctor, then gatepost serve.
-
-%s
-`
+//go:embed after-init.txt
+var afterInit string
 
 func initCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "init",
-		Short: "Write gatepost.yaml and .env, and print the link that creates the Slack app",
-		Long:  "Writes gatepost.yaml, and .env with fresh keys, in the working directory. A file that exists is left as it is.",
-		Args:  cobra.NoArgs,
+		Use:  "init",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			link, err := scaffold.SlackAppLink()
 			if err != nil {
@@ -93,7 +72,7 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), nextSteps, link)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n%s\n", afterInit, link)
 			return err
 		},
 	}
@@ -102,10 +81,8 @@ func initCommand() *cobra.Command {
 func doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check the config, Redis, Slack, the channels and the approvers",
-		Long:  "Check everything that serve needs, and say how to fix what is wrong. It posts nothing in Slack.",
-		Args:  cobra.NoArgs,
+		Use:  "doctor",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var findings []doctor.Finding
 			failures := 0

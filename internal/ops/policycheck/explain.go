@@ -2,40 +2,42 @@ package policycheck
 
 import (
 	"fmt"
-	"slices"
+	"io"
 	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 )
 
-// Setting is one key of a gate, in words.
-type Setting struct{ Key, Value string }
-
-// Settings lists what matters about a gate, under the keys of the config file.
-func Settings(gate policy.Gate) []Setting {
-	settings := []Setting{
+// Explain writes what matters about a gate, under the keys of the config file.
+func Explain(out io.Writer, gate policy.Gate) error {
+	settings := []setting{
 		{"rule", gate.Rule},
 		{"action", string(gate.Action)},
 		{"risk", OutcomeOf(gate).Risk},
 		{"doubt", gate.Doubt},
 	}
 	for _, check := range gate.Preconditions {
-		settings = append(settings, Setting{"precondition", check.Condition + ", of " + ownCall(check.Template)})
+		settings = append(settings, setting{"precondition", check.Condition + ", of " + ownCall(check.Template)})
 	}
 	if gate.Undo != nil {
-		settings = append(settings, Setting{"undo", ownCall(*gate.Undo)})
+		settings = append(settings, setting{"undo", ownCall(*gate.Undo)})
 	}
 	if gate.Queued {
-		settings = append(settings, Setting{"checkpoint", "queued"})
+		settings = append(settings, setting{"checkpoint", "queued"})
 	}
 	if gate.Action == policy.Ask || gate.Action == policy.Review {
 		settings = append(settings, askSettings(gate)...)
 	}
-	return slices.DeleteFunc(settings, func(s Setting) bool { return s.Value == "" })
+	return terminal.Fields(out, 0, lists.Map(settings, func(s setting) terminal.Field { return terminal.Field{Name: s.key, Value: s.value} }))
 }
 
-func askSettings(gate policy.Gate) []Setting {
+// setting is one key of a gate, in words. One without a value is left out.
+type setting struct{ key, value string }
+
+func askSettings(gate policy.Gate) []setting {
 	var grant, twoPeople string
 	if gate.TwoPeople {
 		twoPeople = "no requester is named, so two different people must approve"
@@ -43,9 +45,9 @@ func askSettings(gate policy.Gate) []Setting {
 	if gate.Grantable() {
 		grant = short(gate.GrantFor)
 	}
-	return []Setting{
+	return []setting{
 		{"approvers", stages(gate)},
-		{"also", join(gate.Also, "; and ", func(other policy.Gate) string { return fmt.Sprintf("%s, for rule %q", stages(other), other.Rule) })},
+		{"also", lists.Join(gate.Also, "; and ", func(other policy.Gate) string { return fmt.Sprintf("%s, for rule %q", stages(other), other.Rule) })},
 		{"two_people", twoPeople},
 		{"self_approval", fmt.Sprint(gate.SelfApproval)},
 		{"decisions", words(gate.Decisions)},
@@ -57,17 +59,17 @@ func askSettings(gate policy.Gate) []Setting {
 		{"working_hours", hours(gate.Hours)},
 		{"timeout", short(gate.Timeout)},
 		{"on_timeout", string(gate.OnTimeout)},
-		{"escalate", join(gate.Escalate, "; then ", func(l policy.Level) string {
+		{"escalate", lists.Join(gate.Escalate, "; then ", func(l policy.Level) string {
 			return words(l.Approvers) + " for " + short(l.Timeout)
 		})},
-		{"remind", join(gate.Remind, ", ", short)},
+		{"remind", lists.Join(gate.Remind, ", ", short)},
 		{"valid_for", short(gate.ValidFor)},
 		{"grant_for", grant},
 	}
 }
 
 func stages(gate policy.Gate) string {
-	return join(gate.Stages, "; then ", func(s policy.Stage) string { return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers)) })
+	return lists.Join(gate.Stages, "; then ", func(s policy.Stage) string { return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers)) })
 }
 
 func ownCall(t policy.Template) string { return fmt.Sprintf("%s %s on %s", t.Tool, t.Args, t.Server) }
@@ -76,7 +78,7 @@ func hours(h *policy.Hours) string {
 	if h == nil {
 		return ""
 	}
-	days := join(h.Days, ", ", func(day time.Weekday) string { return day.String()[:3] })
+	days := lists.Join(h.Days, ", ", func(day time.Weekday) string { return day.String()[:3] })
 	return fmt.Sprintf("%02d:%02d to %02d:%02d on %s (%s)", h.From/60, h.From%60, h.To/60, h.To%60, days, h.Zone)
 }
 
@@ -86,13 +88,5 @@ func short(d time.Duration) string {
 }
 
 func words[T ~string](items []T) string {
-	return join(items, ", ", func(item T) string { return string(item) })
-}
-
-func join[T any](items []T, separator string, format func(T) string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = format(item)
-	}
-	return strings.Join(texts, separator)
+	return lists.Join(items, ", ", func(item T) string { return string(item) })
 }

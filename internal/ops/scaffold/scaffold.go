@@ -22,24 +22,10 @@ import (
 //go:embed gatepost.yaml.tmpl
 var starterConfig string
 
-const starterEnv = `# Secrets: keep this file out of version control.
-
-# From your Slack app: the bot token (xoxb-...) and an app-level token (xapp-...).
-GATEPOST_SLACK_BOT_TOKEN=
-GATEPOST_SLACK_APP_TOKEN=
-
-GATEPOST_REDIS_URL=redis://127.0.0.1:6379
-
-# Seals what is stored in Redis. Back it up: without it, nothing can be read.
-GATEPOST_ENCRYPTION_KEYS=%[1]s
-
-# The agents that may call the service, as agent:secret pairs.
-GATEPOST_API_KEYS=my-agent:%[2]s
-
-# For a client in this folder.
-GATEPOST_URL=http://127.0.0.1:8080
-GATEPOST_API_KEY=%[2]s
-`
+// starterEnv is a format for an encryption key and an API key.
+//
+//go:embed env.tmpl
+var starterEnv string
 
 // File is one file of a new installation.
 type File struct {

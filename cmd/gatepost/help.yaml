@@ -1,0 +1,160 @@
+# What --help says of each command. "|2-" keeps the indentation of the examples.
+
+gatepost:
+  short: Hold an AI agent's risky tool calls until a person approves them in Slack
+
+gatepost demo:
+  short: Try it all in your browser, with no Slack, Redis or model
+  long: |-
+    Run the service on an embedded store, with a local stand-in for Slack in your browser.
+
+    A scripted model drives a refund agent. With --config, your own policy, models and
+    servers run instead, and a call that you approve really runs. Nothing is kept.
+
+gatepost serve:
+  short: Run the service
+  long: |-
+    Run the service, as the environment, .env and gatepost.yaml describe it.
+
+    SIGHUP reads the API keys again, and puts gatepost.yaml in force on every replica.
+    SIGTERM finishes what is under way, and exits.
+
+gatepost init:
+  short: Write gatepost.yaml and .env, and print the link that creates the Slack app
+  long: |-
+    Writes gatepost.yaml, and .env with fresh keys, in the working directory. A file that exists is left as it is.
+
+gatepost doctor:
+  short: Check the config, Redis, Slack, the channels and the approvers
+  long: |-
+    Check everything that serve needs, and say how to fix what is wrong. It posts nothing in Slack.
+
+gatepost policy:
+  short: Check a policy, see which rule a call meets, or try a new one
+
+gatepost policy check:
+  short: Validate a config, and list each known tool with its rule and risk
+
+gatepost policy explain:
+  short: Show the rule that a call meets
+  example: |2-
+      gatepost policy explain refund '{"amount": 5000}' --agent support-bot
+
+gatepost policy replay:
+  short: Try a new policy on past requests
+  long: |-
+    Run past requests through the policy in FILE, and compare with what happened. It changes nothing.
+
+    The exit status is 2 if the policy lets through a call that a person rejected or edited,
+    and otherwise 3 if a damaged record could not be checked. An error gives 1.
+  example: |2-
+      gatepost policy replay new.yaml --since 90d
+
+gatepost exec:
+  short: Run a command once it is approved
+  long: |-
+    Run a command once it is approved in Slack, with any edit, and exit with its status.
+    If a file that it names changes while it waits, it is cancelled.
+
+    It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
+    77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.
+
+gatepost hook:
+  short: Gate Claude Code's tools, as its hook
+  long: |-
+    Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
+
+    It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
+    Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.
+
+gatepost mcp:
+  short: Gate a stdio MCP server
+  long: |-
+    Start an MCP server, and relay its standard input and output. A tool call
+    reaches it only once the service at GATEPOST_URL has approved the call.
+
+    GATEPOST_API_KEY is the agent's secret, and GATEPOST_REQUESTER the person for
+    whom it acts. The server gets every variable but those that start with GATEPOST_.
+  example: |2-
+      gatepost mcp --server files -- npx -y @modelcontextprotocol/server-filesystem ./work
+
+gatepost requests:
+  short: List, show or cancel requests
+
+gatepost requests list:
+  short: List requests, newest first
+  example: |2-
+      gatepost requests list --status pending,unknown
+      gatepost requests list --agent billing --tool refund --since 7d --json
+
+gatepost requests show:
+  short: Show a request and its history, masked as its card is
+
+gatepost requests cancel:
+  short: Withdraw requests that have not started to run
+  example: |2-
+      gatepost requests cancel req_4kq7… --reason "The order was refunded by hand."
+
+gatepost audit:
+  short: Export or verify the audit record
+
+gatepost audit export:
+  short: Write the audit record as JSON Lines or CSV
+  long: |-
+    Write the audit record: who asked, the call, who decided or was refused, each
+    edit, and the outcome. What cards mask is masked, unless you give --reveal.
+
+    JSON Lines without a filter is a full export, which "audit verify FILE" checks.
+    --since and --until select rows. The other filters select whole requests.
+  example: |2-
+      gatepost audit export --output audit.jsonl
+      gatepost audit export --since 2026-01-01 --until 2026-04-01 --output q1.csv
+      gatepost audit export --person sam@example.com --tool refund
+
+gatepost audit verify:
+  short: Check that nothing in the audit record was changed, removed, reordered or inserted
+  long: |-
+    Check the audit record in Redis, which the service may be writing to, or a full
+    export in FILE ("-" for standard input). A file needs no secret, Redis or config.
+
+    Only a head from outside Redis shows that the record's end was cut off. The
+    digest posts one to Slack, and this command prints one for next time.
+  example: |2-
+      gatepost audit verify --head "$HEAD"
+      gatepost audit verify audit.jsonl --public-key "$KEY" --head "$HEAD"
+
+gatepost report:
+  short: Show how approvals went, and suggest rules
+  long: |-
+    Show how people decided, for each rule, tool and approver, and suggest rules for the calls
+    that they always approve. It changes nothing.
+  example: |2-
+      gatepost report --since 7d
+      gatepost report --since 2026-03-01 --until 2026-04-01 --html march.html
+
+gatepost keys:
+  short: Rotate the encryption key
+
+gatepost keys reseal:
+  short: Seal every record with the first encryption key
+  long: |-
+    Seal every record with the first key in GATEPOST_ENCRYPTION_KEYS, while the
+    service runs. It is safe to interrupt and to repeat.
+
+    To rotate the key, finish each step on every replica before the next:
+      1. Set GATEPOST_ENCRYPTION_KEYS=OLD,NEW and restart.
+      2. Set GATEPOST_ENCRYPTION_KEYS=NEW,OLD and restart.
+      3. Run this command once, with NEW,OLD.
+      4. When it says so, set GATEPOST_ENCRYPTION_KEYS=NEW and restart.
+
+gatepost restore:
+  short: Make a restored backup safe to serve
+  long: |-
+    Run this after Redis has loaded a backup, and before any replica starts.
+
+    A backup does not know what was approved, run or revoked after it was taken. So
+    this freezes every agent, marks each unfinished request unknown, pauses each run
+    and revokes each grant. It is audited, and safe to interrupt and to repeat.
+
+gatepost version:
+  short: Print the version
