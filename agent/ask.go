@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -39,10 +40,8 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 	if err != nil {
 		return again, err
 	}
-	var (
-		calls  []request.Call
-		places []int
-	)
+	var calls []request.Call
+	var places []int
 	// The text of a reviewed agent or a sub-agent is not posted in the thread, so it must not get there on a question's card either.
 	textIsPrivate := h.agents()[r.Agent].ReviewOutput || len(r.Callers) > 0
 	unstarted := map[int]string{}
@@ -143,7 +142,7 @@ func (c *change) noteReading(text string) {
 
 // origin says who makes the open turn's calls, and after reading what.
 func (h *Host) origin(ctx context.Context, r *record) (origin request.Origin, err error) {
-	settings, err := readPart[runConfig](ctx, h.store, r.id, configPart)
+	settings, err := readPart[llm.Prompt](ctx, h.store, r.id, configPart)
 	if err != nil {
 		return origin, err
 	}

@@ -24,7 +24,8 @@ type change struct {
 }
 
 func begin(r *record, now time.Time) *change {
-	return &change{record: r, now: now, commit: store.Commit{ID: r.id, Version: r.version, Head: r, Parts: map[string][]byte{}, Cache: true}}
+	commit := store.Commit{ID: r.id, Version: r.read.Version, Head: r, Parts: map[string][]byte{}, Index: map[string]time.Time{}, Cache: true}
+	return &change{record: r, commit: commit, now: now}
 }
 
 // update applies edit to the run as it stands, again whenever another writer
@@ -104,7 +105,7 @@ func (c *change) transcribe(messages ...json.RawMessage) {
 }
 
 // queueReply queues a reply for the thread, if the run is in Slack.
-func (c *change) queueReply(r reply) {
+func (c *change) queueReply(r Reply) {
 	if c.Channel != "" && r.Text != "" {
 		c.Replies++
 		c.put(replyPart(c.Replies), r)
@@ -121,7 +122,7 @@ func (c *change) queueNews(about, text string) {
 // succeed gives the model's final answer. The run goes on if somebody spoke
 // while it was working, or calls are still queued.
 func (c *change) succeed(output string) {
-	c.queueReply(reply{Text: strings.TrimSpace(output), FromModel: true})
+	c.queueReply(Reply{Text: strings.TrimSpace(output), FromModel: true})
 	c.Finished = true
 	if len(c.Inbox)+len(c.Queued) > 0 {
 		c.AnswerUnseen = c.Channel == "" || output == ""
@@ -134,7 +135,7 @@ func (c *change) succeed(output string) {
 
 // fail ends the run, unless somebody spoke while it was working.
 func (c *change) fail(why string) {
-	c.queueReply(reply{Text: why})
+	c.queueReply(Reply{Text: why})
 	if len(c.Inbox) == 0 {
 		c.Status, c.Error, c.Pause = Failed, why, nil
 	}

@@ -13,13 +13,9 @@ import (
 )
 
 // closeTurn appends the results to the transcript, all together, as providers require.
-func (h *Host) closeTurn(ctx context.Context, r *record) error {
+func (h *Host) closeTurn(ctx context.Context, r *record, provider llm.Provider) error {
 	if r.Turn.Review {
 		return h.closeReview(ctx, r)
-	}
-	provider, err := llm.Named(r.Provider)
-	if err != nil {
-		return err
 	}
 	planned, err := readPart[plan](ctx, h.store, r.id, planPart(r.Messages))
 	if err != nil {
@@ -55,7 +51,7 @@ func (c *change) handOver(step plan) {
 	worked := slices.ContainsFunc(step.Calls, func(call plannedCall) bool { return call.Server != "" || call.Subagent != "" })
 	if worked && c.Pause == nil && len(c.Inbox) == 0 {
 		c.Pause, c.Status = &pauseMark{}, Paused
-		c.queueReply(reply{Text: "Your turn. The agent's last step: " + strings.Join(step.tools(), ", ") + ". Reply to steer it, or press Resume."})
+		c.queueReply(Reply{Text: "Your turn. The agent's last step: " + strings.Join(step.tools(), ", ") + ". Reply to steer it, or press Resume."})
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -20,13 +19,6 @@ import (
 type Commander struct {
 	Person request.Person
 	Agent  string
-}
-
-func (by Commander) actor() audit.Actor {
-	if by.Person.ID == "" {
-		return audit.Actor{ID: "agent:" + by.Agent}
-	}
-	return audit.Actor{ID: by.Person.ID, Name: by.Person.Name, Email: by.Person.Email}
 }
 
 type pauseMark struct {
@@ -68,7 +60,7 @@ func (h *Host) Stop(ctx context.Context, runID string, by Commander) (*Run, erro
 		return nil, err
 	}
 	// The run's job does this too, but may be waiting for the model.
-	if err := h.withdrawRequestsOf(ctx, runID); err != nil {
+	if err := h.withdrawRequests(ctx, runID); err != nil {
 		h.log.Warn("a stopped run's requests will be withdrawn later", "run", runID, "error", err)
 	}
 	return run, nil
@@ -82,7 +74,7 @@ func (c *change) stop(actor audit.Actor) error {
 
 // control applies a command to a run that has not ended.
 func (h *Host) control(ctx context.Context, id string, by Commander, verb string, apply func(*change, audit.Actor) error) (*Run, error) {
-	actor, err := h.authorize(ctx, id, by, verb)
+	_, actor, err := h.authorize(ctx, id, by, verb)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +83,7 @@ func (h *Host) control(ctx context.Context, id string, by Commander, verb string
 		case c.Status == Stopped && verb == "stop":
 			return nil
 		case c.ended():
-			return &request.Error{Code: request.WrongStatus, Message: fmt.Sprintf("The run has %s, so there is nothing to %s.", c.Status, verb)}
+			return request.Refuse(request.WrongStatus, "The run has %s, so there is nothing to %s.", c.Status, verb)
 		}
 		c.proceed()
 		return apply(c, actor)
@@ -105,41 +97,33 @@ func (h *Host) command(ctx context.Context, id string, edit func(*change) error)
 	return h.Get(ctx, id)
 }
 
-// authorize checks a commander against today's config, and audits a person who is refused.
-func (h *Host) authorize(ctx context.Context, id string, by Commander, verb string) (actor audit.Actor, err error) {
-	r, err := h.load(ctx, id)
-	switch {
+// authorize loads a run for a commander, whom it checks against today's config. It audits a person who is refused.
+func (h *Host) authorize(ctx context.Context, id string, by Commander, verb string) (r *record, actor audit.Actor, err error) {
+	switch r, err = h.load(ctx, id); {
 	case err != nil:
-		return actor, err
+		return nil, actor, err
 	case by.Person.ID == "" && by.Agent != r.Agent:
-		return actor, noSuchRun(id)
+		return nil, actor, noSuchRun(id)
 	case len(r.Callers) > 0:
-		return actor, &request.Error{Code: request.Forbidden, Message: "This is a sub-agent's run. It is controlled through the run that called it."}
+		return nil, actor, request.Refuse(request.Forbidden, "This is a sub-agent's run. It is controlled through the run that called it.")
 	case by.Person.ID == "":
-		return by.actor(), nil
+		return r, audit.Actor{ID: "agent:" + by.Agent}, nil
 	}
 	admitted, err := h.service.Admits(ctx, by.Person, h.agents()[r.Agent].Users)
 	if err != nil {
-		return actor, err
+		return nil, actor, err
 	}
-	by.Person = h.service.Identify(ctx, by.Person)
+	person := h.service.Identify(ctx, by.Person)
+	actor = audit.Actor{ID: person.ID, Name: person.Name, Email: person.Email}
 	if admitted {
-		return by.actor(), nil
+		return r, actor, nil
 	}
-	refusal := &request.Error{
-		Code:    request.Forbidden,
-		Message: fmt.Sprintf("Only the users of the agent %q may %s its runs. Whoever runs Gatepost can add you.", r.Agent, verb),
-	}
-	return actor, errors.Join(refusal, h.update(ctx, id, func(c *change) error {
-		return c.audit("refused", by.actor(), refusal.Message)
-	}))
+	refusal := request.Refuse(request.Forbidden, "Only the users of the agent %q may %s its runs. Whoever runs Gatepost can add you.", r.Agent, verb)
+	return nil, actor, errors.Join(refusal, h.update(ctx, id, func(c *change) error { return c.audit("refused", actor, refusal.Message) }))
 }
 
 // audit adds a row to the run's audit record.
 func (c *change) audit(kind string, actor audit.Actor, message string) error {
-	if c.commit.Index == nil {
-		c.commit.Index = map[string]time.Time{}
-	}
 	c.commit.Index[audit.Index] = c.CreatedAt
 	return c.Chain.Append(&c.commit, c.now, audit.Row{Type: kind, Actor: actor, Message: message})
 }
@@ -159,9 +143,10 @@ func (h *Host) Events(ctx context.Context, runID string) ([]audit.Row, error) {
 
 // withdrawRequests withdraws what a run that has failed or was stopped still asks for.
 // It goes by the service's list, since a step that was asking during the stop may not have stored its requests.
-func (h *Host) withdrawRequests(ctx context.Context, r *record) error {
-	if r.Status != Stopped && (r.Status != Failed || len(r.Queued) == 0) {
-		return nil
+func (h *Host) withdrawRequests(ctx context.Context, id string) error {
+	r, err := h.load(ctx, id)
+	if err != nil || r.Status != Stopped && (r.Status != Failed || len(r.Queued) == 0) {
+		return err
 	}
 	requests, err := h.requestsOf(ctx, r)
 	for _, req := range requests {
@@ -177,14 +162,6 @@ func (h *Host) withdrawRequests(ctx context.Context, r *record) error {
 		}
 	}
 	return err
-}
-
-func (h *Host) withdrawRequestsOf(ctx context.Context, id string) error {
-	r, err := h.load(ctx, id)
-	if err != nil {
-		return err
-	}
-	return h.withdrawRequests(ctx, r)
 }
 
 // requestsOf returns all of a run's requests, oldest first.
@@ -226,18 +203,15 @@ func (h *Host) Restore(ctx context.Context, id string) (paused bool, err error) 
 			return nil
 		}
 		c.Pause = &pauseMark{By: byOperator.ID}
-		c.queueReply(reply{Text: "Gatepost was restored from a backup, and the agent has forgotten what came after that. " +
+		c.queueReply(Reply{Text: "Gatepost was restored from a backup, and the agent has forgotten what came after that. " +
 			"Check what it has already done, then press Resume or Stop."})
 		c.queueNews("restore:"+strconv.Itoa(c.Chain.Rows), "[Gatepost] This conversation was restored from a backup. "+
 			"You may have done more than it shows, so check before you do anything that must not happen twice.")
 		c.proceed()
 		return c.audit("paused", byOperator, "Gatepost was restored from a backup.")
 	})
-	if request.CodeOf(err) == request.NotFound {
-		return false, nil // it has been purged
-	}
 	if err != nil || !shown {
-		return paused, err
+		return paused, unlessPurged(err)
 	}
 	// Slack still shows what the run became after the backup.
 	return paused, h.store.Schedule(ctx, store.Job{Kind: jobs.Status, Subject: id})

@@ -32,10 +32,8 @@ func (h *Host) execute(ctx context.Context, id string) (again time.Time, err err
 		r, err = h.load(ctx, req.RunID)
 	}
 	switch {
-	case request.CodeOf(err) == request.NotFound:
-		return again, nil
 	case err != nil:
-		return again, err
+		return again, unlessPurged(err)
 	case req.Reserved() != "" && req.Claim != nil && !req.Status.Final():
 		// A replica died between claiming a plan or an answer and reporting it. Nothing is in doubt.
 		e := approvals.Execution{RequestID: id, Agent: r.Agent, Hosted: true, Claimant: req.Claim.Claimant}
@@ -160,7 +158,7 @@ func (h *Host) noteUnreachable(ctx context.Context, r *record, req *request.Requ
 func (c *change) announceFreeze() error {
 	if !c.Frozen {
 		c.Frozen = true
-		c.queueReply(reply{Text: "An admin has frozen this agent. Its call will run if the freeze ends while the approval is still valid."})
+		c.queueReply(Reply{Text: "An admin has frozen this agent. Its call will run if the freeze ends while the approval is still valid."})
 	}
 	return nil
 }

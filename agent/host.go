@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
@@ -54,12 +56,10 @@ func (h *Host) Jobs() []jobs.Handler {
 func (h *Host) advance(ctx context.Context, id string) (again time.Time, err error) {
 	r, err := h.load(ctx, id)
 	switch {
-	case request.CodeOf(err) == request.NotFound:
-		return again, nil
 	case err != nil:
-		return again, err
+		return again, unlessPurged(err)
 	case r.ended():
-		return again, h.withdrawRequests(ctx, r)
+		return again, h.withdrawRequests(ctx, id)
 	case r.Directors == nil:
 		return again, h.recoverDirectors(ctx, r)
 	case r.Fork != nil && !r.Fork.Prepared:
@@ -75,11 +75,12 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 	if r, err = h.collect(ctx, r, outermost.Pause != nil); err != nil {
 		return again, err
 	}
+	provider, err := llm.Named(r.Provider)
 	switch {
-	case r.ended():
-		return again, nil
+	case err != nil || r.ended():
+		return again, err
 	case r.Turn != nil && r.Turn.complete():
-		return again, h.closeTurn(ctx, r)
+		return again, h.closeTurn(ctx, r, provider)
 	case r.Pause != nil || outermost.Pause != nil:
 		return again, nil
 	case r.Turn != nil && !r.Turn.Asked:
@@ -91,19 +92,16 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 		return again, err
 	}
 	if r.hasNews() {
-		return again, h.listen(ctx, r)
+		return again, h.listen(ctx, r, provider)
 	}
-	return h.withinShare(&h.thinking, r.Agent, func() error { return h.think(ctx, r) })
+	return h.withinShare(&h.thinking, r.Agent, func() error { return h.think(ctx, r, provider) })
 }
 
 // hosted returns today's config of an agent that has a model.
 func (h *Host) hosted(name string) (config.Agent, error) {
 	agent := h.agents()[name]
 	if agent.Model == nil {
-		return agent, &request.Error{
-			Code:    request.Forbidden,
-			Message: fmt.Sprintf("Gatepost does not host the agent %.64q. Give it a `model` under `agents` in the config.", name),
-		}
+		return agent, request.Refuse(request.Forbidden, "Gatepost does not host the agent %.64q. Give it a `model` under `agents` in the config.", name)
 	}
 	return agent, nil
 }
@@ -120,13 +118,10 @@ func (h *Host) advanceOrStop(ctx context.Context, id string) (time.Time, error) 
 			return nil
 		}
 		c.Error = fmt.Sprintf("The run cannot go on: %v.", cause)
-		c.queueReply(reply{Text: c.Error})
+		c.queueReply(Reply{Text: c.Error})
 		return c.stop(audit.Actor{ID: "gatepost"})
 	})
-	if err != nil {
-		return again, err
-	}
-	return again, cause
+	return again, cmp.Or(err, cause)
 }
 
 // withinShare does slow work now, or returns when to try again, so that one

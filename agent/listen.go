@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -16,10 +17,8 @@ import (
 // Steer is a reply in the thread for a program: it gives its agent's run a
 // message, once for each key. Not being a person's, it lifts no rejection.
 func (h *Host) Steer(ctx context.Context, runID, agent, key, input string) (*Run, error) {
-	if _, err := h.authorize(ctx, runID, Commander{Agent: agent}, "steer"); err != nil {
-		return nil, err
-	}
-	if err := checkMessage(key, input); err != nil {
+	_, actor, err := h.authorize(ctx, runID, Commander{Agent: agent}, "steer")
+	if err = cmp.Or(err, checkMessage(key, input)); err != nil {
 		return nil, err
 	}
 	return h.command(ctx, runID, func(c *change) error {
@@ -27,7 +26,7 @@ func (h *Host) Steer(ctx context.Context, runID, agent, key, input string) (*Run
 		case err != nil:
 			return err
 		case earlier == nil:
-			return c.audit("steered", Commander{Agent: agent}.actor(), "")
+			return c.audit("steered", actor, "")
 		case earlier.Text != input:
 			return keyReused("another message")
 		default:
@@ -46,7 +45,7 @@ func (h *Host) receiveOnce(ctx context.Context, c *change, part string, said utt
 		earlier = &utterance{}
 		return earlier, stored.DecodePart(part, earlier)
 	case c.Status == Stopped:
-		return nil, &request.Error{Code: request.WrongStatus, Message: "This run was stopped, so the agent reads no more. Rewind it, or start a new run."}
+		return nil, request.Refuse(request.WrongStatus, "This run was stopped, so the agent reads no more. Rewind it, or start a new run.")
 	default:
 		said.At = stored.Now
 		c.receive(part, said)
@@ -86,16 +85,12 @@ func (c *change) acknowledge() {
 		words = noDecision
 	}
 	c.Acknowledged = len(c.Inbox)
-	c.queueReply(reply{Text: words})
+	c.queueReply(Reply{Text: words})
 }
 
 // listen moves the news and the inbox into the transcript. A message renews
 // the limits. One in which a person addresses the agent lifts the rejections before it.
-func (h *Host) listen(ctx context.Context, r *record) error {
-	provider, err := llm.Named(r.Provider)
-	if err != nil {
-		return err
-	}
+func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) error {
 	news, err := readParts[string](ctx, h.store, r.id, r.News...)
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 		return err
 	}
 	return h.store.Purge(ctx, store.Purge{
-		ID: r.id, Version: r.version, Parts: slices.DeleteFunc(outlines[0].PartNames, audit.IsRowPart),
+		ID: r.id, Version: r.read.Version, Parts: slices.DeleteFunc(outlines[0].PartNames, audit.IsRowPart),
 		Head: record{Agent: r.Agent, Status: r.Status, CreatedAt: r.CreatedAt, Thread: r.Thread, Chain: r.Chain, Purged: true},
 		Jobs: []store.Job{{Kind: jobs.Run, Subject: r.id}, {Kind: jobs.Reply, Subject: r.id}, {Kind: jobs.Status, Subject: r.id}},
 	})
@@ -71,7 +71,7 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 
 // retentionOfPurged is Retention for a run whose transcript has been purged.
 func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Assessment, error) {
-	removal := store.Purge{ID: r.id, Version: r.version, Unindex: []string{retention.RunsIndex}}
+	removal := store.Purge{ID: r.id, Version: r.read.Version, Unindex: []string{retention.RunsIndex}}
 	if r.Thread != (request.Message{}) || r.Chain.Rows == 0 {
 		// The thread is let go only now that no message can set the run going again.
 		return retention.Assessment{Class: retention.Transcripts, Purge: func(ctx context.Context) error {
@@ -92,15 +92,11 @@ func (h *Host) retentionOfPurged(ctx context.Context, r *record) (retention.Asse
 
 // unbind frees a run's thread, so that the next message in it starts a new run.
 func (h *Host) unbind(ctx context.Context, r *record) error {
-	var bound binding
-	stored, err := h.store.Load(ctx, bindingID(r.Thread))
+	run, stored, err := h.boundTo(ctx, r.Thread)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
-	if err == nil {
-		err = stored.Decode(&bound)
-	}
-	if err != nil || bound.Run != r.id {
+	if err != nil || run != r.id {
 		return err
 	}
 	return h.store.Purge(ctx, store.Purge{ID: stored.ID, Version: stored.Version})

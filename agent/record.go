@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -18,9 +17,8 @@ const runKind = "run"
 
 // record is a run's stored head.
 type record struct {
-	id      string
-	version int64
-	// read is the record as it was loaded.
+	id string
+	// read is the record as it was loaded. It is zero for a new run.
 	read store.Record
 
 	Agent     string          `json:"agent"`
@@ -194,16 +192,26 @@ func (h *Host) loadEvenPurged(ctx context.Context, id string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &record{id: id, version: stored.Version, read: stored}
+	r := &record{id: id, read: stored}
 	return r, stored.Decode(r)
 }
 
 func noSuchRun(id string) error {
-	return &request.Error{Code: request.NotFound, Message: fmt.Sprintf("There is no run %.40q. Check the id, and that it is yours.", id)}
+	return request.Refuse(request.NotFound, "There is no run %.40q. Check the id, and that it is yours.", id)
+}
+
+// unlessPurged drops the error for a run or a request that is no longer kept, since that leaves nothing to do.
+func unlessPurged(err error) error {
+	if request.CodeOf(err) == request.NotFound {
+		return nil
+	}
+	return err
 }
 
 // The parts of a run. Each is written once, and numbers start at 1.
 const (
+	// configPart is an llm.Prompt with the settings that a run keeps for life. The
+	// endpoint and its key are not in it: they are always today's, as a pair.
 	configPart = "brief"
 	toolsPart  = "tools"
 	inputPart  = "input" // an utterance
@@ -227,14 +235,6 @@ func numbered(part func(int) string, after, last int) (names []string) {
 	return names
 }
 
-// runConfig is the part of an agent's config that a run keeps for life. The
-// endpoint and its key are not in it: they are always today's, as a pair.
-type runConfig struct {
-	Model        string     `json:"model"`
-	Instructions string     `json:"instructions,omitempty"`
-	Tuning       llm.Tuning `json:"tuning,omitzero"`
-}
-
 // utterance is something that a person, or the API's caller, said to the agent.
 type utterance struct {
 	// From is empty unless a person spoke.
@@ -243,11 +243,6 @@ type utterance struct {
 	At   time.Time `json:"at"`
 	// Aside marks what a person wrote in the thread without addressing the agent.
 	Aside bool `json:"aside,omitempty"`
-}
-
-type reply struct {
-	Text      string `json:"text"`
-	FromModel bool   `json:"from_model,omitempty"`
 }
 
 func readParts[T any](ctx context.Context, s *store.Store, id string, names ...string) ([]T, error) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,20 +16,13 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Step is one turn of the model. It holds none of the model's words, which may be unreviewed.
-type Step struct {
-	// Number starts at 1.
-	Number int
-	// Tools are those that the turn called, if any.
-	Tools []string
-}
-
 // Rewind is a command to fork a run from just before one of its steps.
 type Rewind struct {
 	RunID string
 	By    Commander
 	// Key makes rewinding safe to repeat: the same key finds the same fork.
-	Key  string
+	Key string
+	// Step counts the model's turns from 1.
 	Step int
 	// Correction is what the fork is told to do differently.
 	Correction string
@@ -53,25 +47,16 @@ type fork struct {
 
 func (f *fork) source() string { return f.Lineage[len(f.Lineage)-1] }
 
-// bookmark marks the place before a turn.
-func (c *change) bookmark(next plan) {
-	c.Turns++
-	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: next.tools()})
-}
-
-// Steps lists the steps of a run, for someone who may rewind it.
-func (h *Host) Steps(ctx context.Context, runID string, by Commander) ([]Step, error) {
-	if _, err := h.authorize(ctx, runID, by, "rewind"); err != nil {
-		return nil, err
-	}
-	r, err := h.load(ctx, runID)
+// Steps lists the tools that each turn of the model called, for someone who may rewind
+// the run. It gives none of the model's words, which may be unreviewed.
+func (h *Host) Steps(ctx context.Context, runID string, by Commander) (steps [][]string, err error) {
+	r, _, err := h.authorize(ctx, runID, by, "rewind")
 	if err != nil {
 		return nil, err
 	}
 	marks, err := readParts[bookmark](ctx, h.store, runID, numbered(stepPart, 0, r.Turns)...)
-	steps := make([]Step, len(marks))
-	for i, mark := range marks {
-		steps[i] = Step{Number: i + 1, Tools: mark.Tools}
+	for _, mark := range marks {
+		steps = append(steps, mark.Tools)
 	}
 	return steps, err
 }
@@ -80,20 +65,18 @@ func (h *Host) Steps(ctx context.Context, runID string, by Commander) ([]Step, e
 // has a thread of its own. It stops the original, is told what that has done,
 // and inherits none of its approvals. Its rejections hold unless a person rewinds.
 func (h *Host) Rewind(ctx context.Context, rewind Rewind) (run *Run, created bool, err error) {
-	actor, err := h.authorize(ctx, rewind.RunID, rewind.By, "rewind")
-	if err != nil {
+	source, actor, err := h.authorize(ctx, rewind.RunID, rewind.By, "rewind")
+	switch {
+	case err != nil:
 		return nil, false, err
-	}
-	source, err := h.load(ctx, rewind.RunID)
-	if err == nil {
-		err = rewind.check(source.Turns)
-	}
-	if err != nil {
-		return nil, false, err
+	case source.Turns == 0:
+		return nil, false, request.InvalidField("step", "must be one that the run has taken, and it has taken none")
+	case rewind.Step < 1 || rewind.Step > source.Turns:
+		return nil, false, request.InvalidField("step", fmt.Sprintf("must be from 1 to %d, the steps that the run has taken", source.Turns))
 	}
 	name := store.Name("fork", source.id, actor.ID, rewind.Key)
 	c, err := h.create(store.NewID(runKind, store.PartitionFor(name)), source.Agent)
-	if err == nil {
+	if err = cmp.Or(checkMessage(rewind.Key, rewind.Correction), err); err == nil {
 		err = h.copyPast(ctx, source, rewind.Step, c)
 	}
 	if err != nil {
@@ -112,17 +95,6 @@ func (h *Host) Rewind(ctx context.Context, rewind Rewind) (run *Run, created boo
 		return nil, false, err
 	}
 	return h.commitOnce(ctx, name, c)
-}
-
-func (w Rewind) check(steps int) error {
-	switch {
-	case steps == 0:
-		return invalid("step", "must be one that the run has taken, and it has taken none")
-	case w.Step < 1 || w.Step > steps:
-		return invalid("step", fmt.Sprintf("must be from 1 to %d, the steps that the run has taken", steps))
-	default:
-		return checkMessage(w.Key, w.Correction)
-	}
 }
 
 // copyPast gives a new run all that the model had been shown before a step,
@@ -152,8 +124,7 @@ const (
 // prepareFork is a fork's first step. It stops the original and lets its running
 // calls finish, so that what the model is told of the world stays true.
 func (h *Host) prepareFork(ctx context.Context, r *record) (again time.Time, err error) {
-	// The original may have been purged since the rewind.
-	if err := h.stopOriginal(ctx, r); err != nil && request.CodeOf(err) != request.NotFound {
+	if err := unlessPurged(h.stopOriginal(ctx, r)); err != nil {
 		return again, err
 	}
 	requests, err := h.requestsUnder(ctx, r.Fork.Lineage)
@@ -180,16 +151,13 @@ func (h *Host) stopOriginal(ctx context.Context, r *record) error {
 		}
 		c.Forks = append(c.Forks, r.id)
 		what := fmt.Sprintf("This run was rewound to before step %d, and goes on as %s.", r.Fork.Step, r.id)
-		c.queueReply(reply{Text: what + " That has a thread of its own in this channel."})
+		c.queueReply(Reply{Text: what + " That has a thread of its own in this channel."})
 		if err := c.audit("rewound", r.Fork.By, what); err != nil || c.ended() {
 			return err
 		}
 		return c.stop(r.Fork.By)
 	})
-	if err != nil {
-		return err
-	}
-	return h.withdrawRequestsOf(ctx, r.Fork.source())
+	return cmp.Or(err, h.withdrawRequests(ctx, r.Fork.source()))
 }
 
 // requestsUnder returns the requests of runs and of all their sub-agents and forks, oldest first.

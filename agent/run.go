@@ -66,10 +66,10 @@ type Run struct {
 
 // Reply is a message for a run's thread. Its text is plain, never markup.
 type Reply struct {
-	Seq  int
-	Text string
+	Seq  int    `json:"-"`
+	Text string `json:"text"`
 	// FromModel marks the model's words. All others are Gatepost's.
-	FromModel bool
+	FromModel bool `json:"from_model,omitempty"`
 }
 
 // Get returns a run.
@@ -79,19 +79,14 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 		return nil, err
 	}
 	run := r.view()
-	unsent, err := readParts[reply](ctx, h.store, id, numbered(replyPart, r.Sent, r.Replies)...)
-	if err != nil {
-		return nil, err
+	run.Replies, err = readParts[Reply](ctx, h.store, id, numbered(replyPart, r.Sent, r.Replies)...)
+	for i := range run.Replies {
+		run.Replies[i].Seq = r.Sent + i + 1
 	}
-	for i, reply := range unsent {
-		run.Replies = append(run.Replies, Reply{Seq: r.Sent + i + 1, Text: reply.Text, FromModel: reply.FromModel})
+	if err == nil && r.Status == Succeeded {
+		run.Output, err = readPart[string](ctx, h.store, id, outputPart(r.Messages))
 	}
-	if r.Status == Succeeded {
-		if run.Output, err = readPart[string](ctx, h.store, id, outputPart(r.Messages)); err != nil {
-			return nil, err
-		}
-	}
-	return run, nil
+	return run, err
 }
 
 // view is the run as far as its head tells.
@@ -138,7 +133,7 @@ func (h *Host) Start(ctx context.Context, start Start) (run *Run, created bool, 
 func (h *Host) start(ctx context.Context, name string, start Start) (run *Run, created bool, err error) {
 	c, err := h.create(store.NewID(runKind, store.PartitionFor(name)), start.Agent)
 	if start.Channel != "" && !channelPattern.MatchString(start.Channel) {
-		err = cmp.Or[error](err, invalid("channel", `must be a Slack channel id, such as C012ABCDEF, or "#name"`))
+		err = cmp.Or[error](err, request.InvalidField("channel", `must be a Slack channel id, such as C012ABCDEF, or "#name"`))
 	}
 	if err = cmp.Or(err, checkMessage(start.Key, start.Input)); err != nil {
 		return nil, false, err
@@ -173,8 +168,8 @@ func (h *Host) create(id, name string) (*change, error) {
 	now := h.store.Now()
 	c := begin(&record{id: id, Agent: name, Provider: agent.Model.Provider, Status: Running, CreatedAt: now, Directors: []string{}}, now)
 	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget}
-	c.put(configPart, runConfig{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
-	c.commit.Index = map[string]time.Time{retention.RunsIndex: c.CreatedAt}
+	c.put(configPart, llm.Prompt{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
+	c.commit.Index[retention.RunsIndex] = c.CreatedAt
 	return c, nil
 }
 
@@ -190,15 +185,14 @@ func (h *Host) checkRepeat(ctx context.Context, id, digest string) error {
 }
 
 func keyReused(what string) error {
-	return &request.Error{
-		Code: request.KeyReused, Field: "Idempotency-Key",
-		Message: fmt.Sprintf("This Idempotency-Key already names %s. Use a new key for a new one.", what),
-	}
+	refusal := request.Refuse(request.KeyReused, "This Idempotency-Key already names %s. Use a new key for a new one.", what)
+	refusal.Field = "Idempotency-Key"
+	return refusal
 }
 
 func checkMessage(key, input string) error {
 	if strings.TrimSpace(key) == "" || len(key) > maxKey {
-		return invalid("Idempotency-Key", fmt.Sprintf("must be a non-empty string of at most %d bytes", maxKey))
+		return request.InvalidField("Idempotency-Key", fmt.Sprintf("must be a non-empty string of at most %d bytes", maxKey))
 	}
 	return checkText("input", input)
 }
@@ -206,16 +200,12 @@ func checkMessage(key, input string) error {
 func checkText(field, text string) error {
 	switch {
 	case strings.TrimSpace(text) == "":
-		return invalid(field, "is empty; say what the agent is to do")
+		return request.InvalidField(field, "is empty; say what the agent is to do")
 	case len(text) > maxInput:
-		refusal := invalid(field, fmt.Sprintf("is larger than %d KiB; send less, or a reference to the data", maxInput>>10))
+		refusal := request.InvalidField(field, fmt.Sprintf("is larger than %d KiB; send less, or a reference to the data", maxInput>>10))
 		refusal.Code = request.TooLarge
 		return refusal
 	default:
 		return nil
 	}
-}
-
-func invalid(field, problem string) *request.Error {
-	return &request.Error{Code: request.Invalid, Field: field, Message: field + " " + problem + "."}
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -61,10 +62,7 @@ func (h *Host) ApplySchedules(ctx context.Context) error {
 func (h *Host) startScheduled(ctx context.Context, id string) (again time.Time, err error) {
 	var cal calendar
 	stored, err := h.store.Load(ctx, id)
-	if err == nil {
-		err = stored.Decode(&cal)
-	}
-	if err != nil || len(cal.Served) == 0 {
+	if err = cmp.Or(err, stored.Decode(&cal)); err != nil || len(cal.Served) == 0 {
 		return again, err
 	}
 	// During a rollout, a schedule may be known only to another replica.

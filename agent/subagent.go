@@ -125,7 +125,7 @@ func (h *Host) checkCallers(ctx context.Context, r *record) error {
 	}
 	frozen, err := h.service.FrozenAgents(ctx)
 	if slices.ContainsFunc(r.Callers, func(c caller) bool { return slices.Contains(frozen, c.Agent) }) {
-		return &request.Error{Code: request.Frozen, Message: "An admin has frozen an agent that called this one."}
+		return request.Refuse(request.Frozen, "An admin has frozen an agent that called this one.")
 	}
 	return err
 }
@@ -139,11 +139,8 @@ func (h *Host) stopSubagent(ctx context.Context, id string) error {
 		}
 		return nil
 	})
-	if request.CodeOf(err) == request.NotFound {
-		return nil
-	}
 	if err != nil {
-		return err
+		return unlessPurged(err)
 	}
-	return h.withdrawRequestsOf(ctx, id)
+	return h.withdrawRequests(ctx, id)
 }

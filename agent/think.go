@@ -20,7 +20,7 @@ import (
 )
 
 // think asks the model for its next turn, and commits it.
-func (h *Host) think(ctx context.Context, r *record) error {
+func (h *Host) think(ctx context.Context, r *record, provider llm.Provider) error {
 	agent, err := h.hosted(r.Agent)
 	outOfTime := fmt.Sprintf("The agent stopped at its limit of %s of work (max_time).", agent.MaxTime)
 	switch {
@@ -34,10 +34,6 @@ func (h *Host) think(ctx context.Context, r *record) error {
 		return h.fail(ctx, r, outOfTime)
 	case !r.ToolsLoaded:
 		return h.loadTools(ctx, r, agent)
-	}
-	provider, err := llm.Named(r.Provider)
-	if err != nil {
-		return err
 	}
 	prompt, box, err := h.prompt(ctx, r)
 	if err != nil {
@@ -70,12 +66,13 @@ func (h *Host) think(ctx context.Context, r *record) error {
 // takeTurn stores a turn. Of an agent whose output is reviewed, the thread
 // hears nothing but approved answers.
 func (c *change) takeTurn(answer llm.Turn, planned plan, reviewed bool) {
-	c.bookmark(planned)
+	c.Turns++
+	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: planned.tools()})
 	c.transcribe(answer.Message)
 	c.Frozen = false
 	final := len(planned.Calls) == 0 && !answer.Truncated
 	if !final && !reviewed {
-		c.queueReply(reply{Text: strings.TrimSpace(answer.Text), FromModel: true})
+		c.queueReply(Reply{Text: strings.TrimSpace(answer.Text), FromModel: true})
 	}
 	switch {
 	case len(planned.Calls) > 0:
@@ -105,17 +102,16 @@ func (c *change) openTurn(planned plan) {
 	c.proceed()
 }
 
-func (h *Host) prompt(ctx context.Context, r *record) (llm.Prompt, toolbox, error) {
-	settings, err := readPart[runConfig](ctx, h.store, r.id, configPart)
-	if err != nil {
-		return llm.Prompt{}, nil, err
+func (h *Host) prompt(ctx context.Context, r *record) (prompt llm.Prompt, box toolbox, err error) {
+	stored, err := h.store.LoadAndCache(ctx, r.id, configPart, toolsPart)
+	if err = cmp.Or(err, stored.DecodePart(configPart, &prompt), stored.DecodePart(toolsPart, &box)); err != nil {
+		return prompt, nil, err
 	}
-	box, err := readPart[toolbox](ctx, h.store, r.id, toolsPart)
-	if err != nil {
-		return llm.Prompt{}, nil, err
+	for _, t := range box {
+		prompt.Tools = append(prompt.Tools, llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema})
 	}
-	transcript, err := readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
-	return llm.Prompt{Model: settings.Model, Tuning: settings.Tuning, Instructions: settings.Instructions, Tools: box.offer(), Transcript: transcript}, box, err
+	prompt.Transcript, err = readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
+	return prompt, box, err
 }
 
 // fail ends a run. why goes to the log, the thread and the API's caller.
@@ -151,7 +147,7 @@ type plannedCall struct {
 
 func (h *Host) plan(r *record, agent config.Agent, box toolbox, answer llm.Turn) plan {
 	// A run that started without the tool could never obey.
-	mustPlan := agent.PlanFirst && !r.Planned && box.hasOwn(request.ProposePlan)
+	mustPlan := agent.PlanFirst && !r.Planned && slices.ContainsFunc(box, tool.proposesPlan)
 	p := plan{Text: answer.Text}
 	for i, call := range answer.Calls {
 		var planned plannedCall
@@ -192,10 +188,11 @@ func (r *record) callOf(planned plannedCall) request.Call {
 
 // checkCall checks a call before anyone is asked, so that people do not see calls that they could only reject.
 func (box toolbox) checkCall(call llm.Call, r *record) plannedCall {
-	t, ok := box.find(call.Name)
-	if !ok {
+	i := slices.IndexFunc(box, func(t tool) bool { return t.Alias == call.Name })
+	if i < 0 {
 		return plannedCall{Problem: fmt.Sprintf("There is no tool named %.100q. Use one of the tools that you were given.", call.Name)}
 	}
+	t := box[i]
 	// Some models send nothing at all for a call without arguments.
 	args, err := jsonarg.Clean([]byte(cmp.Or(strings.TrimSpace(call.Args), "{}")))
 	if err != nil {

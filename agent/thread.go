@@ -1,9 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
@@ -26,12 +26,10 @@ type Heard struct {
 // agent, and a message for another is Forbidden. A stopped run hears nothing.
 func (h *Host) Hear(ctx context.Context, heard Heard) (*Run, error) {
 	if heard.Thread.Channel == "" || heard.Thread.TS == "" || heard.TS == "" || heard.From == "" {
-		return nil, invalid("message", "needs its thread, its timestamp and its author")
+		return nil, request.InvalidField("message", "needs its thread, its timestamp and its author")
 	}
-	if err := checkText("message", heard.Text); err != nil {
-		return nil, err
-	}
-	if _, err := h.hosted(heard.Agent); err != nil {
+	_, err := h.hosted(heard.Agent)
+	if err = cmp.Or(checkText("message", heard.Text), err); err != nil {
 		return nil, err
 	}
 	id, err := h.bind(ctx, heard.Thread, store.NewID(runKind, partitionOf(heard.Thread)))
@@ -64,10 +62,7 @@ func (h *Host) startThread(ctx context.Context, id string, heard Heard) error {
 func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error {
 	return h.update(ctx, id, func(c *change) error {
 		if c.Agent != heard.Agent {
-			return &request.Error{
-				Code:    request.Forbidden,
-				Message: fmt.Sprintf("This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent),
-			}
+			return request.Refuse(request.Forbidden, "This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent)
 		}
 		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, Aside: heard.Aside})
 		return err
@@ -76,9 +71,9 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 
 // InThread returns the run that talks in a thread.
 func (h *Host) InThread(ctx context.Context, thread request.Message) (*Run, error) {
-	id, err := h.boundTo(ctx, thread)
+	id, _, err := h.boundTo(ctx, thread)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &request.Error{Code: request.NotFound, Message: "No run talks in this thread."}
+		return nil, request.Refuse(request.NotFound, "No run talks in this thread.")
 	}
 	if err != nil {
 		return nil, err
@@ -97,7 +92,7 @@ func (c *change) talkIn(channel string) {
 // without a thread, that message starts it.
 func (h *Host) StatusPosted(ctx context.Context, runID string, posted request.Message) error {
 	if posted.Channel == "" || posted.TS == "" {
-		return invalid("message", "needs its channel and its timestamp")
+		return request.InvalidField("message", "needs its channel and its timestamp")
 	}
 	return h.update(ctx, runID, func(c *change) error {
 		if c.Channel == "" || c.StatusMessage.TS != "" {
@@ -150,16 +145,14 @@ func bindingID(thread request.Message) string {
 func (h *Host) bind(ctx context.Context, thread request.Message, runID string) (string, error) {
 	err := h.store.Commit(ctx, store.Commit{ID: bindingID(thread), Head: binding{Run: runID}})
 	if errors.Is(err, store.ErrConflict) {
-		return h.boundTo(ctx, thread)
+		runID, _, err = h.boundTo(ctx, thread)
 	}
 	return runID, err
 }
 
-func (h *Host) boundTo(ctx context.Context, thread request.Message) (string, error) {
+func (h *Host) boundTo(ctx context.Context, thread request.Message) (runID string, stored store.Record, err error) {
 	var bound binding
-	stored, err := h.store.Load(ctx, bindingID(thread))
-	if err == nil {
-		err = stored.Decode(&bound)
-	}
-	return bound.Run, err
+	stored, err = h.store.Load(ctx, bindingID(thread))
+	err = cmp.Or(err, stored.Decode(&bound))
+	return bound.Run, stored, err
 }

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 
-	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -84,27 +82,9 @@ func (box toolbox) nameAll() {
 	}
 }
 
-func (box toolbox) offer() []llm.Tool {
-	offered := make([]llm.Tool, len(box))
-	for i, t := range box {
-		offered[i] = llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema}
-	}
-	return offered
-}
-
 func (t tool) reserved() bool { return t.Server == "" && t.Subagent == "" }
 
-func (box toolbox) hasOwn(reserved string) bool {
-	t, ok := box.find(reserved)
-	return ok && t.reserved()
-}
-
-func (box toolbox) find(alias string) (tool, bool) {
-	if i := slices.IndexFunc(box, func(t tool) bool { return t.Alias == alias }); i >= 0 {
-		return box[i], true
-	}
-	return tool{}, false
-}
+func (t tool) proposesPlan() bool { return t.reserved() && t.Alias == request.ProposePlan }
 
 // check returns the problems of args, and the schema that an edit must fit. Where
 // none of the schema can be used, the server alone checks the model's arguments.

@@ -64,11 +64,7 @@ func (b *Bot) rewindModal(ctx context.Context, id string, by agent.Commander) (*
 	if err != nil || len(steps) == 0 {
 		return nil, cmp.Or(err, forbidden("The run has not taken a step yet, so there is nothing to rewind."))
 	}
-	tools := make([][]string, len(steps))
-	for i, step := range steps {
-		tools[i] = step.Tools
-	}
-	return new(blocks.RewindModal(id, tools)), nil
+	return new(blocks.RewindModal(id, steps)), nil
 }
 
 // onRewind forks a run, once for each form that was opened.

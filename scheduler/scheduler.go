@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -44,7 +43,10 @@ type Scheduler struct {
 func New(s *store.Store, log *slog.Logger, handlers ...jobs.Handler) *Scheduler {
 	queues := map[string]*queue{}
 	for _, handler := range handlers {
-		queues[handler.Kind] = newQueue(s, log.With("job", handler.Kind), handler)
+		queues[handler.Kind] = &queue{
+			store: s, log: log.With("job", handler.Kind), handler: handler,
+			busy: make(chan struct{}, handler.Workers), ready: make(chan store.Partition, store.Partitions),
+		}
 	}
 	return &Scheduler{store: s, log: log, queues: queues}
 }
@@ -94,8 +96,6 @@ func (s *Scheduler) sweep(ctx context.Context) {
 	}
 }
 
-const maxBackOff = time.Minute
-
 // queue runs one kind of job.
 type queue struct {
 	store   *store.Store
@@ -106,13 +106,6 @@ type queue struct {
 	wakes  [store.Partitions]atomic.Int32 // counts the wake-ups that are waiting out the handler's Delay
 	marked [store.Partitions]atomic.Bool
 	ready  chan store.Partition // the marked partitions, oldest first
-}
-
-func newQueue(s *store.Store, log *slog.Logger, handler jobs.Handler) *queue {
-	return &queue{
-		store: s, log: log, handler: handler,
-		busy: make(chan struct{}, handler.Workers), ready: make(chan store.Partition, store.Partitions),
-	}
 }
 
 // mark notes that a partition may have due jobs.
@@ -170,7 +163,7 @@ func (q *queue) run(ctx, working context.Context) {
 				q.busy <- struct{}{}
 				workers.Go(func() {
 					defer func() { <-q.busy }()
-					q.work(working, p, newHeldLease(q.store, lease, asked))
+					q.work(working, p, lease, asked)
 				})
 			}
 		case <-ctx.Done():
@@ -194,12 +187,15 @@ func (q *queue) lease(ctx context.Context, p store.Partition) []store.Lease {
 	return leases
 }
 
-func (q *queue) work(ctx context.Context, p store.Partition, h *heldLease) {
+func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease, asked time.Time) {
+	h := &heldLease{Lease: lease, store: q.store}
+	h.asked.Store(&asked)
 	if q.handler.Started != nil {
 		q.handler.Started(h.Lag)
 	}
-	held, release := h.keepRenewing(ctx)
-	again, err := q.call(held, h.Subject)
+	held, release := context.WithCancel(ctx)
+	go h.keepRenewing(held, release)
+	again, err := q.call(jobs.WithLease(held, h.stillHeld), h.Subject)
 	release()
 	if errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrUnavailable) {
 		// A retry would not mend damage, unlike a missing encryption key, which may yet be added.
@@ -207,7 +203,7 @@ func (q *queue) work(ctx context.Context, p store.Partition, h *heldLease) {
 		err = nil
 	}
 	if err != nil {
-		if retry := q.store.Now().Add(backOff(h.Failures)); retry.After(again) {
+		if retry := q.store.Now().Add(pause.BackOff(h.Failures, time.Second, time.Minute)); retry.After(again) {
 			again = retry
 		}
 		q.log.Warn("job failed, and will be retried", "subject", h.Subject, "failures", h.Failures+1, "error", err)
@@ -230,13 +226,6 @@ func (q *queue) call(ctx context.Context, subject string) (again time.Time, err 
 	return q.handler.Do(ctx, subject)
 }
 
-// backOff doubles from about a second, with jitter so that jobs which failed together spread out.
-// It is no library's, because the count of failures lives in Redis, and any replica may make the next attempt.
-func backOff(failures int) time.Duration {
-	wait := min(time.Second<<min(failures, 10), maxBackOff)
-	return wait/2 + rand.N(wait/2)
-}
-
 const (
 	// leaseFor is how long a dead replica's job waits for another.
 	leaseFor   = 10 * time.Second
@@ -254,38 +243,17 @@ type heldLease struct {
 	asked atomic.Pointer[time.Time]
 }
 
-func newHeldLease(s *store.Store, lease store.Lease, asked time.Time) *heldLease {
-	h := &heldLease{Lease: lease, store: s}
-	h.asked.Store(&asked)
-	return h
-}
-
 func (h *heldLease) stillHeld() bool { return time.Since(*h.asked.Load()) < leaseFor }
 
-// keepRenewing renews the lease until release is called. The context ends once another replica has the job.
-func (h *heldLease) keepRenewing(ctx context.Context) (held context.Context, release func()) {
-	ctx, end := context.WithCancel(ctx)
-	renewal := time.AfterFunc(renewEvery, func() { h.renew(ctx, end) })
-	return jobs.WithLease(ctx, h.stillHeld), func() {
-		renewal.Stop()
-		end()
-	}
-}
-
-func (h *heldLease) renew(ctx context.Context, lost func()) {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		asked := time.Now()
+// keepRenewing renews the lease until ctx ends. It calls lost once another replica has the job.
+func (h *heldLease) keepRenewing(ctx context.Context, lost func()) {
+	for asked := time.Now(); pause.For(ctx, renewEvery-time.Since(asked)); {
+		asked = time.Now()
 		if held, err := h.store.RenewJob(ctx, h.Lease, leaseFor); held {
-			h.asked.Store(&asked)
+			h.asked.Store(new(asked))
 		} else if err == nil {
 			h.asked.Store(new(time.Time))
 			lost()
-		}
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
 		}
 	}
 }

@@ -40,13 +40,13 @@ func Named(name string) (Provider, error) {
 // Endpoint is where a model is served, and the key for that place.
 type Endpoint struct{ BaseURL, APIKey string }
 
-// Prompt is all that a model is shown.
+// Prompt is all that a model is shown. A run stores its settings as JSON.
 type Prompt struct {
-	Model        string
-	Tuning       Tuning
-	Instructions string
-	Tools        []Tool
-	Transcript   []json.RawMessage
+	Model        string            `json:"model"`
+	Instructions string            `json:"instructions,omitempty"`
+	Tuning       Tuning            `json:"tuning,omitzero"`
+	Tools        []Tool            `json:"-"`
+	Transcript   []json.RawMessage `json:"-"`
 }
 
 // Tuning is how much a model may write and think. Runs store it.

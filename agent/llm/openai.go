@@ -15,10 +15,9 @@ type openAI struct{}
 
 func (openAI) Said(text string) json.RawMessage { return chatMessage("user", text) }
 
-func (openAI) Answered(results []Result) []json.RawMessage {
-	messages := make([]json.RawMessage, len(results))
-	for i, result := range results {
-		messages[i] = chatMessage("tool", result.Text, jsonarg.Field{Name: "tool_call_id", Value: jsonarg.String(result.CallID)})
+func (openAI) Answered(results []Result) (messages []json.RawMessage) {
+	for _, result := range results {
+		messages = append(messages, chatMessage("tool", result.Text, jsonarg.Field{Name: "tool_call_id", Value: jsonarg.String(result.CallID)}))
 	}
 	return messages
 }

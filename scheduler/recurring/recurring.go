@@ -3,6 +3,7 @@
 package recurring
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -64,10 +65,7 @@ func (p Post) Serve(ctx context.Context, id string) (again time.Time, err error)
 	}
 	var h head
 	record, err := p.Store.Load(ctx, id)
-	if err == nil {
-		err = record.Decode(&h)
-	}
-	if err != nil {
+	if err = cmp.Or(err, record.Decode(&h)); err != nil {
 		return time.Time{}, err
 	}
 	if oldest := record.Now.Add(-p.Grace); h.Served.Before(oldest) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -48,9 +47,8 @@ func (r *Receiver) stayConnected(ctx context.Context, address func(context.Conte
 			failures = 0
 			continue
 		}
-		wait := min(250*time.Millisecond<<min(failures, 10), 30*time.Second)
+		pause.For(ctx, pause.BackOff(failures, 250*time.Millisecond, 30*time.Second))
 		failures++
-		pause.For(ctx, wait/2+rand.N(wait/2))
 	}
 }
 

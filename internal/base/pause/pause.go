@@ -1,8 +1,9 @@
-// Package pause is a sleep that a context can end, which the standard library lacks.
+// Package pause has what the standard library lacks for waiting between attempts.
 package pause
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 )
 
@@ -14,4 +15,11 @@ func For(ctx context.Context, length time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// BackOff doubles from about first up to longest, with jitter so that what failed together spreads out.
+// It is no library's, because a job's count of failures lives in Redis, and any replica may make the next attempt.
+func BackOff(failures int, first, longest time.Duration) time.Duration {
+	wait := min(first<<min(failures, 10), longest)
+	return wait/2 + rand.N(wait/2)
 }

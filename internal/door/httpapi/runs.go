@@ -136,7 +136,10 @@ func (a *api) runSteps(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	views := mapSlice(steps, func(step agent.Step) stepView { return stepView{step.Number, append([]string{}, step.Tools...)} })
+	views := make([]stepView, len(steps))
+	for i, tools := range steps {
+		views[i] = stepView{i + 1, append([]string{}, tools...)}
+	}
 	return map[string][]stepView{"steps": views}, nil
 }
 
