@@ -27,8 +27,8 @@ const (
 type call struct {
 	*request.Request
 	arguments []layout.Argument
-	// reviewed are the arguments of the call that an undo takes back.
-	reviewed []layout.Argument
+	// own are the arguments of the agent's own call, which for an undo is the one that ran.
+	own []layout.Argument
 	// meta is the call's Meta as an outline, or "".
 	meta    string
 	changes []layout.Change
@@ -48,35 +48,25 @@ func prepare(r *request.Request) *call {
 		original = layout.Arguments(r.Args, r.Gate.Redact)
 		c.changes = layout.Changes(original, c.arguments)
 	}
-	if r.Undoes != nil {
-		c.reviewed = layout.Arguments(r.Undoes.Args, r.Gate.Redact)
-	}
 	meta := layout.Arguments(r.Meta, r.Gate.Redact)
-	c.meta = layout.Compact(meta)
+	c.meta, c.own = layout.Compact(meta), c.arguments
 	if r.Undoes != nil {
-		// This is not shown, but the reason and the output may repeat its secrets.
+		c.own = layout.Arguments(r.Undoes.Args, r.Gate.Redact)
+		// Its meta is not shown, but the reason and the output may repeat its secrets.
 		meta = append(meta, layout.Arguments(r.Undoes.Meta, r.Gate.Redact)...)
 	}
 	var values []*mask.Value
-	for _, argument := range slices.Concat(c.arguments, original, c.reviewed, meta) {
+	for _, argument := range slices.Concat(c.arguments, original, c.own, meta) {
 		values = append(values, argument.Masked)
 	}
 	c.echoes = mask.EchoesOf(values)
 	c.reason = c.prose(r.Reason)
 	if r.Gate.Title != "" {
-		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.agentsArguments())))), headlineBytes)
+		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)
 	}
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
 	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
 	return c
-}
-
-// agentsArguments are those of the agent's own call, which for an undo is the one that ran.
-func (c *call) agentsArguments() []layout.Argument {
-	if c.Undoes != nil {
-		return c.reviewed
-	}
-	return c.arguments
 }
 
 // masked is a tool's output or the like, as an outline if it is JSON.
@@ -110,12 +100,7 @@ func (c *call) excerpt(text string, budget int) string {
 }
 
 // title is the rule's headline, or else the summary.
-func (c *call) title() string {
-	if c.headline != "" {
-		return c.headline
-	}
-	return summary(c.Request)
-}
+func (c *call) title() string { return cmp.Or(c.headline, summary(c.Request)) }
 
 // drawReason adds the agent's reason, and reports whether all of it fits in budget.
 func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {

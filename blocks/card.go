@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,10 +33,6 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 		c.drawEvents(&history, budget.text)
 		c.drawCautions(&history, budget.text)
 		history.Line(waiting)
-		var choices []*slack.ButtonBlockElement
-		if whole {
-			choices = c.choiceButtons()
-		}
 
 		blocks := slices.Concat(
 			[]slack.Block{kit.Header(c.title())},
@@ -44,7 +41,7 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 			body.Blocks(),
 			reason.Blocks(),
 			history.Blocks(),
-			actions(choices...),
+			actions(c.choiceButtons(whole)...),
 			actions(buttons(c.Request, whole, true)...),
 			[]slack.Block{kit.Small(joinPresent(" ", omissionNote(c.Request, whole), finePrint(c.Request)))},
 		)
@@ -83,18 +80,10 @@ func omissionNote(r *request.Request, whole bool) string {
 
 // push is the card in one line, for a push notification.
 func (c *call) push() string {
-	detail := c.headline
-	if q, ok := c.question(); ok && detail == "" {
-		detail = q.text
-	}
-	if detail == "" {
-		detail, _ = c.draft()
-	}
-	if detail == "" {
-		detail = c.shortArguments()
-	}
+	q, _ := c.question()
+	draft, _ := c.draft()
 	text := statusOf(c.Request).label + ": " + kit.Push(summary(c.Request), pushBytes)
-	if detail != "" {
+	if detail := cmp.Or(c.headline, q.text, draft, c.shortArguments()); detail != "" {
 		text += " (" + kit.Push(detail, headlineBytes) + ")"
 	}
 	if c.Open() && !isReserved(c.Request) {
@@ -107,7 +96,7 @@ func (c *call) push() string {
 func (c *call) shortArguments() string {
 	const most = 3
 	var short []string
-	for _, argument := range c.agentsArguments() {
+	for _, argument := range c.own {
 		if len(short) < most && len(argument.Masked.JSON) <= shortNameBytes {
 			if row := argument.Row(); !row.Boxed {
 				short = append(short, kit.Clip(row.Name, shortNameBytes)+": "+row.Value)
@@ -117,7 +106,7 @@ func (c *call) shortArguments() string {
 	if len(short) == 0 {
 		return ""
 	}
-	return strings.Join(short, ", ") + andMore(len(c.agentsArguments())-len(short))
+	return strings.Join(short, ", ") + andMore(len(c.own)-len(short))
 }
 
 // MovedCard replaces a card whose request went on to other approvers. It shows no

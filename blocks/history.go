@@ -29,9 +29,7 @@ func (c *call) drawEdits(to *kit.Rich, budget int) (whole bool) {
 // drawEvents adds the votes, the decision and the outcome so far.
 func (c *call) drawEvents(to *kit.Rich, budget int) {
 	c.drawDecision(to, budget)
-	if c.Note != "" {
-		to.Line(kit.Text(c.excerpt(c.Note, budget)))
-	}
+	to.Line(kit.Text(c.excerpt(c.Note, budget)))
 	c.drawOutcome(to, budget)
 	if !c.Open() {
 		return

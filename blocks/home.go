@@ -29,9 +29,8 @@ type Inbox struct {
 	Total  int
 	Grants []request.Grant
 	Recent []*request.Request
-	// Frozen names the agents that are frozen. AllFrozen means every agent.
-	Frozen    []string
-	AllFrozen bool
+	// Frozen names the agents that are frozen, with "" for every agent.
+	Frozen []string
 }
 
 // Row is one request in an inbox.
@@ -101,16 +100,15 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 }
 
 func (inbox Inbox) frozenBanner() kit.Line {
-	who := "every agent"
-	if !inbox.AllFrozen {
-		var names []string
-		for _, agent := range inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)] {
-			names = append(names, shortName(agent))
-		}
-		if len(names) == 0 {
-			return nil
-		}
-		who = strings.Join(names, ", ") + andMore(len(inbox.Frozen)-homeFrozen)
+	var names []string
+	for _, agent := range inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)] {
+		names = append(names, shortName(agent))
+	}
+	who := strings.Join(names, ", ") + andMore(len(inbox.Frozen)-homeFrozen)
+	if slices.Contains(inbox.Frozen, "") {
+		who = "every agent"
+	} else if names == nil {
+		return nil
 	}
 	return kit.Bold("🧊 Frozen: " + who + ".").Text(" Their calls do not run, even if approved, until an admin uses /gatepost unfreeze.")
 }

@@ -185,7 +185,7 @@ func stepsIn(text string) []string {
 // a click would run.
 func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
 	to.Line(kit.Bold("What ran"))
-	drawRows(to, c.reviewed, budget/4)
+	drawRows(to, c.own, budget/4)
 	if output := c.reviewedOutput(); output != "" && budget > 0 {
 		excerpt, _ := kit.Excerpt(output, budget/10, outputLines)
 		to.Line(kit.Text("Its output:")).Box(excerpt)
@@ -199,7 +199,7 @@ func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
 
 // reviewedRows is the call that ran, in full.
 func (c *call) reviewedRows() []layout.Row {
-	rows := layout.Rows(c.reviewed)
+	rows := layout.Rows(c.own)
 	for i := range rows {
 		rows[i].Name = "In the call that ran, " + rows[i].Name
 	}

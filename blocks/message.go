@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -74,36 +75,19 @@ type segment struct {
 	code bool
 }
 
-func segments(text string) []segment {
-	var all []segment
-	var current strings.Builder
-	code := false
-	flush := func() {
-		for _, piece := range kit.Split(strings.Trim(current.String(), "\n"), kit.MaxText) {
+func segments(text string) (all []segment) {
+	for i, part := range fence.Split(text, -1) {
+		for _, piece := range kit.Split(strings.Trim(part, "\n"), kit.MaxText) {
 			if strings.TrimSpace(piece) != "" {
-				all = append(all, segment{piece, code})
+				all = append(all, segment{piece, i%2 == 1})
 			}
 		}
-		current.Reset()
 	}
-	for line := range strings.Lines(text) {
-		if isFence(line) {
-			flush()
-			code = !code
-		} else {
-			current.WriteString(line)
-		}
-	}
-	flush()
 	return all
 }
 
-// isFence reports whether a line is three backticks and at most a language's name.
-func isFence(line string) bool {
-	const maxLanguage = 16
-	language, fenced := strings.CutPrefix(strings.TrimSpace(line), "```")
-	return fenced && len(language) <= maxLanguage && !strings.ContainsAny(language, "` ")
-}
+// fence is a line of three backticks and at most a language's name. Every second part between fences is code.
+var fence = regexp.MustCompile("(?m)^[\\t\\p{Zs}]*```[!-_a-~]{0,16}[\\t\\p{Zs}]*$")
 
 // Notice is a short message about a request, such as a reminder. It holds no
 // argument, since its readers may not be the card's.

@@ -44,7 +44,7 @@ func TestListsFitAndCountWhatTheyLeaveOut(t *testing.T) {
 
 func TestHome(t *testing.T) {
 	view(t, blocks.Home(blocks.Inbox{})).shows(t, "Nothing is waiting for you")
-	view(t, blocks.Home(blocks.Inbox{AllFrozen: true})).shows(t, "Frozen: every agent")
+	view(t, blocks.Home(blocks.Inbox{Frozen: []string{""}})).shows(t, "Frozen: every agent")
 
 	inbox := blocks.Inbox{
 		Rows:   rowsOf(newRequest(refund), newRequest(longComment)),

@@ -32,9 +32,23 @@ const (
 
 // ModalState is what Slack reports of the modal that a person clicked in or submitted.
 type ModalState struct {
-	BlockIDs   []string
-	HasButtons bool
-	Submit     string
+	Submit struct{ Text string } `json:"submit"`
+	Blocks []shownBlock          `json:"blocks"`
+}
+
+type shownBlock struct {
+	Type string `json:"type"`
+	ID   string `json:"block_id"`
+}
+
+// LastInput is the block id of the modal's last input, or "".
+func (s ModalState) LastInput() (id string) {
+	for _, block := range s.Blocks {
+		if block.Type == "input" {
+			id = block.ID
+		}
+	}
+	return id
 }
 
 // Submission is what a person entered in a modal.
@@ -91,25 +105,21 @@ func (c *call) modalHeading() []slack.Block {
 }
 
 func reasonInput(r *request.Request, hint string) slack.Block {
-	input := textInput(reasonBlock, "Your reason", hint, maxReason)
-	input.Optional = !r.Gate.RequireReason
-	return input
+	return textInput(reasonBlock, "Your reason", hint, maxReason).WithOptional(!r.Gate.RequireReason)
 }
 
 func textInput(blockID, label, hint string, maxLength int) *slack.InputBlock {
-	element := slack.NewPlainTextInputBlockElement(nil, form.ActionID)
-	element.Multiline, element.MaxLength = true, maxLength
+	element := slack.NewPlainTextInputBlockElement(nil, form.ActionID).WithMultiline(true).WithMaxLength(maxLength)
 	return slack.NewInputBlock(blockID, kit.Label(label), kit.Label(hint), element)
 }
 
-// ReadReason reads the reason in a submitted modal, which is all that a RejectModal
-// holds, or returns its errors by block id.
+// ReadReason reads a submitted RejectModal or ReviewModal, or returns its errors by block id.
 func ReadReason(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
 	reason := typedIn(state, reasonBlock)
 	if reason == "" && r.Gate.RequireReason {
 		return Submission{}, map[string]string{reasonBlock: "This rule needs a reason."}
 	}
-	return Submission{Message: reason}, nil
+	return Submission{Message: reason, Grant: len(valuesOf(state)[grantBlock][form.ActionID].SelectedOptions) > 0}, nil
 }
 
 func typedIn(state *slack.ViewState, blockID string) string {
@@ -117,10 +127,7 @@ func typedIn(state *slack.ViewState, blockID string) string {
 }
 
 func valuesOf(state *slack.ViewState) map[string]map[string]slack.BlockAction {
-	if state == nil {
-		return nil
-	}
-	return state.Values
+	return cmp.Or(state, &slack.ViewState{}).Values
 }
 
 // errorBytes bounds what is shown beside one input.
@@ -173,13 +180,12 @@ func ReadEdit(r *request.Request, state *slack.ViewState) (Submission, map[strin
 	} else if lines != nil {
 		args = planFromLines(args)
 	}
-	submission.Args, submission.Complete = args, EditModal(r).Submit.Text == saveAndApprove
-	return submission, nil
+	return Submission{Message: submission.Message, Args: args, Complete: EditModal(r).Submit.Text == saveAndApprove}, nil
 }
 
 // OffersApproval reports whether an Edit form said that saving approves. Drawing the
 // form again would not tell, because the policy or the release may have changed since.
-func (s ModalState) OffersApproval() bool { return s.Submit == saveAndApprove }
+func (s ModalState) OffersApproval() bool { return s.Submit.Text == saveAndApprove }
 
 // EditErrors turns errors by top-level argument name, with "" for the whole, into
 // errors by block id. One whose argument has no input goes below the last input.

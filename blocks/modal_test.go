@@ -69,7 +69,7 @@ func TestReviewOffersTheGrant(t *testing.T) {
 	r := newRequest(longComment, grantable)
 	s := view(t, blocks.ReviewModal(r, 0))
 	for ticked, entries := range map[bool]map[string]string{false: nil, true: {"From now on": "Allow the like for 1 hour"}} {
-		got, _ := blocks.ReadReview(r, s.submit(t, entries, intact))
+		got, _ := blocks.ReadReason(r, s.submit(t, entries, intact))
 		equal(t, got.Grant, ticked)
 	}
 	equal(t, len(blockkit.Inputs(view(t, blocks.ReviewModal(newRequest(refund, grantable, highStakes), 0)).blocks)), 1)
@@ -80,7 +80,7 @@ func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
 	for _, required := range []bool{false, true} {
 		r := newRequest(refund, func(r *request.Request) { r.Gate.RequireReason = required })
 		modals := []slack.ModalViewRequest{blocks.ReviewModal(r, 0), blocks.EditModal(r), blocks.RejectModal(r)}
-		for i, read := range []reader{blocks.ReadReview, blocks.ReadEdit, blocks.ReadReason} {
+		for i, read := range []reader{blocks.ReadReason, blocks.ReadEdit, blocks.ReadReason} {
 			s := view(t, modals[i])
 			input := s.input(t, "Your reason")
 			equal(t, input.Optional, !required)

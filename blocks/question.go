@@ -53,22 +53,14 @@ func leftOffCard(argument layout.Argument) bool {
 	return argument.Name == "schema" && (value == "null" || value[0] == '{') || argument.Name == "choices" && (value == "null" || value == "[]")
 }
 
-func choicesIn(argument layout.Argument) []choice {
-	if argument.Name != "choices" {
+func choicesIn(argument layout.Argument) (choices []choice) {
+	raw, shown := textsIn(argument.Value), layout.Items(argument.Masked.JSON)
+	if argument.Name != "choices" || len(raw) > maxChoices || len(raw) != len(shown) || slices.Contains(raw, "") {
 		return nil
 	}
-	raw := layout.Items(argument.Value)
-	if len(raw) > maxChoices {
-		return nil
-	}
-	var choices []choice
-	for i, item := range layout.Items(argument.Masked.JSON) {
-		shown, _ := layout.AsString(item)
-		text, _ := layout.AsString(raw[i])
-		if text == "" {
-			return nil
-		}
-		choices = append(choices, choice{mask.OneLine(shown), text})
+	for i, item := range shown {
+		text, _ := layout.AsString(item)
+		choices = append(choices, choice{mask.OneLine(text), raw[i]})
 	}
 	return choices
 }
@@ -104,10 +96,10 @@ func (q question) asButtons() bool {
 		!slices.ContainsFunc(q.choices, func(c choice) bool { return kit.Length(c.shown) > maxChoiceLabel })
 }
 
-// choiceButtons answer a pending question in one click.
-func (c *call) choiceButtons() []*slack.ButtonBlockElement {
+// choiceButtons answer a pending question in one click, if the card shows the whole of it.
+func (c *call) choiceButtons(whole bool) []*slack.ButtonBlockElement {
 	q, _ := c.question()
-	if c.Status != request.Pending || !q.asButtons() {
+	if !whole || c.Status != request.Pending || !q.asButtons() {
 		return nil
 	}
 	var row []*slack.ButtonBlockElement
@@ -184,9 +176,7 @@ func choiceInput(choices []choice) slack.Block {
 	if len(options) > maxListed {
 		element = slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose one"), form.ActionID, options...)
 	}
-	input := slack.NewInputBlock(choiceBlock, kit.Label("Your choice"), nil, element)
-	input.Optional = true
-	return input
+	return slack.NewInputBlock(choiceBlock, kit.Label("Your choice"), nil, element).WithOptional(true)
 }
 
 // ReadRespond reads a submitted RespondModal, or returns its errors by block id.

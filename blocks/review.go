@@ -37,7 +37,7 @@ func (v review) pageID(page int) string {
 
 // TurnTo returns page if the modal shows a page of Review next to it, and otherwise 0, so that none is skipped.
 func (s ModalState) TurnTo(r *request.Request, page int) int {
-	if v := newReview(r); slices.Contains(s.BlockIDs, v.pageID(page-1)) || slices.Contains(s.BlockIDs, v.pageID(page+1)) {
+	if v := newReview(r); s.shows(v.pageID(page-1)) || s.shows(v.pageID(page+1)) {
 		return page
 	}
 	return 0
@@ -46,7 +46,12 @@ func (s ModalState) TurnTo(r *request.Request, page int) int {
 // EndsReview reports whether the modal is the last page of the request's Review.
 func (s ModalState) EndsReview(r *request.Request) bool {
 	v := newReview(r)
-	return len(v.pages) == 1 && !s.HasButtons || slices.Contains(s.BlockIDs, v.pageID(len(v.pages)-1))
+	hasPager := slices.ContainsFunc(s.Blocks, func(b shownBlock) bool { return b.Type == "actions" })
+	return len(v.pages) == 1 && !hasPager || s.shows(v.pageID(len(v.pages)-1))
+}
+
+func (s ModalState) shows(blockID string) bool {
+	return slices.ContainsFunc(s.Blocks, func(b shownBlock) bool { return b.ID == blockID })
 }
 
 // ReviewModal shows one page, counted from 0, of everything that a request holds.
@@ -138,18 +143,7 @@ func pager(turn Control, page, pages int) []slack.Block {
 func grantInput(r *request.Request) slack.Block {
 	option := slack.NewOptionBlockObject(grantBlock, kit.Label(grantLabel(r)), nil)
 	hint := kit.Label("The same agent may then use this tool for the same requester, with any arguments that fall under the same rule, without asking.")
-	input := slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(form.ActionID, option))
-	input.Optional = true
-	return input
-}
-
-// ReadReview reads a submitted ReviewModal, or returns its errors by block id.
-func ReadReview(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
-	submission, problems := ReadReason(r, state)
-	if problems == nil {
-		submission.Grant = len(valuesOf(state)[grantBlock][form.ActionID].SelectedOptions) > 0
-	}
-	return submission, problems
+	return slack.NewInputBlock(grantBlock, kit.Label("From now on"), hint, slack.NewCheckboxGroupsBlockElement(form.ActionID, option)).WithOptional(true)
 }
 
 const readLabel = "What it read"

@@ -128,15 +128,13 @@ func RewindModal(runID string, steps [][]string) slack.ModalViewRequest {
 		options = append(options, slack.NewOptionBlockObject(strconv.Itoa(i+1), kit.Plain(fmt.Sprintf("%d. %s", i+1, what), kit.MaxOption), nil))
 	}
 	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Choose a step"), form.ActionID, options...)
-	menu.InitialOption = options[len(options)-1]
-	view := modal("Rewind", []slack.Block{
+	view := Control{Verb: SubmitRewind}.modal("Rewind", "Rewind", []slack.Block{
 		kit.Markup("This stops the run and starts a copy in a new thread. *Nothing that has happened is undone:* " +
 			"the copy is told of it, and needs approvals of its own."),
-		slack.NewInputBlock(stepBlock, kit.Label("Go back to before"), nil, menu),
+		slack.NewInputBlock(stepBlock, kit.Label("Go back to before"), nil, menu.WithInitialOption(options[len(options)-1])),
 		textInput(messageBlock, "Your correction", "The agent reads this before it takes that step again.", kit.MaxText),
 	})
-	view.Submit, view.Close = kit.Label("Rewind"), kit.Label("Cancel")
-	view.CallbackID, view.PrivateMetadata = formatPrefix+string(SubmitRewind), runID
+	view.PrivateMetadata = runID
 	return view
 }
 

@@ -39,7 +39,7 @@ func everyKind() samples {
 
 	all := samples{Views: []any{
 		blocks.NoticeModal("Too late", "Ada Example has approved this."), blocks.Home(blocks.Inbox{}),
-		blocks.Home(blocks.Inbox{Rows: rowsOf(requests[:6]...), Recent: requests[6:], Grants: grants, AllFrozen: true}),
+		blocks.Home(blocks.Inbox{Rows: rowsOf(requests[:6]...), Recent: requests[6:], Grants: grants, Frozen: []string{""}}),
 	}}
 	messages := append(blocks.Answer("Done.\n```\nls\n```"),
 		blocks.Plain("Hello."), blocks.Help(), blocks.Grants(grants), blocks.Nudge(requests), blocks.Digest(requests, 99), blocks.Pending(requests, 0),

@@ -42,41 +42,35 @@ type Options struct {
 
 // Bot carries requests and runs to Slack, and people's answers back.
 type Bot struct {
-	slack    *Slack
-	store    *store.Store
-	service  *approvals.Service
-	host     *agent.Host
-	config   func() *config.File
-	callers  func() []string
-	log      *slog.Logger
+	Options
 	receiver *inbound.Receiver
 }
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{slack: o.Slack, store: o.Store, service: o.Approvals, host: o.Host, config: o.Config, callers: o.Callers, log: o.Log}
+	b := &Bot{Options: o}
 	b.receiver = inbound.NewReceiver(b.receive, o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
 	return b
 }
 
 // Handler serves the endpoints under /slack/. Without a signing secret it refuses everything.
-func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.slack.credentials.SigningSecret) }
+func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.Slack.credentials.SigningSecret) }
 
 // Listen checks the bot token and, given an app token, receives over Socket Mode until ctx ends.
 func (b *Bot) Listen(ctx context.Context) {
-	if _, err := b.slack.installation(ctx); err != nil {
-		b.log.Error("cannot sign in to Slack, so cards will wait. "+slackerr.Advice(err, ""), "error", err)
+	if _, err := b.Slack.installation(ctx); err != nil {
+		b.Log.Error("cannot sign in to Slack, so cards will wait. "+slackerr.Advice(err, ""), "error", err)
 	}
-	if b.slack.credentials.AppToken != "" {
-		b.receiver.Socket(ctx, b.slack.socketAddress)
+	if b.Slack.credentials.AppToken != "" {
+		b.receiver.Socket(ctx, b.Slack.socketAddress)
 	}
 }
 
 // Close waits for the answers that are still on their way, once nothing more comes in.
 func (b *Bot) Close() {
 	b.receiver.Wait()
-	b.slack.http.CloseIdleConnections()
+	b.Slack.http.CloseIdleConnections()
 }
 
 func (b *Bot) receive(ctx context.Context, kind inbound.Kind, payload json.RawMessage) (inbound.Answer, error) {
@@ -113,7 +107,7 @@ func (b *Bot) paced(kind string, workers int, do func(context.Context, string) (
 	return jobs.Handler{Kind: kind, Workers: workers, Do: func(ctx context.Context, subject string) (time.Time, error) {
 		again, err := do(ctx, subject)
 		if later, ok := errors.AsType[pace.LaterError](err); ok {
-			return b.store.Now().Add(later.After), nil
+			return b.Store.Now().Add(later.After), nil
 		}
 		return again, err
 	}}

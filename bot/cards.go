@@ -22,7 +22,7 @@ type cardGroup struct {
 }
 
 func (b *Bot) loadCardGroup(ctx context.Context, subject string) (cardGroup, error) {
-	requests, shared, err := b.service.RequestsOnCard(ctx, subject)
+	requests, shared, err := b.Approvals.RequestsOnCard(ctx, subject)
 	if request.CodeOf(err) == request.Unavailable {
 		err = pace.LaterError{After: 100 * time.Millisecond} // the rest of the batch is on its way
 	}
@@ -53,15 +53,15 @@ func (b *Bot) sendCard(group cardGroup, card request.Card, send func(blocks.Mess
 	var full blocks.Message
 	switch r := group.requests[0]; {
 	case group.shared:
-		full = blocks.BatchCard(group.requests, card.Message, b.slack.mentions(group.requests...))
+		full = blocks.BatchCard(group.requests, card.Message, b.Slack.mentions(group.requests...))
 	case card.Moved:
 		return send(blocks.MovedCard(r))
 	default:
-		full = blocks.Card(r, b.slack.mentions(r))
+		full = blocks.Card(r, b.Slack.mentions(r))
 	}
 	err := send(full)
 	if slackerr.BadContent(err) {
-		b.log.Warn("Slack refused a card, so it gets a plainer one", "request", group.requests[0].ID, "error", err)
+		b.Log.Warn("Slack refused a card, so it gets a plainer one", "request", group.requests[0].ID, "error", err)
 		if group.shared {
 			return send(blocks.Plain("An agent has asked to make several calls. Type /gatepost pending to see those that wait for you."))
 		}
@@ -82,7 +82,7 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	if group.shared && len(group.cards()) > 0 {
 		// Only the update job redraws a card, or an old drawing could land on a newer one.
 		if slices.ContainsFunc(group.requests, (*request.Request).MissedSharedCard) {
-			err = b.store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
+			err = b.Store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
 		}
 		return again, err
 	}
@@ -99,18 +99,18 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	defer cancel()
 	card.SharedCardIDs = onCard[first].SharedCardIDs
 	for _, r := range onCard {
-		err = errors.Join(err, b.service.CardPosted(recording, r, card))
+		err = errors.Join(err, b.Approvals.CardPosted(recording, r, card))
 	}
 	return again, err
 }
 
 func (b *Bot) newCard(ctx context.Context, group cardGroup, to request.Message) (card request.Card, err error) {
-	installed, err := b.slack.installation(ctx)
+	installed, err := b.Slack.installation(ctx)
 	if err != nil {
 		return card, err
 	}
 	err = b.sendCard(group, card, func(message blocks.Message) (err error) {
-		card.Message, err = b.slack.postAs(ctx, to, message, pace.Call{Urgent: true, Agent: group.requests[0].Agent})
+		card.Message, err = b.Slack.post(ctx, to, message, pace.Call{Urgent: true, Agent: group.requests[0].Agent})
 		return err
 	})
 	card.Permalink, card.ThreadTS = installed.permalink(card.Message), to.TS
@@ -126,7 +126,7 @@ func (b *Bot) recordFailure(ctx context.Context, requests []*request.Request, ch
 	failure = fmt.Errorf("%s (%w)", problem, failure)
 	for _, r := range requests {
 		if r.DeliveryError != problem {
-			failure = errors.Join(failure, b.service.SetDeliveryError(ctx, r.ID, problem))
+			failure = errors.Join(failure, b.Approvals.SetDeliveryError(ctx, r.ID, problem))
 		}
 	}
 	return failure
@@ -150,18 +150,18 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 		return again, err
 	}
 	if anyLost {
-		return b.store.Now(), nil // run again, with the cards that are left
+		return b.Store.Now(), nil // run again, with the cards that are left
 	}
 	for _, r := range group.onCard() {
 		switch _, has := r.Card(); {
 		case has && r.DeliveryError != "":
-			err = errors.Join(err, b.service.SetDeliveryError(ctx, r.ID, ""))
+			err = errors.Join(err, b.Approvals.SetDeliveryError(ctx, r.ID, ""))
 		case !has && group.shared && len(cards) > 0:
 			// Even a decided request must record its card, or its next change would queue no update.
-			err = errors.Join(err, b.service.CardPosted(ctx, r, cards[0]))
+			err = errors.Join(err, b.Approvals.CardPosted(ctx, r, cards[0]))
 		case group.shared && r.NeedsCard():
 			// The card was lost before this request had recorded it, so no new one was queued.
-			err = errors.Join(err, b.store.Schedule(ctx, store.Job{Kind: jobs.Post, Subject: subject}))
+			err = errors.Join(err, b.Store.Schedule(ctx, store.Job{Kind: jobs.Post, Subject: subject}))
 		}
 	}
 	return again, err
@@ -169,7 +169,7 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 
 func (b *Bot) updateCard(ctx context.Context, group cardGroup, card request.Card) (lost bool, err error) {
 	err = b.sendCard(group, card, func(message blocks.Message) error {
-		return b.slack.update(ctx, card.Message, message, group.requests[0].Agent)
+		return b.Slack.update(ctx, card.Message, message, group.requests[0].Agent)
 	})
 	if err == nil {
 		return false, nil
@@ -177,10 +177,10 @@ func (b *Bot) updateCard(ctx context.Context, group cardGroup, card request.Card
 	if !slackerr.Gone(err) {
 		return false, b.recordFailure(ctx, group.onCard(), card.Channel, err)
 	}
-	b.log.Warn("a card can no longer be updated", "request", group.requests[0].ID, "error", err)
+	b.Log.Warn("a card can no longer be updated", "request", group.requests[0].ID, "error", err)
 	err = nil
 	for _, r := range group.requests {
-		err = errors.Join(err, b.service.CardLost(ctx, r.ID, card.Message))
+		err = errors.Join(err, b.Approvals.CardLost(ctx, r.ID, card.Message))
 	}
 	return true, err
 }
@@ -208,13 +208,13 @@ func (b *Bot) threadOf(ctx context.Context, r *request.Request) (request.Message
 	if !r.InThread() {
 		return request.Message{}, nil
 	}
-	run, err := b.host.Get(ctx, r.RunID)
+	run, err := b.Host.Get(ctx, r.RunID)
 	switch {
 	case request.CodeOf(err) == request.NotFound:
 		return r.Thread, nil
 	case err != nil:
 		return r.Thread, err
-	case len(run.Replies) > 0 && b.store.Now().Before(r.CreatedAt.Add(replyGrace)):
+	case len(run.Replies) > 0 && b.Store.Now().Before(r.CreatedAt.Add(replyGrace)):
 		return r.Thread, pace.LaterError{After: 250 * time.Millisecond}
 	case r.Thread.TS != "":
 		return r.Thread, nil

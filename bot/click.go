@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 )
 
 // onClick does what a button asks, and returns what follows the acknowledgement.
@@ -57,7 +58,7 @@ func (b *Bot) answerClick(in interaction, modal *slack.ModalViewRequest, words s
 			if err == nil {
 				return
 			}
-			b.log.Warn("cannot open a modal", "button", in.Actions[0].Value, "error", err)
+			b.Log.Warn("cannot open a modal", "button", in.Actions[0].Value, "error", err)
 			words = cmp.Or(words, "Slack did not open the form in time. Please click again.")
 		} else if in.View.Type == "home" {
 			defer b.publishHome(ctx, in.person, in.listed())
@@ -66,14 +67,14 @@ func (b *Bot) answerClick(in interaction, modal *slack.ModalViewRequest, words s
 	}
 }
 
+// forms are the modals that a button opens for someone who may decide.
+var forms = map[blocks.Verb]func(*request.Request) slack.ModalViewRequest{
+	blocks.OpenEdit: blocks.EditModal, blocks.OpenReject: blocks.RejectModal, blocks.OpenRespond: blocks.RespondModal,
+}
+
 // press carries out a button of one request or grant. It returns the modal that the button opens, if any.
 func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *request.Request, modal *slack.ModalViewRequest, err error) {
 	click := in.click(control, "")
-	open := func(draw func(*request.Request) slack.ModalViewRequest) {
-		if r, err = b.service.Check(ctx, click); err == nil {
-			modal = new(draw(r))
-		}
-	}
 	if slices.Contains([]blocks.Verb{blocks.Approve, blocks.ApproveAndGrant, blocks.Retry}, control.Verb) {
 		if err = b.checkFits(ctx, control.RequestID); errors.Is(err, errNeedsReview) {
 			control.Verb = blocks.OpenReview
@@ -83,44 +84,41 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	}
 	switch control.Verb {
 	case blocks.Approve:
-		r, err = b.service.Approve(ctx, click)
+		r, err = b.Approvals.Approve(ctx, click)
 	case blocks.ApproveAndGrant:
-		r, err = b.service.ApproveAlike(ctx, click)
+		r, err = b.Approvals.ApproveAlike(ctx, click)
 	case blocks.SettleRan, blocks.SettleFailed:
-		r, err = b.service.Settle(ctx, click, control.Verb == blocks.SettleRan)
+		r, err = b.Approvals.Settle(ctx, click, control.Verb == blocks.SettleRan)
 	case blocks.Retry:
-		r, err = b.service.Retry(ctx, click)
+		r, err = b.Approvals.Retry(ctx, click)
 	case blocks.Keep:
-		r, err = b.service.Reject(ctx, click)
+		r, err = b.Approvals.Reject(ctx, click)
 	case blocks.Choose:
-		if r, err = b.service.Check(ctx, click); err == nil {
+		if r, err = b.Approvals.Check(ctx, click); err == nil {
 			click.Text, err = blocks.Chosen(r, control)
 		}
 		if err == nil {
-			r, err = b.service.Respond(ctx, click)
+			r, err = b.Approvals.Respond(ctx, click)
 		}
 	case blocks.OpenReading:
-		if r, err = b.service.ShowOrigin(ctx, in.person, control.RequestID); err == nil {
+		if r, err = b.Approvals.ShowOrigin(ctx, in.person, control.RequestID); err == nil {
 			modal = new(blocks.ReadingModal(r, control.Page))
 		}
 	case blocks.Revoke:
-		err = b.service.Revoke(ctx, in.person, control.GrantID)
-	case blocks.OpenEdit:
-		open(blocks.EditModal)
-	case blocks.OpenReject:
-		open(blocks.RejectModal)
-	case blocks.OpenRespond:
-		open(blocks.RespondModal)
-	case blocks.OpenReview, blocks.TurnPage:
-		review := func(r *request.Request) slack.ModalViewRequest {
-			return blocks.ReviewModal(r, in.modalState().TurnTo(r, control.Page))
+		err = b.Approvals.Revoke(ctx, in.person, control.GrantID)
+	case blocks.OpenEdit, blocks.OpenReject, blocks.OpenRespond:
+		if r, err = b.Approvals.Check(ctx, click); err == nil {
+			modal = new(forms[control.Verb](r))
 		}
-		open(review)
-		if request.CodeOf(err) == request.WrongStatus && !r.Open() {
+	case blocks.OpenReview, blocks.TurnPage:
+		if r, err = b.Approvals.Check(ctx, click); request.CodeOf(err) == request.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
-			if closed, hidden := b.service.GetForPerson(ctx, in.person, r.ID); hidden == nil {
-				return closed, new(review(closed)), nil
+			if closed, hidden := b.Approvals.GetForPerson(ctx, in.person, r.ID); hidden == nil {
+				r, err = closed, nil
 			}
+		}
+		if err == nil {
+			modal = new(blocks.ReviewModal(r, in.View.TurnTo(r, control.Page)))
 		}
 	default:
 		err = blocks.ErrNotControl
@@ -128,14 +126,12 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	return r, modal, err
 }
 
-var errNeedsReview = &request.Error{
-	Code: request.Stale, Message: "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.",
-}
+var errNeedsReview = request.Refuse(request.Stale, "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.")
 
 // checkFits returns errNeedsReview if no card can show the whole request. A button that approves
 // is no proof that one did: an earlier release may have drawn it, and a client can send any button.
 func (b *Bot) checkFits(ctx context.Context, id string) error {
-	r, err := b.service.Get(ctx, id)
+	r, err := b.Approvals.Get(ctx, id)
 	if err == nil && r.Open() && !blocks.Fits(r) {
 		return errNeedsReview
 	}
@@ -150,7 +146,7 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 		var r *request.Request
 		err := b.checkFits(ctx, item.RequestID)
 		if err == nil {
-			r, err = b.service.ApproveInBulk(ctx, request.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
+			r, err = b.Approvals.ApproveInBulk(ctx, request.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
 		}
 		if err == nil {
 			counted++
@@ -179,9 +175,9 @@ func receipt(r *request.Request) string {
 // showModal opens a modal, or puts it in place of the one that was clicked in.
 func (b *Bot) showModal(ctx context.Context, in interaction, modal slack.ModalViewRequest) (err error) {
 	if modal = in.keepHome(modal); in.View.Type == "modal" {
-		_, err = b.slack.api.UpdateViewContext(ctx, modal, "", "", in.View.ID)
+		_, err = b.Slack.api.UpdateViewContext(ctx, modal, "", "", in.View.ID)
 	} else {
-		_, err = b.slack.api.OpenViewContext(ctx, in.TriggerID, modal)
+		_, err = b.Slack.api.OpenViewContext(ctx, in.TriggerID, modal)
 	}
 	return err
 }
@@ -193,11 +189,11 @@ func (b *Bot) tell(ctx context.Context, in interaction, words string) {
 	}
 	var err error
 	if channel := in.Container.ChannelID; channel != "" {
-		err = b.slack.postEphemeral(ctx, in.person.ID, request.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
+		err = b.Slack.postEphemeral(ctx, in.person.ID, request.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
 	} else if err = b.showModal(ctx, in, blocks.NoticeModal(unchangedTitle, words)); err != nil {
-		_, err = b.slack.post(ctx, request.Message{Channel: in.person.ID}, blocks.Plain(words), true)
+		_, err = b.Slack.post(ctx, request.Message{Channel: in.person.ID}, blocks.Plain(words), pace.Call{Urgent: true})
 	}
 	if err != nil {
-		b.log.Warn("cannot answer a click", "user", in.person.ID, "error", err)
+		b.Log.Warn("cannot answer a click", "user", in.person.ID, "error", err)
 	}
 }

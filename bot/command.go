@@ -20,7 +20,7 @@ func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.A
 	if err != nil || command.UserID == "" {
 		return inbound.Answer{}, inbound.ErrMalformed
 	}
-	person, _, err := b.slack.actor(ctx, command.Origin())
+	person, _, err := b.Slack.actor(ctx, command.Origin())
 	if err != nil {
 		return inbound.Answer{}, err
 	}
@@ -36,31 +36,28 @@ func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.A
 }
 
 func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argument string) (blocks.Message, error) {
-	if err := b.service.CheckConfig(ctx, ""); err != nil && verb != "freeze" { // Freeze makes its own check
+	if err := b.Approvals.CheckConfig(ctx, ""); err != nil && verb != "freeze" { // Freeze makes its own check
 		return blocks.Message{}, err
 	}
 	switch {
 	case verb == "pending":
-		waiting, total, err := b.service.Inbox(ctx, person, inboxLength)
+		waiting, total, err := b.Approvals.Inbox(ctx, person, inboxLength)
 		return blocks.Pending(waiting, total), err
 	case verb == "show" && argument != "":
-		r, err := b.service.GetForPerson(ctx, person, argument)
+		r, err := b.Approvals.GetForPerson(ctx, person, argument)
 		if err != nil {
 			return blocks.Message{}, err
 		}
-		return blocks.Show(r, b.slack.mentions(r)), nil
+		return blocks.Show(r, b.Slack.mentions(r)), nil
 	case verb == "grants":
-		grants, err := b.service.Grants(ctx, person)
+		grants, err := b.Approvals.Grants(ctx, person)
 		// A long list ends with the id from which it goes on.
 		from := slices.IndexFunc(grants, func(grant request.Grant) bool { return grant.ID == argument })
 		return blocks.Grants(grants[max(from, 0):]), err
 	case verb == "freeze":
 		return b.freeze(ctx, person, argument)
 	case verb == "unfreeze":
-		if err := b.service.Unfreeze(ctx, person, argument); err != nil {
-			return blocks.Message{}, err
-		}
-		return b.reportFreezes(ctx)
+		return b.reportFreezes(ctx, b.Approvals.Unfreeze(ctx, person, argument))
 	default:
 		return blocks.Help(), nil
 	}
@@ -68,22 +65,23 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 
 // freeze refuses a name that no agent has, since a typing mistake would stop nothing and look as if it had.
 func (b *Bot) freeze(ctx context.Context, person request.Person, agent string) (blocks.Message, error) {
-	known := slices.Concat(b.callers(), slices.Collect(maps.Keys(b.config().Agents)))
+	known := slices.Concat(b.Callers(), slices.Collect(maps.Keys(b.Config().Agents)))
 	if agent != "" && !slices.Contains(known, agent) {
-		if admin, err := b.service.Admits(ctx, person, b.config().Admins); admin || err != nil {
+		if admin, err := b.Approvals.Admits(ctx, person, b.Config().Admins); admin || err != nil {
 			slices.Sort(known)
 			return blocks.Plain(fmt.Sprintf("Nothing was frozen: there is no agent %.60q. The agents are %s. To stop them all, type /gatepost freeze.",
 				agent, strings.Join(slices.Compact(known), ", "))), err
 		}
 	}
-	if err := b.service.Freeze(ctx, person, agent); err != nil {
-		return blocks.Message{}, err
-	}
-	return b.reportFreezes(ctx)
+	return b.reportFreezes(ctx, b.Approvals.Freeze(ctx, person, agent))
 }
 
-func (b *Bot) reportFreezes(ctx context.Context) (blocks.Message, error) {
-	frozen, err := b.service.FrozenAgents(ctx)
+// reportFreezes says who is frozen after a freeze or an unfreeze, unless that failed.
+func (b *Bot) reportFreezes(ctx context.Context, failure error) (blocks.Message, error) {
+	if failure != nil {
+		return blocks.Message{}, failure
+	}
+	frozen, err := b.Approvals.FrozenAgents(ctx)
 	switch {
 	case len(frozen) == 0:
 		return blocks.Plain("No agent is frozen. Approved calls can run."), err

@@ -61,8 +61,8 @@ func rateLimited[V any](perMinute int, fetch func(context.Context, string) (V, e
 // lookUp reads a cache. While it waits for Slack, it gives up its place among the
 // API calls that may run at once, so that a slow Slack does not block the others.
 func lookUp[V any](ctx context.Context, answers *cache[V], key string) (V, error) {
-	if answers.Has(key) {
-		return answers.Get(key, lookUpTimeout(ctx))
+	if value, err := answers.Get(key, 0); !errors.Is(err, errSlow) {
+		return value, err
 	}
 	resume := admit.Yield(ctx)
 	value, err := answers.Get(key, lookUpTimeout(ctx))
@@ -231,14 +231,6 @@ func (c *cache[V]) Get(key string, timeout time.Duration) (value V, err error) {
 	}
 }
 
-// Has reports whether Get would answer at once.
-func (c *cache[V]) Has(key string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry := c.entries[key]
-	return entry != nil && time.Since(entry.asked) <= c.lifetime
-}
-
 func (c *cache[V]) fill(key string, entry *cacheEntry[V]) (V, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
@@ -262,8 +254,8 @@ func (c *cache[V]) Forget(key string) {
 
 // announceChange has every replica look a person or a group up afresh.
 func (b *Bot) announceChange(ctx context.Context, id string) error {
-	b.slack.forget(id)
-	return b.store.Announce(ctx, changedPrefix+id)
+	b.Slack.forget(id)
+	return b.Store.Announce(ctx, changedPrefix+id)
 }
 
 func (s *Slack) forgetChanged(wake store.Wake) {

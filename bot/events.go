@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,9 +27,9 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 	case delivery.Type != "event_callback":
 		return inbound.Answer{}, nil
 	}
-	person, installed, err := b.slack.actor(ctx, delivery.Origin())
+	person, installed, err := b.Slack.actor(ctx, delivery.Origin())
 	if err == nil {
-		err = b.service.CheckConfig(ctx, "")
+		err = b.Approvals.CheckConfig(ctx, "")
 	}
 	if err != nil {
 		return inbound.Answer{}, err
@@ -77,15 +76,15 @@ func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser stri
 		return inbound.Answer{}, nil // people may talk among themselves in a run's thread
 	}
 	return inbound.Answer{Then: func(ctx context.Context) {
-		if err := b.slack.postEphemeral(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
-			b.log.Warn("cannot answer a message", "user", person.ID, "error", err)
+		if err := b.Slack.postEphemeral(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
+			b.Log.Warn("cannot answer a message", "user", person.ID, "error", err)
 		}
 	}}, nil
 }
 
 // passToAgent gives a message to the run of its thread, or starts a run if the app was addressed.
 func (b *Bot) passToAgent(ctx context.Context, person request.Person, addressed bool, to addressee, heard agent.Heard) error {
-	run, err := b.host.InThread(ctx, heard.Thread)
+	run, err := b.Host.InThread(ctx, heard.Thread)
 	switch {
 	case err == nil:
 		// A reply that names nobody is for the agent only if it is from the run's requester.
@@ -97,23 +96,23 @@ func (b *Bot) passToAgent(ctx context.Context, person request.Person, addressed 
 			return err
 		}
 	}
-	admitted, err := b.service.Admits(ctx, person, b.config().Agents[heard.Agent].Users)
+	admitted, err := b.Approvals.Admits(ctx, person, b.Config().Agents[heard.Agent].Users)
 	switch {
 	case err != nil:
 		return err
 	case !admitted:
-		return forbidden("You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
+		return request.Refuse(request.Forbidden, "You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
 	case heard.Text == "":
-		return forbidden("Write what you would like %q to do in the same message.", heard.Agent)
+		return request.Refuse(request.Forbidden, "Write what you would like %q to do in the same message.", heard.Agent)
 	}
-	_, err = b.host.Hear(ctx, heard)
+	_, err = b.Host.Hear(ctx, heard)
 	return err
 }
 
 // chooseAgent finds whom a first message is for: the agent that it starts by
 // naming, or else the only one that its author may talk to.
 func (b *Bot) chooseAgent(ctx context.Context, person request.Person, text string) (name, rest string, err error) {
-	agents := b.config().Agents
+	agents := b.Config().Agents
 	hosted := slices.DeleteFunc(slices.Sorted(maps.Keys(agents)), func(name string) bool { return agents[name].Model == nil })
 	first, rest, _ := strings.Cut(text, ":")
 	if i := slices.IndexFunc(hosted, func(name string) bool { return strings.EqualFold(name, first) }); i >= 0 {
@@ -121,7 +120,7 @@ func (b *Bot) chooseAgent(ctx context.Context, person request.Person, text strin
 	}
 	var theirs []string
 	for _, name := range hosted {
-		if admitted, err := b.service.Admits(ctx, person, agents[name].Users); err != nil {
+		if admitted, err := b.Approvals.Admits(ctx, person, agents[name].Users); err != nil {
 			return "", "", err
 		} else if admitted {
 			theirs = append(theirs, name)
@@ -129,18 +128,14 @@ func (b *Bot) chooseAgent(ctx context.Context, person request.Person, text strin
 	}
 	switch {
 	case len(hosted) == 0:
-		return "", "", forbidden("No agent is hosted here, so nobody reads this. Type /gatepost help to see what the app does.")
+		return "", "", request.Refuse(request.Forbidden, "No agent is hosted here, so nobody reads this. Type /gatepost help to see what the app does.")
 	case len(theirs) == 0:
-		return "", "", forbidden("You are not among the users of any agent here. Whoever runs Gatepost can add you.")
+		return "", "", request.Refuse(request.Forbidden, "You are not among the users of any agent here. Whoever runs Gatepost can add you.")
 	case len(theirs) > 1:
-		return "", "", forbidden("Start with the agent's name, as in \"%s: …\". You can talk to %s.", theirs[0], strings.Join(theirs, ", "))
+		return "", "", request.Refuse(request.Forbidden, "Start with the agent's name, as in \"%s: …\". You can talk to %s.", theirs[0], strings.Join(theirs, ", "))
 	default:
 		return theirs[0], text, nil
 	}
-}
-
-func forbidden(format string, args ...any) error {
-	return &request.Error{Code: request.Forbidden, Message: fmt.Sprintf(format, args...)}
 }
 
 // addressee is whom a message is written to.

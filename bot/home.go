@@ -30,29 +30,27 @@ func (b *Bot) publishHome(ctx context.Context, person request.Person, listed *bl
 		// An old inbox would pass for the present one.
 		view.Blocks = slack.Blocks{BlockSet: blocks.Plain("Your inbox cannot be shown now. Open this tab again in a moment.").Blocks}
 	}
-	_, failure := b.slack.api.PublishViewContext(ctx, slack.PublishViewContextRequest{UserID: person.ID, View: view})
+	_, failure := b.Slack.api.PublishViewContext(ctx, slack.PublishViewContextRequest{UserID: person.ID, View: view})
 	if err = errors.Join(err, failure); err != nil {
-		b.log.Warn("cannot show an inbox", "user", person.ID, "error", err)
+		b.Log.Warn("cannot show an inbox", "user", person.ID, "error", err)
 	}
 }
 
 func (b *Bot) inbox(ctx context.Context, person request.Person) (inbox blocks.Inbox, err error) {
 	var waiting []*request.Request
-	if waiting, inbox.Total, err = b.service.Inbox(ctx, person, inboxLength); err != nil {
+	if waiting, inbox.Total, err = b.Approvals.Inbox(ctx, person, inboxLength); err != nil {
 		return inbox, err
 	}
 	for _, r := range waiting {
 		inbox.Rows = append(inbox.Rows, blocks.Row{Item: blocks.Item{RequestID: r.ID, Revision: r.Revision}, Request: r, Waits: true})
 	}
-	if inbox.Grants, err = b.service.Grants(ctx, person); err != nil {
+	if inbox.Grants, err = b.Approvals.Grants(ctx, person); err != nil {
 		return inbox, err
 	}
-	if inbox.Recent, err = b.service.DecidedBy(ctx, person, recentLength); err != nil {
+	if inbox.Recent, err = b.Approvals.DecidedBy(ctx, person, recentLength); err != nil {
 		return inbox, err
 	}
-	frozen, err := b.service.FrozenAgents(ctx)
-	inbox.AllFrozen = slices.Contains(frozen, "")
-	inbox.Frozen = slices.DeleteFunc(frozen, func(agent string) bool { return agent == "" })
+	inbox.Frozen, err = b.Approvals.FrozenAgents(ctx)
 	return inbox, err
 }
 
@@ -62,7 +60,7 @@ func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks
 	for _, item := range listed.Rows {
 		ids = append(ids, item.RequestID)
 	}
-	waiting, err := b.service.Awaiting(ctx, person, ids)
+	waiting, err := b.Approvals.Awaiting(ctx, person, ids)
 	if err != nil {
 		return err
 	}
@@ -71,14 +69,14 @@ func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks
 		row := blocks.Row{Item: item}
 		if i := slices.IndexFunc(waiting, func(r *request.Request) bool { return r.ID == item.RequestID }); i >= 0 {
 			row.Request, row.Waits = waiting[i], true
-		} else if row.Request, err = b.service.GetForPerson(ctx, person, item.RequestID); err != nil && request.CodeOf(err) != request.NotFound {
+		} else if row.Request, err = b.Approvals.GetForPerson(ctx, person, item.RequestID); err != nil && request.CodeOf(err) != request.NotFound {
 			return err
 		}
 		inbox.Rows = append(inbox.Rows, row)
 	}
 	inbox.Grants = slices.DeleteFunc(inbox.Grants, func(grant request.Grant) bool { return slices.Contains(listed.Grants, grant.ID) })
 	for i, id := range listed.Grants {
-		grant, err := b.service.Grant(ctx, id)
+		grant, err := b.Approvals.Grant(ctx, id)
 		if err != nil {
 			return err
 		}

@@ -30,13 +30,13 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	if err != nil || decoded.User.ID == "" {
 		return inbound.Answer{}, inbound.ErrMalformed
 	}
-	person, installed, err := b.slack.actor(ctx, decoded.Origin())
+	person, installed, err := b.Slack.actor(ctx, decoded.Origin())
 	if err != nil {
 		return inbound.Answer{}, err
 	}
 	in := interaction{Interaction: decoded, person: person}
 	if in.Container.Type == "message" && !in.Container.IsEphemeral && in.Message.User == installed.botUser {
-		in.card.Message = request.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTS}
+		in.card.Message = request.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTs}
 		in.card.Permalink = installed.permalink(in.card.Message)
 	}
 	switch {
@@ -59,15 +59,6 @@ func (in interaction) click(control blocks.Control, text string) request.Click {
 	return request.Click{By: in.person, On: in.card, RequestID: control.RequestID, Revision: control.Revision, Attempt: control.Attempts, Text: text}
 }
 
-func (in interaction) modalState() blocks.ModalState {
-	state := blocks.ModalState{Submit: in.View.Submit.Text}
-	for _, block := range in.View.Blocks {
-		state.BlockIDs = append(state.BlockIDs, block.ID)
-		state.HasButtons = state.HasButtons || block.Type == "actions"
-	}
-	return state
-}
-
 // explain tells a person why their action changed nothing. r may be nil.
 func (b *Bot) explain(r *request.Request, err error) string {
 	refusal, ok := errors.AsType[*request.Error](err)
@@ -75,17 +66,17 @@ func (b *Bot) explain(r *request.Request, err error) string {
 	case errors.Is(err, blocks.ErrNotControl):
 		return "This version of Gatepost does not know that control, so nothing has changed."
 	case errors.Is(err, store.ErrUnreadable):
-		b.log.Error("cannot handle a person's action", "error", err)
+		b.Log.Error("cannot handle a person's action", "error", err)
 		return fmt.Sprintf("Nothing has changed. Please tell whoever runs Gatepost that the record %v.", err)
 	case !ok:
-		b.log.Error("cannot handle a person's action", "error", err)
+		b.Log.Error("cannot handle a person's action", "error", err)
 		return "Gatepost could not reach its store, so this may not have been saved. If nothing changes in a moment, try again."
 	case refusal.Code == request.WrongStatus && r != nil:
 		return "Too late, so your click changed nothing. " + whyTooLate(r)
 	case refusal.Code == request.NotFound:
 		return refusal.Message + " Gatepost also removes what has ended, once its retention period is over."
 	case refusal.Code == request.Unavailable:
-		b.log.Warn("cannot check who may decide", "error", err)
+		b.Log.Warn("cannot check who may decide", "error", err)
 	}
 	return refusal.Message
 }
@@ -137,7 +128,7 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 	control, err := blocks.ParseModal(strings.TrimSuffix(in.View.CallbackID, fromHome), metadata)
 	if err == nil {
 		// The form is read against the revision that it was drawn from, and only for an approver.
-		r, err = b.service.Check(ctx, in.click(control, ""))
+		r, err = b.Approvals.Check(ctx, in.click(control, ""))
 	}
 	if err == nil {
 		r, response, err = b.submit(ctx, in, control, r)
@@ -159,15 +150,15 @@ func (b *Bot) onSubmission(ctx context.Context, in interaction) (answer inbound.
 }
 
 var formReaders = map[blocks.Verb]func(*request.Request, *slack.ViewState) (blocks.Submission, map[string]string){
-	blocks.SubmitReview: blocks.ReadReview, blocks.SubmitRetry: blocks.ReadReview, blocks.SubmitEdit: blocks.ReadEdit,
-	blocks.SubmitReject: blocks.ReadReason, blocks.SubmitRespond: blocks.ReadRespond,
+	blocks.SubmitReview: blocks.ReadReason, blocks.SubmitRetry: blocks.ReadReason, blocks.SubmitReject: blocks.ReadReason,
+	blocks.SubmitEdit: blocks.ReadEdit, blocks.SubmitRespond: blocks.ReadRespond,
 }
 
 // submit reads a form and makes its decision. A nil response closes the modal.
 func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control, shown *request.Request) (
 	r *request.Request, response *slack.ViewSubmissionResponse, err error,
 ) {
-	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.modalState().EndsReview(shown) {
+	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.View.EndsReview(shown) {
 		return shown, nil, errNeedsReview
 	}
 	form, problems := formReaders[control.Verb](shown, in.View.State)
@@ -176,23 +167,23 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	}
 	switch click := in.click(control, form.Message); {
 	case control.Verb == blocks.SubmitEdit:
-		form.Complete = form.Complete && in.modalState().OffersApproval()
+		form.Complete = form.Complete && in.View.OffersApproval()
 		return b.saveEdit(ctx, in, click, form, shown)
 	case control.Verb == blocks.SubmitReject:
-		r, err = b.service.Reject(ctx, click)
+		r, err = b.Approvals.Reject(ctx, click)
 	case control.Verb == blocks.SubmitRespond:
-		r, err = b.service.Respond(ctx, click)
+		r, err = b.Approvals.Respond(ctx, click)
 		if refusal, ok := errors.AsType[*request.Error](err); ok {
 			if problems := blocks.AnswerErrors(shown, refusal.Problems); len(problems) > 0 {
 				return r, slack.NewErrorsViewSubmissionResponse(problems), nil
 			}
 		}
 	case control.Verb == blocks.SubmitRetry:
-		r, err = b.service.Retry(ctx, click)
+		r, err = b.Approvals.Retry(ctx, click)
 	case form.Grant:
-		r, err = b.service.ApproveAlike(ctx, click)
+		r, err = b.Approvals.ApproveAlike(ctx, click)
 	default:
-		r, err = b.service.Approve(ctx, click)
+		r, err = b.Approvals.Approve(ctx, click)
 	}
 	return r, nil, err
 }
@@ -200,7 +191,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click, form blocks.Submission, shown *request.Request) (
 	*request.Request, *slack.ViewSubmissionResponse, error,
 ) {
-	r, err := b.service.Edit(ctx, click, form.Args, form.Complete)
+	r, err := b.Approvals.Edit(ctx, click, form.Args, form.Complete)
 	if refusal, ok := errors.AsType[*request.Error](err); ok && len(refusal.Problems) > 0 {
 		return r, slack.NewErrorsViewSubmissionResponse(blocks.EditErrors(shown, refusal.Problems)), nil
 	}
@@ -210,13 +201,13 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click,
 	// The edit was no vote, and the editor must not take it for one.
 	words := "Your edit is saved, but it is not your approval. The request now waits under the rule \"" + r.Gate.Rule + "\"."
 	if r.Gate.Rule == shown.Gate.Rule && !form.Complete {
-		review := replaceModal(in.keepHome(blocks.ReviewModal(r, 0)))
+		review := slack.NewUpdateViewSubmissionResponse(new(in.keepHome(blocks.ReviewModal(r, 0))))
 		if encoded, err := json.Marshal(review); err == nil && len(encoded) < maxAcknowledgement {
 			return r, review, nil
 		}
 		words = "Your edit is saved. The form could not show every argument, so press Review on the card to read and approve them."
 	}
-	return r, replaceModal(blocks.NoticeModal("Saved", words)), nil
+	return r, slack.NewUpdateViewSubmissionResponse(new(blocks.NoticeModal("Saved", words))), nil
 }
 
 // refuseSubmission answers a submission that changed nothing. If trying again may
@@ -225,12 +216,8 @@ func (b *Bot) refuseSubmission(in interaction, r *request.Request, err error) *s
 	words := b.explain(r, err)
 	code := request.CodeOf(err)
 	mayRetry := code == request.Unavailable || code == request.Invalid || (code == "" && !errors.Is(err, blocks.ErrNotControl))
-	if input := in.LastInput(); mayRetry && input != "" {
+	if input := in.View.LastInput(); mayRetry && input != "" {
 		return slack.NewErrorsViewSubmissionResponse(map[string]string{input: words})
 	}
-	return replaceModal(blocks.NoticeModal(unchangedTitle, words))
-}
-
-func replaceModal(modal slack.ModalViewRequest) *slack.ViewSubmissionResponse {
-	return slack.NewUpdateViewSubmissionResponse(&modal)
+	return slack.NewUpdateViewSubmissionResponse(new(blocks.NoticeModal(unchangedTitle, words)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -33,8 +34,8 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 	r := group.requests[0]
 	var failures error
 	for _, notice := range r.Notices {
-		now := b.store.Now()
-		if workResumes := r.Gate.Hours.Add(now, 0); workResumes.After(now) && keepsWorkingHours(notice.Kind) {
+		now := b.Store.Now()
+		if workResumes := r.Gate.Hours.Add(now, 0); workResumes.After(now) && slices.Contains(inWorkingHours, notice.Kind) {
 			again = workResumes
 			continue
 		}
@@ -55,24 +56,20 @@ func (b *Bot) deliver(ctx context.Context, r *request.Request, notice request.No
 	err := b.sendNotice(ctx, r, notice.Kind)
 	if errors.Is(err, errCardGone) {
 		card, _ := r.Card()
-		return b.service.CardLost(ctx, r.ID, card.Message) // the notice follows the new card
+		return b.Approvals.CardLost(ctx, r.ID, card.Message) // the notice follows the new card
 	}
 	if slackerr.Gone(err) {
-		b.log.Warn("a notice cannot be delivered", "request", r.ID, "notice", notice.Kind, "error", err)
+		b.Log.Warn("a notice cannot be delivered", "request", r.ID, "notice", notice.Kind, "error", err)
 	} else if err != nil {
 		return err
 	}
-	return b.service.NoticeSent(ctx, r.ID, notice)
+	return b.Approvals.NoticeSent(ctx, r.ID, notice)
 }
 
 var errCardGone = errors.New("the card has been deleted")
 
-// keepsWorkingHours reports whether a notice that is due outside working hours waits for them, as it may after downtime.
-func keepsWorkingHours(kind request.NoticeKind) bool {
-	return slices.Contains([]request.NoticeKind{
-		request.NoticeRemind, request.NoticeNudge, request.NoticeEscalated, request.NoticeHeld,
-	}, kind)
-}
+// inWorkingHours are the notices that wait for working hours if they are due outside them, as they may be after downtime.
+var inWorkingHours = []request.NoticeKind{request.NoticeRemind, request.NoticeNudge, request.NoticeEscalated, request.NoticeHeld}
 
 func (b *Bot) sendNotice(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
 	switch card, _ := r.Card(); {
@@ -100,7 +97,7 @@ func (b *Bot) sendNotice(ctx context.Context, r *request.Request, kind request.N
 func (b *Bot) sayInThread(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
 	card, _ := r.Card()
 	thread := request.Message{Channel: card.Channel, TS: cmp.Or(card.ThreadTS, card.TS)}
-	_, err := b.slack.post(ctx, thread, blocks.Notice(r, kind, b.slack.mentions(r)), false)
+	_, err := b.Slack.post(ctx, thread, blocks.Notice(r, kind, b.Slack.mentions(r)), pace.Call{})
 	if code := slackerr.Code(err); card.ThreadTS == "" && (code == "thread_not_found" || code == "message_not_found") {
 		return errCardGone
 	}
@@ -118,24 +115,24 @@ func (b *Bot) reachApprovers(ctx context.Context, r *request.Request, kind reque
 
 // reachable lists the accounts behind those of the members that can be looked up now.
 func (b *Bot) reachable(ctx context.Context, r *request.Request, members []policy.Member) []string {
-	users, err := b.slack.userIDs(ctx, members...)
+	users, err := b.Slack.userIDs(ctx, members...)
 	if err != nil {
-		b.log.Warn("some approvers cannot be looked up, and get no DM", "request", r.ID, "error", err)
+		b.Log.Warn("some approvers cannot be looked up, and get no DM", "request", r.ID, "error", err)
 	}
 	return users
 }
 
 // tellRequester writes only to a full member, since the agent may name anyone as its requester.
 func (b *Bot) tellRequester(ctx context.Context, r *request.Request) error {
-	users, err := b.slack.userIDs(ctx, policy.Member(r.Requester))
+	users, err := b.Slack.userIDs(ctx, policy.Member(r.Requester))
 	if err != nil || len(users) == 0 {
 		return err
 	}
-	requester, err := b.slack.Person(ctx, users[0])
+	requester, err := b.Slack.Person(ctx, users[0])
 	if err != nil || requester.Membership != request.Member {
 		return err
 	}
-	_, err = b.slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.slack.mentions(r)), false)
+	_, err = b.Slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.Slack.mentions(r)), pace.Call{})
 	return err
 }
 
@@ -155,10 +152,10 @@ type nudges struct {
 func (b *Bot) queueNudges(ctx context.Context, users []string, r *request.Request, isNew bool) (err error) {
 	for _, user := range users {
 		id := store.DerivedID("nudge", store.PartitionFor(user), user)
-		err = errors.Join(err, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
+		err = errors.Join(err, store.Update(ctx, b.Store, id, func(queued *nudges) []store.Job {
 			job, list := store.Job{Kind: jobs.Nudge, Subject: id, KeepEarlier: true}, &queued.New
 			if !isNew {
-				now := b.store.Now()
+				now := b.Store.Now()
 				job.Due, list = now.Add(min(max(now.Sub(r.AskedAt)/20, time.Second), 5*time.Minute)), &queued.Stale
 			}
 			if queued.User = user; !slices.Contains(*list, r.ID) && len(*list) < maxNudged {
@@ -172,11 +169,8 @@ func (b *Bot) queueNudges(ctx context.Context, users []string, r *request.Reques
 
 func (b *Bot) sendNudge(ctx context.Context, id string) (again time.Time, err error) {
 	var queued nudges
-	record, err := b.store.Load(ctx, id)
-	if err == nil {
-		err = record.Decode(&queued)
-	}
-	if err != nil {
+	record, err := b.Store.Load(ctx, id)
+	if err = cmp.Or(err, record.Decode(&queued)); err != nil {
 		return again, err
 	}
 	for _, requestID := range queued.New {
@@ -193,11 +187,11 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 	if len(requests) == 0 {
 		return again, nil
 	}
-	waiting, err := b.service.Awaiting(ctx, request.Person{ID: user}, requests)
+	waiting, err := b.Approvals.Awaiting(ctx, request.Person{ID: user}, requests)
 	if err != nil {
 		return again, err
 	}
-	now := b.store.Now()
+	now := b.Store.Now()
 	waiting = slices.DeleteFunc(waiting, func(r *request.Request) bool {
 		resumes := r.Gate.Hours.Add(now, 0)
 		if isNew || !resumes.After(now) {
@@ -214,11 +208,11 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 		if isNew {
 			message = blocks.Notice(waiting[0], request.NoticeInvite, nil)
 		}
-		if _, err := b.slack.post(ctx, request.Message{Channel: user}, message, isNew); err != nil && !slackerr.Gone(err) {
+		if _, err := b.Slack.post(ctx, request.Message{Channel: user}, message, pace.Call{Urgent: isNew}); err != nil && !slackerr.Gone(err) {
 			return time.Time{}, err
 		}
 	}
-	return again, store.Update(ctx, b.store, id, func(queued *nudges) []store.Job {
+	return again, store.Update(ctx, b.Store, id, func(queued *nudges) []store.Job {
 		sent := func(requestID string) bool { return slices.Contains(requests, requestID) }
 		if isNew {
 			queued.New = slices.DeleteFunc(queued.New, sent)
@@ -240,25 +234,25 @@ func (b *Bot) ScheduleDigest(ctx context.Context) error { return b.digest().Sche
 
 func (b *Bot) digest() recurring.Post {
 	return recurring.Post{
-		Store: b.store, Kind: jobs.Digest, Grace: digestGrace, Send: b.postDigest,
-		Setting: func() *config.Digest { return b.config().Digest },
+		Store: b.Store, Kind: jobs.Digest, Grace: digestGrace, Send: b.postDigest,
+		Setting: func() *config.Digest { return b.Config().Digest },
 	}
 }
 
 // postDigest posts what waits, and the audit record's head (its latest hashes), which it
 // returns. It posts nothing if nothing waits and that head was posted last time.
 func (b *Bot) postDigest(ctx context.Context, o recurring.Occasion) (string, error) {
-	oldest, total, err := b.service.Waiting(ctx, digestLength)
+	oldest, total, err := b.Approvals.Waiting(ctx, digestLength)
 	if err != nil {
 		return "", err
 	}
-	head, err := audit.ReadHead(ctx, b.store)
+	head, err := audit.ReadHead(ctx, b.Store)
 	if err != nil || total == 0 && (head.Empty() || head.String() == o.Posted) {
 		return o.Posted, err
 	}
 	message := blocks.Digest(oldest, total)
 	note := "Head of the audit record, for `gatepost audit verify --head`: `" + head.String() + "`"
 	message.Blocks = append(message.Blocks, slack.NewContextBlock("", slack.NewTextBlockObject(slack.MarkdownType, note, false, true)))
-	_, err = b.slack.post(ctx, request.Message{Channel: o.Channel}, message, false)
+	_, err = b.Slack.post(ctx, request.Message{Channel: o.Channel}, message, pace.Call{})
 	return head.String(), err
 }

@@ -24,13 +24,13 @@ func runStatus(run *agent.Run) blocks.Message {
 
 // updateStatus draws a run's status message as the run is now.
 func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err error) {
-	run, err := b.host.Get(ctx, id)
+	run, err := b.Host.Get(ctx, id)
 	if err != nil || run.StatusMessage.TS == "" {
 		return again, err
 	}
-	if err = b.slack.update(ctx, run.StatusMessage, runStatus(run), run.Agent); slackerr.Gone(err) {
-		b.log.Warn("a run's status message can no longer be updated", "run", id, "error", err)
-		err = b.host.StatusLost(ctx, id, run.StatusMessage)
+	if err = b.Slack.update(ctx, run.StatusMessage, runStatus(run), run.Agent); slackerr.Gone(err) {
+		b.Log.Warn("a run's status message can no longer be updated", "run", id, "error", err)
+		err = b.Host.StatusLost(ctx, id, run.StatusMessage)
 	}
 	return again, err
 }
@@ -39,15 +39,15 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) func(context.Context) {
 	id, by := in.Actions[0].Value, agent.Commander{Person: in.person}
 	var modal *slack.ModalViewRequest
-	err := b.service.CheckConfig(ctx, id)
+	err := b.Approvals.CheckConfig(ctx, id)
 	switch {
 	case err != nil:
 	case verb == blocks.PauseRun:
-		_, err = b.host.Pause(ctx, id, by)
+		_, err = b.Host.Pause(ctx, id, by)
 	case verb == blocks.ResumeRun:
-		_, err = b.host.Resume(ctx, id, by)
+		_, err = b.Host.Resume(ctx, id, by)
 	case verb == blocks.StopRun:
-		_, err = b.host.Stop(ctx, id, by)
+		_, err = b.Host.Stop(ctx, id, by)
 	case verb == blocks.OpenRewind:
 		modal, err = b.rewindModal(ctx, id, by)
 	default:
@@ -60,9 +60,9 @@ func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) 
 }
 
 func (b *Bot) rewindModal(ctx context.Context, id string, by agent.Commander) (*slack.ModalViewRequest, error) {
-	steps, err := b.host.Steps(ctx, id, by)
+	steps, err := b.Host.Steps(ctx, id, by)
 	if err != nil || len(steps) == 0 {
-		return nil, cmp.Or(err, forbidden("The run has not taken a step yet, so there is nothing to rewind."))
+		return nil, cmp.Or[error](err, request.Refuse(request.Forbidden, "The run has not taken a step yet, so there is nothing to rewind."))
 	}
 	return new(blocks.RewindModal(id, steps)), nil
 }
@@ -73,14 +73,13 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 	if len(problems) > 0 {
 		return inbound.Answer{Body: slack.NewErrorsViewSubmissionResponse(problems)}
 	}
-	if err := b.service.CheckConfig(ctx, in.View.PrivateMetadata); err != nil {
-		return inbound.Answer{Body: b.refuseSubmission(in, nil, err)}
+	id := in.View.PrivateMetadata
+	err := b.Approvals.CheckConfig(ctx, id)
+	if err == nil {
+		_, _, err = b.Host.Rewind(ctx, agent.Rewind{RunID: id, By: agent.Commander{Person: in.person}, Key: in.View.ID, Step: step, Correction: correction})
 	}
-	_, _, err := b.host.Rewind(ctx, agent.Rewind{
-		RunID: in.View.PrivateMetadata, By: agent.Commander{Person: in.person}, Key: in.View.ID, Step: step, Correction: correction,
-	})
 	if request.CodeOf(err) == request.KeyReused {
-		err = forbidden("This form has already rewound the run. Press Rewind again for another fork.")
+		err = request.Refuse(request.Forbidden, "This form has already rewound the run. Press Rewind again for another fork.")
 	}
 	if err != nil {
 		return inbound.Answer{Body: b.refuseSubmission(in, nil, err)}
@@ -91,27 +90,27 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 // sendReplies posts a run's queued replies in its thread, in order. Its status
 // message comes first, and starts the thread if there is none.
 func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err error) {
-	run, err := b.host.Get(ctx, id)
+	run, err := b.Host.Get(ctx, id)
 	if err != nil {
 		return again, err
 	}
 	if run.StatusMessage.TS == "" {
-		switch posted, err := b.slack.post(ctx, placeOf(run), runStatus(run), false); {
+		switch posted, err := b.Slack.post(ctx, placeOf(run), runStatus(run), pace.Call{}); {
 		case err == nil:
-			return b.store.Now(), b.host.StatusPosted(ctx, id, posted) // and again, with the thread
+			return b.Store.Now(), b.Host.StatusPosted(ctx, id, posted) // and again, with the thread
 		case slackerr.Gone(err):
-			b.log.Error("a run's status cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
+			b.Log.Error("a run's status cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
 		default:
 			return again, err
 		}
 	}
 	for _, reply := range run.Replies {
 		if err := b.sendReply(ctx, placeOf(run), reply); slackerr.Gone(err) {
-			b.log.Error("a run's reply cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
+			b.Log.Error("a run's reply cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
 		} else if err != nil {
 			return again, err
 		}
-		if err := b.host.ReplySent(ctx, id, reply.Seq); err != nil {
+		if err := b.Host.ReplySent(ctx, id, reply.Seq); err != nil {
 			return again, err
 		}
 	}
@@ -128,21 +127,17 @@ func (b *Bot) sendReply(ctx context.Context, to request.Message, reply agent.Rep
 	if reply.FromModel {
 		messages = blocks.Answer(reply.Text)
 	}
-	if _, err := b.slack.post(ctx, to, messages[0], false); err != nil {
-		return err
-	}
+	_, err := b.Slack.post(ctx, to, messages[0], pace.Call{})
 	// The rest of a long answer waits out the rate limit here: running the job again would repeat its start.
-	for _, message := range messages[1:] {
-		if err := b.slack.postWaiting(ctx, to, message); err != nil {
-			return err
-		}
+	for i := 1; i < len(messages) && err == nil; i++ {
+		err = b.Slack.postWaiting(ctx, to, messages[i])
 	}
-	return nil
+	return err
 }
 
 // linkFromRun points a hosted run's thread at a card.
 func (b *Bot) linkFromRun(ctx context.Context, r *request.Request) error {
-	run, err := b.host.Get(ctx, r.RunID)
+	run, err := b.Host.Get(ctx, r.RunID)
 	switch {
 	case err != nil:
 		return err
@@ -151,6 +146,6 @@ func (b *Bot) linkFromRun(ctx context.Context, r *request.Request) error {
 	case run.Thread == (request.Message{}), len(r.SharedCardIDs) > 0 && r.SharedCardIDs[0] != r.ID:
 		return nil // no thread could be opened, or the card's first request links it
 	}
-	_, err = b.slack.post(ctx, run.Thread, blocks.Notice(r, request.NoticeLink, nil), false)
+	_, err = b.Slack.post(ctx, run.Thread, blocks.Notice(r, request.NoticeLink, nil), pace.Call{})
 	return err
 }

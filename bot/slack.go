@@ -66,11 +66,8 @@ type installation struct {
 
 func (s *Slack) fetchInstallation(ctx context.Context, _ string) (installation, error) {
 	auth, err := s.api.AuthTestContext(ctx)
-	if err != nil {
-		return installation{}, err
-	}
-	if auth.TeamID == "" && auth.EnterpriseID == "" {
-		return installation{}, errNoAnswer
+	if err != nil || auth.TeamID == "" && auth.EnterpriseID == "" {
+		return installation{}, cmp.Or(err, errNoAnswer)
 	}
 	return installation{team: auth.TeamID, enterprise: auth.EnterpriseID, botUser: auth.UserID, url: auth.URL}, nil
 }
@@ -107,36 +104,27 @@ func (s *Slack) actor(ctx context.Context, origin inbound.Origin) (request.Perso
 	return person, installed, nil
 }
 
-// content is a message in such a form that Slack neither parses nor fetches anything in it.
-func content(message blocks.Message) slack.MsgOption {
-	return slack.MsgOptionCompose(
+// content is a message in such a form that Slack neither parses nor fetches anything in it. It is a reply if threadTS is set.
+func content(message blocks.Message, threadTS string) slack.MsgOption {
+	options := []slack.MsgOption{
 		slack.MsgOptionText(message.Text, false), slack.MsgOptionBlocks(message.Blocks...), slack.MsgOptionParse(false),
 		slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
-	)
-}
-
-// inThread makes a message a reply, if ts is set.
-func inThread(ts string) slack.MsgOption {
-	if ts == "" {
-		return slack.MsgOptionCompose()
 	}
-	return slack.MsgOptionTS(ts)
+	if threadTS != "" {
+		options = append(options, slack.MsgOptionTS(threadTS))
+	}
+	return slack.MsgOptionCompose(options...)
 }
 
-// post sends a message to a channel or a user, in the thread of to.TS if that
-// is set. Like update, it returns a pace.LaterError instead of waiting out a rate limit.
-func (s *Slack) post(ctx context.Context, to request.Message, message blocks.Message, urgent bool) (request.Message, error) {
-	return s.postAs(ctx, to, message, pace.Call{Urgent: urgent})
-}
-
-// postAs is post, with the urgency and the agent that call gives.
-func (s *Slack) postAs(ctx context.Context, to request.Message, message blocks.Message, call pace.Call) (posted request.Message, err error) {
+// post sends a message to a channel or a user, in the thread of to.TS if that is set, with the urgency and
+// the agent that call gives. Like update, it returns a pace.LaterError instead of waiting out a rate limit.
+func (s *Slack) post(ctx context.Context, to request.Message, message blocks.Message, call pace.Call) (posted request.Message, err error) {
 	channel := to.Channel
 	if name, known := s.channelNames.Load(channel); known {
 		channel = name.(string) // its cards and its threads count against one limit
 	}
 	call.Limit, call.Every, call.Channel = "chat.postMessage "+channel, time.Second, channel
-	posted, err = s.send(ctx, call, to.Channel, content(message), inThread(to.TS))
+	posted, err = s.send(ctx, call, to.Channel, content(message, to.TS))
 	if err == nil && strings.HasPrefix(to.Channel, "#") {
 		s.channelNames.Store(posted.Channel, to.Channel)
 	}
@@ -145,7 +133,7 @@ func (s *Slack) postAs(ctx context.Context, to request.Message, message blocks.M
 
 func (s *Slack) update(ctx context.Context, at request.Message, message blocks.Message, agent string) error {
 	call := pace.Call{Limit: "chat.update", Every: time.Minute / 50, Channel: at.Channel, Agent: agent}
-	_, err := s.send(ctx, call, at.Channel, content(message), slack.MsgOptionUpdate(at.TS))
+	_, err := s.send(ctx, call, at.Channel, content(message, ""), slack.MsgOptionUpdate(at.TS))
 	return err
 }
 
@@ -175,14 +163,14 @@ func (s *Slack) postEphemeral(ctx context.Context, user string, near request.Mes
 			return nil
 		}
 	}
-	_, err := s.api.PostEphemeralContext(ctx, near.Channel, user, content(message), inThread(near.TS))
+	_, err := s.api.PostEphemeralContext(ctx, near.Channel, user, content(message, near.TS))
 	return err
 }
 
 // postWaiting is post for a message that is not urgent. It waits out the rate limit itself.
 func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blocks.Message) error {
 	for {
-		_, err := s.post(ctx, to, message, false)
+		_, err := s.post(ctx, to, message, pace.Call{})
 		later, ok := errors.AsType[pace.LaterError](err)
 		if !ok {
 			return err
@@ -196,7 +184,7 @@ func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blo
 // Announce posts a message to a channel. It waits until the cards have gone out,
 // which suits a message that is too costly to draw again for each try.
 func (b *Bot) Announce(ctx context.Context, channel string, message blocks.Message) error {
-	if err := b.slack.postWaiting(ctx, request.Message{Channel: channel}, message); err != nil {
+	if err := b.Slack.postWaiting(ctx, request.Message{Channel: channel}, message); err != nil {
 		return fmt.Errorf("%s (%w)", slackerr.Advice(err, channel), err)
 	}
 	return nil

@@ -198,14 +198,10 @@ func (f *field) element() slack.BlockElement {
 	}
 	if f.kind == asNumber && (f.initial == "" || tidyNumber.MatchString(f.initial) && len(f.initial) <= maxExactDigits) {
 		whole := slices.Equal(f.schema.types, []string{"integer"}) && !strings.Contains(f.initial, ".")
-		number := slack.NewNumberInputBlockElement(nil, ActionID, !whole)
-		number.InitialValue = f.initial
-		return number
+		return slack.NewNumberInputBlockElement(nil, ActionID, !whole).WithInitialValue(f.initial)
 	}
-	text := slack.NewPlainTextInputBlockElement(nil, ActionID)
-	text.InitialValue = f.initial
-	text.Multiline = f.kind == asJSON || f.purpose == listing || kit.Length(f.initial) > maxSingleLine || strings.ContainsAny(f.initial, "\n\t")
-	return text
+	multiline := f.kind == asJSON || f.purpose == listing || kit.Length(f.initial) > maxSingleLine || strings.ContainsAny(f.initial, "\n\t")
+	return slack.NewPlainTextInputBlockElement(nil, ActionID).WithInitialValue(f.initial).WithMultiline(multiline)
 }
 
 func (f *field) menu() slack.BlockElement {
@@ -222,9 +218,7 @@ func (f *field) menu() slack.BlockElement {
 		radio.InitialOption = current
 		return radio
 	}
-	menu := slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Not set"), ActionID, options...)
-	menu.InitialOption = current
-	return menu
+	return slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Not set"), ActionID, options...).WithInitialOption(current)
 }
 
 func (f *field) hint() string {

@@ -71,7 +71,7 @@ const (
 
 func build(args, toolSchema json.RawMessage, gate policy.Gate, p purpose) *Form {
 	f := &Form{Complete: true, args: args, redact: gate.Redact, arguments: layout.Arguments(args, gate.Redact)}
-	schemas := newResolver(toolSchema)
+	schemas := &resolver{root: toolSchema, objects: map[string]map[string]json.RawMessage{}}
 	root := schemas.read(toolSchema)
 	properties := members(jsonarg.Object(root.properties))
 	mayEdit := func(name string) bool { return gate.MayEdit(name) && !schemas.read(properties[name]).readOnly }

@@ -35,10 +35,6 @@ type resolver struct {
 	objects map[string]map[string]json.RawMessage
 }
 
-func newResolver(root json.RawMessage) *resolver {
-	return &resolver{root: root, objects: map[string]map[string]json.RawMessage{}}
-}
-
 func members(object json.RawMessage) map[string]json.RawMessage {
 	byName := map[string]json.RawMessage{}
 	for _, field := range jsonarg.Fields(object) {

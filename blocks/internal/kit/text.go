@@ -29,8 +29,7 @@ func Size(v any) int {
 
 // Cost is the number of bytes that text takes in JSON. It is never less than its
 // length in any unit that Slack may count.
-func Cost(text string) int {
-	total := 0
+func Cost(text string) (total int) {
 	for _, r := range text {
 		total += cost(r)
 	}

@@ -118,10 +118,8 @@ func diff(before, after string) (text string, ok bool) {
 		done = change.End
 	}
 	write("  ", was[done:])
-	for _, line := range out {
-		if kit.Cost(line) > maxDiffLine {
-			return "", false
-		}
+	if slices.ContainsFunc(out, func(line string) bool { return kit.Cost(line) > maxDiffLine }) {
+		return "", false
 	}
 	if bothEnd {
 		out = append(out, mask.Mark("both end with a line break"))

@@ -123,6 +123,5 @@ func Compact(arguments []Argument) string {
 	for _, argument := range arguments {
 		out.entry(argument.Label()+":", argument.Masked.JSON, 0)
 	}
-	text := out.String()
-	return text[:max(0, len(text)-1)]
+	return strings.TrimSuffix(out.String(), "\n")
 }

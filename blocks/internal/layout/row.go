@@ -129,11 +129,10 @@ func cost(rows ...Row) (total int) {
 
 // Shorten cuts the row's value to a Cost of budget and a number of lines.
 func (r Row) Shorten(budget, lines int) (short Row, whole bool) {
-	name := kit.Clip(r.Name, maxName)
-	r.Value, whole = kit.Excerpt(r.Value, budget, lines)
-	whole = whole && name == r.Name
-	r.Name = name
-	return r, whole
+	short = r
+	short.Name = kit.Clip(r.Name, maxName)
+	short.Value, whole = kit.Excerpt(r.Value, budget, lines)
+	return short, whole && short.Name == r.Name
 }
 
 // Draw adds as much of the arguments as fits in about budget bytes of JSON, says

@@ -132,8 +132,8 @@ func TestSlacksOwnSamplesGiveTheirContent(t *testing.T) {
 	form := decode[inbound.Interaction](t, "view_submission.json")
 	mention := decode[inbound.Event](t, "socket_app_mention.json").Event
 	got := []any{
-		click.Actions[0].Value, click.Container.ChannelID, click.Container.MessageTS, click.Message.User,
-		form.View.State.Values["comment"]["single_action"].Value, form.LastInput(),
+		click.Actions[0].Value, click.Container.ChannelID, click.Container.MessageTs, click.Message.User,
+		form.View.State.Values["comment"]["single_action"].Value, form.View.LastInput(),
 		mention.Text, string(mention.Channel), decode[inbound.Command](t, "slash_command_grid.form").Text,
 	}
 	want := []any{"underlying", "C111", "1605853634.000400", "U222", "Just amazing!", "comment", "<@U222> hey", "C111", "Hi"}

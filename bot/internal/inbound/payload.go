@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/slack-go/slack"
+
+	"github.com/gatepost-bot/gatepost/blocks"
 )
 
 // These types hold only what Gatepost reads. slack-go's decode each block of
@@ -26,23 +28,14 @@ type reference struct {
 
 // Interaction is a click or a submitted modal.
 type Interaction struct {
-	Type        string `json:"type"`
-	TriggerID   string `json:"trigger_id"`
-	ResponseURL string `json:"response_url"`
-	User        struct {
-		ID     string `json:"id"`
-		Name   string `json:"name"`
-		TeamID string `json:"team_id"`
-	} `json:"user"`
-	Team       reference `json:"team"`
-	Enterprise reference `json:"enterprise"`
-	Container  struct {
-		Type        string `json:"type"`
-		ChannelID   string `json:"channel_id"`
-		MessageTS   string `json:"message_ts"`
-		IsEphemeral bool   `json:"is_ephemeral"`
-	} `json:"container"`
-	Message struct {
+	Type        string          `json:"type"`
+	TriggerID   string          `json:"trigger_id"`
+	ResponseURL string          `json:"response_url"`
+	User        slack.User      `json:"user"`
+	Team        reference       `json:"team"`
+	Enterprise  reference       `json:"enterprise"`
+	Container   slack.Container `json:"container"`
+	Message     struct {
 		User string `json:"user"`
 	} `json:"message"`
 	Actions []struct {
@@ -56,24 +49,8 @@ type Interaction struct {
 		PrivateMetadata    string           `json:"private_metadata"`
 		AppInstalledTeamID string           `json:"app_installed_team_id"`
 		State              *slack.ViewState `json:"state"`
-		Submit             struct {
-			Text string `json:"text"`
-		} `json:"submit"`
-		Blocks []struct {
-			Type string `json:"type"`
-			ID   string `json:"block_id"`
-		} `json:"blocks"`
+		blocks.ModalState
 	} `json:"view"`
-}
-
-// LastInput is the block id of the view's last input, or "".
-func (i Interaction) LastInput() (id string) {
-	for _, block := range i.View.Blocks {
-		if block.Type == "input" {
-			id = block.ID
-		}
-	}
-	return id
 }
 
 // Origin prefers the view's app_installed_team_id, because in Slack Connect a submission's team can be the other side.
