@@ -42,6 +42,6 @@ func TestARunsChannelCannotBeAPerson(t *testing.T) {
 	w := start(t, stack.Defaults+`agents: {helper: {model: {name: m, base_url: "${MODEL_URL}", api_key: k}}}`).as(stack.HelperKey)
 	for _, people := range []string{"U0ANA", "S0LEADS", "ana@example.com", "@ana"} {
 		reply := w.Send(http.MethodPost, "/v1/runs", `{"input": "Go", "channel": "`+people+`"}`, "Idempotency-Key", people)
-		w.Contains(string(reply.Body), "must be a Slack channel id")
+		w.Contains(reply.Body, "must be a Slack channel id")
 	}
 }
