@@ -58,13 +58,11 @@ func CheckBlocks(blocks json.RawMessage) error {
 	if err := json.Unmarshal(blocks, &list); err != nil {
 		return refuse("invalid_blocks_format", "blocks must be a JSON array: %v", err)
 	}
-	c := newChecker(message)
-	c.blocks(c.node("", map[string]any{"blocks": list}), 50)
-	if len(c.problems) > 0 {
-		return &Error{Code: "invalid_blocks", Problems: c.problems}
+	if problems := check("message", object{"blocks": append([]any{}, list...)}); len(problems) > 0 {
+		return &Error{Code: "invalid_blocks", Problems: problems}
 	}
-	if c.characters > maxMessageText {
-		return refuse("msg_blocks_too_long", "blocks hold %d characters, over %d", c.characters, maxMessageText)
+	if n := characters(list); n > maxMessageText {
+		return refuse("msg_blocks_too_long", "blocks hold %d characters, over %d", n, maxMessageText)
 	}
 	if n := compactSize(blocks); n > maxMessageBytes {
 		return refuse("msg_blocks_too_long", "blocks take %d bytes, over %d", n, maxMessageBytes)
@@ -81,25 +79,8 @@ func CheckView(view json.RawMessage) error {
 	if n := compactSize(view); n > maxViewBytes {
 		return refuse("view_too_large", "view takes %d bytes, over %d", n, maxViewBytes)
 	}
-	c := newChecker(home)
-	v := c.node("/view", fields)
-	if v.oneOf("type", required, "modal", "home") == "modal" {
-		c.surface = modal
-		v.plainText("title", required, 24)
-		v.plainText("submit", optional, 24)
-		v.plainText("close", optional, 24)
-		v.flags("clear_on_close", "notify_on_close")
-	}
-	v.str("private_metadata", optional, 3000)
-	v.str("callback_id", optional, 255)
-	v.str("external_id", optional, 255)
-	c.blocks(v, 100)
-	if c.surface == modal && c.hasInput && fields["submit"] == nil {
-		v.fail("submit", "a modal with inputs needs a submit button")
-	}
-	v.done()
-	if len(c.problems) > 0 {
-		return &Error{Code: "invalid_arguments", Problems: c.problems}
+	if problems := check(object(fields).str("type"), object{"view": fields}); len(problems) > 0 {
+		return &Error{Code: "invalid_arguments", Problems: problems}
 	}
 	return nil
 }

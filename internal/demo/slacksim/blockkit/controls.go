@@ -1,8 +1,11 @@
 package blockkit
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -92,17 +95,25 @@ func (in Input) ClientError(values []string) string {
 	case in.Type != "plain_text_input":
 		return ""
 	}
-	longest := in.element.number("max_length")
-	if longest == 0 {
-		longest = 3000
-	}
-	if Length(text) > longest {
+	if longest := in.element.maxLength(); Length(text) > longest {
 		return fmt.Sprintf("Enter at most %d characters.", longest)
 	}
 	if shortest := in.element.number("min_length"); Length(text) < shortest {
 		return fmt.Sprintf("Enter at least %d characters.", shortest)
 	}
 	return ""
+}
+
+func (o object) maxLength() int { return cmp.Or(o.number("max_length"), 3000) }
+
+var (
+	wholeNumber   = regexp.MustCompile(`^-?\d+$`)
+	decimalNumber = regexp.MustCompile(`^-?(\d+|\d*\.\d+)$`)
+)
+
+func parseNumber(s string, decimals bool) (float64, bool) {
+	f, _ := strconv.ParseFloat(s, 64)
+	return f, wholeNumber.MatchString(s) || decimals && decimalNumber.MatchString(s)
 }
 
 func (in Input) numberProblem(text string) string {

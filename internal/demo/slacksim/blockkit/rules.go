@@ -1,305 +1,163 @@
 package blockkit
 
 import (
+	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
-func (c *checker) blocks(parent node, limit int) {
-	parent.list("blocks", required, 0, limit, func(b node) {
-		c.actionIDs = map[string]bool{}
-		b.unique("block_id", c.blockIDs)
-		checkBlock(b)
-	})
+//go:embed schema.yaml
+var schemaYAML []byte
+
+var schema = sync.OnceValue(func() *jsonschema.Schema {
+	const address = "blockkit:///schema"
+	var document any
+	compiler := jsonschema.NewCompiler()
+	if err := errors.Join(yaml.Unmarshal(schemaYAML, &document), compiler.AddResource(address, document)); err != nil {
+		panic(err)
+	}
+	return compiler.MustCompile(address)
+})
+
+// A checker gathers the problems of one message or view.
+type checker struct {
+	surface  string // "message", "modal" or "home"
+	problems []string
+	hasFocus bool
 }
 
-func checkBlock(b node) {
-	switch kind := b.kind(); kind {
-	case "divider":
-	case "header":
-		b.plainText("text", required, 150)
-	case "section":
-		b.object("text", b.fields["fields"] == nil, anyText(3000))
-		b.list("fields", optional, 1, 10, anyText(2000))
-		b.object("accessory", optional, elementOf("button", "overflow", "image", "static_select", "radio_buttons", "checkboxes"))
-		b.flags("expand")
-	case "context":
-		b.list("elements", required, 1, 10, checkContextElement)
-	case "actions":
-		b.list("elements", required, 1, 25, elementOf("button", "overflow", "static_select", "radio_buttons", "checkboxes"))
-	case "input":
-		b.c.hasInput = true
-		b.plainText("label", required, 2000)
-		b.plainText("hint", optional, 2000)
-		b.object("element", required, elementOf("plain_text_input", "number_input", "static_select", "radio_buttons", "checkboxes"))
-		b.flags("optional", "dispatch_action")
-	case "image":
-		checkImage(b)
-		b.plainText("title", optional, 2000)
-	case "rich_text":
-		b.list("elements", required, 1, unlimited, checkRichPart)
-	case "markdown":
-		b.onlyIn(message, "a message")
-		if b.c.markdown += Length(b.countedText(unlimited)); b.c.markdown > 12_000 {
-			b.fail("text", "markdown blocks hold over 12000 characters")
+// check returns what is wrong with a document, which holds a message's "blocks" or a "view".
+func check(surface string, document map[string]any) []string {
+	c := checker{surface: surface}
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema().Validate(inUTF16Units(document))); ok {
+		c.report(invalid)
+	}
+	eachObject("", document, c.compareValues)
+	return c.problems
+}
+
+var twoUnits = regexp.MustCompile(`[\x{10000}-\x{10FFFF}]`)
+
+// inUTF16Units writes two characters for each that Slack counts twice, as a schema counts all alike.
+func inUTF16Units(document any) (widened any) {
+	text, _ := json.Marshal(document) // it was decoded from JSON
+	_ = json.Unmarshal(twoUnits.ReplaceAll(text, []byte("??")), &widened)
+	return widened
+}
+
+func (c *checker) fail(pointer, format string, args ...any) {
+	c.problems = append(c.problems, fmt.Sprintf(format, args...)+" [json-pointer:"+pointer+"]")
+}
+
+// report words what the schema refused.
+func (c *checker) report(invalid *jsonschema.ValidationError) {
+	at := "/" + path.Join(invalid.InstanceLocation...)
+	switch problem := invalid.ErrorKind.(type) {
+	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf, *kind.AnyOf:
+		for _, cause := range invalid.Causes {
+			c.report(cause)
 		}
-	case "table":
-		checkTable(b)
+	case *kind.Required:
+		c.fail(at+"/"+problem.Missing[0], "missing required field %q", problem.Missing[0])
+	case *kind.AdditionalProperties:
+		c.fail(at+"/"+problem.Properties[0], "unknown key %q", problem.Properties[0])
+	case *kind.Enum:
+		c.fail(at, "unsupported %s %#v", path.Base(at), problem.Got)
+	case *kind.Type:
+		c.fail(at, "must be %s", typeNames[problem.Want[0]])
 	default:
-		b.unsupported(kind)
+		c.fail(at, "%s", problem.LocalizedString(message.NewPrinter(language.English)))
 	}
 }
 
-func (n node) onlyIn(s surface, name string) {
-	if n.c.surface != s {
-		n.fail("type", "%v is allowed only in %s", n.fields["type"], name)
-	}
+var typeNames = map[string]string{
+	"object": "an object", "array": "an array", "string": "a string",
+	"boolean": "a boolean", "number": "a number", "integer": "a whole number",
 }
 
-func checkContextElement(e node) {
-	if e.fields["type"] == "image" {
-		elementOf("image")(e)
-		return
-	}
-	anyText(3000)(e)
-}
+// onlyIn names the one surface on which a type may stand.
+var onlyIn = map[string]string{"markdown": "message", "table": "message", "number_input": "modal"}
 
-func checkImage(n node) {
-	n.str("image_url", required, 3000)
-	n.str("alt_text", required, 2000)
-}
-
-func checkTable(b node) {
-	b.onlyIn(message, "a message")
-	if b.c.tables++; b.c.tables > 1 {
-		b.fail("type", "a message may have one table")
+// compareValues applies to one object the rules that a schema cannot state.
+func (c *checker) compareValues(at string, o object) {
+	c.unique(at, o, "blocks", "block_id")
+	c.unique(at, o, "elements", "action_id")
+	c.unique(at, o, "options", "value")
+	if surface, ok := onlyIn[o.str("type")]; ok && surface != c.surface {
+		c.fail(at+"/type", "%s is allowed only in a %s", o.str("type"), surface)
 	}
-	b.list("column_settings", optional, 0, 20, func(column node) {
-		column.oneOf("align", optional, "left", "center", "right")
-		column.flags("is_wrapped")
-	})
-	rows, _ := field[[]any](b, "rows", required, "an array")
-	if len(rows) == 0 || len(rows) > 100 {
-		b.fail("rows", "needs 1 to 100 rows")
-	}
-	before := b.c.characters
-	for i, row := range rows {
-		path := fmt.Sprintf("%s/rows/%d", b.path, i)
-		cells, _ := row.([]any)
-		if len(cells) == 0 || len(cells) > 20 {
-			b.c.fail(path, "needs 1 to 20 cells")
+	if o["focus_on_load"] == true {
+		if c.hasFocus {
+			c.fail(at+"/focus_on_load", "only one element may take the focus")
 		}
-		b.c.each(path, cells, func(cell node) {
-			if cell.oneOf("type", required, "raw_text", "rich_text") == "raw_text" {
-				cell.countedText(unlimited)
-				return
+		c.hasFocus = true
+	}
+	for _, key := range []string{"initial_option", "initial_options"} {
+		for _, initial := range o.children(key) {
+			if !slices.ContainsFunc(o.children("options"), func(option object) bool { return reflect.DeepEqual(option, initial) }) {
+				c.fail(at+"/"+key, "must exactly match one of the options")
 			}
-			cell.list("elements", required, 1, unlimited, checkRichPart)
-		})
-	}
-	if b.c.characters-before > 10_000 {
-		b.fail("rows", "a table holds at most 10000 characters")
-	}
-}
-
-func checkRichPart(part node) {
-	check := checkRichSpan
-	switch kind := part.kind(); kind {
-	case "rich_text_section":
-	case "rich_text_quote":
-		part.integer("border", 0, 1)
-	case "rich_text_preformatted":
-		part.integer("border", 0, 1)
-		part.str("language", optional, 255)
-	case "rich_text_list":
-		part.oneOf("style", required, "bullet", "ordered")
-		part.integer("indent", 0, 8)
-		part.integer("offset", 0, unlimited)
-		part.integer("border", 0, 1)
-		check = func(item node) {
-			item.oneOf("type", required, "rich_text_section")
-			item.list("elements", required, 1, unlimited, checkRichSpan)
 		}
-	default:
-		part.unsupported(kind)
-		return
 	}
-	part.list("elements", required, 1, unlimited, check)
-}
-
-func checkRichSpan(span node) {
-	switch kind := span.kind(); kind {
-	case "text":
-		span.countedText(unlimited)
-	case "link":
-		span.str("url", required, 3000)
-		span.c.characters += Length(span.str("text", optional, unlimited))
-		span.flags("unsafe")
-	case "user", "usergroup", "channel":
-		span.str(kind+"_id", required, 255)
-	case "broadcast":
-		span.oneOf("range", required, "here", "channel", "everyone")
-	case "emoji":
-		span.str("name", required, 255)
-		span.str("unicode", optional, 255)
-		span.integer("skin_tone", 0, 6)
-	case "date":
-		field[float64](span, "timestamp", required, "a number")
-		span.str("format", required, 3000)
-		span.str("fallback", optional, 3000)
-		span.str("url", optional, 3000)
-	default:
-		span.unsupported(kind)
-	}
-	span.object("style", optional, func(style node) { style.flags("bold", "italic", "strike", "code", "underline") })
-}
-
-// elementOf checks an element that must be of one of the given types.
-func elementOf(allowed ...string) func(node) {
-	return func(e node) {
-		kind := e.kind()
-		if !slices.Contains(allowed, kind) {
-			e.unsupported(kind)
-			return
+	switch o.str("type") {
+	case "table":
+		if characters(o["rows"]) > 10_000 {
+			c.fail(at+"/rows", "a table holds at most 10000 characters")
 		}
-		if kind == "image" {
-			checkImage(e)
-			return
+	case "plain_text_input":
+		if max(o.number("min_length"), Length(o.str("initial_value"))) > o.maxLength() {
+			c.fail(at, "neither min_length nor initial_value may be over %d characters", o.maxLength())
 		}
-		e.unique("action_id", e.c.actionIDs)
-		switch kind {
-		case "button":
-			checkButton(e)
-		case "overflow":
-			e.list("options", required, 1, 5, checkOption(kind))
-			e.object("confirm", optional, checkConfirm)
-		case "plain_text_input":
-			checkTextInput(e)
-		case "number_input":
-			checkNumberInput(e)
-		default:
-			checkChoice(e, kind)
+	case "number_input":
+		least, hasLeast := parseNumber(o.str("min_value"), true)
+		if most, hasMost := parseNumber(o.str("max_value"), true); hasLeast && hasMost && least > most {
+			c.fail(at+"/min_value", "is greater than max_value")
 		}
 	}
 }
 
-func checkButton(e node) {
-	e.plainText("text", required, 75)
-	e.str("value", e.fields["value"] != nil, 2000)
-	e.str("url", e.fields["url"] != nil, 3000)
-	e.str("accessibility_label", optional, 75)
-	e.oneOf("style", optional, "primary", "danger")
-	e.object("confirm", optional, checkConfirm)
-}
-
-func checkConfirm(dialog node) {
-	dialog.plainText("title", required, 100)
-	dialog.object("text", required, anyText(300))
-	dialog.plainText("confirm", required, 30)
-	dialog.plainText("deny", required, 30)
-	dialog.oneOf("style", optional, "primary", "danger")
-}
-
-func checkFocus(e node) {
-	if focus, _ := field[bool](e, "focus_on_load", optional, "a boolean"); focus {
-		if e.c.hasFocus {
-			e.fail("focus_on_load", "only one element may take the focus")
+// unique refuses two items of a list that have the same value under key.
+func (c *checker) unique(at string, o object, list, key string) {
+	seen := map[string]bool{}
+	for i, item := range o.children(list) {
+		id := item.str(key)
+		if id != "" && seen[id] {
+			c.fail(fmt.Sprintf("%s/%s/%d/%s", at, list, i, key), "%s %q already exists", key, id)
 		}
-		e.c.hasFocus = true
+		seen[id] = true
 	}
 }
 
-func checkTypedInput(e node) {
-	checkFocus(e)
-	e.plainText("placeholder", optional, 150)
-	e.object("dispatch_action_config", optional, func(config node) {
-		field[[]any](config, "trigger_actions_on", optional, "an array")
-	})
+// characters counts the text that people read in a value.
+func characters(value any) (total int) {
+	eachObject("", value, func(_ string, o object) { total += Length(o.str("text")) })
+	return total
 }
 
-func checkTextInput(e node) {
-	checkTypedInput(e)
-	e.flags("multiline")
-	longest, ok := e.integer("max_length", 1, 3000)
-	if !ok {
-		longest = 3000
-	}
-	e.integer("min_length", 0, longest)
-	e.str("initial_value", optional, longest)
-}
-
-var (
-	wholeNumber   = regexp.MustCompile(`^-?\d+$`)
-	decimalNumber = regexp.MustCompile(`^-?(\d+|\d*\.\d+)$`)
-)
-
-func parseNumber(s string, decimals bool) (float64, bool) {
-	f, _ := strconv.ParseFloat(s, 64)
-	return f, wholeNumber.MatchString(s) || decimals && decimalNumber.MatchString(s)
-}
-
-func checkNumberInput(e node) {
-	checkTypedInput(e)
-	e.onlyIn(modal, "a modal")
-	decimals, _ := field[bool](e, "is_decimal_allowed", required, "a boolean")
-	number := func(key string) (float64, bool) {
-		s := e.str(key, optional, 3000)
-		f, ok := parseNumber(s, decimals)
-		if s != "" && !ok {
-			e.fail(key, "%q is not a number that this input takes", s)
+// eachObject visits every object in a value, with its JSON pointer.
+func eachObject(at string, value any, visit func(at string, o object)) {
+	switch value := value.(type) {
+	case map[string]any:
+		visit(at, value)
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			eachObject(at+"/"+key, value[key], visit)
 		}
-		return f, ok
-	}
-	number("initial_value")
-	least, hasLeast := number("min_value")
-	if most, hasMost := number("max_value"); hasLeast && hasMost && least > most {
-		e.fail("min_value", "is greater than max_value")
-	}
-}
-
-func checkChoice(e node, kind string) {
-	checkFocus(e)
-	e.object("confirm", optional, checkConfirm)
-	limit := 10
-	if kind == "static_select" {
-		limit = 100
-		e.plainText("placeholder", optional, 150)
-	}
-	var offered []map[string]any
-	values := map[string]bool{}
-	e.list("options", required, 1, limit, func(option node) {
-		checkOption(kind)(option)
-		option.unique("value", values)
-		offered = append(offered, option.fields)
-	})
-	checkInitial := func(option node) {
-		checkOption(kind)(option)
-		if !slices.ContainsFunc(offered, func(o map[string]any) bool { return reflect.DeepEqual(o, option.fields) }) {
-			e.c.fail(option.path, "must exactly match one of the options")
-		}
-	}
-	if kind == "checkboxes" {
-		e.list("initial_options", optional, 1, limit, checkInitial)
-	} else {
-		e.object("initial_option", optional, checkInitial)
-	}
-}
-
-func checkOption(kind string) func(node) {
-	return func(option node) {
-		option.str("value", required, 150)
-		if kind == "radio_buttons" || kind == "checkboxes" {
-			option.object("text", required, anyText(75))
-			option.object("description", optional, anyText(75))
-			return
-		}
-		option.plainText("text", required, 75)
-		option.plainText("description", optional, 75)
-		if kind == "overflow" {
-			option.str("url", optional, 3000)
+	case []any:
+		for i, item := range value {
+			eachObject(fmt.Sprintf("%s/%d", at, i), item, visit)
 		}
 	}
 }
