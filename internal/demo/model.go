@@ -2,7 +2,6 @@ package demo
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
@@ -11,59 +10,61 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
-const modelHelp = `I am a scripted model, and understand only sentences like these:
-- refund 80 on order A-1042 because it arrived cracked
-- refund 12.50 on orders A-1, A-2 and A-3
-- stop the shipment of order A-1042
-- cancel order A-1042
-- note on order A-1042: leave it with the neighbour
-- email the recall notice for order A-1042
-- offer a replacement for order A-1042
-- have the warehouse check order A-1042
-- make amends for order A-1042
-- write an apology for order A-1042
-- resend order A-1042
-- hold order A-1042
-- send a gift with order A-1042
-- what is the balance?`
-
-const (
-	amountPattern = `\$?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d\d?)?)(?: dollars)?`
-	orderPattern  = `[a-z]-\d{1,8}`
-	// ordersPattern captures one order, or a list.
-	ordersPattern = `(?:orders? )?(?P<orders>` + orderPattern + `(?:(?:,? and |, ?)` + orderPattern + `)*)`
-)
-
-var orderID = regexp.MustCompile(`(?i)` + orderPattern)
+var model = readShopFile[struct {
+	Intents      []intent
+	Help, Notice string
+}]("model.yaml")
 
 // An intent is a kind of sentence. It becomes one call for each order that it names.
 type intent struct {
-	tool    string
-	pattern *regexp.Regexp
-	// args gives the arguments other than the order, from the pattern's groups. It may be nil.
-	args func(groups []string) arguments
+	// Sentence is a regular expression with slots.
+	Sentence string
+	Tool     string
+	// Args is JSON, in which {order}, {amount}, {note} and {notice} are filled in.
+	Args string
+	// Delegates says that the tool is a person or the sub-agent, who is given no reason.
+	Delegates bool
 }
 
-var intents = []intent{
-	{"refund", sentence(`refund ` + amountPattern + ` (?:on|for|to) ` + ordersPattern), func(groups []string) arguments {
-		return arguments{Amount: json.Number(strings.ReplaceAll(groups[1], ",", "")), Method: "card"}
-	}},
-	{"stop_shipment", sentence(`stop (?:the )?shipments? (?:of|for) ` + ordersPattern), nil},
-	{"cancel_order", sentence(`cancel ` + ordersPattern), nil},
-	{"add_note", sentence(`note on ` + ordersPattern + `: (.+)`), func(groups []string) arguments { return arguments{Note: groups[2]} }},
-	{"email_customer", sentence(`email the recall notice (?:for|to) ` + ordersPattern), func([]string) arguments {
-		return arguments{Subject: "Please check your teapot", Body: recallNotice()}
-	}},
-	{"resend_order", sentence(`resend ` + ordersPattern), nil},
-	{"hold_order", sentence(`hold ` + ordersPattern), nil},
-	{"send_gift", sentence(`send a gift with ` + ordersPattern), nil},
-	{"list_ledger", sentence(`(?:what is |what's |show )?(?:the |our )?(?:balance|ledger)`), nil},
+const orderPattern = `[a-z]-\d{1,8}`
+
+var (
+	orderID = regexp.MustCompile(`(?i)` + orderPattern)
+	slots   = strings.NewReplacer(
+		"{amount}", `\$?(?P<amount>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d\d?)?)(?: dollars)?`,
+		"{order}", `(?:order )?(?P<orders>`+orderPattern+`)`,
+		"{orders}", `(?:orders? )?(?P<orders>`+orderPattern+`(?:(?:,? and |, ?)`+orderPattern+`)*)`,
+		"{note}", `(?P<note>.+)`,
+	)
+)
+
+// match returns what fills the slots, and the reason if one was given. Only a whole
+// message matches, so that "do not refund 80 on A-1" asks for nothing.
+func (i intent) match(said string) (parts map[string]string, ok bool) {
+	pattern := regexp.MustCompile(`(?i)^(?:please,? )?` + slots.Replace(i.Sentence) + `(?:,? please)?(?:,? because (?P<reason>.+?))?[.!?]*$`)
+	parts = map[string]string{}
+	for group, text := range pattern.FindStringSubmatch(said) {
+		parts[pattern.SubexpNames()[group]] = text
+	}
+	return parts, len(parts) > 0
 }
 
-// sentence matches a whole message, so that "do not refund 80 on A-1" asks for nothing.
-// Its last group is the reason, if one was given.
-func sentence(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:please,? )?` + pattern + `(?:,? please)?(?:,? because (.+?))?[.!?]*$`)
+func (i intent) turn(parts map[string]string) (turn modelsim.Turn) {
+	if !i.Delegates {
+		turn.Text = asSentence(parts["reason"])
+	}
+	orders := orderID.FindAllString(strings.ToUpper(parts["orders"]), -1)
+	if orders == nil {
+		orders = []string{""}
+	}
+	note, _ := json.Marshal(parts["note"])
+	notice, _ := json.Marshal(model.Notice)
+	amount := strings.ReplaceAll(parts["amount"], ",", "")
+	for _, order := range orders {
+		values := strings.NewReplacer("{order}", order, "{amount}", amount, "{note}", string(note), "{notice}", string(notice))
+		turn.Calls = append(turn.Calls, modelsim.Call{Name: i.Tool, Args: values.Replace(i.Args)})
+	}
+	return turn
 }
 
 // script is the model: it turns a sentence into calls, and reports their results.
@@ -85,32 +86,12 @@ func script(request modelsim.Request) modelsim.Turn {
 
 func parseSentence(text string) modelsim.Turn {
 	said := strings.Join(strings.Fields(text), " ")
-	if calls := delegate(said); calls != nil {
-		return modelsim.Turn{Calls: calls}
-	}
-	for _, intent := range intents {
-		if groups := intent.pattern.FindStringSubmatch(said); groups != nil {
-			return modelsim.Turn{Text: asSentence(groups[len(groups)-1]), Calls: intent.calls(groups)}
+	for _, intent := range model.Intents {
+		if parts, ok := intent.match(said); ok {
+			return intent.turn(parts)
 		}
 	}
-	return modelsim.Turn{Text: modelHelp}
-}
-
-func (i intent) calls(groups []string) (calls []modelsim.Call) {
-	var args arguments
-	if i.args != nil {
-		args = i.args(groups)
-	}
-	orders := []string{""}
-	if list := i.pattern.SubexpIndex("orders"); list >= 0 {
-		orders = orderID.FindAllString(groups[list], -1)
-	}
-	for _, order := range orders {
-		args.Order = strings.ToUpper(order)
-		encoded, _ := json.Marshal(args) // the patterns admit only valid numbers
-		calls = append(calls, modelsim.Call{Name: i.tool, Args: string(encoded)})
-	}
-	return calls
+	return modelsim.Turn{Text: model.Help}
 }
 
 // describeResults puts the tool results at the end of the transcript into words, and adds nothing to them.
@@ -154,55 +135,6 @@ func asSentence(text string) string {
 		return text
 	}
 	return string(unicode.ToUpper(first)) + text[size:] + "."
-}
-
-// recallNotice is too long for a card.
-func recallNotice() string {
-	var notice strings.Builder
-	notice.WriteString("Dear customer,\n\nThe handle of some of our teapots can work loose. Please look under yours for its batch number, and stop using it if that is listed here.\n\n")
-	for i := range 40 {
-		colour := []string{"blue", "green", "white", "red"}[i%4]
-		fmt.Fprintf(&notice, "Batch %d: %s, %d cups\n", 7100+7*i, colour, 2+2*(i%3))
-	}
-	notice.WriteString("\nWe will send a new one, and a year of free tea.\n\nAcme Teapots")
-	return notice.String()
-}
-
-// writerModel is the model of the sub-agent in shop.yaml.
-const writerModel = "scripted-writer"
-
-// A delegation is a sentence about one order for which the model turns to a person, or to its sub-agent.
-type delegation struct {
-	pattern *regexp.Regexp
-	tool    string
-	// args is JSON, with {order} for the order.
-	args string
-}
-
-var delegations = []delegation{
-	{
-		sentence(`offer a replacement for (?:order )?` + orderPattern), "ask_human",
-		`{"question": "Which teapot shall I offer for order {order}?", "choices": ["The blue one", "The green one"]}`,
-	},
-	{
-		sentence(`have the warehouse check (?:order )?` + orderPattern), "request_task",
-		`{"task": "Look on the returns shelf for the parcel of order {order}."}`,
-	},
-	{
-		sentence(`make amends for (?:order )?` + orderPattern), "propose_plan",
-		`{"steps": ["Refund $20 on order {order}", "Say how that went"]}`,
-	},
-	{sentence(`write an apology for (?:order )?` + orderPattern), writerAgent, `{"task": "Apologise for order {order}"}`},
-}
-
-// delegate returns the call that a sentence asks for, if it is a delegation.
-func delegate(said string) []modelsim.Call {
-	for _, e := range delegations {
-		if e.pattern.MatchString(said) {
-			return []modelsim.Call{{Name: e.tool, Args: orderSlot.ReplaceAllString(e.args, strings.ToUpper(orderID.FindString(said)))}}
-		}
-	}
-	return nil
 }
 
 // followPlan returns the calls of the plan that has just been approved, edits

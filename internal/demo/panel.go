@@ -78,7 +78,7 @@ func (d *demo) panelState(ctx context.Context) (state panelState, err error) {
 	}
 	ticked, err := d.checklist(ctx)
 	for _, s := range scenarios {
-		if s.done == nil {
+		if s.TickedBy == nil {
 			state.Scenarios = append(state.Scenarios, s)
 		} else {
 			state.Steps = append(state.Steps, step{s, ticked[s.ID], d.hasOpenCard(s)})

@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
 
 const (
@@ -27,6 +28,32 @@ const (
 )
 
 var orderSlot = regexp.MustCompile(`\{order\}`)
+
+// A scenario is a button of the panel.
+type scenario struct {
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	Hint  string `json:"hint"`
+	// As is whom the visitor plays, and Then whom they are offered next.
+	As   string `json:"as"`
+	Then string `json:"then,omitempty"`
+	// Home takes the visitor to the Home tab instead of the card, and Status to the run's status message.
+	Home   bool `json:"home,omitempty"`
+	Status bool `json:"-"`
+	// Say is Riley's sentence. Each {order} in it becomes a new order.
+	Say string `json:"-"`
+	// TickedBy, if set, makes the scenario a step of the checklist, and describes the audit row that ticks it.
+	TickedBy *struct{ Type, Decision, By string } `json:"-" yaml:"tickedBy"`
+}
+
+var scenarios = readShopFile[[]scenario]("scenarios.yaml")
+
+// isTickedBy leaves out what policy allowed or denied by itself.
+func (s scenario) isTickedBy(row audit.Row) bool {
+	want := s.TickedBy
+	return row.Type == want.Type && (want.By == "" || row.ID == want.By) &&
+		(want.Decision == "" || row.Decision == want.Decision && row.ID != "policy")
+}
 
 // A messageRef is a message that the page can show.
 type messageRef struct {
@@ -54,10 +81,10 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 	t := d.tour
 	t.playing.Lock()
 	defer t.playing.Unlock()
-	if card := t.cards[s.say]; d.isOpen(card) {
+	if card := t.cards[s.Say]; d.isOpen(card) {
 		return card, nil
 	}
-	asked, err := d.sim.Person(riley).Mention(supportChannel, orderSlot.ReplaceAllStringFunc(s.say, func(string) string {
+	asked, err := d.sim.Person(riley).Mention(supportChannel, orderSlot.ReplaceAllStringFunc(s.Say, func(string) string {
 		t.nextOrder++
 		return "A-" + strconv.Itoa(t.nextOrder-1)
 	}))
@@ -65,13 +92,13 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 		return messageRef{}, err
 	}
 	card, err := d.awaitCard(ctx, asked)
-	if statuses := d.sim.Messages(asked.Channel, slacksim.InThread(asked), isStatus); s.status && len(statuses) > 0 {
+	if statuses := d.sim.Messages(asked.Channel, slacksim.InThread(asked), isStatus); s.Status && len(statuses) > 0 {
 		card = messageRef{asked.Channel, statuses[0].TS}
 	}
 	if err != nil {
 		return messageRef{}, fmt.Errorf("the agent did not take up the scenario %q: %w", s.ID, err)
 	}
-	t.cards[s.say] = card
+	t.cards[s.Say] = card
 	return card, nil
 }
 
@@ -79,7 +106,7 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 func (d *demo) hasOpenCard(s scenario) bool {
 	d.tour.playing.Lock()
 	defer d.tour.playing.Unlock()
-	return d.isOpen(d.tour.cards[s.say])
+	return d.isOpen(d.tour.cards[s.Say])
 }
 
 func (d *demo) isOpen(card messageRef) bool {
@@ -131,7 +158,7 @@ func (d *demo) checklist(ctx context.Context) (ticked map[string]bool, err error
 	t := d.tour
 	t.checking.Lock()
 	defer t.checking.Unlock()
-	open := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.done == nil || t.ticked[s.ID] })
+	open := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.TickedBy == nil || t.ticked[s.ID] })
 	if len(open) == 0 {
 		return maps.Clone(t.ticked), nil
 	}
@@ -150,7 +177,7 @@ func (d *demo) checklist(ctx context.Context) (ticked map[string]bool, err error
 			}
 			t.rowsRead[r.ID] = len(rows)
 			for _, step := range open {
-				t.ticked[step.ID] = t.ticked[step.ID] || slices.ContainsFunc(rows, step.done)
+				t.ticked[step.ID] = t.ticked[step.ID] || slices.ContainsFunc(rows, step.isTickedBy)
 			}
 		}
 	}

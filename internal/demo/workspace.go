@@ -24,7 +24,7 @@ const (
 	supportChannel = "C0SUPPORT"
 )
 
-// addShopWorkspace fills the workspace for shop.yaml. The visitor starts as the first person.
+// addShopWorkspace fills the workspace for shop/config.yaml. The visitor starts as the first person.
 func addShopWorkspace(sim *slacksim.Sim) {
 	for _, user := range []slacksim.User{
 		{ID: ana, Name: "ana", RealName: "Ana Approver", Title: "support"},
