@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -73,7 +75,7 @@ func TestTheMainJob(t *testing.T) {
 			r := pending(s)
 			s.Contains(s.Card(r.ID).Text(), "helper", "write_file", "a draft", "I will save that.")
 			link := s.Message("#general", slacksim.InThread(mention), slacksim.Says("write_file"))
-			s.Contains(strings.Join(link.Links(), " "), s.Get(r.ID).Permalink)
+			s.Contains(strings.Join(linksOf(link), " "), s.Get(r.ID).Permalink)
 			equal(t, "the file before the decision", sc.written(), "")
 			if reply := s.Claim(r.ID, "agent"); reply.Status == http.StatusOK {
 				t.Error("an API key claimed the host's request")
@@ -151,4 +153,10 @@ func TestOnlyAnAgentsUsersCanTalkToItAndARepeatedEventIsHeardOnce(t *testing.T) 
 	s.Message("#general", slacksim.Says("Heard: that is all"))
 	equal(t, "the status and the answers", len(s.Sim.Messages("#general", slacksim.FromApp)), 3)
 	equal(t, "requests", len(s.List("")), 0)
+}
+
+// linksOf returns what a message links to. With parse=none, a bare address in its top-level text is no link.
+func linksOf(m slacksim.Message) []string {
+	text, _ := json.Marshal([]map[string]any{{"type": "mrkdwn", "text": m.Fallback, "verbatim": m.Parse == "none"}})
+	return append(blockkit.Links("", text), blockkit.Links("", m.Blocks)...)
 }

@@ -31,7 +31,7 @@ type phone struct {
 }
 
 func openPhone(t *testing.T, s *stack.Stack, path, list string) phone {
-	site := httptest.NewServer(web.Handler(s.Sim, web.Options{Personas: []string{s.Ana.ID}}))
+	site := httptest.NewServer(web.Handler(s.Sim, web.Options{}))
 	t.Cleanup(func() { site.CloseClientConnections(); site.Close() })
 	p := phone{browsertest.New(t), t, list}
 	p.Do(chromedp.EmulateViewport(390, 1500), chromedp.Navigate(site.URL+path))

@@ -84,7 +84,7 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 	if card := t.cards[s.Say]; d.isOpen(card) {
 		return card, nil
 	}
-	asked, err := d.sim.Person(riley).Mention(supportChannel, orderSlot.ReplaceAllStringFunc(s.Say, func(string) string {
+	asked, err := d.sim.Person("U0RILEY").Mention("#support", orderSlot.ReplaceAllStringFunc(s.Say, func(string) string {
 		t.nextOrder++
 		return "A-" + strconv.Itoa(t.nextOrder-1)
 	}))

@@ -12,38 +12,19 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
-// The shop's people and its main channel.
-const (
-	ana   = "U0ANA"
-	fay   = "U0FAY"
-	finn  = "U0FINN"
-	dee   = "U0DEE"
-	riley = "U0RILEY"
-	otto  = "U0OTTO"
-
-	supportChannel = "C0SUPPORT"
-)
-
-// addShopWorkspace fills the workspace for shop/config.yaml. The visitor starts as the first person.
 func addShopWorkspace(sim *slacksim.Sim) {
-	for _, user := range []slacksim.User{
-		{ID: ana, Name: "ana", RealName: "Ana Approver", Title: "support"},
-		{ID: fay, Name: "fay", RealName: "Fay Finance", Title: "finance"},
-		{ID: finn, Name: "finn", RealName: "Finn Finance", Title: "finance"},
-		{ID: dee, Name: "dee", RealName: "Dee Director", Title: "admin"},
-		{ID: riley, Name: "riley", RealName: "Riley Requester", Title: "approves nothing"},
-	} {
-		user.Email = user.Name + "@example.com"
+	workspace := readShopFile[struct {
+		Users    []slacksim.User
+		Group    slacksim.Group
+		Channels []slacksim.Channel
+	}]("workspace.yaml")
+	for _, user := range workspace.Users {
 		sim.SetUser(user)
 	}
-	addOutsider(sim, otto)
-	sim.SetGroup(slacksim.Group{ID: "S0SUPPORT", Handle: "support-leads", Members: []string{ana}})
-	sim.SetChannel(slacksim.Channel{ID: supportChannel, Name: "support", Topic: "Try: @gatepost refund 80 on order A-1042"})
-	sim.SetChannel(slacksim.Channel{ID: "C0FINANCE", Name: "finance", Topic: "A refund over $1,000 needs two people"})
-}
-
-func addOutsider(sim *slacksim.Sim, id string) {
-	sim.SetUser(slacksim.User{ID: id, Name: "otto", RealName: "Otto Outsider", Title: "another company", Kind: slacksim.Outsider})
+	sim.SetGroup(workspace.Group)
+	for _, channel := range workspace.Channels {
+		sim.SetChannel(channel)
+	}
 }
 
 // addConfigWorkspace makes everyone and every channel that a config names, those of its defaults first.
@@ -66,7 +47,7 @@ func addConfigWorkspace(sim *slacksim.Sim, file *config.File) {
 	for _, member := range distinct(members) {
 		addMember(sim, member, groupSize)
 	}
-	addOutsider(sim, newID("U"))
+	sim.SetUser(slacksim.User{ID: newID("U"), Name: "otto", RealName: "Otto Outsider", Title: "another company", Kind: slacksim.Outsider})
 	for _, channel := range file.Channels() {
 		if name, byName := strings.CutPrefix(channel, "#"); byName {
 			sim.SetChannel(slacksim.Channel{ID: newID("C"), Name: name})

@@ -205,6 +205,13 @@ func (s *Sim) authenticate(name, token string) error {
 	return nil
 }
 
+// defaultScopes are all that the Sim knows but chat:write.public.
+var defaultScopes = []string{
+	"app_mentions:read", "channels:history", "channels:read", "chat:write", "commands",
+	"groups:history", "groups:read", "im:history", "im:read", "im:write",
+	"usergroups:read", "users:read", "users:read.email",
+}
+
 func (s *Sim) granted(scope string) bool { return slices.Contains(s.scopes, scope) }
 
 func (s *Sim) checkScope(scope string) error {

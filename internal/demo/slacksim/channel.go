@@ -17,7 +17,6 @@ type Channel struct {
 	Topic     string   `json:"topic"`
 	Private   bool     `json:"private"`
 	Archived  bool     `json:"archived"`
-	Shared    bool     `json:"shared"`    // through Slack Connect
 	BotAbsent bool     `json:"botAbsent"` // nobody has invited the app
 	Members   []string `json:"members"`   // nil means everyone
 }
@@ -111,7 +110,7 @@ func (c *conversation) json() object {
 	return object{
 		"id": c.ID, "name": c.Name, "name_normalized": c.Name, "topic": object{"value": c.Topic},
 		"is_channel": true, "is_im": false, "is_private": c.Private, "is_archived": c.Archived,
-		"is_member": !c.BotAbsent, "is_shared": c.Shared, "is_ext_shared": c.Shared,
+		"is_member": !c.BotAbsent, "is_shared": false, "is_ext_shared": false,
 	}
 }
 

@@ -18,18 +18,12 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 )
 
-// The ways in which a delivery fails, besides an HTTP status other than 200.
+// The ways in which a delivery fails.
 var (
 	ErrUnreachable = errors.New("the app could not be reached")
 	ErrTimeout     = errors.New("the app did not acknowledge in time")
+	errStatus      = errors.New("the app answered")
 )
-
-type statusError struct {
-	status  int
-	noRetry bool
-}
-
-func (e *statusError) Error() string { return fmt.Sprintf("the app answered %d", e.status) }
 
 // A Route is one of the three ways into an app, named as in its URL.
 type Route string
@@ -114,7 +108,7 @@ func (s *Sim) overHTTP(ctx context.Context, appURL string, d Delivery) ([]byte, 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, &statusError{response.StatusCode, response.Header.Get("X-Slack-No-Retry") == "1"}
+		return nil, fmt.Errorf("%w %d", errStatus, response.StatusCode)
 	}
 	return io.ReadAll(io.LimitReader(response.Body, maxBody))
 }
@@ -137,7 +131,7 @@ func (d Delivery) httpBody() (body, contentType string) {
 }
 
 func retryReason(err error) string {
-	if _, ok := errors.AsType[*statusError](err); ok {
+	if errors.Is(err, errStatus) {
 		return "http_error"
 	}
 	if errors.Is(err, ErrUnreachable) {
@@ -176,12 +170,10 @@ func (s *Sim) event(subscription string, inner object) []Delivery {
 		inner["event_ts"] = s.newTS()
 	}
 	kind, _ := inner["type"].(string)
-	channel, _ := inner["channel"].(string)
-	c := s.conversationByID(channel)
 	return []Delivery{{Route: Events, Type: kind, Payload: encode(object{
 		"type": "event_callback", "token": verificationToken, "team_id": TeamID, "api_app_id": AppID,
 		"event": inner, "event_id": s.newID("Ev"), "event_time": s.config.Now().Unix(),
-		"is_ext_shared_channel": c != nil && c.Shared,
+		"is_ext_shared_channel": false,
 		"authorizations": []object{{
 			"enterprise_id": nil, "team_id": TeamID, "user_id": BotUserID, "is_bot": true, "is_enterprise_install": false,
 		}},
@@ -223,9 +215,4 @@ func (s *Sim) retry(e Delivery) {
 	}
 }
 
-func worthRetrying(err error) bool {
-	if status, ok := errors.AsType[*statusError](err); ok {
-		return !status.noRetry
-	}
-	return err != nil && !errors.Is(err, errNoSocket)
-}
+func worthRetrying(err error) bool { return err != nil && !errors.Is(err, errNoSocket) }

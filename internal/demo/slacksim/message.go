@@ -41,16 +41,6 @@ func (m Message) Text() string {
 // Mentions returns who the message names; see [blockkit.Mentions].
 func (m Message) Mentions() []string { return blockkit.Mentions(m.Fallback, m.Blocks) }
 
-// Links returns what the message links to; see [blockkit.Links].
-func (m Message) Links() []string {
-	if m.Parse != "none" {
-		return blockkit.Links(m.Fallback, m.Blocks)
-	}
-	verbatim := encode([]object{{"type": "mrkdwn", "text": m.Fallback, "verbatim": true}})
-	links := blockkit.Links("", verbatim)
-	return append(links, without(blockkit.Links("", m.Blocks), links)...)
-}
-
 // Buttons returns the message's buttons, in order.
 func (m Message) Buttons() []blockkit.Button { return blockkit.Buttons(m.Blocks) }
 

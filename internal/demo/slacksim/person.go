@@ -87,7 +87,7 @@ func (p *Person) say(channel, thread, text string) (said Message, err error) {
 		inner := func() object {
 			o := said.json()
 			o["channel"], o["team"], o["client_msg_id"] = c.ID, user.team(), "client-"+said.TS
-			if c.Shared || user.Kind == Outsider {
+			if user.Kind == Outsider {
 				o["user_team"], o["source_team"] = user.team(), user.team()
 			}
 			return o

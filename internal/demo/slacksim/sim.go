@@ -50,7 +50,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,9 +70,6 @@ const (
 
 // Config describes a Sim. The zero value is ready for use.
 type Config struct {
-	// Scopes are the bot token's. Nil grants all that the Sim knows but
-	// chat:write.public.
-	Scopes []string
 	// Events are the app's subscriptions, named as in a manifest. Nil means all.
 	Events []string
 	// RateLimits enforces Slack's tiers, and about one post a second a channel.
@@ -94,13 +90,6 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	if c.Scopes == nil {
-		c.Scopes = []string{
-			"app_mentions:read", "channels:history", "channels:read", "chat:write", "commands",
-			"groups:history", "groups:read", "im:history", "im:read", "im:write",
-			"usergroups:read", "users:read", "users:read.email",
-		}
-	}
 	if c.EventRetries == nil {
 		c.EventRetries = []time.Duration{0, time.Minute, 5 * time.Minute}
 	}
@@ -171,7 +160,7 @@ func Start(config Config) (*Sim, error) {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		changed:      make(chan struct{}),
-		scopes:       slices.Clone(config.Scopes),
+		scopes:       defaultScopes,
 		users:        []User{{ID: BotUserID, Name: botName, RealName: "Gatepost", Kind: Bot}},
 		modals:       map[string][]*View{},
 		homes:        map[string]*View{},

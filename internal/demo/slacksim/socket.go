@@ -35,7 +35,6 @@ var envelopeTypes = map[Route]string{Interactions: "interactive", Events: "event
 type socket struct {
 	conn    *websocket.Conn
 	writing sync.Mutex
-	closed  chan struct{}
 	closing bool // it gets no more deliveries; guarded by the Sim's lock
 }
 
@@ -122,24 +121,25 @@ func (s *Sim) serveSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.Close()
 	conn.SetReadLimit(maxBody)
-	k := &socket{conn: conn, closed: make(chan struct{})}
-	defer close(k.closed)
+	k := &socket{conn: conn}
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
 	defer s.change(func() { s.sockets = slices.DeleteFunc(s.sockets, func(other *socket) bool { return other == k }) })
-	if s.acceptSocket(k) {
+	if s.acceptSocket(ctx, k) {
 		s.readAcks(k)
 	}
 }
 
 // acceptSocket accepts a connection if there is room. It holds the write lock throughout,
 // so that no envelope is sent before the hello.
-func (s *Sim) acceptSocket(k *socket) (admitted bool) {
+func (s *Sim) acceptSocket(ctx context.Context, k *socket) (admitted bool) {
 	k.writing.Lock()
 	defer k.writing.Unlock()
 	frame := object{"type": "disconnect", "reason": "too_many_websockets"}
 	s.change(func() {
 		if admitted = len(s.sockets) < maxSockets && s.ctx.Err() == nil; admitted {
 			s.sockets = append(s.sockets, k)
-			s.spawn(func() { s.ping(k) })
+			s.spawn(func() { k.ping(ctx) })
 			frame = object{
 				"type": "hello", "num_connections": len(s.sockets), "connection_info": object{"app_id": AppID},
 				"debug_info": object{"host": "slacksim", "approximate_connection_time": 18060},
@@ -149,20 +149,11 @@ func (s *Sim) acceptSocket(k *socket) (admitted bool) {
 	return k.write(frame) == nil && admitted
 }
 
-func (s *Sim) ping(k *socket) {
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case now := <-ticker.C:
-			_ = k.conn.WriteControl(websocket.PingMessage, []byte("slacksim"), now.Add(disconnectGrace))
-		case <-k.closed:
-			return
-		case <-s.ctx.Done():
-			_ = k.conn.Close()
-			<-k.closed
-			return
-		}
+// ping keeps the connection alive until ctx ends, and then closes it.
+func (k *socket) ping(ctx context.Context) {
+	defer k.conn.Close()
+	for pause.For(ctx, pingInterval) {
+		_ = k.conn.WriteControl(websocket.PingMessage, []byte("slacksim"), time.Now().Add(disconnectGrace))
 	}
 }
 

@@ -11,11 +11,10 @@ type Kind string
 
 // The kinds of user.
 const (
-	Member             Kind = ""
-	Guest              Kind = "guest"
-	SingleChannelGuest Kind = "single-channel guest"
-	Bot                Kind = "bot"
-	Outsider           Kind = "outsider" // from another workspace, through Slack Connect
+	Member   Kind = ""
+	Guest    Kind = "guest"
+	Bot      Kind = "bot"
+	Outsider Kind = "outsider" // from another workspace, through Slack Connect
 )
 
 // A User is an account. Only ID is required.
@@ -126,8 +125,7 @@ func (s *Sim) userJSON(u User) object {
 	return object{
 		"id": u.ID, "team_id": u.team(), "name": u.Name, "real_name": u.RealName, "profile": profile,
 		"tz": "UTC", "deleted": u.Deactivated, "is_bot": u.Kind == Bot,
-		"is_restricted":       u.Kind == Guest || u.Kind == SingleChannelGuest,
-		"is_ultra_restricted": u.Kind == SingleChannelGuest,
+		"is_restricted": u.Kind == Guest, "is_ultra_restricted": false,
 	}
 }
 

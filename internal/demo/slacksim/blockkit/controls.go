@@ -23,8 +23,8 @@ type Button struct {
 // Buttons returns the buttons of the blocks, in order.
 func Buttons(blocks json.RawMessage) []Button {
 	var buttons []Button
-	for _, block := range parseBlocks(blocks) {
-		walk([]object{block}, func(e object) {
+	for _, block := range flatten(parseBlocks(blocks)) {
+		walk("", map[string]any(block), func(_ string, e object) {
 			if e.str("type") == "button" {
 				buttons = append(buttons, Button{
 					Label: textOf(e.child("text")), BlockID: block.str("block_id"), ActionID: e.str("action_id"),
@@ -60,7 +60,7 @@ type Option struct {
 // Inputs returns the input blocks, in order.
 func Inputs(blocks json.RawMessage) []Input {
 	var inputs []Input
-	for _, block := range parseBlocks(blocks) {
+	for _, block := range flatten(parseBlocks(blocks)) {
 		if block.str("type") != "input" {
 			continue
 		}

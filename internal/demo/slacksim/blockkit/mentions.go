@@ -35,7 +35,7 @@ type targets struct{ mentions, links []string }
 func targetsOf(text string, blocks json.RawMessage) targets {
 	var r targets
 	r.bareLinks(r.controlForms(text))
-	walk(parseBlocks(blocks), func(o object) {
+	walk("", parseBlocks(blocks), func(_ string, o object) {
 		switch kind := o.str("type"); kind {
 		case "mrkdwn":
 			if rest := r.controlForms(o.str("text")); o["verbatim"] != true {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"reflect"
 	"regexp"
@@ -45,7 +44,7 @@ func check(surface string, document map[string]any) []string {
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema().Validate(inUTF16Units(document))); ok {
 		c.report(invalid)
 	}
-	eachObject("", document, c.compareValues)
+	walk("", document, c.compareValues)
 	return c.problems
 }
 
@@ -143,21 +142,6 @@ func (c *checker) unique(at string, o object, list, key string) {
 
 // characters counts the text that people read in a value.
 func characters(value any) (total int) {
-	eachObject("", value, func(_ string, o object) { total += Length(o.str("text")) })
+	walk("", value, func(_ string, o object) { total += Length(o.str("text")) })
 	return total
-}
-
-// eachObject visits every object in a value, with its JSON pointer.
-func eachObject(at string, value any, visit func(at string, o object)) {
-	switch value := value.(type) {
-	case map[string]any:
-		visit(at, value)
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			eachObject(at+"/"+key, value[key], visit)
-		}
-	case []any:
-		for i, item := range value {
-			eachObject(fmt.Sprintf("%s/%d", at, i), item, visit)
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,8 +13,7 @@ import (
 // reads as empty.
 type object map[string]any
 
-func parseBlocks(blocks json.RawMessage) []object {
-	var list []object
+func parseBlocks(blocks json.RawMessage) (list []any) {
 	_ = json.Unmarshal(blocks, &list)
 	return list
 }
@@ -55,12 +55,22 @@ var nestingKeys = []string{
 	"options", "description", "hint", "confirm",
 }
 
-// walk visits every object, parents first.
-func walk(objects []object, visit func(object)) {
-	for _, o := range objects {
-		visit(o)
-		for _, key := range nestingKeys {
-			walk(o.children(key), visit)
+// walkedKeys add those that hold a whole surface, or repeat an option.
+var walkedKeys = append([]string{"view", "blocks", "initial_option", "initial_options"}, nestingKeys...)
+
+// walk visits every object in a value, parents first, with its JSON pointer.
+func walk(at string, value any, visit func(at string, o object)) {
+	switch value := value.(type) {
+	case map[string]any:
+		visit(at, value)
+		for _, key := range walkedKeys {
+			if value[key] != nil {
+				walk(at+"/"+key, value[key], visit)
+			}
+		}
+	case []any:
+		for i, item := range value {
+			walk(at+"/"+strconv.Itoa(i), item, visit)
 		}
 	}
 }
@@ -68,7 +78,7 @@ func walk(objects []object, visit func(object)) {
 // Text returns what a person reads in the blocks, a line for each part. Styling
 // is dropped, a mention reads "@U123", a date reads as its fallback, a button as
 // "[Label]" and an input as its label, initial value and hint.
-func Text(blocks json.RawMessage) string { return lines(parseBlocks(blocks)) }
+func Text(blocks json.RawMessage) string { return lines(flatten(parseBlocks(blocks))) }
 
 func lines(objects []object) string {
 	var parts []string

@@ -39,9 +39,6 @@ var embedded embed.FS
 
 // Options adapt the page to its host.
 type Options struct {
-	// Personas are the IDs of the users whom a visitor may play, the first by
-	// default. Nil means everyone but bots.
-	Personas []string
 	// Panel serves everything under /panel/, with that prefix stripped.
 	Panel http.Handler
 }
@@ -118,10 +115,8 @@ type state struct {
 	HasPanel bool                          `json:"hasPanel"`
 }
 
+// personas are the IDs of the users whom a visitor may play, the first by default.
 func (p *page) personas() []string {
-	if p.Personas != nil {
-		return p.Personas
-	}
 	var ids []string
 	for _, user := range p.sim.Users() {
 		if user.Kind != slacksim.Bot {

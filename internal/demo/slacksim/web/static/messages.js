@@ -24,7 +24,7 @@ export function avatar(author) {
   return element;
 }
 
-const badges = { bot: "App", guest: "Guest", "single-channel guest": "Guest", outsider: "External" };
+const badges = { bot: "App", guest: "Guest", outsider: "External" };
 
 function drawMessage(message, openThread, lastReply) {
   const author = user(message.user);
