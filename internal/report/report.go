@@ -69,7 +69,9 @@ type builder struct {
 func newBuilder(period history.Period, today *config.File) *builder {
 	return &builder{
 		rules: tallies{}, tools: tallies{}, approvers: tallies{},
-		timeline: newTimeline(period), waits: newBands(), evidence: suggest.NewEvidence(today),
+		timeline: newTimeline(period), evidence: suggest.NewEvidence(today),
+		waits: []Band{{FromSeconds: 0}, {FromSeconds: 3}, {FromSeconds: 10}, {FromSeconds: 30},
+			{FromSeconds: 2 * 60}, {FromSeconds: 10 * 60}, {FromSeconds: 30 * 60}, {FromSeconds: 2 * 3600}},
 	}
 }
 
@@ -156,14 +158,6 @@ type Band struct {
 	FromSeconds int `json:"from_seconds"`
 	Decided     int `json:"decided"`
 	TooQuick    int `json:"too_quick"`
-}
-
-func newBands() []Band {
-	var bands []Band
-	for _, seconds := range []int{0, 3, 10, 30, 2 * 60, 10 * 60, 30 * 60, 2 * 3600} {
-		bands = append(bands, Band{FromSeconds: seconds})
-	}
-	return bands
 }
 
 func addToBands(bands []Band, wait time.Duration, tooQuick bool) {

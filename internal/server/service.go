@@ -110,10 +110,10 @@ func (s *Service) wire(env config.Env) {
 	slack := newSlack(env)
 	s.gate = approvals.NewService(s.store, slack, s.settings)
 	s.config.gate = s.gate
-	s.webhooks = webhook.NewSender(webhook.Options{
+	s.webhooks = &webhook.Sender{
 		Request: s.gate.GetReplicated, Now: s.store.Now, Log: s.log,
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
-	})
+	}
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
 	s.gate.UseServers(ruleServers{s.pool}, s.log)
 	s.host = agent.NewHost(s.store, s.gate, s.pool, func() map[string]config.Agent { return s.config.Load().Agents }, s.log)
@@ -128,7 +128,6 @@ func (s *Service) wire(env config.Env) {
 		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Draining: s.draining, Log: s.log,
 	}))
 	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
-	s.gateway.UntilRevoked = s.keys.UntilRevoked
 	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))
 	if env.SlackSigningSecret != "" {
 		for _, route := range []string{"interactions", "events", "commands"} {
@@ -139,12 +138,12 @@ func (s *Service) wire(env config.Env) {
 }
 
 // serveMCP checks the config itself, since much of MCP reaches a server without a commit.
-func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request, agent string) {
+func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request, caller httpapi.Caller) {
 	if s.config.current.Load().outdated {
 		http.Error(w, approvals.ErrNoConfig.Message, http.StatusServiceUnavailable)
 		return
 	}
-	s.gateway.Serve(w, r, agent)
+	s.gateway.Serve(w, r, caller)
 }
 
 // Approvals is the replica's gate.

@@ -97,16 +97,9 @@ func (t directTransport) send(ctx context.Context, m rpc.Message) *Failure {
 	if !m.IsRequest() {
 		return nil
 	}
-	response, failure := t.direct.answer(ctx, m.Method, rpc.Members(m.Params))
-	if failure == nil {
-		t.server.receive(response.WithID(m.ID), nil)
-	}
-	return failure
-}
-
-func (d *Direct) answer(ctx context.Context, method string, params rpc.Object) (rpc.Message, *Failure) {
+	params := rpc.Members(m.Params)
 	var result rpc.Object
-	switch method {
+	switch m.Method {
 	case "ping":
 	case "initialize":
 		// Plain tools are the same in every version of the protocol that has this method.
@@ -114,23 +107,25 @@ func (d *Direct) answer(ctx context.Context, method string, params rpc.Object) (
 			With("capabilities", json.RawMessage(`{"tools":{}}`)).With("serverInfo", json.RawMessage(Identity))
 	case "tools/list":
 		var listed []json.RawMessage
-		for _, tool := range d.tools {
+		for _, tool := range t.direct.tools {
 			item := rpc.Object{}.WithText("name", tool.Name).WithText("description", tool.Description)
 			listed = append(listed, item.With("inputSchema", tool.Schema).JSON())
 		}
 		result = result.With("tools", rpc.Array(listed))
 	case "tools/call":
-		ended := d.Call(ctx, params.Text("name"), params.Get("arguments"), params.Object("_meta").Text(KeyMeta))
+		ended := t.direct.Call(ctx, params.Text("name"), params.Get("arguments"), params.Object("_meta").Text(KeyMeta))
 		if ended.Outcome == Unknown || ended.Outcome == NotRun {
-			return rpc.Message{}, &Failure{Unsent: ended.Outcome == NotRun, Text: ended.Text}
+			return &Failure{Unsent: ended.Outcome == NotRun, Text: ended.Text}
 		}
 		text := rpc.Object{}.WithText("type", "text").WithText("text", ended.Text)
 		result = result.With("content", rpc.Array([]json.RawMessage{text.JSON()})).
 			With("isError", strconv.AppendBool(nil, ended.Outcome == Failed))
 	default:
-		return rpc.Errorf(rpc.MethodNotFound, "This server has only tools."), nil
+		t.server.receive(rpc.Errorf(rpc.MethodNotFound, "This server has only tools.").WithID(m.ID), nil)
+		return nil
 	}
-	return rpc.Message{Result: result.JSON()}, nil
+	t.server.receive(rpc.Message{ID: m.ID, Result: result.JSON()}, nil)
+	return nil
 }
 
 // ErrUnknown is how a function says that it cannot tell whether it took effect.

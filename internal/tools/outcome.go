@@ -67,9 +67,14 @@ func cutShort(ctx context.Context) *Failure {
 	return &Failure{Text: "Gatepost was interrupted while the call was running."}
 }
 
-// ConcernsTransport reports whether a code is one with which the SDKs, and so
-// proxies built on them, report a closed connection or a time-out.
-func ConcernsTransport(code int64) bool { return -32005 <= code && code <= -32000 }
+// LostInTransit is the failure that a response stands for, if its code is one with which
+// the SDKs, and so proxies built on them, report a closed connection or a time-out.
+func LostInTransit(response rpc.Message) *Failure {
+	if code := errorCode(response); -32005 <= code && code <= -32000 {
+		return &Failure{Text: fmt.Sprintf("The server reported a lost connection or a time-out (%d).", code)}
+	}
+	return nil
+}
 
 // errorCode is the code of an error response, or 0.
 func errorCode(response rpc.Message) int64 {
@@ -79,8 +84,8 @@ func errorCode(response rpc.Message) int64 {
 
 // resultOf puts the response to a tools/call into words.
 func resultOf(response rpc.Message) Result {
-	if code := errorCode(response); ConcernsTransport(code) {
-		return Result{Unknown, fmt.Sprintf("The server reported a lost connection or a time-out (%d).", code)}
+	if lost := LostInTransit(response); lost != nil {
+		return lost.result()
 	}
 	if response.Error != nil {
 		return Result{Failed, rpc.Members(response.Error).Text("message")}

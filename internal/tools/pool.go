@@ -76,7 +76,12 @@ func (p *Pool) Connect(ctx context.Context, server string) (*Conn, error) {
 	for attempt := 0; ; attempt++ {
 		s, err := p.session(server)
 		if err == nil {
-			err = s.await(ctx)
+			select {
+			case <-s.started:
+				err = s.failure
+			case <-ctx.Done():
+				err = fmt.Errorf("has not started yet: %w", ctx.Err())
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the server %q %w", server, err)
@@ -157,11 +162,10 @@ func (p *Pool) run(name string, s *session) {
 	if err != nil {
 		s.failure = errors.New("did not start: " + Detail(err))
 		s.retire()
-	}
-	close(s.started)
-	if err != nil {
+		close(s.started)
 		return
 	}
+	close(s.started)
 	select {
 	case <-s.usable.Done():
 	case <-s.server.life.Done():
@@ -183,13 +187,4 @@ func (s *session) initialize() error {
 	}
 	s.server.Send(rpc.Message{Method: "notifications/initialized"})
 	return nil
-}
-
-func (s *session) await(ctx context.Context) error {
-	select {
-	case <-s.started:
-		return s.failure
-	case <-ctx.Done():
-		return fmt.Errorf("has not started yet: %w", ctx.Err())
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"iter"
 	"net/http"
 	"strconv"
 	"strings"
@@ -90,7 +89,7 @@ func drain(body io.ReadCloser) {
 func (t *streamable) refused(response *http.Response, m rpc.Message) *Failure {
 	if m.IsRequest() && isClientError(response.StatusCode) {
 		answer, err := rpc.Parse([]byte(readBody(response)))
-		if err == nil && bytes.Equal(answer.ID, m.ID) && answer.Error != nil && !ConcernsTransport(errorCode(answer)) {
+		if err == nil && bytes.Equal(answer.ID, m.ID) && answer.Error != nil && LostInTransit(answer) == nil {
 			t.server.receive(rpc.Message{ID: m.ID, Error: answer.Error}, nil)
 			return nil
 		}
@@ -153,12 +152,7 @@ func (t *streamable) read(response *http.Response, stream *events, id json.RawMe
 		data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 		return err == nil && take(data)
 	}
-	for data := range stream.in(response.Body) {
-		if take(data) {
-			return true
-		}
-	}
-	return false
+	return stream.read(response.Body, take)
 }
 
 func (t *streamable) close() (status int, stderr string) {
@@ -180,31 +174,30 @@ type events struct {
 	retry  time.Duration
 }
 
-// in yields the data of each whole event in one connection's body.
-func (e *events) in(body io.Reader) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		var data []byte
-		id := e.lastID
-		for lines := rpc.Lines(body, maxAnswer); lines.Scan() && len(data) <= maxAnswer; {
-			field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
-			value = bytes.TrimPrefix(value, []byte(" "))
-			switch string(field) {
-			case "data":
-				data = append(append(data, value...), '\n')
-			case "id":
-				id = string(value)
-			case "retry":
-				if milliseconds, err := strconv.ParseUint(string(value), 10, 32); err == nil {
-					e.retry = min(time.Duration(milliseconds)*time.Millisecond, maxRetry)
-				}
+// read gives take the data of each whole event in one connection's body, until take says that it is done.
+func (e *events) read(body io.Reader, take func([]byte) bool) (done bool) {
+	var data []byte
+	id := e.lastID
+	for lines := rpc.Lines(body, maxAnswer); lines.Scan() && len(data) <= maxAnswer; {
+		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
+		case "data":
+			data = append(append(data, value...), '\n')
+		case "id":
+			id = string(value)
+		case "retry":
+			if milliseconds, err := strconv.ParseUint(string(value), 10, 32); err == nil {
+				e.retry = min(time.Duration(milliseconds)*time.Millisecond, maxRetry)
 			}
-			if len(lines.Bytes()) > 0 {
-				continue
-			}
-			if e.lastID = id; len(data) > 0 && !yield(data) {
-				return
-			}
-			data = nil
 		}
+		if len(lines.Bytes()) > 0 {
+			continue
+		}
+		if e.lastID = id; len(data) > 0 && take(data) {
+			return true
+		}
+		data = nil
 	}
+	return false
 }

@@ -97,20 +97,14 @@ const maxOutput = 1 << 20
 // encodeOutput survives a MarshalJSON that panics, since the call has run and must be reported.
 func encodeOutput(output any) (encoded json.RawMessage, err error) {
 	defer func() {
-		if recover() != nil {
-			encoded, err = nil, unencodable(output)
+		if recover() != nil || err != nil {
+			err = fmt.Errorf("is a %T that does not encode as JSON", output)
+		} else if len(encoded) > maxOutput {
+			err = errors.New("is larger than 1 MiB")
 		}
 	}()
-	if encoded, err = encode(output); err != nil {
-		return nil, unencodable(output)
-	}
-	if len(encoded) > maxOutput {
-		return nil, errors.New("is larger than 1 MiB")
-	}
-	return encoded, nil
+	return encode(output)
 }
-
-func unencodable(output any) error { return fmt.Errorf("is a %T that does not encode as JSON", output) }
 
 // Release is [Client.Claim] for a caller that ends before the tool runs, and so
 // cannot renew a lease. It returns the arguments to run. [Client.Report] may follow.

@@ -107,14 +107,7 @@ type execution struct {
 	claimant string
 	// request is the latest that was seen, and announced is what OnChange last heard of it.
 	request   *Request
-	announced progress
-}
-
-// progress is the part of a request whose changes OnChange hears of.
-type progress struct {
-	status                   Status
-	revision                 int
-	permalink, deliveryError string
+	announced Request
 }
 
 // failure is the output of an execution that failed.
@@ -125,10 +118,11 @@ type failure struct {
 // see keeps the latest request, and calls OnChange if it has changed.
 func (e *execution) see(r *Request) {
 	e.request = r
-	if latest := (progress{r.Status, r.Revision, r.Permalink, r.DeliveryError}); latest != e.announced && e.call.OnChange != nil {
-		e.announced = latest
-		own := *r
-		e.call.OnChange(&own)
+	last := &e.announced
+	changed := r.Status != last.Status || r.Revision != last.Revision || r.Permalink != last.Permalink || r.DeliveryError != last.DeliveryError
+	if changed && e.call.OnChange != nil {
+		e.announced = *r
+		e.call.OnChange(new(*r))
 	}
 }
 
@@ -250,16 +244,14 @@ func (e *execution) hold(ctx context.Context, claim *Claim) (l *lease, release f
 	}
 }
 
-// untilRenewal lets a third of the lease pass, which leaves time for two slow attempts.
-func (c *Claim) untilRenewal() time.Duration { return time.Until(c.Deadline) - 2*c.lease/3 }
-
 // renew waits until a renewal is due, and makes it. An error means that the lease is lost.
 func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error {
 	claim := l.latest.Load()
 	ctx, cancel := context.WithDeadline(ctx, claim.Deadline)
 	defer cancel()
+	// A third of the lease passes first, which leaves time for two slow attempts.
 	third := claim.lease / 3
-	if err := sleep(ctx, claim.untilRenewal()); err != nil {
+	if err := sleep(ctx, time.Until(claim.Deadline)-2*third); err != nil {
 		return err
 	}
 	for {

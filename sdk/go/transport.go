@@ -63,12 +63,12 @@ func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Ti
 		if ctx.Err() != nil {
 			return sent, interrupted(ctx, previous)
 		}
-		switch outlook := outlookOf(err); {
-		case outlook == final:
+		switch passing := willPass(err); {
+		case !passing && apiError(err).StatusCode != http.StatusInternalServerError:
 			return sent, err
-		case outlook == passing && c.reached.Load():
+		case passing && c.reached.Load():
 			doubtfulSince = time.Time{}
-		default:
+		default: // a 500, or an address that may be wrong
 			if doubtfulSince = cmp.Or(doubtfulSince, sent); time.Since(doubtfulSince) > doubtfulTime {
 				return sent, c.hint(err)
 			}
@@ -80,28 +80,11 @@ func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Ti
 	}
 }
 
-// outlook is whether a failure will go away.
-type outlook int
-
-const (
-	final    outlook = iota // it will not
-	doubtful                // it may, so it is retried for a short time
-	passing                 // it will, so it is waited out
-)
-
-func outlookOf(err error) outlook {
-	if errors.As(err, &lostError{}) {
-		return passing
-	}
-	switch refusal := apiError(err); {
-	case refusal.StatusCode == http.StatusInternalServerError:
-		return doubtful
-	case refusal.StatusCode > http.StatusNotImplemented, refusal.Code == "frozen",
-		refusal.StatusCode == http.StatusTooManyRequests, refusal.StatusCode == http.StatusRequestTimeout:
-		return passing
-	default:
-		return final
-	}
+// willPass reports whether a failure goes away by itself, and so is waited out.
+func willPass(err error) bool {
+	refusal := apiError(err)
+	return errors.As(err, &lostError{}) || refusal.Code == "frozen" || refusal.StatusCode > http.StatusNotImplemented ||
+		refusal.StatusCode == http.StatusTooManyRequests || refusal.StatusCode == http.StatusRequestTimeout
 }
 
 func (c *Client) hint(err error) error {

@@ -14,13 +14,14 @@ import (
 type Keyring struct {
 	mu sync.RWMutex
 	// keys are found by their digests, so the time of a look-up says nothing of a secret.
-	keys map[[sha256.Size]byte]agentKey
+	keys map[[sha256.Size]byte]Caller
 }
 
-type agentKey struct {
-	agent string
-	// valid ends when the key is revoked.
-	valid  context.Context
+// Caller is whoever bears an API key.
+type Caller struct {
+	Agent string
+	// Valid ends when the key is revoked.
+	Valid  context.Context
 	revoke context.CancelFunc
 }
 
@@ -35,18 +36,18 @@ func NewKeyring(keys []config.APIKey) *Keyring {
 func (ring *Keyring) Set(keys []config.APIKey) {
 	ring.mu.Lock()
 	defer ring.mu.Unlock()
-	next := map[[sha256.Size]byte]agentKey{}
+	next := map[[sha256.Size]byte]Caller{}
 	for _, given := range keys {
 		digest := sha256.Sum256([]byte(given.Secret))
 		key := ring.keys[digest]
-		if key.agent != given.Agent {
-			key.agent = given.Agent
-			key.valid, key.revoke = context.WithCancel(context.Background())
+		if key.Agent != given.Agent {
+			key.Agent = given.Agent
+			key.Valid, key.revoke = context.WithCancel(context.Background())
 		}
 		next[digest] = key
 	}
 	for digest, old := range ring.keys {
-		if next[digest].agent != old.agent {
+		if next[digest].Agent != old.Agent {
 			old.revoke()
 		}
 	}
@@ -58,27 +59,17 @@ func (ring *Keyring) Agents() (agents []string) {
 	ring.mu.RLock()
 	defer ring.mu.RUnlock()
 	for _, key := range ring.keys {
-		agents = append(agents, key.agent)
+		agents = append(agents, key.Agent)
 	}
 	return agents
 }
 
-// UntilRevoked returns a context that ends when a request's key is revoked, or has ended if it is not known.
-func (ring *Keyring) UntilRevoked(r *http.Request) context.Context {
-	key, err := ring.find(r.Header)
-	if err != nil {
-		key.valid, key.revoke = context.WithCancel(context.Background())
-		key.revoke()
-	}
-	return key.valid
-}
-
 // find returns the key whose secret the header bears.
-func (ring *Keyring) find(header http.Header) (agentKey, error) {
+func (ring *Keyring) find(header http.Header) (Caller, error) {
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
 	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return agentKey{}, unauthorized(`The API key is missing. Send the header "Authorization: Bearer SECRET".`)
+		return Caller{}, unauthorized(`The API key is missing. Send the header "Authorization: Bearer SECRET".`)
 	}
 	ring.mu.RLock()
 	defer ring.mu.RUnlock()
@@ -95,7 +86,7 @@ func unauthorized(detail string) *problem {
 
 // Guard puts the API's authentication before a route that another package
 // serves. A request's context ends when its key is revoked.
-func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, agent string)) http.Handler {
+func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, caller Caller)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		key, err := keys.find(r.Header)
 		if err != nil {
@@ -104,7 +95,7 @@ func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, age
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(key.valid, cancel)()
-		serve(w, r.WithContext(ctx), key.agent)
+		defer context.AfterFunc(key.Valid, cancel)()
+		serve(w, r.WithContext(ctx), key)
 	})
 }

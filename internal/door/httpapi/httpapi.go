@@ -7,7 +7,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -34,13 +33,6 @@ type Options struct {
 }
 
 type api struct{ Options }
-
-// New returns the handler of /v1, /healthz, /readyz and /openapi.json. It
-// answers any other path with a problem, so it can be a mux's fallback.
-func New(options Options) http.Handler {
-	options.Log = cmp.Or(options.Log, slog.Default())
-	return (&api{options}).router()
-}
 
 func (a *api) routes() []route {
 	return []route{

@@ -31,14 +31,11 @@ const maxBody = 4 << 20
 // byteOrderMark is what Windows tools put before UTF-8.
 const byteOrderMark = "\uFEFF"
 
-func (x *exchange) text() []byte { return bytes.TrimPrefix(x.body, []byte(byteOrderMark)) }
-
 // decode reads the body into a struct, whatever the Content-Type says. Only a
 // route without fields may go without a body.
 func (x *exchange) decode(into any) error {
-	data := x.text()
 	body := reflect.TypeOf(into).Elem()
-	switch text := bytes.TrimSpace(data); {
+	switch text := bytes.TrimSpace(x.body); {
 	case len(text) == 0 && body.NumField() == 0:
 		return nil
 	case len(text) == 0:
@@ -48,8 +45,8 @@ func (x *exchange) decode(into any) error {
 	case text[0] != '{':
 		return invalid("body", "The body must be a JSON object, which starts with {. Check how your shell or client quotes it.")
 	}
-	if err := json.Unmarshal(data, into, json.RejectUnknownMembers(true)); err != nil {
-		return decodeProblem(err, data, body)
+	if err := json.Unmarshal(x.body, into, json.RejectUnknownMembers(true)); err != nil {
+		return decodeProblem(err, x.body, body)
 	}
 	return nil
 }
@@ -130,31 +127,22 @@ func locate(kind reflect.Type, pointer jsontext.Pointer) (path string, _ reflect
 			break
 		}
 		path += "." + clip(token)
-		inner := fieldType(kind, token)
-		if inner == nil {
+		i := slices.Index(fieldNames(kind), token)
+		if i < 0 {
 			break
 		}
-		kind = inner
+		kind = fieldsOf(kind)[i].Type
 	}
 	return strings.TrimPrefix(path, "."), kind
 }
 
-func fieldType(object reflect.Type, name string) reflect.Type {
-	for _, field := range reflect.VisibleFields(object) {
-		if !field.Anonymous && field.Tag.Get("json") == name {
-			return field.Type
-		}
-	}
-	return nil
+// fieldsOf lists the fields of a body, with those of the structs that it embeds.
+func fieldsOf(object reflect.Type) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(object), func(field reflect.StructField) bool { return field.Anonymous })
 }
 
-func fieldNames(object reflect.Type) (names []string) {
-	for _, field := range reflect.VisibleFields(object) {
-		if !field.Anonymous {
-			names = append(names, field.Tag.Get("json"))
-		}
-	}
-	return names
+func fieldNames(object reflect.Type) []string {
+	return mapSlice(fieldsOf(object), func(field reflect.StructField) string { return field.Tag.Get("json") })
 }
 
 const (
@@ -224,12 +212,8 @@ func (x *exchange) idempotencyKey(optional bool) (string, error) {
 
 // prefersMinimal reports whether the caller has asked, as in RFC 7240, not to be sent what it already knows.
 func (x *exchange) prefersMinimal() bool {
-	for preference := range strings.SplitSeq(x.Header.Get("Prefer"), ",") {
-		if strings.TrimSpace(preference) == "return=minimal" {
-			return true
-		}
-	}
-	return false
+	preferences := strings.Split(x.Header.Get("Prefer"), ",")
+	return slices.Contains(mapSlice(preferences, strings.TrimSpace), "return=minimal")
 }
 
 // synonyms are other APIs' words for our fields and parameters, as fold writes them.

@@ -12,7 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
-// callBody is the part of an request.Call that a caller may state.
+// callBody is the part of a request.Call that a caller may state.
 type callBody struct {
 	Tool        string         `json:"tool"`
 	Args        jsontext.Value `json:"args"`
@@ -28,7 +28,7 @@ type callBody struct {
 
 func (x *exchange) callOf(b callBody) request.Call {
 	return request.Call{
-		Agent: x.agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
+		Agent: x.Agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
 		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID,
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
 	}
@@ -57,13 +57,12 @@ func (a *api) ask(x *exchange, body askBody) (any, error) {
 		return nil, err
 	}
 	x.markCreated(created, "/v1/requests/"+r.ID)
-	held := r.HeldBy(body.Claimant)
-	if held && x.prefersMinimal() {
-		return briefView{ID: r.ID, Status: r.Status, Claim: viewClaim(r)}, nil
+	view := View(r)
+	if r.HeldBy(body.Claimant) {
+		view.Claim = ViewClaim(r)
 	}
-	view := viewRequest(r)
-	if held {
-		view.Claim = viewClaim(r)
+	if view.Claim != nil && x.prefersMinimal() {
+		return briefView{ID: r.ID, Status: r.Status, Claim: view.Claim}, nil
 	}
 	return view, nil
 }
@@ -74,26 +73,19 @@ type batchBody struct {
 
 type batchView struct {
 	ID       string        `json:"id"`
-	Requests []requestView `json:"requests"`
-}
-
-// checkBatchLength refuses a huge batch before it is decoded, since a million
-// empty calls fit in a body and would take a hundred times its memory.
-func (x *exchange) checkBatchLength() error {
-	const tooMany = 1000
-	var body struct {
-		Calls []struct{} `json:"calls"`
-	}
-	_ = jsonv2.Unmarshal(x.text(), &body) // decode explains whatever is wrong
-	if len(body.Calls) > tooMany {
-		return invalid("calls", "calls holds far too many calls. Send them in batches of up to 50.")
-	}
-	return nil
+	Requests []RequestView `json:"requests"`
 }
 
 func (a *api) askBatch(x *exchange) (any, error) {
-	if err := x.checkBatchLength(); err != nil {
-		return nil, err
+	// A huge batch is refused before it is decoded, since a million empty calls
+	// fit in a body and would take a hundred times its memory.
+	const tooMany = 1000
+	var outline struct {
+		Calls []struct{} `json:"calls"`
+	}
+	_ = jsonv2.Unmarshal(x.body, &outline) // decode explains whatever is wrong
+	if len(outline.Calls) > tooMany {
+		return nil, invalid("calls", "calls holds far too many calls. Send them in batches of up to 50.")
 	}
 	var body batchBody
 	if err := x.decode(&body); err != nil {
@@ -108,11 +100,11 @@ func (a *api) askBatch(x *exchange) (any, error) {
 		return nil, err
 	}
 	x.markCreated(created, "")
-	return batchView{ID: requests[0].BatchID, Requests: mapSlice(requests, viewRequest)}, nil
+	return batchView{ID: requests[0].BatchID, Requests: mapSlice(requests, View)}, nil
 }
 
 func (a *api) cancel(x *exchange, _ struct{}) (any, error) {
-	return show(a.Approvals.Cancel(x.ctx, x.agent, x.id()))
+	return show(a.Approvals.Cancel(x.ctx, x.Agent, x.id()))
 }
 
 type ackBody struct {
@@ -121,13 +113,13 @@ type ackBody struct {
 
 func (a *api) ack(x *exchange) (any, error) {
 	var body ackBody
-	if err := x.decode(&body); err != nil && len(bytes.TrimSpace(x.text())) > 0 { // the body is optional
+	if err := x.decode(&body); err != nil && len(bytes.TrimSpace(x.body)) > 0 { // the body is optional
 		return nil, err
 	}
 	if body.Lift {
-		return show(a.Approvals.LiftRejection(x.ctx, x.agent, x.id()))
+		return show(a.Approvals.LiftRejection(x.ctx, x.Agent, x.id()))
 	}
-	return show(a.Approvals.Ack(x.ctx, x.agent, x.id()))
+	return show(a.Approvals.Ack(x.ctx, x.Agent, x.id()))
 }
 
 func (a *api) get(x *exchange) (any, error) {
@@ -136,10 +128,10 @@ func (a *api) get(x *exchange) (any, error) {
 		return nil, err
 	}
 	if wait == 0 {
-		return show(a.Approvals.GetForAgent(x.ctx, x.agent, x.id()))
+		return show(a.Approvals.GetForAgent(x.ctx, x.Agent, x.id()))
 	}
 	// The wait also ends when the key is revoked, or the replica shuts down.
-	waitCtx, endWait := context.WithTimeout(x.valid, wait)
+	waitCtx, endWait := context.WithTimeout(x.Valid, wait)
 	defer endWait()
 	go func() {
 		select {
@@ -148,15 +140,15 @@ func (a *api) get(x *exchange) (any, error) {
 		case <-waitCtx.Done():
 		}
 	}()
-	r, err := a.Approvals.Wait(x.ctx, x.agent, x.id(), waitCtx.Done())
-	if x.valid.Err() != nil {
+	r, err := a.Approvals.Wait(x.ctx, x.Agent, x.id(), waitCtx.Done())
+	if x.Valid.Err() != nil {
 		return nil, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
 	}
 	return show(r, err)
 }
 
 type pageView struct {
-	Requests   []requestView `json:"requests"`
+	Requests   []RequestView `json:"requests"`
 	NextCursor *string       `json:"next_cursor"`
 }
 
@@ -166,17 +158,17 @@ func (a *api) list(x *exchange) (any, error) {
 		return nil, err
 	}
 	requests, next, err := a.Approvals.List(x.ctx, approvals.Filter{
-		Agent: x.agent, Status: request.Status(x.param("status")), RunID: x.param("run_id"),
+		Agent: x.Agent, Status: request.Status(x.param("status")), RunID: x.param("run_id"),
 		Cursor: x.param("cursor"), Limit: limit,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return pageView{Requests: mapSlice(requests, viewRequest), NextCursor: orNull(next)}, nil
+	return pageView{Requests: mapSlice(requests, View), NextCursor: orNull(next)}, nil
 }
 
 func (a *api) events(x *exchange) (any, error) {
-	r, err := a.Approvals.GetForAgent(x.ctx, x.agent, x.id())
+	r, err := a.Approvals.GetForAgent(x.ctx, x.Agent, x.id())
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +182,7 @@ func (a *api) events(x *exchange) (any, error) {
 }
 
 func (x *exchange) execution(claimant string) approvals.Execution {
-	return approvals.Execution{RequestID: x.id(), Agent: x.agent, Claimant: claimant}
+	return approvals.Execution{RequestID: x.id(), Agent: x.Agent, Claimant: claimant}
 }
 
 type claimBody struct {
@@ -203,7 +195,7 @@ func (a *api) claim(x *exchange, body claimBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return viewClaim(r), nil
+	return ViewClaim(r), nil
 }
 
 type resultBody struct {
@@ -241,5 +233,5 @@ func (a *api) setWaiting(x *exchange, body waitingBody) (any, error) {
 	if body.Waiting == nil {
 		return nil, invalid("waiting", "waiting is missing; send false when you stop waiting, and true when you are back.")
 	}
-	return show(a.Approvals.SetWaiting(x.ctx, x.agent, x.id(), *body.Waiting))
+	return show(a.Approvals.SetWaiting(x.ctx, x.Agent, x.id(), *body.Waiting))
 }

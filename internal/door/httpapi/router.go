@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -45,8 +46,8 @@ type route struct {
 // exchange is an HTTP request that has reached a route, and what is known of its answer.
 type exchange struct {
 	*http.Request
-	agentKey // the caller's
-	body     []byte
+	Caller
+	body []byte
 
 	// ctx is the HTTP request's context, with the call's permit to work.
 	ctx    context.Context
@@ -70,8 +71,11 @@ func (x *exchange) markCreated(created bool, location string) {
 	}
 }
 
-// router dispatches on the method itself, since ServeMux's own refusals are plain text.
-func (a *api) router() http.Handler {
+// New returns the handler of /v1, /healthz, /readyz and /openapi.json. It
+// answers any other path with a problem, so it can be a mux's fallback.
+// It dispatches on the method itself, since ServeMux's own refusals are plain text.
+func New(options Options) http.Handler {
+	a := &api{options}
 	paths := map[string]map[string]route{}
 	for _, rt := range a.routes() {
 		if paths[rt.path] == nil {
@@ -138,7 +142,7 @@ func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer any,
 		}
 	}()
 	if !route.public {
-		if x.agentKey, err = a.Keys.find(x.Header); err != nil {
+		if x.Caller, err = a.Keys.find(x.Header); err != nil {
 			return nil, err
 		}
 		if err := checkQuery(x.URL.RawQuery, route.query); err != nil {
@@ -164,7 +168,7 @@ func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 
 // admit reads the body, and only then waits for a permit, so that a slow sender holds none.
 func (x *exchange) admit(w http.ResponseWriter, route route) (err error) {
-	if x.slot, err = admit.TakeSlot(x.ctx, x.agent); err != nil {
+	if x.slot, err = admit.TakeSlot(x.ctx, x.Agent); err != nil {
 		return busy()
 	}
 	x.slot.Heavy = route.heavy
@@ -172,6 +176,7 @@ func (x *exchange) admit(w http.ResponseWriter, route route) (err error) {
 		if x.body, err = x.slot.ReadBody(w, x.Request, maxBody); err != nil {
 			return readProblem(err)
 		}
+		x.body = bytes.TrimPrefix(x.body, []byte(byteOrderMark))
 	}
 	x.ctx, x.permit, err = x.slot.Permit(x.ctx)
 	return err

@@ -26,19 +26,15 @@ type runView struct {
 	ForkedFrom *string      `json:"forked_from"`
 }
 
-func viewRun(run *agent.Run) runView {
-	return runView{
-		ID: run.ID, Status: run.Status, Agent: run.Agent,
-		Output: orNull(run.Output), Error: orNull(run.Error), CreatedAt: run.CreatedAt.UTC(),
-		Steps: run.Steps, Pausing: run.Pausing, ForkedFrom: orNull(run.ForkedFrom),
-	}
-}
-
 func showRun(run *agent.Run, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return viewRun(run), nil
+	return runView{
+		ID: run.ID, Status: run.Status, Agent: run.Agent,
+		Output: orNull(run.Output), Error: orNull(run.Error), CreatedAt: run.CreatedAt.UTC(),
+		Steps: run.Steps, Pausing: run.Pausing, ForkedFrom: orNull(run.ForkedFrom),
+	}, nil
 }
 
 func (a *api) startRun(x *exchange, body runBody) (any, error) {
@@ -49,12 +45,11 @@ func (a *api) startRun(x *exchange, body runBody) (any, error) {
 	if a.Runs == nil {
 		return nil, newProblem(http.StatusForbidden, string(request.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
 	}
-	run, created, err := a.Runs.Start(x.ctx, agent.Start{Agent: x.agent, Key: key, Input: body.Input, Channel: body.Channel})
-	if err != nil {
-		return nil, err
+	run, created, err := a.Runs.Start(x.ctx, agent.Start{Agent: x.Agent, Key: key, Input: body.Input, Channel: body.Channel})
+	if err == nil {
+		x.markCreated(created, "/v1/runs/"+run.ID)
 	}
-	x.markCreated(created, "/v1/runs/"+run.ID)
-	return viewRun(run), nil
+	return showRun(run, err)
 }
 
 func (a *api) getRun(x *exchange) (any, error) { return showRun(a.ownRun(x)) }
@@ -63,7 +58,7 @@ func (a *api) getRun(x *exchange) (any, error) { return showRun(a.ownRun(x)) }
 func (a *api) ownRun(x *exchange) (*agent.Run, error) {
 	if a.Runs != nil {
 		run, err := a.Runs.Get(x.ctx, x.id())
-		if err == nil && run.Agent == x.agent {
+		if err == nil && run.Agent == x.Agent {
 			return run, nil
 		}
 		if err != nil && request.CodeOf(err) != request.NotFound {
@@ -87,7 +82,7 @@ type stepView struct {
 	Tools []string `json:"tools"`
 }
 
-func (x *exchange) commander() agent.Commander { return agent.Commander{Agent: x.agent} }
+func (x *exchange) commander() agent.Commander { return agent.Commander{Agent: x.Agent} }
 
 // control makes a route of a command that takes no body, and is safe to repeat.
 func (a *api) control(command func(*agent.Host, context.Context, string, agent.Commander) (*agent.Run, error)) handler {
@@ -112,7 +107,7 @@ func (a *api) steerRun(x *exchange, body messageBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return showRun(a.Runs.Steer(x.ctx, x.id(), x.agent, key, body.Input))
+	return showRun(a.Runs.Steer(x.ctx, x.id(), x.Agent, key, body.Input))
 }
 
 func (a *api) rewindRun(x *exchange, body rewindBody) (any, error) {
@@ -121,11 +116,10 @@ func (a *api) rewindRun(x *exchange, body rewindBody) (any, error) {
 		return nil, err
 	}
 	fork, created, err := a.Runs.Rewind(x.ctx, agent.Rewind{RunID: x.id(), By: x.commander(), Key: key, Step: body.Step, Correction: body.Input})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		x.markCreated(created, "/v1/runs/"+fork.ID)
 	}
-	x.markCreated(created, "/v1/runs/"+fork.ID)
-	return viewRun(fork), nil
+	return showRun(fork, err)
 }
 
 func (a *api) runSteps(x *exchange) (any, error) {

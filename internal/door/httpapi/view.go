@@ -7,35 +7,36 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
-// requestView is a request as its agent sees it. No view names a claimant,
+// RequestView is a request as its agent sees it. No view names a claimant,
 // since whoever knows one could run the call a second time.
-type requestView struct {
-	ID            string          `json:"id"`
-	Status        request.Status  `json:"status"`
-	Agent         string          `json:"agent"`
-	Server        *string         `json:"server"`
-	Tool          string          `json:"tool"`
-	Args          json.RawMessage `json:"args"`
-	Meta          json.RawMessage `json:"meta"`
-	Reason        *string         `json:"reason"`
-	Rule          string          `json:"rule"`
-	Risk          *policy.Risk    `json:"risk"`
-	Requester     *string         `json:"requester"`
-	RunID         *string         `json:"run_id"`
-	BatchID       *string         `json:"batch_id"`
-	Context       json.RawMessage `json:"context"`
-	Revision      int             `json:"revision"`
-	Decision      *decisionView   `json:"decision"`
-	Result        *resultView     `json:"result"`
-	Note          *string         `json:"note"`
-	DeliveryError *string         `json:"delivery_error"`
-	CreatedAt     time.Time       `json:"created_at"`
-	ExpiresAt     *time.Time      `json:"expires_at"`
-	ValidUntil    *time.Time      `json:"valid_until"`
-	Permalink     *string         `json:"permalink"`
-	Claim         *claimView      `json:"claim,omitempty"`
+type RequestView struct {
+	ID            string             `json:"id"`
+	Status        request.Status     `json:"status"`
+	Agent         string             `json:"agent"`
+	Server        *string            `json:"server"`
+	Tool          string             `json:"tool"`
+	Args          json.RawMessage    `json:"args"`
+	Meta          json.RawMessage    `json:"meta"`
+	Reason        *string            `json:"reason"`
+	Rule          string             `json:"rule"`
+	Risk          *policy.Risk       `json:"risk"`
+	Requester     *string            `json:"requester"`
+	RunID         *string            `json:"run_id"`
+	BatchID       *string            `json:"batch_id"`
+	Context       json.RawMessage    `json:"context"`
+	Revision      int                `json:"revision"`
+	Decision      *gatepost.Decision `json:"decision"`
+	Result        *gatepost.Result   `json:"result"`
+	Note          *string            `json:"note"`
+	DeliveryError *string            `json:"delivery_error"`
+	CreatedAt     time.Time          `json:"created_at"`
+	ExpiresAt     *time.Time         `json:"expires_at"`
+	ValidUntil    *time.Time         `json:"valid_until"`
+	Permalink     *string            `json:"permalink"`
+	Claim         *ClaimView         `json:"claim,omitempty"`
 
 	StoppedWaiting bool       `json:"stopped_waiting"`
 	LeaseExpiresAt *time.Time `json:"lease_expires_at"`
@@ -50,7 +51,7 @@ type requestView struct {
 type briefView struct {
 	ID     string         `json:"id"`
 	Status request.Status `json:"status"`
-	Claim  *claimView     `json:"claim,omitempty"`
+	Claim  *ClaimView     `json:"claim,omitempty"`
 }
 
 // originView leaves out what the agent had read, which is for approvers alone.
@@ -76,19 +77,17 @@ func show(r *request.Request, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return viewRequest(r), nil
+	return View(r), nil
 }
 
-// View is a request in the form that the API gives, ready to encode.
-func View(r *request.Request) any { return viewRequest(r) }
-
-func viewRequest(r *request.Request) requestView {
+// View is a request in the form that the API gives.
+func View(r *request.Request) RequestView {
 	card, _ := r.Card()
 	var undoes *string
 	if r.Undoes != nil {
 		undoes = &r.Undoes.RequestID
 	}
-	return requestView{
+	return RequestView{
 		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args), Meta: r.Meta,
 		Reason: orNull(r.Reason), Rule: r.Gate.Rule, Risk: orNull(r.Gate.Risk),
 		Requester: orNull(r.Requester), RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
@@ -114,20 +113,12 @@ func shownArgs(r *request.Request, args json.RawMessage) json.RawMessage {
 	return args
 }
 
-type decisionView struct {
-	Type    request.DecisionType `json:"type"`
-	By      []string             `json:"by"`
-	At      time.Time            `json:"at"`
-	Message string               `json:"message,omitempty"`
-	Args    json.RawMessage      `json:"args,omitempty"`
-}
-
-func viewDecision(r *request.Request) *decisionView {
+func viewDecision(r *request.Request) *gatepost.Decision {
 	d := r.Decision
 	if d == nil {
 		return nil
 	}
-	view := &decisionView{Type: d.Type, At: d.At.UTC(), Message: d.Message}
+	view := &gatepost.Decision{Type: string(d.Type), At: d.At.UTC(), Message: d.Message}
 	view.By = mapSlice(d.By, func(person request.Person) string { return person.ID })
 	// A cancellation by policy has a message, and one by the agent has none.
 	byAgent := d.Type == request.DecisionCancel && d.Message == ""
@@ -140,36 +131,30 @@ func viewDecision(r *request.Request) *decisionView {
 	return view
 }
 
-type resultView struct {
-	OK        bool            `json:"ok"`
-	Output    json.RawMessage `json:"output"`
-	At        time.Time       `json:"at"`
-	SettledBy string          `json:"settled_by,omitempty"`
-}
-
-func viewResult(r *request.Request) *resultView {
+func viewResult(r *request.Request) *gatepost.Result {
 	if r.Result == nil {
 		return nil
 	}
-	view := &resultView{OK: r.Result.OK, Output: r.Output, At: r.Result.At.UTC()}
+	view := &gatepost.Result{OK: r.Result.OK, Output: r.Output, At: r.Result.At.UTC()}
 	if r.Result.SettledBy != nil {
 		view.SettledBy = r.Result.SettledBy.ID
 	}
 	return view
 }
 
-type claimView struct {
+// ClaimView permits one execution of a call.
+type ClaimView struct {
 	Args           json.RawMessage `json:"args"`
 	IdempotencyKey string          `json:"idempotency_key"`
 	LeaseExpiresAt *time.Time      `json:"lease_expires_at"`
 	LeaseSeconds   *float64        `json:"lease_seconds"`
 }
 
-// viewClaim is only for the claimant that holds the request.
-func viewClaim(r *request.Request) *claimView {
-	view := &claimView{Args: r.CurrentArgs(), IdempotencyKey: r.ID}
+// ViewClaim is only for the claimant that holds the request.
+func ViewClaim(r *request.Request) *ClaimView {
+	view := &ClaimView{Args: r.CurrentArgs(), IdempotencyKey: r.ID}
 	if r.Status == request.Running {
-		view.LeaseExpiresAt, view.LeaseSeconds = timeOrNull(r.Claim.LeaseUntil), new(r.Gate.Lease.Seconds())
+		view.LeaseExpiresAt, view.LeaseSeconds = timeOrNull(r.LeaseUntil()), new(r.Gate.Lease.Seconds())
 	}
 	return view
 }

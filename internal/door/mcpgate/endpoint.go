@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
@@ -21,9 +22,6 @@ const sessionHeader = "Mcp-Session-Id"
 // Endpoint serves each agent its configured servers, over streamable HTTP. A
 // session lives in one replica, but its requests outlive it.
 type Endpoint struct {
-	// UntilRevoked, if set, gives a context that ends when a request's API key is revoked.
-	UntilRevoked func(*http.Request) context.Context
-
 	approvals *approvals.Service
 	config    func() *config.File
 	log       *slog.Logger
@@ -61,25 +59,25 @@ func (e *Endpoint) Close(ctx context.Context) {
 }
 
 // Serve answers an HTTP request of an agent that has been authenticated.
-func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, agent string) {
-	pass, err := admit.TakeSlot(r.Context(), agent)
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, caller httpapi.Caller) {
+	slot, err := admit.TakeSlot(r.Context(), caller.Agent)
 	if err != nil {
 		refuseBusy(w)
 		return
 	}
-	defer pass.Release()
+	defer slot.Release()
 	switch {
 	case !fromThisMachine(r.Header.Get("Origin")):
 		refuse(w, http.StatusForbidden, "Web pages may not call /mcp. Send no Origin header.")
 	case r.Method == http.MethodPost:
-		e.post(w, r, agent, pass)
+		e.post(w, r, caller, slot)
 	case r.Method == http.MethodGet:
-		if s := e.resume(w, r, agent); s != nil {
+		if s := e.resume(w, r, caller); s != nil {
 			defer e.release(s)
 			s.listen(w, r)
 		}
 	case r.Method == http.MethodDelete:
-		if s := e.resume(w, r, agent); s != nil {
+		if s := e.resume(w, r, caller); s != nil {
 			defer e.release(s)
 			s.hangUp()
 			w.WriteHeader(http.StatusNoContent)
@@ -96,13 +94,13 @@ func fromThisMachine(origin string) bool {
 	return origin == "" || err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
 
-func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pass *admit.Slot) {
+func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, caller httpapi.Caller, slot *admit.Slot) {
 	wait, ok := waitOf(r.URL)
 	if !ok {
 		refuse(w, http.StatusBadRequest, "The only parameter is wait, a duration with a unit, as in /mcp?wait=3s.")
 		return
 	}
-	m, ok := readMessage(w, r, pass)
+	m, ok := readMessage(w, r, slot)
 	if !ok {
 		return
 	}
@@ -110,7 +108,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pa
 	if m.IsRequest() && m.Method == "initialize" {
 		join = e.start
 	}
-	s := join(w, r, agent)
+	s := join(w, r, caller)
 	if s == nil {
 		return
 	}
@@ -123,7 +121,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, agent string, pa
 
 	stream := openStream(w, r)
 	defer stream.close()
-	s.begin(pass.Context(r.Context()), m, wait, stream.send)()
+	s.begin(slot.Context(r.Context()), m, wait, stream.send)()
 	if m.Method == "initialize" && !s.initialized() {
 		s.end()
 	}
@@ -138,8 +136,8 @@ func waitOf(address *url.URL) (wait time.Duration, ok bool) {
 	return wait, err == nil && wait >= 0 && len(query) == 1
 }
 
-func readMessage(w http.ResponseWriter, r *http.Request, pass *admit.Slot) (m rpc.Message, ok bool) {
-	body, err := pass.ReadBody(w, r, maxMessage)
+func readMessage(w http.ResponseWriter, r *http.Request, slot *admit.Slot) (m rpc.Message, ok bool) {
+	body, err := slot.ReadBody(w, r, maxMessage)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "The message is larger than %d MiB. Send less.", maxMessage>>20)
 	} else if errors.Is(err, admit.ErrBusy) {

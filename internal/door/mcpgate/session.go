@@ -16,6 +16,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -140,15 +141,11 @@ func (s *session) receive(m rpc.Message) {
 	}
 }
 
+var notLetter = regexp.MustCompile(`[^A-Z]`)
+
 // resemblesCall reports whether a lenient server might take a method for tools/call.
 func resemblesCall(method string) bool {
-	letters := strings.Map(func(r rune) rune {
-		if r < 'A' || r > 'Z' {
-			return -1
-		}
-		return r
-	}, strings.ToUpper(method))
-	return strings.HasPrefix(letters, "TOOLSCALL")
+	return strings.HasPrefix(notLetter.ReplaceAllString(strings.ToUpper(method), ""), "TOOLSCALL")
 }
 
 func unknownMethod(m rpc.Message) rpc.Message {
@@ -187,7 +184,7 @@ func (s *session) close(grace context.Context) {
 	}
 	stopping.Wait()
 	s.work.Wait()
-	waitFor(grace, s.gate.Settled)
+	waitFor(grace, s.gate.WaitForReports)
 }
 
 // waitFor waits for wait to return, or for ctx to end.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -35,8 +36,8 @@ type webSession struct {
 }
 
 // start opens a session, which must be released. If it cannot, it answers the request and returns nil.
-func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *webSession {
-	file := e.config()
+func (e *Endpoint) start(w http.ResponseWriter, _ *http.Request, caller httpapi.Caller) *webSession {
+	file, agent := e.config(), caller.Agent
 	names := file.Agents[agent].Servers
 	if len(names) == 0 {
 		refuse(w, http.StatusForbidden, "The agent %q has no servers. List them under agents.%s.servers in gatepost.yaml.", agent, agent)
@@ -53,11 +54,7 @@ func (e *Endpoint) start(w http.ResponseWriter, r *http.Request, agent string) *
 		s.end()
 		return nil
 	}
-	defer func() { go e.cleanUp(s) }()
-	if e.UntilRevoked != nil {
-		forget := context.AfterFunc(e.UntilRevoked(r), s.end)
-		context.AfterFunc(s.life, func() { forget() })
-	}
+	defer func() { go e.cleanUp(s, caller) }()
 	for _, name := range names {
 		if err := s.connect(name, file.Servers[name], nil); err != nil {
 			s.log.Error("a tool server did not start", "server", name, "error", err)
@@ -99,9 +96,11 @@ func (e *Endpoint) register(w http.ResponseWriter, s *webSession) bool {
 	return true
 }
 
-// cleanUp waits for a registered session to end, and then closes and forgets it.
-func (e *Endpoint) cleanUp(s *webSession) {
+// cleanUp waits for a registered session to end, as it does when the key that
+// started it is revoked, and then closes and forgets it.
+func (e *Endpoint) cleanUp(s *webSession, caller httpapi.Caller) {
 	defer e.running.Done()
+	defer context.AfterFunc(caller.Valid, s.end)()
 	<-s.life.Done()
 	s.close(e.grace)
 	e.mu.Lock()
@@ -113,13 +112,13 @@ func (e *Endpoint) cleanUp(s *webSession) {
 }
 
 // resume is start for the existing session that a request names.
-func (e *Endpoint) resume(w http.ResponseWriter, r *http.Request, agent string) *webSession {
+func (e *Endpoint) resume(w http.ResponseWriter, r *http.Request, caller httpapi.Caller) *webSession {
 	id := r.Header.Get(sessionHeader)
 	if id == "" {
 		refuse(w, http.StatusBadRequest, "The %s header is missing. Start with an initialize request, whose answer has it.", sessionHeader)
 		return nil
 	}
-	s := e.acquire(id, agent)
+	s := e.acquire(id, caller.Agent)
 	if s == nil {
 		refuse(w, http.StatusNotFound, "The session has ended, or lives on another replica. Initialize a new one; pending calls can be made again there.")
 	}

@@ -43,8 +43,8 @@ const (
 	maxDrained = 4 << 10
 )
 
-// Options are what a Sender works with.
-type Options struct {
+// Sender delivers the callbacks that requests have queued. Its Job must be given to the scheduler.
+type Sender struct {
 	// Request reads the current state of a request.
 	Request func(ctx context.Context, id string) (*request.Request, error)
 	// Endpoint returns an agent's webhook in today's config, or nil.
@@ -52,17 +52,8 @@ type Options struct {
 	// Now is the store's clock.
 	Now func() time.Time
 	Log *slog.Logger
-}
 
-// Sender delivers the callbacks that requests have queued.
-type Sender struct {
-	Options
 	busy admit.Workers
-}
-
-// NewSender returns a sender, whose Job must be given to the scheduler.
-func NewSender(options Options) *Sender {
-	return &Sender{Options: options}
 }
 
 // Job is the handler of deliveries.
@@ -89,6 +80,9 @@ func (s *Sender) deliver(ctx context.Context, id string) (again time.Time, err e
 
 	if err = s.post(ctx, endpoint, r); err == nil {
 		return time.Time{}, nil
+	}
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		err = quoting.Err // without the address, whose path may be a secret
 	}
 	refused, _ := errors.AsType[refusal](err)
 	if refused.status == http.StatusGone || s.age(r) >= giveUpAfter && ctx.Err() == nil {
@@ -120,15 +114,15 @@ type payload struct {
 	Data      any       `json:"data"`
 }
 
-// post makes one attempt. Its error never holds the address, whose path may be a secret.
+// post makes one attempt.
 func (s *Sender) post(ctx context.Context, endpoint *config.Webhook, r *request.Request) error {
 	request, err := signed(ctx, endpoint, r, s.Now())
 	if err != nil {
-		return withoutURL(err)
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return withoutURL(err)
+		return err
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxDrained)
@@ -162,13 +156,6 @@ func signed(ctx context.Context, endpoint *config.Webhook, r *request.Request, n
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	return request, nil
-}
-
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
 }
 
 // refusal is an answer other than success.

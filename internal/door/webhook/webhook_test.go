@@ -17,14 +17,14 @@ var noon = time.Date(2031, 3, 4, 12, 0, 0, 0, time.UTC)
 
 // senderAt is a sender whose one request was decided age ago.
 func senderAt(url string, age time.Duration) *Sender {
-	return NewSender(Options{
+	return &Sender{
 		Request: func(_ context.Context, id string) (*request.Request, error) {
 			return &request.Request{ID: id, Callback: request.Callback{Seq: 2, Type: "decided", At: noon.Add(-age)}}, nil
 		},
 		Endpoint: func(string) *config.Webhook { return &config.Webhook{URL: url, Key: []byte("key")} },
 		Now:      func() time.Time { return noon },
 		Log:      slog.New(slog.DiscardHandler),
-	})
+	}
 }
 
 func TestBackOffAndItsEnd(t *testing.T) {

@@ -16,34 +16,34 @@ import (
 
 // tell answers with the state of a request that this call did not run.
 func (c *gatedCall) tell() rpc.Message {
-	t := c.request
+	t, decision := c.request, orZero(c.request.Decision)
 	if t.Status.Ran() {
-		return c.withEdit(c.tellStored(), t.Decision.Args)
+		return c.withEdit(c.tellStored(), decision.Args)
 	}
 	known := outcome.Request{
-		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: t.Decision.Message,
-		Note: t.Note, Permalink: t.Permalink, DeliveryError: t.DeliveryError,
+		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: decision.Message,
+		Note: orZero(t.Note), Permalink: orZero(t.Permalink), DeliveryError: orZero(t.DeliveryError),
 	}
 	if t.Status == request.Rejected {
 		known.Hold = request.HoldNotice
 	}
 	response := textResult(true, outcome.Of(known))
 	if t.Status == request.Unknown {
-		return c.withEdit(response, t.Decision.Args)
+		return c.withEdit(response, decision.Args)
 	}
 	return response
 }
 
 // tellStored gives the result of a run that an earlier or an identical call started.
 func (c *gatedCall) tellStored() rpc.Message {
-	t := c.request
+	t, result := c.request, orZero(c.request.Result)
 	// Clients throw away a success that lacks the structured content which its tool promised.
 	isError := t.Status == request.Failed || c.call.OutputSchema != nil
-	if t.Result.SettledBy != "" {
+	if result.SettledBy != "" {
 		return textResult(isError, outcome.Settled(t.Status)+" It was not run again.")
 	}
-	once := "This same call was already made, and " + string(t.Status) + " at " + t.Result.At.UTC().Format(time.RFC3339) + ". It was not run again. "
-	switch response, whole := responseOf(t.Result.Output); {
+	once := "This same call was already made, and " + string(t.Status) + " at " + result.At.UTC().Format(time.RFC3339) + ". It was not run again. "
+	switch response, whole := responseOf(result.Output); {
 	case whole:
 		return c.annotate(response, once+"This is its result.")
 	case t.Status == request.Failed:

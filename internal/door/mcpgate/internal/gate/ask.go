@@ -47,7 +47,7 @@ func (c *gatedCall) ask() error {
 		if found.ID != first.ID || found.Status != first.Status {
 			first, since = found, time.Now()
 		}
-		whose := c.take(!found.LeaseExpiresAt.Equal(first.LeaseExpiresAt), time.Since(since))
+		whose := c.take(!orZero(found.LeaseExpiresAt).Equal(orZero(first.LeaseExpiresAt)), time.Since(since))
 		if whose == thisCall {
 			return nil
 		}

@@ -96,8 +96,8 @@ func (c *gatedCall) answer(tool Tool) rpc.Message {
 	return c.tell()
 }
 
-// Settled waits for the reports that are still being retried.
-func (g *Gate) Settled() { g.recording.Wait() }
+// WaitForReports waits for the reports that are still being retried.
+func (g *Gate) WaitForReports() { g.recording.Wait() }
 
 // await follows the request until it is claimed, there is nothing to wait for, or waitCtx ends.
 func (c *gatedCall) await() (err error) {

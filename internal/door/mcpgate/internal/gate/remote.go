@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 )
 
 const maxAnswer = 16 << 20
@@ -26,7 +27,7 @@ type Remote struct {
 }
 
 func (r Remote) ask(ctx context.Context, call Call, claimant string, except []string) (snapshot, error) {
-	return send[snapshot](ctx, r, "", struct {
+	return r.request(ctx, "", struct {
 		Call
 		Requester string   `json:"requester,omitempty"`
 		RunID     string   `json:"run_id"`
@@ -37,44 +38,47 @@ func (r Remote) ask(ctx context.Context, call Call, claimant string, except []st
 }
 
 func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (snapshot, error) {
-	return send[snapshot](ctx, r, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
+	return r.request(ctx, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
 }
 
 func (r Remote) setWaiting(ctx context.Context, id string, waiting bool) (snapshot, error) {
-	return send[snapshot](ctx, r, "/"+id+"/waiting", map[string]bool{"waiting": waiting})
+	return r.request(ctx, "/"+id+"/waiting", map[string]bool{"waiting": waiting})
 }
 
-func (r Remote) claim(ctx context.Context, id, claimant string) (*claim, error) {
-	return send[*claim](ctx, r, "/"+id+"/claim", map[string]string{"claimant": claimant})
+func (r Remote) claim(ctx context.Context, id, claimant string) (*httpapi.ClaimView, error) {
+	return send(ctx, r, "/"+id+"/claim", map[string]string{"claimant": claimant}, validClaim)
 }
 
 func (r Remote) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
-	_, err := send[snapshot](ctx, r, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
+	_, err := r.request(ctx, "/"+id+"/result", map[string]any{"claimant": claimant, "ok": ok, "output": output})
 	return err
 }
 
 func (r Remote) abandon(ctx context.Context, id, claimant, _ string) error {
-	_, err := send[snapshot](ctx, r, "/"+id+"/abandon", map[string]string{"claimant": claimant})
+	_, err := r.request(ctx, "/"+id+"/abandon", map[string]string{"claimant": claimant})
 	return err
 }
 
 func (r Remote) ack(ctx context.Context, id string) error {
-	_, err := send[snapshot](ctx, r, "/"+id+"/ack", struct{}{})
+	_, err := r.request(ctx, "/"+id+"/ack", struct{}{})
 	return err
 }
 
-func (t snapshot) valid() bool {
-	return t.ID != "" && t.Status != "" && (t.Claim == nil || t.Claim.valid())
+// request is send for the routes that answer with a request.
+func (r Remote) request(ctx context.Context, path string, body any) (snapshot, error) {
+	return send(ctx, r, path, body, func(t snapshot) bool {
+		return t.ID != "" && t.Status != "" && (t.Claim == nil || validClaim(t.Claim))
+	})
 }
 
-func (c *claim) valid() bool {
-	return c != nil && bytes.HasPrefix(c.Args, []byte("{")) && c.LeaseSeconds > 0
+func validClaim(c *httpapi.ClaimView) bool {
+	return c != nil && bytes.HasPrefix(c.Args, []byte("{")) && orZero(c.LeaseSeconds) > 0
 }
 
 // send makes one attempt: a GET if body is nil. It follows no redirect, which
 // could carry the key and the arguments to another host. Any server can say
 // 200, so the answer must be valid as well.
-func send[T interface{ valid() bool }](ctx context.Context, r Remote, path string, body any) (none T, err error) {
+func send[T any](ctx context.Context, r Remote, path string, body any, valid func(T) bool) (none T, err error) {
 	method, encoded := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
@@ -101,7 +105,7 @@ func send[T interface{ valid() bool }](ctx context.Context, r Remote, path strin
 	var value T
 	var problem struct{ Code, Detail string }
 	switch ok := response.StatusCode/100 == 2; {
-	case ok && json.Unmarshal(answer, &value) == nil && value.valid():
+	case ok && json.Unmarshal(answer, &value) == nil && valid(value):
 		return value, nil
 	case !ok && json.Unmarshal(answer, &problem) == nil && problem.Code != "" && problem.Detail != "":
 		return none, &request.Error{Code: request.Code(problem.Code), Message: problem.Detail}

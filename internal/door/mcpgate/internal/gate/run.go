@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/execution"
@@ -40,13 +39,14 @@ func (c *gatedCall) run(tool Tool) rpc.Message {
 
 func (c *gatedCall) execute(tool Tool) (rpc.Message, error) {
 	held := c.request.Claim
+	lease := time.Duration(orZero(held.LeaseSeconds) * float64(time.Second))
 	switch {
 	case c.caller.Err() != nil:
 		return rpc.Message{}, &tools.Failure{Unsent: true, Text: "Its caller left just as it was about to run."}
-	case time.Since(c.claimedAt) >= held.lease():
+	case time.Since(c.claimedAt) >= lease:
 		return rpc.Message{}, &tools.Failure{Unsent: true, Text: "Its lease ran out before it could start."}
 	}
-	defer execution.Hold(c.caller, held.lease(), c.renew)()
+	defer execution.Hold(c.caller, lease, c.renew)()
 
 	// Cancelling would leave it open whether the call took effect. So it runs to
 	// its end, and the result waits for the caller to come back.
@@ -55,9 +55,8 @@ func (c *gatedCall) execute(tool Tool) (rpc.Message, error) {
 		ctx = c.caller
 	}
 	response, err := tool(ctx, held.Args, c.request.Meta, c.request.ID)
-	code, _ := strconv.ParseInt(string(rpc.Members(response.Error).Get("code")), 10, 64)
-	if tools.ConcernsTransport(code) && !c.request.harmless() {
-		err = &tools.Failure{Text: "The server reported a lost connection or a time-out (" + strconv.FormatInt(code, 10) + ")."}
+	if lost := tools.LostInTransit(response); lost != nil && !c.request.harmless() {
+		err = lost
 	}
 	return response, err
 }

@@ -36,7 +36,7 @@ rules: [{tools: tag, risk: soft_write, action: allow}]`), nil)
 	impatient, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	g := &Gate{Service: slowToRecord{Local{Approvals: service, Agent: "agent"}, giveUp}, Log: slog.Default(), Ending: t.Context()}
-	defer g.Settled()
+	defer g.WaitForReports()
 
 	runs := 0
 	var response rpc.Message

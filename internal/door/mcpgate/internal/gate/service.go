@@ -1,14 +1,17 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
+	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 )
 
 // Call is a tools/call, with what its server says of the tool.
@@ -24,7 +27,7 @@ type Call struct {
 }
 
 // Service is the approvals service, as one agent sees it: Local or Remote.
-// Every method is safe to repeat. A refusal is an *request.Error.
+// Every method is safe to repeat. A refusal is a *request.Error.
 type Service interface {
 	// ask rejoins the call's request, or makes one. It claims a call that needs no person.
 	// It passes over the requests in except, which other asks can still rejoin.
@@ -32,56 +35,26 @@ type Service interface {
 	// wait returns a request once it is not pending, or as it stands after at most limit.
 	wait(ctx context.Context, id string, limit time.Duration) (snapshot, error)
 	setWaiting(ctx context.Context, id string, waiting bool) (snapshot, error)
-	claim(ctx context.Context, id, claimant string) (*claim, error)
+	claim(ctx context.Context, id, claimant string) (*httpapi.ClaimView, error)
 	report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error
 	abandon(ctx context.Context, id, claimant, why string) error
 	ack(ctx context.Context, id string) error
 }
 
-// snapshot is what the gate needs to know of a request, under the HTTP API's names.
-type snapshot struct {
-	ID             string          `json:"id"`
-	Status         request.Status  `json:"status"`
-	Risk           policy.Risk     `json:"risk"`
-	Note           string          `json:"note"`
-	Permalink      string          `json:"permalink"`
-	DeliveryError  string          `json:"delivery_error"`
-	StoppedWaiting bool            `json:"stopped_waiting"`
-	LeaseExpiresAt time.Time       `json:"lease_expires_at"`
-	Meta           json.RawMessage `json:"meta"`
-	Decision       struct {
-		By      []string `json:"by"`
-		Message string   `json:"message"`
-		// Args are set after an edit.
-		Args json.RawMessage `json:"args"`
-	} `json:"decision"`
-	Result struct {
-		At        time.Time       `json:"at"`
-		Output    json.RawMessage `json:"output"`
-		SettledBy string          `json:"settled_by"`
-	} `json:"result"`
-	// Claim is set only for the claimant that holds the request.
-	Claim *claim `json:"claim"`
-}
+// snapshot is a request as the HTTP API gives it, whichever Service it came from.
+type snapshot httpapi.RequestView
 
-// claim permits one execution of a call.
-type claim struct {
-	Args         json.RawMessage `json:"args"`
-	LeaseSeconds float64         `json:"lease_seconds"`
-}
+// orZero reads a member of a snapshot that may be null.
+func orZero[T any](member *T) T { return *cmp.Or(member, new(T)) }
 
-func (c *claim) lease() time.Duration { return time.Duration(c.LeaseSeconds * float64(time.Second)) }
-
-// thePolicy stands in Decision.By when no person was asked.
-const thePolicy = "policy"
-
-func (t snapshot) byPolicy() bool { return len(t.Decision.By) == 1 && t.Decision.By[0] == thePolicy }
+// byPolicy reports whether the request was decided without asking a person.
+func (t snapshot) byPolicy() bool { return slices.Equal(orZero(t.Decision).By, []string{"policy"}) }
 
 // started reports whether the call is running, or has a result.
-func (t snapshot) started() bool { return t.Status == request.Running || !t.Result.At.IsZero() }
+func (t snapshot) started() bool { return t.Status == request.Running || t.Result != nil }
 
 // harmless reports whether the call may be repeated or cut short at no cost to anyone.
-func (t snapshot) harmless() bool { return t.byPolicy() && t.Risk == policy.ReadOnly }
+func (t snapshot) harmless() bool { return t.byPolicy() && orZero(t.Risk) == policy.ReadOnly }
 
 // Local is the service in this process. Its requests are the gateway's own: the
 // agent can read them with its key, but cannot rejoin, claim or report them.
@@ -101,7 +74,7 @@ func (l Local) ask(ctx context.Context, call Call, claimant string, except []str
 	})
 	t, err := snapshotOf(r, err)
 	if err == nil && r.HeldBy(claimant) {
-		t.Claim = claimOf(r)
+		t.Claim = httpapi.ViewClaim(r)
 	}
 	return t, err
 }
@@ -121,12 +94,12 @@ func (l Local) setWaiting(ctx context.Context, id string, waiting bool) (snapsho
 	return snapshotOf(l.Approvals.SetWaiting(ctx, l.Agent, id, waiting))
 }
 
-func (l Local) claim(ctx context.Context, id, claimant string) (*claim, error) {
+func (l Local) claim(ctx context.Context, id, claimant string) (*httpapi.ClaimView, error) {
 	r, err := l.Approvals.Claim(ctx, l.execution(id, claimant), false)
 	if err != nil {
 		return nil, err
 	}
-	return claimOf(r), nil
+	return httpapi.ViewClaim(r), nil
 }
 
 func (l Local) report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error {
@@ -148,33 +121,13 @@ func (l Local) execution(id, claimant string) approvals.Execution {
 	return approvals.Execution{RequestID: id, Agent: l.Agent, Gateway: true, Claimant: claimant}
 }
 
-func claimOf(r *request.Request) *claim {
-	return &claim{Args: r.CurrentArgs(), LeaseSeconds: r.Gate.Lease.Seconds()}
-}
-
 func snapshotOf(r *request.Request, err error) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
-	card, _ := r.Card()
-	t := snapshot{
-		ID: r.ID, Status: r.Status, Risk: r.Gate.Risk, Note: r.Note, Meta: r.Meta, LeaseExpiresAt: r.LeaseUntil(),
-		Permalink: card.Permalink, DeliveryError: r.DeliveryError, StoppedWaiting: r.StoppedWaiting,
-	}
-	if d := r.Decision; d != nil {
-		t.Decision.Message, t.Decision.Args = d.Message, r.Edited
-		for _, person := range d.By {
-			t.Decision.By = append(t.Decision.By, person.ID)
-		}
-		if len(d.By) == 0 && (d.Type == request.DecisionApprove || d.Type == request.DecisionReject) {
-			t.Decision.By = []string{thePolicy}
-		}
-	}
-	if r.Result != nil {
-		t.Result.At, t.Result.Output = r.Result.At, r.Output
-		if r.Result.SettledBy != nil {
-			t.Result.SettledBy = r.Result.SettledBy.ID
-		}
+	t := snapshot(httpapi.View(r))
+	if t.Decision != nil {
+		t.Decision.Args = r.Edited // the view has them only where the edit itself decided
 	}
 	return t, nil
 }
