@@ -32,6 +32,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/server/tracing"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/scheduler"
+	"github.com/gatepost-bot/gatepost/scheduler/recurring"
 )
 
 // Options are what a replica starts from.
@@ -257,7 +258,8 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.CheckpointJob(s.store), s.webhooks.Job(), s.sweeper().Job(), s.summary().Job()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.webhooks.Job(), s.sweeper().Job()},
+		[]jobs.Handler{{Kind: jobs.Summary, Workers: 1, Do: s.summary().Serve}},
 	)
 	for i, handler := range handlers {
 		handlers[i] = s.underConfig(handler)
@@ -305,8 +307,8 @@ func (s *Service) applyConfig(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) summary() summary.Poster {
-	return summary.Poster{Store: s.store, Config: s.config.Load, Post: s.bot.Announce}
+func (s *Service) summary() recurring.Post {
+	return summary.New(s.store, s.config.Load, s.bot.Announce)
 }
 
 func (s *Service) sweeper() *retention.Sweeper {

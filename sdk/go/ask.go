@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"net/http"
 )
@@ -46,26 +45,26 @@ type Call struct {
 // Ask makes a request, or finds the one that call.Key made before, and does not
 // wait for its decision. args must encode as a JSON object.
 func (c *Client) Ask(ctx context.Context, call Call, args any) (*Request, error) {
-	encoded, err := encodeArgs(args)
-	if err != nil {
-		return nil, err
-	}
-	r, _, err := c.ask(ctx, call, encoded, "")
+	r, _, err := c.ask(ctx, askBody{Call: call, Args: args})
 	return r, err
 }
 
-// ask also returns a claim, if policy allowed the call and claimant got it.
-// Unless call.OnChange wants it whole, the request then has only its ID and Status.
-func (c *Client) ask(ctx context.Context, call Call, args json.RawMessage, claimant string) (*Request, *Claim, error) {
-	if !fitsHeader(call.Key) {
+// ask also returns a claim, if policy allowed the call and its claimant got it.
+// Unless OnChange wants it whole, the request then has only its ID and Status.
+func (c *Client) ask(ctx context.Context, body askBody) (_ *Request, _ *Claim, err error) {
+	if body.Args, err = encodeArgs(body.Args); err != nil {
+		return nil, nil, err
+	}
+	if !fitsHeader(body.Key) {
 		return nil, nil, errors.New("gatepost: Call.Key has a control character or a space at one end; remove it")
 	}
-	call.Requester = cmp.Or(call.Requester, c.requester)
-	body := askBody{Call: call, Args: args, Claimant: claimant}
+	body.Requester = cmp.Or(body.Requester, c.requester)
+	m := message{method: http.MethodPost, path: "/v1/requests", body: body}
+	if !body.Rejoin {
+		m.key, m.minimal = cmp.Or(body.Key, rand.Text()), body.OnChange == nil
+	}
 	var answer askAnswer
-	sent, err := c.send(ctx, message{
-		method: http.MethodPost, path: "/v1/requests", key: cmp.Or(call.Key, rand.Text()), body: body, minimal: call.OnChange == nil,
-	}, &answer)
+	sent, err := c.send(ctx, m, &answer)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,9 +73,9 @@ func (c *Client) ask(ctx context.Context, call Call, args json.RawMessage, claim
 
 type askBody struct {
 	Call
-	Args     json.RawMessage `json:"args"`
-	Claimant string          `json:"claimant,omitempty"`
-	Rejoin   bool            `json:"rejoin,omitempty"`
+	Args     any    `json:"args"`
+	Claimant string `json:"claimant,omitempty"`
+	Rejoin   bool   `json:"rejoin,omitempty"`
 }
 
 type askAnswer struct {
@@ -95,13 +94,8 @@ func (c *Client) Rejoin(ctx context.Context, call Call, args any) (*Request, err
 	if call.Key != "" {
 		return nil, errors.New("gatepost: Rejoin takes no Call.Key; remove it, or use Ask")
 	}
-	encoded, err := encodeArgs(args)
-	if err != nil {
-		return nil, err
-	}
-	call.Requester = cmp.Or(call.Requester, c.requester)
-	body := askBody{Call: call, Args: encoded, Rejoin: true}
-	return c.request(ctx, message{method: http.MethodPost, path: "/v1/requests", body: body})
+	r, _, err := c.ask(ctx, askBody{Call: call, Args: args, Rejoin: true})
+	return r, err
 }
 
 // Ack says that a rejoined request's answer has been had, so that the same call

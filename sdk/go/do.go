@@ -48,7 +48,7 @@ func Do[A, R any](ctx context.Context, c *Client, call Call, args A, fn func(con
 		return result, fmt.Errorf("gatepost: a %T does not survive encoding as JSON: %w", args, err)
 	}
 
-	e := &execution{client: c, call: call}
+	e := &execution{client: c, call: call, claimant: rand.Text()}
 	claim, err := e.obtain(ctx, proposed)
 	if err != nil {
 		return result, err
@@ -128,8 +128,7 @@ func (e *execution) see(r *Request) {
 
 // obtain asks, waits and claims. With neither claim nor error, e.request says why not.
 func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Claim, err error) {
-	e.claimant = rand.Text()
-	e.request, claim, err = e.client.ask(ctx, e.call, args, e.claimant)
+	e.request, claim, err = e.client.ask(ctx, askBody{Call: e.call, Args: args, Claimant: e.claimant})
 	for r := e.request; err == nil && claim == nil; {
 		switch e.see(r); r.Status {
 		case Pending:
@@ -145,16 +144,12 @@ func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Cl
 		}
 	}
 	if err != nil && e.request != nil && e.call.Key == "" {
-		e.withdraw(ctx)
+		// People are spared a decision that nobody could ever use.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+		defer cancel()
+		_, _ = e.client.Cancel(ctx, e.request.ID) // failing that, it expires
 	}
 	return claim, err
-}
-
-// withdraw spares people a decision that nobody could ever use.
-func (e *execution) withdraw(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
-	defer cancel()
-	_, _ = e.client.Cancel(ctx, e.request.ID) // failing that, it expires
 }
 
 // run calls the tool under a live lease, and reports how it ended.

@@ -41,13 +41,14 @@ func openNotes() (notes, error) {
 	if err == nil {
 		err = os.MkdirAll(dir, 0o700)
 	}
-	if err != nil {
-		return "", unwritable(err)
-	}
-	return notes(dir), nil
+	return notes(dir), unwritable(err)
 }
 
+// unwritable adds the fix to an error, if there is one.
 func unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("the hook needs a cache folder that it can write to; set HOME or XDG_CACHE_HOME: %w", err)
 }
 
@@ -62,10 +63,7 @@ func (n notes) write(note any, ids ...string) error {
 	if err == nil {
 		err = os.WriteFile(n.path(ids), data, 0o600)
 	}
-	if err != nil {
-		return unwritable(err)
-	}
-	return nil
+	return unwritable(err)
 }
 
 func (n notes) read(note any, ids ...string) (found bool) {

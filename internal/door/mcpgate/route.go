@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
@@ -30,15 +29,15 @@ func (s *session) route(ctx context.Context, m rpc.Message, reply rpc.Sink) rpc.
 		}
 		return response
 	case "prompts/get":
-		return s.toPrompt(ctx, m, reply, params.Text("name"), func(name json.RawMessage) rpc.Object { return params.With("name", name) })
+		return s.toPrompt(ctx, m, reply, params.Text("name"), func(name string) rpc.Object { return params.WithText("name", name) })
 	case "resources/read", "resources/subscribe", "resources/unsubscribe":
 		return s.toResource(ctx, m, reply, params.Text("uri"))
 	case "completion/complete":
 		if ref.Text("type") != "ref/prompt" {
 			return s.toResource(ctx, m, reply, ref.Text("uri"))
 		}
-		return s.toPrompt(ctx, m, reply, ref.Text("name"), func(name json.RawMessage) rpc.Object {
-			return params.With("ref", ref.With("name", name).JSON())
+		return s.toPrompt(ctx, m, reply, ref.Text("name"), func(name string) rpc.Object {
+			return params.With("ref", ref.WithText("name", name).JSON())
 		})
 	default:
 		return unknownMethod(m)
@@ -58,7 +57,7 @@ func (s *session) list(ctx context.Context, list tools.List) rpc.Message {
 }
 
 // toPrompt relays m to a prompt's server. rename gives m's params with the server's name for it.
-func (s *session) toPrompt(ctx context.Context, m rpc.Message, reply rpc.Sink, alias string, rename func(json.RawMessage) rpc.Object) rpc.Message {
+func (s *session) toPrompt(ctx context.Context, m rpc.Message, reply rpc.Sink, alias string, rename func(string) rpc.Object) rpc.Message {
 	prompt, err := s.find(ctx, tools.Prompts, alias)
 	switch {
 	case err != nil:
@@ -66,7 +65,7 @@ func (s *session) toPrompt(ctx context.Context, m rpc.Message, reply rpc.Sink, a
 	case prompt.server == nil:
 		return rpc.Errorf(rpc.InvalidParams, "There is no prompt %.130q. List the prompts again.", alias)
 	}
-	m.Params = rename(jsonarg.String(prompt.key)).JSON()
+	m.Params = rename(prompt.key).JSON()
 	return relay(ctx, prompt.server, m, reply)
 }
 

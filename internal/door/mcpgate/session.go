@@ -189,13 +189,10 @@ func (s *session) close(grace context.Context) {
 
 // waitFor waits for wait to return, or for ctx to end.
 func waitFor(ctx context.Context, wait func()) {
-	done := make(chan struct{})
+	ctx, done := context.WithCancel(ctx)
 	go func() {
-		defer close(done)
+		defer done()
 		wait()
 	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+	<-ctx.Done()
 }

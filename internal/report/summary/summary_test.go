@@ -40,19 +40,19 @@ func TestEachTimeOfTheScheduleIsServedOnce(t *testing.T) {
 	}
 	var posts int
 	var outage error
-	poster := Poster{Store: d.Store, Config: func() *config.File { return d.Config }, Post: func(context.Context, string, blocks.Message) error {
+	poster := New(d.Store, func() *config.File { return d.Config }, func(context.Context, string, blocks.Message) error {
 		if outage == nil {
 			posts++
 		}
 		return outage
-	}}
+	})
 	serve := func(what string, schedule cron.Schedule, want int) {
 		t.Helper()
 		if d.Config.Report = nil; schedule != nil {
 			d.Config.Report = &config.Digest{Schedule: schedule}
 		}
 		err := poster.Schedule(ctx)
-		again, served := poster.Job().Do(ctx, scheduleID)
+		again, served := poster.Serve(ctx, scheduleID)
 		if err != nil || !errors.Is(served, outage) || posts != want || again.IsZero() {
 			t.Errorf("%s: %d posts, want %d; again at %v; %v, %v", what, posts, want, again, err, served)
 		}

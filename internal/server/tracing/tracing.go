@@ -147,7 +147,10 @@ func newCollector(env environment, log *slog.Logger) (*collector, error) {
 		return nil, err
 	}
 	header, headerErr := env.headers()
-	timeout, timeoutErr := env.timeout()
+	milliseconds, timeoutErr := strconv.ParseUint(cmp.Or(env.exporter("TIMEOUT"), "10000"), 10, 32)
+	if timeoutErr != nil {
+		timeoutErr = errors.New("OTEL_EXPORTER_OTLP_TIMEOUT is not a number of milliseconds; write it like 10000")
+	}
 	if err := errors.Join(headerErr, timeoutErr); err != nil {
 		return nil, err
 	}
@@ -157,7 +160,7 @@ func newCollector(env environment, log *slog.Logger) (*collector, error) {
 	// Its own log and errors quote the address, and a redirect would take the headers elsewhere.
 	client.Logger, client.ErrorHandler, client.RetryMax = nil, retryablehttp.PassthroughErrorHandler, 2
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client.HTTPClient.Timeout = timeout
+	client.HTTPClient.Timeout = time.Duration(milliseconds) * time.Millisecond
 	return &collector{endpoint: endpoint, header: header, client: client, log: log}, nil
 }
 
@@ -259,12 +262,4 @@ func (e environment) headers() (http.Header, error) {
 		header.Set(name, value)
 	}
 	return header, nil
-}
-
-func (e environment) timeout() (time.Duration, error) {
-	milliseconds, err := strconv.ParseUint(cmp.Or(e.exporter("TIMEOUT"), "10000"), 10, 32)
-	if err != nil {
-		return 0, errors.New("OTEL_EXPORTER_OTLP_TIMEOUT is not a number of milliseconds; write it like 10000")
-	}
-	return time.Duration(milliseconds) * time.Millisecond, nil
 }

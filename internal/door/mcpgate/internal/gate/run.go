@@ -158,17 +158,15 @@ func (c *gatedCall) ack() {
 
 // record sends the service news of how a call ended. It waits a short time, and then goes on retrying in the background.
 func (c *gatedCall) record(exchange func(context.Context) error) {
-	done, id := make(chan struct{}), c.request.ID
+	id := c.request.ID
+	waiting, stopWaiting := context.WithTimeout(context.Background(), shortWait)
 	c.recording.Go(func() {
-		defer close(done)
+		defer stopWaiting()
 		trying, stop := context.WithTimeout(context.Background(), recordWithin)
 		defer stop()
 		if err := retry(trying, exchange); err != nil {
 			c.Log.Warn("cannot record how a call ended", "request", id, "error", err)
 		}
 	})
-	select {
-	case <-done:
-	case <-time.After(shortWait):
-	}
+	<-waiting.Done()
 }
