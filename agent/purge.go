@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
@@ -38,9 +39,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Ass
 	}
 	var awaits []string
 	if r.Status != Stopped {
-		for _, call := range r.outstanding() {
-			awaits = append(awaits, call.Request)
-		}
+		awaits = each.Map(r.outstanding(), func(call *progress) string { return call.Request })
 	}
 	return retention.Assessment{
 		Class: retention.Transcripts, Awaits: awaits,
@@ -64,7 +63,7 @@ func (h *Host) purgeTranscript(ctx context.Context, r *record) error {
 	}
 	return h.store.Purge(ctx, store.Purge{
 		ID: r.id, Version: r.read.Version, Parts: slices.DeleteFunc(outlines[0].PartNames, audit.IsRowPart),
-		Head: record{Agent: r.Agent, Status: r.Status, CreatedAt: r.CreatedAt, Thread: r.Thread, Chain: r.Chain, Purged: true},
+		Head: record{Overview: Overview{Agent: r.Agent, Status: r.Status, CreatedAt: r.CreatedAt, Thread: r.Thread}, Chain: r.Chain, Purged: true},
 		Jobs: []store.Job{{Kind: jobs.Run, Subject: r.id}, {Kind: jobs.Reply, Subject: r.id}, {Kind: jobs.Status, Subject: r.id}},
 	})
 }

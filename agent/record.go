@@ -21,15 +21,8 @@ type record struct {
 	// read is the record as it was loaded. It is zero for a new run.
 	read store.Record
 
-	Agent     string          `json:"agent"`
-	Provider  string          `json:"provider"`
-	Status    Status          `json:"status"`
-	Error     string          `json:"error,omitempty"`
-	CreatedAt time.Time       `json:"created_at"`
-	Channel   string          `json:"channel,omitempty"`
-	Thread    request.Message `json:"thread,omitzero"`
-	// StatusMessage is the message that shows the run, and bears its controls.
-	StatusMessage request.Message `json:"status_message,omitzero"`
+	Overview
+	Provider string `json:"provider"`
 	// Digest tells a repeated Start from a reused key.
 	Digest string `json:"digest,omitempty"`
 
@@ -64,9 +57,6 @@ type record struct {
 	Inbox        []string `json:"inbox,omitempty"`
 	Acknowledged int      `json:"acknowledged,omitempty"`
 
-	// Requester started the run, or the one that it was forked from or called by.
-	// It is empty if a program or a schedule did, whoever speaks later.
-	Requester string `json:"requester,omitempty"`
 	// Directors are the people whose messages the model has read, in this run or in one that it
 	// was forked from or called by. It is nil, rather than empty, only if an older release stored the run.
 	Directors []string `json:"directors,omitzero"`

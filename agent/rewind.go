@@ -12,6 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -55,10 +56,7 @@ func (h *Host) Steps(ctx context.Context, runID string, by Commander) (steps [][
 		return nil, err
 	}
 	marks, err := readParts[bookmark](ctx, h.store, runID, numbered(stepPart, 0, r.Turns)...)
-	for _, mark := range marks {
-		steps = append(steps, mark.Tools)
-	}
-	return steps, err
+	return each.Map(marks, func(mark bookmark) []string { return mark.Tools }), err
 }
 
 // Rewind starts a fork, or finds the one that its key started before. The fork

@@ -29,18 +29,31 @@ const (
 	Stopped   Status = "stopped"
 )
 
+// Overview is what a run both stores and shows.
+type Overview struct {
+	Agent  string `json:"agent"`
+	Status Status `json:"status"`
+	// Error says why, while the run has failed.
+	Error     string    `json:"error,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	// Requester started the run, or the one that it was forked from or called by.
+	// It is empty if a program or a schedule did, whoever speaks later.
+	Requester string `json:"requester,omitempty"`
+	// Channel is where the run talks. It is empty for a run that is not in Slack.
+	Channel string `json:"channel,omitempty"`
+	// Thread is zero until the run has one.
+	Thread request.Message `json:"thread,omitzero"`
+	// StatusMessage shows the run, and bears its controls. It is zero until one is
+	// posted in Thread, or else in Channel, and passed to [Host.StatusPosted].
+	StatusMessage request.Message `json:"status_message,omitzero"`
+}
+
 // Run is one conversation with a hosted agent.
 type Run struct {
-	ID     string
-	Agent  string
-	Status Status
-	// Requester is the person who started it, if one did.
-	Requester string
+	ID string
+	Overview
 	// Output is the model's last answer, while the run has succeeded.
 	Output string
-	// Error says why, while the run has failed.
-	Error     string
-	CreatedAt time.Time
 	// Steps counts the model's turns.
 	Steps int
 	// Queued counts the calls that wait while the model goes on.
@@ -52,14 +65,6 @@ type Run struct {
 	HaltedBy string
 	// ForkedFrom is the run from which this one was rewound.
 	ForkedFrom string
-
-	// Channel is where the run talks. It is empty for a run that is not in Slack.
-	Channel string
-	// Thread is zero until the run has one.
-	Thread request.Message
-	// StatusMessage is zero until one is posted in Thread, or else in Channel, and
-	// passed to [Host.StatusPosted].
-	StatusMessage request.Message
 	// Replies are the messages that have yet to be posted, oldest first.
 	Replies []Reply
 }
@@ -91,10 +96,7 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 
 // view is the run as far as its head tells.
 func (r *record) view() *Run {
-	run := &Run{
-		ID: r.id, Agent: r.Agent, Status: r.Status, Error: r.Error, CreatedAt: r.CreatedAt, Steps: r.Turns, HaltedBy: r.StoppedBy,
-		Requester: r.Requester, Channel: r.Channel, Thread: r.Thread, StatusMessage: r.StatusMessage,
-	}
+	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, HaltedBy: r.StoppedBy}
 	if !r.ended() {
 		run.Queued = len(r.Queued)
 	}
@@ -150,7 +152,13 @@ func (h *Host) commitOnce(ctx context.Context, name string, c *change) (run *Run
 	c.commit.TakeName = name
 	err = h.store.Commit(ctx, c.commit)
 	if taken, ok := errors.AsType[store.TakenError](err); ok {
-		id, err = taken.ID, h.checkRepeat(ctx, taken.ID, c.Digest)
+		var first *record
+		id = taken.ID
+		if first, err = h.load(ctx, id); request.CodeOf(err) == request.NotFound {
+			err = keyReused(id + ", which ended long ago and has been purged")
+		} else if err == nil && first.Digest != c.Digest {
+			err = keyReused(id + ", which was started differently")
+		}
 	}
 	if err != nil {
 		return nil, false, err
@@ -166,22 +174,11 @@ func (h *Host) create(id, name string) (*change, error) {
 		return nil, err
 	}
 	now := h.store.Now()
-	c := begin(&record{id: id, Agent: name, Provider: agent.Model.Provider, Status: Running, CreatedAt: now, Directors: []string{}}, now)
+	c := begin(&record{id: id, Overview: Overview{Agent: name, Status: Running, CreatedAt: now}, Provider: agent.Model.Provider, Directors: []string{}}, now)
 	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget}
 	c.put(configPart, llm.Prompt{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
 	c.commit.Index[retention.RunsIndex] = c.CreatedAt
 	return c, nil
-}
-
-func (h *Host) checkRepeat(ctx context.Context, id, digest string) error {
-	first, err := h.load(ctx, id)
-	if request.CodeOf(err) == request.NotFound {
-		return keyReused(id + ", which ended long ago and has been purged")
-	}
-	if err != nil || first.Digest == digest {
-		return err
-	}
-	return keyReused(id + ", which was started differently")
 }
 
 func keyReused(what string) error {

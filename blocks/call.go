@@ -9,6 +9,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -39,6 +40,8 @@ type call struct {
 	reason   string
 	// An output may be large, so it is masked only when it is first drawn.
 	output, reviewedOutput func() string
+	// pages are everything that the request holds, as Review shows it.
+	pages func() [][]layout.Row
 }
 
 func prepare(r *request.Request) *call {
@@ -55,17 +58,15 @@ func prepare(r *request.Request) *call {
 		// Its meta is not shown, but the reason and the output may repeat its secrets.
 		meta = append(meta, layout.Arguments(r.Undoes.Meta, r.Gate.Redact)...)
 	}
-	var values []*mask.Value
-	for _, argument := range slices.Concat(c.arguments, original, c.own, meta) {
-		values = append(values, argument.Masked)
-	}
-	c.echoes = mask.EchoesOf(values)
+	every := slices.Concat(c.arguments, original, c.own, meta)
+	c.echoes = mask.EchoesOf(each.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
 	c.reason = c.prose(r.Reason)
 	if r.Gate.Title != "" {
 		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)
 	}
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
 	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
+	c.pages = sync.OnceValue(func() [][]layout.Row { return layout.Pages(c.allRows(), pageBytes) })
 	return c
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 )
 
 // Verb is what a control asks for.
@@ -108,11 +110,7 @@ func (c Control) value() string {
 	case Revoke:
 		return url.PathEscape(c.GrantID)
 	case ApproveAll:
-		items := make([]string, len(c.Items))
-		for i, item := range c.Items {
-			items[i] = joinTarget(item.RequestID, item.Revision)
-		}
-		return strings.Join(items, ",")
+		return strings.Join(each.Map(c.Items, func(item Item) string { return joinTarget(item.RequestID, item.Revision) }), ",")
 	default:
 		return joinTarget(c.RequestID, c.Revision, c.Attempts, c.Page)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 )
 
@@ -85,9 +86,7 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 	if len(inbox.Grants) > 0 {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))
 	}
-	for _, grant := range inbox.Grants[:min(len(inbox.Grants), homeGrants)] {
-		listed.Grants = append(listed.Grants, grant.ID)
-	}
+	listed.Grants = each.Map(inbox.Grants[:min(len(inbox.Grants), homeGrants)], func(grant request.Grant) string { return grant.ID })
 	blocks = append(blocks, banner.Blocks()...)
 	if len(inbox.Recent) > 0 {
 		blocks = append(blocks, kit.Header("Recent decisions"))
@@ -100,10 +99,7 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 }
 
 func (inbox Inbox) frozenBanner() kit.Line {
-	var names []string
-	for _, agent := range inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)] {
-		names = append(names, shortName(agent))
-	}
+	names := each.Map(inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)], shortName)
 	who := strings.Join(names, ", ") + andMore(len(inbox.Frozen)-homeFrozen)
 	if slices.Contains(inbox.Frozen, "") {
 		who = "every agent"

@@ -10,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -51,10 +52,7 @@ func (m Mentions) requester(r *request.Request) kit.Line {
 	case len(askers) == 0:
 		return nil
 	case len(r.Directors) > 0 && !policy.Member(r.Requester).IsEmail():
-		var people []request.Person
-		for _, id := range askers {
-			people = append(people, request.Person{ID: id})
-		}
+		people := each.Map(askers, func(id string) request.Person { return request.Person{ID: id} })
 		return kit.Text(" for ").Then(namePeople(people...))
 	case m.requesterID(r) != "":
 		return kit.Text(" for ").User(m.requesterID(r))

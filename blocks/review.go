@@ -18,26 +18,15 @@ import (
 // acknowledgement, which holds 20 kB.
 const pageBytes = 12_000
 
-// review is everything that a request holds, in pages.
-type review struct {
-	*call
-	pages [][]layout.Row
-}
-
-func newReview(r *request.Request) review {
-	c := prepare(r)
-	return review{c, layout.Pages(c.allRows(), pageBytes)}
-}
-
 // pageID is the id of a block on that page, by which a click shows what page was read.
 // It holds a checksum of all the pages. If a new policy or release changes them, the reader starts again.
-func (v review) pageID(page int) string {
-	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(fmt.Append(nil, v.ID, v.Revision, v.pages)))
+func (c *call) pageID(page int) string {
+	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(fmt.Append(nil, c.ID, c.Revision, c.pages())))
 }
 
 // TurnTo returns page if the modal shows a page of Review next to it, and otherwise 0, so that none is skipped.
 func (s ModalState) TurnTo(r *request.Request, page int) int {
-	if v := newReview(r); s.shows(v.pageID(page-1)) || s.shows(v.pageID(page+1)) {
+	if c := prepare(r); s.shows(c.pageID(page-1)) || s.shows(c.pageID(page+1)) {
 		return page
 	}
 	return 0
@@ -45,9 +34,9 @@ func (s ModalState) TurnTo(r *request.Request, page int) int {
 
 // EndsReview reports whether the modal is the last page of the request's Review.
 func (s ModalState) EndsReview(r *request.Request) bool {
-	v := newReview(r)
+	c := prepare(r)
 	hasPager := slices.ContainsFunc(s.Blocks, func(b shownBlock) bool { return b.Type == "actions" })
-	return len(v.pages) == 1 && !hasPager || s.shows(v.pageID(len(v.pages)-1))
+	return len(c.pages()) == 1 && !hasPager || s.shows(c.pageID(len(c.pages())-1))
 }
 
 func (s ModalState) shows(blockID string) bool {
@@ -59,28 +48,28 @@ func (s ModalState) shows(blockID string) bool {
 // approves a pending request, or votes to run an unknown one again. Anything else is read-only.
 func ReviewModal(r *request.Request, page int) slack.ModalViewRequest {
 	const eventBytes = 600
-	v := newReview(r)
-	last := len(v.pages) - 1
+	c := prepare(r)
+	last := len(c.pages()) - 1
 	page = max(0, min(page, last))
 
 	var body kit.Rich
 	body.Line(editedBy(r))
 	if page == 0 {
-		v.drawEvents(&body, eventBytes)
+		c.drawEvents(&body, eventBytes)
 	}
-	for _, row := range v.pages[page] {
+	for _, row := range c.pages()[page] {
 		row.Draw(&body)
 	}
-	if page == 0 && len(v.arguments) == 0 {
+	if page == 0 && len(c.arguments) == 0 {
 		body.Line(kit.Text("No arguments."))
 	}
-	blocks := append(v.modalHeading(), slack.NewDividerBlock())
+	blocks := append(c.modalHeading(), slack.NewDividerBlock())
 	if last > 0 {
 		position := fmt.Sprintf("Page %d of %d.", page+1, last+1)
 		if r.Open() {
 			position += " You decide on the last page, for all of them."
 		}
-		blocks = append(blocks, slack.NewSectionBlock(kit.Label(position), nil, nil, slack.SectionBlockOptionBlockID(v.pageID(page))))
+		blocks = append(blocks, slack.NewSectionBlock(kit.Label(position), nil, nil, slack.SectionBlockOptionBlockID(c.pageID(page))))
 	}
 	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, last+1))
 

@@ -55,14 +55,14 @@ func New(o Options) *Bot {
 }
 
 // Handler serves the endpoints under /slack/. Without a signing secret it refuses everything.
-func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.Slack.credentials.SigningSecret) }
+func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.Slack.env.SlackSigningSecret) }
 
 // Listen checks the bot token and, given an app token, receives over Socket Mode until ctx ends.
 func (b *Bot) Listen(ctx context.Context) {
 	if _, err := b.Slack.installation(ctx); err != nil {
 		b.Log.Error("cannot sign in to Slack, so cards will wait. "+slackerr.Advice(err, ""), "error", err)
 	}
-	if b.Slack.credentials.AppToken != "" {
+	if b.Slack.env.SlackAppToken != "" {
 		b.receiver.Socket(ctx, b.Slack.socketAddress)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 )
 
 const (
@@ -56,10 +57,7 @@ func (b *Bot) inbox(ctx context.Context, person request.Person) (inbox blocks.In
 
 // keepRows puts what was listed in place of what waits now. Only new grants are added, at the end.
 func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks.Inbox, listed blocks.Listed) error {
-	var ids []string
-	for _, item := range listed.Rows {
-		ids = append(ids, item.RequestID)
-	}
+	ids := each.Map(listed.Rows, func(item blocks.Item) string { return item.RequestID })
 	waiting, err := b.Approvals.Awaiting(ctx, person, ids)
 	if err != nil {
 		return err

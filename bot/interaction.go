@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -108,10 +109,7 @@ func whyTooLate(r *request.Request) string {
 }
 
 func nameAll(people ...request.Person) string {
-	var names []string
-	for _, person := range people {
-		names = append(names, cmp.Or(person.Name, person.ID))
-	}
+	names := each.Map(people, func(person request.Person) string { return cmp.Or(person.Name, person.ID) })
 	return cmp.Or(strings.Join(names, " and "), "policy")
 }
 

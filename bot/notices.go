@@ -81,7 +81,10 @@ func (b *Bot) sendNotice(ctx context.Context, r *request.Request, kind request.N
 		return b.linkFromRun(ctx, r)
 	case kind == request.NoticeInvite, kind == request.NoticeNudge,
 		kind == request.NoticeStage && r.Gate.Notify == policy.NotifyDM:
-		return b.reachApprovers(ctx, r, kind)
+		if users := b.reachable(ctx, r, r.Called()); len(users) > 0 && len(users) <= maxDMs {
+			return b.queueNudges(ctx, users, r, kind != request.NoticeNudge)
+		}
+		return b.sayInThread(ctx, r, request.NoticeRemind)
 	case kind == request.NoticeEscalated && r.Level > 0:
 		if err := b.sayInThread(ctx, r, kind); err != nil {
 			return err
@@ -102,15 +105,6 @@ func (b *Bot) sayInThread(ctx context.Context, r *request.Request, kind request.
 		return errCardGone
 	}
 	return err
-}
-
-// reachApprovers queues a DM for each person who can still decide the request.
-func (b *Bot) reachApprovers(ctx context.Context, r *request.Request, kind request.NoticeKind) error {
-	users := b.reachable(ctx, r, r.Called())
-	if len(users) == 0 || len(users) > maxDMs {
-		return b.sayInThread(ctx, r, request.NoticeRemind)
-	}
-	return b.queueNudges(ctx, users, r, kind != request.NoticeNudge)
 }
 
 // reachable lists the accounts behind those of the members that can be looked up now.

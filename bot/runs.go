@@ -38,7 +38,6 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 // onRunClick does what a button of a status message asks, and returns what follows the acknowledgement.
 func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) func(context.Context) {
 	id, by := in.Actions[0].Value, agent.Commander{Person: in.person}
-	var modal *slack.ModalViewRequest
 	err := b.Approvals.CheckConfig(ctx, id)
 	switch {
 	case err != nil:
@@ -49,22 +48,18 @@ func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) 
 	case verb == blocks.StopRun:
 		_, err = b.Host.Stop(ctx, id, by)
 	case verb == blocks.OpenRewind:
-		modal, err = b.rewindModal(ctx, id, by)
+		var steps [][]string
+		if steps, err = b.Host.Steps(ctx, id, by); err == nil && len(steps) > 0 {
+			return b.answerClick(in, new(blocks.RewindModal(id, steps)), "")
+		}
+		err = cmp.Or[error](err, request.Refuse(request.Forbidden, "The run has not taken a step yet, so there is nothing to rewind."))
 	default:
 		err = blocks.ErrNotControl
 	}
 	if err != nil {
 		return b.answerClick(in, nil, b.explain(nil, err))
 	}
-	return b.answerClick(in, modal, "")
-}
-
-func (b *Bot) rewindModal(ctx context.Context, id string, by agent.Commander) (*slack.ModalViewRequest, error) {
-	steps, err := b.Host.Steps(ctx, id, by)
-	if err != nil || len(steps) == 0 {
-		return nil, cmp.Or[error](err, request.Refuse(request.Forbidden, "The run has not taken a step yet, so there is nothing to rewind."))
-	}
-	return new(blocks.RewindModal(id, steps)), nil
+	return b.answerClick(in, nil, "")
 }
 
 // onRewind forks a run, once for each form that was opened.

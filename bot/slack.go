@@ -19,23 +19,16 @@ import (
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
+	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 )
 
-// Credentials are the Slack app's. Either of the last two may be empty.
-type Credentials struct {
-	APIURL        string
-	BotToken      string
-	SigningSecret string
-	AppToken      string
-}
-
 // Slack is the workspace that the app is installed in. It is an [approvals.Directory].
 type Slack struct {
-	credentials Credentials
-	http        *http.Client
-	api         *slack.Client
-	pacer       pace.Pacer
+	env   config.Env
+	http  *http.Client
+	api   *slack.Client
+	pacer pace.Pacer
 	// channelNames maps a channel's id to the "#name" under which the config knows it.
 	channelNames sync.Map
 
@@ -46,12 +39,12 @@ type Slack struct {
 }
 
 // NewSlack makes no call yet, so the service starts while Slack is down.
-func NewSlack(credentials Credentials) *Slack {
+func NewSlack(env config.Env) *Slack {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 32
-	s := &Slack{credentials: credentials, http: &http.Client{Timeout: 10 * time.Second, Transport: transport}}
-	s.api = slack.New(credentials.BotToken,
-		slack.OptionAPIURL(credentials.APIURL), slack.OptionHTTPClient(s.http), slack.OptionAppLevelToken(credentials.AppToken))
+	s := &Slack{env: env, http: &http.Client{Timeout: 10 * time.Second, Transport: transport}}
+	s.api = slack.New(env.SlackBotToken,
+		slack.OptionAPIURL(env.SlackAPIURL), slack.OptionHTTPClient(s.http), slack.OptionAppLevelToken(env.SlackAppToken))
 	s.installations = newCache(24*time.Hour, s.fetchInstallation)
 	s.people = newCache(directoryLifetime, rateLimited(100, s.fetchPerson))
 	s.groups = newCache(directoryLifetime, rateLimited(20, s.fetchGroup))

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
@@ -191,9 +192,7 @@ func newMessagesRequest(prompt Prompt) (messagesRequest, error) {
 	if !blank(prompt.Instructions) {
 		request.System = []block{{Type: "text", Text: prompt.Instructions}}
 	}
-	for _, tool := range prompt.Tools {
-		request.Tools = append(request.Tools, messagesTool{tool.Name, tool.Description, objectSchema(tool.Schema)})
-	}
+	request.Tools = each.Map(prompt.Tools, func(t Tool) messagesTool { return messagesTool{t.Name, t.Description, objectSchema(t.Schema)} })
 	for _, raw := range prompt.Transcript {
 		var next message
 		if json.Unmarshal(raw, &next) != nil {

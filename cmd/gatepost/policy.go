@@ -246,7 +246,7 @@ func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.
 // call's people. It remembers them, and prints warning the first time that Slack cannot be asked.
 func aliasFinder(cmd *cobra.Command, warning string) func(policy.Call) map[string]string {
 	env, _ := config.LoadEnv() // only Slack's settings matter here
-	slack := bot.NewSlack(bot.Credentials{APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken})
+	slack := bot.NewSlack(env)
 	known, warned := map[string]string{}, false
 	return func(call policy.Call) map[string]string {
 		maps.Copy(known, call.Aliases)

@@ -108,7 +108,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 }
 
 func (s *Service) wire(env config.Env) {
-	slack := newSlack(env)
+	slack := bot.NewSlack(env)
 	s.gate = approvals.NewService(s.store, slack, s.settings)
 	s.config.gate = s.gate
 	s.webhooks = &webhook.Sender{
@@ -211,14 +211,8 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 // file says. The jobs that its commits schedule, such as updating a card, are left to the replicas.
 func NewGate(db *store.Store, env config.Env, file *config.File) *approvals.Service {
 	f := newInForce(db, file, nil, slog.New(slog.DiscardHandler))
-	f.gate = approvals.NewService(db, newSlack(env), f.settings)
+	f.gate = approvals.NewService(db, bot.NewSlack(env), f.settings)
 	return f.gate
-}
-
-func newSlack(env config.Env) *bot.Slack {
-	return bot.NewSlack(bot.Credentials{
-		APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken, SigningSecret: env.SlackSigningSecret, AppToken: env.SlackAppToken,
-	})
 }
 
 func gateSettings(file *config.File) approvals.Settings {

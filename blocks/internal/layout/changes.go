@@ -10,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -31,13 +32,8 @@ type node struct {
 // Changes lists every leaf that differs between two revisions. It compares raw
 // values, so that a change behind a mask is listed too.
 func Changes(before, after []Argument) []Change {
-	nodes := func(arguments []Argument) (all []node) {
-		for _, a := range arguments {
-			all = append(all, node{a.Name, memberStep(mask.Text(a.Name))[1:], a.Value, a.Masked.JSON})
-		}
-		return all
-	}
-	return memberChanges("", nodes(before), nodes(after))
+	root := func(a Argument) node { return node{a.Name, memberStep(mask.Text(a.Name))[1:], a.Value, a.Masked.JSON} }
+	return memberChanges("", each.Map(before, root), each.Map(after, root))
 }
 
 // memberStep quotes a name with a dot in it, which could pass for two steps.
@@ -101,13 +97,8 @@ func memberChanges(path string, before, after []node) (changes []Change) {
 // itemChanges lines two lists up first, so that adding or removing an item does
 // not count as a change of those after it. A removed item has its old index.
 func itemChanges(path string, before, after []node) (changes []Change) {
-	keys := func(items []node) (all []string) {
-		for _, item := range items {
-			all = append(all, string(jsonarg.Canonical(item.raw)))
-		}
-		return all
-	}
-	for _, hunk := range lcs.DiffLines(keys(before), keys(after)) {
+	key := func(item node) string { return string(jsonarg.Canonical(item.raw)) }
+	for _, hunk := range lcs.DiffLines(each.Map(before, key), each.Map(after, key)) {
 		pairs := make([][2]node, max(hunk.End-hunk.Start, hunk.ReplEnd-hunk.ReplStart))
 		for side, items := range [][]node{before[hunk.Start:hunk.End], after[hunk.ReplStart:hunk.ReplEnd]} {
 			for i, item := range items {

@@ -8,6 +8,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -16,11 +17,10 @@ import (
 // editNames are the names by which tools take a text and its replacement.
 var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}, {"old_str", "new_str"}, {"old_text", "new_text"}}
 
-// asCode lays out a coding agent's arguments as programmers read them: a command
-// and its script in boxes, and a file edit as a diff. rows are those of arguments,
-// one for each. Any shape that it does not know in full keeps its plain row.
-func asCode(rows []Row, arguments []Argument) []Row {
-	fields := maskedFields(arguments)
+// Rows lays out every argument. A coding agent's are as programmers read them: a command and its
+// script in boxes, and a file edit as a diff. Any shape that it does not know in full keeps its plain row.
+func Rows(arguments []Argument) []Row {
+	rows, fields := each.Map(arguments, Argument.Row), maskedFields(arguments)
 	for i, field := range fields {
 		if text, _ := AsString(field.Value); (field.Name == "command" || field.Name == "stdin") && text == rows[i].Value {
 			rows[i].Boxed = true
@@ -111,7 +111,7 @@ func diff(before, after string) (text string, ok bool) {
 		}
 	}
 	done := 0
-	for _, change := range lcs.DiffLines(unmatchable(was), now) {
+	for _, change := range lcs.DiffLines(each.Map(was, unmatchable), now) {
 		write("  ", was[done:change.Start])
 		write("- ", was[change.Start:change.End])
 		write("+ ", now[change.ReplStart:change.ReplEnd])
@@ -134,16 +134,12 @@ func linesOf(text string) []string {
 	return strings.Split(text, "\n")
 }
 
-// unmatchable returns the lines to compare. One with a mask is made to equal no other,
-// since two lines that look alike may hide different values.
-func unmatchable(lines []string) []string {
-	keys := make([]string, len(lines))
-	for i, line := range lines {
-		if keys[i] = line; mask.Hides(line) {
-			keys[i] += "\n"
-		}
+// unmatchable makes a line with a mask equal no other, since two lines that look alike may hide different values.
+func unmatchable(line string) string {
+	if mask.Hides(line) {
+		return line + "\n"
 	}
-	return keys
+	return line
 }
 
 var spaces = strings.NewReplacer(" ", mask.Mark("space"), "\t", mask.Mark("tab"))

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -33,11 +34,7 @@ func Arguments(args json.RawMessage, redact []string) []Argument {
 func Object(arguments []Argument) json.RawMessage { return jsonarg.Object(maskedFields(arguments)) }
 
 func maskedFields(arguments []Argument) []jsonarg.Field {
-	fields := make([]jsonarg.Field, len(arguments))
-	for i, argument := range arguments {
-		fields[i] = jsonarg.Field{Name: argument.Name, Value: argument.Masked.JSON}
-	}
-	return fields
+	return each.Map(arguments, func(a Argument) jsonarg.Field { return jsonarg.Field{Name: a.Name, Value: a.Masked.JSON} })
 }
 
 // Label is the argument's name as it is shown.
@@ -157,15 +154,6 @@ func Draw(to *kit.Rich, arguments []Argument, budget int) (whole bool) {
 		return false
 	}
 	return whole
-}
-
-// Rows lays out every argument.
-func Rows(arguments []Argument) []Row {
-	rows := make([]Row, len(arguments))
-	for i, argument := range arguments {
-		rows[i] = argument.Row()
-	}
-	return asCode(rows, arguments)
 }
 
 func shorten(rows []Row, share int) (short []Row, whole bool) {

@@ -57,10 +57,7 @@ func dial(ctx context.Context, address func(context.Context) (string, error)) (*
 	if err != nil {
 		return nil, err
 	}
-	conn, response, err := websocket.DefaultDialer.DialContext(ctx, url, nil)
-	if response != nil {
-		_ = response.Body.Close()
-	}
+	conn, _, err := websocket.DefaultDialer.DialContext(ctx, url, nil) //nolint:bodyclose // the library says that it need not be closed
 	return conn, err
 }
 

@@ -198,7 +198,7 @@ func findChannel(ctx context.Context, api *slack.Client, idOrName string) (*slac
 
 // examinePeople looks up everyone whom the config names, through the directory that decides on clicks.
 func examinePeople(ctx context.Context, api *slack.Client, env config.Env, file *config.File, report reporter) {
-	directory := bot.NewSlack(bot.Credentials{APIURL: env.SlackAPIURL, BotToken: env.SlackBotToken})
+	directory := bot.NewSlack(env)
 	for _, member := range everyone(file) {
 		level, words, err := examineMember(ctx, api, directory, member)
 		switch code := slackerr.Code(err); {
