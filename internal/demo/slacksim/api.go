@@ -55,21 +55,16 @@ const tier2, tier3, tier4, generous = 20, 50, 100, 600
 var methods = map[string]method{
 	"apps.connections.open": {(*Sim).appsConnectionsOpen, "", tier3},
 	"auth.test":             {(*Sim).authTest, "", generous},
-	"chat.getPermalink":     {(*Sim).chatGetPermalink, "", generous},
 	"chat.postEphemeral":    {(*Sim).chatPostEphemeral, "chat:write", tier4},
 	"chat.postMessage":      {(*Sim).chatPostMessage, "chat:write", generous},
 	"chat.update":           {(*Sim).chatUpdate, "chat:write", tier3},
-	"conversations.history": {(*Sim).conversationsHistory, "", tier3},
 	"conversations.info":    {(*Sim).conversationsInfo, "", tier3},
 	"conversations.list":    {(*Sim).conversationsList, "", tier2},
-	"conversations.open":    {(*Sim).conversationsOpen, "im:write", tier3},
-	"conversations.replies": {(*Sim).conversationsReplies, "", tier3},
 	"usergroups.users.list": {(*Sim).usergroupsUsersList, "usergroups:read", tier2},
 	"users.info":            {(*Sim).usersInfo, "users:read", tier4},
 	"users.lookupByEmail":   {(*Sim).usersLookupByEmail, "users:read.email", tier3},
 	"views.open":            {(*Sim).viewsOpen, "", tier4},
 	"views.publish":         {(*Sim).viewsPublish, "", tier4},
-	"views.push":            {(*Sim).viewsPush, "", tier4},
 	"views.update":          {(*Sim).viewsUpdate, "", tier4},
 }
 
@@ -146,10 +141,15 @@ func (s *Sim) errorReply(err error, header http.Header) (object, int) {
 
 // notSimulated refuses the arguments that Slack acts on and the Sim would ignore.
 func (a arguments) notSimulated() error {
-	for _, key := range []string{"reply_broadcast", "delete_original", "external_id", "oldest", "latest"} {
+	for _, key := range []string{"reply_broadcast", "delete_original", "external_id"} {
 		if a[key] != "" && !a.off(key) {
 			return refusal("not_simulated: " + key)
 		}
+	}
+	// Clients send empty metadata to a response URL, and Slack ignores that.
+	var metadata object
+	if json.Unmarshal([]byte(a["metadata"]), &metadata) == nil && metadata["event_type"] != "" {
+		return refusal("not_simulated: metadata")
 	}
 	return nil
 }

@@ -105,10 +105,9 @@ func TestRefusals(t *testing.T) {
 	equal(t, "messages", len(w.Messages("C1")), 0)
 }
 
-func TestUpdateDropsBlocksAndKeepsMetadata(t *testing.T) {
+func TestUpdateDropsBlocks(t *testing.T) {
 	w := newWorkspace(t, slacksim.Config{})
-	card := w.card(t, slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
-		slack.MsgOptionMetadata(slack.SlackMetadata{EventType: "card", EventPayload: map[string]any{"id": "r1"}}))
+	card := w.card(t, slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl())
 	equal(t, "unfurls", card.Unfurls, false)
 	update := func(channel, text string) error {
 		_, _, _, err := w.api.UpdateMessage(channel, card.TS, slack.MsgOptionText(text, false))
@@ -118,31 +117,17 @@ func TestUpdateDropsBlocksAndKeepsMetadata(t *testing.T) {
 	refused(t, update("C1", strings.Repeat("x", 4001)), "msg_too_long")
 	check(t, update("C1", "done"))
 	equal(t, "text", w.Latest(card).Text(), "done")
-	for all, want := range map[bool]map[string]any{false: nil, true: {"id": "r1"}} {
-		history := must(w.api.GetConversationHistory(&slack.GetConversationHistoryParameters{ChannelID: "C1", IncludeAllMetadata: all}))
-		equal(t, "metadata", history.Messages[0].Metadata.EventPayload, want)
-	}
 }
 
-func TestThreadsDMsAndPages(t *testing.T) {
+func TestThreadsDMsAndChannels(t *testing.T) {
 	w := newWorkspace(t, slacksim.Config{})
 	card := w.card(t)
 	check(t, w.post("C1", slack.MsgOptionTS(card.TS)))
 	reply := must(w.ana.Reply(w.Thread(card)[0], "thanks"))
-	query := &slack.GetConversationRepliesParameters{ChannelID: "C1", Timestamp: card.TS, Limit: 2}
-	first, _, cursor, err := w.api.GetConversationReplies(query)
-	check(t, err)
-	query.Cursor = cursor
-	second, more, _, err := w.api.GetConversationReplies(query)
-	check(t, err)
-	equal(t, "pages", []any{first[0].ReplyCount, len(first), second[0].Timestamp, more}, []any{2, 2, reply.TS, false})
-	link := must(w.api.GetPermalink(&slack.PermalinkParameters{Channel: "C1", Ts: reply.TS}))
-	equal(t, "permalink names the thread", strings.Contains(link, "thread_ts="+card.TS), true)
+	equal(t, "thread", []any{w.Latest(card).Replies, w.Thread(card)[1].TS}, []any{2, reply.TS})
 
 	check(t, w.post(must(w.api.GetUserByEmail("Ana@Example.com")).ID))
-	dm, _, _, err := w.api.OpenConversation(&slack.OpenConversationParameters{Users: []string{"U1"}})
-	check(t, err)
-	equal(t, "DM", w.ana.DMs()[0].Channel, dm.ID)
+	equal(t, "DM", w.ana.DMs()[0].Channel, w.ana.DMChannel())
 	channels, _, err := w.api.GetConversations(&slack.GetConversationsParameters{})
 	check(t, err)
 	equal(t, "listed", []any{len(channels), channels[0].IsMember}, []any{1, true})

@@ -2,7 +2,6 @@ package slacksim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -161,37 +160,12 @@ func (s *Sim) Seed(m Message) (err error) {
 	return err
 }
 
-func (s *Sim) conversationsOpen(args arguments) (object, error) {
-	if args["users"] == "" {
-		return nil, refusal("users_list_not_supplied")
-	}
-	if err := checkCanDM(s.user(args["users"])); err != nil {
-		return nil, err
-	}
-	return object{"channel": s.conversation(args["users"]).json()}, nil
-}
-
-// findReadable finds a conversation, given the "read" or "history" scope of its kind.
-func (s *Sim) findReadable(id, access string) (*conversation, error) {
-	c := s.conversationByID(id)
+func (s *Sim) conversationsInfo(args arguments) (object, error) {
+	c := s.conversationByID(args["channel"])
 	if !c.visibleToApp() {
 		return nil, refusal("channel_not_found")
 	}
-	if err := s.checkScope(c.kind().scope + ":" + access); err != nil {
-		return nil, err
-	}
-	if access == "history" && c.BotAbsent {
-		return nil, refusal("not_in_channel")
-	}
-	return c, nil
-}
-
-func (s *Sim) conversationsInfo(args arguments) (object, error) {
-	c, err := s.findReadable(args["channel"], "read")
-	if err != nil {
-		return nil, err
-	}
-	return object{"channel": c.json()}, nil
+	return object{"channel": c.json()}, s.checkScope(c.kind().scope + ":read")
 }
 
 var listScopes = map[string]string{
@@ -214,66 +188,25 @@ func (s *Sim) conversationsList(args arguments) (object, error) {
 			channels = append(channels, c.json())
 		}
 	}
-	return page("channels", channels, "id", args)
+	return page(channels, args)
 }
 
-func (s *Sim) conversationsHistory(args arguments) (object, error) {
-	c, err := s.findReadable(args["channel"], "history")
-	if err != nil {
-		return nil, err
-	}
-	messages := c.history(args, TopLevel)
-	slices.Reverse(messages)
-	return page("messages", messages, "ts", args)
-}
-
-func (s *Sim) conversationsReplies(args arguments) (object, error) {
-	c, err := s.findReadable(args["channel"], "history")
-	if err != nil {
-		return nil, err
-	}
-	if c.message(args["ts"]) == nil {
-		return nil, refusal("thread_not_found")
-	}
-	messages := c.history(args, func(m Message) bool { return m.TS == args["ts"] || m.ThreadTS == args["ts"] })
-	return page("messages", messages, "ts", args)
-}
-
-func (c *conversation) history(args arguments, wanted Filter) []object {
-	var messages []object
-	for _, m := range c.messages {
-		if m.OnlyFor != "" || !wanted(*m) {
-			continue
-		}
-		o := m.json()
-		var meta metadata
-		if !args.on("include_all_metadata") && json.Unmarshal(m.Metadata, &meta) == nil {
-			o["metadata"] = metadata{EventType: meta.EventType}
-		}
-		messages = append(messages, o)
-	}
-	return messages
-}
-
-// page answers with one page of items. A cursor is the key of the page's first
-// item, so that it stays good while messages arrive.
-func page(name string, items []object, key string, args arguments) (object, error) {
+// page answers with one page of channels. A cursor is the ID of the page's first.
+func page(channels []object, args arguments) (object, error) {
 	if cursor := args["cursor"]; cursor != "" {
-		start := slices.IndexFunc(items, func(item object) bool { return item[key] == cursor })
+		start := slices.IndexFunc(channels, func(c object) bool { return c["id"] == cursor })
 		if start < 0 {
 			return nil, refusal("invalid_cursor")
 		}
-		items = items[start:]
+		channels = channels[start:]
 	}
 	limit, _ := strconv.Atoi(args["limit"])
 	if limit <= 0 {
 		limit = 100
 	}
 	var next any = ""
-	if limit = min(limit, 1000); len(items) > limit {
-		items, next = items[:limit], items[limit][key]
+	if limit = min(limit, 1000); len(channels) > limit {
+		channels, next = channels[:limit], channels[limit]["id"]
 	}
-	return object{
-		name: append([]object{}, items...), "has_more": next != "", "response_metadata": object{"next_cursor": next},
-	}, nil
+	return object{"channels": append([]object{}, channels...), "response_metadata": object{"next_cursor": next}}, nil
 }

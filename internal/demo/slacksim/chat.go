@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
@@ -30,30 +29,7 @@ func (s *Sim) compose(args arguments) (Message, error) {
 	if text := []rune(m.Fallback); len(text) > 40_000 {
 		m.Fallback = string(text[:40_000])
 	}
-	var err error
-	m.Metadata, err = readMetadata(args["metadata"])
-	return m, err
-}
-
-type metadata struct {
-	EventType string                     `json:"event_type"`
-	Payload   map[string]json.RawMessage `json:"event_payload,omitzero"`
-}
-
-func readMetadata(text string) (json.RawMessage, error) {
-	if text == "" {
-		return nil, nil
-	}
-	var m metadata
-	switch {
-	case json.Unmarshal([]byte(text), &m) != nil:
-		return nil, refusal("invalid_metadata_format")
-	case m.EventType == "" && m.Payload == nil:
-		return nil, nil
-	case m.EventType == "" || m.Payload == nil:
-		return nil, refusal("invalid_metadata_schema")
-	}
-	return encode(m), nil
+	return m, nil
 }
 
 // destination finds the conversation that the app wants to post in.
@@ -129,25 +105,16 @@ func (s *Sim) chatPostEphemeral(args arguments) (object, error) {
 	return object{"message_ts": s.post(c, draft).TS}, nil
 }
 
-// findMessage finds a message by its channel's ID. Unlike a post, an update or a
-// permalink takes neither a channel's name nor a user's ID.
-func (s *Sim) findMessage(channel, ts string) (*conversation, *Message, error) {
-	c := s.conversationByID(channel)
-	if !c.visibleToApp() {
-		return nil, nil, refusal("channel_not_found")
-	}
-	m := c.message(ts)
-	if m == nil {
-		return nil, nil, refusal("message_not_found")
-	}
-	return c, m, nil
-}
-
+// chatUpdate finds a message by its channel's ID. Unlike a post, it takes neither a channel's name nor a user's ID.
 func (s *Sim) chatUpdate(args arguments) (object, error) {
-	c, m, err := s.findMessage(args["channel"], args["ts"])
+	c := s.conversationByID(args["channel"])
+	if !c.visibleToApp() {
+		return nil, refusal("channel_not_found")
+	}
+	m := c.message(args["ts"])
 	switch {
-	case err != nil:
-		return nil, err
+	case m == nil:
+		return nil, refusal("message_not_found")
 	case c.Archived:
 		return nil, refusal("is_inactive")
 	case m.User != BotUserID:
@@ -159,9 +126,6 @@ func (s *Sim) chatUpdate(args arguments) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if args["metadata"] == "" {
-		draft.Metadata = m.Metadata
-	}
 	s.replace(c, m, draft)
 	return object{"channel": c.ID, "ts": m.TS, "text": m.Fallback, "message": m.json()}, nil
 }
@@ -169,7 +133,7 @@ func (s *Sim) chatUpdate(args arguments) (object, error) {
 // replace gives m the draft's content. Blocks that the draft lacks are gone.
 func (s *Sim) replace(c *conversation, m *Message, draft Message) {
 	previous := m.json()
-	m.Fallback, m.Blocks, m.Metadata, m.Parse = draft.Fallback, draft.Blocks, draft.Metadata, draft.Parse
+	m.Fallback, m.Blocks, m.Parse = draft.Fallback, draft.Blocks, draft.Parse
 	m.Edits++
 	s.config.OnMessage(m.snapshot())
 	if m.OnlyFor == "" {
@@ -178,18 +142,6 @@ func (s *Sim) replace(c *conversation, m *Message, draft Message) {
 			"message": m.json(), "previous_message": previous,
 		}))
 	}
-}
-
-func (s *Sim) chatGetPermalink(args arguments) (object, error) {
-	c, m, err := s.findMessage(args["channel"], args["message_ts"])
-	if err != nil {
-		return nil, err
-	}
-	link := s.config.WorkspaceURL + "archives/" + c.ID + "/p" + strings.Replace(m.TS, ".", "", 1)
-	if m.ThreadTS != "" {
-		link += "?thread_ts=" + m.ThreadTS + "&cid=" + c.ID
-	}
-	return object{"channel": c.ID, "permalink": link}, nil
 }
 
 const (
@@ -242,7 +194,6 @@ func (s *Sim) respond(to *responder, args arguments) error {
 		return err
 	}
 	if source := find(to.in.messages, isSource); source != nil && !args.off("replace_original") {
-		draft.Metadata = (*source).Metadata
 		s.replace(to.in, *source, draft)
 		return nil
 	}

@@ -107,7 +107,7 @@ func clicker(t *testing.T, w *workspace, card slacksim.Message) func() slack.Int
 	}
 }
 
-func TestTriggersHashesAndTheStack(t *testing.T) {
+func TestTriggersAndHashes(t *testing.T) {
 	w := newWorkspace(t, slacksim.Config{})
 	click := clicker(t, w, w.card(t))
 	used, late := click().TriggerID, click().TriggerID
@@ -120,10 +120,6 @@ func TestTriggersHashesAndTheStack(t *testing.T) {
 	must(w.api.UpdateView(form(), "", opened.Hash, opened.ID))
 	refused(t, errOf(w.api.UpdateView(form(), "", opened.Hash, opened.ID)), "hash_conflict")
 	equal(t, "typed text after an update", must(w.ana.WaitModal(t.Context())).Values["amount"], []string{"7"})
-
-	must(w.api.PushView(click().TriggerID, form()))
-	must(w.api.PushView(click().TriggerID, form()))
-	refused(t, errOf(w.api.PushView(click().TriggerID, form())), "push_limit_reached")
 }
 
 func TestResponseURL(t *testing.T) {

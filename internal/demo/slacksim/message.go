@@ -20,7 +20,6 @@ type Message struct {
 	User     string          `json:"user"`
 	Fallback string          `json:"text"` // the top-level text, as sent: what a push notification shows
 	Blocks   json.RawMessage `json:"blocks,omitempty"`
-	Metadata json.RawMessage `json:"metadata,omitempty"`
 	OnlyFor  string          `json:"onlyFor,omitempty"` // the user who sees an ephemeral
 	Unfurls  bool            `json:"unfurls"`           // false once unfurl_links and unfurl_media were both off
 	Parse    string          `json:"parse,omitempty"`   // as sent with the latest post or update
@@ -156,7 +155,7 @@ func filtered(messages []Message, filters []Filter) []Message {
 }
 
 func (m Message) snapshot() Message {
-	m.Blocks, m.Metadata = bytes.Clone(m.Blocks), bytes.Clone(m.Metadata)
+	m.Blocks = bytes.Clone(m.Blocks)
 	return m
 }
 
@@ -170,9 +169,6 @@ func (m Message) json() object {
 	}
 	if len(m.Blocks) > 0 {
 		o["blocks"] = m.Blocks
-	}
-	if len(m.Metadata) > 0 {
-		o["metadata"] = m.Metadata
 	}
 	if m.ThreadTS != "" {
 		o["thread_ts"] = m.ThreadTS

@@ -21,17 +21,10 @@ type FieldErrors map[string]string
 func (p *Person) Modal() (View, bool) {
 	p.sim.mu.Lock()
 	defer p.sim.mu.Unlock()
-	if v := p.topModal(); v != nil {
+	if v := p.sim.modals[p.ID]; v != nil {
 		return v.snapshot(), true
 	}
 	return View{}, false
-}
-
-func (p *Person) topModal() *View {
-	if stack := p.sim.modals[p.ID]; len(stack) > 0 {
-		return stack[len(stack)-1]
-	}
-	return nil
 }
 
 // WaitModal waits for a modal in which the person reads all the texts.
@@ -67,7 +60,7 @@ func (p *Person) Fill(label string, answers ...string) error {
 // SetValues is [Person.Fill] in the terms of [View.Values], for the open modal with that ID.
 func (p *Person) SetValues(viewID string, values map[string][]string) (err error) {
 	p.sim.change(func() {
-		v := p.topModal()
+		v := p.sim.modals[p.ID]
 		if v == nil || v.ID != viewID {
 			err = ErrNoModal
 			return
@@ -178,18 +171,18 @@ func (v View) checkErrors(byBlock map[string]string) error {
 // applyReply closes or updates the modal, as the app's reply says. A modal that has closed meanwhile stays closed.
 func (p *Person) applyReply(submitted View, reply submissionReply) error {
 	s := p.sim
-	stack := s.modals[p.ID]
-	at := slices.IndexFunc(stack, func(v *View) bool { return v.ID == submitted.ID })
+	open := s.modals[p.ID]
+	stillOpen := open != nil && open.ID == submitted.ID
 	switch reply.Action {
 	case "":
-		if at >= 0 {
-			s.modals[p.ID] = stack[:at]
+		if stillOpen {
+			delete(s.modals, p.ID)
 		}
 		return nil
 	case "update":
 		next, err := s.readView(reply.View, "modal")
-		if err == nil && at >= 0 {
-			stack[at].replaceWith(next)
+		if err == nil && stillOpen {
+			open.replaceWith(next)
 		}
 		return err
 	}
@@ -200,16 +193,16 @@ func (p *Person) applyReply(submitted View, reply submissionReply) error {
 func (p *Person) CloseModal() error {
 	err := ErrNoModal
 	p.sim.change(func() {
-		if stack := p.sim.modals[p.ID]; len(stack) > 0 {
-			p.sim.modals[p.ID], err = stack[:len(stack)-1], nil
+		if p.sim.modals[p.ID] != nil {
+			delete(p.sim.modals, p.ID)
+			err = nil
 		}
 	})
 	return err
 }
 
-// Reopen puts a modal that an earlier Sim held in front of the person, in place of any others.
+// Reopen puts a modal that an earlier Sim held in front of the person, in place of any other.
 func (p *Person) Reopen(v View) {
 	v = v.snapshot()
-	v.rootID = v.ID
-	p.sim.change(func() { p.sim.modals[p.ID] = []*View{&v} })
+	p.sim.change(func() { p.sim.modals[p.ID] = &v })
 }

@@ -127,7 +127,7 @@ type Sim struct {
 	users        []User
 	groups       []Group
 	channels     []*conversation
-	modals       map[string][]*View // a stack for each user
+	modals       map[string]*View // by user
 	homes        map[string]*View
 	triggers     map[string]*trigger
 	responders   map[string]*responder
@@ -162,7 +162,7 @@ func Start(config Config) (*Sim, error) {
 		changed:      make(chan struct{}),
 		scopes:       defaultScopes,
 		users:        []User{{ID: BotUserID, Name: botName, RealName: "Gatepost", Kind: Bot}},
-		modals:       map[string][]*View{},
+		modals:       map[string]*View{},
 		homes:        map[string]*View{},
 		triggers:     map[string]*trigger{},
 		responders:   map[string]*responder{},

@@ -23,9 +23,6 @@ type View struct {
 	Values          map[string][]string `json:"values"` // by block id: the text, or the chosen options' values
 	CallbackID      string              `json:"-"`
 	PrivateMetadata string              `json:"-"`
-
-	rootID     string
-	previousID string
 }
 
 // Text is what a person reads in the view, below its title.
@@ -82,7 +79,6 @@ func (s *Sim) readView(raw json.RawMessage, kind string) (*View, error) {
 		Title: sent.Title.Text, SubmitLabel: sent.Submit.Text, CloseLabel: sent.Close.Text,
 		CallbackID: sent.CallbackID, PrivateMetadata: sent.PrivateMetadata,
 	}
-	v.rootID = v.ID
 	for _, in := range v.Inputs() {
 		v.Values[in.BlockID] = in.Initial
 	}
@@ -92,7 +88,7 @@ func (s *Sim) readView(raw json.RawMessage, kind string) (*View, error) {
 // replaceWith updates v in place. An input that keeps both its ids keeps what it
 // holds, and ignores a new initial value.
 func (v *View) replaceWith(next *View) {
-	next.ID, next.rootID, next.previousID = v.ID, v.rootID, v.previousID
+	next.ID = v.ID
 	old := v.Inputs()
 	for _, in := range next.Inputs() {
 		if slices.ContainsFunc(old, func(o blockkit.Input) bool { return o.BlockID == in.BlockID && o.ActionID == in.ActionID }) {
@@ -111,7 +107,7 @@ func (v View) json(team string) object {
 		"id": v.ID, "type": v.Type, "hash": v.Hash, "blocks": []any{}, "state": object{"values": state},
 		"team_id": team, "app_installed_team_id": TeamID, "app_id": AppID, "bot_id": BotID,
 		"callback_id": v.CallbackID, "private_metadata": v.PrivateMetadata, "external_id": "",
-		"root_view_id": v.rootID, "previous_view_id": nullable(v.previousID),
+		"root_view_id": v.ID, "previous_view_id": nil,
 		"clear_on_close": false, "notify_on_close": false,
 		"title": plainText(v.Title), "submit": plainText(v.SubmitLabel), "close": plainText(v.CloseLabel),
 	}
@@ -158,8 +154,6 @@ func plainText(text string) any {
 	return object{"type": "plain_text", "text": text, "emoji": true}
 }
 
-const maxModalStack = 3
-
 // A trigger lets the app open one modal for the user who just acted.
 type trigger struct {
 	user    string
@@ -173,55 +167,25 @@ func (s *Sim) newTrigger(user string) string {
 	return id
 }
 
-// useTrigger checks the view and the trigger of a call, and uses the trigger up.
-func (s *Sim) useTrigger(args arguments) (user string, v *View, err error) {
-	if v, err = s.readView(json.RawMessage(args["view"]), "modal"); err != nil {
-		return "", nil, err
-	}
-	t := s.triggers[args["trigger_id"]]
-	switch {
-	case t == nil:
-		return "", nil, refusal("invalid_trigger_id")
-	case t.used:
-		return "", nil, refusal("exchanged_trigger_id")
-	case s.config.Now().After(t.expires):
-		return "", nil, refusal("expired_trigger_id")
-	}
-	t.used = true
-	return t.user, v, nil
-}
-
 func (s *Sim) viewsOpen(args arguments) (object, error) {
-	user, v, err := s.useTrigger(args)
-	if err != nil {
-		return nil, err
-	}
-	s.modals[user] = []*View{v}
-	return object{"view": v.json(TeamID)}, nil
-}
-
-func (s *Sim) viewsPush(args arguments) (object, error) {
-	user, v, err := s.useTrigger(args)
-	stack := s.modals[user]
+	v, err := s.readView(json.RawMessage(args["view"]), "modal")
+	t := s.triggers[args["trigger_id"]]
 	switch {
 	case err != nil:
 		return nil, err
-	case len(stack) == 0:
-		return nil, refusal("not_found")
-	case len(stack) == maxModalStack:
-		return nil, refusal("push_limit_reached")
+	case t == nil:
+		return nil, refusal("invalid_trigger_id")
+	case t.used:
+		return nil, refusal("exchanged_trigger_id")
+	case s.config.Now().After(t.expires):
+		return nil, refusal("expired_trigger_id")
 	}
-	v.rootID, v.previousID = stack[0].ID, stack[len(stack)-1].ID
-	s.modals[user] = append(stack, v)
+	t.used, s.modals[t.user] = true, v
 	return object{"view": v.json(TeamID)}, nil
 }
 
 func (s *Sim) openView(id string) *View {
-	open := slices.Collect(maps.Values(s.homes))
-	for _, stack := range s.modals {
-		open = append(open, stack...)
-	}
-	for _, v := range open {
+	for _, v := range slices.AppendSeq(slices.Collect(maps.Values(s.homes)), maps.Values(s.modals)) {
 		if v.ID == id {
 			return v
 		}
