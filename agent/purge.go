@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
@@ -39,7 +39,7 @@ func (h *Host) Retention(ctx context.Context, id string) (standing retention.Ass
 	}
 	var awaits []string
 	if r.Status != Stopped {
-		awaits = each.Map(r.outstanding(), func(call *progress) string { return call.Request })
+		awaits = lists.Map(r.outstanding(), func(call *progress) string { return call.Request })
 	}
 	return retention.Assessment{
 		Class: retention.Transcripts, Awaits: awaits,

@@ -12,7 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -56,7 +56,7 @@ func (h *Host) Steps(ctx context.Context, runID string, by Commander) (steps [][
 		return nil, err
 	}
 	marks, err := readParts[bookmark](ctx, h.store, runID, numbered(stepPart, 0, r.Turns)...)
-	return each.Map(marks, func(mark bookmark) []string { return mark.Tools }), err
+	return lists.Map(marks, func(mark bookmark) []string { return mark.Tools }), err
 }
 
 // Rewind starts a fork, or finds the one that its key started before. The fork

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -45,7 +45,7 @@ func (h *Host) outermost(ctx context.Context, r *record) (*record, error) {
 
 // agentChain names the agents from the outermost to this run's.
 func (r *record) agentChain() []string {
-	return append(each.Map(r.Callers, func(c caller) string { return c.Agent }), r.Agent)
+	return append(lists.Map(r.Callers, func(c caller) string { return c.Agent }), r.Agent)
 }
 
 // nameChild gives the open turn's call i its run's id. It lies in this run's

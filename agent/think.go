@@ -14,8 +14,8 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -108,7 +108,7 @@ func (h *Host) prompt(ctx context.Context, r *record) (prompt llm.Prompt, box to
 	if err = cmp.Or(err, stored.DecodePart(configPart, &prompt), stored.DecodePart(toolsPart, &box)); err != nil {
 		return prompt, nil, err
 	}
-	prompt.Tools = each.Map(box, func(t tool) llm.Tool { return llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema} })
+	prompt.Tools = lists.Map(box, func(t tool) llm.Tool { return llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema} })
 	prompt.Transcript, err = readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
 	return prompt, box, err
 }

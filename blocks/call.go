@@ -9,8 +9,8 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -59,7 +59,7 @@ func prepare(r *request.Request) *call {
 		meta = append(meta, layout.Arguments(r.Undoes.Meta, r.Gate.Redact)...)
 	}
 	every := slices.Concat(c.arguments, original, c.own, meta)
-	c.echoes = mask.EchoesOf(each.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
+	c.echoes = mask.EchoesOf(lists.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
 	c.reason = c.prose(r.Reason)
 	if r.Gate.Title != "" {
 		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Verb is what a control asks for.
@@ -110,7 +110,7 @@ func (c Control) value() string {
 	case Revoke:
 		return url.PathEscape(c.GrantID)
 	case ApproveAll:
-		return strings.Join(each.Map(c.Items, func(item Item) string { return joinTarget(item.RequestID, item.Revision) }), ",")
+		return strings.Join(lists.Map(c.Items, func(item Item) string { return joinTarget(item.RequestID, item.Revision) }), ",")
 	default:
 		return joinTarget(c.RequestID, c.Revision, c.Attempts, c.Page)
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // These keep the Home tab within Slack's 100 blocks. A grant or a recent request takes 2.
@@ -86,7 +86,7 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 	if len(inbox.Grants) > 0 {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))
 	}
-	listed.Grants = each.Map(inbox.Grants[:min(len(inbox.Grants), homeGrants)], func(grant request.Grant) string { return grant.ID })
+	listed.Grants = lists.Map(inbox.Grants[:min(len(inbox.Grants), homeGrants)], func(grant request.Grant) string { return grant.ID })
 	blocks = append(blocks, banner.Blocks()...)
 	if len(inbox.Recent) > 0 {
 		blocks = append(blocks, kit.Header("Recent decisions"))
@@ -99,7 +99,7 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 }
 
 func (inbox Inbox) frozenBanner() kit.Line {
-	names := each.Map(inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)], shortName)
+	names := lists.Map(inbox.Frozen[:min(len(inbox.Frozen), homeFrozen)], shortName)
 	who := strings.Join(names, ", ") + andMore(len(inbox.Frozen)-homeFrozen)
 	if slices.Contains(inbox.Frozen, "") {
 		who = "every agent"

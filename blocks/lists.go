@@ -9,8 +9,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // maxListedRequests keeps a list within a message's 50 blocks.
@@ -35,7 +35,7 @@ func waitingList(requests []*request.Request, total int, state string) Message {
 	title := figures.Count(total, "request") + " " + state
 	heading := []slack.Block{kit.Markup("⏳ *" + title + "*")}
 	blocks, listed := appendFitting(heading, requests[:min(len(requests), maxListedRequests)], listing, messageBytes-footerBytes)
-	summaries := each.Map(requests[:listed], summary)
+	summaries := lists.Map(requests[:listed], summary)
 	if left := total - listed; left > 0 {
 		blocks = append(blocks, kit.Small("… "+figures.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -52,7 +52,7 @@ func (m Mentions) requester(r *request.Request) kit.Line {
 	case len(askers) == 0:
 		return nil
 	case len(r.Directors) > 0 && !policy.Member(r.Requester).IsEmail():
-		people := each.Map(askers, func(id string) request.Person { return request.Person{ID: id} })
+		people := lists.Map(askers, func(id string) request.Person { return request.Person{ID: id} })
 		return kit.Text(" for ").Then(namePeople(people...))
 	case m.requesterID(r) != "":
 		return kit.Text(" for ").User(m.requesterID(r))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const (
@@ -57,7 +57,7 @@ func (b *Bot) inbox(ctx context.Context, person request.Person) (inbox blocks.In
 
 // keepRows puts what was listed in place of what waits now. Only new grants are added, at the end.
 func (b *Bot) keepRows(ctx context.Context, person request.Person, inbox *blocks.Inbox, listed blocks.Listed) error {
-	ids := each.Map(listed.Rows, func(item blocks.Item) string { return item.RequestID })
+	ids := lists.Map(listed.Rows, func(item blocks.Item) string { return item.RequestID })
 	waiting, err := b.Approvals.Awaiting(ctx, person, ids)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -109,7 +109,7 @@ func whyTooLate(r *request.Request) string {
 }
 
 func nameAll(people ...request.Person) string {
-	names := each.Map(people, func(person request.Person) string { return cmp.Or(person.Name, person.ID) })
+	names := lists.Map(people, func(person request.Person) string { return cmp.Or(person.Name, person.ID) })
 	return cmp.Or(strings.Join(names, " and "), "policy")
 }
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const (
@@ -192,7 +192,7 @@ func newMessagesRequest(prompt Prompt) (messagesRequest, error) {
 	if !blank(prompt.Instructions) {
 		request.System = []block{{Type: "text", Text: prompt.Instructions}}
 	}
-	request.Tools = each.Map(prompt.Tools, func(t Tool) messagesTool { return messagesTool{t.Name, t.Description, objectSchema(t.Schema)} })
+	request.Tools = lists.Map(prompt.Tools, func(t Tool) messagesTool { return messagesTool{t.Name, t.Description, objectSchema(t.Schema)} })
 	for _, raw := range prompt.Transcript {
 		var next message
 		if json.Unmarshal(raw, &next) != nil {

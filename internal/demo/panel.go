@@ -14,6 +14,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -108,11 +109,9 @@ func keysFor(file *config.File) []config.APIKey {
 			names = append(names, strings.ReplaceAll(pattern, "*", "demo"))
 		}
 	}
-	var keys []config.APIKey
-	for _, name := range distinct(names) {
-		keys = append(keys, config.APIKey{Agent: name, Secret: rand.Text()})
-	}
-	return keys
+	return lists.Map(lists.Distinct(names), func(name string) config.APIKey {
+		return config.APIKey{Agent: name, Secret: rand.Text()}
+	})
 }
 
 // curl goes straight to the demo, whatever proxy the shell names.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
@@ -44,7 +45,7 @@ func addConfigWorkspace(sim *slacksim.Sim, file *config.File) {
 		members = append(members, file.Agents[name].Users...)
 	}
 
-	for _, member := range distinct(members) {
+	for _, member := range lists.Distinct(members) {
 		addMember(sim, member, groupSize)
 	}
 	sim.SetUser(slacksim.User{ID: newID("U"), Name: "otto", RealName: "Otto Outsider", Title: "another company", Kind: slacksim.Outsider})
@@ -81,12 +82,3 @@ func addMember(sim *slacksim.Sim, member policy.Member, groupSize int) {
 func newID(prefix string) string { return prefix + rand.Text()[:10] }
 
 // distinct drops repeats and keeps the order.
-func distinct[T comparable](items []T) []T {
-	var unique []T
-	for _, item := range items {
-		if !slices.Contains(unique, item) {
-			unique = append(unique, item)
-		}
-	}
-	return unique
-}

@@ -10,8 +10,8 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -33,7 +33,7 @@ type node struct {
 // values, so that a change behind a mask is listed too.
 func Changes(before, after []Argument) []Change {
 	root := func(a Argument) node { return node{a.Name, memberStep(mask.Text(a.Name))[1:], a.Value, a.Masked.JSON} }
-	return memberChanges("", each.Map(before, root), each.Map(after, root))
+	return memberChanges("", lists.Map(before, root), lists.Map(after, root))
 }
 
 // memberStep quotes a name with a dot in it, which could pass for two steps.
@@ -98,7 +98,7 @@ func memberChanges(path string, before, after []node) (changes []Change) {
 // not count as a change of those after it. A removed item has its old index.
 func itemChanges(path string, before, after []node) (changes []Change) {
 	key := func(item node) string { return string(jsonarg.Canonical(item.raw)) }
-	for _, hunk := range lcs.DiffLines(each.Map(before, key), each.Map(after, key)) {
+	for _, hunk := range lcs.DiffLines(lists.Map(before, key), lists.Map(after, key)) {
 		pairs := make([][2]node, max(hunk.End-hunk.Start, hunk.ReplEnd-hunk.ReplStart))
 		for side, items := range [][]node{before[hunk.Start:hunk.End], after[hunk.ReplStart:hunk.ReplEnd]} {
 			for i, item := range items {

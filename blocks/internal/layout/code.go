@@ -8,9 +8,9 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -20,7 +20,7 @@ var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}
 // Rows lays out every argument. A coding agent's are as programmers read them: a command and its
 // script in boxes, and a file edit as a diff. Any shape that it does not know in full keeps its plain row.
 func Rows(arguments []Argument) []Row {
-	rows, fields := each.Map(arguments, Argument.Row), maskedFields(arguments)
+	rows, fields := lists.Map(arguments, Argument.Row), maskedFields(arguments)
 	for i, field := range fields {
 		if text, _ := AsString(field.Value); (field.Name == "command" || field.Name == "stdin") && text == rows[i].Value {
 			rows[i].Boxed = true
@@ -111,7 +111,7 @@ func diff(before, after string) (text string, ok bool) {
 		}
 	}
 	done := 0
-	for _, change := range lcs.DiffLines(each.Map(was, unmatchable), now) {
+	for _, change := range lcs.DiffLines(lists.Map(was, unmatchable), now) {
 		write("  ", was[done:change.Start])
 		write("- ", was[change.Start:change.End])
 		write("+ ", now[change.ReplStart:change.ReplEnd])

@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/internal/base/each"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -34,7 +34,7 @@ func Arguments(args json.RawMessage, redact []string) []Argument {
 func Object(arguments []Argument) json.RawMessage { return jsonarg.Object(maskedFields(arguments)) }
 
 func maskedFields(arguments []Argument) []jsonarg.Field {
-	return each.Map(arguments, func(a Argument) jsonarg.Field { return jsonarg.Field{Name: a.Name, Value: a.Masked.JSON} })
+	return lists.Map(arguments, func(a Argument) jsonarg.Field { return jsonarg.Field{Name: a.Name, Value: a.Masked.JSON} })
 }
 
 // Label is the argument's name as it is shown.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
@@ -49,10 +50,7 @@ func (s *session) list(ctx context.Context, list tools.List) rpc.Message {
 	if err != nil {
 		return rpc.Errorf(rpc.InternalError, "%v", err)
 	}
-	items := make([]json.RawMessage, len(offers))
-	for i, o := range offers {
-		items[i] = o.item.WithText(list.Key, o.alias).JSON()
-	}
+	items := lists.Map(offers, func(o offer) json.RawMessage { return o.item.WithText(list.Key, o.alias).JSON() })
 	return rpc.Message{Result: rpc.Object{}.With(list.Member, rpc.Array(items)).JSON()}
 }
 
