@@ -5,11 +5,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 // cardBudgets are tried in turn until a card fits. Each has a Cost for the
@@ -141,4 +146,206 @@ func FallbackCard(r *request.Request) Message {
 			[]slack.Block{kit.Small(unusual.ReplaceAllString(shortName(r.ID), "?"))},
 		),
 	}
+}
+
+const (
+	// nameBytes bounds the name of an agent, a server or a tool beside a control.
+	nameBytes      = 200
+	shortNameBytes = 60
+	headlineBytes  = 300
+	proseLines     = 12
+	// metaName has spaces, so that an argument of that name would be shown in quotes.
+	metaName = "Also sent to the tool"
+)
+
+// call is a request whose text has been masked, once, for drawing.
+type call struct {
+	*request.Request
+	arguments []layout.Argument
+	// own are the arguments of the agent's own call, which for an undo is the one that ran.
+	own []layout.Argument
+	// meta is the call's Meta as an outline, or "".
+	meta    string
+	changes []layout.Change
+	// echoes masks, in other texts, what the arguments hide.
+	echoes mask.Echoes
+	// headline is the rule's title, or "".
+	headline string
+	reason   string
+	// An output may be large, so it is masked only when it is first drawn.
+	output, reviewedOutput func() string
+	// pages are everything that the request holds, as Review shows it.
+	pages func() [][]layout.Row
+}
+
+func prepare(r *request.Request) *call {
+	c := &call{Request: r, arguments: layout.Arguments(r.CurrentArgs(), r.Gate.Redact)}
+	var original []layout.Argument
+	if r.Edited != nil {
+		original = layout.Arguments(r.Args, r.Gate.Redact)
+		c.changes = layout.Changes(original, c.arguments)
+	}
+	meta := layout.Arguments(r.Meta, r.Gate.Redact)
+	c.meta, c.own = layout.Compact(meta), c.arguments
+	if r.Undoes != nil {
+		c.own = layout.Arguments(r.Undoes.Args, r.Gate.Redact)
+		// Its meta is not shown, but the reason and the output may repeat its secrets.
+		meta = append(meta, layout.Arguments(r.Undoes.Meta, r.Gate.Redact)...)
+	}
+	every := slices.Concat(c.arguments, original, c.own, meta)
+	c.echoes = mask.EchoesOf(lists.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
+	c.reason = c.prose(r.Reason)
+	if r.Gate.Title != "" {
+		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)
+	}
+	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
+	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
+	c.pages = sync.OnceValue(func() [][]layout.Row { return layout.Pages(c.allRows(), pageBytes) })
+	return c
+}
+
+// masked is a tool's output or the like, as an outline if it is JSON.
+func (c *call) masked(raw []byte) string {
+	output, err := jsonarg.CleanValue(raw)
+	// Tools often give JSON as text, where redact must reach it too.
+	if text, isText := layout.AsString(output); isText {
+		if inner, err := jsonarg.CleanValue([]byte(text)); err == nil && (inner[0] == '{' || inner[0] == '[') {
+			output = inner
+		}
+	}
+	switch {
+	case err != nil:
+		return c.prose(string(raw))
+	case string(output) == "null":
+		return ""
+	default:
+		return strings.TrimSpace(layout.Outline(c.echoes.JSON(output, c.Gate.Redact)))
+	}
+}
+
+// prose masks words that are not arguments, and so need not keep their white space.
+func (c *call) prose(text string) string {
+	return c.echoes.Text(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")))
+}
+
+// excerpt is prose at a Cost of about budget.
+func (c *call) excerpt(text string, budget int) string {
+	excerpt, _ := kit.Excerpt(c.prose(text), budget, proseLines)
+	return excerpt
+}
+
+// title is the rule's headline, or else the summary.
+func (c *call) title() string { return cmp.Or(c.headline, summary(c.Request)) }
+
+// drawReason adds the agent's reason, and reports whether all of it fits in budget.
+func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {
+	excerpt, whole := kit.Excerpt(c.reason, budget, proseLines)
+	if excerpt != "" {
+		to.Line(kit.Text("The agent's reason:")).Quote(excerpt)
+	}
+	return whole
+}
+
+// drawMeta adds what the tool gets beside its arguments, and reports whether all of it fits in budget.
+func (c *call) drawMeta(to *kit.Rich, budget int) (whole bool) {
+	excerpt, whole := kit.Excerpt(c.meta, budget, entryLines)
+	if excerpt != "" {
+		layout.Row{Name: metaName, Note: "cannot be changed", Value: excerpt, Boxed: true}.Draw(to)
+	}
+	return whole
+}
+
+// drawArguments adds what fits in budget, and reports whether that is everything.
+func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
+	if c.Undoes != nil {
+		return c.drawUndo(to, budget)
+	}
+	text, others := c.draft()
+	if q, ok := c.question(); ok {
+		whole, others = q.draw(to, budget/2, c.Status == request.Pending), q.others
+	} else if text != "" {
+		text, whole = kit.Excerpt(text, min(budget*2/3, kit.MaxExcerpt), draftLines)
+		to.Quote(text)
+	} else {
+		return drawRows(to, c.arguments, budget)
+	}
+	return layout.Draw(to, others, budget/3) && whole
+}
+
+func drawRows(to *kit.Rich, arguments []layout.Argument, budget int) (whole bool) {
+	if len(arguments) == 0 {
+		to.Line(kit.Text("No arguments."))
+	}
+	return layout.Draw(to, arguments, budget)
+}
+
+func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameBytes) }
+
+// summary says who wants what, without any argument.
+func summary(r *request.Request) string {
+	if r.Status == request.Pending {
+		return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asks, "wants to run "+shortName(r.Tool))
+	}
+	return pastSummary(r)
+}
+
+func pastSummary(r *request.Request) string {
+	return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asked, "asked to run "+shortName(r.Tool))
+}
+
+// identity names the real agent, tool and server, whatever a title says, and
+// reports whether each fits in budget.
+func identity(r *request.Request, budget int) (line kit.Line, whole bool) {
+	agent, agentWhole := agentName(r, budget)
+	tool, toolWhole := target(r, budget)
+	switch {
+	case isReserved(r):
+		return agent, agentWhole
+	case r.Undoes != nil:
+		ran, _ := target(&request.Request{Call: request.Call{Server: r.Undoes.Server, Tool: r.Undoes.Tool}}, shortNameBytes)
+		return agent.Text(" · ran ").Then(ran).Text(" · undo ").Then(tool), agentWhole && toolWhole
+	default:
+		return agent.Text(" · tool ").Then(tool), agentWhole && toolWhole
+	}
+}
+
+// agentName is the part of identity that names the agent.
+func agentName(r *request.Request, budget int) (line kit.Line, whole bool) {
+	agent := mask.Name(r.Agent)
+	return kit.Text("Agent ").Code(kit.Clip(agent, budget)).Then(callers(r)), kit.Cost(agent) <= budget
+}
+
+// target is the part of identity that names the tool and its server.
+func target(r *request.Request, budget int) (line kit.Line, whole bool) {
+	tool, server := mask.Name(r.Tool), mask.Name(r.Server)
+	line = line.Code(kit.Clip(tool, budget))
+	if server != "" {
+		line = line.Text(" on ").Code(kit.Clip(server, budget))
+	}
+	return line, max(kit.Cost(tool), kit.Cost(server)) <= budget
+}
+
+// finePrint names the rule and the request.
+func finePrint(r *request.Request) string {
+	if r.Gate.Rule == "" {
+		return shortName(r.ID)
+	}
+	return "Rule: " + shortName(r.Gate.Rule) + " · " + shortName(r.ID)
+}
+
+// callers names the agents that led to the one that asked, nearest first.
+func callers(r *request.Request) kit.Line {
+	const most = 4
+	chain := r.Origin.Chain
+	if n := len(chain); n > 0 && chain[n-1] == r.Agent {
+		chain = chain[:n-1]
+	}
+	var line kit.Line
+	for i, agent := range slices.Backward(chain) {
+		if len(chain)-i > most {
+			return line.Text(andMore(i + 1))
+		}
+		line = line.Text(", called by ").Code(shortName(agent))
+	}
+	return line
 }

@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -179,4 +182,82 @@ func plainText(text, botUser string) string {
 		return label + " (" + address + ")"
 	})
 	return strings.TrimSpace(entities.Replace(text))
+}
+
+func (b *Bot) onCommand(ctx context.Context, payload json.RawMessage) (inbound.Answer, error) {
+	command, err := inbound.Decode[inbound.Command](payload)
+	if err != nil || command.UserID == "" {
+		return inbound.Answer{}, inbound.ErrMalformed
+	}
+	person, _, err := b.Slack.actor(ctx, command.Origin())
+	if err != nil {
+		return inbound.Answer{}, err
+	}
+	verb, rest, _ := strings.Cut(strings.Join(strings.Fields(command.Text), " "), " ")
+	// An id or a name that was copied from a card brings its formatting along.
+	message, err := b.runCommand(ctx, person, strings.ToLower(verb), strings.Trim(rest, "`*"))
+	if err != nil {
+		message = blocks.Plain(b.explain(nil, err))
+	}
+	return inbound.Answer{Body: map[string]any{
+		"response_type": slack.ResponseTypeEphemeral, "text": message.Text, "blocks": message.Blocks,
+	}}, nil
+}
+
+func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argument string) (blocks.Message, error) {
+	if err := b.Approvals.CheckConfig(ctx, ""); err != nil && verb != "freeze" { // Freeze makes its own check
+		return blocks.Message{}, err
+	}
+	switch {
+	case verb == "pending":
+		waiting, total, err := b.Approvals.Inbox(ctx, person, inboxLength)
+		return blocks.Pending(waiting, total), err
+	case verb == "show" && argument != "":
+		r, err := b.Approvals.GetForPerson(ctx, person, argument)
+		if err != nil {
+			return blocks.Message{}, err
+		}
+		return blocks.Show(r, b.Slack.mentions(r)), nil
+	case verb == "grants":
+		grants, err := b.Approvals.Grants(ctx, person)
+		// A long list ends with the id from which it goes on.
+		from := slices.IndexFunc(grants, func(grant request.Grant) bool { return grant.ID == argument })
+		return blocks.Grants(grants[max(from, 0):]), err
+	case verb == "freeze":
+		return b.freeze(ctx, person, argument)
+	case verb == "unfreeze":
+		return b.reportFreezes(ctx, b.Approvals.Unfreeze(ctx, person, argument))
+	default:
+		return blocks.Help(), nil
+	}
+}
+
+// freeze refuses a name that no agent has, since a typing mistake would stop nothing and look as if it had.
+func (b *Bot) freeze(ctx context.Context, person request.Person, agent string) (blocks.Message, error) {
+	known := slices.Concat(b.Callers(), slices.Collect(maps.Keys(b.Config().Agents)))
+	if agent != "" && !slices.Contains(known, agent) {
+		if admin, err := b.Approvals.Admits(ctx, person, b.Config().Admins); admin || err != nil {
+			slices.Sort(known)
+			return blocks.Plain(fmt.Sprintf("Nothing was frozen: there is no agent %.60q. The agents are %s. To stop them all, type /gatepost freeze.",
+				agent, strings.Join(slices.Compact(known), ", "))), err
+		}
+	}
+	return b.reportFreezes(ctx, b.Approvals.Freeze(ctx, person, agent))
+}
+
+// reportFreezes says who is frozen after a freeze or an unfreeze, unless that failed.
+func (b *Bot) reportFreezes(ctx context.Context, failure error) (blocks.Message, error) {
+	if failure != nil {
+		return blocks.Message{}, failure
+	}
+	frozen, err := b.Approvals.FrozenAgents(ctx)
+	switch {
+	case len(frozen) == 0:
+		return blocks.Plain("No agent is frozen. Approved calls can run."), err
+	case slices.Contains(frozen, ""):
+		return blocks.Plain("Every agent is frozen. No call starts, even an allowed one, until /gatepost unfreeze."), err
+	default:
+		return blocks.Plain(fmt.Sprintf("Frozen: %s. None of their calls starts, even an allowed one, until /gatepost unfreeze with the agent's name.",
+			strings.Join(frozen, ", "))), err
+	}
 }

@@ -6,10 +6,20 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
@@ -95,4 +105,128 @@ func objectSchema(schema json.RawMessage) json.RawMessage {
 		rest = append(rest, jsonarg.Field{Name: "properties", Value: json.RawMessage("{}")})
 	}
 	return jsonarg.Object(append([]jsonarg.Field{{Name: "type", Value: jsonarg.String("object")}}, rest...))
+}
+
+const (
+	retries   = 4
+	maxWait   = time.Minute
+	maxAnswer = 16 << 20
+
+	tooLong = "this conversation is too long for it, so start a new one"
+)
+
+var client = newClient()
+
+func newClient() *retryablehttp.Client {
+	c := retryablehttp.NewClient()
+	c.Logger = nil // it would log URLs, which can hold a key
+	c.RetryMax, c.RetryWaitMax = retries, maxWait
+	c.CheckRetry, c.Backoff = worthRetrying, backoff
+	c.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	// The key and the transcript go to the configured address and nowhere else.
+	c.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c
+}
+
+// worthRetrying lets the endpoint say so, as both providers' SDKs do.
+func worthRetrying(ctx context.Context, response *http.Response, err error) (bool, error) {
+	if ctx.Err() == nil && response != nil && response.StatusCode >= http.StatusBadRequest {
+		if verdict := response.Header.Get("X-Should-Retry"); verdict == "true" || verdict == "false" {
+			return verdict == "true", nil
+		}
+		if response.StatusCode == http.StatusRequestTimeout || response.StatusCode == http.StatusConflict {
+			return true, nil
+		}
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+}
+
+// backoff honours Retry-After, within a bound, whatever the status. The library
+// does so only for 429 and 503, and Anthropic reports overload with 529.
+func backoff(least, most time.Duration, attempt int, response *http.Response) time.Duration {
+	if response != nil {
+		response = &http.Response{StatusCode: http.StatusTooManyRequests, Header: response.Header}
+	}
+	return min(retryablehttp.DefaultBackoff(least, most, attempt, response), most)
+}
+
+// post sends JSON and returns the body of a successful answer. It drops the
+// errors of net/http, which quote the URL.
+func post(ctx context.Context, at Endpoint, path string, header http.Header, payload any) ([]byte, error) {
+	body, err := jsonarg.Marshal(payload)
+	if err != nil {
+		return nil, errors.New("the transcript is not valid JSON")
+	}
+	var request *retryablehttp.Request
+	address, err := url.JoinPath(at.BaseURL, path)
+	if err == nil {
+		request, err = retryablehttp.NewRequestWithContext(ctx, http.MethodPost, address, body)
+	}
+	if err != nil {
+		return nil, errors.New("its base_url is not a web address")
+	}
+	request.Header = header
+	request.Header.Set("Content-Type", "application/json")
+	if at.APIKey != "" {
+		request.Header.Set("Authorization", "Bearer "+at.APIKey)
+	}
+
+	response, _ := client.Do(request) // once retries run out, the last response comes with an error
+	if response == nil {
+		return nil, errors.New("its endpoint could not be reached; check the model's base_url")
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return nil, refusal(response.StatusCode, errorCode(answer, at.APIKey))
+	case err != nil:
+		return nil, errors.New("its answer broke off")
+	default:
+		return answer, nil
+	}
+}
+
+var plainCode = regexp.MustCompile(`^[a-z_]{1,50}$`)
+
+// errorCode is the one part of an error that is safe to repeat. The message
+// beside it may quote the key or the transcript.
+func errorCode(body []byte, key string) string {
+	var answer struct {
+		Error struct{ Code, Type, Message string }
+	}
+	_ = json.Unmarshal(body, &answer) // what does not fit stays empty
+	code := cmp.Or(answer.Error.Code, answer.Error.Type)
+	switch {
+	case strings.HasPrefix(answer.Error.Message, "prompt is too long"): // Anthropic has no code for it
+		return "context_length_exceeded"
+	case !plainCode.MatchString(code), key != "" && strings.Contains(code, key):
+		return ""
+	default:
+		return code
+	}
+}
+
+func refusal(status int, code string) error {
+	problem := fmt.Sprintf("its endpoint answered HTTP %d", status)
+	if code != "" {
+		problem += " (" + code + ")"
+	}
+	switch {
+	case code == "context_length_exceeded":
+		problem += "; " + tooLong
+	case status == http.StatusPaymentRequired, code == "insufficient_quota":
+		problem += "; check the account's credit"
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		problem += "; check the model's api_key"
+	case status == http.StatusNotFound, status < http.StatusBadRequest:
+		problem += "; check the model's name and base_url"
+	case status == http.StatusBadRequest:
+		problem += "; check that the model takes these settings and tools"
+	case status == http.StatusTooManyRequests:
+		problem += "; the account is at its rate limit, so try again later"
+	case status >= http.StatusInternalServerError:
+		problem += "; try again later"
+	}
+	return errors.New(problem)
 }

@@ -3,8 +3,11 @@ package policy
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
+	_ "time/tzdata" // a minimal container has no zone files
 )
 
 // Action is what a rule does with a call.
@@ -228,4 +231,142 @@ func (g Gate) check() error {
 		problems = append(problems, g.Undo.Check("args", "result"))
 	}
 	return errors.Join(problems...)
+}
+
+// Member is one entry of an allowlist: a Slack user id, a lower-case email or
+// a Slack user group id.
+type Member string
+
+// IsEmail reports whether the member is an email address.
+func (m Member) IsEmail() bool { return strings.Contains(string(m), "@") }
+
+// IsUserGroup reports whether the member is a Slack user group id.
+func (m Member) IsUserGroup() bool { return !m.IsEmail() && strings.HasPrefix(string(m), "S") }
+
+// Stage is one round of approval.
+type Stage struct {
+	Approvers []Member `json:"approvers"`
+	Quorum    int      `json:"quorum"`
+}
+
+// Level is one step of escalation: who is added, and how long they have.
+type Level struct {
+	Approvers []Member      `json:"approvers"`
+	Timeout   time.Duration `json:"timeout"`
+}
+
+// Approvers lists who may vote in a stage once the request has escalated level
+// times. People added by escalation join every stage.
+func (g Gate) Approvers(stage, level int) []Member {
+	members := slices.Clone(g.Stages[min(stage, len(g.Stages)-1)].Approvers)
+	for _, reached := range g.Escalate[:min(level, len(g.Escalate))] {
+		for _, m := range reached.Approvers {
+			if !slices.Contains(members, m) {
+				members = append(members, m)
+			}
+		}
+	}
+	if g.Addressee != "" && !slices.Contains(members, g.Addressee) {
+		members = append(members, g.Addressee)
+	}
+	return members
+}
+
+// Everyone lists who may vote at any stage of the gate's own rule, after level escalations.
+func (g Gate) Everyone(level int) (members []Member) {
+	for stage := range g.Stages {
+		members = append(members, g.Approvers(stage, level)...)
+	}
+	return members
+}
+
+// votes counts the approvals that all stages need together.
+func (g Gate) votes() int {
+	total := 0
+	for _, stage := range g.Stages {
+		total += stage.Quorum
+	}
+	return total
+}
+
+func (g Gate) samePeople(other Gate) bool {
+	return g.Channel == other.Channel && reflect.DeepEqual(g.Stages, other.Stages) && reflect.DeepEqual(g.Escalate, other.Escalate)
+}
+
+// ShortStage returns the first stage whose quorum cannot be met along with those
+// before it, or -1. A person counts once across stages, so this is bipartite matching.
+// A stage with a Slack user group, whose size is not known here, is taken to have enough.
+func ShortStage(stages []Stage) int {
+	stageOf := map[Member]int{}
+	// fill finds one more person for a stage. It may take them from another that can replace them.
+	var fill func(stage int, tried map[Member]bool) bool
+	fill = func(stage int, tried map[Member]bool) bool {
+		for _, person := range stages[stage].Approvers {
+			current, taken := stageOf[person]
+			if tried[person] || taken && current == stage {
+				continue
+			}
+			if tried[person] = true; !taken || fill(current, tried) {
+				stageOf[person] = stage
+				return true
+			}
+		}
+		return false
+	}
+	for i, stage := range stages {
+		if slices.ContainsFunc(stage.Approvers, Member.IsUserGroup) {
+			continue
+		}
+		for range stage.Quorum {
+			if !fill(i, map[Member]bool{}) {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// Hours are a team's working hours. A nil *Hours means always.
+type Hours struct {
+	Zone string         `json:"zone"`
+	Days []time.Weekday `json:"days"`
+	// From and To are minutes after local midnight. A shift whose To is not
+	// after its From ends on the next day.
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+// Add returns the moment at which d of working time has passed since t. With a
+// zero d, that is t itself or the start of the next shift.
+func (h *Hours) Add(t time.Time, d time.Duration) time.Time {
+	if h == nil || len(h.Days) == 0 {
+		return t.Add(d)
+	}
+	zone := h.location()
+	year, month, day := t.In(zone).Date()
+	// Yesterday's shift may still be running.
+	for offset := -1; ; offset++ {
+		if !slices.Contains(h.Days, time.Date(year, month, day+offset, 12, 0, 0, 0, zone).Weekday()) {
+			continue
+		}
+		lastDay := day + offset
+		if h.To <= h.From {
+			lastDay++
+		}
+		start := time.Date(year, month, day+offset, 0, h.From, 0, 0, zone)
+		end := time.Date(year, month, lastDay, 0, h.To, 0, 0, zone)
+		if start.Before(t) {
+			start = t
+		}
+		if left := end.Sub(start); left > d {
+			return start.Add(d).UTC()
+		} else if left > 0 {
+			d -= left
+		}
+	}
+}
+
+func (h *Hours) location() *time.Location {
+	zone, _ := time.LoadLocation(h.Zone) // the name was checked when the policy loaded
+	return cmp.Or(zone, time.UTC)
 }

@@ -1,13 +1,18 @@
 package gatepost
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -124,3 +129,154 @@ func (c *Client) request(ctx context.Context, m message) (*Request, error) {
 }
 
 func requestPath(id string) string { return "/v1/requests/" + url.PathEscape(id) }
+
+const (
+	// attemptTime is when a connection counts as dead, and the message goes again.
+	attemptTime = 15 * time.Second
+	// doubtfulTime is how long a failure is retried that waiting may never cure.
+	doubtfulTime  = 2 * time.Second
+	firstBackoff  = 100 * time.Millisecond
+	maxBackoff    = 3 * time.Second
+	maxRetryAfter = time.Minute
+	maxAnswer     = 16 << 20
+)
+
+// message is an HTTP request that is safe to repeat.
+type message struct {
+	method, path string
+	key          string
+	// body, if there is one, is sent as JSON.
+	body any
+	// minimal lets the service leave out what an execution already knows.
+	minimal bool
+	// timeout bounds one attempt. It is attemptTime by default.
+	timeout time.Duration
+}
+
+// answer is the body of a success. Any server can say 200, so it must be valid as well.
+type answer interface{ valid() bool }
+
+// lostError is an attempt that got no complete answer.
+type lostError struct{ error }
+
+func (e lostError) Unwrap() error { return e.error }
+
+// send repeats a message until it has an answer, and says when the last attempt began.
+func (c *Client) send(ctx context.Context, m message, into answer) (sent time.Time, err error) {
+	var body []byte
+	if m.body != nil {
+		if body, err = encode(m.body); err != nil {
+			return sent, fmt.Errorf("gatepost: cannot encode the call's Schema, Context or Annotations: %w", err)
+		}
+	}
+	var doubtfulSince time.Time
+	var previous error
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		sent = time.Now()
+		if err = c.attempt(ctx, m, body, into); err == nil {
+			return sent, nil
+		}
+		if ctx.Err() != nil {
+			return sent, interrupted(ctx, previous)
+		}
+		switch passing := willPass(err); {
+		case !passing && apiError(err).StatusCode != http.StatusInternalServerError:
+			return sent, err
+		case passing && c.reached.Load():
+			doubtfulSince = time.Time{}
+		default: // a 500, or an address that may be wrong
+			if doubtfulSince = cmp.Or(doubtfulSince, sent); time.Since(doubtfulSince) > doubtfulTime {
+				return sent, c.hint(err)
+			}
+		}
+		previous = err
+		if sleep(ctx, max(apiError(err).retryAfter, backoff/2)+rand.N(backoff/2)) != nil {
+			return sent, interrupted(ctx, previous)
+		}
+	}
+}
+
+// willPass reports whether a failure goes away by itself, and so is waited out.
+func willPass(err error) bool {
+	refusal := apiError(err)
+	return errors.As(err, &lostError{}) || refusal.Code == "frozen" || refusal.StatusCode > http.StatusNotImplemented ||
+		refusal.StatusCode == http.StatusTooManyRequests || refusal.StatusCode == http.StatusRequestTimeout
+}
+
+func (c *Client) hint(err error) error {
+	if c.reached.Load() {
+		return err
+	}
+	return fmt.Errorf("gatepost: cannot reach %s; start the service, or correct GATEPOST_URL: %w", c.url, err)
+}
+
+// interrupted is the context's error, with what was being waited out.
+func interrupted(ctx context.Context, previous error) error {
+	if previous == nil {
+		return fmt.Errorf("gatepost: %w", ctx.Err())
+	}
+	return fmt.Errorf("gatepost: %w while retrying after: %w", ctx.Err(), previous)
+}
+
+func (c *Client) attempt(ctx context.Context, m message, sent []byte, into answer) error {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.timeout, attemptTime))
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, m.method, c.url+m.path, bytes.NewReader(sent))
+	if err != nil {
+		return fmt.Errorf("gatepost: %w", err)
+	}
+	request.Header.Set("Authorization", "Bearer "+c.apiKey)
+	request.Header.Set("User-Agent", "gatepost-go")
+	if m.body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if m.key != "" {
+		request.Header.Set("Idempotency-Key", m.key)
+	}
+	if m.minimal {
+		request.Header.Set("Prefer", "return=minimal")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return lostError{err}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return lostError{err}
+	}
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
+		return c.refusal(response, body)
+	}
+	if json.Unmarshal(body, into) != nil || !into.valid() {
+		return fmt.Errorf("gatepost: the answer from %s is not Gatepost's; check GATEPOST_URL and any proxy", c.url)
+	}
+	c.reached.Store(true)
+	return nil
+}
+
+func (c *Client) refusal(response *http.Response, body []byte) *APIError {
+	refusal := &APIError{}
+	if json.Unmarshal(body, refusal) != nil || refusal.Code == "" || refusal.Detail == "" {
+		refusal = &APIError{Detail: fmt.Sprintf("The answer from %s is not Gatepost's. Check GATEPOST_URL and any proxy.", c.url)}
+	}
+	if refusal.StatusCode = response.StatusCode; refusal.StatusCode/100 == 3 {
+		refusal.Detail = fmt.Sprintf("%s redirects, which this client never follows. Set GATEPOST_URL to the final address.", c.url)
+	}
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
+		refusal.retryAfter = min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if refusal.Code != "" || refusal.retryAfter > 0 {
+		c.reached.Store(true)
+	}
+	return refusal
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

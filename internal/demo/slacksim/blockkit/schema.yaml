@@ -1,5 +1,5 @@
 # The shapes and limits of Block Kit, as a JSON Schema. Lengths are in UTF-16 units.
-# The rules that compare one value with another are in rules.go.
+# The rules that compare one value with another are in blockkit.go.
 
 type: object
 properties:
