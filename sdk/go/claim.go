@@ -1,11 +1,16 @@
 package gatepost
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -121,4 +126,263 @@ type releaseAnswer claimAnswer
 
 func (a *releaseAnswer) valid() bool {
 	return len(a.Args) > 0 && a.Args[0] == '{' && a.IdempotencyKey != ""
+}
+
+// Do asks whether a call may run, waits for the decision, runs fn at most once
+// and reports how it ended. It returns what fn returned, or else the reason why
+// fn did not run: a [StatusError] if that is the request's status.
+//
+// fn receives the arguments that were approved, which a person may have edited.
+// They are always decoded afresh from JSON, so what approvers could not see does
+// not reach fn, and a number in an interface value is a [json.Number]. If an A
+// cannot hold them exactly, fn does not run and the request fails.
+//
+// fn's context carries the [IdempotencyKey]. It ends with ctx, or when the lease
+// on the call is lost. An error or a panic in fn is reported as a failure. If fn
+// cannot tell whether it took effect, as after a timeout, it should return an
+// error that wraps [ErrUnknown]: then the request becomes [Unknown], and a person
+// is asked. Any error after a lost lease is treated the same way.
+//
+// Reporting outlasts ctx by up to a minute. If even that fails, Do logs a
+// warning with [log/slog] and still returns what fn returned, since an error
+// would invite a second call.
+//
+// If call.Key has already finished, Do returns its stored result and does not run
+// fn. If ctx ends before the decision, a request with a key stays open for a
+// later Do, and one without is withdrawn.
+func Do[A, R any](ctx context.Context, c *Client, call Call, args A, fn func(context.Context, A) (R, error)) (R, error) {
+	var result R
+	proposed, err := encodeArgs(&args)
+	if err != nil {
+		return result, err
+	}
+	// Nobody should be asked to approve what could never run.
+	approved, err := decodeArgs[A](proposed)
+	if err != nil {
+		return result, fmt.Errorf("gatepost: a %T does not survive encoding as JSON: %w", args, err)
+	}
+
+	e := &execution{client: c, call: call, claimant: rand.Text()}
+	claim, err := e.obtain(ctx, proposed)
+	if err != nil {
+		return result, err
+	}
+	if claim == nil {
+		return stored[R](e.request)
+	}
+	err = e.run(ctx, claim, func(ctx context.Context) (any, error) {
+		var err error
+		if !bytes.Equal(claim.Args, proposed) {
+			if approved, err = decodeArgs[A](claim.Args); err != nil {
+				return nil, fmt.Errorf("gatepost: %s did not run, because the approved arguments do not fit a %T: %w", call.Tool, args, err)
+			}
+		}
+		result, err = fn(ctx, approved)
+		return &result, err
+	})
+	return result, err
+}
+
+// stored is the outcome of a request that is not ours to run.
+func stored[R any](r *Request) (result R, err error) {
+	if r.Status != Succeeded || r.Result == nil || r.Result.SettledBy != "" {
+		return result, statusError(r)
+	}
+	var note omitted
+	if json.Unmarshal(r.Result.Output, &note) == nil && note.Why != "" {
+		return result, statusError(r)
+	}
+	if err := decoder(r.Result.Output).Decode(&result); err != nil {
+		return *new(R), errors.Join(statusError(r), err)
+	}
+	return result, nil
+}
+
+type idempotencyKey struct{}
+
+// IdempotencyKey returns, inside a function that [Do] runs, a key that is the
+// same in every execution of the request. Pass it to any API that takes one.
+// Elsewhere it returns "".
+func IdempotencyKey(ctx context.Context) string {
+	key, _ := ctx.Value(idempotencyKey{}).(string)
+	return key
+}
+
+// How long these steps may outlast the caller's context.
+const (
+	withdrawTime = 3 * time.Second
+	reportTime   = time.Minute
+)
+
+// execution is one call of Do, from its ask to its report.
+type execution struct {
+	client   *Client
+	call     Call
+	claimant string
+	// request is the latest that was seen, and announced is what OnChange last heard of it.
+	request   *Request
+	announced Request
+}
+
+// failure is the output of an execution that failed.
+type failure struct {
+	Error string `json:"error"`
+}
+
+// see keeps the latest request, and calls OnChange if it has changed.
+func (e *execution) see(r *Request) {
+	e.request = r
+	last := &e.announced
+	changed := r.Status != last.Status || r.Revision != last.Revision || r.Permalink != last.Permalink || r.DeliveryError != last.DeliveryError
+	if changed && e.call.OnChange != nil {
+		e.announced = *r
+		e.call.OnChange(new(*r))
+	}
+}
+
+// obtain asks, waits and claims. With neither claim nor error, e.request says why not.
+func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Claim, err error) {
+	e.request, claim, err = e.client.ask(ctx, askBody{Call: e.call, Args: args, Claimant: e.claimant})
+	for r := e.request; err == nil && claim == nil; {
+		switch e.see(r); r.Status {
+		case Pending:
+			r, err = e.client.wait(ctx, r.ID, e.see)
+		case Approved:
+			claim, err = e.client.Claim(ctx, r.ID, e.claimant)
+			if refusal := apiError(err); refusal.StatusCode == http.StatusConflict && ctx.Err() == nil {
+				e.claimant = rand.Text() // the old one may have held a lease that it never heard of
+				r, err = e.client.Get(ctx, r.ID)
+			}
+		default:
+			return nil, nil
+		}
+	}
+	if err != nil && e.request != nil && e.call.Key == "" {
+		// People are spared a decision that nobody could ever use.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+		defer cancel()
+		_, _ = e.client.Cancel(ctx, e.request.ID) // failing that, it expires
+	}
+	return claim, err
+}
+
+// run calls the tool under a live lease, and reports how it ended.
+func (e *execution) run(ctx context.Context, claim *Claim, tool func(context.Context) (any, error)) error {
+	leased, release := e.hold(ctx, claim)
+	defer release()
+
+	// Not recovering lets a panic go on with its own stack.
+	returned := false
+	defer func() {
+		if !returned {
+			e.report(ctx, false, failure{Error: "The function panicked."})
+		}
+	}()
+	output, err := e.attempt(leased, claim, tool)
+	returned = true
+
+	switch {
+	case err == nil:
+		e.report(ctx, true, output)
+	case errors.Is(err, ErrUnknown):
+		e.abandon(ctx)
+	default:
+		e.report(ctx, false, failure{Error: err.Error()})
+	}
+	return err
+}
+
+func (e *execution) attempt(leased *lease, claim *Claim, tool func(context.Context) (any, error)) (any, error) {
+	e.see(e.request)
+	if err := leased.check(); err != nil {
+		return nil, fmt.Errorf("gatepost: %s did not run: %w", e.call.Tool, err)
+	}
+	output, err := tool(context.WithValue(leased.ctx, idempotencyKey{}, claim.IdempotencyKey))
+	if err != nil && leased.lost() && !errors.Is(err, ErrUnknown) {
+		// We interrupted it, so its error does not say that nothing happened.
+		err = fmt.Errorf("gatepost: %s: %w (%w: %w)", e.call.Tool, ErrUnknown, errLeaseLost, err)
+	}
+	return output, err
+}
+
+func (e *execution) report(ctx context.Context, ok bool, output any) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime)
+	defer cancel()
+	if _, err := e.client.report(ctx, e.request.ID, e.claimant, ok, output, true); err != nil {
+		slog.WarnContext(ctx, "gatepost did not take a call's result, so a person settles it", "request", e.request.ID, "ok", ok, "error", err)
+		e.abandon(ctx)
+	}
+}
+
+// abandon has a person asked now, and not only when the lease ends.
+func (e *execution) abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	_, _ = e.client.Abandon(ctx, e.request.ID, e.claimant) // failing that, the lease ends
+}
+
+var errLeaseLost = errors.New("the lease on the call was lost")
+
+// lease is a claim that is being kept alive.
+type lease struct {
+	// ctx ends with the caller's, or when the lease is lost.
+	ctx    context.Context
+	latest atomic.Pointer[Claim]
+}
+
+// hold renews a claim until release is called. It goes on after ctx ends,
+// because the function may still be running.
+func (e *execution) hold(ctx context.Context, claim *Claim) (l *lease, release func()) {
+	leased, end := context.WithCancelCause(ctx)
+	l = &lease{ctx: leased}
+	l.latest.Store(claim)
+
+	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	id, claimant := e.request.ID, e.claimant
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		defer end(errLeaseLost)
+		for err := error(nil); err == nil; {
+			err = l.renew(renewing, e.client, id, claimant)
+		}
+	})
+	return l, func() {
+		end(nil)
+		stop()
+		renewer.Wait()
+	}
+}
+
+// renew waits until a renewal is due, and makes it. An error means that the lease is lost.
+func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error {
+	claim := l.latest.Load()
+	ctx, cancel := context.WithDeadline(ctx, claim.Deadline)
+	defer cancel()
+	// A third of the lease passes first, which leaves time for two slow attempts.
+	third := claim.lease / 3
+	if err := sleep(ctx, time.Until(claim.Deadline)-2*third); err != nil {
+		return err
+	}
+	for {
+		renewed, err := c.claim(ctx, id, claimant, min(third, attemptTime))
+		if err == nil {
+			l.latest.Store(renewed)
+			return nil
+		}
+		// Only the service's word or the clock ends a lease; a proxy's error does not.
+		if apiError(err).RequestStatus != "" || sleep(ctx, third/4) != nil {
+			return err
+		}
+	}
+}
+
+func (l *lease) lost() bool { return errors.Is(context.Cause(l.ctx), errLeaseLost) }
+
+// check says why the function must not start. It reads the clock itself, since
+// a claim can arrive after its lease has ended.
+func (l *lease) check() error {
+	if l.lost() || !time.Now().Before(l.latest.Load().Deadline) {
+		return errLeaseLost
+	}
+	return l.ctx.Err()
 }
