@@ -65,6 +65,11 @@ var statusOf = map[tools.Outcome]request.Status{
 	tools.Succeeded: request.Succeeded, tools.Failed: request.Failed, tools.NotRun: request.Cancelled, tools.Unknown: request.Unknown,
 }
 
+// AnswerOf is what a request records of the result of its call.
+func AnswerOf(result tools.Result) approvals.Answer {
+	return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
+}
+
 // callServer reports whether something held the call up, which leaves it approved.
 func (h *Host) callServer(ctx context.Context, r *record, req *request.Request) (heldUp bool, err error) {
 	agent, err := h.hosted(r.Agent)
@@ -86,8 +91,7 @@ func (h *Host) callServer(ctx context.Context, r *record, req *request.Request) 
 		}
 	}
 	return h.underClaim(ctx, r, req, func(claimed *request.Request) approvals.Answer {
-		result := conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID)
-		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
+		return AnswerOf(conn.Call(ctx, claimed.Tool, claimed.CurrentArgs(), claimed.ID))
 	})
 }
 

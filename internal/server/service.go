@@ -16,7 +16,6 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -226,18 +225,13 @@ func gateSettings(file *config.File) approvals.Settings {
 // ruleServers lets the approvals service call tools through the pool, for preconditions and undos.
 type ruleServers struct{ pool *tools.Pool }
 
-var statusOf = map[tools.Outcome]request.Status{
-	tools.Succeeded: request.Succeeded, tools.Failed: request.Failed, tools.NotRun: request.Cancelled, tools.Unknown: request.Unknown,
-}
-
 func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Caller, error) {
 	conn, err := s.pool.Connect(ctx, server)
 	if err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context, tool string, args json.RawMessage, key string) approvals.Answer {
-		result := conn.Call(ctx, tool, args, key)
-		return approvals.Answer{Status: statusOf[result.Outcome], Text: result.Text}
+		return agent.AnswerOf(conn.Call(ctx, tool, args, key))
 	}, nil
 }
 
