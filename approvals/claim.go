@@ -4,8 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/execution"
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -51,16 +55,14 @@ func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*reques
 		if guarded.Guard != freezeGuard("") && guarded.Guard != freezeGuard(e.Agent) {
 			return s.execute(ctx, e, (*request.Transition).GrantRevoked)
 		}
-		return nil, frozenRefusal()
+		return nil, errFrozen
 	}
 	return r, err
 }
 
-func frozenRefusal() *request.Error {
-	return &request.Error{
-		Code: request.Frozen, Status: request.Approved,
-		Message: "An admin has frozen this agent, so nothing runs. Claim again after /gatepost unfreeze.",
-	}
+var errFrozen = &request.Error{
+	Code: request.Frozen, Status: request.Approved,
+	Message: "An admin has frozen this agent, so nothing runs. Claim again after /gatepost unfreeze.",
 }
 
 // prepareClaim fetches, and applies, what an approved request's batch and grant have to say about it.
@@ -143,10 +145,7 @@ func (s *Service) Cancel(ctx context.Context, agent, id string) (*request.Reques
 // It leaves a request alone that has started to run, or has ended.
 func (s *Service) Withdraw(ctx context.Context, agent, id, why string) error {
 	_, err := s.applyForAgent(ctx, agent, id, func(t *request.Transition) error { return t.Cancel(why) })
-	if request.CodeOf(err) == request.WrongStatus {
-		return nil
-	}
-	return err
+	return unlessOvertaken(err)
 }
 
 // SetWaiting records whether an agent is still there for its request's answer.
@@ -164,4 +163,63 @@ func (s *Service) Ack(ctx context.Context, agent, id string) (*request.Request, 
 // LiftRejection is Ack without the hold, for when a person has spoken to the agent since.
 func (s *Service) LiftRejection(ctx context.Context, agent, id string) (*request.Request, error) {
 	return s.applyForAgent(ctx, agent, id, always((*request.Transition).FreeName))
+}
+
+const (
+	// storeTimeout is how long a claim or a result waits for Redis to come back.
+	storeTimeout = 30 * time.Second
+	// maxAnswerText is the most of a server's answer that is stored.
+	maxAnswerText = 64 << 10
+)
+
+// Execute runs an approved request in this process: it claims the request, renews
+// the lease while tool runs, and records the answer. If the claim is refused, tool
+// is not called. A request that is no longer approved is no error.
+func (s *Service) Execute(ctx context.Context, e Execution, tool func(claimed *request.Request) Answer) error {
+	var claimed *request.Request
+	trying, stop := context.WithTimeout(ctx, storeTimeout)
+	defer stop()
+	err := execution.Retry(trying, storeIsAway, func() (err error) {
+		claimed, err = s.Claim(ctx, e, false)
+		return err
+	})
+	if err != nil {
+		return unlessOvertaken(err)
+	}
+	release := execution.Hold(ctx, claimed.Gate.Lease, func(ctx context.Context) {
+		if _, err := s.Claim(ctx, e, false); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+			s.log.Warn("cannot renew a claim", "request", e.RequestID, "error", err)
+		}
+	})
+	answer := tool(claimed)
+	release()
+	return s.RecordAnswer(ctx, e, answer)
+}
+
+// RecordAnswer reports or abandons an execution. It does so even at shutdown, since nobody else knows the answer.
+func (s *Service) RecordAnswer(ctx context.Context, e Execution, answer Answer) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if answer.Status == request.Cancelled {
+		answer.Text += " The tool never ran."
+	}
+	return unlessOvertaken(execution.Retry(ctx, storeIsAway, func() (err error) {
+		if answer.Status == request.Unknown {
+			_, err = s.Abandon(ctx, e, answer.Text)
+		} else {
+			_, err = s.Report(ctx, e, answer.Status == request.Succeeded, jsonarg.String(outcome.Cut(answer.Text, maxAnswerText)))
+		}
+		return err
+	}))
+}
+
+func storeIsAway(err error) bool { return errors.Is(err, store.ErrUnavailable) }
+
+// unlessOvertaken drops the refusal of a request that has moved on: it was withdrawn before
+// the claim, or a person settled it before the result, which the audit record then has.
+func unlessOvertaken(err error) error {
+	if request.CodeOf(err) == request.WrongStatus {
+		return nil
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -97,15 +98,10 @@ func rowOf(e request.Event) audit.Row {
 		Type: e.Type, Actor: actorOf(e.Actor), Rule: e.Rule, PolicyHash: e.PolicyHash, Status: string(e.Status), Revision: e.Revision,
 		Decision: e.Decision, Message: e.Message, Approvers: e.Approvers, RequesterUnknown: e.RequesterUnknown,
 		Grant: e.Grant, Claimant: e.Claimant, Model: e.Model, InstructionsHash: e.InstructionsHash, Linked: e.Linked,
+		By: lists.Map(e.By, actorOf), Changes: lists.Map(e.Changes, func(c request.Change) audit.Change { return audit.Change(c) }),
 	}
 	if e.Data != nil {
 		row.Digest = audit.Hash(e.Data)
-	}
-	for _, person := range e.By {
-		row.By = append(row.By, actorOf(person))
-	}
-	for _, change := range e.Changes {
-		row.Changes = append(row.Changes, audit.Change(change))
 	}
 	return row
 }

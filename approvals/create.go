@@ -71,26 +71,6 @@ func (s *Service) create(ctx context.Context, seed request.Request, name, claima
 	}
 }
 
-// offerUndo makes the request that reviews r. Its id follows from r's, so there is only ever one.
-func (s *Service) offerUndo(ctx context.Context, r *request.Request) (again time.Time, err error) {
-	if due := r.ReviewDue(); due.IsZero() || s.store.Now().Before(due) {
-		return due, nil
-	}
-	p, err := store.PartitionOf(r.ID)
-	if err != nil {
-		return again, err
-	}
-	undo, settings := &request.Request{ID: store.DerivedID(requestKind, p, "undo", r.ID)}, s.settings()
-	t, err := s.run(ctx, undo, s.store.Now(), settings.Policy, &request.Facts{}, func(t *request.Transition) error { return t.OpenUndo(r) })
-	if err == nil {
-		err = s.commit(ctx, settings, t, store.Record{}, "")
-	}
-	if err != nil && !errors.Is(err, store.ErrConflict) {
-		return again, err
-	}
-	return again, s.update(ctx, r.ID, func(t *request.Transition) { t.LinkUndo(undo.ID) })
-}
-
 // checkPendingLimit refuses new requests that would take an agent over its limit.
 func (s *Service) checkPendingLimit(ctx context.Context, agent string, wanted int) error {
 	if s.allowance.take(agent, wanted) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -24,6 +25,10 @@ const (
 
 func statusIndex(agent string, status request.Status) string {
 	return "status:" + string(status) + ":" + agent
+}
+
+func statusIndexes(agent string, statuses []request.Status) []string {
+	return lists.Map(statuses, func(status request.Status) string { return statusIndex(agent, status) })
 }
 
 func runIndex(agent, run string) string { return "run:" + store.Name(agent, run) }
@@ -76,20 +81,16 @@ type Filter struct {
 
 // List returns a page, and the cursor of the next one unless this is the last.
 func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.Request, next string, err error) {
-	if filter.Status != "" && !slices.Contains(request.Statuses(), filter.Status) {
+	statuses := slices.DeleteFunc(request.Statuses(), func(status request.Status) bool { return filter.Status != "" && status != filter.Status })
+	if len(statuses) == 0 {
 		return nil, "", request.InvalidField("status", fmt.Sprintf("must be one of %v", request.Statuses()))
 	}
-	query := store.Query{Descending: true, Limit: filter.Limit + 1}
-	if query.After, err = parseCursor(filter.Cursor); err != nil {
-		return nil, "", err
-	}
-	for _, status := range request.Statuses() {
-		if filter.Status == "" || filter.Status == status {
-			query.Indexes = append(query.Indexes, statusIndex(filter.Agent, status))
-		}
-	}
+	query := store.Query{Indexes: statusIndexes(filter.Agent, statuses), Descending: true, Limit: filter.Limit + 1}
 	if filter.RunID != "" {
 		query.Indexes = []string{runIndex(filter.Agent, filter.RunID)}
+	}
+	if query.After, err = parseCursor(filter.Cursor); err != nil {
+		return nil, "", err
 	}
 	entries, err := s.store.List(ctx, query)
 	if err != nil {
@@ -171,11 +172,7 @@ func (s *Service) DecidedBy(ctx context.Context, person request.Person, limit in
 // Backlog returns, for each agent, how many requests have a status and when the
 // oldest of them was made. It reads no request.
 func (s *Service) Backlog(ctx context.Context, status request.Status, agents []string) ([]store.Depth, error) {
-	indexes := make([]string, len(agents))
-	for i, agent := range agents {
-		indexes[i] = statusIndex(agent, status)
-	}
-	return s.store.Depths(ctx, indexes)
+	return s.store.Depths(ctx, lists.Map(agents, func(agent string) string { return statusIndex(agent, status) }))
 }
 
 // Browse reads the requests made since a time, as GetStored does, newest first: those of one
@@ -185,7 +182,12 @@ func (s *Service) Browse(ctx context.Context, agent string, statuses []request.S
 	if len(statuses) == 0 {
 		statuses = request.Statuses()
 	}
-	query := store.Query{Indexes: narrowestIndexes(agent, statuses), Descending: true, Limit: 100}
+	query := store.Query{Indexes: []string{openIndex}, Descending: true, Limit: 100}
+	if agent != "" {
+		query.Indexes = statusIndexes(agent, statuses)
+	} else if slices.ContainsFunc(statuses, func(status request.Status) bool { return !status.WaitsForPerson() }) {
+		query.Indexes = []string{audit.Index}
+	}
 	return func(yield func(*request.Request, error) bool) {
 		for page, err := range s.store.Pages(ctx, query) {
 			if err != nil {
@@ -205,19 +207,5 @@ func (s *Service) Browse(ctx context.Context, agent string, statuses []request.S
 				}
 			}
 		}
-	}
-}
-
-func narrowestIndexes(agent string, statuses []request.Status) (indexes []string) {
-	switch {
-	case agent != "":
-		for _, status := range statuses {
-			indexes = append(indexes, statusIndex(agent, status))
-		}
-		return indexes
-	case slices.ContainsFunc(statuses, func(status request.Status) bool { return !status.WaitsForPerson() }):
-		return []string{audit.Index}
-	default:
-		return []string{openIndex}
 	}
 }

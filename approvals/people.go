@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -70,10 +71,7 @@ func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (
 
 // Awaiting returns those of the requests that still wait for this person's decision.
 func (s *Service) Awaiting(ctx context.Context, person request.Person, ids []string) ([]*request.Request, error) {
-	entries := make([]store.Entry, len(ids))
-	for i, id := range ids {
-		entries[i].ID = id
-	}
+	entries := lists.Map(ids, func(id string) store.Entry { return store.Entry{ID: id} })
 	return s.awaiting(ctx, person, entries, &request.Facts{})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -93,11 +94,8 @@ func removalOf(r *request.Request, version int64) store.Purge {
 	return store.Purge{ID: r.ID, Version: version, FreeName: r.Ledger.Rejoin, Unindex: slices.Collect(maps.Keys(indexesOf(r))), Jobs: pending}
 }
 
-func jobsOf(subject string, kinds ...string) (list []store.Job) {
-	for _, kind := range kinds {
-		list = append(list, store.Job{Kind: kind, Subject: subject})
-	}
-	return list
+func jobsOf(subject string, kinds ...string) []store.Job {
+	return lists.Map(kinds, func(kind string) store.Job { return store.Job{Kind: kind, Subject: subject} })
 }
 
 // leaveBatch readies a request's batch for its purge. The first to go marks the

@@ -143,9 +143,5 @@ func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struc
 
 // Events returns a request's audit rows, after checking their chain.
 func (s *Service) Events(ctx context.Context, r *request.Request) ([]audit.Row, error) {
-	record, err := s.store.Load(ctx, r.ID, chainOf(r).Parts()...)
-	if err != nil {
-		return nil, err
-	}
-	return chainOf(r).Read(record)
+	return chainOf(r).Load(ctx, s.store, r.ID)
 }

@@ -56,7 +56,7 @@ func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (r
 	if frozen, err := s.FrozenAgents(ctx); err != nil {
 		return request.Verdict{}, err
 	} else if slices.Contains(frozen, "") || slices.Contains(frozen, r.Agent) {
-		return request.Verdict{}, frozenRefusal()
+		return request.Verdict{}, errFrozen
 	}
 	resume := admit.Yield(ctx)
 	v, err := s.askServers(ctx, r)

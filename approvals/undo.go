@@ -3,9 +3,11 @@ package approvals
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // undoRetry is how often an approved undo that cannot start is tried again.
@@ -26,6 +28,26 @@ func (s *Service) runUndo(ctx context.Context, id string) (again time.Time, err 
 			"request", r.ID, "undoes", r.Undoes.RequestID, "status", r.Status, "note", r.Note)
 	}
 	return again, nil
+}
+
+// offerUndo makes the request that reviews r. Its id follows from r's, so there is only ever one.
+func (s *Service) offerUndo(ctx context.Context, r *request.Request) (again time.Time, err error) {
+	if due := r.ReviewDue(); due.IsZero() || s.store.Now().Before(due) {
+		return due, nil
+	}
+	p, err := store.PartitionOf(r.ID)
+	if err != nil {
+		return again, err
+	}
+	undo, settings := &request.Request{ID: store.DerivedID(requestKind, p, "undo", r.ID)}, s.settings()
+	t, err := s.run(ctx, undo, s.store.Now(), settings.Policy, &request.Facts{}, func(t *request.Transition) error { return t.OpenUndo(r) })
+	if err == nil {
+		err = s.commit(ctx, settings, t, store.Record{}, "")
+	}
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return again, err
+	}
+	return again, s.update(ctx, r.ID, func(t *request.Transition) { t.LinkUndo(undo.ID) })
 }
 
 func (s *Service) executeUndo(ctx context.Context, r *request.Request) (again time.Time, err error) {

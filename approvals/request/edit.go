@@ -106,11 +106,16 @@ func (r *Request) problemsWith(args json.RawMessage, changes []Change) map[strin
 	if len(problems) > 0 || r.Schema == nil {
 		return problems
 	}
-	compiled, err := schema.Compile(r.Schema)
+	return schemaProblems("tool", r.Schema, args)
+}
+
+// schemaProblems checks a value against the schema of a tool or a question.
+func schemaProblems(owner string, text, value json.RawMessage) map[string]string {
+	compiled, err := schema.Compile(text)
 	if err != nil {
-		return map[string]string{"": fmt.Sprintf("The tool's schema %v.", err)}
+		return map[string]string{"": fmt.Sprintf("The %s's schema %v.", owner, err)}
 	}
-	return compiled.Problems(args)
+	return compiled.Problems(value)
 }
 
 func changesBetween(before, after json.RawMessage) []Change {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Match finds the gate that a policy gives the call.
@@ -131,11 +132,7 @@ func (t *Transition) adopt(gate policy.Gate) {
 }
 
 func names(members []policy.Member) []string {
-	list := make([]string, len(members))
-	for i, member := range members {
-		list[i] = string(member)
-	}
-	return list
+	return lists.Map(members, func(member policy.Member) string { return string(member) })
 }
 
 const tooFewNote = "This call names no requester, so two different people must approve it, but "

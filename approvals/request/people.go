@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Membership is a person's relation to the workspace.
@@ -197,7 +198,7 @@ func (p *people) expand(members []policy.Member) (expanded []policy.Member) {
 
 // several reports whether an allowlist holds more than one person.
 func (p *people) several(members []policy.Member) bool {
-	list := addNew(nil, p.expand(members))
+	list := lists.Distinct(p.expand(members))
 	if len(list) != 2 || list[0].IsEmail() == list[1].IsEmail() {
 		return len(list) > 1
 	}

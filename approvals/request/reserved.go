@@ -110,11 +110,7 @@ func formProblems(form json.RawMessage, text string) map[string]string {
 	if err != nil {
 		return map[string]string{"": fmt.Sprintf("The answer %v.", err)}
 	}
-	compiled, err := schema.Compile(form)
-	if err != nil {
-		return map[string]string{"": fmt.Sprintf("The question's schema %v.", err)}
-	}
-	return compiled.Problems(answer)
+	return schemaProblems("question", form, answer)
 }
 
 const (

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Tally is how far the votes have come under one of the rules that a request must satisfy.
@@ -78,9 +79,9 @@ func (r *Request) WaitingStages(yield func(rule policy.Gate, stage int) bool) {
 // Approvers lists who may vote now.
 func (r *Request) Approvers() (members []policy.Member) {
 	for rule, stage := range r.WaitingStages {
-		members = addNew(members, rule.Approvers(stage, r.Level))
+		members = append(members, rule.Approvers(stage, r.Level)...)
 	}
-	return members
+	return lists.Distinct(members)
 }
 
 // Newcomers lists the people whom the latest escalation added.
@@ -90,10 +91,10 @@ func (r *Request) Newcomers() (members []policy.Member) {
 	}
 	for rule := range r.WaitingStages {
 		if r.Level <= len(rule.Escalate) {
-			members = addNew(members, rule.Escalate[r.Level-1].Approvers)
+			members = append(members, rule.Escalate[r.Level-1].Approvers...)
 		}
 	}
-	return members
+	return lists.Distinct(members)
 }
 
 // Called lists whom a card or a reminder calls on: the person that a question
@@ -107,18 +108,9 @@ func (r *Request) Called() []policy.Member {
 
 func allApprovers(gate policy.Gate, level int) (members []policy.Member) {
 	for _, rule := range gate.Rules() {
-		members = addNew(members, rule.Everyone(level))
+		members = append(members, rule.Everyone(level)...)
 	}
-	return members
-}
-
-func addNew(members, more []policy.Member) []policy.Member {
-	for _, member := range more {
-		if !slices.Contains(members, member) {
-			members = append(members, member)
-		}
-	}
-	return members
+	return lists.Distinct(members)
 }
 
 func (t *Transition) eligible(person Person, members []policy.Member) bool {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // Click is a person's use of a control in Slack.
@@ -91,13 +92,8 @@ func (t *Transition) pass(command Command, last Person, grantsUntil time.Time) {
 	if t.r.Revision > 1 {
 		decision.Type = DecisionEdit
 	}
-	var reasons []string
-	for _, vote := range t.r.Votes {
-		if vote.Reason != "" {
-			reasons = append(reasons, vote.Reason)
-		}
-	}
-	decision.Message = strings.Join(reasons, "\n")
+	reasons := lists.Map(t.r.Votes, func(vote Vote) string { return vote.Reason })
+	decision.Message = strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "\n")
 	t.decide(command, Approved, last, decision)
 }
 
@@ -175,11 +171,8 @@ var standingClause = map[Membership]string{
 	Deactivated: ", which admits deactivated accounts only by their id",
 }
 
-func (r *Request) voters() (people []Person) {
-	for _, vote := range r.Votes {
-		people = append(people, vote.By)
-	}
-	return people
+func (r *Request) voters() []Person {
+	return lists.Map(r.Votes, func(vote Vote) Person { return vote.By })
 }
 
 func (r *Request) votedBy(person Person) bool {

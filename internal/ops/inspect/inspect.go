@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
@@ -117,11 +119,8 @@ func List(out io.Writer, width int, requests []Request, now time.Time) error {
 
 // argsPreview is the start of the arguments that would run, on one line.
 func (r Request) argsPreview() string {
-	var pairs []string
-	for _, field := range jsonarg.Fields(r.masked.CurrentArgs()) {
-		pairs = append(pairs, mask.OneLine(field.Name)+"="+string(field.Value))
-	}
-	return terminal.Clip(strings.Join(pairs, " "), maxPreview)
+	pair := func(field jsonarg.Field) string { return mask.OneLine(field.Name) + "=" + string(field.Value) }
+	return terminal.Clip(lists.Join(jsonarg.Fields(r.masked.CurrentArgs()), " ", pair), maxPreview)
 }
 
 // roughly writes a length of time in its largest unit.
@@ -164,7 +163,9 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 		add("Lapses", timeAndAge(r.ValidUntil, now))
 	default:
 	}
-	add("Waits for", waitsFor(r))
+	if r.Open() {
+		add("Waits for", lists.Join(r.Approvers(), ", ", func(member policy.Member) string { return mask.Name(string(member)) }))
+	}
 	fields = append(fields, terminal.Field{Name: "Card", Value: card.Permalink, Link: true})
 	add("Delivery", r.DeliveryError)
 	add("Reason", r.Reason)
@@ -188,17 +189,6 @@ func timeAndAge(t, now time.Time) string {
 	default:
 		return fmt.Sprintf("%s, %s ago", stamp, roughly(now.Sub(t)))
 	}
-}
-
-func waitsFor(r *request.Request) string {
-	if !r.Open() {
-		return ""
-	}
-	var names []string
-	for _, member := range r.Approvers() {
-		names = append(names, mask.Name(string(member)))
-	}
-	return strings.Join(names, ", ")
 }
 
 func indented(value json.RawMessage) string {

@@ -78,11 +78,7 @@ func (c *Chain) LastAt(ctx context.Context, s *store.Store, id string) (time.Tim
 	if c.Rows == 0 {
 		return time.Time{}, nil
 	}
-	record, err := s.Load(ctx, id, c.Parts()...)
-	if err != nil {
-		return time.Time{}, err
-	}
-	rows, err := c.Read(record)
+	rows, err := c.Load(ctx, s, id)
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -170,6 +171,15 @@ func (c *Chain) Parts() (names []string) {
 		names = append(names, RowPart(seq), ContentPart(seq))
 	}
 	return names
+}
+
+// Load is Read for the subject with this id.
+func (c *Chain) Load(ctx context.Context, s *store.Store, id string) ([]Row, error) {
+	record, err := s.Load(ctx, id, c.Parts()...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Read(record)
 }
 
 // Read returns the rows of a record that was loaded with Parts, with their

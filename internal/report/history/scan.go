@@ -21,8 +21,7 @@ import (
 )
 
 const (
-	requestKind = "req"
-	idsPerPage  = 1024
+	idsPerPage = 1024
 	// parallelLoads bounds the requests in memory, each of which may hold megabytes.
 	parallelLoads = 16
 )
@@ -48,7 +47,7 @@ func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Cov
 		}
 		var ids []string
 		for _, entry := range page {
-			if entry.Score.Before(period.Until) && store.IsKind(entry.ID, requestKind) {
+			if entry.Score.Before(period.Until) && store.IsKind(entry.ID, audit.RequestKind) {
 				ids = append(ids, entry.ID)
 			}
 		}
@@ -102,10 +101,7 @@ func (s Source) load(ctx context.Context, id string) (Entry, error) {
 		return Interpret(r, nil), nil
 	}
 	rows, err := reader.Events(ctx, r)
-	if err != nil {
-		return Entry{}, err
-	}
-	return Interpret(r, rows), nil
+	return Interpret(r, rows), err
 }
 
 // loadReview reads the call behind an undo too, since a rule may turn on its annotations.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -71,10 +72,7 @@ func number(n int) string {
 }
 
 func writeCSV(ctx context.Context, s *store.Store, out io.Writer, o Options, summary *Summary) error {
-	var record []string
-	for _, c := range cells(&audit.Row{}, &Line{}, call{}) {
-		record = append(record, c.column)
-	}
+	record := lists.Map(cells(&audit.Row{}, &Line{}, call{}), func(c cell) string { return c.column })
 	record[0] = byteOrderMark + record[0]
 	writeRecord := func() error {
 		_, err := io.WriteString(out, strings.Join(record, ",")+"\n")

@@ -134,12 +134,13 @@ func emitPartition(ctx context.Context, s *store.Store, p store.Partition, revea
 	if err != nil {
 		return err
 	}
-	return log.Later(ctx, func(entry audit.Entry) error {
-		if entry.Purge == nil {
-			return nil
+	later, err := log.Later(ctx)
+	for _, entry := range later {
+		if entry.Purge != nil && err == nil {
+			err = emit(&Line{Kind: KindPurge, Purge: entry.Purge})
 		}
-		return emit(&Line{Kind: KindPurge, Purge: entry.Purge})
-	})
+	}
+	return err
 }
 
 // Format is the version of the export's format.

@@ -40,30 +40,22 @@ func (l *Log) Lines(ctx context.Context, emit func(*Line) error) error {
 	return l.emitPage(ctx, []section{{&Line{Kind: KindPending, Entries: l.end.Entries}, l.end.Entries}}, emit)
 }
 
-// Later visits the entries that were logged since the log was opened. They
+// Later returns the entries that were logged since the log was opened. They
 // account for whatever was written or purged while it was being read.
-func (l *Log) Later(ctx context.Context, visit func(audit.Entry) error) error {
+func (l *Log) Later(ctx context.Context) ([]audit.Entry, error) {
 	now, err := l.store.LogTail(ctx, l.partition, store.WholeLog)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	known := len(l.end.Entries)
-	visitPage := func(page []section) error {
+	var entries []string
+	err = l.eachPage(ctx, l.end.Checkpoints, now.Checkpoints, func(page []section) error {
 		for _, s := range page {
-			skipped := min(known, len(s.entries))
-			known -= skipped
-			for _, entry := range parseEntries(s.entries[skipped:]) {
-				if err := visit(entry); err != nil {
-					return err
-				}
-			}
+			entries = append(entries, s.entries...)
 		}
 		return nil
-	}
-	if err := l.eachPage(ctx, l.end.Checkpoints, now.Checkpoints, visitPage); err != nil {
-		return err
-	}
-	return visitPage([]section{{entries: now.Entries}})
+	})
+	entries = append(entries, now.Entries...)
+	return parseEntries(entries[min(len(l.end.Entries), len(entries)):]), err
 }
 
 func (l *Log) eachPage(ctx context.Context, first, end int64, visit func([]section) error) error {

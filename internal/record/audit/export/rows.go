@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -45,10 +46,9 @@ type groupRow struct {
 }
 
 func readRows(s *store.Store, p store.Partition, entries []audit.Entry, reveal bool) *rowReader {
-	refs := make([]store.PartRef, len(entries))
-	for i, entry := range entries {
-		refs[i] = store.PartRef{ID: entry.Subject, Name: audit.RowPart(entry.Seq)}
-	}
+	refs := lists.Map(entries, func(entry audit.Entry) store.PartRef {
+		return store.PartRef{ID: entry.Subject, Name: audit.RowPart(entry.Seq)}
+	})
 	return &rowReader{store: s, partition: p, reveal: reveal, entries: entries, rows: s.ReadParts(p, refs)}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -81,11 +82,7 @@ func EachSubject(ctx context.Context, s *store.Store, within []store.Partition, 
 		if err != nil {
 			return err
 		}
-		ids := make([]string, len(entries))
-		for i, entry := range entries {
-			ids[i] = entry.ID
-		}
-		outlines, err := s.Outlines(ctx, ids...)
+		outlines, err := s.Outlines(ctx, lists.Map(entries, func(entry store.Entry) string { return entry.ID })...)
 		if err != nil {
 			return err
 		}

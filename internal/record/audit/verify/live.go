@@ -54,16 +54,16 @@ func (p *partition) live(ctx context.Context, s *store.Store) error {
 	if err != nil {
 		return err
 	}
-	err = log.Later(ctx, func(entry audit.Entry) error {
+	later, err := log.Later(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range later {
 		if entry.Purge != nil {
 			p.purge(*entry.Purge)
 		} else if unlogged[entry.Subject] == entry.Seq {
 			delete(unlogged, entry.Subject)
 		}
-		return nil
-	})
-	if err != nil {
-		return err
 	}
 
 	p.end()
