@@ -134,11 +134,7 @@ func (h *Host) Events(ctx context.Context, runID string) ([]audit.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := h.store.Load(ctx, runID, r.Chain.Parts()...)
-	if err != nil {
-		return nil, err
-	}
-	return r.Chain.Read(stored)
+	return r.Chain.Load(ctx, h.store, runID)
 }
 
 // withdrawRequests withdraws what a run that has failed or was stopped still asks for.

@@ -17,7 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/report"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
@@ -46,7 +46,7 @@ func TestFromClicksToAReportAPastedRuleAndItsReplay(t *testing.T) {
 	t.Parallel()
 	s := stack.Prepare(t, stack.Options{Config: policy})
 	// Slack takes one card a second, so most of the approvals are made without it.
-	ht.Open(t, s.RedisURL, policy).ApproveMany(suggest.Needed-1, ht.Call("tag", `{}`))
+	gatetest.Open(t, s.RedisURL, policy).ApproveMany(suggest.Needed-1, gatetest.Call("tag", `{}`))
 	s.Use(s.AddReplica())
 	tag, edited, rejected := s.Ask("tag", `{}`), s.Ask("refund", `{"amount":900}`), s.Ask("refund", `{"amount":5,"card":"4242-4242"}`)
 	s.Click(s.Ana, tag.ID, "Approve")

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/gatepost-bot/gatepost/internal/testkit/browsertest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 func TestThePageFitsADesktopAndAPhoneAndFetchesNothing(t *testing.T) {
@@ -22,7 +22,7 @@ func TestThePageFitsADesktopAndAPhoneAndFetchesNothing(t *testing.T) {
 	}{
 		{"report", sample(t), "212 of 212 calls of add_tag"},
 		{"hostile", hostile(t), "<script>document.title='taken'</script>"},
-		{"empty", reportOf(t, ht.Parse(t, ht.Defaults)), "No calls were made."},
+		{"empty", reportOf(t, gatetest.Parse(t, gatetest.Defaults)), "No calls were made."},
 	} {
 		file, err := os.Create(filepath.Join(t.TempDir(), "report.html"))
 		browser.Check(err)

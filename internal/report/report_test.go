@@ -14,23 +14,23 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 func TestTheFiguresOfEachRuleToolAndApprover(t *testing.T) {
 	t.Parallel()
-	file := ht.Parse(t, `defaults: {channel: C0APPROVALS, approvers: [ana@example.com, U0BEN, S0TEAM]}
+	file := gatetest.Parse(t, `defaults: {channel: C0APPROVALS, approvers: [ana@example.com, U0BEN, S0TEAM]}
 rules: [{name: reads, tools: get, risk: read_only}, {name: money, tools: [pay, wire]}]`)
 	add := func(tool string, day int, decision request.DecisionType, by request.Person, seconds time.Duration) history.Entry {
-		return past(file, ht.Call(tool, `{}`), march.Since.AddDate(0, 0, day), decision, by, seconds*time.Second)
+		return past(file, gatetest.Call(tool, `{}`), march.Since.AddDate(0, 0, day), decision, by, seconds*time.Second)
 	}
 	r := reportOf(t, file,
 		add("get", 0, request.DecisionApprove, request.Person{}, 0),
 		add("pay", 0, request.DecisionExpire, request.Person{}, 9000),
-		add("pay", 0, request.DecisionApprove, ht.Ana, 1),
-		add("pay", 1, request.DecisionApprove, ht.Ana, 20),
-		add("pay", 1, request.DecisionEdit, ht.Ben, 30),
-		add("wire", 29, request.DecisionReject, ht.Ben, 600),
+		add("pay", 0, request.DecisionApprove, gatetest.Ana, 1),
+		add("pay", 1, request.DecisionApprove, gatetest.Ana, 20),
+		add("pay", 1, request.DecisionEdit, gatetest.Ben, 30),
+		add("wire", 29, request.DecisionReject, gatetest.Ben, 600),
 	)
 	text := strings.Join(strings.Fields(r.Text(0)), " ")
 	for _, want := range []string{
@@ -54,11 +54,11 @@ rules: [{name: reads, tools: get, risk: read_only}, {name: money, tools: [pay, w
 func TestAnExpiryDoesNotCountAgainstARequesterWhoCouldNotAnswer(t *testing.T) {
 	t.Parallel()
 	for selfApproval, want := range map[bool]int{true: 2, false: 1} {
-		file := ht.Parse(t, fmt.Sprintf("%srules: [{tools: pay, self_approval: %t}]", ht.Defaults, selfApproval))
-		call := ht.Call("pay", `{}`)
-		call.Requester = ht.Ana.ID
+		file := gatetest.Parse(t, fmt.Sprintf("%srules: [{tools: pay, self_approval: %t}]", gatetest.Defaults, selfApproval))
+		call := gatetest.Call("pay", `{}`)
+		call.Requester = gatetest.Ana.ID
 		rows := reportOf(t, file, past(file, call, march.Since, request.DecisionExpire, request.Person{}, time.Hour)).Approvers
-		if len(rows) != want || rows[want-1].ID != ht.Ben.ID {
+		if len(rows) != want || rows[want-1].ID != gatetest.Ben.ID {
 			t.Errorf("with self_approval %t: %+v", selfApproval, rows)
 		}
 	}
@@ -93,10 +93,10 @@ func TestAnyPeriodHasFewSteps(t *testing.T) {
 
 func TestEndlessToolNamesShareOneRow(t *testing.T) {
 	t.Parallel()
-	file := ht.Parse(t, ht.Defaults)
+	file := gatetest.Parse(t, gatetest.Defaults)
 	var entries []history.Entry
 	for i := range maxRows + 7 {
-		entries = append(entries, past(file, ht.Call(fmt.Sprint("tool", i), `{}`), march.Since, request.DecisionReject, ht.Ana, time.Minute))
+		entries = append(entries, past(file, gatetest.Call(fmt.Sprint("tool", i), `{}`), march.Since, request.DecisionReject, gatetest.Ana, time.Minute))
 	}
 	if r := reportOf(t, file, entries...); len(r.Tools) != maxRows+1 || r.Tools[0].Name != "⟦others⟧" || r.Tools[0].Rejected != 7 {
 		t.Errorf("%d rows, of which the first is %+v", len(r.Tools), r.Tools[0])
@@ -106,7 +106,7 @@ func TestEndlessToolNamesShareOneRow(t *testing.T) {
 // hostile is a report in which every name tries to be more than text.
 func hostile(t *testing.T) *Report {
 	name := "\x1b[2J\u009b\u202e\r</pre><img src=x><script>document.title='taken'</script>" + strings.Repeat("W", 150)
-	file := ht.Parse(t, ht.Defaults+`rules: [{name: "<img src=x>\e[1m", tools: "*", risk: soft_write}]`)
+	file := gatetest.Parse(t, gatetest.Defaults+`rules: [{name: "<img src=x>\e[1m", tools: "*", risk: soft_write}]`)
 	call := request.Call{Agent: name, Server: name, Tool: name, Args: []byte(`{}`)}
 	e := past(file, call, march.Since, request.DecisionApprove, request.Person{ID: "U0EVE", Name: name}, time.Second)
 	return reportOf(t, file, slices.Repeat([]history.Entry{e}, suggest.Needed)...)

@@ -10,7 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 var march = history.Period{Since: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Until: time.Date(2026, 3, 31, 0, 0, 0, 0, time.UTC)}
@@ -45,14 +45,14 @@ func reportOf(t *testing.T, file *config.File, entries ...history.Entry) *Report
 
 // sample is a month at a fictional shop.
 func sample(t *testing.T) *Report {
-	file := ht.Parse(t, ht.Defaults+`rules:
+	file := gatetest.Parse(t, gatetest.Defaults+`rules:
   - {name: lookups, tools: "get_*", risk: read_only}
   - {name: ticket upkeep, tools: [add_tag, add_note], risk: soft_write}
   - {name: large refunds, tools: refund, when: args.amount > 1000, risk: high_stakes}
   - {name: refunds, tools: refund, risk: irreversible}
   - {name: customer mail, tools: send_email, risk: irreversible}`)
 	random := rand.New(rand.NewPCG(1, 2))
-	people := []request.Person{ht.Ana, ht.Ana, ht.Ben, {ID: "U0CY", Name: "Cy Example"}}
+	people := []request.Person{gatetest.Ana, gatetest.Ana, gatetest.Ben, {ID: "U0CY", Name: "Cy Example"}}
 	var entries []history.Entry
 	for _, kind := range []struct {
 		server, tool, args                 string

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -37,8 +36,12 @@ func records(ctx context.Context, db *store.Store) ([]string, error) {
 	return ids, err
 }
 
-// visitAll visits the records side by side, and returns why some could not be read.
-func visitAll(ctx context.Context, ids []string, meter *progress.Meter, visit func(context.Context, string) error) (unreadable []error, err error) {
+// visitAll visits the records side by side. It counts the results, and returns why some records could not be read.
+func visitAll[T comparable](ctx context.Context, ids []string, meter *progress.Meter,
+	visit func(context.Context, string) (T, error),
+) (counts map[T]int, unreadable []error, err error) {
+	meter.Expect(len(ids))
+	counts = map[T]int{}
 	var mu sync.Mutex
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
@@ -48,12 +51,13 @@ func visitAll(ctx context.Context, ids []string, meter *progress.Meter, visit fu
 		}
 		group.Go(func() error {
 			defer meter.Add(1)
-			err := visit(working, id)
+			result, err := visit(working, id)
+			mu.Lock()
+			defer mu.Unlock()
+			counts[result]++
 			if !errors.Is(err, store.ErrUnreadable) {
 				return err
 			}
-			mu.Lock()
-			defer mu.Unlock()
 			unreadable = append(unreadable, err)
 			return nil
 		})
@@ -62,7 +66,7 @@ func visitAll(ctx context.Context, ids []string, meter *progress.Meter, visit fu
 		err = ctx.Err()
 	}
 	slices.SortFunc(unreadable, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	return unreadable, err
+	return counts, unreadable, err
 }
 
 // maxPasses allows one pass to do the work, one for the last writes under the old key, and one to check.
@@ -112,17 +116,9 @@ func (done *Resealed) pass(ctx context.Context, db *store.Store, meter *progress
 	if err != nil {
 		return 0, err
 	}
-	done.Records = len(ids)
-	meter.Expect(len(ids))
-	var changed atomic.Int64
-	done.Unreadable, err = visitAll(ctx, ids, meter, func(ctx context.Context, id string) error {
-		stale, err := db.Reseal(ctx, id)
-		if stale {
-			changed.Add(1)
-		}
-		return err
-	})
-	return int(changed.Load()), err
+	stale, unreadable, err := visitAll(ctx, ids, meter, db.Reseal)
+	done.Records, done.Unreadable = len(ids), unreadable
+	return stale[true], err
 }
 
 // finish reseals the root. It comes last so that, until all else is done, a
@@ -183,22 +179,18 @@ func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals
 		done.Peers += n
 	}
 
-	meter.Expect(len(ids))
-	var mu sync.Mutex
-	outcomes := map[string]int{}
-	done.Unreadable, err = visitAll(ctx, ids, meter, func(ctx context.Context, id string) error {
+	outcomes, unreadable, err := visitAll(ctx, ids, meter, func(ctx context.Context, id string) (string, error) {
 		outcome, err := gate.Restore(ctx, id)
 		if err != nil {
-			return err
+			return "", err
 		}
 		paused, err := host.Restore(ctx, id)
-		mu.Lock()
-		defer mu.Unlock()
-		if outcomes[outcome]++; paused {
-			done.Paused++
+		if paused {
+			outcome = "paused"
 		}
-		return err
+		return outcome, err
 	})
-	done.Unknown, done.Cancelled, done.Revoked = outcomes[string(request.Unknown)], outcomes[string(request.Cancelled)], outcomes["revoked"]
+	done.Unknown, done.Cancelled = outcomes[string(request.Unknown)], outcomes[string(request.Cancelled)]
+	done.Revoked, done.Paused, done.Unreadable = outcomes["revoked"], outcomes["paused"], unreadable
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -102,7 +103,7 @@ func TestARestoreIsNotCompleteUntilReplicasHoldIt(t *testing.T) {
 	t.Parallel()
 	ctx, url := t.Context(), testenv.RealRedis(t)
 	w := audittest.On(t, open(t, store.Options{URL: url}, newKey))
-	id := w.Ask("", audittest.Call("refund", `{}`))
+	id := w.Ask("", gatetest.Call("refund", `{}`))
 	standby := replicate(t, url)
 	restore := func() error {
 		_, err := Restore(ctx, w.Store, w.Gate, agent.NewHost(w.Store, w.Gate, nil, nil, slog.Default()), nil)

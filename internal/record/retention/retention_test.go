@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -49,8 +50,8 @@ func (w world) wantRefused(err error) {
 func TestEachClassHasItsWindowAndAChangedOneAppliesToWhatIsStored(t *testing.T) {
 	w := newWorld(t)
 	allowed, edited := w.Allowed(), w.Edited()
-	w.Must(w.Gate.ApproveAlike(t.Context(), audittest.Click(audittest.Ana, w.Ask("", audittest.Call("tag", `{}`)), "")))
-	granted := w.Run(w.Ask("", audittest.Call("tag", `{}`)))
+	w.Must(w.Gate.ApproveAlike(t.Context(), audittest.Click(audittest.Ana, w.Ask("", gatetest.Call("tag", `{}`)), "")))
+	granted := w.Run(w.Ask("", gatetest.Call("tag", `{}`)))
 
 	w.Sweep(kept, kept)
 	w.want(true, allowed, edited, granted)
@@ -69,8 +70,8 @@ func TestEachClassHasItsWindowAndAChangedOneAppliesToWhatIsStored(t *testing.T) 
 
 func TestWhatIsUnfinishedStaysUntilItHasFinished(t *testing.T) {
 	w := newWorld(t)
-	lookup := audittest.Call("lookup", `{}`)
-	pending, approved, running, unknown := w.Ask("", audittest.Call("refund", `{}`)), w.Ask("", lookup), w.Ask("", lookup), w.Ask("", lookup)
+	lookup := gatetest.Call("lookup", `{}`)
+	pending, approved, running, unknown := w.Ask("", gatetest.Call("refund", `{}`)), w.Ask("", lookup), w.Ask("", lookup), w.Ask("", lookup)
 	execution := func(id string) approvals.Execution {
 		return approvals.Execution{RequestID: id, Agent: "billing", Claimant: "worker"}
 	}
@@ -98,10 +99,10 @@ func TestADamagedRecordIsKeptAsEvidenceAndHoldsUpNoOther(t *testing.T) {
 
 func TestAPurgedKeyIsRefusedForItsWindow(t *testing.T) {
 	w := newWorld(t)
-	ask := approvals.Ask{Key: "once", Call: audittest.Call("lookup", `{}`)}
+	ask := approvals.Ask{Key: "once", Call: gatetest.Call("lookup", `{}`)}
 	w.Run(w.Ask(ask.Key, ask.Call))
 	w.Sweep(due, due)
-	w.Ask("pending", audittest.Call("refund", `{}`))
+	w.Ask("pending", gatetest.Call("refund", `{}`))
 	w.sweepNames()
 
 	_, _, err := w.Gate.Ask(t.Context(), ask)
@@ -123,7 +124,7 @@ func (w world) sweepNames() {
 
 func TestABatchNeverMakesAPurgedRequestAnew(t *testing.T) {
 	w := newWorld(t)
-	calls := []request.Call{audittest.Call("lookup", `{}`), audittest.Call("refund", `{}`)}
+	calls := []request.Call{gatetest.Call("lookup", `{}`), gatetest.Call("refund", `{}`)}
 	requests, _, err := w.Gate.AskBatch(t.Context(), "key", calls)
 	w.Check(err)
 	allowed, gated, batch := w.Run(requests[0].ID), requests[1].ID, requests[0].BatchID
@@ -144,17 +145,17 @@ func TestAPurgeLeavesNothingButTheLogAndKeysThatEnd(t *testing.T) {
 	w := newWorld(t)
 	ctx := t.Context()
 	w.Edited()
-	call := audittest.Call("lookup", `{}`)
+	call := gatetest.Call("lookup", `{}`)
 	call.RunID = "nightly"
 	rejoined, _, err := w.Gate.Ask(ctx, approvals.Ask{Rejoin: true, Call: call})
 	w.Check(err)
 	w.Must(w.Gate.Claim(ctx, approvals.Execution{RequestID: rejoined.ID, Agent: "billing", Claimant: "hook"}, true))
-	batch, _, err := w.Gate.AskBatch(ctx, "key", []request.Call{audittest.Call("refund", `{"n":1}`), audittest.Call("refund", `{"n":2}`)})
+	batch, _, err := w.Gate.AskBatch(ctx, "key", []request.Call{gatetest.Call("refund", `{"n":1}`), gatetest.Call("refund", `{"n":2}`)})
 	w.Check(err)
 	for _, r := range batch {
 		w.Must(w.Gate.Cancel(ctx, "billing", r.ID))
 	}
-	tagged := w.Ask("", audittest.Call("tag", `{}`))
+	tagged := w.Ask("", gatetest.Call("tag", `{}`))
 	w.Must(w.Gate.ApproveAlike(ctx, audittest.Click(audittest.Ana, tagged, "")))
 	w.Run(tagged)
 	grants, err := w.Gate.Grants(ctx, audittest.Ana)
@@ -239,7 +240,7 @@ func TestAClusterIsPurgedAndVerifies(t *testing.T) {
 	w := world{audittest.On(t, s)}
 	const calls = 24
 	for i := range calls {
-		w.Run(w.Ask(fmt.Sprint(i), audittest.Call("lookup", `{}`)))
+		w.Run(w.Ask(fmt.Sprint(i), gatetest.Call("lookup", `{}`)))
 	}
 	w.Edited()
 	w.Sweep(due, kept)

@@ -13,11 +13,11 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-func scan(t *testing.T, d *ht.Fixture, period history.Period) (map[string]history.Entry, history.Coverage) {
+func scan(t *testing.T, d *gatetest.Fixture, period history.Period) (map[string]history.Entry, history.Coverage) {
 	t.Helper()
 	entries := map[string]history.Entry{}
 	coverage, err := d.Scan(t.Context(), period, func(e history.Entry) { entries[e.ID] = e })
@@ -29,15 +29,15 @@ func scan(t *testing.T, d *ht.Fixture, period history.Period) (map[string]histor
 
 func TestEachRequestIsReadAsWhatPeopleDid(t *testing.T) {
 	t.Parallel()
-	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults+`rules:
+	ctx, d := t.Context(), gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+`rules:
 - {name: reads, tools: get, risk: read_only}
 - {name: drops, tools: drop, action: deny}
 - {name: tags, tools: tag, grant_for: 1h}
 - {name: large, tools: pay, when: args.n > 9, quorum: 2}
 - {name: small, tools: pay}`)
-	ask := func(tool, args string) *request.Request { return d.Ask(ht.Call(tool, args)) }
+	ask := func(tool, args string) *request.Request { return d.Ask(gatetest.Call(tool, args)) }
 	small, large := func() *request.Request { return ask("pay", `{"n":1}`) }, func() *request.Request { return ask("pay", `{"n":10}`) }
-	answer := ht.Click(ht.Ben, ask("ask_human", `{"question":"Which?"}`))
+	answer := gatetest.Click(gatetest.Ben, ask("ask_human", `{"question":"Which?"}`))
 	answer.Text = "The first."
 	cases := []struct {
 		r    *request.Request
@@ -45,16 +45,16 @@ func TestEachRequestIsReadAsWhatPeopleDid(t *testing.T) {
 	}{
 		{ask("get", `{}`), "allowed reads [] "},
 		{ask("drop", `{}`), "denied drops [] "},
-		{d.Must(d.Gate.ApproveAlike(ctx, ht.Click(ht.Ana, ask("tag", `{}`)))), "approved tags [U0ANA approved] "},
+		{d.Must(d.Gate.ApproveAlike(ctx, gatetest.Click(gatetest.Ana, ask("tag", `{}`)))), "approved tags [U0ANA approved] "},
 		{ask("tag", `{}`), "granted tags [] "},
 		{small(), "pending small [] "},
 		{d.Must(d.Gate.Cancel(ctx, "billing", small().ID)), "cancelled small [] "},
 		{d.Must(d.Gate.Respond(ctx, answer)), "responded defaults [U0BEN responded] responded"},
-		{d.Edit(ht.Ana, small(), `{"n":2}`), "edited small [U0ANA edited] edited"},
-		{d.Approve(ht.Ben, d.Approve(ht.Ana, large())), "approved large [U0ANA approved U0BEN approved] "},
-		{d.Reject(ht.Ben, d.Approve(ht.Ana, large()), ""), "rejected large [U0ANA approved U0BEN rejected] rejected"},
-		{d.Approve(ht.Ben, d.Edit(ht.Ana, small(), `{"n":10}`)), "edited small [U0ANA edited U0BEN approved] edited"},
-		{d.Edit(ht.Ana, large(), `{"n":11}`), "pending large [U0ANA edited] edited"},
+		{d.Edit(gatetest.Ana, small(), `{"n":2}`), "edited small [U0ANA edited] edited"},
+		{d.Approve(gatetest.Ben, d.Approve(gatetest.Ana, large())), "approved large [U0ANA approved U0BEN approved] "},
+		{d.Reject(gatetest.Ben, d.Approve(gatetest.Ana, large()), ""), "rejected large [U0ANA approved U0BEN rejected] rejected"},
+		{d.Approve(gatetest.Ben, d.Edit(gatetest.Ana, small(), `{"n":10}`)), "edited small [U0ANA edited U0BEN approved] edited"},
+		{d.Edit(gatetest.Ana, large(), `{"n":11}`), "pending large [U0ANA edited] edited"},
 	}
 	entries, coverage := scan(t, d, d.LastDay())
 	if coverage.Requests != len(cases) || coverage.Gaps() != "" { // the grant's own record is no request
@@ -74,7 +74,7 @@ func TestEachRequestIsReadAsWhatPeopleDid(t *testing.T) {
 func TestAScanKeepsToItsPeriodAndSkipsWhatItCannotRead(t *testing.T) {
 	testenv.SkipIfShort(t, "more than a page of requests")
 	t.Parallel()
-	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults)
+	ctx, d := t.Context(), gatetest.Open(t, testenv.Redis(t), gatetest.Defaults)
 	since := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	period := history.Period{Since: since, Until: since.Add(history.Day)}
 	put := func(at time.Time, head any, call string) {
@@ -143,7 +143,7 @@ func TestAnApprovalIsTooQuickByTheTextAndFromWhenItWasShown(t *testing.T) {
 		"a vote to retry is no approval": {args: args(100), rows: []audit.Row{act("decided", "U0ANA", 9), act("voted", "U0BEN", 9)}, want: []bool{false}},
 	} {
 		r := &request.Request{
-			Call: ht.Call("tag", c.args), CreatedAt: made, AskedAt: made, Decision: &request.Decision{Type: request.DecisionApprove},
+			Call: gatetest.Call("tag", c.args), CreatedAt: made, AskedAt: made, Decision: &request.Decision{Type: request.DecisionApprove},
 			Cards: []request.Card{{Message: request.Message{TS: fmt.Sprintf("%d.000100", at(c.posted).Unix())}}},
 		}
 		r.Reason, r.Gate.Redact = c.reason, c.redact

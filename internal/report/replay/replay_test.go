@@ -12,7 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -21,9 +21,9 @@ const (
 	reviewed = "risk: soft_write, action: review, undo: {server: shop, tool: back}"
 )
 
-func run(t *testing.T, d *ht.Fixture, rules string) *replay.Result {
+func run(t *testing.T, d *gatetest.Fixture, rules string) *replay.Result {
 	t.Helper()
-	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), ht.Parse(t, ht.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, d.Config.Policy)
+	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), gatetest.Parse(t, gatetest.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, d.Config.Policy)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,20 +32,20 @@ func run(t *testing.T, d *ht.Fixture, rules string) *replay.Result {
 
 func TestObjectionsAreJudgedOnWhatTheAgentProposed(t *testing.T) {
 	t.Parallel()
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{tools: wire, quorum: 2}, {tools: mail, decisions: [approve, respond]}]`)
-	ask := func(tool, args string) *request.Request { return d.Ask(ht.Call(tool, args)) }
-	answer := ht.Click(ht.Ana, ask("mail", `{}`))
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+`rules: [{tools: wire, quorum: 2}, {tools: mail, decisions: [approve, respond]}]`)
+	ask := func(tool, args string) *request.Request { return d.Ask(gatetest.Call(tool, args)) }
+	answer := gatetest.Click(gatetest.Ana, ask("mail", `{}`))
 	answer.Text = "I sent it myself."
 	want := map[string]string{
-		d.Reject(ht.Ben, ask("pay", `{"n":1}`), "A twin.").ID: `rejected [Ben Example] {"n":1}  A twin. allow`,
-		d.Edit(ht.Ana, ask("pay", `{"n":2}`), `{"n":200}`).ID: `edited [Ana Example] {"n":2} {"n":200}  allow`,
-		d.Edit(ht.Ana, ask("wire", `{"n":3}`), `{"n":4}`).ID:  `edited [Ana Example] {"n":3} {"n":4}  review`, // and still pending
-		d.Must(d.Gate.Respond(t.Context(), answer)).ID:        `responded [Ana Example] {}  I sent it myself. allow`,
+		d.Reject(gatetest.Ben, ask("pay", `{"n":1}`), "A twin.").ID: `rejected [Ben Example] {"n":1}  A twin. allow`,
+		d.Edit(gatetest.Ana, ask("pay", `{"n":2}`), `{"n":200}`).ID: `edited [Ana Example] {"n":2} {"n":200}  allow`,
+		d.Edit(gatetest.Ana, ask("wire", `{"n":3}`), `{"n":4}`).ID:  `edited [Ana Example] {"n":3} {"n":4}  review`, // and still pending
+		d.Must(d.Gate.Respond(t.Context(), answer)).ID:              `responded [Ana Example] {}  I sent it myself. allow`,
 	}
-	d.Edit(ht.Ana, ask("pay", `{"n":200}`), `{"n":2}`)
-	d.Reject(ht.Ben, ask("pay", `{"n":"1"}`), "")
-	d.Reject(ht.Ben, ask("propose_plan", `{"steps":["Pay"]}`), "No.")
-	d.Approve(ht.Ana, ask("pay", `{"n":1}`))
+	d.Edit(gatetest.Ana, ask("pay", `{"n":200}`), `{"n":2}`)
+	d.Reject(gatetest.Ben, ask("pay", `{"n":"1"}`), "")
+	d.Reject(gatetest.Ben, ask("propose_plan", `{"steps":["Pay"]}`), "No.")
+	d.Approve(gatetest.Ana, ask("pay", `{"n":1}`))
 
 	result := run(t, d, `rules: [{tools: pay, when: args.n > 9}, {tools: wire, `+reviewed+`}, {tools: "*", action: allow}]`)
 	if len(result.LetThrough) != len(want) || !strings.HasPrefix(result.Text(0), "This policy would let through 4 calls") {
@@ -65,10 +65,10 @@ func TestCardsAndChangesAreCountedAgainstWhatHappened(t *testing.T) {
 - {name: drops, tools: "drop*", action: deny}
 - {name: tags, tools: tag, grant_for: 1h}
 - {name: labels, tools: label, ` + reviewed + `}`
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults+servers+today)
-	d.Must(d.Gate.ApproveAlike(t.Context(), ht.Click(ht.Ana, d.Ask(ht.Call("tag", `{}`)))))
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+servers+today)
+	d.Must(d.Gate.ApproveAlike(t.Context(), gatetest.Click(gatetest.Ana, d.Ask(gatetest.Call("tag", `{}`)))))
 	for tool := range strings.FieldsSeq("tag get get get_keys drop drop_temp drop_all label note note note pay") {
-		d.Ask(ht.Call(tool, `{}`))
+		d.Ask(gatetest.Call(tool, `{}`))
 	}
 	summarise := func(r *replay.Result) string {
 		return fmt.Sprintln(r.Cards, r.NewlyAllowed, r.NewlyAsked, r.NewlyDenied, r.LetThrough)
@@ -88,12 +88,12 @@ func TestCardsAndChangesAreCountedAgainstWhatHappened(t *testing.T) {
 
 func TestAFindingShowsNothingMaskedAndNoControlCharacter(t *testing.T) {
 	t.Parallel()
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{tools: pay, redact: then}]`)
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+`rules: [{tools: pay, redact: then}]`)
 	args := `{"then":"hidden-1","now":{"pin":"hidden-2"},"next":"hidden-3","cmd":"TOKEN=xoxb-1234567890-hidden4abcdef",` +
 		`"\u001b[2J":"\u001b]0;x\u0007\u009b31m\u202e\nok","id":9007199254740993,"long":"` + strings.Repeat("x", 100_000) + `"}`
-	edited := d.Must(d.Gate.Edit(t.Context(), ht.Click(ht.Ana, d.Ask(ht.Call("pay", args))), []byte(`{"then":"hidden-5"}`), false))
-	d.Reject(ht.Ben, edited, "Neither hidden-1 nor hidden-5\x1b[1m\nis right.")
-	d.Config = ht.Parse(t, ht.Defaults+`rules: [{tools: pay, redact: now.pin}]`)
+	edited := d.Must(d.Gate.Edit(t.Context(), gatetest.Click(gatetest.Ana, d.Ask(gatetest.Call("pay", args))), []byte(`{"then":"hidden-5"}`), false))
+	d.Reject(gatetest.Ben, edited, "Neither hidden-1 nor hidden-5\x1b[1m\nis right.")
+	d.Config = gatetest.Parse(t, gatetest.Defaults+`rules: [{tools: pay, redact: now.pin}]`)
 
 	result := run(t, d, `rules: [{tools: pay, action: allow, redact: next}]`)
 	encoded, err := json.Marshal(result)
@@ -111,10 +111,10 @@ func TestAFindingShowsNothingMaskedAndNoControlCharacter(t *testing.T) {
 func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 	t.Parallel()
 	const labels = `{tools: label, when: "has(annotations.mild)", `
-	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults+servers+`rules: [`+labels+reviewed+`}]`)
+	ctx, d := t.Context(), gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+servers+`rules: [`+labels+reviewed+`}]`)
 	undoJob := d.Gate.Jobs()[slices.IndexFunc(d.Gate.Jobs(), func(h jobs.Handler) bool { return h.Kind == jobs.Undo })]
 	review := func(args string) *request.Request {
-		call := ht.Call("label", args)
+		call := gatetest.Call("label", args)
 		call.Annotations = []byte(`{"mild":true}`)
 		ran := approvals.Execution{RequestID: d.Ask(call).ID, Agent: call.Agent, Claimant: "worker"}
 		d.Must(d.Gate.Claim(ctx, ran, false))
@@ -126,8 +126,8 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 		})
 		return d.Must(d.Gate.GetStored(ctx, done.UndoID))
 	}
-	undone := d.Approve(ht.Ana, review(`{"text":"two\nlines"}`)).Undoes.RequestID
-	d.Reject(ht.Ben, review(`{"text":"kept"}`), "")
+	undone := d.Approve(gatetest.Ana, review(`{"text":"two\nlines"}`)).Undoes.RequestID
+	d.Reject(gatetest.Ben, review(`{"text":"kept"}`), "")
 
 	if result := run(t, d, `rules: [`+labels+reviewed+`}]`); len(result.LetThrough) > 0 {
 		t.Errorf("under today's policy:\n%s", result.Text(0))
@@ -144,12 +144,12 @@ func TestAnUndoneCallIsAnObjectionOnceNobodyWouldReviewIt(t *testing.T) {
 
 func TestARepeatThatARejectionHeldBackIsNoNewCard(t *testing.T) {
 	t.Parallel()
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults)
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults)
 	ask := func() *request.Request {
-		r, _, err := d.Gate.Ask(t.Context(), approvals.Ask{Call: ht.Call("pay", `{}`), Rejoin: true})
+		r, _, err := d.Gate.Ask(t.Context(), approvals.Ask{Call: gatetest.Call("pay", `{}`), Rejoin: true})
 		return d.Must(r, err)
 	}
-	rejected := d.Reject(ht.Ben, ask(), "No.")
+	rejected := d.Reject(gatetest.Ben, ask(), "No.")
 	d.Must(d.Gate.Ack(t.Context(), "billing", rejected.ID))
 	if repeat := ask(); repeat.ID == rejected.ID || repeat.Status != request.Rejected {
 		t.Fatalf("the repeat is %s, and %s", repeat.ID, repeat.Status)

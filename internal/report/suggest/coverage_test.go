@@ -6,7 +6,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 func TestARejectionCountsWhoeverAsked(t *testing.T) {
@@ -15,8 +15,8 @@ func TestARejectionCountsWhoeverAsked(t *testing.T) {
 		"nobody, so two had to approve": {`self_approval: false`, ""},
 		"someone known only by id":      {`when: requester == "cy@example.com"`, "U0CY"},
 	} {
-		file := ht.Parse(t, ht.Defaults+`rules: [{tools: tag, risk: soft_write, `+c.rule+`}]`)
-		call := ht.Call("tag", `{}`)
+		file := gatetest.Parse(t, gatetest.Defaults+`rules: [{tools: tag, risk: soft_write, `+c.rule+`}]`)
+		call := gatetest.Call("tag", `{}`)
 		call.Requester = "cy@example.com"
 		enough := times(suggest.Needed, approved(file, call))
 		call.Requester = c.requester
@@ -30,10 +30,10 @@ func TestARejectionCountsWhoeverAsked(t *testing.T) {
 
 func TestOnlyCallsThatTheRuleWouldAllowAreEvidence(t *testing.T) {
 	t.Parallel()
-	file := ht.Parse(t, `defaults: {channel: C0APPROVALS, approvers: [U0ANA], action: allow}
+	file := gatetest.Parse(t, `defaults: {channel: C0APPROVALS, approvers: [U0ANA], action: allow}
 rules: [{tools: Bash, when: 'argv(args.command)[0] == "touch"', risk: soft_write}]`)
-	direct := times(suggest.Needed, approved(file, ht.Call("Bash", `{"command":"touch a"}`)))
-	inScript := times(suggest.Needed, approved(file, ht.Call("Bash", `{"command":"sh -c 'touch a'"}`)))
+	direct := times(suggest.Needed, approved(file, gatetest.Call("Bash", `{"command":"touch a"}`)))
+	inScript := times(suggest.Needed, approved(file, gatetest.Call("Bash", `{"command":"sh -c 'touch a'"}`)))
 	if gate := inScript[0].Gate; gate.Rule != direct[0].Gate.Rule || gate.Doubt != "" {
 		t.Fatalf("the script meets %+v", gate)
 	}
@@ -48,10 +48,10 @@ rules: [{tools: Bash, when: 'argv(args.command)[0] == "touch"', risk: soft_write
 
 func TestASuggestionKeepsARedactedNameThatHasASpace(t *testing.T) {
 	t.Parallel()
-	const text = ht.Defaults + "rules:\n  - {tools: tag, risk: soft_write, redact: [\"card number\"]}\n"
-	file := ht.Parse(t, text)
-	call := approved(file, ht.Call("tag", `{}`))
-	pasted := ht.Parse(t, paste(text, suggestions(t, file, times(suggest.Needed, call)...)[0]))
+	const text = gatetest.Defaults + "rules:\n  - {tools: tag, risk: soft_write, redact: [\"card number\"]}\n"
+	file := gatetest.Parse(t, text)
+	call := approved(file, gatetest.Call("tag", `{}`))
+	pasted := gatetest.Parse(t, paste(text, suggestions(t, file, times(suggest.Needed, call)...)[0]))
 	if gate := pasted.Policy.Match(call.Proposed()); !gate.Action.RunsAtOnce() || !slices.Equal(gate.Redact, []string{"card number"}) {
 		t.Errorf("the pasted rule gives %+v", gate)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -51,23 +51,23 @@ func times(n int, e history.Entry) []history.Entry { return slices.Repeat([]hist
 
 func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 	t.Parallel()
-	const text = ht.Defaults + `rules:
+	const text = gatetest.Defaults + `rules:
   - {name: vip, tools: tag, when: args.label == "vip", risk: high_stakes}
   - {name: tags, tools: "tag*", when: args.n < 10 || args.n == 99, risk: soft_write, grant_for: 1h}
 `
-	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), text)
-	tag := ht.Call("tag", `{"label":"new","n":1}`)
+	ctx, d := t.Context(), gatetest.Open(t, testenv.Redis(t), text)
+	tag := gatetest.Call("tag", `{"label":"new","n":1}`)
 	d.ApproveMany(suggest.Needed, tag)
 	d.Ask(tag)
-	d.Must(d.Gate.ApproveAlike(ctx, ht.Click(ht.Ana, d.Ask(tag))))
+	d.Must(d.Gate.ApproveAlike(ctx, gatetest.Click(gatetest.Ana, d.Ask(tag))))
 	d.Ask(tag) // under the grant
 	otherAgent, otherServer := tag, tag
 	otherAgent.Agent, otherServer.Server = "helper", "crm"
 	for _, neighbour := range []request.Call{
-		otherAgent, otherServer, ht.Call("tag_all", `{"n":1}`), ht.Call("tag", `{"label":"vip","n":1}`),
-		ht.Call("tag", `{"label":"new","n":10}`), ht.Call("tag", `{"label":"new","n":"1"}`),
+		otherAgent, otherServer, gatetest.Call("tag_all", `{"n":1}`), gatetest.Call("tag", `{"label":"vip","n":1}`),
+		gatetest.Call("tag", `{"label":"new","n":10}`), gatetest.Call("tag", `{"label":"new","n":"1"}`),
 	} {
-		d.Reject(ht.Ben, d.Ask(neighbour), "")
+		d.Reject(gatetest.Ben, d.Ask(neighbour), "")
 	}
 
 	var entries []history.Entry
@@ -93,7 +93,7 @@ func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 
-	pasted := ht.Parse(t, paste(text, s))
+	pasted := gatetest.Parse(t, paste(text, s))
 	result, err := replay.Run(ctx, d.Source, d.LastDay(), pasted.Policy, func(call policy.Call) policy.Call { return call })
 	if err != nil {
 		t.Fatal(err)
@@ -111,9 +111,9 @@ func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 func TestWhatIsNeverSuggested(t *testing.T) {
 	t.Parallel()
 	under := func(keys string) *config.File {
-		return ht.Parse(t, ht.Defaults+`rules: [{name: all, tools: "*", `+keys+`}]`)
+		return gatetest.Parse(t, gatetest.Defaults+`rules: [{name: all, tools: "*", `+keys+`}]`)
 	}
-	soft, tag := under("risk: soft_write"), ht.Call("tag", `{}`)
+	soft, tag := under("risk: soft_write"), gatetest.Call("tag", `{}`)
 	good := approved(soft, tag)
 	enough, short := slices.Clip(times(suggest.Needed, good)), slices.Clip(times(suggest.Needed-1, good))
 	if found := suggestions(t, soft, enough...); len(found) != 1 {
@@ -141,7 +141,7 @@ func TestWhatIsNeverSuggested(t *testing.T) {
 		"denied today":            {under("risk: soft_write, action: deny"), enough},
 		"allowed today":           {under("risk: soft_write, action: allow"), enough},
 		"a quorum today":          {under("risk: soft_write, quorum: 2"), enough},
-		"in doubt today":          {ht.Parse(t, ht.Defaults+`rules: [{when: args.n > 1, risk: soft_write}, {tools: tag, risk: read_only}]`), enough},
+		"in doubt today":          {gatetest.Parse(t, gatetest.Defaults+`rules: [{when: args.n > 1, risk: soft_write}, {tools: tag, risk: read_only}]`), enough},
 		"once irreversible":       {soft, append(enough, approved(under("risk: irreversible"), tag))},
 		"once high stakes":        {soft, append(enough, approved(under("risk: high_stakes"), tag))},
 		"once unclassified":       {soft, append(enough, approved(under("action: ask"), tag))},
@@ -153,7 +153,7 @@ func TestWhatIsNeverSuggested(t *testing.T) {
 		"made up by policy":       {soft, append(short, ended(history.Allowed))},
 		"made up by silence":      {soft, append(short, ended(history.Expired))},
 		"made up at unknown risk": {soft, append(short, like(func(e *history.Entry) { e.Regated = true }))},
-		"a reserved tool":         {soft, times(suggest.Needed, approved(soft, ht.Call("propose_plan", `{}`)))},
+		"a reserved tool":         {soft, times(suggest.Needed, approved(soft, gatetest.Call("propose_plan", `{}`)))},
 	} {
 		if found := suggestions(t, c.today, c.entries...); len(found) > 0 {
 			t.Errorf("%s: %s", name, found[0].YAML)
@@ -163,8 +163,8 @@ func TestWhatIsNeverSuggested(t *testing.T) {
 
 func TestASuggestionSaysWhenItsApprovalsWereMostlyTooQuick(t *testing.T) {
 	t.Parallel()
-	file := ht.Parse(t, ht.Defaults+`rules: [{tools: tag, risk: soft_write}]`)
-	read, unread := approved(file, ht.Call("tag", `{}`)), approved(file, ht.Call("tag", `{}`))
+	file := gatetest.Parse(t, gatetest.Defaults+`rules: [{tools: tag, risk: soft_write}]`)
+	read, unread := approved(file, gatetest.Call("tag", `{}`)), approved(file, gatetest.Call("tag", `{}`))
 	unread.Acts[0].TooQuick = true
 	for quick, warns := range map[int]bool{106: false, 107: true} {
 		s := suggestions(t, file, append(times(quick, unread), times(212-quick, read)...)...)[0]
@@ -195,14 +195,14 @@ rules:
     idempotent: true
     precondition: {server: shop, tool: get_order, args: {id: "{{args.id}}", at: [9007199254740993, 1.10, "1", null]}, condition: result.open}
 `
-	file := ht.Parse(t, text)
-	call := ht.Call("note", `{}`)
+	file := gatetest.Parse(t, text)
+	call := gatetest.Call("note", `{}`)
 	call.Requester = "U0SAM"
 	e := approved(file, call)
 	s := suggestions(t, file, times(suggest.Needed, e)...)[0]
 	want := e.Gate
 	want.Rule, want.Action = "allow note by billing 2", policy.Allow
-	if got := ht.Parse(t, paste(text, s)).Policy.Match(e.Proposed()); !reflect.DeepEqual(got, want) {
+	if got := gatetest.Parse(t, paste(text, s)).Policy.Match(e.Proposed()); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v\n%s", got, want, s.YAML)
 	}
 }
@@ -226,7 +226,7 @@ func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 		for i, rule := range rapid.SliceOfN(rules, 0, 3).Draw(rt, "rules") {
 			text += fmt.Sprintf("  - {name: r%d, %s}\n", i, rule)
 		}
-		before := ht.Parse(t, text)
+		before := gatetest.Parse(t, text)
 		seen := approved(before, calls.Draw(rt, "call"))
 		for _, s := range suggestions(rt, before, times(suggest.Needed, seen)...) {
 			after, err := config.Parse("pasted.yaml", []byte(paste(text, s)), nil)
@@ -252,9 +252,9 @@ func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 
 func TestApprovalsGivenAtAHigherRiskAreNoEvidenceAfterAReload(t *testing.T) {
 	t.Parallel()
-	d := ht.Open(t, testenv.Redis(t), ht.Defaults+`rules: [{name: tags, tools: tag, risk: high_stakes, self_approval: true}]`)
-	r := d.Approve(ht.Ana, d.Ask(ht.Call("tag", `{}`)))
-	d.Config = ht.Parse(t, ht.Defaults+`rules: [{name: tags, tools: tag, risk: soft_write}]`)
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+`rules: [{name: tags, tools: tag, risk: high_stakes, self_approval: true}]`)
+	r := d.Approve(gatetest.Ana, d.Ask(gatetest.Call("tag", `{}`)))
+	d.Config = gatetest.Parse(t, gatetest.Defaults+`rules: [{name: tags, tools: tag, risk: soft_write}]`)
 	// A claim puts the request under today's rule, which leaves no trace of the old risk.
 	r = d.Must(d.Gate.Claim(t.Context(), approvals.Execution{RequestID: r.ID, Agent: r.Agent, Claimant: "worker"}, false))
 

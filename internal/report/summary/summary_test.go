@@ -17,7 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
-	ht "github.com/gatepost-bot/gatepost/internal/testkit/historytest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -33,7 +33,7 @@ func (m moments) Next(after time.Time) time.Time {
 
 func TestEachTimeOfTheScheduleIsServedOnce(t *testing.T) {
 	t.Parallel()
-	ctx, d := t.Context(), ht.Open(t, testenv.Redis(t), ht.Defaults)
+	ctx, d := t.Context(), gatetest.Open(t, testenv.Redis(t), gatetest.Defaults)
 	scheduleID := store.DerivedID("summary", 0)
 	type head struct {
 		Served time.Time `json:"served"`
@@ -62,7 +62,7 @@ func TestEachTimeOfTheScheduleIsServedOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	due := d.Ask(ht.Call("pay", `{}`)).CreatedAt.Add(time.Millisecond)
+	due := d.Ask(gatetest.Call("pay", `{}`)).CreatedAt.Add(time.Millisecond)
 	testenv.Eventually(t, "the time to pass", func() bool { return d.Store.Now().After(due.Add(10 * time.Millisecond)) })
 
 	serve("a time before the schedule was made", moments{due}, 0)

@@ -2,8 +2,6 @@
 package apitest
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -46,29 +45,20 @@ type Gate struct {
 	Options httpapi.Options
 	Store   *store.Store
 	// SlackDown makes every look-up of a person fail.
-	SlackDown atomic.Bool
+	SlackDown *atomic.Bool
 
-	t testing.TB
+	fixture *gatetest.Fixture
 }
 
 // New starts a store, which ends with the test. No scheduler runs: a deadline
 // takes effect when its request is next read.
 func New(t testing.TB) *Gate {
 	t.Helper()
-	file, err := config.Parse("gatepost.yaml", []byte(policy), func(string) (string, bool) { return "", false })
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := storetest.Open(t, testenv.Redis(t))
-	g := &Gate{Store: s, t: t}
-	g.Service = approvals.NewService(s, directory{&g.SlackDown}, func() approvals.Settings {
-		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: file.PendingPerAgent}
-	})
-	g.Options = httpapi.Options{
-		Approvals: g.Service, Ready: s.Ping, Log: slog.New(slog.DiscardHandler),
+	f := gatetest.On(t, storetest.Open(t, testenv.Redis(t)), policy, Approver)
+	return &Gate{Service: f.Gate, Store: f.Store, SlackDown: &f.SlackDown, fixture: f, Options: httpapi.Options{
+		Approvals: f.Gate, Ready: f.Store.Ping, Log: slog.New(slog.DiscardHandler),
 		Keys: httpapi.NewKeyring([]config.APIKey{{Agent: "billing", Secret: Secret}, {Agent: "other", Secret: OtherSecret}}),
-	}
-	return g
+	}}
 }
 
 // Click is the Approver's click on a request's first revision.
@@ -78,18 +68,15 @@ func Click(id, text string) request.Click {
 
 // Must fails the test if a method of the service did, and passes on its request.
 func (g *Gate) Must(r *request.Request, err error) *request.Request {
-	g.t.Helper()
-	if err != nil {
-		g.t.Fatal(err)
-	}
-	return r
+	g.fixture.T.Helper()
+	return g.fixture.Must(r, err)
 }
 
 // Await returns a request once it has a status.
 func (g *Gate) Await(id string, status request.Status) (r *request.Request) {
-	g.t.Helper()
-	testenv.Eventually(g.t, "the status "+string(status), func() bool {
-		r = g.Must(g.Get(g.t.Context(), id))
+	g.fixture.T.Helper()
+	testenv.Eventually(g.fixture.T, "the status "+string(status), func() bool {
+		r = g.Must(g.Get(g.fixture.T.Context(), id))
 		return r.Status == status
 	})
 	return r
@@ -97,25 +84,8 @@ func (g *Gate) Await(id string, status request.Status) (r *request.Request) {
 
 // Requests lists billing's requests, newest first.
 func (g *Gate) Requests() []*request.Request {
-	g.t.Helper()
-	requests, _, err := g.List(g.t.Context(), approvals.Filter{Agent: "billing", Limit: 100})
-	if err != nil {
-		g.t.Fatal(err)
-	}
+	g.fixture.T.Helper()
+	requests, _, err := g.List(g.fixture.T.Context(), approvals.Filter{Agent: "billing", Limit: 100})
+	g.fixture.Check(err)
 	return requests
 }
-
-type directory struct{ down *atomic.Bool }
-
-func (d directory) Person(_ context.Context, id string) (request.Person, error) {
-	switch {
-	case d.down.Load():
-		return request.Person{}, errors.New("slack is down")
-	case id == Approver.ID:
-		return Approver, nil
-	default:
-		return request.Person{ID: id, Membership: request.Outsider}, nil
-	}
-}
-
-func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }

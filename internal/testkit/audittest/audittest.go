@@ -22,6 +22,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 )
 
@@ -33,8 +34,8 @@ const (
 
 // Ana may decide every request, and Zed none.
 var (
-	Ana = request.Person{ID: "U0ANA"}
-	Zed = request.Person{ID: "U0ZED"}
+	Ana = request.Person{ID: "U0ANA", Name: "ana Exämple", Email: "ana@example.com"}
+	Zed = request.Person{ID: "U0ZED", Name: "zed Exämple", Email: "zed@example.com"}
 )
 
 const policy = `
@@ -49,53 +50,20 @@ rules:
 
 // Fixture is a gate on a store, with a Redis client that has no encryption key.
 type Fixture struct {
-	Gate  *approvals.Service
-	Store *store.Store
+	*gatetest.Fixture
 	Redis *redis.Client
-	T     testing.TB
 }
 
-// New opens a world on the Redis at url.
+// New starts a gate on the Redis at url.
 func New(t testing.TB, url string) *Fixture {
 	t.Helper()
-	w := On(t, storetest.Open(t, url))
-	options, err := redis.ParseURL(url)
-	w.Check(err)
-	w.Redis = redis.NewClient(options)
-	t.Cleanup(func() { _ = w.Redis.Close() })
-	return w
+	return &Fixture{On(t, storetest.Open(t, url)).Fixture, storetest.Client(t, url)}
 }
 
-// On opens a world on a store. It has no Redis client of its own.
+// On starts a gate on a store. It has no Redis client of its own.
 func On(t testing.TB, s *store.Store) *Fixture {
 	t.Helper()
-	w := &Fixture{T: t, Store: s}
-	file, err := config.Parse("gatepost.yaml", []byte(policy), nil)
-	w.Check(err)
-	w.Gate = approvals.NewService(w.Store, directory{}, func() approvals.Settings {
-		return approvals.Settings{Policy: file.Policy, Admins: file.Admins, PendingPerAgent: 1000}
-	})
-	return w
-}
-
-// Check fails the test on an error.
-func (w *Fixture) Check(err error) {
-	w.T.Helper()
-	if err != nil {
-		w.T.Fatal(err)
-	}
-}
-
-// Must is Check for a method of the gate.
-func (w *Fixture) Must(r *request.Request, err error) *request.Request {
-	w.T.Helper()
-	w.Check(err)
-	return r
-}
-
-// Call is a call of the agent billing.
-func Call(tool, args string) request.Call {
-	return request.Call{Agent: "billing", Tool: tool, Args: json.RawMessage(args)}
+	return &Fixture{Fixture: gatetest.On(t, s, policy, Ana, Zed)}
 }
 
 // Ask makes a request under a key, or under a new one for "".
@@ -123,12 +91,12 @@ func (w *Fixture) Run(id string) string {
 }
 
 // Allowed makes a finished call that policy allowed. It has four rows.
-func (w *Fixture) Allowed() string { return w.Run(w.Ask("", Call("lookup", `{"order":1}`))) }
+func (w *Fixture) Allowed() string { return w.Run(w.Ask("", gatetest.Call("lookup", `{"order":1}`))) }
 
 // Edited makes a finished refund at which Zed was refused, and which Ana edited.
 func (w *Fixture) Edited() string {
 	w.T.Helper()
-	call := Call("refund", `{"amount": 9007199254740993, "to": "Zoë"}`)
+	call := gatetest.Call("refund", `{"amount": 9007199254740993, "to": "Zoë"}`)
 	call.Requester, call.Reason = "sam@example.com", "=1+1"
 	id := w.Ask("", call)
 	if _, err := w.Gate.Approve(w.T.Context(), Click(Zed, id, "")); request.CodeOf(err) != request.Forbidden {
@@ -207,12 +175,3 @@ func (w *Fixture) Key(id, ending string) string {
 	}
 	return strings.TrimSuffix(keys[0], "r:"+id) + ending
 }
-
-type directory struct{}
-
-func (directory) Person(_ context.Context, id string) (request.Person, error) {
-	name := strings.ToLower(id[2:])
-	return request.Person{ID: id, Name: name + " Exämple", Email: name + "@example.com"}, nil
-}
-
-func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }

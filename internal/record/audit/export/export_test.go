@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -70,7 +71,7 @@ func TestTextStaysTextInASheet(t *testing.T) {
 	}
 	plain := []string{"Zoë", "日本語", "a, \"b\"\nc", "Order 5 is late", "U0AB12", "req_0a2"}
 	for _, text := range slices.Concat(guarded, plain) {
-		call := audittest.Call("refund", `{}`)
+		call := gatetest.Call("refund", `{}`)
 		call.Reason = text
 		want := text
 		if slices.Contains(guarded, text) {
@@ -86,7 +87,7 @@ func TestTextStaysTextInASheet(t *testing.T) {
 func TestASemicolonOrATabStartsNoCell(t *testing.T) {
 	w := newWorld(t)
 	for _, text := range []string{"a;=1+1", "a\t=1+1", "a =1+1"} {
-		call := audittest.Call("refund", `{}`)
+		call := gatetest.Call("refund", `{}`)
 		call.Reason = text
 		if file := w.Export(export.Options{CSV: true, Filter: export.Filter{Request: w.Ask("", call)}}); !strings.Contains(file, `,"`+text+`",`) {
 			t.Errorf("%q is not quoted in:\n%s", text, file)
@@ -100,7 +101,7 @@ func TestLargeCallsAreWholeInJSONAndCutInASheet(t *testing.T) {
 	args := fmt.Sprintf(`{"text":"%s"}`, strings.Repeat("é", 450_000))
 	var calls []request.Call
 	for range 6 { // a batch is in one partition, and this one is more than one read
-		calls = append(calls, audittest.Call("refund", args))
+		calls = append(calls, gatetest.Call("refund", args))
 	}
 	_, _, err := w.Gate.AskBatch(t.Context(), "key", calls)
 	w.Check(err)
@@ -122,7 +123,7 @@ func TestFilters(t *testing.T) {
 	}
 	names := map[string]string{w.Edited(): "edited"}
 	tick()
-	tagged := w.Ask("", audittest.Call("tag", `{}`))
+	tagged := w.Ask("", gatetest.Call("tag", `{}`))
 	names[tagged] = "tagged"
 	middle := tick()
 	w.Must(w.Gate.ApproveAlike(t.Context(), audittest.Click(audittest.Ana, tagged, "")))

@@ -19,6 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 // Each has a character that no hash, salt or time has.
@@ -30,7 +31,7 @@ const (
 
 // withSecrets makes a finished call that repeats its PINs and a token wherever it can.
 func withSecrets(w *audittest.Fixture) string {
-	call := audittest.Call("unlock", `{"card":"gold","pin":"`+firstPIN+`"}`)
+	call := gatetest.Call("unlock", `{"card":"gold","pin":"`+firstPIN+`"}`)
 	call.Reason, call.Context = "The PIN is "+firstPIN, json.RawMessage(`{"said":"`+firstPIN+`"}`)
 	call.Meta = json.RawMessage(`{"auth":"` + token + `"}`)
 	call.Schema = json.RawMessage(`{"type":"object","properties":{"pin":{"default":"` + firstPIN + `"}}}`)
@@ -109,11 +110,11 @@ func TestAnExportHasNoMaskedValueNorAWayToGuessOne(t *testing.T) {
 func TestOnlyWhatIsMaskedIsWithheld(t *testing.T) {
 	w := newWorld(t)
 	w.Edited()
-	w.Ask("", audittest.Call("refund", "{\"to\":\"⟦secret⟧ a\u200bb\"}")) // a card spells these out, and hides nothing
+	w.Ask("", gatetest.Call("refund", "{\"to\":\"⟦secret⟧ a\u200bb\"}")) // a card spells these out, and hides nothing
 	if report := w.Intact(); report.Withheld != 0 {
 		t.Errorf("%d rows are withheld", report.Withheld)
 	}
-	id := w.Ask("", audittest.Call("unlock", `{"pin":"`+firstPIN+`"}`))
+	id := w.Ask("", gatetest.Call("unlock", `{"pin":"`+firstPIN+`"}`))
 	w.Must(w.Gate.Reject(t.Context(), audittest.Click(audittest.Ana, id, "Too late")))
 	if report := w.Intact(); report.Withheld != 1 {
 		t.Errorf("%d rows are withheld, want the call's alone", report.Withheld)

@@ -5,16 +5,16 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
-	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 )
 
 func TestAPersonIsFoundByEitherNameAndAsADirector(t *testing.T) {
 	w := newWorld(t)
-	call := audittest.Call("refund", `{}`)
+	call := gatetest.Call("refund", `{}`)
 	call.Requester, call.Directors, call.Aliases = "U0SAM", []string{"U0SAM", "U0KIM"}, map[string]string{"U0KIM": "kim@example.com"}
 	call.Hosted, call.RunID = true, store.NewID("run", 0)
 	w.Ask("", call)
-	w.Ask("", audittest.Call("refund", `{}`)) // it names nobody
+	w.Ask("", gatetest.Call("refund", `{}`)) // it names nobody
 	for filter, want := range map[export.Filter]int{
 		{Person: "U0SAM"}: 1,
 		{Person: "sam@example.com", Alias: "U0SAM"}: 1,

@@ -19,6 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -36,7 +37,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, w *audittest.Fixture) scene {
-	s := scene{Fixture: w, id: w.Ask("", audittest.Call("refund", `{"amount":40}`))}
+	s := scene{Fixture: w, id: w.Ask("", gatetest.Call("refund", `{"amount":40}`))}
 	s.record, s.index = w.Key(s.id, "r:"+s.id), w.Key(s.id, "index:all")
 	s.log, s.checkpoints = w.Key(s.id, "audit:log"), w.Key(s.id, "audit:checkpoints")
 	s.pending = w.Redis.HGetAll(t.Context(), s.record).Val()
@@ -210,11 +211,11 @@ func TestWhatCameAfterTheHeadsIsCounted(t *testing.T) {
 		}
 	}
 	want(0, s.head)
-	s.Ask("", audittest.Call("refund", `{}`))
+	s.Ask("", gatetest.Call("refund", `{}`))
 	s.Fold()
 	later, err := audit.ReadHead(t.Context(), s.Store)
 	s.Check(err)
-	s.Ask("", audittest.Call("refund", `{}`))
+	s.Ask("", gatetest.Call("refund", `{}`))
 	want(2, s.head)
 	want(1, later, s.head)
 	want(s.Intact().Rows)

@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -26,7 +27,7 @@ func BenchmarkRecord(b *testing.B) {
 		var head struct {
 			Ledger audit.Chain `json:"ledger"`
 		}
-		call, err := json.Marshal(audittest.Call("refund", `{"order":"A-1001","amount":40}`))
+		call, err := json.Marshal(gatetest.Call("refund", `{"order":"A-1001","amount":40}`))
 		w.Check(err)
 		now, agent := w.Store.Now(), audit.Actor{ID: "agent:billing"}
 		commit := store.Commit{

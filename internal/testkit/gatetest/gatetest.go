@@ -1,16 +1,20 @@
-// Package historytest makes a record of requests through the real state machine
-// and store. Its methods end the test when something goes wrong.
-package historytest
+// Package gatetest is the real approvals service on a real store, without Slack or a
+// scheduler. Its methods end the test when something goes wrong.
+package gatetest
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 )
@@ -30,16 +34,23 @@ type Fixture struct {
 	Gate *approvals.Service
 	// Config is today's, and may be replaced.
 	Config *config.File
-
-	t testing.TB
+	// SlackDown makes every look-up of a person fail.
+	SlackDown atomic.Bool
+	T         testing.TB
 }
 
-// Open starts a desk on the Redis at url.
+// Open starts a gate for Ana and Ben on the Redis at url.
 func Open(t testing.TB, url, configText string) *Fixture {
 	t.Helper()
-	d := &Fixture{t: t, Source: history.Source{Store: storetest.Open(t, url)}, Config: Parse(t, configText)}
-	d.Gate = approvals.NewService(d.Store, directory{}, func() approvals.Settings {
-		return approvals.Settings{Policy: d.Config.Policy, PendingPerAgent: d.Config.PendingPerAgent}
+	return On(t, storetest.Open(t, url), configText, Ana, Ben)
+}
+
+// On starts a gate on a store, in a workspace that has these people.
+func On(t testing.TB, s *store.Store, configText string, people ...request.Person) *Fixture {
+	t.Helper()
+	d := &Fixture{T: t, Source: history.Source{Store: s}, Config: Parse(t, configText)}
+	d.Gate = approvals.NewService(s, directory{people, &d.SlackDown}, func() approvals.Settings {
+		return approvals.Settings{Policy: d.Config.Policy, Admins: d.Config.Admins, PendingPerAgent: d.Config.PendingPerAgent}
 	})
 	return d
 }
@@ -65,19 +76,25 @@ func (d *Fixture) LastDay() history.Period {
 	return history.Period{Since: now.Add(-history.Day), Until: now.Add(time.Second)}
 }
 
-// Must returns the result of a command that must succeed.
-func (d *Fixture) Must(r *request.Request, err error) *request.Request {
-	d.t.Helper()
+// Check fails the test on an error.
+func (d *Fixture) Check(err error) {
+	d.T.Helper()
 	if err != nil {
-		d.t.Fatal(err)
+		d.T.Fatal(err)
 	}
+}
+
+// Must is Check for a method of the gate, and passes on its request.
+func (d *Fixture) Must(r *request.Request, err error) *request.Request {
+	d.T.Helper()
+	d.Check(err)
 	return r
 }
 
 // Ask makes a request.
 func (d *Fixture) Ask(call request.Call) *request.Request {
-	d.t.Helper()
-	r, _, err := d.Gate.Ask(d.t.Context(), approvals.Ask{Call: call, Key: rand.Text()})
+	d.T.Helper()
+	r, _, err := d.Gate.Ask(d.T.Context(), approvals.Ask{Call: call, Key: rand.Text()})
 	return d.Must(r, err)
 }
 
@@ -88,13 +105,13 @@ func Click(by request.Person, r *request.Request) request.Click {
 
 // Approve casts a vote.
 func (d *Fixture) Approve(by request.Person, r *request.Request) *request.Request {
-	d.t.Helper()
-	return d.Must(d.Gate.Approve(d.t.Context(), Click(by, r)))
+	d.T.Helper()
+	return d.Must(d.Gate.Approve(d.T.Context(), Click(by, r)))
 }
 
 // ApproveMany makes a call n times, and has Ana approve each.
 func (d *Fixture) ApproveMany(n int, call request.Call) {
-	d.t.Helper()
+	d.T.Helper()
 	for range n {
 		d.Approve(Ana, d.Ask(call))
 	}
@@ -102,27 +119,31 @@ func (d *Fixture) ApproveMany(n int, call request.Call) {
 
 // Edit replaces the arguments, which is also the editor's vote.
 func (d *Fixture) Edit(by request.Person, r *request.Request, args string) *request.Request {
-	d.t.Helper()
-	return d.Must(d.Gate.Edit(d.t.Context(), Click(by, r), []byte(args), true))
+	d.T.Helper()
+	return d.Must(d.Gate.Edit(d.T.Context(), Click(by, r), []byte(args), true))
 }
 
 // Reject rejects with a reason.
 func (d *Fixture) Reject(by request.Person, r *request.Request, reason string) *request.Request {
-	d.t.Helper()
+	d.T.Helper()
 	click := Click(by, r)
 	click.Text = reason
-	return d.Must(d.Gate.Reject(d.t.Context(), click))
+	return d.Must(d.Gate.Reject(d.T.Context(), click))
 }
 
-type directory struct{}
+type directory struct {
+	people []request.Person
+	down   *atomic.Bool
+}
 
-func (directory) Person(_ context.Context, id string) (request.Person, error) {
-	for _, person := range []request.Person{Ana, Ben} {
-		if person.ID == id {
-			return person, nil
-		}
+func (d directory) Person(_ context.Context, id string) (request.Person, error) {
+	if d.down.Load() {
+		return request.Person{}, errors.New("slack is down")
 	}
-	return request.Person{ID: id}, nil
+	if i := slices.IndexFunc(d.people, func(person request.Person) bool { return person.ID == id }); i >= 0 {
+		return d.people[i], nil
+	}
+	return request.Person{ID: id, Membership: request.Outsider}, nil
 }
 
 func (directory) GroupMembers(context.Context, string) ([]string, error) { return nil, nil }
