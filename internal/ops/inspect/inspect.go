@@ -36,6 +36,13 @@ func Mask(original *request.Request, rows []audit.Row) Request {
 		m.Arguments(r.Undoes.Args)
 		m.Arguments(r.Undoes.Meta)
 	}
+	for _, row := range rows { // only its row has a revision that a later edit replaced
+		for _, change := range row.Changes {
+			if change.After != nil {
+				m.Arguments(jsonarg.Object([]jsonarg.Field{{Name: change.Name, Value: change.After}}))
+			}
+		}
+	}
 
 	r.Context, r.Output = m.Data(r.Context), m.Data(r.Output)
 	for _, text := range []*string{&r.Reason, &r.Note, &r.DeliveryError} {
