@@ -15,7 +15,7 @@ import (
 
 // The kinds of id, and the parts of a request.
 const (
-	requestKind = "req"
+	requestKind = audit.RequestKind
 	callPart    = "call"
 )
 

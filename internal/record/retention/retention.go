@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
@@ -83,7 +84,7 @@ const (
 
 var (
 	classes = []Class{Allowed, Decided, Transcripts, Held}
-	queues  = []string{Allowed.queue(), Decided.queue(), Transcripts.queue(), Held.queue()}
+	queues  = lists.Map(classes, Class.queue)
 )
 
 func (c Class) queue() string { return "retain:" + string(c) }
@@ -226,8 +227,12 @@ func (s *step) page(ctx context.Context, index string, age time.Duration, at *po
 
 // purgeOrQueue purges what is due of a record, and files the rest for its time.
 func (s *step) purgeOrQueue(ctx context.Context, id string) error {
+	examine := s.Others
+	if store.IsKind(id, runKind) {
+		examine = s.Runs
+	}
 	for {
-		assessment, err := s.examine(ctx, id)
+		assessment, err := examine(ctx, id)
 		if err == nil && assessment.Class != Held {
 			if assessment.Since.Add(assessment.Class.window(s.windows)).After(s.now) {
 				return s.Store.MoveToIndex(ctx, id, queues, assessment.Class.queue(), assessment.Since)
@@ -246,13 +251,6 @@ func (s *step) purgeOrQueue(ctx context.Context, id string) error {
 		}
 		return s.Store.MoveToIndex(ctx, id, queues, Held.queue(), s.now)
 	}
-}
-
-func (s *step) examine(ctx context.Context, id string) (Assessment, error) {
-	if store.IsKind(id, runKind) {
-		return s.Runs(ctx, id)
-	}
-	return s.Others(ctx, id)
 }
 
 func (s *step) purge(ctx context.Context, id string, assessment Assessment) error {

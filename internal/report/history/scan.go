@@ -94,22 +94,15 @@ func (s Source) load(ctx context.Context, id string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	if r.Undoes != nil {
-		return loadReview(ctx, reader, r)
+	if r.Undoes == nil && !r.AskedAt.IsZero() {
+		rows, err := reader.Events(ctx, r)
+		return Interpret(r, rows), err
 	}
-	if r.AskedAt.IsZero() {
-		return Interpret(r, nil), nil
-	}
-	rows, err := reader.Events(ctx, r)
-	return Interpret(r, rows), err
-}
-
-// loadReview reads the call behind an undo too, since a rule may turn on its annotations.
-func loadReview(ctx context.Context, reader *approvals.Service, r *request.Request) (Entry, error) {
 	e := Interpret(r, nil)
-	if e.Objection() == "" {
+	if e.Objection() != Undone {
 		return e, nil
 	}
+	// A rule may turn on the annotations of the call that was undone.
 	switch ran, err := reader.GetStored(ctx, r.Undoes.RequestID); {
 	case err == nil:
 		e.undoneAnnotations = ran.Annotations

@@ -29,7 +29,7 @@ type cell struct {
 
 // cells lays out one row. New columns go at the end.
 func cells(row *audit.Row, line *Line, about call) []cell {
-	args, changes, by := line.Args, []byte(nil), make([]string, len(row.By))
+	args, changes := line.Args, []byte(nil)
 	if line.Call != nil {
 		args = about.Args
 	} else {
@@ -38,9 +38,9 @@ func cells(row *audit.Row, line *Line, about call) []cell {
 	if len(row.Changes) > 0 {
 		changes, _ = jsonarg.Marshal(row.Changes) // they were just decoded
 	}
-	for i, person := range row.By {
-		by[i] = strings.Join(strings.Fields(person.ID+" "+person.Name+" "+person.Email), " ")
-	}
+	by := lists.Join(row.By, ", ", func(person audit.Actor) string {
+		return strings.Join(strings.Fields(person.ID+" "+person.Name+" "+person.Email), " ")
+	})
 	at, hash, unknown := "", line.Hash, ""
 	if line.Kind == KindRow {
 		at, hash = row.At.UTC().Format("2006-01-02T15:04:05.000Z"), audit.Hash(line.Row)
@@ -54,7 +54,7 @@ func cells(row *audit.Row, line *Line, about call) []cell {
 		text("actor", row.ID), text("actor_name", row.Name), text("actor_email", row.Email),
 		text("agent", about.Agent), text("server", about.Server), text("tool", about.Tool), text("requester", about.Requester),
 		text("rule", row.Rule), text("status", row.Status), {"revision", number(row.Revision), true},
-		text("decision", row.Decision), text("by", strings.Join(by, ", ")), text("message", row.Message), text("reason", about.Reason),
+		text("decision", row.Decision), text("by", by), text("message", row.Message), text("reason", about.Reason),
 		text("args", string(args)), text("changes", string(changes)), text("output", string(line.Output)),
 		text("approvers", strings.Join(row.Approvers, ", ")), text("requester_unknown", unknown),
 		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),

@@ -3,7 +3,9 @@ package export
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -80,27 +82,17 @@ func (l *Log) eachPage(ctx context.Context, first, end int64, visit func([]secti
 }
 
 func (l *Log) emitPage(ctx context.Context, page []section, emit func(*Line) error) error {
-	entries := make([][]audit.Entry, len(page))
-	var wanted []audit.Entry
-	for i, s := range page {
-		entries[i] = parseEntries(s.entries)
-		for _, entry := range entries[i] {
-			if entry.Purge == nil {
-				wanted = append(wanted, entry)
-			}
-		}
-	}
+	entries := lists.Map(page, func(s section) []audit.Entry { return parseEntries(s.entries) })
+	wanted := slices.DeleteFunc(slices.Concat(entries...), func(entry audit.Entry) bool { return entry.Purge != nil })
 	rows := readRows(l.store, l.partition, wanted, l.reveal)
 	for i, s := range page {
 		if err := emit(s.line); err != nil {
 			return err
 		}
 		for _, entry := range entries[i] {
-			var line *Line
 			var err error
-			if entry.Purge != nil {
-				line = &Line{Kind: KindPurge, Purge: entry.Purge}
-			} else {
+			line := &Line{Kind: KindPurge, Purge: entry.Purge}
+			if entry.Purge == nil {
 				line, err = rows.next(ctx)
 			}
 			if line != nil {
