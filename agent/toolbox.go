@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -96,28 +97,16 @@ func (t tool) check(args json.RawMessage) (problems map[string]string, used json
 	return problems, used
 }
 
-// humanTools are the reserved tools as a model is offered them.
-var humanTools = map[string]tools.Tool{
-	request.AskHuman: {
-		Description: "Ask a person a question, and get their answer. Give choices or a schema, or neither for free text.",
-		Schema: json.RawMessage(`{"type":"object","required":["question"],"additionalProperties":false,"properties":{` +
-			`"question":{"type":"string","minLength":1},` +
-			`"choices":{"type":"array","items":{"type":"string","minLength":1},"description":"The answers to choose from."},` +
-			`"schema":{"type":"object","description":"The JSON Schema of an object, for the person to fill in as a form."}}}`),
-	},
-	request.RequestTask: {
-		Description: "Ask a person to do something that you cannot. They answer that it is done or that they could not, with a note.",
-		Schema:      taskSchema,
-	},
-	request.ProposePlan: {
-		Description: "Show a person the steps that you mean to take. They approve the plan, edit it, or send it back.",
-		Schema: json.RawMessage(`{"type":"object","required":["steps"],"additionalProperties":false,"properties":{` +
-			`"steps":{"type":"array","minItems":1,"items":{"type":"string","minLength":1}}}}`),
-	},
-}
+//go:embed humantools.json
+var humanToolsJSON []byte
 
-var taskSchema = json.RawMessage(`{"type":"object","required":["task"],"additionalProperties":false,` +
-	`"properties":{"task":{"type":"string","minLength":1}}}`)
+// humanTools are the reserved tools as a model is offered them.
+var humanTools = func() (byName map[string]tools.Tool) {
+	if err := json.Unmarshal(humanToolsJSON, &byName); err != nil {
+		panic(err)
+	}
+	return byName
+}()
 
 // ownTools are an agent's tools that no server provides.
 func ownTools(agent config.Agent) (box toolbox) {
@@ -130,7 +119,7 @@ func ownTools(agent config.Agent) (box toolbox) {
 	}
 	for _, name := range agent.Subagents {
 		about := fmt.Sprintf("Hand a task to the agent %s, and get its answer. It sees nothing but the task, so put all that it needs there.", name)
-		box = append(box, tool{Tool: tools.Tool{Name: name, Description: about, Schema: taskSchema}, Subagent: name})
+		box = append(box, tool{Tool: tools.Tool{Name: name, Description: about, Schema: humanTools[request.RequestTask].Schema}, Subagent: name})
 	}
 	return box
 }
