@@ -204,10 +204,9 @@ func readEndpointSchema(v value, inPath []string) json.RawMessage {
 
 // pathSchema is the schema that accepts the arguments in a URL, and no others.
 func pathSchema(names []string) json.RawMessage {
-	var properties []jsonarg.Field
-	for _, name := range names {
-		properties = append(properties, jsonarg.Field{Name: name, Value: json.RawMessage(`{"type":"string"}`)})
-	}
+	properties := lists.Map(names, func(name string) jsonarg.Field {
+		return jsonarg.Field{Name: name, Value: json.RawMessage(`{"type":"string"}`)}
+	})
 	raw, _ := json.Marshal(struct { // it holds only strings
 		Type       string          `json:"type"`
 		Properties json.RawMessage `json:"properties"`

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
@@ -124,10 +125,7 @@ func (s *Sim) serveCall(w http.ResponseWriter, r *http.Request, name string, arg
 
 func (s *Sim) errorReply(err error, header http.Header) (object, int) {
 	if invalid, ok := errors.AsType[*blockkit.Error](err); ok {
-		messages := make([]string, len(invalid.Problems))
-		for i, problem := range invalid.Problems {
-			messages[i] = "[ERROR] " + problem
-		}
+		messages := lists.Map(invalid.Problems, func(problem string) string { return "[ERROR] " + problem })
 		return object{"error": invalid.Code, "response_metadata": object{"messages": messages}}, http.StatusOK
 	}
 	failure, _ := errors.AsType[apiError](err)
