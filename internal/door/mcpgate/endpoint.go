@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -310,4 +312,121 @@ func (s *webSession) describedBy(file *config.File) bool {
 
 func (s *webSession) initialized() bool {
 	return !slices.ContainsFunc(s.servers, func(server *tools.Server) bool { return server.Info() == nil })
+}
+
+const (
+	// keepAliveEvery is well inside the time for which proxies keep a silent connection open.
+	keepAliveEvery = 15 * time.Second
+	// firstKeepAlive sends the headers of a slow answer, for clients that wait for them only briefly.
+	firstKeepAlive = 50 * time.Millisecond
+)
+
+// stream is the body of one HTTP answer: events or, for a client that takes none, one response.
+type stream struct {
+	w       http.ResponseWriter
+	request *http.Request
+	events  bool
+
+	mu        sync.Mutex
+	closed    bool
+	keepAlive *time.Timer
+}
+
+func takesEvents(r *http.Request) bool {
+	return strings.Contains(strings.Join(r.Header.Values("Accept"), ","), "text/event-stream")
+}
+
+// openStream starts an answer, which must be closed before its handler returns.
+func openStream(w http.ResponseWriter, r *http.Request) *stream {
+	s := &stream{w: w, request: r, events: takesEvents(r)}
+	w.Header().Set("Cache-Control", "no-store")
+	if s.events {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no")
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.keepAlive = time.AfterFunc(firstKeepAlive, s.comment)
+	}
+	return s
+}
+
+func (s *stream) send(m rpc.Message) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isResponse := m.Method == ""
+	if s.closed || s.request.Context().Err() != nil || !s.events && !isResponse {
+		return errors.New("the stream takes no such message")
+	}
+	s.closed = isResponse
+	if !s.events {
+		return writeJSON(s.w, http.StatusOK, m)
+	}
+	return write(s.w, slices.Concat([]byte("event: message\ndata: "), m.Bytes(), []byte("\n\n")))
+}
+
+func (s *stream) comment() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed && write(s.w, []byte(": waiting\n\n")) == nil {
+		s.keepAlive.Reset(keepAliveEvery)
+	}
+}
+
+func (s *stream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.keepAlive != nil {
+		s.keepAlive.Stop()
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, m rpc.Message) error {
+	body := append(m.Bytes(), '\n')
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so that a flush sends the whole answer
+	w.WriteHeader(status)
+	return write(w, body)
+}
+
+// write flushes, so that its error says whether the data went out to the client.
+func write(w http.ResponseWriter, data []byte) error {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(admit.TransferTime))
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return control.Flush()
+}
+
+// enqueue keeps a message until the client has a stream open with a GET.
+func (s *webSession) enqueue(m rpc.Message) error {
+	select {
+	case s.backlog <- m:
+		return nil
+	default:
+		return errors.New("the client is not listening")
+	}
+}
+
+// listen streams the messages that belong to no request, until the client or the session goes.
+func (s *webSession) listen(w http.ResponseWriter, r *http.Request) {
+	if !takesEvents(r) {
+		refuse(w, http.StatusNotAcceptable, `A GET opens a stream. Send "Accept: text/event-stream".`)
+		return
+	}
+	stream := openStream(w, r)
+	defer stream.close()
+	for {
+		select {
+		case m := <-s.backlog:
+			if stream.send(m) != nil {
+				_ = s.enqueue(m) // for the next stream
+				return
+			}
+		case <-r.Context().Done():
+			return
+		case <-s.life.Done():
+			return
+		}
+	}
 }
