@@ -3,8 +3,6 @@ package approvals
 import (
 	"context"
 	"errors"
-	"sync"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -73,54 +71,10 @@ func (s *Service) create(ctx context.Context, seed request.Request, name, claima
 
 // checkPendingLimit refuses new requests that would take an agent over its limit.
 func (s *Service) checkPendingLimit(ctx context.Context, agent string, wanted int) error {
-	if s.allowance.take(agent, wanted) {
-		return nil
-	}
 	pending, err := s.store.Count(ctx, statusIndex(agent, request.Pending))
-	if err != nil {
-		return err
-	}
-	limit := s.settings().PendingPerAgent
-	if pending+wanted > limit {
+	if limit := s.settings().PendingPerAgent; err == nil && pending+wanted > limit {
 		return request.Refuse(request.TooMany,
 			"This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.", pending, limit)
 	}
-	if pending+wanted+allowanceMargin <= limit {
-		s.allowance.give(agent)
-	}
-	return nil
-}
-
-// An agent that is far below its limit is counted only now and then. Each
-// replica lets it add a few in between, which together stay within the margin.
-const (
-	allowanceMargin   = 1000
-	allowancePerCount = 25
-	allowanceFor      = time.Second
-)
-
-// allowance is how many more requests each agent may make here before it is counted again.
-type allowance struct {
-	mu     sync.Mutex
-	spare  map[string]int
-	expiry time.Time
-}
-
-func (a *allowance) take(agent string, wanted int) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if now := time.Now(); now.After(a.expiry) {
-		a.spare, a.expiry = map[string]int{}, now.Add(allowanceFor)
-	}
-	if a.spare[agent] < wanted {
-		return false
-	}
-	a.spare[agent] -= wanted
-	return true
-}
-
-func (a *allowance) give(agent string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.spare[agent] = allowancePerCount
+	return err
 }

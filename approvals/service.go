@@ -56,8 +56,6 @@ type Service struct {
 	settings  func() Settings
 	servers   Servers
 	log       *slog.Logger
-	allowance allowance
-	locks     requestLocks
 }
 
 // NewService returns a service that calls settings whenever it needs today's.
