@@ -191,6 +191,10 @@ linters:
           files: ["!**/internal/record/store/**", "!**/internal/testkit/**", "!**/bench/**", "!$test"]
           deny:
             - {pkg: github.com/redis/go-redis, desc: all of Redis is in internal/record/store}
+        sql:
+          files: ["!**/internal/record/database/**", "!**/internal/testkit/**", "!**/bench/**", "!$test"]
+          deny:
+            - {pkg: database/sql, desc: all of SQL is in internal/record/database}
         slack:
           files: ["!**/blocks/**", "!**/bot/**", "!**/internal/ops/doctor/**", "!**/internal/base/slackerr/**", "!**/internal/report/summary/**", "!$test"]
           deny:

@@ -1,0 +1,188 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+)
+
+// State says where a record is.
+type State int
+
+const (
+	// Live is a copy of a record that is in Redis.
+	Live State = iota + 1
+	// Archived is the record itself, unless Redis has taken it back to change it.
+	Archived
+	// Purged keeps only the id and the name of a record, so that neither comes back.
+	Purged
+)
+
+// Record is one row of the table "records".
+type Record struct {
+	ID    string
+	State State
+	// Name is the digest of its idempotency key, or "".
+	Name string
+	// Fields is its hash in Redis, sealed as it is there.
+	Fields []byte
+	// Mark is the place in the journal at which it was written.
+	Mark int64
+}
+
+// putRecord writes a row, unless it has been written at that mark or a later one.
+func (t *transaction) putRecord(partition int, mark int64, at time.Time, r Record) bool {
+	return t.exec(`
+		INSERT INTO records (id, part, state, mark, written, name, fields) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (id) DO UPDATE
+		SET state = excluded.state, mark = excluded.mark, written = excluded.written, name = excluded.name, fields = excluded.fields
+		WHERE records.mark < excluded.mark`,
+		r.ID, partition, int(r.State), mark, at.UnixMilli(), sql.NullString{String: r.Name, Valid: r.Name != ""}, r.Fields)
+}
+
+const selectRecords = `SELECT id, state, COALESCE(name, ''), fields, mark FROM records `
+
+func (db *DB) eachRecord(ctx context.Context, where string, args []any, visit func(Record)) error {
+	return db.query(ctx, selectRecords+where, args, func(scan func(...any) error) error {
+		var r Record
+		err := scan(&r.ID, &r.State, &r.Name, &r.Fields, &r.Mark)
+		if err == nil {
+			visit(r)
+		}
+		return err
+	})
+}
+
+// Record returns a row, or the zero Record if there is none.
+func (db *DB) Record(ctx context.Context, id string) (found Record, err error) {
+	err = db.eachRecord(ctx, `WHERE id = $1`, []any{id}, func(r Record) { found = r })
+	return found, err
+}
+
+// idsPerQuery keeps the number of different statements small.
+const idsPerQuery = 32
+
+// Records visits those of the rows that exist, in any order. Only one is in memory at a time.
+func (db *DB) Records(ctx context.Context, ids []string, visit func(Record)) error {
+	for some := range slices.Chunk(ids, idsPerQuery) {
+		var args []any
+		if err := db.eachRecord(ctx, `WHERE id IN `+oneOf(&args, some), args, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// StateOf returns a record's state, or 0 if it has no row.
+func (db *DB) StateOf(ctx context.Context, id string) (state State, err error) {
+	err = db.queryRow(ctx, `SELECT state FROM records WHERE id = $1`, []any{id}, &state)
+	return state, err
+}
+
+// Owner returns the id of the record that has a name, or "".
+func (db *DB) Owner(ctx context.Context, name string) (id string, err error) {
+	err = db.queryRow(ctx, `SELECT id FROM records WHERE name = $1 ORDER BY mark LIMIT 1`, []any{name}, &id)
+	return id, err
+}
+
+// Written is where a row stands among those of its partition and state.
+type Written struct {
+	Mark int64
+	ID   string
+}
+
+// WrittenAfter returns a page of a partition's rows in one state, in the order of their marks.
+func (db *DB) WrittenAfter(ctx context.Context, partition int, state State, after Written, limit int) (page []Written, err error) {
+	err = db.query(ctx, `SELECT mark, id FROM records WHERE part = $1 AND state = $2 AND (mark, id) > ($3, $4) ORDER BY mark, id LIMIT $5`,
+		[]any{partition, int(state), after.Mark, after.ID, limit}, func(scan func(...any) error) error {
+			page = append(page, Written{})
+			return scan(&page[len(page)-1].Mark, &page[len(page)-1].ID)
+		})
+	return page, err
+}
+
+// ForgetPurged removes some of the rows that were purged before a time, and reports whether there were any.
+func (db *DB) ForgetPurged(ctx context.Context, partition int, before time.Time) (found bool, err error) {
+	var removed bool
+	err = db.write(ctx, func(tx *transaction) {
+		removed = tx.exec(`
+			DELETE FROM records WHERE written < $3 AND id IN (SELECT id FROM records WHERE part = $1 AND state = $2 ORDER BY mark, id LIMIT 1000)`,
+			partition, int(Purged), before.UnixMilli())
+	})
+	return err == nil && removed, err
+}
+
+// Move is what leaves one partition of Redis in one step.
+type Move struct {
+	Partition int
+	// Mark is the place in the journal at which all of this was read. The database has passed it.
+	Mark    int64
+	At      time.Time
+	Records []Moved
+	// Checkpoints are the audit log's, of which the first has the number FirstCheckpoint.
+	Checkpoints     []string
+	FirstCheckpoint int64
+}
+
+// Moved is an Archived record, with its score in each index.
+type Moved struct {
+	Record
+	Index map[string]time.Time
+}
+
+// Archive stores a move, and returns the ids of its records but for those that have a later copy.
+// It returns ErrOtherMark if the partition was rebuilt after the move was read.
+func (db *DB) Archive(ctx context.Context, m Move) ([]string, error) {
+	var current bool
+	var archived []string
+	err := db.write(ctx, func(tx *transaction) {
+		// The update changes nothing, but locks the row against a rebuild.
+		if current = tx.exec(`UPDATE partitions SET rebuilt = rebuilt WHERE part = $1 AND rebuilt < $2 AND mark >= $2`, m.Partition, m.Mark); !current {
+			return
+		}
+		for i, signed := range m.Checkpoints {
+			tx.exec(`INSERT INTO checkpoints (part, number, signed) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, m.Partition, m.FirstCheckpoint+int64(i), []byte(signed))
+		}
+		for _, r := range m.Records {
+			if !tx.putRecord(m.Partition, m.Mark, m.At, r.Record) {
+				continue
+			}
+			tx.exec(`DELETE FROM entries WHERE id = $1 AND own`, r.ID)
+			for index, score := range r.Index {
+				tx.addEntry(m.Partition, index, score, r.ID, true)
+			}
+			archived = append(archived, r.ID)
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !current:
+		return nil, ErrOtherMark
+	default:
+		return archived, nil
+	}
+}
+
+// Checkpoints returns a partition's archived checkpoints from the number first up to, but without, end. One that is missing is "".
+func (db *DB) Checkpoints(ctx context.Context, partition int, first, end int64) ([]string, error) {
+	found := make([]string, end-first)
+	err := db.query(ctx, `SELECT number, signed FROM checkpoints WHERE part = $1 AND number >= $2 AND number < $3`,
+		[]any{partition, first, end}, func(scan func(...any) error) error {
+			var number int64
+			var signed string
+			err := scan(&number, &signed)
+			if err == nil {
+				found[number-first] = signed
+			}
+			return err
+		})
+	return found, err
+}
+
+// LastCheckpoint returns a partition's newest archived checkpoint, or "" if it has none.
+func (db *DB) LastCheckpoint(ctx context.Context, partition int) (number int64, signed string, err error) {
+	err = db.queryRow(ctx, `SELECT number, signed FROM checkpoints WHERE part = $1 ORDER BY number DESC LIMIT 1`, []any{partition}, &number, &signed)
+	return number, signed, err
+}
