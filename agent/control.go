@@ -67,7 +67,7 @@ func (h *Host) Stop(ctx context.Context, runID string, by Commander) (*Run, erro
 }
 
 func (c *change) stop(actor audit.Actor) error {
-	c.Status, c.Pause, c.StoppedBy = Stopped, nil, actor.ID
+	c.Status, c.Pause, c.StoppedBy, c.commit.Witness = Stopped, nil, actor.ID, store.First
 	c.proceed()
 	return c.audit("stopped", actor, "")
 }
@@ -86,6 +86,7 @@ func (h *Host) control(ctx context.Context, id string, by Commander, verb string
 			return request.Refuse(request.WrongStatus, "The run has %s, so there is nothing to %s.", c.Status, verb)
 		}
 		c.proceed()
+		c.commit.Witness = store.First
 		return apply(c, actor)
 	})
 }

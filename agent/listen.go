@@ -308,12 +308,12 @@ func partitionOf(thread request.Message) store.Partition {
 }
 
 func bindingID(thread request.Message) string {
-	return store.DerivedID("thread", partitionOf(thread), thread.Channel, thread.TS)
+	return store.DerivedID(threadKind, partitionOf(thread), thread.Channel, thread.TS)
 }
 
 // bind gives a thread to a run unless it has one, and returns the one it has.
 func (h *Host) bind(ctx context.Context, thread request.Message, runID string) (string, error) {
-	err := h.store.Commit(ctx, store.Commit{ID: bindingID(thread), Head: binding{Run: runID}})
+	err := h.store.Commit(ctx, store.Commit{ID: bindingID(thread), Head: binding{Run: runID}, Witness: store.Soon, ArchiveAt: h.store.Now().Add(store.ArchiveAfter)})
 	if errors.Is(err, store.ErrConflict) {
 		runID, _, err = h.boundTo(ctx, thread)
 	}

@@ -18,7 +18,10 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-const runKind = "run"
+const (
+	runKind    = "run"
+	threadKind = "thread"
+)
 
 // record is a run's stored head.
 type record struct {
@@ -291,6 +294,9 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 		}
 		if c.ended() && c.Status != shown.Status {
 			c.EndedAt = c.now
+		}
+		if c.ended() {
+			c.commit.ArchiveAt = c.now.Add(store.ArchiveAfter)
 		}
 		c.showChange(shown)
 		return h.store.Commit(ctx, c.commit)

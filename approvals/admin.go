@@ -83,6 +83,8 @@ func (s *Service) Overrule(ctx context.Context, id, reason string) (*request.Req
 	return s.apply(ctx, id, func(t *request.Transition) error { return t.Overrule(reason) })
 }
 
+const eventKind = "event"
+
 // eventHead is a record that exists only for its audit row.
 type eventHead struct {
 	Chain audit.Chain `json:"chain"`
@@ -90,21 +92,29 @@ type eventHead struct {
 
 func (s *Service) recordEvent(ctx context.Context, row audit.Row) error {
 	now := s.store.Now()
-	return s.recordEventAs(ctx, store.NewID("event", store.PartitionFor(now.String())), now, row)
+	return s.recordEventAs(ctx, store.NewID(eventKind, store.PartitionFor(now.String())), now, row)
 }
 
 func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, row audit.Row) error {
 	head := &eventHead{}
-	commit := store.Commit{ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now}}
+	commit := store.Commit{
+		ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
+		Witness: store.Soon, ArchiveAt: s.store.Now().Add(store.ArchiveAfter), Harmless: true, // a freeze is audited without the database too
+	}
 	if err := head.Chain.Append(&commit, now, row); err != nil {
 		return err
 	}
 	return s.store.Commit(ctx, commit)
 }
 
+// FreezeAll stops every agent's claims in Gatepost's own name, and leaves the audit row to its caller.
+func (s *Service) FreezeAll(ctx context.Context) error {
+	return s.store.RaiseGuard(ctx, freezeGuard(""))
+}
+
 // FreezeForRestore is the operator's Freeze of every agent, with the audit row of a restore.
 func (s *Service) FreezeForRestore(ctx context.Context) error {
-	if err := s.store.RaiseGuard(ctx, freezeGuard("")); err != nil {
+	if err := s.FreezeAll(ctx); err != nil {
 		return err
 	}
 	return errors.Join(

@@ -125,7 +125,7 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []request.Cal
 				return "", batch, false, err
 			}
 		}
-		err = s.store.Commit(ctx, store.Commit{ID: id, Head: batch, TakeName: name})
+		err = s.store.Commit(ctx, store.Commit{ID: id, Head: batch, TakeName: name, Witness: store.Soon, ArchiveAt: batch.CreatedAt.Add(batchStoreTime)})
 		taken, raced := errors.AsType[store.TakenError](err)
 		if !raced {
 			return id, batch, true, err

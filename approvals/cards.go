@@ -68,7 +68,7 @@ func (s *Service) otherOnCard(ctx context.Context, first string, cause error) (*
 		return nil, err
 	}
 	neighbours, err := s.listed(ctx, store.Query{
-		Indexes: []string{audit.Index}, Within: []store.Partition{p}, After: store.Entry{Score: created.Add(-time.Millisecond)}, Limit: 4 * maxBatch,
+		Indexes: []string{audit.Index}, Within: []store.Partition{p}, After: store.Entry{Score: created.Add(-time.Millisecond)}, Limit: 4 * maxBatch, Archived: true,
 	})
 	if err != nil {
 		return nil, err

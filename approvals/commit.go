@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
@@ -43,6 +44,8 @@ func (s *Service) commit(ctx context.Context, settings Settings, t *request.Tran
 		return errUnchanged
 	}
 	addEffects(&commit, t, claimed)
+	commit.Witness, commit.ArchiveAt = witnessOf(t, claimed), archiveAt(r, t.Now())
+	commit.Harmless = r.Gate.Risk == policy.ReadOnly && r.Status != request.Pending
 	err = s.store.Commit(ctx, commit)
 	if errors.Is(err, store.ErrOtherConfig) {
 		return cmp.Or(settings.Refresh(ctx), error(errConfigChanged))

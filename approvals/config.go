@@ -38,7 +38,7 @@ func (s *Service) CheckConfig(ctx context.Context, subject string) error {
 // RecordLoad audits that a config came into force. Any number of calls write one row.
 func (s *Service) RecordLoad(ctx context.Context, stamp store.Stamp, row audit.Row) error {
 	row.Type, row.Actor = "reloaded", byOperator
-	id := store.DerivedID("event", 0, stamp.ID, strconv.FormatInt(stamp.Since, 10))
+	id := store.DerivedID(eventKind, 0, stamp.ID, strconv.FormatInt(stamp.Since, 10))
 	if err := s.recordEventAs(ctx, id, time.UnixMilli(stamp.Since).UTC(), row); !errors.Is(err, store.ErrConflict) {
 		return err
 	}

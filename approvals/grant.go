@@ -73,7 +73,7 @@ func (s *Service) issueGrant(ctx context.Context, r *request.Request) error {
 		By: r.Decision.By[0], Since: r.Decision.At, Until: r.Decision.GrantsUntil,
 	}
 	commit := store.Commit{
-		ID: head.ID, Head: head,
+		ID: head.ID, Head: head, Witness: store.Soon,
 		Index: map[string]time.Time{audit.Index: head.Since, grantsIndex: head.Until, head.Key: head.Until},
 		Jobs:  []store.Job{{Kind: jobs.Grant, Subject: head.ID, Due: head.Until}},
 	}
@@ -188,7 +188,7 @@ func (s *Service) revoke(ctx context.Context, id string, by request.Person, why 
 		if head.Revoked {
 			return nil
 		}
-		head.Revoked = true
+		head.Revoked, commit.Witness = true, store.First
 		return head.Chain.Append(commit, s.store.Now(), audit.Row{Type: "revoked", Actor: actorOf(by), Rule: head.Rule, Message: why})
 	})
 	if err != nil {
@@ -213,6 +213,7 @@ func (s *Service) changeGrant(ctx context.Context, id string, change func(*grant
 			return err
 		}
 		commit := store.Commit{ID: id, Version: record.Version, Head: head, Unindex: []string{grantsIndex, head.Key}}
+		commit.ArchiveAt = record.Now.Add(revokedGuardTime)
 		if err := change(head, &commit); err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.
 	if len(statuses) == 0 {
 		return nil, "", request.InvalidField("status", fmt.Sprintf("must be one of %v", request.Statuses()))
 	}
-	query := store.Query{Indexes: statusIndexes(filter.Agent, statuses), Descending: true, Limit: filter.Limit + 1}
+	query := store.Query{Indexes: statusIndexes(filter.Agent, statuses), Descending: true, Limit: filter.Limit + 1, Archived: mayBeArchived(statuses)}
 	if filter.RunID != "" {
 		query.Indexes = []string{runIndex(filter.Agent, filter.RunID)}
 	}
@@ -114,6 +114,10 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.
 		}
 	}
 	return requests, "", nil
+}
+
+func mayBeArchived(statuses []request.Status) bool {
+	return slices.ContainsFunc(statuses, func(status request.Status) bool { return status.Final() || status == request.Released })
 }
 
 // A page of large requests ends early.
@@ -166,7 +170,7 @@ func (s *Service) Waiting(ctx context.Context, limit int) (oldest []*request.Req
 
 // DecidedBy returns the requests that a person decided most recently.
 func (s *Service) DecidedBy(ctx context.Context, person request.Person, limit int) ([]*request.Request, error) {
-	return s.listed(ctx, store.Query{Indexes: []string{deciderIndex(person.ID)}, Descending: true, Limit: limit})
+	return s.listed(ctx, store.Query{Indexes: []string{deciderIndex(person.ID)}, Descending: true, Archived: true, Limit: limit})
 }
 
 // Backlog returns, for each agent, how many requests have a status and when the
@@ -182,7 +186,7 @@ func (s *Service) Browse(ctx context.Context, agent string, statuses []request.S
 	if len(statuses) == 0 {
 		statuses = request.Statuses()
 	}
-	query := store.Query{Indexes: []string{openIndex}, Descending: true, Limit: 100}
+	query := store.Query{Indexes: []string{openIndex}, Descending: true, Limit: 100, Archived: mayBeArchived(statuses)}
 	if agent != "" {
 		query.Indexes = statusIndexes(agent, statuses)
 	} else if slices.ContainsFunc(statuses, func(status request.Status) bool { return !status.WaitsForPerson() }) {

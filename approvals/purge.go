@@ -131,5 +131,5 @@ func (s *Service) leaveBatch(ctx context.Context, r *request.Request) error {
 		return s.store.Purge(ctx, store.Purge{ID: r.BatchID, Version: record.Version, Jobs: jobsOf(r.BatchID, jobs.Batch)})
 	}
 	batch.Purged = true
-	return s.store.Commit(ctx, store.Commit{ID: r.BatchID, Version: record.Version, Head: batch})
+	return s.store.Commit(ctx, store.Commit{ID: r.BatchID, Version: record.Version, Head: batch, ArchiveAt: record.Now.Add(store.ArchiveAfter)})
 }

@@ -28,7 +28,13 @@ type operator struct {
 
 // openOperator reads the service's environment and config, and connects to its
 // Redis. The caller closes it.
-func openOperator(ctx context.Context) (operator, error) {
+func openOperator(ctx context.Context) (operator, error) { return operatorOn(ctx, server.OpenStore) }
+
+func openOperatorToRestore(ctx context.Context) (operator, error) {
+	return operatorOn(ctx, server.OpenStoreToRestore)
+}
+
+func operatorOn(ctx context.Context, open func(context.Context, config.Env) (*store.Store, error)) (operator, error) {
 	env, err := config.LoadStoreEnv()
 	if err != nil {
 		return operator{}, err
@@ -37,7 +43,7 @@ func openOperator(ctx context.Context) (operator, error) {
 	if err != nil {
 		return operator{}, err
 	}
-	db, err := server.OpenStore(ctx, env)
+	db, err := open(ctx, env)
 	if err != nil {
 		return operator{}, err
 	}

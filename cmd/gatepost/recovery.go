@@ -44,7 +44,7 @@ func restoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:  "restore",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: using(openOperator, func(cmd *cobra.Command, _ []string, op operator) error {
+		RunE: using(openOperatorToRestore, func(cmd *cobra.Command, _ []string, op operator) error {
 			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
 			meter := progress.Start(cmd.ErrOrStderr(), "Restoring")
 			done, err := recovery.Restore(cmd.Context(), op.store, op.gate, host, meter)

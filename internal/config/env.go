@@ -39,6 +39,8 @@ type Env struct {
 	RedisURL    string
 	RedisMode   string
 	RedisPrefix string
+	// DatabaseURL is "" where none is named.
+	DatabaseURL string
 	// EncryptionKeys are 32 bytes each. The first one seals.
 	EncryptionKeys [][]byte
 	APIKeys        []APIKey
@@ -68,6 +70,8 @@ type variables struct {
 	RedisURLFile           string `envconfig:"GATEPOST_REDIS_URL_FILE"`
 	RedisMode              string `envconfig:"GATEPOST_REDIS_MODE"`
 	RedisPrefix            string `envconfig:"GATEPOST_REDIS_PREFIX"`
+	DatabaseURL            string `envconfig:"GATEPOST_DATABASE_URL"`
+	DatabaseURLFile        string `envconfig:"GATEPOST_DATABASE_URL_FILE"`
 	EncryptionKeys         string `envconfig:"GATEPOST_ENCRYPTION_KEYS"`
 	EncryptionKeysFile     string `envconfig:"GATEPOST_ENCRYPTION_KEYS_FILE"`
 	APIKeys                string `envconfig:"GATEPOST_API_KEYS"`
@@ -109,6 +113,7 @@ func LoadEnv() (Env, error) {
 		RedisURL:       r.redisURL("GATEPOST_REDIS_URL"),
 		RedisMode:      r.choice("GATEPOST_REDIS_MODE", "single", "sentinel", "cluster"),
 		RedisPrefix:    r.plain("GATEPOST_REDIS_PREFIX", "gatepost"),
+		DatabaseURL:    r.databaseURL("GATEPOST_DATABASE_URL"),
 		EncryptionKeys: r.encryptionKeys("GATEPOST_ENCRYPTION_KEYS"),
 		APIKeys:        r.apiKeys("GATEPOST_API_KEYS"),
 		MetricsToken:   r.metricsToken("GATEPOST_METRICS_TOKEN"),
@@ -239,6 +244,25 @@ func (r *envReader) redisURL(name string) string {
 		r.fail(name, "is not set; give the address of Redis, like redis://127.0.0.1:6379")
 	} else if err != nil || address.Host == "" || address.Fragment != "" || address.Scheme != "redis" && address.Scheme != "rediss" {
 		r.fail(name, "is not a redis:// or rediss:// address; percent-encode any punctuation in its password")
+	}
+	return text
+}
+
+func (r *envReader) databaseURL(name string) string {
+	text := r.secret(name)
+	scheme, rest, _ := strings.Cut(text, ":")
+	switch {
+	case text == "":
+	case scheme == "sqlite":
+		// sqlite:///var/x.db is how other tools write an absolute path. With two slashes it could mean either kind.
+		if strings.HasPrefix(rest, "///") {
+			return "sqlite:" + rest[2:]
+		}
+		if path := strings.TrimSuffix(rest, "?synchronous=normal"); path == "" || strings.HasPrefix(path, "//") || strings.ContainsAny(path[:1], ":~") || strings.Contains(path, "?") {
+			r.fail(name, "does not name a file; write it like sqlite:gatepost.db or sqlite:/var/lib/gatepost/gatepost.db")
+		}
+	case scheme != "postgres" && scheme != "postgresql":
+		r.fail(name, "is neither sqlite:PATH nor a postgres:// address")
 	}
 	return text
 }

@@ -17,6 +17,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,7 +96,13 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer store.Close()
 
-	replica, err := server.New(ctx, server.Options{Env: d.env(redisURL), Config: d.file, Log: o.Log, Embedded: true})
+	folder, err := os.MkdirTemp("", "gatepost-demo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+
+	replica, err := server.New(ctx, server.Options{Env: d.env(redisURL, folder), Config: d.file, Log: o.Log, Embedded: true})
 	if err != nil {
 		return err
 	}
@@ -112,11 +120,12 @@ func startStore() (store *miniredis.Miniredis, url string, err error) {
 	return store, "redis://:" + password + "@" + store.Addr(), nil
 }
 
-func (d *demo) env(redisURL string) config.Env {
+func (d *demo) env(redisURL, folder string) config.Env {
 	key := make([]byte, 32)
 	rand.Read(key)
 	return config.Env{
 		RedisURL: redisURL, RedisMode: "single", RedisPrefix: "gatepost", EncryptionKeys: [][]byte{key}, APIKeys: d.keys,
+		DatabaseURL: "sqlite:" + filepath.Join(folder, "demo.db") + "?synchronous=normal",
 		SlackAPIURL: d.sim.APIURL(), SlackBotToken: d.sim.BotToken(), SlackSigningSecret: d.sim.SigningSecret(),
 	}
 }

@@ -20,7 +20,9 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-var configID = store.DerivedID("config", 0)
+const configKind = "config"
+
+var configID = store.DerivedID(configKind, 0)
 
 // configRecord is the config that a start or a SIGHUP last loaded, on any replica.
 type configRecord struct {
@@ -82,7 +84,7 @@ func (f *inForce) putInForce(ctx context.Context, file *config.File, atStart boo
 		loaded.Row.Message = "Loaded at a start."
 	}
 	var stored configRecord
-	err = store.Update(ctx, f.store, configID, func(record *configRecord) []store.Job {
+	err = store.UpdateWitnessed(ctx, f.store, configID, store.Soon, func(record *configRecord) []store.Job {
 		if !atStart || record.ID != loaded.ID || record.Since < slices.Max(times) {
 			// Later than every earlier load, even if Redis's clock has gone back.
 			loaded.Since = 1 + max(f.store.Now().UnixMilli(), record.Since, f.latest.Since, slices.Max(times))
@@ -165,7 +167,7 @@ func (f *inForce) read(ctx context.Context) (record configRecord, err error) {
 // putBack gives a Redis that lost it the latest record, unless a later one gets there first.
 func (f *inForce) putBack(ctx context.Context) (stored configRecord, err error) {
 	f.log.Warn("Redis has lost the config in force, so this replica puts it back")
-	err = store.Update(ctx, f.store, configID, func(record *configRecord) []store.Job {
+	err = store.UpdateWitnessed(ctx, f.store, configID, store.Soon, func(record *configRecord) []store.Job {
 		if record.Since < f.latest.Since {
 			*record = f.latest
 		}

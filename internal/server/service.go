@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,6 +23,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/door/webhook"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
+	"github.com/gatepost-bot/gatepost/internal/record/keeper"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report/summary"
@@ -55,6 +55,7 @@ type Service struct {
 	config   *inForce
 	keys     *httpapi.Keyring
 	store    *store.Store
+	keeper   *keeper.Keeper
 	gate     *approvals.Service
 	pool     *tools.Pool
 	gateway  *mcpgate.Endpoint
@@ -70,20 +71,14 @@ type Service struct {
 	applied  *config.File // the last config that applyConfig applied in full
 }
 
-// OpenStore connects to the environment's Redis.
-func OpenStore(ctx context.Context, env config.Env) (*store.Store, error) {
-	s, err := store.Open(ctx, store.Options{URL: env.RedisURL, Mode: env.RedisMode, Prefix: env.RedisPrefix, Keys: env.EncryptionKeys})
-	if errors.Is(err, store.ErrUnavailable) {
-		err = fmt.Errorf("%w; start Redis 7 or later, or Valkey, and check GATEPOST_REDIS_URL", err)
-	}
-	return s, err
-}
-
-// New connects to Redis and builds a replica, which must then be Run.
+// New connects to Redis and the database, and builds a replica, which must then be Run.
 func New(ctx context.Context, o Options) (*Service, error) {
-	db, err := OpenStore(ctx, o.Env)
+	db, noWitness, err := openStore(ctx, o.Env, store.Options{})
 	if err != nil {
 		return nil, err
+	}
+	if noWitness != nil {
+		o.Log.Warn("there is no database, so the guarantees rest on Redis: if it forgets, a call can run twice; set GATEPOST_DATABASE_URL", "cause", noWitness)
 	}
 	s := &Service{log: o.Log, metrics: metrics.New(), tracer: o.Tracer, store: db, draining: make(chan struct{})}
 	s.config, s.keys = newInForce(db, o.Config, o.Functions, o.Log), httpapi.NewKeyring(o.Env.APIKeys)
@@ -93,6 +88,9 @@ func New(ctx context.Context, o Options) (*Service, error) {
 		var warnings []string
 		warnings, err = db.Inspect(ctx)
 		s.warn(warnings)
+	}
+	if err == nil {
+		err = s.keeper.Start(ctx)
 	}
 	if err == nil {
 		err = s.config.putInForce(ctx, o.Config, true)
@@ -120,6 +118,7 @@ func (s *Service) wire(env config.Env) {
 	s.bot = bot.New(bot.Options{
 		Slack: slack, Store: s.store, Approvals: s.gate, Host: s.host, Config: s.config.Load, Callers: s.keys.Agents, Log: s.log,
 	})
+	s.keeper = NewKeeper(s.store, s.gate, s.host, s.log)
 	s.watchBacklog()
 
 	mux := http.NewServeMux()
@@ -184,6 +183,7 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 	running.Go(func() { scheduler.New(s.store, s.log, s.jobs()...).Run(ctx) })
 	running.Go(func() { s.bot.Listen(ctx) })
 	running.Go(func() { s.follow(ctx) })
+	running.Go(func() { s.keeper.Run(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		close(s.draining)
@@ -246,7 +246,7 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.CheckpointJob(s.store), s.webhooks.Job(), s.sweeper().Job()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job()},
 		[]jobs.Handler{{Kind: jobs.Summary, Workers: 1, Do: s.summary().Serve}},
 	)
 	for i, handler := range handlers {
@@ -258,10 +258,10 @@ func (s *Service) jobs() []jobs.Handler {
 // underConfig makes a handler work by the config in force. While this replica lacks what
 // it needs of that, it leases no job, so that it cannot keep one from a replica that has it.
 func (s *Service) underConfig(handler jobs.Handler) jobs.Handler {
-	do := handler.Do
+	do, paused := handler.Do, handler.Paused
 	handler.Paused = func() bool {
 		used := s.config.current.Load()
-		return used.outdated || used.incomplete && slices.Contains(usesSecrets, handler.Kind)
+		return used.outdated || paused != nil && paused() || used.incomplete && slices.Contains(usesSecrets, handler.Kind)
 	}
 	handler.Do = func(ctx context.Context, subject string) (time.Time, error) {
 		if slices.Contains(usesConfig, handler.Kind) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
 // workers is enough to overlap the round trips to Redis, and too few to slow the service.
@@ -162,6 +164,14 @@ func Restore(ctx context.Context, db *store.Store, gate *approvals.Service, host
 }
 
 func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals.Service, host *agent.Host, meter *progress.Meter) error {
+	if witness, _ := db.Database(); witness != nil {
+		if err := gate.FreezeAll(ctx); err != nil {
+			return err
+		}
+		if err := server.NewKeeper(db, gate, host, slog.Default()).Restore(ctx); err != nil {
+			return err
+		}
+	}
 	ids, err := records(ctx, db)
 	if errors.Is(err, ErrEmpty) {
 		err = fmt.Errorf("%w, and that Redis loaded the backup: with appendonly yes it ignores dump.rdb", err)

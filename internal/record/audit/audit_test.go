@@ -50,7 +50,7 @@ func TestRowsChainAndFoldIntoSignedCheckpoints(t *testing.T) {
 		var checkpoint audit.Checkpoint
 		check(t, json.Unmarshal([]byte(text), &signed))
 		check(t, json.Unmarshal(signed.Checkpoint, &checkpoint))
-		if !ed25519.Verify(key.Public().(ed25519.PublicKey), signed.Checkpoint, signed.Signature) || signed.Format != store.Format {
+		if !ed25519.Verify(key.Public().(ed25519.PublicKey), signed.Checkpoint, signed.Signature) || signed.Format != audit.CheckpointFormat {
 			t.Errorf("checkpoint %d does not verify", i)
 		}
 		if want := fmt.Sprintf("[%s %d %s]", id, i+1, tips[i]); fmt.Sprint(checkpoint.Entries) != want || checkpoint.Prev != prev {

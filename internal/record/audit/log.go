@@ -122,6 +122,9 @@ type Checkpoint struct {
 	Entries []string `json:"entries"`
 }
 
+// CheckpointFormat is the version of Signed.
+const CheckpointFormat = 1
+
 // Signed is a checkpoint as it is stored. It holds no secret and is not sealed.
 type Signed struct {
 	Format     int             `json:"format"`
@@ -149,6 +152,25 @@ func ParseCheckpoint(stored []byte) (signed Signed, checkpoint Checkpoint, err e
 	return signed, checkpoint, err
 }
 
+// FoldAll puts all that a partition's log now holds into checkpoints.
+func FoldAll(ctx context.Context, s *store.Store, p store.Partition) error {
+	for {
+		if again, err := fold(ctx, s, foldJob(p, s.Now()).Subject); err != nil || again.IsZero() {
+			return err
+		}
+	}
+}
+
+// Relog returns the entries that the log lacks when a rebuild puts the record is in place of was. Both have all of their parts.
+func Relog(was, is store.Record) (entries []string) {
+	for seq := 1; is.Parts[RowPart(seq)] != nil; seq++ {
+		if row := is.Parts[RowPart(seq)]; !bytes.Equal(row, was.Parts[RowPart(seq)]) {
+			entries = append(entries, is.ID+" "+strconv.Itoa(seq)+" "+Hash(row))
+		}
+	}
+	return entries
+}
+
 func fold(ctx context.Context, s *store.Store, subject string) (again time.Time, err error) {
 	p, err := store.PartitionOf(subject)
 	if err != nil {
@@ -170,7 +192,7 @@ func fold(ctx context.Context, s *store.Store, subject string) (again time.Time,
 	if err != nil {
 		return again, err
 	}
-	signed, err := json.Marshal(Signed{Format: store.Format, Checkpoint: body, Signature: ed25519.Sign(key, body)})
+	signed, err := json.Marshal(Signed{Format: CheckpointFormat, Checkpoint: body, Signature: ed25519.Sign(key, body)})
 	if err != nil {
 		return again, err
 	}

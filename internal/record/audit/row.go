@@ -89,7 +89,7 @@ func Hash(data []byte) string {
 }
 
 // Index holds every record that has audit rows, by creation.
-const Index = "all"
+const Index = store.AuditedIndex
 
 // RequestKind is the kind of a request's id. The rows of other subjects hold only Gatepost's own words.
 const RequestKind = "req"

@@ -28,6 +28,8 @@ const (
 
 	Webhook = "webhook" // a request: tell its agent of its latest decision
 	Purge   = "purge"   // a partition: remove what has outlived its retention
+	Archive = "archive" // a partition: move what has finished to the database
+	Loss    = "loss"    // an event of the service: tell the admins what Redis or the database has lost
 	Summary = "summary" // the report's summary: post it when its schedule says
 )
 

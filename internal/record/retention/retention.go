@@ -25,7 +25,7 @@ import (
 const KeyWindow = 30 * 24 * time.Hour
 
 // RunsIndex holds every run, by creation.
-const RunsIndex = "runs"
+const RunsIndex = store.RunsIndex
 
 // Class is the config key whose window applies to a record.
 type Class string
@@ -162,6 +162,9 @@ func (w *Sweeper) sweep(ctx context.Context, subject string) (again time.Time, e
 	for _, class := range classes {
 		err = errors.Join(err, step.page(ctx, class.queue(), class.window(step.windows), &position{}))
 	}
+	if db, _ := w.Store.Database(); err == nil && db != nil && !step.more {
+		step.more, err = w.Store.ForgetPurged(ctx, p, KeyWindow)
+	}
 	if err == nil && !step.more {
 		is.Audited.rewind(step.now)
 		is.Runs.rewind(step.now)
@@ -207,7 +210,7 @@ type step struct {
 // page deals with the entries after a position that are old enough, and moves the position past them.
 func (s *step) page(ctx context.Context, index string, age time.Duration, at *position) error {
 	entries, err := s.Store.List(ctx, store.Query{
-		Indexes: []string{index}, Within: []store.Partition{s.partition}, After: store.Entry{ID: at.ID, Score: at.At}, Limit: pageSize,
+		Indexes: []string{index}, Within: []store.Partition{s.partition}, After: store.Entry{ID: at.ID, Score: at.At}, Limit: pageSize, Archived: true,
 	})
 	for _, entry := range entries {
 		if entry.Score.Add(age).After(s.now) {

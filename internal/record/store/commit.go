@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
@@ -18,7 +20,7 @@ import (
 //go:embed commit.lua
 var commitSource string
 
-var commitScript = newScript(replicasSource + scheduleSource + commitSource)
+var commitScript = newJournalScript(replicasSource + scheduleSource + commitSource)
 
 // ErrConflict means that the record changed, or the commit's deadline passed,
 // since it was read. Nothing was written: read it and decide again.
@@ -34,6 +36,19 @@ type GuardedError struct{ Guard string }
 
 func (e GuardedError) Error() string { return "stopped by the guard " + e.Guard }
 
+// Witness says how a commit reaches the database.
+type Witness string
+
+const (
+	// Soon gives the database a copy of the record within a moment, and before any later commit of its partition.
+	// Once it has one, that also happens unasked when the record finishes or frees its name.
+	Soon Witness = "soon"
+	// First makes the commit, and every reader, wait until the database has the copy.
+	First Witness = entryCopy
+	// Claim is First for a commit that lets a call run. If Redis turns out to have been behind, it is taken back.
+	Claim Witness = entryClaim
+)
+
 // Commit is one atomic change to a record and to its name, indexes, log entries and jobs.
 type Commit struct {
 	ID string
@@ -42,6 +57,13 @@ type Commit struct {
 	// Head is stored as JSON. An Encoded is stored as it is.
 	Head  any
 	Parts map[string][]byte
+
+	// Witness is "" for a commit that Redis may forget.
+	Witness Witness
+	// ArchiveAt, if set, says that the record has finished, and from when it may leave Redis.
+	ArchiveAt time.Time
+	// Harmless lets a new record be made even while the database cannot say whether it repeats an archived one.
+	Harmless bool
 
 	// Before is a deadline by Redis's clock.
 	Before time.Time
@@ -80,7 +102,7 @@ func encodeHead(head any) (Encoded, error) {
 	return jsonarg.Marshal(head)
 }
 
-// Commit writes c entirely or not at all, and waits for Redis's replicas if it has any.
+// Commit writes c entirely or not at all. It waits for Redis's replicas if it has any, and for the database if c asks.
 func (s *Store) Commit(ctx context.Context, c Commit) error {
 	p, err := PartitionOf(c.ID)
 	if err != nil {
@@ -90,12 +112,11 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	if err != nil {
 		return err
 	}
-	version := newVersion()
-	keys, args, err := s.scriptInput(p, c, version, head)
-	if err != nil {
+	if err := s.Trouble(); err != nil && (c.Witness == First || c.Witness == Claim) && rebuildOf(ctx, p) == nil {
 		return err
 	}
-	_, reply, err := s.run(ctx, commitScript, keys, args...)
+	version := newVersion()
+	reply, err := s.write(ctx, p, c, version, head)
 	if err == nil {
 		err = refusalIn(reply)
 	}
@@ -105,6 +126,9 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	if err == nil {
 		err = s.confirm(ctx, c.ID, version, reply[1].(int64))
 	}
+	if err == nil && (c.Witness == First || c.Witness == Claim) {
+		err = s.witness(ctx, p, markOf(reply[2].(string)))
+	}
 	if err != nil {
 		s.cache.evict(c.ID)
 		return err
@@ -113,6 +137,46 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 		s.wakes.deliver(Wake{Subject: c.ID}) // sooner than by way of Redis
 	}
 	return nil
+}
+
+// write runs the commit's script, and does what the archive needs before it.
+func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64, head []byte) (reply []any, err error) {
+	j := &s.journals[p]
+	for {
+		var found archiveLookup
+		if s.named && c.Version == 0 {
+			found.moved = j.moved.Load()
+			if found.owner, err = s.findArchived(ctx, c); err != nil {
+				return nil, err
+			}
+		}
+		keys, args, err := s.scriptInput(p, c, version, head, found)
+		if err != nil {
+			return nil, err
+		}
+		got, err := s.runInLine(ctx, p, commitScript, keys, args...)
+		switch {
+		case err != nil:
+			return nil, err
+		case got.values[0] == "moved":
+			j.moved.Store(new(got.values[1].(string)))
+		case got.values[0] == "absent" && s.named:
+			if err := s.takeBack(ctx, p, c.ID, c.Version); err != nil {
+				return nil, err
+			}
+		default:
+			if got.values[0] == "ok" && got.values[2] != "" {
+				j.unsettled.Store(true)
+			}
+			return got.values, nil
+		}
+	}
+}
+
+// archiveLookup is what the database said of a new record's name, and the token "moved" from before it was asked.
+type archiveLookup struct {
+	moved *string
+	owner string
 }
 
 // Retry calls attempt, which reads, decides and commits, until it returns anything but
@@ -134,6 +198,11 @@ func Retry(attempt func() error) error {
 // for a request or a run. change returns the jobs to schedule with the commit. It is
 // called again whenever another writer came first.
 func Update[T any](ctx context.Context, s *Store, id string, change func(head *T) []Job) error {
+	return UpdateWitnessed(ctx, s, id, "", change)
+}
+
+// UpdateWitnessed is Update for a record of which the database keeps a copy.
+func UpdateWitnessed[T any](ctx context.Context, s *Store, id string, witness Witness, change func(head *T) []Job) error {
 	return Retry(func() error {
 		var head T
 		record, err := s.Load(ctx, id)
@@ -147,7 +216,7 @@ func Update[T any](ctx context.Context, s *Store, id string, change func(head *T
 			return err
 		}
 		jobs := change(&head)
-		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs})
+		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs, Witness: witness, Harmless: true})
 	})
 }
 
@@ -166,6 +235,8 @@ func refusalIn(reply []any) error {
 		return TakenError{ID: reply[1].(string)}
 	case "config":
 		return ErrOtherConfig
+	case "database":
+		return unavailableError{errOtherDatabase}
 	case "guarded":
 		return GuardedError{Guard: reply[1].(string)}
 	default:
@@ -174,19 +245,31 @@ func refusalIn(reply []any) error {
 }
 
 // scriptInput lays a commit out as commit.lua reads it.
-func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte) (keys []string, args []any, err error) {
+func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, found archiveLookup) (keys []string, args []any, err error) {
 	keys = []string{s.recordKey(p, c.ID), s.guardsKey(p), s.logKey(p)}
 	naming := ""
 	switch {
 	case c.TakeName != "" && c.FreeName != "":
 		return nil, nil, fmt.Errorf("a commit of %s both takes a name and frees one", c.ID)
 	case c.TakeName != "":
-		naming, keys = "take", append(keys, s.nameKey(p, c.TakeName))
+		naming, keys = "take", append(keys, s.nameKey(p, c.TakeName), s.recordKey(p, found.owner))
 	case c.FreeName != "":
-		naming, keys = "free", append(keys, s.nameKey(p, c.FreeName))
+		naming, keys = "free", append(keys, s.nameKey(p, c.FreeName), keys[0])
+	}
+	witness, moved := string(c.Witness), "any"
+	if witness == "" && (c.FreeName != "" || !c.ArchiveAt.IsZero()) {
+		witness = "if copied"
+	}
+	if found.moved != nil {
+		moved = *found.moved
+	}
+	if s.named && !c.ArchiveAt.IsZero() {
+		c.Index, c.Jobs = maps.Collect(maps.All(c.Index)), append(slices.Clip(c.Jobs), archiveJob(p, c.ArchiveAt))
+		c.Index[finishedIndex] = c.ArchiveAt
 	}
 	args = append(args, c.Version, version, historyEntry(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
-		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config)
+		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config,
+		c.TakeName, found.owner, moved, s.databaseID, witness, newToken())
 	args = appendAnys(args, c.Unless)
 	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
 	for name, part := range c.Parts {
@@ -222,78 +305,4 @@ func milliseconds(t time.Time) int64 {
 		return 0
 	}
 	return t.UnixMilli()
-}
-
-// Purge is the atomic removal of a record, or of some of its parts, with its name, index entries and jobs.
-type Purge struct {
-	ID string
-	// Version is the version that was read.
-	Version int64
-	// Head, if set, keeps the record: it gets this head, and loses only Parts.
-	Head  any
-	Parts []string
-
-	FreeName string
-	Unindex  []string
-	// Jobs are removed even if they are leased. Their subjects must be in the record's partition.
-	Jobs []Job
-	// Log is appended to the partition's audit log.
-	Log []string
-}
-
-// KEYS: the record, then the key of each write. ARGV: the version that was read, then
-// for each write its command, the number of its arguments, and those.
-// Returns whether the record had that version.
-var purgeScript = newScript(`
-if redis.call('HGET', KEYS[1], 'v') ~= ARGV[1] then return {now, 0} end
-local i = 2
-for key = 2, #KEYS do
-  local count = tonumber(ARGV[i + 1])
-  redis.call(ARGV[i], KEYS[key], unpack(ARGV, i + 2, i + 1 + count))
-  i = i + 2 + count
-end
-return {now, 1}`)
-
-// Purge does all of p, or returns ErrConflict, as does a purge that was resent.
-// It compares no sealed bytes, so a reseal does not get in its way.
-func (s *Store) Purge(ctx context.Context, p Purge) error {
-	home, err := PartitionOf(p.ID)
-	if err != nil {
-		return err
-	}
-	record := s.recordKey(home, p.ID)
-	keys, args := []string{record}, []any{p.Version}
-	write := func(command, key string, values ...any) {
-		keys, args = append(keys, key), append(append(args, command, len(values)), values...)
-	}
-	// Removals come first, because a full Redis lets a script go on once it has written.
-	if p.Head == nil {
-		write("DEL", record)
-	} else {
-		head, err := encodeHead(p.Head)
-		if err != nil {
-			return err
-		}
-		for _, name := range p.Parts {
-			write("HDEL", record, partPrefix+name)
-		}
-		// The history starts anew, so that no process takes the removed parts from its cache.
-		version := newVersion()
-		write("HSET", record, "v", version, "ops", historyEntry(version), headField, s.sealer.seal(p.ID, headField, head))
-	}
-	if p.FreeName != "" {
-		write("DEL", s.nameKey(home, p.FreeName))
-	}
-	for _, name := range p.Unindex {
-		write("ZREM", s.indexKey(home, name), p.ID)
-	}
-	for _, job := range p.Jobs {
-		write("ZREM", s.jobsKey(home, job.Kind), job.Subject)
-		write("HDEL", s.leaseKey(home, job.Kind), job.Subject)
-	}
-	for _, entry := range p.Log {
-		write("RPUSH", s.logKey(home), entry)
-	}
-	defer s.cache.evict(p.ID)
-	return s.runIf(ctx, purgeScript, keys, args...)
 }

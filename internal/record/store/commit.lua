@@ -1,45 +1,56 @@
 -- Commits a record if its version is still the one that was read.
 --
--- KEYS: 1 the record, 2 its partition's guards, 3 its log; a unique name, if one
---       is taken or freed; the indexes to leave; those to join; two for each job.
+-- KEYS: 1 the record, 2 its partition's guards, 3 its log; a unique name, if one is
+--       taken or freed, and the record that has it by the database; the indexes to
+--       leave; those to join; two for each job.
 -- ARGV: 1 the version that was read (0: none), 2 the new version, 3 the same in
 --       8 bytes, 4 a deadline in ms (0: none), 5 the record's id, 6 the wake-up
 --       channel, 7 "1" to publish only for a job, 8 "take", "free" or "" for the
 --       name, 9 to 13 the numbers of guards, fields, log entries, indexes to
---       leave and indexes to join, 14 the config that must be in force ("": any).
+--       leave and indexes to join, 14 the config that must be in force ("": any),
+--       15 the name to take, 16 its owner by the database, 17 the token "moved"
+--       from before that was asked, or "any", 18 the database's id, 19 a Witness
+--       or "if copied", 20 a token for the journal.
 --       Then the guards, each field and its value, the entries, the scores, and
 --       four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
--- and that of "taken" is the owner, followed by the same.
+-- and the journal's entry or "". That of "taken" is the owner, and how many replicas.
 --
 -- An error does not undo a script's writes, so all checks come first.
 
 local record, expected, history_entry, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
-local guards = 15
+local guards = 21
 local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
 
-local stored = redis.call('HMGET', record, 'v', 'ops')
+if not journal_mark() then return behind() end
+local awaited = 'await:' .. ARGV[18]
+local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited)
 local version, history = stored[1] or '0', stored[2] or ''
 if version ~= expected then
   -- The client resends a script whose reply was lost.
-  if string.find(history, history_entry, 1, true) then return {now, 'ok', replicas_needed()} end
-  return {now, 'conflict', ''}
+  if string.find(history, history_entry, 1, true) then return {now, 'ok', replicas_needed(), stored[4] or ''} end
+  return {now, stored[1] and 'conflict' or 'absent', ''}
 end
+local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved')
+if state[2] and state[2] ~= ARGV[18] and known ~= 'closed' then return {now, 'database', ''} end
+if ARGV[17] ~= 'any' and (state[3] or '') ~= ARGV[17] then return {now, 'moved', state[3] or ''} end
 if naming == 'take' then
   local owner = redis.call('GET', KEYS[4])
   if owner then return {now, 'taken', owner, replicas_needed()} end
+  -- If Redis has that record but not its name, the name has been freed since the database heard.
+  if ARGV[16] ~= '' and redis.call('EXISTS', KEYS[5]) == 0 then return {now, 'taken', ARGV[16], 0} end
 end
 if deadline ~= '0' and now >= tonumber(deadline) then
   return {now, 'conflict', ''}
 end
-if ARGV[14] ~= '' and redis.call('HGET', KEYS[2], 'config') ~= ARGV[14] then
+if ARGV[14] ~= '' and state[1] ~= ARGV[14] then
   return {now, 'config', ''}
 end
 if fields > guards then
   for i, up in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV, guards, fields - 1))) do
-    if up then return {now, 'guarded', ARGV[guards + i - 1]} end
+    if up and up ~= 'older releases' then return {now, 'guarded', ARGV[guards + i - 1]} end
   end
 end
 
@@ -52,10 +63,23 @@ end
 for i = entries, scores - 1, 1000 do
   redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 1000, scores) - 1))
 end
-if naming == 'take' then redis.call('SET', KEYS[4], id) end
-if naming == 'free' then redis.call('DEL', KEYS[4]) end
+if naming == 'take' then
+  redis.call('SET', KEYS[4], id)
+  redis.call('HSET', record, 'name', ARGV[15])
+elseif naming == 'free' then
+  redis.call('DEL', KEYS[4])
+  redis.call('HDEL', record, 'name')
+end
 
-local key, arg = naming == '' and 4 or 5, scores
+local witness, entry = ARGV[19], ''
+if known ~= '' and witness ~= '' and (witness ~= 'if copied' or stored[3]) then
+  entry = ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id
+  entry = append(entry) .. ' ' .. entry
+  redis.call('HSET', record, 'lineage', (stored[3] or '') .. ARGV[20])
+  if witness == 'copy' or witness == 'claim' then redis.call('HSET', record, awaited, entry) end
+end
+
+local key, arg = naming == '' and 4 or 6, scores
 for _ = 1, ARGV[12] + 0 do
   redis.call('ZREM', KEYS[key], id)
   key = key + 1
@@ -70,4 +94,4 @@ for i = arg, #ARGV, 4 do
   key = key + 2
 end
 if ARGV[7] ~= '1' or wake ~= id then redis.call('PUBLISH', ARGV[6], wake) end
-return {now, 'ok', replicas_needed()}
+return {now, 'ok', replicas_needed(), entry}

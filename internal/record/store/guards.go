@@ -3,42 +3,112 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
-// KEYS: guards. ARGV: the guard, the format. Returns how many replicas to wait for.
-var raiseScript = newScript(replicasSource + `
-redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-return {now, replicas_needed()}`)
+// Beside the guards, a partition's hash of them has the fields of its Stamp, and these.
+const (
+	movedField       = "moved"       // see archive.go
+	checkpointsField = "checkpoints" // how many of the audit log's have left Redis
+	databaseField    = "database"    // the id of the only database with which a process may commit
+)
 
-// RaiseGuard stops every commit that names the guard in its Unless. When it returns,
-// the guard is up in every partition, and on Redis's replicas.
+// witnessedGuards leaves out the fields that describe Redis's own state.
+func witnessedGuards(all fields) map[string]string {
+	maps.DeleteFunc(all, func(name, _ string) bool {
+		return name == movedField || name == checkpointsField || strings.HasPrefix(name, "config")
+	})
+	return all
+}
+
+// guardsChanged is announced so that every process learns the database's marks at once.
+const guardsChanged = "guards"
+
+// KEYS: guards. ARGV: a guard, its value or "" to remove it, a journal entry, "1" to do so only if Redis is in line.
+// Returns how many replicas to wait for, and the entry.
+var guardScript = newJournalScript(replicasSource + `
+if ARGV[4] == '1' and not journal_mark() then return behind() end
+even_if_full()
+local was = redis.call('HGET', KEYS[1], ARGV[1])
+if ARGV[2] == '' then
+  if not was then return {now, 0, ''} end
+  redis.call('HDEL', KEYS[1], ARGV[1])
+elseif ARGV[2] ~= 'older releases' or ARGV[4] == '1' or not was then
+  redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+end
+return {now, replicas_needed(), known == '' and '' or append(ARGV[3]) .. ' ' .. ARGV[3]}`)
+
+// setGuard changes a guard in every partition, and waits for Redis's replicas and the database.
+// A guard that is raised binds without the database, which hears of it once it can.
+func (s *Store) setGuard(ctx context.Context, guard, value string, lowering bool) error {
+	if err := s.Trouble(); err != nil && lowering {
+		return err
+	}
+	var partitions errgroup.Group
+	for p := range Partition(Partitions) {
+		partitions.Go(func() error {
+			got, err := s.runInLine(ctx, p, guardScript, []string{s.guardsKey(p)}, guard, value, newEntry(entryGuards, "-"), lowering)
+			if err == nil && !lowering {
+				err = s.replicate(ctx, s.guardsKey(p), got.values[0].(int64), rewriteGuardSource, guard)
+			}
+			if err != nil || got.values[1] == "" || s.Trouble() != nil {
+				return err
+			}
+			err = s.witness(ctx, p, markOf(got.values[1].(string)))
+			if !lowering && (errors.Is(err, database.ErrUnavailable) || errors.Is(err, ErrDatabaseBehind) || errors.Is(err, ErrRedisBehind)) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := partitions.Wait(); err != nil || s.db == nil {
+		return err
+	}
+	return s.Announce(ctx, guardsChanged)
+}
+
+// ARGV: a guard, which must be up.
+const rewriteGuardSource = `
+local value = redis.call('HGET', KEYS[1], ARGV[1])
+if not value then return redis.error_reply('the guard has been lost') end
+redis.call('PERSIST', KEYS[1])
+return redis.call('HSET', KEYS[1], ARGV[1], value)`
+
+// RaiseGuard stops every commit that names the guard in its Unless. When it returns, the guard is
+// up in every partition, on Redis's replicas and, unless that is away, in the database.
 func (s *Store) RaiseGuard(ctx context.Context, guard string) error {
-	return s.replicateEverywhere(ctx, s.guardsKey, raiseScript, raiseScript.source, guard, Format)
+	return s.setGuard(ctx, guard, strconv.Itoa(Format), false)
 }
 
 // LowerGuard undoes RaiseGuard.
 func (s *Store) LowerGuard(ctx context.Context, guard string) error {
-	pipe := redisOf(s).Pipeline()
-	for p := range Partition(Partitions) {
-		pipe.HDel(ctx, s.guardsKey(p), guard)
+	if guard == barrierGuard && s.sealer.format.Load() == Format {
+		return s.setGuard(ctx, guard, barrier, true)
 	}
-	_, err := pipe.Exec(ctx)
-	return unavailable(err)
+	return s.setGuard(ctx, guard, "", true)
 }
 
-// Guards lists the guards that are up in any partition, and the fields of its stamp.
+// Guards lists the guards that are up in any partition, and the other fields of their hash.
 func (s *Store) Guards(ctx context.Context) (guards []string, err error) {
 	pipe := redisOf(s).Pipeline()
 	for p := range Partition(Partitions) {
-		pipe.HKeys(ctx, s.guardsKey(p))
+		pipe.HGetAll(ctx, s.guardsKey(p))
 	}
 	replies, err := pipe.Exec(ctx)
 	for _, reply := range replies {
-		guards = append(guards, reply.(*redis.StringSliceCmd).Val()...)
+		for guard, value := range reply.(*redis.MapStringStringCmd).Val() {
+			if value != barrier {
+				guards = append(guards, guard)
+			}
+		}
 	}
 	slices.Sort(guards)
 	return slices.Compact(guards), unavailable(err)

@@ -10,6 +10,14 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
+)
+
+// Two indexes hold all that has a history, by creation: each record with audit rows, and each hosted run.
+const (
+	AuditedIndex = "all"
+	RunsIndex    = "runs"
 )
 
 // Entry is a record's place in an index.
@@ -28,6 +36,8 @@ type Query struct {
 	// Within limits the query to these partitions, where the caller knows them.
 	Within     []Partition
 	Descending bool
+	// Archived takes in the archive, and is for indexes that hold finished records.
+	Archived bool
 	// After is the last entry of the previous page, or the zero Entry.
 	After Entry
 	Limit int
@@ -63,8 +73,37 @@ func (s *Store) List(ctx context.Context, q Query) ([]Entry, error) {
 			}
 		}
 	}
+	// The archive is read second, since a record that moves is there before it leaves Redis.
+	archived, err := s.listArchived(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	entries = append(entries, archived...)
 	slices.SortFunc(entries, order)
+	entries = slices.Compact(entries)
 	return entries[:min(len(entries), q.Limit)], nil
+}
+
+func (s *Store) listArchived(ctx context.Context, q Query) (entries []Entry, err error) {
+	if !q.Archived || !s.named {
+		return nil, nil
+	}
+	page := database.Page{Descending: q.Descending, After: database.Entry(q.After), Limit: q.Limit}
+	for p := range Partition(Partitions) {
+		if len(q.Within) == 0 || slices.Contains(q.Within, p) {
+			page.Partitions |= 1 << p
+		}
+	}
+	for _, page.Index = range q.Indexes {
+		found, err := s.db.Entries(ctx, page)
+		if err != nil {
+			return nil, s.fromDatabase(err)
+		}
+		for _, entry := range found {
+			entries = append(entries, Entry(entry))
+		}
+	}
+	return entries, nil
 }
 
 // Pages yields q's page and each one after it, none of them empty. An error is the last that it yields.
@@ -108,7 +147,7 @@ type Depth struct {
 	Earliest time.Time
 }
 
-// Depths measures indexes in one round trip, at a cost that does not depend on their size.
+// Depths measures Redis's part of indexes in one round trip, at a cost that does not depend on their size.
 func (s *Store) Depths(ctx context.Context, indexes []string) ([]Depth, error) {
 	var counts []*redis.IntCmd
 	var firsts []*redis.ZSliceCmd
@@ -135,13 +174,23 @@ func (s *Store) Depths(ctx context.Context, indexes []string) ([]Depth, error) {
 	return depths, nil
 }
 
-// Count returns the number of entries in the indexes.
+// Count returns the number of entries in Redis's part of the indexes.
 func (s *Store) Count(ctx context.Context, indexes ...string) (total int, err error) {
 	depths, err := s.Depths(ctx, indexes)
 	for _, depth := range depths {
 		total += depth.Count
 	}
 	return total, err
+}
+
+// CountAll is about the size of an index, with the archive's part. It takes time in proportion to that.
+func (s *Store) CountAll(ctx context.Context, index string) (int, error) {
+	total, err := s.Count(ctx, index)
+	if err != nil || !s.named {
+		return total, err
+	}
+	archived, err := s.db.CountEntries(ctx, index)
+	return total + archived, s.fromDatabase(err)
 }
 
 // Score returns a record's score in an index, which can be read even if the record cannot.
@@ -160,12 +209,18 @@ func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) 
 	return time.UnixMilli(int64(score)).UTC(), nil
 }
 
-// MoveToIndex puts an id in the index to, unless that is "", and takes it out of the
-// others among indexes. It does not touch the record.
+// MoveToIndex puts an id in the queue to, unless that is "", and takes it out of the others among
+// indexes. It does not touch the record. With an archive, the queues are in the database.
 func (s *Store) MoveToIndex(ctx context.Context, id string, indexes []string, to string, score time.Time) error {
 	p, err := PartitionOf(id)
 	if err != nil {
 		return err
+	}
+	if s.Archiving() {
+		if err := s.db.Enqueue(ctx, int(p), id, to, score); err != nil {
+			return s.fromDatabase(err)
+		}
+		to = ""
 	}
 	pipe := redisOf(s).TxPipeline()
 	for _, name := range indexes {

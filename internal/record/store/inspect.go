@@ -109,24 +109,30 @@ func ranksReplicas(ctx context.Context, url string) bool {
 // ErrMoved means that keys may have escaped a scan.
 var ErrMoved = errors.New("redis is resharding, or has just failed over or restarted; run this again once it has settled")
 
-// RecordIDs returns the id of every record, whether or not an index lists it.
-// It walks all of Redis's keys, so it is for operators' commands only.
+// RecordIDs returns the id of every record in Redis, whether or not an index lists it.
+// It walks all of Redis's keys, so it is for operators' commands and upgrades only.
 func (s *Store) RecordIDs(ctx context.Context) (ids []string, err error) {
+	keys, err := s.keysOf(ctx, "r")
+	for _, key := range keys {
+		id := key[strings.LastIndexByte(key, ':')+1:]
+		if p, err := PartitionOf(id); err == nil && key == s.recordKey(p, id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+func (s *Store) keysOf(ctx context.Context, kind string) (keys []string, err error) {
 	// SCAN is complete only on one process that keeps its slots.
 	err = s.withoutMoves(ctx, true, func() (err error) {
-		ids, err = fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) (found []string, err error) {
-			keys := node.Scan(ctx, 0, escapePattern(s.prefix)+":{*}:r:*", 1000).Iterator()
-			for key := range keys.Vals(ctx) {
-				id := key[strings.LastIndexByte(key, ':')+1:]
-				if p, err := PartitionOf(id); err == nil && key == s.recordKey(p, id) {
-					found = append(found, id)
-				}
-			}
-			return found, keys.Err()
+		keys, err = fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) ([]string, error) {
+			found := node.Scan(ctx, 0, escapePattern(s.prefix)+":{*}:"+kind+":*", 1000).Iterator()
+			return slices.Collect(found.Vals(ctx)), found.Err()
 		})
 		return err
 	})
-	return ids, err
+	return keys, err
 }
 
 // withoutMoves runs pass, and returns ErrMoved if a master or its slots changed meanwhile.

@@ -31,6 +31,8 @@ func (s *Store) leaseKey(p Partition, kind string) string { return s.key(p, "lea
 func (s *Store) guardsKey(p Partition) string             { return s.key(p, "guards", "all") }
 func (s *Store) logKey(p Partition) string                { return s.key(p, "audit", "log") }
 func (s *Store) checkpointsKey(p Partition) string        { return s.key(p, "audit", "checkpoints") }
+func (s *Store) journalKey(p Partition) string            { return s.key(p, "journal", s.databaseID) }
+func (s *Store) replacedKey(p Partition) string           { return s.key(p, "replaced", s.databaseID) }
 func (s *Store) wakeChannel() string                      { return s.prefix + ":wake" }
 
 // An id is a kind, "_", its partition as one hex digit, and 95 more bits.

@@ -10,21 +10,36 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// KEYS: a name. Returns its owner or "", and how many replicas to wait for.
-var ownerScript = newScript(replicasSource + `
-return {now, redis.call('GET', KEYS[1]) or '', replicas_needed()}`)
+// KEYS: a name, the guards, and the record that has the name by the database. ARGV: that record's id, or "".
+// Returns the name's owner or "", how many replicas to wait for, and the token "moved".
+var ownerScript = newJournalScript(replicasSource + `
+if not journal_mark() then return behind() end
+local owner, moved = redis.call('GET', KEYS[1]), redis.call('HGET', KEYS[2], 'moved') or ''
+if owner then return {now, owner, replicas_needed(), moved} end
+return {now, redis.call('EXISTS', KEYS[3]) == 0 and ARGV[1] or '', 0, moved}`)
 
 // Owner returns the record that has a unique name, once Redis's replicas have that too.
-func (s *Store) Owner(ctx context.Context, p Partition, name string) (string, error) {
-	_, reply, err := s.run(ctx, ownerScript, []string{s.nameKey(p, name)})
-	if err != nil {
-		return "", err
+func (s *Store) Owner(ctx context.Context, p Partition, name string) (archived string, err error) {
+	for {
+		moved := s.journals[p].moved.Load()
+		if s.named {
+			if archived, err = s.findArchived(ctx, Commit{TakeName: name}); err != nil {
+				return "", err
+			}
+		}
+		got, err := s.runInLine(ctx, p, ownerScript, []string{s.nameKey(p, name), s.guardsKey(p), s.recordKey(p, archived)}, archived)
+		switch {
+		case err != nil:
+			return "", err
+		case s.named && got.values[2] != *moved:
+			s.journals[p].moved.Store(new(got.values[2].(string)))
+		case got.values[0] == "":
+			return "", ErrNotFound
+		default:
+			owner := got.values[0].(string)
+			return owner, s.confirmName(ctx, p, name, owner, got.values[1].(int64))
+		}
 	}
-	owner := reply[0].(string)
-	if owner == "" {
-		return "", ErrNotFound
-	}
-	return owner, s.confirmName(ctx, p, name, owner, reply[1].(int64))
 }
 
 // ARGV: the owner that the name must have.
@@ -55,7 +70,7 @@ return {now}`)
 
 // ExpireOrphanNames looks at about a thousand keys, and lets each name whose
 // record is gone live only for keep. It returns the zero cursor at the end of a
-// pass. A scan is needed because, to save space, a record does not store its name.
+// pass. With an archive, the database keeps such names instead.
 func (s *Store) ExpireOrphanNames(ctx context.Context, at NameCursor, keep time.Duration) (_ NameCursor, err error) {
 	servers := make([]redis.Cmdable, Partitions)
 	for p := range Partition(Partitions) {

@@ -4,11 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
 // ErrNotFound means that no record has this id.
@@ -66,17 +70,20 @@ func (r Record) DecodePart(name string, v any) error {
 	return nil
 }
 
-// KEYS: a record. ARGV: the version that the caller has, then the fields to read, "v" first. Returns
-// how many replicas to wait for and, unless that version is current, the values, with "" for a missing one.
-var loadScript = newScript(replicasSource + `
-local reply = {now, replicas_needed()}
-for i = 2, #ARGV do
-  reply[i + 1] = redis.call('HGET', KEYS[1], ARGV[i]) or ''
-  if i == 2 and reply[3] == ARGV[1] then return {now, reply[2]} end
-end
+// KEYS: a record. ARGV: its field with the entry to await, the version that the caller has, then the fields to read, "v" first. Returns how
+// many replicas to wait for, the journal's mark, that entry and, unless that version is current, the values, with "" for a missing one.
+var loadScript = newJournalScript(replicasSource + `
+local mark = journal_mark()
+if not mark then return behind() end
+local stored = redis.call('HMGET', KEYS[1], ARGV[1], 'v')
+local reply = {now, replicas_needed(), mark, stored[1] or ''}
+if stored[2] == ARGV[2] then return reply end
+reply[5] = stored[2] or ''
+for i = 4, #ARGV do reply[i + 2] = redis.call('HGET', KEYS[1], ARGV[i]) or '' end
 return reply`)
 
-// Load reads a record's head and the named parts.
+// Load reads a record's head and the named parts, from Redis or the archive.
+// It never returns a witnessed commit that the database does not have yet.
 func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, error) {
 	return s.loadUnless(ctx, Record{ID: id}, parts)
 }
@@ -88,34 +95,48 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 	if err != nil {
 		return Record{}, err
 	}
-	fields := []any{known.Version, "v", headField, "ops"}
+	names := []string{versionField, headField, historyField}
 	for _, name := range parts {
-		fields = append(fields, partPrefix+name)
+		names = append(names, partPrefix+name)
 	}
-	now, reply, err := s.run(ctx, loadScript, []string{s.recordKey(p, id)}, fields...)
+	got, err := s.runInLine(ctx, p, loadScript, []string{s.recordKey(p, id)}, appendAnys([]any{s.awaitedField(), known.Version}, names)...)
 	if err != nil {
 		return Record{}, err
 	}
-	values := reply[1:]
-	if len(values) == 0 && known.Version == 0 { // no commit stores that version
-		return Record{}, damaged(id, "v")
-	}
-	if len(values) == 0 {
-		known.Now, known.replicas = now, reply[0].(int64)
-		return known, nil
-	}
-	record, err := s.openRecord(id, values[0].(string), values[1].(string))
-	record.Now, record.Parts, record.history, record.replicas = now, map[string][]byte{}, values[2].(string), reply[0].(int64)
-	for i, name := range parts {
-		if sealed := values[3+i].(string); sealed != "" && err == nil {
-			record.Parts[name], err = s.sealer.open(id, partPrefix+name, []byte(sealed))
+	replicas, values := got.values[0].(int64), got.values[3:]
+	if awaited := markOf(got.values[2].(string)); awaited.Number > max(got.known.Number, got.values[1].(int64)) {
+		if err := s.witness(ctx, p, awaited); err != nil {
+			return Record{}, err
 		}
 	}
-	if err != nil {
-		return Record{Version: record.Version}, err
+	if len(values) == 0 && known.Version == 0 { // no commit stores that version
+		return Record{}, damaged(id, versionField)
 	}
-	return record, nil
+	if len(values) == 0 {
+		known.Now, known.replicas = got.now, replicas
+		return known, nil
+	}
+	f := make(fields, len(names))
+	for i, name := range names {
+		f[name] = values[i].(string)
+	}
+	if f[versionField] == "" {
+		if f, err = s.archived(ctx, p, id); err != nil {
+			return Record{}, err
+		}
+		if replicas = 0; known.Version != 0 && f[versionField] == strconv.FormatInt(known.Version, 10) {
+			known.Now, known.replicas = got.now, 0
+			return known, nil
+		}
+	}
+	record, err := s.open(id, f, parts)
+	if err == nil {
+		record.Now, record.replicas = got.now, replicas
+	}
+	return record, err
 }
+
+func (s *Store) awaitedField() string { return awaitedPrefix + s.databaseID }
 
 // openRecord reads the two fields that every record has. If only the head is
 // unreadable, the result still has the version, so that a commit can replace it.
@@ -145,6 +166,9 @@ type PartReader struct {
 	partition Partition
 	refs      []PartRef
 	sealed    []any // the values of the first refs
+	// archived is the record that was last read from the archive, since a record's parts come together.
+	archivedID string
+	archived   fields
 }
 
 // ReadParts returns a reader of parts that are all in one partition.
@@ -152,12 +176,12 @@ func (s *Store) ReadParts(p Partition, refs []PartRef) *PartReader {
 	return &PartReader{store: s, partition: p, refs: refs}
 }
 
-// KEYS: records. ARGV: a field of each, then the bytes after which to stop. Returns the values, with "" for a missing one.
+// KEYS: records. ARGV: a field of each, then the bytes after which to stop. Returns the values, with "" for a missing one and "-" for a missing record.
 var readPartsScript = newScript(`
 local reply, room = {now}, tonumber(ARGV[#ARGV])
 for i, key in ipairs(KEYS) do
   local value = redis.pcall('HGET', key, ARGV[i])
-  if type(value) ~= 'string' then value = '' end
+  if type(value) ~= 'string' then value = redis.call('EXISTS', key) == 0 and '-' or '' end
   reply[i + 1], room = value, room - #value
   if room <= 0 then break end
 end
@@ -178,6 +202,16 @@ func (r *PartReader) Next(ctx context.Context) ([]byte, error) {
 	}
 	ref, sealed := r.refs[0], r.sealed[0].(string)
 	r.refs, r.sealed = r.refs[1:], r.sealed[1:]
+	if sealed == "-" {
+		if r.archivedID != ref.ID {
+			f, err := r.store.archived(ctx, r.partition, ref.ID)
+			if err != nil {
+				return nil, err
+			}
+			r.archivedID, r.archived = ref.ID, f
+		}
+		sealed = r.archived[partPrefix+ref.Name]
+	}
 	if sealed == "" {
 		return nil, ErrNotFound
 	}
@@ -218,5 +252,34 @@ func (s *Store) Outlines(ctx context.Context, ids ...string) ([]Outline, error) 
 			}
 		}
 	}
-	return outlines, nil
+	return outlines, s.addArchived(ctx, outlines)
+}
+
+// addArchived completes the outlines that Redis did not have.
+func (s *Store) addArchived(ctx context.Context, outlines []Outline) error {
+	places := map[string][]int{}
+	for i, o := range outlines {
+		if s.named && errors.Is(o.Err, ErrNotFound) {
+			places[o.ID] = append(places[o.ID], i)
+		}
+	}
+	if len(places) == 0 {
+		return nil
+	}
+	return s.fromDatabase(s.db.Records(ctx, slices.Collect(maps.Keys(places)), func(row database.Record) {
+		if row.State != database.Archived {
+			return
+		}
+		o := Outline{Record: Record{ID: row.ID}}
+		f, err := fieldsIn(row)
+		if o.Err = err; err == nil {
+			o.Record, o.Err = s.openRecord(row.ID, f[versionField], f[headField])
+			for _, name := range f.partNames() {
+				o.PartNames = append(o.PartNames, strings.Clone(name)) // or it would keep the whole record in memory
+			}
+		}
+		for _, i := range places[row.ID] {
+			outlines[i] = o
+		}
+	}))
 }

@@ -3,23 +3,23 @@ package store
 import (
 	"context"
 	"crypto/cipher"
-	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
 // Format is the version of the stored format, and the first byte of every sealed value.
-const Format = 1
+// Values are still sealed as firstFormat until no process of that release is left; see Upgrade.
+const (
+	Format      = 2
+	firstFormat = 1
+)
 
 // A sealed value is the format, the key's fingerprint, a nonce and the ciphertext.
 const (
@@ -41,6 +41,7 @@ type fingerprint [fingerprintSize]byte
 type sealer struct {
 	current fingerprint
 	ciphers map[fingerprint]cipher.AEAD
+	format  atomic.Uint32
 }
 
 func newSealer(keys [][]byte) (*sealer, error) {
@@ -48,6 +49,7 @@ func newSealer(keys [][]byte) (*sealer, error) {
 		return nil, errors.New("GATEPOST_ENCRYPTION_KEYS is empty; make a key with: openssl rand -base64 32")
 	}
 	s := &sealer{ciphers: map[fingerprint]cipher.AEAD{}}
+	s.format.Store(Format)
 	for i, key := range keys {
 		aead, err := chacha20poly1305.NewX(key)
 		if err != nil {
@@ -70,7 +72,7 @@ func associatedData(header []byte, id, field string) []byte {
 func (s *sealer) seal(id, field string, plain []byte) []byte {
 	aead := s.ciphers[s.current]
 	sealed := make([]byte, headerSize+aead.NonceSize(), headerSize+aead.NonceSize()+len(plain)+aead.Overhead())
-	sealed[0] = Format
+	sealed[0] = byte(s.format.Load())
 	copy(sealed[1:], s.current[:])
 	nonce := sealed[headerSize:]
 	_, _ = rand.Read(nonce) // never fails
@@ -81,7 +83,7 @@ func (s *sealer) open(id, field string, sealed []byte) ([]byte, error) {
 	if len(sealed) < bodyAt {
 		return nil, damaged(id, field)
 	}
-	if sealed[0] != Format {
+	if sealed[0] != Format && sealed[0] != firstFormat {
 		return nil, fmt.Errorf("%s %w: it has format %d and this release reads format %d; upgrade Gatepost",
 			id, ErrUnreadable, sealed[0], Format)
 	}
@@ -166,95 +168,4 @@ func (s *Store) swapsFor(id string, page []string) (swaps []any, unreadable erro
 		}
 	}
 	return swaps, unreadable
-}
-
-// Every store subscribes to a channel that names the key it seals with. Nothing
-// is published there: the subscription shows that the process is alive, and ends with it.
-func (s *Store) presencePrefix() string  { return s.prefix + ":sealing:" }
-func (s *Store) presenceChannel() string { return s.presencePrefix() + s.SealingKey() }
-
-// SealingKey is the fingerprint of the key that seals, as errors name it.
-func (s *Store) SealingKey() string { return hex.EncodeToString(s.sealer.current[:]) }
-
-// Peers counts the other processes that have this store open, by their SealingKey.
-func (s *Store) Peers(ctx context.Context) (map[string]int, error) {
-	var mu sync.Mutex
-	peers := map[string]int{}
-	count := func(ctx context.Context, node *redis.Client) error {
-		channels, err := node.PubSubChannels(ctx, escapePattern(s.presencePrefix())+"*").Result()
-		if err != nil || len(channels) == 0 {
-			return err
-		}
-		subscribers, err := node.PubSubNumSub(ctx, channels...).Result()
-		mu.Lock()
-		defer mu.Unlock()
-		for channel, n := range subscribers {
-			peers[strings.TrimPrefix(channel, s.presencePrefix())] += int(n)
-		}
-		return err
-	}
-	if err := eachNode(ctx, s, (*redis.ClusterClient).ForEachShard, count); err != nil {
-		return nil, err
-	}
-	if peers[s.SealingKey()]--; peers[s.SealingKey()] <= 0 {
-		delete(peers, s.SealingKey())
-	}
-	return peers, nil
-}
-
-// The root is a permanent random secret, stored sealed. What derives from it
-// outlives any rotation of the encryption keys.
-var rootID = DerivedID("root", 0)
-
-// RootID names the record by which Open checks the keys.
-func RootID() string { return rootID }
-
-type rootHead struct {
-	Secret []byte `json:"secret"`
-}
-
-// loadRoot reads the root, or stores one if there is none. A process that
-// already has a root puts that one back into a Redis that lost it.
-func (s *Store) loadRoot(ctx context.Context) ([]byte, error) {
-	var head rootHead
-	err := Retry(func() error {
-		head.Secret = nil // or decoding would write into s.root
-		record, err := s.Load(ctx, rootID)
-		switch {
-		case err == nil:
-			return record.Decode(&head)
-		case errors.Is(err, ErrUnreadable):
-			return fmt.Errorf("this Redis already holds Gatepost's data, but its record %w", err)
-		case !errors.Is(err, ErrNotFound):
-			return err
-		}
-		if head.Secret = s.root; head.Secret == nil {
-			head.Secret = make([]byte, 32)
-			_, _ = rand.Read(head.Secret) // never fails
-		}
-		return s.Commit(ctx, Commit{ID: rootID, Head: head})
-	})
-	return head.Secret, err
-}
-
-func derive(root []byte, purpose string, data []byte) []byte {
-	mac := hmac.New(sha256.New, root)
-	mac.Write([]byte(purpose + "\x00"))
-	mac.Write(data)
-	return mac.Sum(nil)
-}
-
-// SigningKey is the permanent key that signs the audit log's checkpoints.
-func (s *Store) SigningKey(ctx context.Context) (ed25519.PrivateKey, error) {
-	root, err := s.loadRoot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return ed25519.NewKeyFromSeed(derive(root, "audit signing key", nil)), nil
-}
-
-// Blind digests private words with a secret, for use in a name. Without it,
-// someone who reads Redis could confirm a guess at them.
-func (s *Store) Blind(words ...string) string {
-	return lowercase.EncodeToString(derive(s.root, "blind", digest(words)))
 }

@@ -1,9 +1,12 @@
-// Package store holds everything that Gatepost keeps in Redis.
+// Package store holds everything that Gatepost keeps, in Redis and in the database.
 //
 // It has one way to change a record: commit it if its version is still the one
 // that was read. The same script updates the record's indexes, appends to the audit
 // log, schedules its jobs and wakes whoever waits for it. The store never looks
 // inside a record, and seals (encrypts) all of it. docs/internals/storage.md gives the format.
+//
+// The database witnesses the commits that Redis must not forget (journal.go), from which a
+// partition is rebuilt if it does (rebuild.go), and archives what has finished (archive.go).
 //
 // In this package a replica is one of Redis's own, and not a Gatepost process.
 package store
@@ -25,6 +28,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
 // Options say where the data lives and how it is sealed.
@@ -34,6 +40,13 @@ type Options struct {
 	Prefix string // "gatepost" by default
 	// Keys are 32 bytes each. The first seals, and all of them open.
 	Keys [][]byte
+
+	// Database may be nil, and then all rests on Redis. The store closes it.
+	Database *database.DB
+	// Named means that the operator named the database, so that it can be trusted to last.
+	Named bool
+	// Command marks an operator's command, which sets nothing up. Restoring lets it take another database for the named one.
+	Command, Restoring bool
 }
 
 // Store is a connection to Redis. It is safe for concurrent use.
@@ -47,6 +60,15 @@ type Store struct {
 	root      []byte
 	cache     cache
 
+	db         *database.DB
+	databaseID string
+	named      bool
+	command    bool
+	journals   [Partitions]journal
+	doubts     chan struct{}
+	trouble    atomic.Pointer[error]
+	upgraded   atomic.Bool
+
 	clock  sync.RWMutex
 	remote time.Time // the time that Redis last gave
 	synced time.Time // when it did, by this process's monotonic clock
@@ -57,8 +79,8 @@ type Store struct {
 // that can reach a Store, which made a cold build two fifths longer.
 func redisOf(s *Store) redis.UniversalClient { return s.client.(redis.UniversalClient) }
 
-// ErrUnavailable wraps every failure to get an answer from Redis. After one, a
-// commit may or may not have happened.
+// ErrUnavailable wraps every failure to get an answer from Redis or the database.
+// After one, a commit may or may not have happened.
 var ErrUnavailable = errors.New("redis is unavailable")
 
 // unavailable marks an error of go-redis, and leaves nil as it is.
@@ -69,42 +91,76 @@ func unavailable(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
-// Open connects to Redis, and checks that the keys fit what is stored there.
-func Open(ctx context.Context, options Options) (*Store, error) {
-	sealer, err := newSealer(options.Keys)
-	if err != nil {
-		return nil, err
-	}
-	client, err := connect(options)
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{client: client, prefix: cmp.Or(options.Prefix, "gatepost"), sealer: sealer, cache: cache{byID: map[string]*list.Element{}}}
-	if s.send, err = newSender(client); err != nil {
-		return nil, errors.Join(err, client.Close())
+// Open connects to Redis, and checks that the keys and the database fit what is stored there.
+func Open(ctx context.Context, options Options) (s *Store, err error) {
+	s = &Store{
+		prefix: cmp.Or(options.Prefix, "gatepost"), cache: cache{byID: map[string]*list.Element{}},
+		db: options.Database, named: options.Named, command: options.Command, doubts: make(chan struct{}, 1),
 	}
 	if options.Mode == "sentinel" {
 		s.sentinels = options.URL
 	}
-	if err = s.Ping(ctx); err == nil {
-		s.wakes, err = subscribe(ctx, client, s.wakeChannel(), s.presenceChannel())
+	for p := range s.journals {
+		s.journals[p].turn = semaphore.NewWeighted(1)
+		s.journals[p].known.Store(&database.Mark{})
+		s.journals[p].moved.Store(new(""))
 	}
-	if err != nil {
-		_ = client.Close()
-		return nil, err
-	}
-	if s.root, err = s.loadRoot(ctx); err != nil {
+	if err := s.start(ctx, options); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-// Close ends the connection.
-func (s *Store) Close() error {
-	s.wakes.close()
-	return redisOf(s).Close()
+func (s *Store) start(ctx context.Context, options Options) (err error) {
+	if s.sealer, err = newSealer(options.Keys); err != nil {
+		return err
+	}
+	client, err := connect(options)
+	if err != nil {
+		return err
+	}
+	s.client = client
+	if s.send, err = newSender(client); err != nil {
+		return err
+	}
+	if err := s.Ping(ctx); err != nil {
+		return err
+	}
+	if err := s.identify(ctx, options.Restoring); err != nil {
+		return err
+	}
+	if s.wakes, err = subscribe(ctx, client, s.wakeChannel(), s.presenceChannel(), s.formatChannel(), s.databaseChannel()); err != nil {
+		return err
+	}
+	s.Listen(func(wake Wake) {
+		if wake.Subject == "" || wake.Subject == guardsChanged {
+			s.raiseDoubt()
+		}
+	})
+	if err := s.settleRoot(ctx); err != nil {
+		return err
+	}
+	_, err = s.ReadUpgrade(ctx)
+	return err
 }
+
+// Close ends the connections.
+func (s *Store) Close() (err error) {
+	if s.wakes != nil {
+		s.wakes.close()
+	}
+	if s.client != nil {
+		err = redisOf(s).Close()
+	}
+	if s.db != nil {
+		err = errors.Join(err, s.db.Close())
+	}
+	return err
+}
+
+// Database is the store's, or nil. Named reports whether the operator named it.
+func (s *Store) Database() (db *database.DB, named bool) { return s.db, s.named }
 
 // Ping checks that Redis answers, and sets Now by its clock.
 func (s *Store) Ping(ctx context.Context) error {
@@ -216,6 +272,13 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 	return script{source: source, sha: hex.EncodeToString(sum[:])}
 }
 
+// reply is a journal script's, with the mark that it was given.
+type reply struct {
+	now    time.Time
+	values []any
+	known  database.Mark
+}
+
 // run calls a script whose reply is Redis's time followed by its own results.
 func (s *Store) run(ctx context.Context, call script, keys []string, args ...any) (time.Time, []any, error) {
 	sent := time.Now()
@@ -227,15 +290,6 @@ func (s *Store) run(ctx context.Context, call script, keys []string, args ...any
 		return time.Time{}, nil, unavailable(err)
 	}
 	return s.syncClock(reply[0].(int64), sent), reply[1:], nil
-}
-
-// runIf runs a script that returns whether its condition held, and returns ErrConflict if it did not.
-func (s *Store) runIf(ctx context.Context, call script, keys []string, args ...any) error {
-	_, reply, err := s.run(ctx, call, keys, args...)
-	if err == nil && reply[0] != int64(1) {
-		return ErrConflict
-	}
-	return err
 }
 
 // fewScripts is how many may be under way before the next goes into a pipeline.

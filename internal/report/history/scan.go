@@ -37,7 +37,7 @@ type Source struct {
 // that is damaged or purged is counted and skipped; any other error ends the scan.
 func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Coverage, error) {
 	coverage := Coverage{Period: period}
-	query := store.Query{Indexes: []string{audit.Index}, Limit: idsPerPage}
+	query := store.Query{Indexes: []string{audit.Index}, Limit: idsPerPage, Archived: true}
 	if !period.Since.IsZero() {
 		query.After.Score = period.Since.Add(time.Millisecond - 1).Truncate(time.Millisecond)
 	}

@@ -61,7 +61,7 @@ func (s *Summary) count(line *Line) {
 
 // Write exports the record. It is a full export if it is JSON Lines without a filter.
 func Write(ctx context.Context, s *store.Store, out io.Writer, o Options) (summary Summary, err error) {
-	total, err := s.Count(ctx, audit.Index)
+	total, err := s.CountAll(ctx, audit.Index)
 	if err != nil {
 		return summary, err
 	}

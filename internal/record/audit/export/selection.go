@@ -78,7 +78,7 @@ type call struct {
 
 // EachSubject visits the index of subjects by creation, a page at a time, with their outlines.
 func EachSubject(ctx context.Context, s *store.Store, within []store.Partition, visit func([]store.Entry, []store.Outline) (more bool, err error)) error {
-	for entries, err := range s.Pages(ctx, store.Query{Indexes: []string{audit.Index}, Within: within, Limit: subjectsPerRead}) {
+	for entries, err := range s.Pages(ctx, store.Query{Indexes: []string{audit.Index}, Within: within, Limit: subjectsPerRead, Archived: true}) {
 		if err != nil {
 			return err
 		}

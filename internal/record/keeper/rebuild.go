@@ -1,0 +1,95 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// Loss is what the rebuild of one partition has done.
+type Loss struct {
+	Partition store.Partition
+	// Replaced are the records that were put back, or dropped because they repeated one of those.
+	Replaced []string
+	// Guards are the freezes and revocations that were raised again.
+	Guards []string
+	// Doubtful means that what was put back may itself be out of date, so that it must allow nothing.
+	Doubtful bool
+	// Renew is to be called every few seconds during long work.
+	Renew func(context.Context) error
+}
+
+// rebuild brings a partition into line with the database. See store.BeginRebuild for force.
+func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (err error) {
+	shared, err := k.Store.Shared(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, r, err := k.Store.BeginRebuild(ctx, p, force)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			r.Abandon(context.WithoutCancel(ctx))
+		}
+	}()
+	loss := Loss{Partition: p, Doubtful: shared || force, Renew: r.Renew}
+	if loss.Guards, err = r.RestoreGuards(ctx); err != nil {
+		return err
+	}
+	gap, err := r.CheckpointGap(ctx)
+	if err != nil {
+		return err
+	}
+	err = r.Differences(ctx, func(d store.Difference) error {
+		return r.Replace(ctx, d, k.place(d.Was), k.place(d.Is), audit.Relog(d.Was, d.Is))
+	})
+	if err == nil {
+		err = r.CloseGap(ctx, gap)
+	}
+	if err == nil {
+		loss.Replaced, err = r.Replaced(ctx)
+	}
+	if err == nil {
+		err = k.Owners.Rebuilt(ctx, loss)
+	}
+	if err == nil {
+		err = r.End(ctx)
+	}
+	if err == nil && !force {
+		k.Log.Warn("Redis had lost writes, and has been brought into line with the database",
+			"partition", int(p), "records", len(loss.Replaced), "guards", len(loss.Guards))
+	}
+	return err
+}
+
+// place gives a record that is missing, or cannot be read, no place.
+func (k *Keeper) place(record store.Record) store.Placement {
+	if record.Head() == nil {
+		return store.Placement{}
+	}
+	placement, _ := k.Owners.Place(record)
+	return placement
+}
+
+// Restore brings the two into line after either was loaded from a backup, or the database was replaced.
+// What it puts back may be out of date, so the caller must then take from every record whatever it could allow.
+func (k *Keeper) Restore(ctx context.Context) error {
+	if db, _ := k.Store.Database(); db == nil {
+		return nil
+	}
+	for p := range store.Partition(store.Partitions) {
+		if err := k.rebuild(ctx, p, true); errors.Is(err, store.ErrNoRebuild) {
+			return errors.New("a running replica is rebuilding Redis; stop every replica, and run this again")
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := k.Store.Register(ctx, true); err != nil {
+		return err
+	}
+	return k.Store.CopyAll(ctx, k.Owners.Kinds)
+}

@@ -1,0 +1,401 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
+)
+
+// Rebuild brings one partition of Redis into line with the database. Meanwhile the partition is
+// closed to all but the rebuild's own context. One that is cut short is begun again by any process.
+type Rebuild struct {
+	store     *Store
+	partition Partition
+	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED".
+	closed string
+	// from is the last mark that Redis and the database are known to share.
+	from int64
+	// forced means that the database may be the one that is behind.
+	forced bool
+	// unwitnessed are the entries that the journal had after it.
+	unwitnessed []database.Mark
+}
+
+type rebuildKey struct{}
+
+// rebuildOf returns the rebuild of a partition under which ctx runs, or nil.
+func rebuildOf(ctx context.Context, p Partition) *Rebuild {
+	if r, ok := ctx.Value(rebuildKey{}).(*Rebuild); ok && r.partition == p {
+		return r
+	}
+	return nil
+}
+
+// rebuildLease is how long after its last step a rebuild may be taken over.
+const rebuildLease = 10 * time.Second
+
+// ErrNoRebuild means that a partition is in line after all, or that another process is rebuilding it.
+var ErrNoRebuild = errors.New("there is nothing for this process to rebuild")
+
+// ARGV: a token, the lease's length, "1" to close even a journal that holds the mark, the mark's number and entry.
+// It starts the journal anew, after every number that either side has used, with the entries that the
+// database may lack. Returns nothing, or the value of "closed", the new mark's number and entry, and those entries.
+var closeScript = newJournalScript(`
+known, known_entry = ARGV[4], ARGV[5]
+local state = redis.call('HMGET', journal, 'closed', 'lease', 'mark', 'last')
+local mark, last = tonumber(state[3] or 0), tonumber(state[4] or 0)
+if state[1] and tonumber(state[2]) > now then return {now} end
+if not state[1] and ARGV[3] ~= '1' and (journal_mark() or tonumber(known) < mark) then return {now} end
+local entries = {}
+for number = mark + 1, last do table.insert(entries, redis.call('HGET', journal, string.format('%.0f', number)) or '') end
+local from = ARGV[3] == '1' and '0 1' or state[1] and string.match(state[1], ' (.*)') or string.format('%.0f 0', mark)
+local start, entry = string.format('%.0f', math.max(last, tonumber(known)) + 1), ARGV[1] .. ' marker -'
+local closed = ARGV[1] .. ' ' .. from
+redis.call('DEL', journal)
+redis.call('HSET', journal, 'closed', closed, 'lease', now + ARGV[2], 'mark', start, 'last', start, start, entry)
+for _, text in ipairs(entries) do append(text) end
+return {now, closed, start .. ' ' .. entry, entries}`)
+
+// BeginRebuild closes a partition that is behind the database, and returns the context under which to rebuild
+// it. With force it closes any partition, and takes the database for what it is even if that is behind.
+func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (context.Context, *Rebuild, error) {
+	marks, err := s.db.Marks(ctx)
+	if err != nil {
+		return ctx, nil, s.fromDatabase(err)
+	}
+	got, err := s.runInLine(ctx, p, closeScript, nil, newToken(), rebuildLease.Milliseconds(), force, marks[p].Number, marks[p].Entry)
+	if err != nil {
+		return ctx, nil, err
+	}
+	if len(got.values) == 0 {
+		return ctx, nil, ErrNoRebuild
+	}
+	r, start := &Rebuild{store: s, partition: p, closed: got.values[0].(string)}, markOf(got.values[1].(string))
+	words := strings.Fields(r.closed)
+	r.from, _ = strconv.ParseInt(words[1], 10, 64)
+	r.forced = words[2] == "1"
+	for _, entry := range got.values[2].([]any) {
+		r.unwitnessed = append(r.unwitnessed, database.Mark{Entry: entry.(string)})
+	}
+	ctx = context.WithValue(ctx, rebuildKey{}, r)
+	// A write that was on its way may have moved the database on. It can do so only up to the journal's old end.
+	for err = database.ErrOtherMark; errors.Is(err, database.ErrOtherMark) && marks[p].Number < start.Number; {
+		if err = s.db.BeginRebuild(ctx, int(p), marks[p], start); errors.Is(err, database.ErrOtherMark) {
+			if marks, _ = s.db.Marks(ctx); len(marks) != Partitions {
+				break
+			}
+		}
+	}
+	if err != nil {
+		r.Abandon(ctx)
+		return ctx, nil, s.fromDatabase(err)
+	}
+	s.journals[p].known.Store(&start)
+	return ctx, r, nil
+}
+
+// KEYS and ARGV: writes, after the time until which the rebuild's lease is renewed.
+var rebuildScript = newWritesScript(`
+if not journal_mark() then return behind() end
+even_if_full()
+redis.call('HSET', journal, 'lease', now + ARGV[1])
+run_writes(1, 2)
+return {now}`)
+
+func (r *Rebuild) newWrites() *writes {
+	return r.store.newWrites(r.partition, nil, rebuildLease.Milliseconds())
+}
+
+func (r *Rebuild) run(ctx context.Context, w *writes) error {
+	_, err := r.store.runInLine(ctx, r.partition, rebuildScript, w.keys, w.args...)
+	return err
+}
+
+// Abandon lets the next attempt begin without waiting for the lease. The partition stays closed.
+func (r *Rebuild) Abandon(ctx context.Context) {
+	_ = r.run(ctx, r.store.newWrites(r.partition, nil, 0))
+}
+
+// Difference is a record that Redis has in another state than the database has witnessed.
+type Difference struct {
+	ID string
+	// Was is the record in Redis, and Is what is to take its place. Either has no version
+	// where there is none, and no head where it cannot be read.
+	Was, Is Record
+	// Purged means that retention had removed the record, so that it is no loss.
+	Purged bool
+
+	was, is fields
+	kept    string // the name that a purged record keeps
+}
+
+// Differences visits the records in which Redis differs from the database. visit is to call Replace.
+func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error) error {
+	s, p := r.store, int(r.partition)
+	states := []database.State{database.Live, database.Archived, database.Purged}
+	if empty, err := r.wasEmptied(ctx); err != nil {
+		return err
+	} else if empty {
+		states = states[:1] // no older state of a record is there to remove
+	}
+	for _, state := range states {
+		for after := (database.Written{Mark: r.from}); ; {
+			page, err := s.db.WrittenAfter(ctx, p, state, after, 200)
+			if err != nil {
+				return s.fromDatabase(err)
+			}
+			if len(page) == 0 {
+				break
+			}
+			for _, after = range page {
+				if err := r.compare(ctx, after.ID, "", visit); err != nil {
+					return err
+				}
+			}
+			if err := r.Renew(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for _, mark := range r.unwitnessed {
+		if kind, id, _ := entryWords(mark.Entry); kind == entryClaim && !r.forced {
+			if err := r.compare(ctx, id, mark.Entry[:tokenLength], visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// wasEmptied reports whether the partition has lost its journal and holds no request or run, as after a
+// flush. A backup from before the database has no journal either.
+func (r *Rebuild) wasEmptied(ctx context.Context) (bool, error) {
+	s, p := r.store, r.partition
+	if r.from > 0 {
+		return false, nil
+	}
+	found, err := redisOf(s).Exists(ctx, s.indexKey(p, AuditedIndex), s.indexKey(p, RunsIndex)).Result()
+	return found == 0, unavailable(err)
+}
+
+// compare visits a record if Redis lacks any of what the database has of it. It also does if the database
+// lacks the entry with the token claim: nobody was granted that claim, and it may have missed a freeze or repeated a key.
+func (r *Rebuild) compare(ctx context.Context, id, claim string, visit func(Difference) error) error {
+	s := r.store
+	row, err := s.db.Record(ctx, id)
+	if err != nil {
+		return s.fromDatabase(err)
+	}
+	d := Difference{ID: id, Purged: row.State == database.Purged, kept: row.Name}
+	if d.was, err = s.readFields(ctx, r.partition, id); err != nil {
+		return err
+	}
+	if row.State == database.Live || row.State == database.Archived {
+		if d.is, err = fieldsIn(row); err != nil {
+			d.is = fields{versionField: "1", lineageField: "damaged", nameField: row.Name} // so that it can never run
+		}
+	}
+	has, wanted := d.was[lineageField], d.is[lineageField]
+	switch {
+	case len(d.was) == 0 && row.State != database.Live:
+		return nil
+	case len(d.was) > 0 && d.is != nil && strings.HasPrefix(has, wanted) && strings.Contains(wanted, claim):
+		return nil
+	}
+	d.Was, _ = s.openWhole(id, d.was) // its owner cannot place one that does not open
+	d.Is, _ = s.openWhole(id, d.is)
+	if err := r.dropRival(ctx, d, visit); err != nil {
+		return err
+	}
+	return visit(d)
+}
+
+// dropRival visits a record that has taken d's name since Redis forgot it, and so repeats d's call.
+func (r *Rebuild) dropRival(ctx context.Context, d Difference, visit func(Difference) error) error {
+	s, name := r.store, d.is[nameField]
+	if name == "" {
+		return nil
+	}
+	owner, err := redisOf(s).MGet(ctx, s.nameKey(r.partition, name)).Result()
+	if err != nil {
+		return unavailable(err)
+	}
+	rival, _ := owner[0].(string)
+	if rival == "" || rival == d.ID {
+		return nil
+	}
+	if r.forced { // the other may be the rightful owner by now
+		delete(d.is, nameField)
+		return nil
+	}
+	// One that the database knows had the name earlier, and is compared in its own turn.
+	if state, err := s.db.StateOf(ctx, rival); state != 0 || err != nil {
+		return s.fromDatabase(err)
+	}
+	return r.compare(ctx, rival, "", visit)
+}
+
+// readFields returns a record's hash, which is empty if there is none.
+func (s *Store) readFields(ctx context.Context, p Partition, id string) (fields, error) {
+	_, reply, err := s.run(ctx, readFieldsScript, []string{s.recordKey(p, id)})
+	if err != nil {
+		return nil, err
+	}
+	return fieldsOf(reply[0].([]any)), nil
+}
+
+var readFieldsScript = newScript(`
+return {now, redis.call('TYPE', KEYS[1]).ok == 'hash' and redis.call('HGETALL', KEYS[1]) or {}}`)
+
+// Replace puts the database's state of a record in place of Redis's, appends to the
+// audit log, and notes the record as Replaced unless its version stays the same.
+func (r *Rebuild) Replace(ctx context.Context, d Difference, was, is Placement, log []string) error {
+	s, p, w := r.store, r.partition, r.newWrites()
+	w.add("DEL", s.recordKey(p, d.ID))
+	w.unindex(d.ID, slices.AppendSeq([]string{finishedIndex}, maps.Keys(was.Index))...)
+	if name := d.was[nameField]; name != "" && name != d.is[nameField] && name != d.kept {
+		if owner, err := redisOf(s).MGet(ctx, s.nameKey(p, name)).Result(); err != nil {
+			return unavailable(err)
+		} else if owner[0] == d.ID {
+			w.add("DEL", s.nameKey(p, name))
+		}
+	}
+	w.put(d.ID, d.is)
+	w.index(d.ID, is.Index)
+	for _, job := range is.Jobs {
+		w.schedule(job)
+	}
+	if s.named && !is.ArchiveAt.IsZero() {
+		w.index(d.ID, map[string]time.Time{finishedIndex: is.ArchiveAt})
+		w.schedule(archiveJob(p, is.ArchiveAt))
+	}
+	w.log(log)
+	if d.Was.Version != d.Is.Version && !d.Purged {
+		w.add("SADD", s.replacedKey(p), d.ID)
+	}
+	s.cache.evict(d.ID)
+	return r.run(ctx, w)
+}
+
+// Replaced lists the records that this rebuild, or one that it took over, has put back or dropped.
+func (r *Rebuild) Replaced(ctx context.Context) ([]string, error) {
+	ids, err := redisOf(r.store).SMembers(ctx, r.store.replacedKey(r.partition)).Result()
+	slices.Sort(ids)
+	return ids, unavailable(err)
+}
+
+// Renew keeps the rebuild from being taken over during a long step.
+func (r *Rebuild) Renew(ctx context.Context) error { return r.run(ctx, r.newWrites()) }
+
+// RestoreGuards raises each guard that the database has and Redis lacks, and returns those. It lowers
+// none: a freeze that only Redis has may be an old one, but may also have come while the database was away.
+func (r *Rebuild) RestoreGuards(ctx context.Context) (raised []string, err error) {
+	s, p, w := r.store, r.partition, r.newWrites()
+	wanted, err := s.db.Guards(ctx, int(p))
+	if err != nil {
+		return nil, s.fromDatabase(err)
+	}
+	has, err := redisOf(s).HGetAll(ctx, s.guardsKey(p)).Result()
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	for guard, value := range wanted {
+		if has[guard] != value && (has[guard] == "" || value != barrier) {
+			if w.add("HSET", s.guardsKey(p), guard, value); value != barrier && guard != databaseField {
+				raised = append(raised, guard)
+			}
+		}
+	}
+	w.add("HSET", s.guardsKey(p), movedField, newToken())
+	return raised, r.run(ctx, w)
+}
+
+// CheckpointGap is where Redis's audit log has parted from the archive's.
+type CheckpointGap struct {
+	// The archive's checkpoints from First up to, but without, End are not in Redis.
+	First, End int64
+	// Forked are the checkpoints that Redis has in their place, and Pending its entries that are in none yet.
+	Forked, Pending []string
+
+	last string
+}
+
+// CheckpointGap compares the two. First equals End if Redis lacks nothing.
+func (r *Rebuild) CheckpointGap(ctx context.Context) (gap CheckpointGap, err error) {
+	s, p := r.store, r.partition
+	number, last, err := s.db.LastCheckpoint(ctx, int(p))
+	if err != nil || last == "" {
+		return gap, s.fromDatabase(err)
+	}
+	tail, err := s.LogTail(ctx, p, WholeLog)
+	if err != nil {
+		return gap, err
+	}
+	gap = CheckpointGap{End: number + 1, Pending: tail.Entries, last: last}
+	if gap.First, gap.Forked, err = s.checkpointsInRedis(ctx, p, 0, math.MaxInt32); err != nil {
+		return gap, err
+	}
+	for gap.First = min(gap.First, gap.End); len(gap.Forked) > 0 && gap.First < gap.End; gap.First, gap.Forked = gap.First+1, gap.Forked[1:] {
+		if archived, err := s.db.Checkpoints(ctx, int(p), gap.First, gap.First+1); err != nil || archived[0] != gap.Forked[0] {
+			return gap, s.fromDatabase(err)
+		}
+	}
+	return gap, nil
+}
+
+// CloseGap makes Redis go on from the archive's last checkpoint. It drops the Forked ones, and keeps the Pending entries.
+func (r *Rebuild) CloseGap(ctx context.Context, gap CheckpointGap) error {
+	if gap.First == gap.End {
+		return nil
+	}
+	s, p, w := r.store, r.partition, r.newWrites()
+	w.add("DEL", s.checkpointsKey(p))
+	w.add("RPUSH", s.checkpointsKey(p), gap.last)
+	w.add("HSET", s.guardsKey(p), checkpointsField, gap.End-1)
+	return r.run(ctx, w)
+}
+
+// End takes to the database what the partition now holds beyond it, and opens the partition.
+func (r *Rebuild) End(ctx context.Context) error {
+	s, p := r.store, r.partition
+	if _, err := s.runInLine(ctx, p, appendScript, nil, newEntry(entryGuards, "-")); err != nil {
+		return err
+	}
+	var ids []string
+	for {
+		next, err := s.readStretch(ctx, p, 0, ids)
+		if err != nil {
+			return err
+		}
+		if len(next.entries) == 0 {
+			s.journals[p].learn(next.From)
+			break
+		}
+		if ids = subjectsOf(next.entries...); next.covered == 0 {
+			continue
+		}
+		if err := s.db.Witness(ctx, next.Stretch); err != nil {
+			return s.fromDatabase(fmt.Errorf("end a rebuild: %w", err))
+		}
+		w := r.newWrites()
+		w.add("HSET", s.journalKey(p), "mark", next.To.Number)
+		if err := r.run(ctx, w); err != nil {
+			return err
+		}
+	}
+	w := r.newWrites()
+	w.add("DEL", s.replacedKey(p))
+	w.add("HDEL", s.journalKey(p), "closed", "lease")
+	if err := r.run(ctx, w); err != nil {
+		return err
+	}
+	return s.Announce(ctx, "") // whoever waits for a record reads it again
+}
