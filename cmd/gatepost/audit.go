@@ -242,6 +242,9 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	if report.Withheld > 0 {
 		fmt.Fprintf(out, "Not checked: the content withheld from %s, and the masked text in its place. An export with --reveal has it all.\n", figures.Count(report.Withheld, "row"))
 	}
+	if report.Erased > 0 {
+		fmt.Fprintf(out, "The content of %s has been erased.\n", figures.Count(report.Erased, "row"))
+	}
 	if !report.ExportedAt.IsZero() {
 		fmt.Fprintln(out, "Exported at ", report.ExportedAt.Format(time.RFC3339))
 	}

@@ -74,6 +74,8 @@ type Row struct {
 	// Salt keeps the hash, which is not sealed, from confirming a guess at the row.
 	Salt string `json:"salt"`
 	Prev string `json:"prev,omitempty"`
+	// ErasedHash is set in what an erasure has left of a row that held its content itself. It is that row's hash.
+	ErasedHash string `json:"erased_hash,omitempty"`
 }
 
 // Chain is where a subject's rows have got to. It lives in the subject's head.
@@ -198,7 +200,7 @@ func (c *Chain) Read(record store.Record) ([]Row, error) {
 		if row.Prev != tip || !row.Attach(content) {
 			return nil, broken(record.ID, i+1)
 		}
-		tip = Hash(record.Parts[name])
+		tip = hashOf(record.Parts[name], row)
 	}
 	if tip != c.Tip {
 		return nil, broken(record.ID, c.Rows)
@@ -217,6 +219,8 @@ func broken(id string, seq int) error {
 type Content struct {
 	Fields map[string]json.RawMessage `json:"content,omitempty"`
 	Salts  map[string]string          `json:"salts,omitempty"`
+	// Erased means that the fields and their salts have been destroyed.
+	Erased bool `json:"erased,omitempty"`
 }
 
 // ContentPart names the part that holds the Content of a row that has Commitments.
@@ -250,6 +254,9 @@ func (r *Row) detach() ([]byte, error) {
 // Attach puts content back into its row, and reports whether it is what the row
 // commits to. The fields named in withheld are not checked.
 func (r *Row) Attach(c Content, withheld ...string) bool {
+	if c.Erased {
+		return len(c.Fields) == 0
+	}
 	intact := true
 	for name, committed := range r.Commitments {
 		intact = intact && (slices.Contains(withheld, name) || commitment(c.Salts[name], c.Fields[name]) == committed)

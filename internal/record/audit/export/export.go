@@ -49,7 +49,7 @@ type Summary struct {
 func (s *Summary) count(line *Line) {
 	switch line.Kind {
 	case KindRow, KindWithheld:
-		if s.Rows++; line.Kind == KindWithheld || line.Withheld != nil {
+		if s.Rows++; !line.Erased && (line.Kind == KindWithheld || line.Withheld != nil) {
 			s.Withheld++
 		}
 	case KindUnreadable:
@@ -152,7 +152,7 @@ const (
 	KindCheckpoint = "checkpoint"
 	KindPending    = "pending" // the log's entries that no checkpoint holds yet
 	KindRow        = "row"
-	KindWithheld   = "withheld" // a row that holds masked content itself, as its hash alone
+	KindWithheld   = "withheld" // a row that itself holds content which is masked or erased, as its hash alone
 	KindPurge      = "purge"
 	KindUnreadable = "unreadable"
 	KindTrailer    = "trailer"
@@ -247,6 +247,15 @@ func (l *Line) Attached(part string) *json.RawMessage {
 // and of the partition's lines, so nothing in a file goes unsigned.
 func TrailerStatement(p store.Partition, digest string) []byte {
 	return fmt.Appendf(nil, "export of partition %d %s", p, digest)
+}
+
+// hashAlone stands for a row whose own bytes cannot be shown.
+func hashAlone(line *Line, hash string) *Line {
+	row := line.parsed
+	return &Line{
+		Kind: KindWithheld, Subject: row.Subject, Seq: row.Seq, Hash: hash, Content: audit.Content{Erased: row.ErasedHash != ""},
+		parsed: row, call: line.Call,
+	}
 }
 
 func unreadable(subject string, seq int, err error) *Line {

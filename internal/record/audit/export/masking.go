@@ -68,7 +68,7 @@ func (m masker) mask(line *Line) *Line {
 	}
 	line.call = line.Call
 	if line.Withheld != nil && row.Commitments == nil { // the content is in the row itself
-		return &Line{Kind: KindWithheld, Subject: row.Subject, Seq: row.Seq, Hash: audit.Hash(line.Row), parsed: row, call: line.Call}
+		return hashAlone(line, audit.Hash(line.Row))
 	}
 	return line
 }

@@ -77,7 +77,9 @@ func (r *rowReader) next(ctx context.Context) (*Line, error) {
 		return nil, nil
 	case row.err != nil:
 		return unreadable(entry.Subject, entry.Seq, row.err), nil //nolint:nilerr // the line reports it, and the export goes on
-	case r.reveal:
+	case row.line.parsed.ErasedHash != "":
+		return hashAlone(row.line, row.line.parsed.ErasedHash), nil
+	case r.reveal || row.line.Erased:
 		row.line.call = row.line.Call
 		return row.line, nil
 	default:
@@ -161,6 +163,8 @@ func ownParts(line *Line) (names []string) {
 	}
 	if name := line.parsed.Attachment(); name != "" {
 		names = append(names, name)
+	} else if line.parsed.ErasedHash != "" && line.parsed.Type == "requested" {
+		names = append(names, "call") // for filters
 	}
 	return names
 }

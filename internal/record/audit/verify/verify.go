@@ -64,6 +64,8 @@ type Report struct {
 	Purged   int `json:"purged"`
 	// Withheld counts the rows of which an export masks or leaves out anything. That much of them is not checked.
 	Withheld int `json:"withheld"`
+	// Erased counts the rows whose content has been erased.
+	Erased int `json:"erased"`
 	// Pending counts the log's entries that no checkpoint holds yet.
 	Pending int `json:"pending"`
 	// BeyondHeads counts the entries, pending ones too, that none of the heads given stands for.
@@ -289,7 +291,9 @@ func (p *partition) row(line *export.Line) {
 		p.fault(Reordered, row.Subject, "row %d comes after a row that was written later", row.Seq)
 	}
 	p.position = expected.position
-	if hashAlone || len(line.Withheld) > 0 {
+	if line.Erased {
+		p.report.Erased++
+	} else if hashAlone || len(line.Withheld) > 0 {
 		p.report.Withheld++
 	}
 	if p.report.Rows++; row.Seq == 1 {
