@@ -37,6 +37,7 @@ type Scheduler struct {
 	store  *store.Store
 	log    *slog.Logger
 	queues map[string]*queue
+	finder *store.JobFinder
 }
 
 // New returns a scheduler for the handlers' kinds of job.
@@ -48,7 +49,7 @@ func New(s *store.Store, log *slog.Logger, handlers ...jobs.Handler) *Scheduler 
 			busy: make(chan struct{}, handler.Workers), ready: make(chan store.Partition, store.Partitions),
 		}
 	}
-	return &Scheduler{store: s, log: log, queues: queues}
+	return &Scheduler{store: s, log: log, queues: queues, finder: s.NewJobFinder(slices.Collect(maps.Keys(queues)))}
 }
 
 // Run works until ctx ends, and then waits for the jobs that are running.
@@ -83,11 +84,11 @@ func (s *Scheduler) wake(wake store.Wake) {
 }
 
 // sweep finds the jobs that no wake-up announced: those whose time has come,
-// and those that a dead replica held.
+// and those that a dead replica held. While nothing happens, it costs Redis two commands.
 func (s *Scheduler) sweep(ctx context.Context) {
 	err := s.store.Ping(ctx)
 	if err == nil {
-		err = s.store.NextJobs(ctx, slices.Collect(maps.Keys(s.queues)), func(kind string, p store.Partition, due time.Time) {
+		err = s.finder.Find(ctx, sweepEvery, func(kind string, p store.Partition, due time.Time) {
 			s.queues[kind].markAt(p, due)
 		})
 	}

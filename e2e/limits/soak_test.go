@@ -44,7 +44,7 @@ func leftovers(s *stack.Stack, client *redis.Client) map[string]int64 {
 			counts[name] += client.ZCard(ctx, key).Val()
 		case kind == "leases", kind == "guards":
 			counts[name] += client.HLen(ctx, key).Val()
-		case kind != "r" && kind != "name" && kind != "index" && kind != "audit":
+		case kind != "r" && kind != "name" && kind != "index" && kind != "audit" && kind != "scheduled":
 			counts[kind]++
 		}
 	}

@@ -209,8 +209,12 @@ func (f *inForce) settings() approvals.Settings {
 	return settings
 }
 
-// followEvery is how soon a replica notices a change whose wake-up it missed, unless a commit shows it first.
-const followEvery = 5 * time.Second
+const (
+	// followEvery is how soon a replica notices a change whose wake-up it missed, unless a commit shows it first.
+	followEvery = 15 * time.Second
+	// followAgainAfter takes its place after a failure.
+	followAgainAfter = 5 * time.Second
+)
 
 // Reload reads the keys again, and puts the config that load returns in force
 // on every replica. Whichever of the two fails stays as it was.
@@ -250,12 +254,14 @@ func (s *Service) follow(ctx context.Context) {
 		if err == nil {
 			err = s.applyConfig(ctx)
 		}
+		wait := followEvery
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot follow the config in force", "error", err)
+			wait = followAgainAfter
 		}
 		select {
 		case <-changed:
-		case <-time.After(followEvery):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}

@@ -120,15 +120,19 @@ func Subjects() (subjects []string) {
 // Schedule starts the sweeps. Call it at the start and after a reload.
 func (w *Sweeper) Schedule(ctx context.Context) error {
 	for _, subject := range Subjects() {
-		if err := w.Store.Schedule(ctx, store.Job{Kind: jobs.Purge, Subject: subject, Due: w.nextSweep(), KeepEarlier: true}); err != nil {
+		p, _ := store.PartitionOf(subject) // each is an id
+		if err := w.Store.Schedule(ctx, store.Job{Kind: jobs.Purge, Subject: subject, Due: w.nextSweep(p), KeepEarlier: true}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *Sweeper) nextSweep() time.Time {
-	return w.Store.Now().Add(min(max(Held.window(w.Windows())/10, time.Second), time.Minute))
+// nextSweep spreads the partitions' turns evenly over a tenth of the shortest window, or at most five minutes.
+func (w *Sweeper) nextSweep(p store.Partition) time.Time {
+	period := min(max(Held.window(w.Windows())/10, time.Second), 5*time.Minute)
+	offset := period / store.Partitions * time.Duration(p)
+	return w.Store.Now().Add(-offset).Truncate(period).Add(period + offset)
 }
 
 // position is the last entry of an index that a sweep has dealt with.
@@ -175,7 +179,7 @@ func (w *Sweeper) sweep(ctx context.Context, subject string) (again time.Time, e
 	if step.more || err != nil {
 		return step.now, err
 	}
-	return w.nextSweep(), nil
+	return w.nextSweep(p), nil
 }
 
 // rewind moves the position back, so that the next sweep meets records that reach the index

@@ -287,7 +287,7 @@ func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, f
 		if home, err := PartitionOf(job.Subject); err != nil || home != p {
 			return nil, nil, fmt.Errorf("the job for %q is outside the partition of %s", job.Subject, c.ID)
 		}
-		keys = append(keys, s.jobsKey(p, job.Kind), s.leaseKey(p, job.Kind))
+		keys = append(keys, s.jobKeys(p, job.Kind)...)
 		args = append(args, job.Kind, job.Subject, job.due(), job.KeepEarlier)
 	}
 	return keys, args, nil

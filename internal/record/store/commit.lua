@@ -2,7 +2,7 @@
 --
 -- KEYS: 1 the record, 2 its partition's guards, 3 its log; a unique name, if one is
 --       taken or freed, and the record that has it by the database; the indexes to
---       leave; those to join; two for each job.
+--       leave; those to join; three for each job.
 -- ARGV: 1 the version that was read (0: none), 2 the new version, 3 the same in
 --       8 bytes, 4 a deadline in ms (0: none), 5 the record's id, 6 the wake-up
 --       channel, 7 "1" to publish only for a job, 8 "take", "free" or "" for the
@@ -90,8 +90,8 @@ for _ = 1, ARGV[13] + 0 do
 end
 local wake = id
 for i = arg, #ARGV, 4 do
-  if schedule(KEYS[key], KEYS[key + 1], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3] == '1') then wake = wake .. ' ' .. ARGV[i] end
-  key = key + 2
+  if schedule(key, ARGV[i + 1], ARGV[i + 2], ARGV[i + 3] == '1') then wake = wake .. ' ' .. ARGV[i] end
+  key = key + 3
 end
 if ARGV[7] ~= '1' or wake ~= id then redis.call('PUBLISH', ARGV[6], wake) end
 return {now, 'ok', replicas_needed(), entry}

@@ -6,8 +6,6 @@ import (
 	_ "embed" // the scripts
 	"strconv"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 //go:embed schedule.lua
@@ -48,12 +46,12 @@ type Lease struct {
 }
 
 func (s *Store) jobKeys(p Partition, kind string) []string {
-	return []string{s.jobsKey(p, kind), s.leaseKey(p, kind)}
+	return []string{s.jobsKey(p, kind), s.leaseKey(p, kind), s.scheduledKey(p)}
 }
 
 // ARGV: subject, due, keep earlier, the wake-up channel, its message.
 var scheduleScript = newScript(scheduleSource + `
-if schedule(KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3] == '1') then redis.call('PUBLISH', ARGV[4], ARGV[5]) end
+if schedule(1, ARGV[1], ARGV[2], ARGV[3] == '1') then redis.call('PUBLISH', ARGV[4], ARGV[5]) end
 return {now}`)
 
 // Schedule schedules a job outside of any commit.
@@ -113,7 +111,7 @@ local subject = ARGV[1]
 local token, _, again = lease_of(KEYS[2], subject)
 if token ~= ARGV[2] then
   -- A handler that lost its lease may have overwritten its successor's work.
-  schedule(KEYS[1], KEYS[2], subject, '0', true)
+  schedule(1, subject, '0', true)
   return {now, now}
 end
 local due = earlier(ARGV[3], again)
@@ -122,7 +120,7 @@ if due == '-' then
   redis.call('ZREM', KEYS[1], subject)
   return {now, 0}
 end
-schedule(KEYS[1], KEYS[2], subject, due, false)
+schedule(1, subject, due, false)
 if ARGV[4] ~= '0' then redis.call('HSET', KEYS[2], subject, '- ' .. ARGV[4] .. ' -') end
 return {now, tonumber(due)}`)
 
@@ -140,23 +138,4 @@ func (s *Store) FinishJob(ctx context.Context, lease Lease, again time.Time, fai
 		return time.Time{}, err
 	}
 	return time.UnixMilli(reply[0].(int64)).UTC(), nil
-}
-
-// NextJobs calls found with the time of the first job of each kind in each
-// partition. It reports the partitions that answer even when others fail.
-func (s *Store) NextJobs(ctx context.Context, kinds []string, found func(kind string, p Partition, due time.Time)) error {
-	var firsts []*redis.ZSliceCmd
-	pipe := redisOf(s).Pipeline()
-	for _, kind := range kinds {
-		for p := range Partition(Partitions) {
-			firsts = append(firsts, pipe.ZRangeWithScores(ctx, s.jobsKey(p, kind), 0, 0))
-		}
-	}
-	_, err := pipe.Exec(ctx)
-	for i, first := range firsts {
-		if jobs := first.Val(); len(jobs) > 0 {
-			found(kinds[i/Partitions], Partition(i%Partitions), time.UnixMilli(int64(jobs[0].Score)))
-		}
-	}
-	return unavailable(err)
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -48,7 +50,7 @@ func TestAJobScheduledDuringItsLeaseRunsAgainButNotAtOnce(t *testing.T) {
 	b.lease(time.Hour, 0)
 	must(b.FinishJob(t.Context(), first, time.Time{}, false))
 	must(b.FinishJob(t.Context(), b.lease(time.Hour, 1), time.Time{}, false))
-	if due := b.due(); !due.IsZero() || redisOf(b.Store).Exists(t.Context(), b.jobKeys(7, "kind")...).Val() != 0 {
+	if due := b.due(); !due.IsZero() || redisOf(b.Store).Exists(t.Context(), b.jobKeys(7, "kind")[:2]...).Val() != 0 {
 		t.Errorf("the finished job left something behind, due at %v", due)
 	}
 }
@@ -95,4 +97,29 @@ func TestSchedulingMovesKeepsOrCancelsAJobToTheMillisecond(t *testing.T) {
 			t.Errorf("step %d: due at %v, want %v", i, due, step.want)
 		}
 	}
+}
+
+func TestAFinderSkipsAQuietPartitionAndMissesNoJob(t *testing.T) {
+	b := newJobBench(t)
+	finder := b.NewJobFinder([]string{"other", "kind"})
+	expectFound := func(what string, within time.Duration, want time.Time) {
+		t.Helper()
+		var got time.Time
+		if err := finder.Find(t.Context(), within, func(_ string, _ Partition, due time.Time) { got = due }); err != nil || !got.Equal(want) {
+			t.Fatalf("%s: found %v, want %v (%v)", what, got, want, err)
+		}
+	}
+	expectFound("no job", 0, time.Time{})
+	due := b.Now().Add(5 * time.Minute)
+	b.schedule(Job{Due: due})
+	expectFound("a job that had no wake-up", 0, due)
+	expectFound("nothing new", 0, time.Time{})
+	expectFound("a job that is about to be due", 6*time.Minute, due)
+
+	b.sealer.format.Store(1)
+	expectFound("before the upgrade", 6*time.Minute, due)
+	due = due.Add(-time.Minute)
+	must(redisOf(b.Store).ZAdd(t.Context(), b.jobsKey(7, "kind"), redis.Z{Member: b.subject, Score: float64(due.UnixMilli())}).Result())
+	b.sealer.format.Store(Format)
+	expectFound("the last job of an older release", 0, due)
 }

@@ -28,6 +28,7 @@ func (s *Store) nameKey(p Partition, name string) string  { return s.key(p, "nam
 func (s *Store) indexKey(p Partition, name string) string { return s.key(p, "index", name) }
 func (s *Store) jobsKey(p Partition, kind string) string  { return s.key(p, "jobs", kind) }
 func (s *Store) leaseKey(p Partition, kind string) string { return s.key(p, "leases", kind) }
+func (s *Store) scheduledKey(p Partition) string          { return s.key(p, "scheduled", "last") }
 func (s *Store) guardsKey(p Partition) string             { return s.key(p, "guards", "all") }
 func (s *Store) logKey(p Partition) string                { return s.key(p, "audit", "log") }
 func (s *Store) checkpointsKey(p Partition) string        { return s.key(p, "audit", "checkpoints") }

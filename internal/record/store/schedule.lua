@@ -5,6 +5,9 @@
 -- scheduled anew during the lease: finishing then keeps it, so no wake-up is
 -- lost and no two handlers work on one subject.
 --
+-- The partition's key `scheduled` changes whenever a job of any kind gets a new
+-- time, so that a sweep can skip a partition in which none has.
+--
 -- Times stay strings where they are stored, because Lua rounds what it prints.
 
 local function lease_of(leases, subject)
@@ -18,9 +21,10 @@ local function earlier(a, b)
   return a
 end
 
--- due is ms, "0" for now or "-" for never. Returns whether the job needs a
--- wake-up, because the next sweep might come too late for it.
-local function schedule(jobs, leases, subject, due, keep_earlier)
+-- Those three keys start at KEYS[key]. due is ms, "0" for now or "-" for never. Returns
+-- whether the job needs a wake-up, because the next sweep might come too late for it.
+local function schedule(key, subject, due, keep_earlier)
+  local jobs, leases, scheduled = KEYS[key], KEYS[key + 1], KEYS[key + 2]
   if due == '0' then due = string.format('%.0f', now) end
   local token, failures, again = lease_of(leases, subject)
   if token ~= '-' then
@@ -38,6 +42,7 @@ local function schedule(jobs, leases, subject, due, keep_earlier)
   else
     redis.call('ZADD', jobs, due, subject)
   end
+  redis.call('SET', scheduled, time[1] .. '.' .. time[2])
   return tonumber(due) <= now + 500
 end
 

@@ -13,14 +13,14 @@ type writes struct {
 }
 
 // runWritesSource runs them. Their keys start at KEYS[key], and at ARGV[arg] each has its
-// command, the number of its arguments, and those. The command SCHEDULE takes two keys.
+// command, the number of its arguments, and those. The command SCHEDULE takes three keys.
 const runWritesSource = `
 local function run_writes(key, arg)
   while key <= #KEYS do
     local count = tonumber(ARGV[arg + 1])
     if ARGV[arg] == 'SCHEDULE' then
-      schedule(KEYS[key], KEYS[key + 1], ARGV[arg + 2], ARGV[arg + 3], true)
-      key = key + 1
+      schedule(key, ARGV[arg + 2], ARGV[arg + 3], true)
+      key = key + 2
     else
       redis.call(ARGV[arg], KEYS[key], unpack(ARGV, arg + 2, arg + 1 + count))
     end
@@ -73,5 +73,5 @@ func (w *writes) log(entries []string) {
 // schedule keeps a job that is already due sooner.
 func (w *writes) schedule(job Job) {
 	w.add("SCHEDULE", w.store.jobsKey(w.partition, job.Kind), job.Subject, job.due())
-	w.keys = append(w.keys, w.store.leaseKey(w.partition, job.Kind))
+	w.keys = append(w.keys, w.store.leaseKey(w.partition, job.Kind), w.store.scheduledKey(w.partition))
 }
