@@ -7,12 +7,15 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
     -ldflags "-s -w -X github.com/gatepost-bot/gatepost/internal/base/version.stamped=$VERSION" \
-    -o /out/gatepost ./cmd/gatepost
+    -o /out/gatepost ./cmd/gatepost && mkdir /out/data
 
-# The binary holds its own time zones, and writes no file.
+# The binary holds its own time zones.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/gatepost /usr/local/bin/
+# For SQLite, mount a volume here and set GATEPOST_DATABASE_URL=sqlite:/var/lib/gatepost/gatepost.db.
+# The image names no database, since without a volume the archive would go with the container.
+COPY --from=build --chown=65532:65532 /out/data /var/lib/gatepost
 USER 65532:65532
 ENV GATEPOST_LISTEN=:8080 GATEPOST_CONFIG=/etc/gatepost/gatepost.yaml GATEPOST_LOG_FORMAT=json
 EXPOSE 8080

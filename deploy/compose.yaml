@@ -1,4 +1,4 @@
-# Gatepost and its Redis. It reads .env and gatepost.yaml from this folder; see docs/guides/production.md.
+# Gatepost, its SQLite database and its Redis. It reads .env and gatepost.yaml from this folder; see docs/guides/production.md.
 name: gatepost
 
 services:
@@ -9,7 +9,11 @@ services:
     env_file: .env
     environment:
       GATEPOST_REDIS_URL: redis://:${REDIS_PASSWORD:?add REDIS_PASSWORD to .env}@redis:6379
+      GATEPOST_DATABASE_URL: ${GATEPOST_DATABASE_URL:-sqlite:gatepost.db}
+    working_dir: /var/lib/gatepost
     volumes:
+      # Back it up with: docker compose exec -T gatepost gatepost database backup - > backup.db
+      - database:/var/lib/gatepost
       - {type: bind, source: ./gatepost.yaml, target: /etc/gatepost/gatepost.yaml, read_only: true}
       # SIGHUP revokes API keys that are in a file. Put them in keys/api-keys, and in .env
       # replace GATEPOST_API_KEYS by GATEPOST_API_KEYS_FILE=/run/keys/api-keys.
@@ -48,4 +52,5 @@ networks:
   store: {internal: true}
 
 volumes:
+  database:
   redis:

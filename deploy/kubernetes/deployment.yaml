@@ -33,6 +33,8 @@ spec:
           image: gatepost
           ports:
             - {name: http, containerPort: 8080}
+          # The pods share no disk, so the Secret's GATEPOST_DATABASE_URL must name a PostgreSQL.
+          # A SQLite file, which gatepost init names, cannot be made here, and the pod does not start.
           envFrom:
             - secretRef: {name: gatepost}
           volumeMounts:
@@ -42,7 +44,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 30
-          # It does not depend on Redis, whose outage a restart would not cure.
+          # It does not depend on Redis or the database, whose outage a restart would not cure.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 3

@@ -1,4 +1,4 @@
-# Needs a Secret and a ConfigMap, both named gatepost, and a Redis; see docs/guides/production.md.
+# Needs a Secret and a ConfigMap, both named gatepost, a Redis and a PostgreSQL; see docs/guides/production.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml]
