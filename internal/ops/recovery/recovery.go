@@ -67,9 +67,11 @@ func visitAll[T comparable](ctx context.Context, ids []string, meter *progress.M
 	if err = group.Wait(); ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	slices.SortFunc(unreadable, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	slices.SortFunc(unreadable, byText)
 	return counts, unreadable, err
 }
+
+func byText(a, b error) int { return strings.Compare(a.Error(), b.Error()) }
 
 // maxPasses allows one pass to do the work, one for the last writes under the old key, and one to check.
 const maxPasses = 3
@@ -84,7 +86,7 @@ type Resealed struct {
 	Unreadable       []error
 }
 
-// Reseal seals every record with the store's first key, while the service runs.
+// Reseal seals every record with the store's first key, in Redis and the database, while the service runs.
 // It succeeds only after a whole pass has found nothing left to do, and Redis's
 // replicas hold the result. start begins a meter for each pass.
 func Reseal(ctx context.Context, db *store.Store, start func(label string) *progress.Meter) (done Resealed, err error) {
@@ -104,23 +106,45 @@ func (done *Resealed) passes(ctx context.Context, db *store.Store, start func(la
 		if err := checkPeers(ctx, db); err != nil {
 			return err
 		}
-		changed, err := done.pass(ctx, db, start(label))
-		if done.Changed += changed; err != nil || changed == 0 {
+		if stale, err := done.pass(ctx, db, start(label)); err != nil || !stale {
 			return err
 		}
 	}
 	return fmt.Errorf("something still writes with another key: %w", ErrOtherSealer)
 }
 
-func (done *Resealed) pass(ctx context.Context, db *store.Store, meter *progress.Meter) (int, error) {
+// pass goes over Redis and then the database, and reports whether it changed anything.
+func (done *Resealed) pass(ctx context.Context, db *store.Store, meter *progress.Meter) (stale bool, err error) {
 	defer meter.Stop()
 	ids, err := records(ctx, db)
 	if err != nil {
-		return 0, err
+		return false, err
 	}
-	stale, unreadable, err := visitAll(ctx, ids, meter, db.Reseal)
-	done.Records, done.Unreadable = len(ids), unreadable
-	return stale[true], err
+	counts, unreadable, err := visitAll(ctx, ids, meter, db.Reseal)
+	done.Records, done.Changed, stale = len(ids), done.Changed+counts[true], counts[true] > 0
+	if err == nil {
+		err = db.RefuseCopiesUnderWay(ctx)
+	}
+	if err == nil {
+		err = db.ResealDatabase(ctx, func(row store.ResealedRow) {
+			if stale = stale || row.Stale; row.Unreadable != nil {
+				unreadable = append(unreadable, row.Unreadable)
+			}
+			if row.Archived {
+				meter.Add(1)
+				if done.Records++; row.Stale {
+					done.Changed++
+				}
+			}
+		})
+	}
+	if err == nil {
+		err = db.RefuseCopiesUnderWay(ctx)
+	}
+	done.Changed = min(done.Changed, done.Records) // one that moves meanwhile is met twice
+	slices.SortFunc(unreadable, byText)
+	done.Unreadable = slices.CompactFunc(unreadable, func(a, b error) bool { return byText(a, b) == 0 }) // a record and its copy
+	return stale, err
 }
 
 // finish reseals the root. It comes last so that, until all else is done, a
@@ -129,7 +153,7 @@ func (done *Resealed) finish(ctx context.Context, db *store.Store) error {
 	if err := checkPeers(ctx, db); err != nil {
 		return err
 	}
-	stale, err := db.Reseal(ctx, store.RootID())
+	stale, err := db.ResealRoot(ctx)
 	if done.Records++; stale {
 		done.Changed++
 	}

@@ -116,6 +116,11 @@ func (s *Store) identifyDatabase(ctx context.Context, root rootHead) error {
 	}
 	// A file that was once named holds the archive, whatever the variable says now.
 	s.named = s.named || copied.Database == s.databaseID || root.Database == s.databaseID
+	if f, err := fieldsIn(row); err == nil && !s.named && !s.command {
+		if err := s.noticeReseal(ctx, f); err != nil {
+			return err
+		}
+	}
 	return s.ReadMarks(ctx)
 }
 

@@ -274,6 +274,8 @@ type Replica struct {
 	URL string
 	// Env holds NAME=value settings of this replica alone, for its next start.
 	Env []string
+	// Program and Dir, if set, stand for today's binary and the stack's folder, as on a host of its own.
+	Program, Dir string
 
 	stack   *Stack
 	process *exec.Cmd
@@ -302,6 +304,13 @@ func (o *Output) String() string {
 // AddReplica starts another replica. Slack and the API keep using the first until Use says otherwise.
 func (s *Stack) AddReplica(env ...string) *Replica {
 	s.T.Helper()
+	r := s.NewReplica(env...)
+	r.Start()
+	return r
+}
+
+// NewReplica is AddReplica without the start.
+func (s *Stack) NewReplica(env ...string) *Replica {
 	r := &Replica{URL: "http://" + testenv.FreeAddr(s.T), Env: env, stack: s}
 	s.Replicas = append(s.Replicas, r)
 	s.T.Cleanup(func() {
@@ -311,8 +320,15 @@ func (s *Stack) AddReplica(env ...string) *Replica {
 			s.T.Logf("the log of %s:\n%s", r.URL, r.Log())
 		}
 	})
-	r.Start()
 	return r
+}
+
+// Command prepares the replica's program with its settings.
+func (r *Replica) Command(args ...string) *exec.Cmd {
+	command := r.stack.Command(args...)
+	command.Path, command.Dir = cmp.Or(r.Program, command.Path), cmp.Or(r.Dir, command.Dir)
+	command.Env = append(append(command.Env, r.Env...), "GATEPOST_LISTEN="+strings.TrimPrefix(r.URL, "http://"))
+	return command
 }
 
 // Start starts a replica that is not running, and waits until it serves.
@@ -320,8 +336,7 @@ func (r *Replica) Start() {
 	s := r.stack
 	s.T.Helper()
 	starts, connections := strings.Count(r.Log(), "msg=serving"), s.Sim.Connections()
-	process, exited := s.Command("serve"), make(chan struct{})
-	process.Env = append(append(process.Env, r.Env...), "GATEPOST_LISTEN="+strings.TrimPrefix(r.URL, "http://"))
+	process, exited := r.Command("serve"), make(chan struct{})
 	process.Stderr = &r.log
 	s.Check(process.Start())
 	r.process, r.exited = process, exited
