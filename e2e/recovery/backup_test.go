@@ -110,7 +110,8 @@ rules:
 
 	w.Replicas[0].Kill()
 	db.goBackTo(backup)
-	w.Contains(w.operate("requests", "list", "--status", "approved"), approved) // the danger is real
+	_, refusal, _ := w.Run("requests", "list", "--status", "approved")
+	w.Contains(refusal, "Redis has lost writes")
 	w.Contains(w.operate("restore"), "marked 9 requests unknown", "paused 1 run", "revoked 1 grant", "/gatepost unfreeze")
 	db.stop() // what it did is on disk
 	db.start()

@@ -78,10 +78,11 @@ func (k *Keeper) Run(ctx context.Context) {
 		}
 	}
 	var failure error
+	doubts := k.Store.Doubts()
 	for checkedAll := time.Now(); pause.For(ctx, doubtsEvery); {
 		all := failure != nil || time.Since(checkedAll) > checkAllEvery
 		select {
-		case <-k.Store.Doubts():
+		case <-doubts:
 			all = true
 		case <-time.After(checkEvery):
 		case <-ctx.Done():

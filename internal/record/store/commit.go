@@ -154,7 +154,7 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 		if err != nil {
 			return nil, err
 		}
-		got, err := s.runInLine(ctx, p, commitScript, keys, args...)
+		got, err := s.runOnceInLine(ctx, p, commitScript, keys, args...)
 		switch {
 		case err != nil:
 			return nil, err

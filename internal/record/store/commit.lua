@@ -34,7 +34,7 @@ if version ~= expected then
   return {now, stored[1] and 'conflict' or 'absent', ''}
 end
 local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved')
-if state[2] and state[2] ~= ARGV[18] and known ~= 'closed' then return {now, 'database', ''} end
+if state[2] and state[2] ~= ARGV[18] and not step then return {now, 'database', ''} end
 if ARGV[17] ~= 'any' and (state[3] or '') ~= ARGV[17] then return {now, 'moved', state[3] or ''} end
 if naming == 'take' then
   local owner = redis.call('GET', KEYS[4])

@@ -10,10 +10,12 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
@@ -107,17 +109,36 @@ func (j *journal) learn(mark database.Mark) {
 func (s *Store) runInLine(ctx context.Context, p Partition, call script, keys []string, args ...any) (reply, error) {
 	known := *s.journals[p].known.Load()
 	number, entry := strconv.FormatInt(known.Number, 10), known.Entry
-	if r := rebuildOf(ctx, p); r != nil {
-		number, entry = "closed", r.closed
+	rebuild, steps := rebuildOf(ctx, p), int64(0)
+	if rebuild != nil {
+		steps = rebuild.steps.Load()
+		number, entry = fmt.Sprint("step ", steps), rebuild.closed
 	} else if s.db == nil {
 		number = ""
 	}
 	now, values, err := s.run(ctx, call, append(keys, s.journalKey(p)), append(args, number, entry)...)
+	if rebuild != nil && err == nil {
+		rebuild.steps.CompareAndSwap(steps, steps+1)
+	}
 	if refusal, ok := errors.AsType[redis.Error](err); ok && redis.HasErrorPrefix(refusal, "BEHIND") {
 		s.raiseDoubt()
 		err = ErrRedisBehind
 	}
 	return reply{now: now, values: values, known: known}, err
+}
+
+// rebuildWait is how long a read or a commit waits for a rebuild, which usually takes far less.
+const rebuildWait = 2 * time.Second
+
+// runOnceInLine is runInLine, but gives a replica's keeper a moment to rebuild a partition that is behind.
+func (s *Store) runOnceInLine(ctx context.Context, p Partition, call script, keys []string, args ...any) (reply, error) {
+	for began := time.Now(); ; {
+		got, err := s.runInLine(ctx, p, call, keys, args...)
+		hopeless := !s.kept.Load() || s.Trouble() != nil || rebuildOf(ctx, p) != nil
+		if !errors.Is(err, ErrRedisBehind) || hopeless || time.Since(began) > rebuildWait || !pause.For(ctx, rebuildWait/40) {
+			return got, err
+		}
+	}
 }
 
 // A stretch of the journal is taken to the database at once, and ends at either limit.
@@ -134,7 +155,7 @@ var stretchScript = newJournalScript(`
 local mark = journal_mark()
 if not mark then return behind() end
 local function entry_at(number) return redis.call('HGET', journal, string.format('%.0f', number)) or '' end
-local learned = known == 'closed' and mark or tonumber(known)
+local learned = step and mark or tonumber(known)
 if learned > mark then
   even_if_full()
   redis.call('HSET', journal, 'mark', known)
@@ -320,7 +341,11 @@ func (s *Store) Flush(ctx context.Context, p Partition) error {
 func (s *Store) Unsettled(p Partition) bool { return s.journals[p].unsettled.Load() }
 
 // Doubts signals when something has happened after which Redis or the database should be checked.
-func (s *Store) Doubts() <-chan struct{} { return s.doubts }
+// From the first call on, the store counts on someone to do that.
+func (s *Store) Doubts() <-chan struct{} {
+	s.kept.Store(true)
+	return s.doubts
+}
 
 func (s *Store) raiseDoubt() {
 	select {

@@ -10,18 +10,30 @@ local journal = table.remove(KEYS)
 local known_entry = table.remove(ARGV)
 local known = table.remove(ARGV)
 
+local function behind() return redis.error_reply('BEHIND the database') end
+
+-- A full Redis lets a script go on once it has written, and takes this for a write.
+local function even_if_full() redis.call('PERSIST', journal) end
+
+-- Whoever rebuilds the partition gives "step N" and the value of "closed" in place of a mark.
+-- The steps are counted, since Redis can lose some of them too.
+local step = string.match(known, '^step (%d+)')
+if step then
+  local state = redis.call('HMGET', journal, 'closed', 'steps')
+  if state[1] ~= known_entry or tonumber(state[2] or 0) < tonumber(step) then return behind() end
+  even_if_full()
+  redis.call('HSET', journal, 'steps', math.max(step + 1, tonumber(state[2] or 0)))
+end
+
 -- Returns the journal's own mark, or nil if Redis is behind the database.
 local function journal_mark()
   if known == '' then return 0 end
   local state = redis.call('HMGET', journal, 'closed', 'mark', known)
   local closed, mark, entry = state[1], tonumber(state[2] or 0), state[3]
-  -- Whoever rebuilds the partition gives "closed" and its value in place of a mark.
-  if closed or known == 'closed' then return closed == known_entry and mark or nil end
+  if closed then return step and mark end
   if known == '0' or entry == known_entry or (not entry and tonumber(known) < mark) then return mark end
   return nil
 end
-
-local function behind() return redis.error_reply('BEHIND the database') end
 
 -- Appends an entry, and returns its number as text.
 local function append(entry)
@@ -35,7 +47,4 @@ end
 local function extend_lineage(record, token)
   redis.call('HSET', record, 'lineage', (redis.call('HGET', record, 'lineage') or '') .. token)
 end
-
--- A full Redis lets a script go on once it has written, and takes this for a write.
-local function even_if_full() redis.call('PERSIST', journal) end
 

@@ -27,7 +27,7 @@ func (s *Store) Owner(ctx context.Context, p Partition, name string) (archived s
 				return "", err
 			}
 		}
-		got, err := s.runInLine(ctx, p, ownerScript, []string{s.nameKey(p, name), s.guardsKey(p), s.recordKey(p, archived)}, archived)
+		got, err := s.runOnceInLine(ctx, p, ownerScript, []string{s.nameKey(p, name), s.guardsKey(p), s.recordKey(p, archived)}, archived)
 		switch {
 		case err != nil:
 			return "", err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/record/database"
@@ -21,6 +22,7 @@ type Rebuild struct {
 	partition Partition
 	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED".
 	closed string
+	steps  atomic.Int64
 	// from is the last mark that Redis and the database are known to share.
 	from int64
 	// forced means that the database may be the one that is behind.
@@ -104,8 +106,6 @@ func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (cont
 
 // KEYS and ARGV: writes, after the time until which the rebuild's lease is renewed.
 var rebuildScript = newWritesScript(`
-if not journal_mark() then return behind() end
-even_if_full()
 redis.call('HSET', journal, 'lease', now + ARGV[1])
 run_writes(1, 2)
 return {now}`)
@@ -393,7 +393,7 @@ func (r *Rebuild) End(ctx context.Context) error {
 	}
 	w := r.newWrites()
 	w.add("DEL", s.replacedKey(p))
-	w.add("HDEL", s.journalKey(p), "closed", "lease")
+	w.add("HDEL", s.journalKey(p), "closed", "lease", "steps")
 	if err := r.run(ctx, w); err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 	for _, name := range parts {
 		names = append(names, partPrefix+name)
 	}
-	got, err := s.runInLine(ctx, p, loadScript, []string{s.recordKey(p, id)}, appendAnys([]any{s.awaitedField(), known.Version}, names)...)
+	got, err := s.runOnceInLine(ctx, p, loadScript, []string{s.recordKey(p, id)}, appendAnys([]any{s.awaitedField(), known.Version}, names)...)
 	if err != nil {
 		return Record{}, err
 	}

@@ -66,6 +66,7 @@ type Store struct {
 	command    bool
 	journals   [Partitions]journal
 	doubts     chan struct{}
+	kept       atomic.Bool // whether anyone reads doubts
 	trouble    atomic.Pointer[error]
 	upgraded   atomic.Bool
 

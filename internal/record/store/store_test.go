@@ -163,7 +163,7 @@ func TestValuesAreSealedToTheirPlace(t *testing.T) {
 		"another record's": {b, ".x", stored[".x"]},
 		"another field's":  {a, ".x", stored["head"]},
 		"a cut":            {a, ".x", stored[".x"][:10]},
-		"a later format":   {a, ".x", "\x02" + stored[".x"][1:]},
+		"a later format":   {a, ".x", string(rune(Format+1)) + stored[".x"][1:]},
 	} {
 		redisOf(s).HSet(t.Context(), s.recordKey(1, tamper[0]), tamper[1], tamper[2])
 		if _, err := s.Load(t.Context(), tamper[0], "x"); !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), tamper[0]) {
