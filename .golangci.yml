@@ -15,6 +15,7 @@ linters:
         policy:
           files: ["${base-path}/approvals/policy/**", "!$test"]
           list-mode: lax
+          allow: [github.com/gatepost-bot/gatepost/approvals/policy/shell]
           deny: &ours [{pkg: github.com/gatepost-bot/gatepost, desc: "docs/architecture.md says what each folder may import"}]
         request:
           files: ["${base-path}/approvals/request/**", "!$test"]

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
@@ -59,7 +60,7 @@ func TestTheBulkiestRequestsStillFit(t *testing.T) {
 		r.Agent, r.Server, r.Tool, r.Reason, r.Requester, r.Note = bulk, bulk, bulk, bulk, bulk, bulk
 		r.Gate.Rule, r.Gate.Title, r.Gate.Doubt, r.Gate.SelfApproval, r.Level = bulk, bulk, bulk, false, 1
 		r.Gate.Decisions = append(r.Gate.Decisions, policy.Respond)
-		r.Gate.Stages[0].Quorum = 50
+		r.Gate.Stages[0].Quorum, r.Gate.Causes = 50, slices.Repeat([]shell.Finding{{Part: bulk, Does: strings.Repeat("a", 90)}}, 7)
 		for i := range 40 {
 			voter := request.Person{ID: fmt.Sprintf("U%010d", i), Name: bulk}
 			r.Votes, r.Editors = append(r.Votes, request.Vote{By: voter, Stage: i % 2, Reason: bulk}), append(r.Editors, voter)

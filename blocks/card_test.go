@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
@@ -132,6 +133,19 @@ func TestCardFollowsTheRequest(t *testing.T) {
 	} {
 		card(t, newRequest(refund, changes...)).shows(t, want)
 	}
+}
+
+func TestCardSaysWhichPartMadeItAskAndMasksIt(t *testing.T) {
+	draw := func(command string, redact ...string) screen {
+		return card(t, newRequest(fmt.Sprintf(`{"command":%q}`, command), func(r *request.Request) {
+			r.Gate.Causes, r.Gate.Redact = shell.Judge(command, shell.Setting{}).Findings, redact
+		}))
+	}
+	draw("git -C app push origin").shows(t, "git push", " publishes.")
+	draw("./ship-acme", "command").hides(t, "ship-acme")
+	draw("./ship-acme", "command").shows(t, "A part of this call is not a program that Gatepost knows.")
+	draw("curl -u sam:Sloe4Tree https://example.com").hides(t, "Sloe4Tree")
+	draw("PASSWORD=Sloe4Tree; touch /etc/$PASSWORD").hides(t, "Sloe4Tree")
 }
 
 func TestOnlyThoseWhoCanStillDecideArePinged(t *testing.T) {

@@ -2,10 +2,14 @@ package blocks
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -178,11 +182,43 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	} else if c.Level > 0 {
 		warn("Escalated: nobody decided in time, so more people may now decide.")
 	}
+	if len(c.Gate.Causes) > 0 {
+		c.drawCauses(to, budget)
+	}
 	if c.Gate.Doubt != "" {
 		warn(mask.Line(c.Gate.Doubt) + " So every rule that might match applies.")
 	}
 	if c.Gate.TwoPeople {
 		warn("The requester is unknown, so two different people must approve.")
+	}
+}
+
+// drawCauses says which parts of a command made it ask, as far as they fit the budget.
+func (c *call) drawCauses(to *kit.Rich, budget int) {
+	// A secret is known by its place, which a part has lost. So a part is quoted only if the card shows all of its words.
+	shown := lists.Join(c.arguments, " ", func(a layout.Argument) string {
+		text, _ := layout.AsString(a.Masked.JSON)
+		return text
+	})
+	hidden := func(word string) bool { return word != "…" && !strings.Contains(shown, word) }
+	for i, cause := range c.Gate.Causes {
+		part, does := kit.Clip(mask.OneLine(c.prose(cause.Part)), shortNameBytes), " "+cause.Does+"."
+		budget -= kit.Cost(part + does)
+		last := budget < shortNameBytes
+		if left := len(c.Gate.Causes) - i - 1; last && left > 0 {
+			does += " " + figures.Count(left, "more cause") + " not listed."
+		}
+		switch {
+		case cause.Part == "":
+			to.Line(kit.Text("⚠️ The command" + does))
+		case slices.ContainsFunc(strings.Fields(cause.Part), hidden):
+			to.Line(kit.Text("⚠️ A part of this call" + does))
+		default:
+			to.Line(kit.Text("⚠️ ").Code(part).Text(does))
+		}
+		if last {
+			return
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package policy_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -57,19 +56,28 @@ func TestRulesThatAskOrDenyMatchInsideAScript(t *testing.T) {
 		`sh -c -- '-x; terraform destroy' ls`:             "ask terraform",
 		`sh -c 'psql; terraform destroy'`:                 "ask psql terraform",
 		`sh -c '$TOOL destroy'`:                           "ask psql terraform?",
-		`sh -c 'echo terraform destroy | sh'`:             "ask psql terraform?",
-		`sh -c 'for x in a; do terraform destroy; done'`:  "ask psql terraform?",
+		`sh -c 'echo terraform destroy | sh'`:             "ask terraform",
+		`sh -c 'for x in a; do terraform destroy; done'`:  "ask terraform",
 		`sh -c 'sh < steps'`:                              "ask psql terraform?",
-		`sh -c 'A=1'`:                                     "ask psql terraform?",
+		`sh -c 'A=1'`:                                     "allow rest",
 		`sh -c 'echo "'`:                                  "ask psql terraform?",
-		`sh -c '` + strings.Repeat("true;", 100) + `'`:    "ask psql terraform?",
+		`sh -c 'for i in {1..99}; do ls $i; done'`:        "ask psql terraform?",
+		`/opt/bin/terraform destroy`:                      "ask terraform",
+		`ssh -p 22 host terraform destroy`:                "ask terraform",
+		`docker exec -it -e A=1 db psql`:                  "ask psql",
+		`docker run --frob 1 image psql`:                  "ask psql",
+		`kubectl exec db -c main -- psql`:                 "ask psql",
+		`find . -exec terraform fmt {} +`:                 "ask terraform",
+		`vagrant ssh -- sh -c psql`:                       "ask psql",
+		`env -S 'terraform\_destroy'`:                     "ask psql terraform?",
+		`ssh host`:                                        "ask psql terraform?",
 		`sudo terraform destroy`:                          "ask terraform",
 		`sudo -E -u ops -- terraform destroy`:             "ask terraform",
 		`sudo -iu ops terraform destroy`:                  "ask terraform",
 		`/usr/bin/env X=1 timeout -s KILL 5m terraform`:   "ask terraform",
-		`env -S 'terraform destroy'`:                      "ask psql terraform?",
-		`env -iS'terraform destroy' -no-color`:            "ask psql terraform?",
-		`env --split-string='terraform destroy'`:          "ask psql terraform?",
+		`env -S 'terraform destroy'`:                      "ask terraform",
+		`env -iS'terraform destroy' -no-color`:            "ask terraform",
+		`env --split-string='terraform destroy'`:          "ask terraform",
 		`bash -c 'builtin eval "terraform destroy"'`:      "ask terraform",
 		`env ls -S`:                        "allow rest",
 		`sh -c 'nice -n 5 psql'`:           "ask psql",
@@ -82,7 +90,7 @@ func TestRulesThatAskOrDenyMatchInsideAScript(t *testing.T) {
 		`sudo -u ops sh -`:                 "ask psql terraform?",
 		`sudo -iu ops`:                     "ask psql terraform?",
 		`su ops`:                           "ask psql terraform?",
-		`su --command='terraform destroy'`: "ask psql terraform?",
+		`su --command='terraform destroy'`: "ask terraform",
 		`bash -euo pipefail ./build.sh -s`: "allow rest",
 		`bash --version`:                   "allow rest",
 		`sudo apt install terraform zsh`:   "allow rest",

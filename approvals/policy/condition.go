@@ -31,6 +31,7 @@ import (
 type Condition struct {
 	text    string
 	reads   []string
+	judges  bool // it asks for effects
 	parts   map[int64]part
 	program cel.Program
 }
@@ -49,7 +50,7 @@ func (u unevaluable) Error() string { return string(u) }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
-	return cel.NewEnv(append(strictFunctions(),
+	return cel.NewEnv(append(slices.Concat(strictFunctions(), declareLineFunctions()),
 		cel.Variable("args", object),
 		cel.Variable("context", object),
 		cel.Variable("annotations", object),
@@ -59,9 +60,6 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("requester", cel.StringType),
 		cel.Variable(personVariable, cel.StringType),
 		cel.Variable(idVariable, cel.StringType),
-		cel.Variable(scriptsVariable, cel.DynType),
-		cel.Function(strictName("argv"), cel.Overload("argv_string", []*cel.Type{cel.StringType, cel.DynType}, cel.ListType(cel.StringType),
-			cel.BinaryBinding(func(line, read ref.Val) ref.Val { return read.(*scripts).argv(line) }))),
 		ext.Strings(),
 		cel.EnableMacroCallTracking(),
 		cel.EnableErrorOnBadPresenceTest(true),
@@ -112,6 +110,7 @@ func (c *Condition) recordPart(e ast.Expr, info *ast.SourceInfo) {
 	if e.Kind() == ast.IdentKind {
 		c.reads = append(c.reads, e.AsIdent())
 	}
+	c.judges = c.judges || e.AsCall().FunctionName() == "effects" || e.AsCall().FunctionName() == "edit_effects"
 	// The expressions that a macro expands to have no text, and no message needs one.
 	if text, err := cel.ExprToString(e, info, cel.FormatWrapOnColumn(1<<20)); err == nil {
 		selects := e.Kind() == ast.SelectKind && !e.AsSelect().IsTestOnly() ||
@@ -180,7 +179,7 @@ func (callCosts) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *ui
 		return nil // CEL charges for the product of the two sizes
 	case strictName(operators.Equals), strictName(operators.NotEquals), strictName(operators.In):
 		weigh = deepWeight
-	case strictName("argv"):
+	case strictName("argv"), strictName("commands"), strictName("effects"):
 		weigh = func(command ref.Val) uint64 { return 8 * scalarWeight(command) }
 	}
 	var cost uint64
@@ -224,8 +223,9 @@ func variablesOf(call Call) map[string]any {
 	}
 	requester := person{types.String(call.Requester), call.Aliases[call.Requester]}
 	return map[string]any{
-		"tool": call.Tool, "agent": call.Agent, "server": call.Server, scriptsVariable: &scripts{words: map[string]ref.Val{}},
-		"requester": requester.name(true), idVariable: requester.name(false), personVariable: requester,
+		"tool": call.Tool, "agent": call.Agent, "server": call.Server,
+		linesVariable: &lines{call: call, words: map[string]ref.Val{}, lists: map[string]ref.Val{}},
+		"requester":   requester.name(true), idVariable: requester.name(false), personVariable: requester,
 		"args": lazy(call.Args), "context": lazy(call.Context), "annotations": lazy(call.Annotations),
 	}
 }

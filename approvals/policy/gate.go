@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a minimal container has no zone files
+
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 )
 
 // Action is what a rule does with a call.
@@ -83,6 +85,8 @@ type Gate struct {
 	// Doubt says why the call got this gate without certainly matching its
 	// rule. It names fields and types, never a value.
 	Doubt string `json:"doubt,omitempty"`
+	// Causes are the parts of the call whose effects brought it to this gate. They quote its arguments unmasked.
+	Causes []shell.Finding `json:"causes,omitempty"`
 
 	// Also are the other rules that the call meets, or might. The stages of each
 	// must be filled too, side by side with these.

@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 )
 
 // Call is what a policy knows of a tool call. Args, Context and Annotations
@@ -34,17 +36,24 @@ type Call struct {
 // It is immutable, and safe for concurrent use.
 type Policy struct {
 	// rules end with the defaults, as a rule that matches every call.
-	rules []Rule
-	hash  string
-	// unattended are the agents that act for no person.
-	unattended []string
+	rules   []Rule
+	hash    string
+	options Options
+}
+
+// Options are the parts of a policy beside its rules.
+type Options struct {
+	// Unattended are the agents that act for no person.
+	Unattended []string
+	// Programs are the team's own, for a condition's effects.
+	Programs shell.Programs
 }
 
 // New makes a policy of rules whose gates are complete and uniquely named. It
-// names the gate of the defaults "defaults". The unattended agents act for no person.
-func New(rules []Rule, defaults Gate, unattended ...string) (*Policy, error) {
-	defaults.Rule = "defaults"
-	p := &Policy{rules: append(slices.Clip(rules), Rule{Gate: defaults}), unattended: set(unattended)}
+// names the gate of the defaults "defaults".
+func New(rules []Rule, defaults Gate, options Options) (*Policy, error) {
+	defaults.Rule, options.Unattended = "defaults", set(options.Unattended)
+	p := &Policy{rules: append(slices.Clip(rules), Rule{Gate: defaults}), options: options}
 
 	var problems []error
 	named := map[string]bool{}
@@ -70,13 +79,19 @@ func New(rules []Rule, defaults Gate, unattended ...string) (*Policy, error) {
 			scope := sha256.Sum256(fmt.Appendf(nil, "%q", matches))
 			rule.Gate.Scope = hex.EncodeToString(scope[:8])
 		}
-		if err := encoder.Encode(append(matches, rule.Gate, p.unattended)); err != nil {
+		if err := encoder.Encode(append(matches, rule.Gate, options.Unattended)); err != nil {
 			return nil, fmt.Errorf("hash the policy: %w", err)
 		}
+	}
+	if len(options.Programs) > 0 {
+		fmt.Fprintf(digest, "%q", options.Programs)
 	}
 	p.hash = hex.EncodeToString(digest.Sum(nil))
 	return p, nil
 }
+
+// Options returns what the policy was made with.
+func (p *Policy) Options() Options { return p.options }
 
 // Requesters lists the requester, even an empty one, and then the other directors.
 func (c Call) Requesters() []string {
@@ -86,10 +101,20 @@ func (c Call) Requesters() []string {
 
 // Match returns the gate for a call.
 func (p *Policy) Match(call Call) Gate {
+	found := newJudged()
+	gate := p.match(call, found, "")
+	if !gate.Action.RunsAtOnce() && len(found.findings) > 0 {
+		gate.Causes = p.causes(call, found, gate)
+	}
+	return gate
+}
+
+// match adds what it learns of the call's lines to found. With only set, it takes each to have that one effect.
+func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 	var candidates []Rule
 	doubt, tried := "", call
 	for _, tried.Requester = range call.Requesters() {
-		met, why := p.candidates(tried)
+		met, why := p.candidates(tried, found, only)
 		for _, rule := range met {
 			if !slices.ContainsFunc(candidates, func(known Rule) bool { return known.Gate.Rule == rule.Gate.Rule }) {
 				rule.Gate = p.ForRequester(rule.Gate, call)
@@ -107,8 +132,9 @@ func (p *Policy) Match(call Call) Gate {
 // candidates lists, in order, the rules down to the first that the call certainly
 // matches: those whose condition cannot be evaluated, those that a command inside
 // the call's own command matches, and that last one.
-func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
+func (p *Policy) candidates(call Call, found *judged, only shell.Effect) (rules []Rule, doubt string) {
 	var variables map[string]any
+	var read *lines
 	for _, rule := range p.rules {
 		if !rule.selects(call) {
 			continue
@@ -118,13 +144,15 @@ func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
 		}
 		if variables == nil {
 			variables = variablesOf(call)
+			read = variables[linesVariable].(*lines)
+			read.programs, read.judged, read.only = p.options.Programs, found, only
 		}
 		holds, err := rule.When.holds(variables)
 		if holds {
 			return append(rules, rule), doubt
 		}
 		if err == nil && !rule.Gate.Action.RunsAtOnce() {
-			holds, err = variables[scriptsVariable].(*scripts).tryCondition(rule.When, variables)
+			holds, err = read.tryCondition(rule.When, variables)
 		}
 		if holds || err != nil {
 			rules = append(rules, rule)
@@ -139,7 +167,7 @@ func (p *Policy) candidates(call Call) (rules []Rule, doubt string) {
 // ForRequester makes a gate that forbids self-approval need two people if the call
 // names no requester, since either might be that person. An unattended agent is exempt.
 func (p *Policy) ForRequester(gate Gate, call Call) Gate {
-	if gate.SelfApproval || gate.TwoPeople || call.Requester != "" || slices.Contains(p.unattended, call.Agent) {
+	if gate.SelfApproval || gate.TwoPeople || call.Requester != "" || slices.Contains(p.options.Unattended, call.Agent) {
 		return gate
 	}
 	if gate.TwoPeople = true; gate.votes() == 1 {

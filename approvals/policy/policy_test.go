@@ -23,7 +23,7 @@ func gateOf(name string, action Action, risk Risk, quorums ...int) Gate {
 
 func mustNew(t *testing.T, defaults Gate, rules ...Rule) *Policy {
 	t.Helper()
-	p, err := New(rules, defaults)
+	p, err := New(rules, defaults, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +124,7 @@ func TestNewRefusesUnsafeGates(t *testing.T) {
 	} {
 		gate := gateOf("a", Ask, Unclassified)
 		spoil(&gate)
-		if _, err := New([]Rule{{Gate: gate}}, gateOf("", Ask, Unclassified)); err == nil {
+		if _, err := New([]Rule{{Gate: gate}}, gateOf("", Ask, Unclassified), Options{}); err == nil {
 			t.Errorf("accepted %s", name)
 		}
 	}

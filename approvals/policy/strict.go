@@ -72,9 +72,9 @@ func makeStrict(tree *ast.AST) (err error) {
 		case e.Kind() == ast.IdentKind && decimalLiteral.MatchString(e.AsIdent()):
 			digits := factory.NewLiteral(newID(), types.String(e.AsIdent()))
 			e.SetKindCase(factory.NewCall(e.ID(), strictName(overloads.TypeConvertDouble), digits))
-		case call.FunctionName() == "argv" && !call.IsMemberFunction():
-			operands := append(slices.Clip(call.Args()), factory.NewIdent(newID(), scriptsVariable))
-			e.SetKindCase(factory.NewCall(e.ID(), strictName("argv"), operands...))
+		case slices.Contains(lineFunctions, call.FunctionName()) && !call.IsMemberFunction():
+			operands := append(slices.Clip(call.Args()), factory.NewIdent(newID(), linesVariable))
+			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), operands...))
 		case e.Kind() == ast.CallKind && needsStrict(call):
 			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), call.Args()...))
 		}

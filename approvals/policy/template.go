@@ -172,8 +172,10 @@ var resultEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 
 // Check reports what is wrong with the precondition.
 func (p Precondition) Check() error {
-	if _, err := compile(resultEnvironment, p.Condition); err != nil {
+	if condition, err := compile(resultEnvironment, p.Condition); err != nil {
 		return err
+	} else if condition.judges { // it would not know the team's programs
+		return errors.New("effects and edit_effects work only in a rule's when; move them there")
 	}
 	return p.Template.Check("args")
 }

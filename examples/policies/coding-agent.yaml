@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../../deploy/gatepost.schema.json
 # A coding agent in a checkout, with the tools read_file and write_file ({"path"})
-# and shell ({"command"}). The people are fictional. A rule sees a path as text,
-# not where a link leads, so confine the tools to the checkout as well.
+# and shell ({"command"}). It sends context.cwd and context.project with each call.
+# The people are fictional. A rule sees only words, not where a link leads or what a
+# test does, so run the agent in a sandbox as well.
 
 groups:
   developers: [ravi@example.com, greta@example.com]
@@ -13,39 +14,46 @@ defaults:
   timeout: 1h
   notify: dm
 
+programs:
+  local: ["mise run"]
+  publish: ["mise run release"]
+
 rules:
   - name: no secrets
     tools: [read_file, write_file]
-    when: args.path.matches(r"(?i)(^|/)\.env|\.(pem|key)$")
+    when: '"secret" in edit_effects(args.path)'
     action: deny
 
-  # A relative path in which no part starts with a dot: no "..", ".git" or ".github".
   - name: read the checkout
     tools: [read_file]
-    when: &plain-path args.path.matches(r"^\w[\w.-]*(/\w[\w.-]*)*$")
+    when: inside(args.path, context.project)
     risk: read_only
 
   - name: write the checkout
     tools: [write_file]
-    when: *plain-path
+    when: edit_effects(args.path) == ["local"]
     risk: soft_write
     title: "Write {{args.path}}"
     grant_for: 1h
 
-  # A command that argv cannot read, such as `make && git push`, lands here too.
+  # A line whose commands cannot all be read, such as `curl … | sh`, is denied too.
+  - name: no forced pushes
+    tools: [shell]
+    when: commands(args.command).exists(c, c[0] == "git" && "push" in c && ("--force" in c || "-f" in c))
+    action: deny
+
   - name: publishing
     tools: [shell]
-    when: argv(args.command).exists(word, word in ["push", "publish"])
+    when: '"publish" in effects(args.command)'
     risk: high_stakes
     title: "Run {{args.command}}"
     approvers: [maintainers]
 
-  # Whole commands, since a flag such as --output would make one of these write.
-  - name: look at git
+  - name: routine commands
     tools: [shell]
-    when: >-
-      argv(args.command) in [["git", "status"], ["git", "diff"], ["git", "log", "--oneline"]]
-    risk: read_only
+    when: effects(args.command).all(e, e in ["read", "local", "network"])
+    risk: soft_write
+    action: allow
 
   - name: other commands
     tools: [shell]

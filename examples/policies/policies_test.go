@@ -20,7 +20,7 @@ func check(t *testing.T, path string, examples []example) {
 		t.Errorf("warnings: %q", file.Warnings)
 	}
 	for _, e := range examples {
-		gate := file.Policy.Match(policy.Call{Tool: e.tool, Args: []byte(e.args)})
+		gate := file.Policy.Match(policy.Call{Tool: e.tool, Args: []byte(e.args), Context: []byte(`{"cwd":"/app","project":"/app"}`)})
 		if got := fmt.Sprintf("%s: %s", gate.Action, gate.Rule); got != e.want {
 			t.Errorf("%s %s: got %q, want %q", e.tool, e.args, got, e.want)
 		}
@@ -71,10 +71,14 @@ func TestCodingAgent(t *testing.T) {
 		{"read_file", `{"path":"app/.env.local"}`, "deny: no secrets"},
 		{"write_file", `{"path":"main.go"}`, "ask: write the checkout"},
 		{"write_file", `{"path":".git/config"}`, "ask: defaults"},
-		shell("git  status", "allow: look at git"),
-		shell("git diff --output=main.go", "ask: other commands"),
+		shell("git  status | head", "allow: routine commands"),
+		shell("mise run test 2>&1", "allow: routine commands"),
+		shell("mise run release", "ask: publishing"),
+		shell("git diff --output=../main.go", "ask: other commands"),
+		shell("make && /usr/bin/git push -f", "deny: no forced pushes"),
+		shell("cat steps | sh", "deny: no forced pushes"),
 		shell("bash -lc 'git push'", "ask: publishing"),
-		shell("bash -lc 'git status'", "ask: other commands"),
+		shell("bash -lc 'git status'", "allow: routine commands"),
 		shell("git status && git push", "ask: publishing"),
 	})
 }

@@ -71,7 +71,7 @@ func (f *File) Channels() []string {
 const defaultPendingPerAgent = 10_000
 
 var (
-	fileKeys  = []string{"groups", "defaults", "rules", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
+	fileKeys  = []string{"groups", "defaults", "rules", "programs", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
 	limitKeys = []string{"pending_per_agent"}
 )
 
@@ -147,6 +147,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	p.readGroups(top.section("groups"))
 	defaults := readDefaults(top.need("defaults", "add it, with a channel and approvers"))
 	file.Rules = readRules(top.section("rules"), defaults)
+	programs := readPrograms(top.section("programs"))
 	file.Servers = readServers(top.section("servers"))
 	file.Agents = readAgents(top.section("agents"), file.Servers)
 	file.Admins = top.section("admins").members()
@@ -160,7 +161,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 
 	file.Source = p.source
 	var err error
-	if file.Policy, err = policy.New(file.Rules, defaults, file.unattended()...); err != nil {
+	if file.Policy, err = policy.New(file.Rules, defaults, policy.Options{Unattended: file.unattended(), Programs: programs}); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	if p.checkOwnCalls(file); len(p.problems) > 0 {

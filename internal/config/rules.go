@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 var (
@@ -106,6 +108,24 @@ func nameOf(rule policy.Rule) string {
 		return fmt.Sprintf("%s… %.4x", string(characters[:longest-10]), sha256.Sum256([]byte(name)))
 	}
 	return name
+}
+
+var programKeys = lists.Map(shell.Effects, func(effect shell.Effect) string { return string(effect) })
+
+// readPrograms sorts each effect's entries, so that their order does not change the policy's hash.
+func readPrograms(v value) shell.Programs {
+	programs, m := shell.Programs{}, v.fields(programKeys)
+	for _, effect := range shell.Effects {
+		texts(m.section(string(effect)).list(), func(item value, text string) {
+			words, err := shell.Argv(text)
+			if err != nil {
+				item.fail(`%s is not a command's first words; write them with no wildcard or shell syntax, like "mise run"`, item.written())
+			}
+			programs[effect] = append(programs[effect], words)
+		})
+		slices.SortFunc(programs[effect], slices.Compare)
+	}
+	return programs
 }
 
 func (v value) patterns() []string {

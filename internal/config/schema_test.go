@@ -39,6 +39,7 @@ func TestSchemaHasTheParsersKeysAndWords(t *testing.T) {
 		"file": fileKeys, "defaults": gateKeys, "rule": ruleKeys, "stage": stageKeys, "level": levelKeys, "hours": hoursKeys,
 		"server": serverKeys, "endpoint": endpointKeys, "agent": agentKeys, "model": modelKeys, "limits": limitKeys, "digest": digestKeys,
 		"webhook": webhookKeys, "undo": undoKeys, "precondition": preconditionKeys, "schedule": scheduleKeys, "retention": retentionKeys,
+		"programs": programKeys,
 	} {
 		if got := slices.Sorted(maps.Keys(root.Defs[name].Properties)); !slices.Equal(got, slices.Sorted(slices.Values(keys))) {
 			t.Errorf("%s: the schema has %v, the parser %v", name, got, keys)
@@ -71,6 +72,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		minimal + "rules: [{tools: a, timeout: 2 days, remind: 1h, grant_for: never}]", minimal + "rules: [{tools: a, timeout: 30}]",
 		minimal + "rules: [{tools: a, quorum: 0}]", minimal + "rules: [{tools: a, approvers: []}]", minimal + "servers: {a: {}}",
 		minimal + "servers: {a: {command: [x, 1], env: {N: 1}}}\nagents: {b: {servers: a, model: {name: m}}}",
+		minimal + "programs: {local: [mise run], publish: ./ship}", minimal + "programs: {safe: [a]}", minimal + "programs:",
 	}
 	examples, err := filepath.Glob("../../examples/policies/*.yaml")
 	if err != nil || len(examples) == 0 {

@@ -90,6 +90,7 @@ func (r *reader) runOwn(words []word, s state) bool {
 	for _, w := range words[longest:] {
 		r.mention(words[0].shown+" "+w.shown, w, s)
 	}
+	r.findShell(words[longest:], s)
 	return true
 }
 

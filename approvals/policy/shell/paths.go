@@ -62,6 +62,16 @@ func resolve(dir, file string) string {
 	return full
 }
 
+// locate gives each place that a path may mean, or none once the line is past its limits.
+func (r *reader) locate(file string, s state) (places []string) {
+	for _, dir := range s.dirs {
+		if r.spend(2 + (len(dir)+len(file))/32) {
+			places = append(places, resolve(dir, file))
+		}
+	}
+	return places
+}
+
 // inProject gives a path from the project's root.
 func (r *reader) inProject(full string) (rest string, ok bool) {
 	if r.project == "" {
@@ -94,8 +104,8 @@ func (r *reader) isSecret(full string, pattern bool) bool {
 // mention judges a word that may name a file, by itself or after a colon, = or @.
 func (r *reader) mention(part string, w word, s state) {
 	for piece := range strings.FieldsFuncSeq(w.text, func(c rune) bool { return strings.ContainsRune(":=@", c) }) {
-		for _, dir := range s.dirs {
-			if r.isSecret(resolve(dir, piece), w.pattern) {
+		for _, full := range r.locate(piece, s) {
+			if r.isSecret(full, w.pattern) {
 				r.note(Secret, part, "names a file of credentials")
 			}
 		}
@@ -104,8 +114,7 @@ func (r *reader) mention(part string, w word, s state) {
 
 // read judges reading a file, or with deep set all that is in a folder.
 func (r *reader) read(part string, file word, s state, deep bool) {
-	for _, dir := range s.dirs {
-		full := resolve(dir, file.text)
+	for _, full := range r.locate(file.text, s) {
 		folder, _, anyDepth := strings.Cut(full, "/**")
 		switch {
 		case r.isSecret(full, file.pattern):
@@ -136,8 +145,8 @@ func (r *reader) write(part string, file word, s state) {
 	if slices.Contains(r.Paths.Devices, file.text) {
 		return
 	}
-	for _, dir := range s.dirs {
-		r.written[resolve(dir, file.text)] = true
+	for _, full := range r.locate(file.text, s) {
+		r.written[full] = true
 	}
 	if file.pattern && strings.Contains(file.text, "**") && !sourceFiles.MatchString(file.text) {
 		r.note(Unknown, part, "changes whichever files it finds")
@@ -150,12 +159,13 @@ func (r *reader) write(part string, file word, s state) {
 // confine notes what is wrong with a path that a command may change, and reports whether nothing is.
 func (r *reader) confine(part string, file word, s state, outside string) bool {
 	fine := true
-	for _, dir := range s.dirs {
-		full := resolve(dir, file.text)
+	for _, full := range r.locate(file.text, s) {
 		name, inProject := r.inProject(full)
 		_, temporary := r.inTemporary(full)
 		switch {
-		case r.Paths.Governing.hold(name, file.pattern) && !r.Paths.NotGoverning.hold(name, false):
+		case !strings.Contains(full, gap) && r.Paths.Scratch.hold(full, false):
+			continue
+		case r.Paths.Governing.hold(name, file.pattern):
 			r.note(Destroy, part, "changes what governs an agent or git")
 		case r.isSecret(full, file.pattern):
 			r.note(Secret, part, "touches a file of credentials")
@@ -194,8 +204,7 @@ func (r *reader) remove(part string, file word, s state, deep bool) {
 	if !r.confine(part, file, s, "deletes outside the project") {
 		return
 	}
-	for _, dir := range s.dirs {
-		full := resolve(dir, file.text)
+	for _, full := range r.locate(file.text, s) {
 		name, inProject := r.inProject(full)
 		rest, _ := r.inTemporary(full)
 		switch {

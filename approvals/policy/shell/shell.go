@@ -42,10 +42,12 @@ var plainWords = map[Effect]string{
 // The limits on one line. Past any of them it is Unknown.
 const (
 	MaxBytes  = 32 << 10 // which also bounds how deep the parser recurses
-	maxSteps  = 20_000   // statements and words, counted each time that a loop repeats them
+	maxSteps  = 20_000   // statements, words and paths, counted each time that a loop repeats them
 	maxBraces = 16       // in one word
 	maxDepth  = 64       // of statements and wrappers within each other
 )
+
+const maxPartBytes = 120
 
 // Setting is what a line is judged against. Dir and Project count only if they are absolute.
 type Setting struct {
@@ -157,6 +159,9 @@ func newReader(in Setting) (*reader, state) {
 
 // note records a finding. Without does, it has the effect's usual words.
 func (r *reader) note(effect Effect, part, does string) {
+	if len(part) > maxPartBytes {
+		part = strings.ToValidUTF8(part[:maxPartBytes], "") + " …"
+	}
 	if f := (Finding{effect, part, cmp.Or(does, plainWords[effect])}); !r.found[f] {
 		r.found[f], r.Findings = true, append(r.Findings, f)
 	}

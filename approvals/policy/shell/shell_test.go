@@ -156,6 +156,7 @@ func TestPathsAreJudgedAgainstTheSetting(t *testing.T) {
 func TestEdits(t *testing.T) {
 	for file, want := range map[string]Effect{
 		"/home/dev/app/main.go": Local, "src/a b.go": Local, "/tmp/a": Local, ".github/workflows/ci.yaml": Local, ".gitignore": Local,
+		"/home/dev/.claude/plans/a.md": Local, "/home/dev/.claude/plans/../CLAUDE.md": Destroy,
 		"/home/dev/app2/a": Destroy, "../a": Destroy, "~/a": Destroy, ".git/hooks/pre-push": Destroy, ".claude/settings.json": Destroy,
 		"web/.Mcp.json": Destroy, ".env": Secret, "": Unknown, `C:\Windows\a`: Unknown, `a\..\..\b`: Unknown,
 	} {
@@ -192,6 +193,7 @@ func TestLinesPastALimitAreUnknown(t *testing.T) {
 		"loops":     strings.Repeat("for i in 1 2 3 4 5 6; do ", 20) + "ls" + strings.Repeat("; done", 20),
 		"doubling":  "a=aaaaaaaa;" + strings.Repeat("a=$a$a;", 100),
 		"recursion": `a='eval "$a"'; eval "$a"`,
+		"paths":     "cd a; cd b; cd c; cat" + strings.Repeat(" a", 5000),
 		"control":   "ls\rls",
 	} {
 		if l := Judge(line, inApp); l.Err == nil || !l.Partial || !slices.Contains(l.Effects(), Unknown) {

@@ -31,7 +31,7 @@ func (r *reader) special(reader, name string, words *[]word, s state) (_ result,
 		after.output = r.find(*words, s)
 	case "xargs":
 		r.xargs(*words, s)
-	case "env", "sudo", "su":
+	case "env", "sudo", "su", "ssh":
 		*words = r.withoutCommand(reader, name, *words, s)
 		return after, false
 	case "cloud":
@@ -41,6 +41,7 @@ func (r *reader) special(reader, name string, words *[]word, s state) (_ result,
 		}
 		verbs := joined(c.operands)
 		r.note(Network, name, "")
+		r.findShell(*words, s)
 		r.judge("cloud_words", name+" "+strings.ReplaceAll(verbs.text, gap, "…"), verbs, s)
 	default:
 		*words = regular(reader, *words)
@@ -52,7 +53,8 @@ func (r *reader) special(reader, name string, words *[]word, s state) (_ result,
 
 var (
 	backupSuffix = regexp.MustCompile(`^(-[Enr]*i|--in-place=)\.\w+$`)
-	splitString  = regexp.MustCompile(`^(-[iv]*S|--split-string=?)`)
+	splitString  = regexp.MustCompile(`^(-[iv0]*S|--s[\w-]*=?)`)
+	tarLetters   = regexp.MustCompile(`^[ctxzjJvp]*f[ctxzjJvp]*$`)
 	jobCount     = regexp.MustCompile(`^(-j)?\d+$`)
 	assignment   = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 )
@@ -66,7 +68,9 @@ func regular(reader string, written []word) (words []word) {
 			w = plain("-i")
 		case reader == "sed" && w.text == "-i" && len(rest) > 0 && rest[0].text == "": // BSD's form
 			i++
-		case reader == "tar" && i == 0 && !strings.HasPrefix(w.text, "-"), reader == "dd":
+		case reader == "tar" && i == 0 && tarLetters.MatchString(w.text): // f takes the next word, wherever it stands
+			w.text = "-" + strings.Replace(w.text, "f", "", 1) + "f"
+		case reader == "dd":
 			w.text = "-" + w.text
 		case reader == "jq" && len(rest) > 1 && (w.text == "--arg" || w.text == "--argjson") && !rest[0].splits && !rest[1].splits:
 			i += 2
@@ -81,21 +85,23 @@ func regular(reader string, written []word) (words []word) {
 	return words
 }
 
-// withoutCommand judges what env, sudo and su do when they are given no command in the usual way.
+// withoutCommand judges what env, sudo, su and ssh do when they are given no command in the usual way.
 func (r *reader) withoutCommand(reader, name string, words []word, s state) []word {
 	c := r.sortWords(r.root.subcommands[name], name, words)
 	for i, w := range words[:len(words)-len(c.operands)] {
 		if split := splitString.FindString(w.text); reader == "env" && split != "" {
-			// Its quoting is nearly the shell's, and is not trusted to be the same.
-			r.note(Unknown, "env -S", "")
-			r.script("env -S", joined(slices.Concat([]word{plain("env"), w.part(w.text[len(split):])}, words[i+1:])), s)
+			line := joined(slices.Concat([]word{plain("env"), w.part(w.text[len(split):])}, words[i+1:]))
+			if r.note(Unknown, "env -S", ""); strings.ContainsAny(line.text, `\#`) { // it reads these unlike a shell
+				r.hide("env -S", "")
+			}
+			r.script("env -S", line, s)
 			return words[:i]
 		}
 	}
 	switch {
 	case reader == "env" && !slices.ContainsFunc(c.operands, func(w word) bool { return !assignment.MatchString(w.text) }):
 		r.note(Secret, name, "prints the environment, which may hold credentials")
-	case reader == "su" && !c.has("-c", "--command"), reader == "sudo" && len(c.operands) == 0 && c.has("-i", "-s", "--login", "--shell"):
+	case reader == "ssh" && len(c.operands) == 1 && !c.has("-N"), reader == "su" && !c.has("-c", "--command"), reader == "sudo" && len(c.operands) == 0 && c.has("-i", "-s", "--login", "--shell"):
 		r.hide(name, "runs commands that it reads from its input")
 	}
 	return words

@@ -64,7 +64,7 @@ func NewEvidence(today *config.File) *Evidence {
 		if name := rule.Gate.Rule; mayRelax(rule.Gate) {
 			rule.Gate.Rule, rule.Gate.Action = rand.Text(), policy.Allow
 			// An error leaves nil, so the rule gets no suggestion.
-			ev.relaxed[name], _ = policy.New(slices.Insert(slices.Clone(rules), i, rule), defaults)
+			ev.relaxed[name], _ = policy.New(slices.Insert(slices.Clone(rules), i, rule), defaults, today.Policy.Options())
 		}
 	}
 	return ev

@@ -28,8 +28,9 @@ programs:
   head|tail: {prints: some_input, flags: {text: -n --lines}, with: [{flags: -c --bytes, prints: nothing}]}
   wc: {flags: {input: --files0-from}}
   cut: {flags: {text: -d -f -c -b}}
+  nm|objdump: {flags: {anything: --plugin}}
   cloc: {flags: {plain: --quiet --by-file}}
-  less|more|bat: {does: read, operands: input, flags: {plain: -N -R -S -n -p --plain, text: -r -l --style}}
+  less|more|bat: {does: read, operands: no_pager_command+input, flags: {plain: -N -R -S -n -p --plain, text: -r -l --style}}
   file: {does: read, operands: text, flags: {unknown: -C --compile, input: -f -m --files-from}}
   diff: {does: read, operands: tree, flags: {text: -U -x -I --exclude, tree: --from-file --to-file}}
   sort:
@@ -60,11 +61,12 @@ programs:
       anything: --pre --hostname-bin --pager --output
     with: [{flags: --files, operands: text, prints: files}]
   jq|gojq: {does: read, operands: jq_filter input, reader: jq, flags: {anything: -f --from-file -L, text: --indent, input: --rawfile --slurpfile}}
-  yq:
+  yq: &yq
     does: read
     operands: jq_filter input
     flags: {plain: -r -P -C -M -e -n -y -j -c, text: -o -p -I --output-format}
     with: [{flags: -i --inplace --in-place, operands: jq_filter output}]
+  yq e|eval|ea|eval-all: *yq
   awk|gawk|mawk: {does: read, operands: awk_program input, flags: {plain: --posix, text: -F -v}}
   sed|gsed:
     reader: sed
@@ -104,9 +106,9 @@ programs:
     with: [{flags: -c -l -t --stdout, operands: input}]
   tar:
     reader: tar
-    does: read
+    does: unknown
     operands: tree
-    flags: {plain: -z -j -J -v -p --gzip, text: --exclude --strip-components, local_file+source: -f --file, folder+source: -C --directory}
+    flags: {plain: -z -j -J -v -p --gzip, text: --exclude --strip-components, local_file+source: -f --file, source: -C --directory}
     with:
       - {flags: -x --extract, does: unknown, says: writes whichever files an archive names}
       - {flags: -c --create, does: local}

@@ -79,6 +79,7 @@ programs:
   kubectl|oc get|describe: {does: network, operands: kube_resource, flags: {anything: -f --filename -k --kustomize --template}}
   kubectl|oc logs|top|events|explain|version|api-resources|api-versions|wait: network
   kubectl|oc cluster-info: network
+  kubectl|oc cluster-info dump: secret
   kubectl|oc auth can-i|whoami: network
   kubectl|oc rollout status|history: network
   kubectl|oc config current-context|get-contexts: read
@@ -152,7 +153,7 @@ programs:
     says: runs queries that Gatepost cannot see
     flags: {plain: -N -B -s -t, text: -h -P -u -D --host --port --user --database, sql: -e --execute}
     with: [{flags: -e --execute, does: network}]
-  sqlite3|duckdb: {does: read, operands: source needed+sql, long_flags: true, flags: {plain: -readonly -header -column -csv -json -line}}
+  sqlite3: {does: read, operands: source needed+sql, long_flags: true, flags: {plain: -readonly -header -column -csv -json -line}}
   redis-cli|valkey-cli: {flags: {plain: --raw --tls, text: -h -p -n -u -a}}
   redis-cli|valkey-cli ping|PING|info|INFO|get|GET|keys|KEYS|scan|SCAN|ttl|TTL|type|TYPE|exists|EXISTS|dbsize|DBSIZE|hgetall|HGETALL|lrange|LRANGE: network
   redis-cli|valkey-cli set|SET|hset|HSET|expire|EXPIRE|publish|PUBLISH: publish

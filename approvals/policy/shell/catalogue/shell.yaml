@@ -61,6 +61,7 @@ programs:
   sudo: {reader: sudo, flags: {plain: -i -s --login --shell}}
   su|runuser: {reader: su, does: unknown, says: runs a command as another user, flags: {script: -c --command}}
   ssh:
+    reader: ssh
     does: publish
     says: runs commands on another machine
     operands: text remote_line

@@ -30,7 +30,8 @@ paths:
     .vscode/settings.json, .vscode/tasks.json, .vscode/mcp.json, gatepost.yaml, gatepost.yml,
     .bashrc, .bash_profile, .profile, .zshrc, .zshenv, .zprofile, .config/git/,
   ]
-  not_governing: [.claude/plans/*.md]
+  # An agent's own notes, which it may write wherever they are.
+  scratch: [.claude/plans/*.md]
   # What a build makes, and can make again.
   disposable: [
     node_modules/, dist/, build/, target/, out/, coverage/, htmlcov/, tmp/, .venv/, venv/, __pycache__/, "*.egg-info/",
@@ -77,6 +78,7 @@ kinds:
   node_options: [{must: '^( *--(max-old-space-size=\d+|no-warnings|enable-source-maps|experimental-vm-modules))*$', else: unknown}]
   shell_option: [{must: '^(pipefail|errexit|nounset|xtrace|verbose|noclobber)$', else: unknown}]
   activation: [{must: '^(\./)?\.?venv/bin/activate$', else: unknown, says: runs a script that Gatepost cannot see}]
+  no_pager_command: [{never: '^\+', else: unknown}]
   date_format: [{must: '^\+', else: unknown, says: may set the clock}]
   variable: [{never: '(?i)token|secret|passw|key|credential|auth|dsn|_url$|_pat$', else: secret}]
   process_list: [{never: '^[a-z]*e[a-z]*$', else: secret, says: "prints environments, which may hold credentials"}]
@@ -85,7 +87,7 @@ kinds:
   # A task or a target, by the names that projects give to builds, checks and tests.
   task:
     - must: '^(:?[\w-]+:)*(all|build|compile|assemble|package|test|tests|check|verify|lint|vet|fmt|format|typecheck|type-check|tsc|coverage|cover|bench|generate|clean|classes|jar|help)([-:_A-Z][\w:-]*)?$'
-      never: &ships '(?i)deploy|publish|release|push|upload|send|sync|prod|staging|live|remote|install|migrat|(^|[^a-z0-9])db|database|drop|destroy|delete|purge|reset|://'
+      never: &ships '(?i)deploy|publish|release|ship|push|upload|send|sync|prod|staging|live|remote|install|migrat|(^|[^a-z0-9])db|database|drop|destroy|delete|purge|reset|://'
       else: unknown
       says: runs a task that Gatepost does not know
   # A script of the project, by its path from the root, and each of its arguments.
@@ -111,7 +113,7 @@ kinds:
   method:
     - {must: '^(?i:get|head)$', else: publish}
     - {never: '^(?i:delete)$', else: destroy}
-  header: [{never: '(?i)^@|method', else: publish}]
+  header: [{never: '(?i)^@|method', else: publish}, {never: '%output', else: unknown}]
   field: [{never: '=@', else: publish, says: sends a file}]
   graphql: [{never: '=@|mutation', else: publish}]
   api_path: [{never: '://|graphql', else: unknown}]

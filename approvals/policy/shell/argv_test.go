@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"os/exec"
@@ -6,13 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"cel.dev/cel-go/common/types"
 	"pgregory.net/rapid"
 )
 
 func wordsOf(command string) ([]string, bool) {
-	words, ok := argv(types.String(command)).Value().([]string)
-	return words, ok
+	words, err := Argv(command)
+	return words, err == nil
 }
 
 func TestArgvSplitsAndUnquotes(t *testing.T) {
@@ -37,7 +36,7 @@ func TestArgvRefusesAllButOneSimpleCommand(t *testing.T) {
 		"a > f", "a < f", "a 2>&1", "a <<< b", "a <<E\nb\nE", "a <(b)", "X=1 a", "export X=1", "a # b", "# b\na", "a\n# b",
 		"a $(b)", "a `b`", `a "$(b)"`, "a \"`b`\"", "a $X", `a "${X}"`, "a $((1))", "a $[1]", `a $'\x41'`, `a $"b"`,
 		"a *", "a b?", "a [bc]", `a ["b"]`, "a {b,c}", `a {b,"c"}`, "a {1..3}", "a ~", "a x=~/b", "a @(b)",
-		"a 'b", `a \\\` + "\nb", "a\rb", "a\x00b", "a " + strings.Repeat("b", maxCommandBytes), strings.Repeat("$(", maxCommandBytes/2),
+		"a 'b", `a \\\` + "\nb", "a\rb", "a\x00b", "a " + strings.Repeat("b", MaxBytes), strings.Repeat("$(", MaxBytes/2),
 	} {
 		if words, ok := wordsOf(command); ok {
 			t.Errorf("%.40q gave %q", command, words)
@@ -64,6 +63,9 @@ func TestArgvAgreesWithBash(t *testing.T) {
 		out, err := shell.Output()
 		if want := strings.Join(words[2:], "\x00") + "\x00"; err != nil || string(out) != want {
 			t.Fatalf("%q: bash gives %q (%v), argv %q", command, out, err, want)
+		}
+		if judged := Judge(command, Setting{}).Commands[0].Words; !slices.Equal(judged, words) {
+			t.Fatalf("%q: Judge gives %q, Argv %q", command, judged, words)
 		}
 	})
 }

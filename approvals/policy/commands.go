@@ -1,0 +1,211 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
+)
+
+const (
+	// linesVariable holds a call's lines, which makeStrict hands to each of lineFunctions.
+	linesVariable    = "@lines"
+	maxInnerCommands = 64
+	maxCauses        = 5
+)
+
+// lineFunctions are the functions of a condition that read command lines and paths.
+var lineFunctions = []string{"argv", "commands", "effects", "edit_effects", "inside"}
+
+func declareLineFunctions() []cel.EnvOption {
+	words := cel.ListType(cel.StringType)
+	ofText := func(name string, result *cel.Type, read func(*lines, string) ref.Val) cel.EnvOption {
+		return cel.Function(strictName(name), cel.Overload(name+"_string", []*cel.Type{cel.StringType, cel.DynType}, result,
+			cel.BinaryBinding(func(text, l ref.Val) ref.Val { return read(l.(*lines), string(text.(types.String))) })))
+	}
+	return []cel.EnvOption{
+		cel.Variable(linesVariable, cel.DynType),
+		ofText("argv", words, (*lines).argv),
+		ofText("commands", cel.ListType(words), (*lines).commands),
+		ofText("effects", words, func(l *lines, line string) ref.Val { return l.effects(subject{text: line}, shell.Judge) }),
+		ofText("edit_effects", words, func(l *lines, file string) ref.Val { return l.effects(subject{file, true}, shell.JudgeEdit) }),
+		cel.Function(strictName("inside"), cel.Overload("inside_string_string", []*cel.Type{cel.StringType, cel.StringType, cel.DynType}, cel.BoolType,
+			cel.FunctionBinding(func(v ...ref.Val) ref.Val {
+				return types.Bool(shell.Inside(string(v[0].(types.String)), string(v[1].(types.String)), v[2].(*lines).setting().Dir))
+			}))),
+	}
+}
+
+// lines reads the command lines of one call for its conditions, each only once.
+type lines struct {
+	types.Null // it travels through CEL as a value
+	call       Call
+	programs   shell.Programs
+
+	words, lists map[string]ref.Val // the results of argv and commands, by line
+	// inner are the commands that run inside those lines. A rule that asks or
+	// denies is tried on each, as if it had been sent alone.
+	inner []*innerCommand
+	// current is the one that is being tried, or nil.
+	current *innerCommand
+
+	judged *judged
+	// only, if set, is the one effect that every line is taken to have.
+	only shell.Effect
+}
+
+// judged holds what effects and edit_effects have found in a call.
+type judged struct {
+	effects  map[subject][]shell.Effect
+	findings []shell.Finding
+}
+
+func newJudged() *judged { return &judged{effects: map[subject][]shell.Effect{}} }
+
+type subject struct {
+	text   string
+	isFile bool
+}
+
+// innerCommand is a command in a script, or behind a wrapper such as sudo.
+type innerCommand struct {
+	line  string  // the command line that holds it
+	words ref.Val // an error if they cannot be read
+	// hidden stands for commands of which nothing is known, not even their program.
+	hidden, matched bool
+}
+
+// setting takes the directories from the call's context. Where the arguments name a
+// directory, the command runs there: an approver may have edited it.
+func (l *lines) setting() shell.Setting {
+	text := func(object json.RawMessage, key string) (value string) {
+		_ = json.Unmarshal(child(object, key), &value) // anything but text names no directory
+		return value
+	}
+	dir := text(l.call.Context, "cwd")
+	if own := text(l.call.Args, "cwd"); path.IsAbs(own) {
+		dir = own
+	} else if own != "" {
+		dir = path.Join(dir, own)
+	}
+	return shell.Setting{Dir: dir, Project: text(l.call.Context, "project"), Programs: l.programs}
+}
+
+func (l *lines) effects(of subject, judge func(string, shell.Setting) shell.Line) ref.Val {
+	if l.judged.effects[of] == nil {
+		line := judge(of.text, l.setting())
+		l.judged.effects[of], l.judged.findings = line.Effects(), append(l.judged.findings, line.Findings...)
+	}
+	effects := l.judged.effects[of]
+	if l.only == shell.Read && of.isFile {
+		effects = []shell.Effect{shell.Local} // the least that an edit does
+	} else if l.only != "" {
+		effects = []shell.Effect{l.only}
+	}
+	return types.DefaultTypeAdapter.NativeToValue(effects)
+}
+
+func (l *lines) argv(line string) ref.Val {
+	if l.current != nil && l.current.line == line {
+		return l.current.words
+	}
+	if l.words[line] != nil {
+		return l.words[line]
+	}
+	words, err := shell.Argv(line)
+	if err != nil {
+		return fail("is given a command %s", err)
+	}
+	l.words[line] = types.NewStringList(types.DefaultTypeAdapter, words)
+	read := shell.Judge(line, shell.Setting{})
+	if read.Partial || len(read.Commands) > maxInnerCommands {
+		l.addHidden(line)
+	}
+	for _, command := range read.Commands[:min(len(read.Commands), maxInnerCommands)] {
+		inner := &innerCommand{line: line, words: types.NewStringList(types.DefaultTypeAdapter, command.Words)}
+		if !command.Exact {
+			inner.words = fail("is given a script with a substitution or a pattern, which the shell would expand")
+		}
+		if !slices.Equal(command.Words, words) {
+			l.inner = append(l.inner, inner)
+		}
+	}
+	return l.words[line]
+}
+
+func (l *lines) commands(line string) ref.Val {
+	if l.current != nil && l.current.line == line && l.current.hidden {
+		return l.current.words
+	}
+	if l.lists[line] != nil {
+		return l.lists[line]
+	}
+	read := shell.Judge(line, shell.Setting{})
+	if read.Err != nil {
+		return fail("is given a command %s", read.Err)
+	}
+	if read.Partial {
+		l.addHidden(line)
+	}
+	all := make([][]string, len(read.Commands))
+	for i, command := range read.Commands {
+		all[i] = command.Words
+	}
+	l.lists[line] = types.DefaultTypeAdapter.NativeToValue(all)
+	return l.lists[line]
+}
+
+func (l *lines) addHidden(line string) {
+	l.inner = append(l.inner, &innerCommand{line: line, hidden: true, words: fail("is given a command that runs others which cannot all be read")})
+}
+
+// tryCondition tries a condition on each inner command that has not matched an earlier rule.
+func (l *lines) tryCondition(condition *Condition, variables map[string]any) (met bool, failure error) {
+	for i := 0; i < len(l.inner); i++ { // the list may grow meanwhile
+		if l.current = l.inner[i]; !l.current.matched {
+			holds, err := condition.holds(variables)
+			l.current.matched, met, failure = holds, met || holds, cmp.Or(failure, err)
+		}
+	}
+	l.current = nil
+	return met, failure
+}
+
+// causes picks the findings that made a call ask: those whose effect, by itself,
+// would take the call to a rule that asks and that mere reading would not meet.
+func (p *Policy) causes(call Call, found *judged, gate Gate) []shell.Finding {
+	harmless := p.match(call, found, shell.Read).Rule
+	if harmless == gate.Rule {
+		return nil
+	}
+	all := slices.DeleteFunc(slices.Clone(found.findings), func(f shell.Finding) bool { return f.Effect == shell.Read })
+	causes := slices.Clone(all)
+	for _, effect := range shell.Effects {
+		has := func(f shell.Finding) bool { return f.Effect == effect }
+		if !slices.ContainsFunc(causes, has) {
+			continue
+		}
+		if alone := p.match(call, found, effect); alone.Action.RunsAtOnce() || alone.Rule == harmless {
+			causes = slices.DeleteFunc(causes, has)
+		}
+	}
+	if len(causes) == 0 { // it took several together
+		causes = all
+	}
+	// Each kind of effect comes before a second finding of any, so that the limit hides no kind.
+	var first, rest []shell.Finding
+	for _, f := range causes {
+		if slices.ContainsFunc(first, func(other shell.Finding) bool { return other.Effect == f.Effect }) {
+			rest = append(rest, f)
+		} else {
+			first = append(first, f)
+		}
+	}
+	return append(first, rest[:max(0, min(len(rest), maxCauses-len(first)))]...)
+}
