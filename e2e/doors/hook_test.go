@@ -3,11 +3,15 @@ package doors
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -166,4 +170,27 @@ func TestHookDeniesInTimeWhenTheServiceGoesAway(t *testing.T) {
 	s.Card(pending(s).ID)
 	s.Replicas[0].Kill()
 	s.Contains(hook.verdict(), "deny: ")
+}
+
+func TestHookAndExecJudgeCommandsAgainstTheProject(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{Config: stack.Defaults + `
+rules:
+  - {tools: [Bash, shell], when: 'effects(args.command).all(e, e in ["read", "local"])', action: allow}
+`})
+	project := t.TempDir()
+	src := filepath.Join(project, "src")
+	if err := errors.Join(os.Mkdir(src, 0o700), os.Mkdir(filepath.Join(project, ".git"), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	touch := gatepostExec(s, "--", "touch", "../made")
+	touch.Dir = src
+	equal(t, "the status of exec", start(s, touch).status(), 0)
+
+	allowed := startHook(s, toolUse("ls | wc -l > ../count", src, "p1"), "claude-code", "CLAUDE_PROJECT_DIR="+project)
+	equal(t, "the status of the hook", allowed.status(), 0)
+	equal(t, "its answer", strings.Contains(allowed.stdout.String(), "deny"), false)
+
+	startHook(s, toolUse("ls > ../count && git -C . push", src, "p1"), "claude-code", "CLAUDE_PROJECT_DIR="+src)
+	s.Card(pending(s).ID, slacksim.Says("writes outside the project."), slacksim.Says("git push"), slacksim.Says("publishes."))
 }

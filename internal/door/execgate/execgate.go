@@ -22,6 +22,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/gatepost-bot/gatepost/internal/base/project"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -126,6 +127,7 @@ func (g *gatedCommand) run(ctx context.Context, o Options) (int, error) {
 	}
 	// The first ask makes no request that waits, so a call that is allowed at once is never pinned.
 	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, Create: "unless_pending", OnChange: g.follow(ctx)}
+	call.Context = map[string]string{"cwd": dir, "project": project.Root(dir, "")}
 	// Nobody is asked about a program that could not start.
 	if _, err := exec.LookPath(o.Words[0]); err != nil {
 		if g.missing = notStarted(err); o.Key == "" {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/project"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
@@ -232,7 +233,9 @@ func (e event) isShell() bool {
 // see it and an approval cannot be used in another. Monitor's command is a call of
 // Bash, so that the rules on that hold for it.
 func (e event) call() (gatepost.Call, json.RawMessage, error) {
-	call := gatepost.Call{Tool: e.Tool, RunID: e.Session, Context: map[string]string{"cwd": e.Dir, "permission_mode": e.PermissionMode}}
+	call := gatepost.Call{Tool: e.Tool, RunID: e.Session, Context: map[string]string{
+		"cwd": e.Dir, "project": project.Root(e.Dir, os.Getenv("CLAUDE_PROJECT_DIR")), "permission_mode": e.PermissionMode,
+	}}
 	args, err := jsonarg.Clean(e.Input)
 	if err != nil {
 		return call, nil, fmt.Errorf("the tool's input %w", err)
