@@ -40,6 +40,17 @@ gatepost policy explain:
   example: |2-
       gatepost policy explain refund '{"amount": 5000}' --agent support-bot
 
+gatepost policy test:
+  short: Put a file of calls to the policy, and check what each expects
+  long: |-
+    Put each line of a JSON Lines file to the policy, in order. It needs no service, database or Slack.
+
+    A line has tool and args, and may have agent, server, requester, run_id, context, annotations and at.
+    With expect (allow, review, ask or deny) or rule, it says what should happen. The exit status is 1 if that fails.
+  example: |2-
+      echo '{"tool": "Bash", "args": {"command": "git push"}, "expect": "ask"}' > calls.jsonl
+      gatepost policy test calls.jsonl
+
 gatepost policy replay:
   short: Try a new policy on past requests
   long: |-

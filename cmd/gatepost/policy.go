@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	return commandGroup("policy", policyCheckCommand(), policyExplainCommand(), policyReplayCommand())
+	return commandGroup("policy", policyCheckCommand(), policyExplainCommand(), policyTestCommand(), policyReplayCommand())
 }
 
 // loadPolicyFile reads path, or else the service's config, with load. It returns the path that it read.
@@ -158,6 +159,44 @@ func policyExplainCommand() *cobra.Command {
 	flags.StringVar(&context, "context", "{}", "the call's context, as `JSON`")
 	flags.StringVar(&annotations, "annotations", "{}", "the tool's annotations, as `JSON`")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func policyTestCommand() *cobra.Command {
+	var (
+		path   string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:  "test FILE",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, _, err := loadPolicyFile(path, config.Inspect)
+			if err != nil {
+				return err
+			}
+			calls, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer calls.Close()
+			trial, err := policycheck.Try(file.Policy, calls)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), trial)
+			} else {
+				err = trial.Print(cmd.OutOrStdout())
+			}
+			if failed := len(trial.Failed()); err == nil && failed > 0 {
+				return fmt.Errorf("%d of %d calls did not get what they expect", failed, len(trial.Calls))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&path, "config", "", "the config `FILE` (default $GATEPOST_CONFIG, or gatepost.yaml)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 

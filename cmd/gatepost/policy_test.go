@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -38,6 +39,43 @@ func TestPolicyCommands(t *testing.T) {
 	for _, args := range [][]string{{"chekc"}, {"check", "absent.yaml"}, {"explain", "refund", "{amount: 5}"}} {
 		if out, err := runOffline(policyCommand(), args...); err == nil {
 			t.Errorf("%q succeeded: %s", args, out)
+		}
+	}
+}
+
+func TestPolicyTestOnThePreset(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("GATEPOST_CONFIG", "")
+	if _, err := runOffline(initCommand(), "--preset", "other"); err == nil {
+		t.Error("an unknown preset was taken")
+	}
+	if _, err := runOffline(initCommand(), "--preset", "coding"); err != nil {
+		t.Fatal(err)
+	}
+	if out, _ := runOffline(policyCommand(), "explain", "Bash", `{"command": "ls; git push"}`); !strings.Contains(out, "cause `git push` publishes") {
+		t.Error(out)
+	}
+	const ls, push = `{"tool": "Bash", "args": {"command": "ls"}`, `{"tool": "Bash", "args": {"command": "git push"}`
+	for _, c := range []struct {
+		calls, flag, want string
+		fails             bool
+	}{
+		{ls + "}\n" + push + `, "expect": "ask", "at": "2030-01-01T00:00:00Z"}`, "--json=false", "(all) 2 1 50.0 CARDS RULE CAUSE 1 defaults `git push` publishes", false},
+		{"\r\n" + ls + `, "expect": "allow", "rule": "routine commands"}` + "\r\n", "--json", `{ "calls": [ { "line": 2, "action": "allow", "rule": "routine commands", "ok": true } ] }`, false},
+		{push + `, "expect": "allow"}`, "--json=false", `line 1: expected allow, got ask under "defaults".`, true},
+		{ls + `, "rule": "defaults"}`, "--json", `"ok": false`, true},
+		{ls + `, "expects": "ask"}`, "--json", `line 1 is not a call (unknown field "expects")`, true},
+		{ls + `, "expect": "approve"}`, "--json", "write allow, review, ask or deny", true},
+		{ls + "}\n" + ls, "--json", "line 2 ", true},
+		{`{"args": {}}`, "--json", "names no tool", true},
+		{"", "--json", "holds no calls", true},
+	} {
+		if err := os.WriteFile("calls.jsonl", []byte(c.calls), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		out, err := runOffline(policyCommand(), "test", "calls.jsonl", c.flag)
+		if (err != nil) != c.fails || !strings.Contains(fmt.Sprint(out, err), c.want) {
+			t.Errorf("%s: %v\n%s", c.calls, err, out)
 		}
 	}
 }

@@ -53,7 +53,8 @@ func demoCommand() *cobra.Command {
 var afterInit string
 
 func initCommand() *cobra.Command {
-	return &cobra.Command{
+	var preset string
+	cmd := &cobra.Command{
 		Use:  "init",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -61,10 +62,12 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			files, err := scaffold.Write(".")
+			files, err := scaffold.Write(".", preset)
 			for _, file := range files {
 				if file.Created {
 					fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s\n", file.Name)
+				} else if preset != "" && file.Name == config.DefaultPath {
+					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was, without the preset; run this in an empty folder, and copy its rules\n", file.Name)
 				} else {
 					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/reference/configuration.md lists what it needs\n", file.Name)
 				}
@@ -76,6 +79,8 @@ func initCommand() *cobra.Command {
 			return err
 		},
 	}
+	cmd.Flags().StringVar(&preset, "preset", "", "start from the policy of this `NAME`: coding, for a coding agent's commands and edits")
+	return cmd
 }
 
 func doctorCommand() *cobra.Command {

@@ -170,6 +170,9 @@ func Explain(out io.Writer, gate policy.Gate) error {
 		{"risk", OutcomeOf(gate).Risk},
 		{"doubt", gate.Doubt},
 	}
+	for _, cause := range gate.Causes {
+		settings = append(settings, setting{"cause", fmt.Sprintf("%s (%s)", cause, cause.Effect)})
+	}
 	for _, check := range gate.Preconditions {
 		settings = append(settings, setting{"precondition", check.Condition + ", of " + ownCall(check.Template)})
 	}

@@ -22,6 +22,12 @@ import (
 //go:embed gatepost.yaml.tmpl
 var starterConfig string
 
+//go:embed coding.yaml.tmpl
+var codingConfig string
+
+// presets are the configs to start from, by name.
+var presets = map[string]string{"": starterConfig, "coding": codingConfig}
+
 // starterEnv is a format for an encryption key and an API key.
 //
 //go:embed env.tmpl
@@ -33,8 +39,11 @@ type File struct {
 	Created bool // false: it was there already, and is untouched
 }
 
-// Write creates gatepost.yaml, and .env with fresh keys, in dir. It overwrites nothing.
-func Write(dir string) ([]File, error) {
+// Write creates gatepost.yaml from a preset, which may be "", and .env with fresh keys, in dir. It overwrites nothing.
+func Write(dir, preset string) ([]File, error) {
+	if presets[preset] == "" {
+		return nil, fmt.Errorf("there is no preset %q; use --preset coding, or leave it out", preset)
+	}
 	key := make([]byte, 32)
 	rand.Read(key)
 	env := fmt.Sprintf(starterEnv, base64.StdEncoding.EncodeToString(key), "gp_"+rand.Text())
@@ -44,7 +53,7 @@ func Write(dir string) ([]File, error) {
 		name, content string
 		mode          fs.FileMode
 	}{
-		{config.DefaultPath, starterConfig, 0o644},
+		{config.DefaultPath, presets[preset], 0o644},
 		{".env", env, 0o600},
 	} {
 		err := create(filepath.Join(dir, starter.name), starter.content, starter.mode)

@@ -15,7 +15,7 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("GATEPOST_SLACK_BOT_TOKEN", "xoxb-fake")
 	t.Setenv("GATEPOST_SLACK_APP_TOKEN", "xapp-fake")
-	if _, err := Write("."); err != nil {
+	if _, err := Write(".", ""); err != nil {
 		t.Fatal(err)
 	}
 	env, err := config.LoadEnv()
@@ -32,7 +32,7 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 	if err := os.Remove(config.DefaultPath); err != nil {
 		t.Fatal(err)
 	}
-	if files, err := Write("."); err != nil || !files[0].Created || files[1].Created {
+	if files, err := Write(".", ""); err != nil || !files[0].Created || files[1].Created {
 		t.Errorf("second run: %+v, %v", files, err)
 	}
 	if again, _ := config.LoadEnv(); again.APIKeys[0] != env.APIKeys[0] {
