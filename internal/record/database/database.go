@@ -73,6 +73,10 @@ func (db *DB) query(ctx context.Context, query string, args []any, each func(sca
 	if err != nil {
 		return unavailable(err)
 	}
+	return eachRow(rows, each)
+}
+
+func eachRow(rows *sql.Rows, each func(scan func(...any) error) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := each(func(into ...any) error { return unavailable(rows.Scan(into...)) }); err != nil {

@@ -39,6 +39,29 @@ func (t *transaction) exec(query string, args ...any) bool {
 	return changed > 0
 }
 
+// query is DB.query within the transaction, which keeps any error.
+func (t *transaction) query(ctx context.Context, query string, args []any, each func(scan func(...any) error) error) error {
+	if t.err != nil {
+		return t.err
+	}
+	var rows *sql.Rows
+	if statement, ok := t.pool.statements.Load(query); ok {
+		rows, t.err = t.tx.StmtContext(ctx, statement.(*sql.Stmt)).QueryContext(ctx, args...)
+	} else {
+		t.unprepared[query] = true
+		rows, t.err = t.tx.QueryContext(ctx, query, args...)
+	}
+	if t.err == nil {
+		t.err = eachRow(rows, each)
+	}
+	return t.err
+}
+
+// queryRow is DB.queryRow within the transaction.
+func (t *transaction) queryRow(query string, args []any, into ...any) {
+	_ = t.query(t.ctx, query, args, func(scan func(...any) error) error { return scan(into...) })
+}
+
 // write makes the changes of do durable, all or none of them. After an error, do may still be running.
 func (db *DB) write(ctx context.Context, do func(*transaction)) error {
 	if db.group != nil {

@@ -52,8 +52,9 @@ func openPostgres(ctx context.Context, address string, setUp bool) (*database.DB
 		config.ConnectTimeout = 10 * time.Second
 	}
 	// A replica that is paused inside a transaction must not hold a partition's row for long.
+	// One that has waited for a row must then see what the other wrote, whatever the server's default isolation.
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '5s'`)
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '5s'; SET default_transaction_isolation = 'read committed'`)
 		return err
 	}))
 	db.SetMaxOpenConns(postgresConnections)

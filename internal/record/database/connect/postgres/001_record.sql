@@ -44,3 +44,25 @@ CREATE TABLE checkpoints (
     signed bytea NOT NULL,
     PRIMARY KEY (part, number)
 );
+
+-- Amounts are exact fractions as text. size is used as a float, only to find the fullest account.
+CREATE TABLE accounts (
+    account text COLLATE "C" PRIMARY KEY,
+    budget  text COLLATE "C" NOT NULL,
+    used    text NOT NULL,
+    size    double precision NOT NULL
+);
+CREATE INDEX accounts_by_size ON accounts (budget, size);
+
+CREATE TABLE shares (
+    id      text COLLATE "C" NOT NULL,
+    account text COLLATE "C" NOT NULL,
+    budget  text COLLATE "C" NOT NULL,
+    amount  text NOT NULL,
+    taken   bigint NOT NULL,
+    due     bigint,
+    PRIMARY KEY (id, account)
+);
+CREATE INDEX shares_by_account ON shares (account, taken);
+CREATE INDEX shares_by_budget ON shares (budget, taken);
+CREATE INDEX shares_by_due ON shares (due) WHERE due IS NOT NULL;

@@ -41,3 +41,25 @@ CREATE TABLE checkpoints (
     signed BLOB NOT NULL,
     PRIMARY KEY (part, number)
 );
+
+-- Amounts are exact fractions as text. size is used as a float, only to find the fullest account.
+CREATE TABLE accounts (
+    account TEXT PRIMARY KEY,
+    budget  TEXT NOT NULL,
+    used    TEXT NOT NULL,
+    size    REAL NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX accounts_by_size ON accounts (budget, size);
+
+CREATE TABLE shares (
+    id      TEXT NOT NULL,
+    account TEXT NOT NULL,
+    budget  TEXT NOT NULL,
+    amount  TEXT NOT NULL,
+    taken   INTEGER NOT NULL,
+    due     INTEGER,
+    PRIMARY KEY (id, account)
+) WITHOUT ROWID;
+CREATE INDEX shares_by_account ON shares (account, taken);
+CREATE INDEX shares_by_budget ON shares (budget, taken);
+CREATE INDEX shares_by_due ON shares (due) WHERE due IS NOT NULL;
