@@ -100,6 +100,7 @@ func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, r
 	commit := store.Commit{
 		ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
 		Witness: store.Soon, ArchiveAt: s.store.Now().Add(store.ArchiveAfter), Harmless: true, // a freeze is audited without the database too
+		EvenIfFull: row.Type != "refused", // as is a start on a full Redis
 	}
 	if err := head.Chain.Append(&commit, now, row); err != nil {
 		return err

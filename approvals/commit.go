@@ -46,6 +46,7 @@ func (s *Service) commit(ctx context.Context, settings Settings, t *request.Tran
 	addEffects(&commit, t, claimed)
 	commit.Witness, commit.ArchiveAt = witnessOf(t, claimed), archiveAt(r, t.Now())
 	commit.Harmless = r.Gate.Risk == policy.ReadOnly && r.Status != request.Pending
+	commit.EvenIfFull = !claimed && ends(t)
 	err = s.store.Commit(ctx, commit)
 	if errors.Is(err, store.ErrOtherConfig) {
 		return cmp.Or(settings.Refresh(ctx), error(errConfigChanged))
@@ -56,6 +57,12 @@ func (s *Service) commit(ctx context.Context, settings Settings, t *request.Tran
 		}
 	}
 	return err
+}
+
+// ends reports whether a transition finishes a request that was under way. Only then can it leave a full Redis.
+func ends(t *request.Transition) bool {
+	was, r := t.Before(), t.After()
+	return was.Status != "" && (r.Status.Final() && !was.Status.Final() || finished(r) && !finished(was))
 }
 
 func headBefore(t *request.Transition, read store.Record) []byte {

@@ -35,6 +35,9 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Assessmen
 	}
 	return retention.Assessment{Class: retention.Decided, Since: since, Purge: func(ctx context.Context) error {
 		if head.Revoked {
+			if s.store.Trouble() != nil { // its guard cannot be lowered now, which must not hold up the purges that free a full disk
+				return retention.ErrHeld
+			}
 			if err := s.store.LowerGuard(ctx, revokedGuard(id)); err != nil {
 				return err
 			}
@@ -131,5 +134,5 @@ func (s *Service) leaveBatch(ctx context.Context, r *request.Request) error {
 		return s.store.Purge(ctx, store.Purge{ID: r.BatchID, Version: record.Version, Jobs: jobsOf(r.BatchID, jobs.Batch)})
 	}
 	batch.Purged = true
-	return s.store.Commit(ctx, store.Commit{ID: r.BatchID, Version: record.Version, Head: batch, ArchiveAt: record.Now.Add(store.ArchiveAfter)})
+	return s.store.Commit(ctx, store.Commit{ID: r.BatchID, Version: record.Version, Head: batch, ArchiveAt: record.Now.Add(store.ArchiveAfter), EvenIfFull: true})
 }

@@ -72,6 +72,9 @@ func (b *Bot) explain(r *request.Request, err error) string {
 		return fmt.Sprintf("Nothing has changed. Please tell whoever runs Gatepost that the record %v.", err)
 	case !ok:
 		b.Log.Error("cannot handle a person's action", "error", err)
+		if fault, ok := store.FaultOf(err); ok {
+			return fault.Detail + " This may not have been saved. If nothing changes, try again later."
+		}
 		return "Gatepost could not reach its store, so this may not have been saved. If nothing changes in a moment, try again."
 	case refusal.Code == request.WrongStatus && r != nil:
 		return "Too late, so your click changed nothing. " + whyTooLate(r)

@@ -17,6 +17,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach Redis. Run gatepost doctor."
 
+      - alert: GatepostRefusingWork
+        expr: max by (cause) (max_over_time(gatepost_store_fault[1m])) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Gatepost refuses new work ({{ $labels.cause }}). Run gatepost doctor."
+
+      - alert: GatepostRedisNearlyFull
+        expr: max(gatepost_redis_memory_used_bytes / (gatepost_redis_memory_limit_bytes > 0)) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Redis is {{ humanizePercentage $value }} full. Raise maxmemory, or shorten retention."
+
+      - alert: GatepostDiskNearlyFull
+        expr: min(gatepost_database_room_bytes / gatepost_database_size_bytes) < 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The database can grow by only {{ humanizePercentage $value }}. Add room, or shorten retention."
+
       - alert: GatepostJobsLate
         expr: max by (kind) (gatepost_job_overdue_seconds) > 60
         for: 2m

@@ -8,6 +8,11 @@ tests:
       - {series: 'up{job="gatepost", instance="a"}', values: 1x30}
       - {series: 'up{job="gatepost", instance="b"}', values: 0x30}
       - {series: 'gatepost_redis_up{instance="a"}', values: 1 0 1x28}
+      - {series: 'gatepost_store_fault{cause="database_away"}', values: 0 1 0x28}
+      - {series: gatepost_redis_memory_used_bytes, values: 900x30}
+      - {series: gatepost_redis_memory_limit_bytes, values: 0x30}
+      - {series: gatepost_database_size_bytes, values: 900x30}
+      - {series: gatepost_database_room_bytes, values: 300x30}
       - {series: 'gatepost_job_overdue_seconds{kind="post"}', values: 0 90 0x28}
       - {series: 'gatepost_job_failures_total{kind="fold"}', values: 0 3x29}
       - {series: 'gatepost_delivery_failures_total{to="slack"}', values: 0 3x29}
@@ -37,6 +42,12 @@ tests:
     input_series:
       - {series: 'up{job="gatepost", instance="a"}', values: 1x30}
       - {series: 'gatepost_redis_up{instance="c"}', values: 0x30}
+      - {series: 'gatepost_store_fault{cause="redis_full", instance="a"}', values: 1x30}
+      - {series: 'gatepost_store_fault{cause="redis_full", instance="b"}', values: 1x30}
+      - {series: gatepost_redis_memory_used_bytes, values: 900x30}
+      - {series: gatepost_redis_memory_limit_bytes, values: 1000x30}
+      - {series: gatepost_database_size_bytes, values: 900x30}
+      - {series: gatepost_database_room_bytes, values: 100x30}
       - {series: 'gatepost_job_overdue_seconds{kind="timer", instance="a"}', values: 120x30}
       - {series: 'gatepost_job_overdue_seconds{kind="timer", instance="b"}', values: 120x30}
       - {series: 'gatepost_job_failures_total{kind="fold"}', values: 0+1x30}
@@ -53,6 +64,9 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="GatepostRedisDown"}', value: 1}
+          - {labels: '{alertname="GatepostRefusingWork"}', value: 1}
+          - {labels: '{alertname="GatepostRedisNearlyFull"}', value: 1}
+          - {labels: '{alertname="GatepostDiskNearlyFull"}', value: 1}
           - {labels: '{alertname="GatepostJobsLate"}', value: 1}
           - {labels: '{alertname="GatepostJobsFailing"}', value: 1}
           - {labels: '{alertname="GatepostDeliveryFailing"}', value: 1}

@@ -25,7 +25,7 @@ gatepost init:
     Writes gatepost.yaml, and .env with fresh keys, in the working directory. A file that exists is left as it is.
 
 gatepost doctor:
-  short: Check the config, Redis, Slack, the channels and the approvers
+  short: Check the config, Redis, the database, Slack, the channels and the approvers
   long: |-
     Check everything that serve needs, and say how to fix what is wrong. It posts nothing in Slack.
 

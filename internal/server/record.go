@@ -26,6 +26,14 @@ func OpenStore(ctx context.Context, env config.Env) (*store.Store, error) {
 	return s, err
 }
 
+// OpenStoreToExamine is OpenStore, and also says why the store has no database, if it has none.
+func OpenStoreToExamine(ctx context.Context, env config.Env) (s *store.Store, noDatabase, err error) {
+	return openStore(ctx, env, store.Options{Command: true})
+}
+
+// IsDatabaseError reports whether it was the database that kept a store from opening.
+func IsDatabaseError(err error) bool { return errors.As(err, new(databaseError)) }
+
 // OpenStoreToRestore is OpenStore, but takes the named database even if it is new or another than before.
 func OpenStoreToRestore(ctx context.Context, env config.Env) (*store.Store, error) {
 	s, _, err := openStore(ctx, env, store.Options{Command: true, Restoring: true})

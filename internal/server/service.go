@@ -124,7 +124,7 @@ func (s *Service) wire(env config.Env) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", guardMetrics(s.metricsToken.Load, s.metrics.Handler()))
 	mux.Handle("/", httpapi.New(httpapi.Options{
-		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Draining: s.draining, Log: s.log,
+		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Faults: s.store.PresentFaults, Draining: s.draining, Log: s.log,
 	}))
 	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
 	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))

@@ -30,6 +30,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // Options are what the API serves, and to whom.
@@ -40,6 +41,8 @@ type Options struct {
 	Keys *Keyring
 	// Ready says why this replica cannot serve now. Nil means that it always can.
 	Ready func(context.Context) error
+	// Faults, if set, says why a replica that is ready refuses new work.
+	Faults func(context.Context) []store.Fault
 	// Draining closes at shutdown. Long polls then answer at once, and /readyz fails.
 	Draining <-chan struct{}
 	Log      *slog.Logger
@@ -83,18 +86,24 @@ var description []byte
 
 func (*api) health(*exchange) (any, error) { return map[string]string{"status": "ok"}, nil }
 
-// readiness needs no key, so only the log is told why the replica is not ready.
+// readiness needs no key, so only the log is told why the replica is not ready. A fault
+// leaves it ready: every replica has the same, and without any, results and heartbeats would be lost too.
 func (a *api) readiness(x *exchange) (any, error) {
 	select {
 	case <-a.Draining:
 		return nil, unavailable("This replica is shutting down. Use another, or try again once it has restarted.")
 	default:
 	}
+	ctx, cancel := context.WithTimeout(x.ctx, probeTime)
+	defer cancel()
 	if a.Ready != nil {
-		ctx, cancel := context.WithTimeout(x.ctx, probeTime)
-		defer cancel()
 		if err := a.Ready(ctx); err != nil {
 			return nil, fmt.Errorf("%w (%w)", unavailable("Gatepost is not ready. Its log has the cause; gatepost doctor finds the fix."), err)
+		}
+	}
+	if a.Faults != nil {
+		if faults := a.Faults(ctx); len(faults) > 0 {
+			return map[string]any{"status": "degraded", "faults": faults}, nil
 		}
 	}
 	return a.health(x)

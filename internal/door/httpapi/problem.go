@@ -77,6 +77,9 @@ func problemFor(err error) *problem {
 	if refusal, ok := errors.AsType[*request.Error](err); ok {
 		return refusalProblem(refusal)
 	}
+	if fault, ok := store.FaultOf(err); ok {
+		return unavailable(fault.Detail + " This may or may not have taken effect. Send it again unchanged; that is safe.")
+	}
 	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return unavailable("Gatepost cannot reach its store, so this may or may not have taken effect. Send it again unchanged; that is safe.")
 	}

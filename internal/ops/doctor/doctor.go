@@ -21,7 +21,6 @@ import (
 	"github.com/gatepost-bot/gatepost/deploy"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -70,30 +69,13 @@ func Examine(ctx context.Context, found func(Finding)) {
 		}
 	}
 	if env.RedisURL != "" && len(env.EncryptionKeys) > 0 {
-		examineRedis(ctx, env, report)
+		examineStores(ctx, env, report)
 	}
 	if env.SlackBotToken != "" {
 		examineSlack(ctx, env, file, report)
 	}
 	if file != nil {
 		examineServers(ctx, file, report)
-	}
-}
-
-func examineRedis(ctx context.Context, env config.Env, report reporter) {
-	s, err := server.OpenStore(ctx, env)
-	var warnings []string
-	if err == nil {
-		defer s.Close()
-		warnings, err = s.Inspect(ctx)
-	}
-	if err != nil {
-		report.say(Fail, "redis", "%v", err)
-		return
-	}
-	report.say(OK, "redis", "it answers, and the encryption keys fit")
-	for _, warning := range warnings {
-		report.say(Warn, "redis", "%s", warning)
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // ErrUnavailable wraps every failure of the database. After one, a write may or may not have happened.
@@ -22,26 +24,36 @@ func unavailable(err error) error {
 	if err == nil || errors.Is(err, ErrUnavailable) {
 		return err
 	}
+	if isFull(err) {
+		err = fmt.Errorf("%w: %w", ErrFull, err)
+	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	reads, writes *pool
-	// group is set for SQLite, which has one writer at a time.
+	name          string
+	// file and group are set for SQLite, which has one writer at a time.
+	file  string
 	group *group
+	// foundFull is when a write last failed with ErrFull.
+	foundFull atomic.Pointer[time.Time]
 }
 
 // New returns a database that takes any number of transactions at once, as PostgreSQL does.
-func New(db *sql.DB) *DB {
+func New(db *sql.DB, name string) *DB {
 	both := &pool{DB: db}
-	return &DB{reads: both, writes: both}
+	return &DB{reads: both, writes: both, name: name}
 }
 
 // NewWithOneWriter returns a database whose writes share one connection, as SQLite's must.
-func NewWithOneWriter(reader, writer *sql.DB) *DB {
-	return &DB{reads: &pool{DB: reader}, writes: &pool{DB: writer}, group: &group{}}
+func NewWithOneWriter(reader, writer *sql.DB, file string) *DB {
+	return &DB{reads: &pool{DB: reader}, writes: &pool{DB: writer}, name: "SQLite at " + file, file: file, group: &group{}}
 }
+
+// String says which database it is, without a password.
+func (db *DB) String() string { return db.name }
 
 // Close ends the connections.
 func (db *DB) Close() error { return errors.Join(db.reads.Close(), db.writes.Close()) }
@@ -112,6 +124,11 @@ func (db *DB) Set(ctx context.Context, name, value string) error {
 	return db.write(ctx, func(tx *transaction) {
 		tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
 	})
+}
+
+// TryWrite checks that the database takes a write.
+func (db *DB) TryWrite(ctx context.Context) error {
+	return db.Set(ctx, "checked", time.Now().UTC().Format(time.RFC3339Nano))
 }
 
 // SetOnce stores a setting unless it has a value, and returns the value that it has then.

@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"sync"
 	"time"
 )
@@ -63,7 +64,12 @@ func (t *transaction) queryRow(query string, args []any, into ...any) {
 }
 
 // write makes the changes of do durable, all or none of them. After an error, do may still be running.
-func (db *DB) write(ctx context.Context, do func(*transaction)) error {
+func (db *DB) write(ctx context.Context, do func(*transaction)) (err error) {
+	defer func() {
+		if errors.Is(err, ErrFull) {
+			db.foundFull.Store(new(time.Now()))
+		}
+	}()
 	if db.group != nil {
 		return unavailable(db.group.join(ctx, db.writes, do))
 	}

@@ -3,6 +3,7 @@ package jobs
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -32,6 +33,12 @@ const (
 	Loss    = "loss"    // an event of the service: tell the admins what Redis or the database has lost
 	Summary = "summary" // the report's summary: post it when its schedule says
 )
+
+// RunsWhenFull reports whether a kind of job starts while Redis is full: it ends requests, shows that, or
+// makes room. Any other waits, since it would post or call something and then fail to record that.
+func RunsWhenFull(kind string) bool {
+	return slices.Contains([]string{Timer, Update, Fold, Archive, Purge}, kind)
+}
 
 // UpdateDelay lets a quick tool be approved, claimed and finished with one
 // update of its card, since Slack allows few.

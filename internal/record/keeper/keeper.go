@@ -7,6 +7,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -59,7 +60,7 @@ func (k *Keeper) Start(ctx context.Context) error {
 	for errors.Is(err, store.ErrRedisBehind) && pause.For(ctx, 200*time.Millisecond) { // another replica is rebuilding it
 		err = k.Check(ctx, true)
 	}
-	if errors.Is(err, database.ErrUnavailable) {
+	if errors.Is(err, database.ErrUnavailable) && !errors.Is(err, database.ErrFull) { // only a running replica can purge
 		return err
 	}
 	// What one master of a cluster cannot answer now is checked when it is first used.
@@ -124,9 +125,11 @@ func (k *Keeper) Check(ctx context.Context, all bool) error {
 		}
 	}
 	if !concernsDatabase(err) || ctx.Err() != nil {
-		k.Store.SetTrouble(nil)
+		// This comes last, since the journals must reach even a database that has no room for new work.
+		noRoom := k.checkRoom(ctx)
+		k.Store.SetTrouble(noRoom)
 		k.toldBehind = false
-		return err
+		return cmp.Or(err, noRoom)
 	}
 	k.Store.SetTrouble(err)
 	if errors.Is(err, store.ErrDatabaseBehind) && !k.toldBehind {
@@ -148,7 +151,7 @@ func (k *Keeper) checkDatabase(ctx context.Context, thoroughly bool) error {
 	}
 	if k.Store.Trouble() != nil { // one that answers may still take no writes
 		db, _ := k.Store.Database()
-		if err := db.Set(ctx, "checked", k.Store.Now().Format(time.RFC3339Nano)); err != nil {
+		if err := db.TryWrite(ctx); err != nil {
 			return err
 		}
 	}
@@ -157,6 +160,14 @@ func (k *Keeper) checkDatabase(ctx context.Context, thoroughly bool) error {
 		return store.ErrDatabaseBehind
 	}
 	return err
+}
+
+func (k *Keeper) checkRoom(ctx context.Context) error {
+	db, _ := k.Store.Database()
+	if err := db.CheckRoom(ctx); errors.Is(err, database.ErrFull) {
+		return err
+	}
+	return nil // the next check finds any other failure
 }
 
 func (k *Keeper) checkPartition(ctx context.Context, p store.Partition) error {
@@ -221,7 +232,7 @@ func (k *Keeper) followOtherHosts(ctx context.Context) {
 func (k *Keeper) ArchiveJob() jobs.Handler {
 	return jobs.Handler{
 		Kind: jobs.Archive, Workers: 2,
-		Paused: func() bool { return !k.Store.Archiving() },
+		Paused: func() bool { return !k.Store.Archiving() || errors.Is(k.Store.Trouble(), database.ErrFull) },
 		Do: func(ctx context.Context, subject string) (time.Time, error) {
 			p, err := store.PartitionOf(subject)
 			if err != nil {

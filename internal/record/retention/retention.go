@@ -174,7 +174,7 @@ func (w *Sweeper) sweep(ctx context.Context, subject string) (again time.Time, e
 		is.Runs.rewind(step.now)
 	}
 	if is != was {
-		err = errors.Join(err, w.Store.Commit(ctx, store.Commit{ID: subject, Version: version, Head: is}))
+		err = errors.Join(err, w.Store.Commit(ctx, store.Commit{ID: subject, Version: version, Head: is, Harmless: true, EvenIfFull: true}))
 	}
 	if step.more || err != nil {
 		return step.now, err
@@ -307,5 +307,5 @@ func (w *Sweeper) sweepNames(ctx context.Context) (again time.Time, err error) {
 			break
 		}
 	}
-	return again, w.Store.Commit(ctx, store.Commit{ID: namesID, Version: version, Head: pass})
+	return again, w.Store.Commit(ctx, store.Commit{ID: namesID, Version: version, Head: pass, Harmless: true, EvenIfFull: true})
 }

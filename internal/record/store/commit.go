@@ -64,6 +64,8 @@ type Commit struct {
 	ArchiveAt time.Time
 	// Harmless lets a new record be made even while the database cannot say whether it repeats an archived one.
 	Harmless bool
+	// EvenIfFull lets the commit into a full Redis. It is never for new work, only for what a start or a clean-up needs.
+	EvenIfFull bool
 
 	// Before is a deadline by Redis's clock.
 	Before time.Time
@@ -142,6 +144,7 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 // write runs the commit's script, and does what the archive needs before it.
 func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64, head []byte) (reply []any, err error) {
 	j := &s.journals[p]
+	c.EvenIfFull = c.EvenIfFull || rebuildOf(ctx, p) != nil // nothing is cleaned up in a partition until its rebuild ends
 	for {
 		var found archiveLookup
 		if s.named && c.Version == 0 {
@@ -216,7 +219,7 @@ func UpdateWitnessed[T any](ctx context.Context, s *Store, id string, witness Wi
 			return err
 		}
 		jobs := change(&head)
-		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs, Witness: witness, Harmless: true})
+		return s.Commit(ctx, Commit{ID: id, Version: record.Version, Head: head, Jobs: jobs, Witness: witness, Harmless: true, EvenIfFull: true})
 	})
 }
 
@@ -269,7 +272,7 @@ func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, f
 	}
 	args = append(args, c.Version, version, historyEntry(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
 		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config,
-		c.TakeName, found.owner, moved, s.databaseID, witness, newToken())
+		c.TakeName, found.owner, moved, s.databaseID, witness, newToken(), c.EvenIfFull)
 	args = appendAnys(args, c.Unless)
 	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
 	for name, part := range c.Parts {

@@ -10,7 +10,7 @@
 --       leave and indexes to join, 14 the config that must be in force ("": any),
 --       15 the name to take, 16 its owner by the database, 17 the token "moved"
 --       from before that was asked, or "any", 18 the database's id, 19 a Witness
---       or "if copied", 20 a token for the journal.
+--       or "if copied", 20 a token for the journal, 21 "1" to write even to a full Redis.
 --       Then the guards, each field and its value, the entries, the scores, and
 --       four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
@@ -19,7 +19,7 @@
 -- An error does not undo a script's writes, so all checks come first.
 
 local record, expected, history_entry, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
-local guards = 21
+local guards = 22
 local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
@@ -55,6 +55,7 @@ if fields > guards then
 end
 
 -- A full Redis refuses the first write, and lets a script finish once it has written.
+if ARGV[21] == '1' then even_if_full() end
 -- Lua unpacks only some thousands of values at once.
 history = string.sub(history_entry .. history, 1, 16 * 8)
 for i = fields, entries - 1, 1000 do

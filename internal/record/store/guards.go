@@ -76,10 +76,9 @@ func (s *Store) setGuard(ctx context.Context, guard, value string, lowering bool
 }
 
 // ARGV: a guard, which must be up.
-const rewriteGuardSource = `
+const rewriteGuardSource = evenIfFull + `
 local value = redis.call('HGET', KEYS[1], ARGV[1])
 if not value then return redis.error_reply('the guard has been lost') end
-redis.call('PERSIST', KEYS[1])
 return redis.call('HSET', KEYS[1], ARGV[1], value)`
 
 // RaiseGuard stops every commit that names the guard in its Unless. When it returns, the guard is
@@ -125,7 +124,7 @@ type Stamp struct {
 var ErrOtherConfig = errors.New("another config is in force")
 
 // KEYS: guards. ARGV: the stamp's id and time. Returns how many replicas to wait for.
-var stampScript = newScript(replicasSource + `
+var stampScript = newScript(replicasSource + evenIfFull + `
 if tonumber(redis.call('HGET', KEYS[1], 'config:since') or 0) <= tonumber(ARGV[2]) then
   redis.call('HSET', KEYS[1], 'config', ARGV[1], 'config:since', ARGV[2])
 end

@@ -209,6 +209,13 @@ func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) 
 	return time.UnixMilli(int64(score)).UTC(), nil
 }
 
+// KEYS: indexes. ARGV: an id, the number of the key to join or 0, and its score there.
+var moveToIndexScript = newScript(evenIfFull + `
+for i, index in ipairs(KEYS) do
+  if i == tonumber(ARGV[2]) then redis.call('ZADD', index, ARGV[3], ARGV[1]) else redis.call('ZREM', index, ARGV[1]) end
+end
+return {now}`)
+
 // MoveToIndex puts an id in the queue to, unless that is "", and takes it out of the others among
 // indexes. It does not touch the record. With an archive, the queues are in the database.
 func (s *Store) MoveToIndex(ctx context.Context, id string, indexes []string, to string, score time.Time) error {
@@ -222,14 +229,10 @@ func (s *Store) MoveToIndex(ctx context.Context, id string, indexes []string, to
 		}
 		to = ""
 	}
-	pipe := redisOf(s).TxPipeline()
+	var keys []string
 	for _, name := range indexes {
-		if name == to {
-			pipe.ZAdd(ctx, s.indexKey(p, name), redis.Z{Member: id, Score: float64(score.UnixMilli())})
-		} else {
-			pipe.ZRem(ctx, s.indexKey(p, name), id)
-		}
+		keys = append(keys, s.indexKey(p, name))
 	}
-	_, err = pipe.Exec(ctx)
-	return unavailable(err)
+	_, _, err = s.run(ctx, moveToIndexScript, keys, id, 1+slices.Index(indexes, to), score.UnixMilli())
+	return err
 }

@@ -15,14 +15,18 @@ import (
 type unfitError struct{ error }
 
 // Inspect returns an error unless every master is Redis 7 or later, or Valkey,
-// and a warning with its fix for each setting under which it may lose data.
+// and a warning with its fix for each setting under which it may lose data, or which it hides.
 func (s *Store) Inspect(ctx context.Context) ([]string, error) {
 	_, clustered := redisOf(s).(*redis.ClusterClient)
+	loss := "lose the latest requests, runs' progress and audit rows"
+	if !s.witnessesAll(ctx) {
+		loss += ", and let a call run twice"
+	}
 	warnings, err := fromEachMaster(ctx, s, func(ctx context.Context, master *redis.Client) ([]string, error) {
-		info, err := settingsOf(ctx, master)
+		info, err := infoOf(ctx, master, "server", "persistence", "memory", "replication", "cluster")
 		switch {
 		case err == nil:
-			return checkSettings(info)
+			return checkSettings(info, loss)
 		case clustered: // the other partitions can still be served
 			return []string{"Redis's master " + master.Options().Addr + " does not answer, so its settings are unchecked: bring it back, and run gatepost doctor"}, nil
 		default:
@@ -32,17 +36,21 @@ func (s *Store) Inspect(ctx context.Context) ([]string, error) {
 	if unfit, ok := errors.AsType[unfitError](err); ok {
 		return warnings, unfit // not as ErrUnavailable, since waiting will not help
 	}
-	if err == nil && s.sentinels != "" && ranksReplicas(ctx, s.sentinels) {
-		warnings = append(warnings,
-			"Redis's replicas differ in priority, so Sentinel can promote one that has missed a claim: give all the same replica-priority")
+	if err != nil {
+		return warnings, err
 	}
-	return warnings, err
+	if s.sentinels != "" && ranksReplicas(ctx, s.sentinels) {
+		warnings = append(warnings,
+			"Redis's replicas differ in priority, so Sentinel can promote one that lags, and "+loss+": give all the same replica-priority")
+	}
+	return append(warnings, s.withheld(ctx, loss)...), nil
 }
 
-func settingsOf(ctx context.Context, master *redis.Client) (map[string]string, error) {
+// infoOf leaves out the sections that Redis refuses.
+func infoOf(ctx context.Context, master *redis.Client, sections ...string) (map[string]string, error) {
 	info := map[string]string{}
 	// INFO works where a managed service has withdrawn CONFIG.
-	for _, section := range []string{"server", "persistence", "memory", "replication", "cluster"} {
+	for _, section := range sections {
 		text, err := master.Info(ctx, section).Result()
 		if refusal := redis.Error(nil); err != nil && !errors.As(err, &refusal) {
 			return nil, err
@@ -56,7 +64,8 @@ func settingsOf(ctx context.Context, master *redis.Client) (map[string]string, e
 	return info, nil
 }
 
-func checkSettings(info map[string]string) (warnings []string, err error) {
+// checkSettings takes in loss what follows if Redis forgets its latest writes.
+func checkSettings(info map[string]string, loss string) (warnings []string, err error) {
 	version := info["redis_version"]
 	if version == "" {
 		return nil, unfitError{errors.New("the store does not report a version: use Redis 7 or later, or Valkey, and let this user run INFO")}
@@ -65,23 +74,55 @@ func checkSettings(info map[string]string) (warnings []string, err error) {
 	if number, _ := strconv.Atoi(major); number < 7 {
 		return nil, unfitError{fmt.Errorf("the store is Redis %s: use Redis 7 or later, or Valkey", version)}
 	}
-	if info["aof_enabled"] != "1" {
-		warnings = append(warnings,
-			"Redis's append-only persistence is off, so its restart can lose requests and forget that a call ran: set appendonly yes")
+	switch info["aof_enabled"] {
+	case "1":
+	case "":
+		warnings = append(warnings, "Redis does not report its persistence, so it is unknown whether a restart can "+loss+": ask its provider")
+	default:
+		warnings = append(warnings, "Redis's append-only persistence is off, so its restart can "+loss+": set appendonly yes")
 	}
-	if policy := info["maxmemory_policy"]; policy != "noeviction" {
+	switch policy := info["maxmemory_policy"]; policy {
+	case "noeviction":
+	case "":
+		warnings = append(warnings, "Redis does not report its eviction policy, so it is unknown whether it drops requests when it is full: have its provider turn eviction off")
+	default:
 		warnings = append(warnings,
-			fmt.Sprintf("Redis's eviction is on (%s), so it can drop requests when it is full: set maxmemory-policy noeviction", policy))
+			fmt.Sprintf("Redis's eviction is on (%s), so it can drop any record or freeze when it is full: set maxmemory-policy noeviction", policy))
 	}
-	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && info["connected_slaves"] != "0" {
-		warnings = append(warnings,
-			"Redis has replicas but takes writes without them, so a failover can forget that a call ran: set min-replicas-to-write 1")
+	replicas, _ := strconv.Atoi(info["connected_slaves"])
+	if info["role"] == "" {
+		warnings = append(warnings, "Redis does not report its replication, so it is unknown whether a failover can "+loss+": ask its provider")
 	}
-	if replicas, _ := strconv.Atoi(info["connected_slaves"]); replicas > 1 && info["cluster_enabled"] == "1" {
-		warnings = append(warnings,
-			"a master of Redis's Cluster has several replicas, so a failover can elect one that has missed a claim: give each master one")
+	if _, insists := info["min_slaves_good_slaves"]; !insists && info["role"] == "master" && replicas > 0 {
+		warnings = append(warnings, "Redis has replicas but takes writes without them, so a failover can "+loss+": set min-replicas-to-write 1")
+	}
+	if replicas > 1 && info["cluster_enabled"] == "1" {
+		warnings = append(warnings, "a master of Redis's Cluster has several replicas, so a failover can elect one that lags, and "+loss+": give each master one")
 	}
 	return warnings, nil
+}
+
+// KEYS: any key of the master to ask. Returns whether a commit can count that master's replicas.
+var seesReplicasScript = newScript(replicasSource + `
+return {now, replication_info() and 1 or 0}`)
+
+// withheld warns of each command that a managed Redis, or an ACL, keeps from Gatepost.
+func (s *Store) withheld(ctx context.Context, loss string) (warnings []string) {
+	if _, reply, err := s.run(ctx, seesReplicasScript, []string{s.guardsKey(0)}); err == nil && reply[0] == int64(0) {
+		warnings = append(warnings, "Redis hides INFO replication from scripts, so no commit waits for a replica, and a failover can "+loss+": allow it if you can")
+	}
+	if isWithheld(redisOf(s).Do(ctx, "WAIT", 0, 1).Err()) {
+		effect := "every commit fails while it lists a replica: allow WAIT, or set GATEPOST_DATABASE_URL"
+		if s.witnessesAll(ctx) {
+			effect = "no commit waits for a replica, and a failover can " + loss + ": allow it if you can"
+		}
+		warnings = append(warnings, "Redis refuses WAIT, so "+effect)
+	}
+	if _, err := s.presence(ctx); isWithheld(err) {
+		warnings = append(warnings, "Redis refuses PUBSUB, so Gatepost cannot see which other processes are connected: "+
+			"allow it, or stop every replica before an upgrade and before gatepost keys reseal")
+	}
+	return warnings
 }
 
 // ranksReplicas reports whether the first Sentinel that answers prefers one

@@ -6,6 +6,8 @@ import (
 	_ "embed" // the scripts
 	"strconv"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 )
 
 //go:embed schedule.lua
@@ -49,8 +51,9 @@ func (s *Store) jobKeys(p Partition, kind string) []string {
 	return []string{s.jobsKey(p, kind), s.leaseKey(p, kind), s.scheduledKey(p)}
 }
 
-// ARGV: subject, due, keep earlier, the wake-up channel, its message.
+// ARGV: subject, due, keep earlier, the wake-up channel, its message, "1" to write even to a full Redis.
 var scheduleScript = newScript(scheduleSource + `
+if ARGV[6] == '1' then ` + evenIfFull + ` end
 if schedule(1, ARGV[1], ARGV[2], ARGV[3] == '1') then redis.call('PUBLISH', ARGV[4], ARGV[5]) end
 return {now}`)
 
@@ -61,12 +64,13 @@ func (s *Store) Schedule(ctx context.Context, job Job) error {
 		return err
 	}
 	_, _, err = s.run(ctx, scheduleScript, s.jobKeys(p, job.Kind),
-		job.Subject, job.due(), job.KeepEarlier, s.wakeChannel(), job.Subject+" "+job.Kind)
+		job.Subject, job.due(), job.KeepEarlier, s.wakeChannel(), job.Subject+" "+job.Kind, jobs.RunsWhenFull(job.Kind) || rebuildOf(ctx, p) != nil)
 	return err
 }
 
-// ARGV: token, the lease's length, the most to lease. Returns subject, failures and lag in turn.
+// ARGV: token, the lease's length, the most to lease, "1" to do so even in a full Redis. Returns subject, failures and lag in turn.
 var leaseScript = newScript(scheduleSource + `
+if ARGV[4] == '1' then ` + evenIfFull + ` end
 local reply = {now}
 local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'WITHSCORES', 'LIMIT', '0', ARGV[3])
 for i = 1, #due, 2 do
@@ -83,7 +87,7 @@ return reply`)
 // LeaseJobs takes up to limit due jobs. One whose lease runs out is due again.
 func (s *Store) LeaseJobs(ctx context.Context, p Partition, kind string, limit int, length time.Duration) ([]Lease, error) {
 	token := rand.Text()[:12]
-	_, reply, err := s.run(ctx, leaseScript, s.jobKeys(p, kind), token, length.Milliseconds(), limit)
+	_, reply, err := s.run(ctx, leaseScript, s.jobKeys(p, kind), token, length.Milliseconds(), limit, jobs.RunsWhenFull(kind))
 	var leases []Lease
 	for i := 0; i < len(reply); i += 3 {
 		failures, _ := strconv.Atoi(reply[i+1].(string))
@@ -94,7 +98,7 @@ func (s *Store) LeaseJobs(ctx context.Context, p Partition, kind string, limit i
 }
 
 // ARGV: subject, token, the lease's length. Returns whether the lease was still held.
-var renewScript = newScript(scheduleSource + `
+var renewScript = newScript(scheduleSource + evenIfFull + `
 if lease_of(KEYS[2], ARGV[1]) ~= ARGV[2] then return {now, 0} end
 redis.call('ZADD', KEYS[1], now + ARGV[3], ARGV[1])
 return {now, 1}`)
@@ -106,7 +110,7 @@ func (s *Store) RenewJob(ctx context.Context, lease Lease, length time.Duration)
 }
 
 // ARGV: subject, token, when to run again, failures. Returns when it is due, or 0.
-var finishScript = newScript(scheduleSource + `
+var finishScript = newScript(scheduleSource + evenIfFull + `
 local subject = ARGV[1]
 local token, _, again = lease_of(KEYS[2], subject)
 if token ~= ARGV[2] then

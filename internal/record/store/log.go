@@ -39,7 +39,7 @@ func (s *Store) LogTail(ctx context.Context, p Partition, limit int) (LogTail, e
 }
 
 // ARGV: a checkpoint, which must be there.
-const rewriteCheckpointSource = `
+const rewriteCheckpointSource = evenIfFull + `
 local place = redis.call('LPOS', KEYS[1], ARGV[1], 'RANK', -1)
 if not place then return redis.error_reply('the log has lost that checkpoint') end
 return redis.call('LSET', KEYS[1], place, ARGV[1])`

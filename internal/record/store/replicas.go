@@ -25,7 +25,7 @@ func (s *Store) Confirm(ctx context.Context, record Record) error {
 }
 
 // KEYS: a record. ARGV: a version in 8 bytes, which the record must have had.
-const rewriteSource = `
+const rewriteSource = evenIfFull + `
 local stored = redis.call('HMGET', KEYS[1], 'v', 'ops')
 if not string.find(stored[2] or '', ARGV[1], 1, true) then return redis.error_reply('the record has lost that commit') end
 return redis.call('HSET', KEYS[1], 'v', stored[1])`
@@ -50,9 +50,12 @@ func (s *Store) replicate(ctx context.Context, key string, replicas int64, sourc
 		return err
 	}
 	pipe := master.Pipeline()
-	pipe.Eval(ctx, source, []string{key}, args...)
+	rewrite := pipe.Eval(ctx, source, []string{key}, args...)
 	wait := pipe.Do(ctx, "WAIT", replicas, replicateWithin.Milliseconds())
 	if _, err := pipe.Exec(ctx); err != nil {
+		if rewrite.Err() == nil && isWithheld(wait.Err()) && s.witnessesAll(ctx) {
+			return nil
+		}
 		if cluster, ok := redisOf(s).(*redis.ClusterClient); ok {
 			cluster.ReloadState(ctx)
 		}
@@ -62,6 +65,21 @@ func (s *Store) replicate(ctx context.Context, key string, replicas int64, sourc
 		return unavailable(fmt.Errorf("%w (%d of %d answered); check their link to the master", errNotReplicated, holders, replicas))
 	}
 	return nil
+}
+
+// isWithheld reports whether Redis answered a command with a refusal. A failover that interrupts WAIT is none.
+func isWithheld(err error) bool {
+	_, refused := errors.AsType[redis.Error](err)
+	return refused && !redis.HasErrorPrefix(err, "UNBLOCKED")
+}
+
+// witnessesAll reports whether the database hears of every host's decisions and claims, so that no failover can undo one.
+func (s *Store) witnessesAll(ctx context.Context) bool {
+	if s.db == nil || s.named {
+		return s.named
+	}
+	shared, err := s.Shared(ctx)
+	return err == nil && !shared
 }
 
 var errNotReplicated = errors.New("its replicas did not confirm a write in time")
@@ -100,6 +118,6 @@ var replicasNeededScript = newScript(replicasSource + `
 return {now, replicas_needed()}`)
 
 // A write for WAIT to cover, which leaves nothing behind.
-const markSource = `
+const markSource = evenIfFull + `
 redis.call('SET', KEYS[1], '')
 return redis.call('DEL', KEYS[1])`

@@ -1,9 +1,14 @@
+-- Returns nil where scripts may not read it, as in the demo's store and some managed services. Inspect warns of that.
+local function replication_info()
+  local info = redis.pcall('INFO', 'replication')
+  return type(info) == 'string' and string.find(info, 'role:', 1, true) and info or nil
+end
+
 -- How many replicas must hold a write for a majority of this shard to hold it.
 -- Under min-replicas-to-write that is at least one, even while none is connected.
--- The demo's store has no INFO; Inspect refuses any other server without it.
 local function replicas_needed()
-  local info = redis.pcall('INFO', 'replication')
-  if type(info) ~= 'string' then return 0 end
+  local info = replication_info()
+  if not info then return 0 end
   if string.find(info, 'state=online', 1, true) then
     local _, online = string.gsub(info, 'state=online', '')
     return math.ceil(online / 2)

@@ -164,7 +164,7 @@ func (s *Store) updateRoot(ctx context.Context, change func(*rootHead) bool) (he
 		if !change(&head) && record.Version != 0 {
 			return nil
 		}
-		return s.Commit(ctx, Commit{ID: rootID, Version: record.Version, Head: head, Witness: First})
+		return s.Commit(ctx, Commit{ID: rootID, Version: record.Version, Head: head, Witness: First, EvenIfFull: true})
 	})
 	return head, err
 }

@@ -89,6 +89,9 @@ func unavailable(err error) error {
 	if err == nil {
 		return nil
 	}
+	if redis.IsOOMError(err) {
+		return ErrRedisFull
+	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 

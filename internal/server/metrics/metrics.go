@@ -175,8 +175,10 @@ type Backlog struct {
 	Kinds []string
 }
 
-// Watch adds a backlog's gauges to every scrape.
-func (m *Metrics) Watch(backlog Backlog) { m.registry.MustRegister(&gauges{Backlog: backlog}) }
+// Watch adds the gauges of a backlog and its store to every scrape.
+func (m *Metrics) Watch(backlog Backlog) {
+	m.registry.MustRegister(&gauges{Backlog: backlog}, storeGauges{backlog.Store})
+}
 
 type gauges struct {
 	Backlog

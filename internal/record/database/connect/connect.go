@@ -67,7 +67,7 @@ func openPostgres(ctx context.Context, address string, setUp bool) (*database.DB
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return database.New(db), nil
+	return database.New(db, fmt.Sprintf("PostgreSQL at %s:%d/%s", config.Host, config.Port, config.Database)), nil
 }
 
 // sqliteReaders bounds memory, since each connection has a cache of its own.
@@ -99,7 +99,7 @@ func openSQLite(ctx context.Context, address string, setUp bool) (*database.DB, 
 	// SQLite has no lock for migrations, so of two replicas that start together one may have to try again.
 	for attempt := 1; ; attempt++ {
 		if err = migrate(ctx, writer, goose.DialectSQLite3, "sqlite", setUp); err == nil {
-			return database.NewWithOneWriter(open(sqliteReaders, "_pragma=query_only(1)"), writer), nil
+			return database.NewWithOneWriter(open(sqliteReaders, "_pragma=query_only(1)"), writer, path), nil
 		}
 		if !setUp || attempt == 5 || !pause.For(ctx, 100*time.Millisecond) {
 			return nil, errors.Join(err, writer.Close())

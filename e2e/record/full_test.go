@@ -1,0 +1,161 @@
+package record
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
+)
+
+const shortRetention = config + "retention: {allowed: 1s, decided: 1s}\n"
+
+// storeLarge runs an allowed call with large arguments to its end, and returns the first answer that is no success.
+func (i *installation) storeLarge(key string) stack.Reply {
+	body := fmt.Sprintf(`{"tool": "note", "args": {"text": %q}}`, strings.Repeat("x", 200_000))
+	reply := i.Send(http.MethodPost, "/v1/requests", body, "Idempotency-Key", key)
+	if reply.Status/100 != 2 {
+		return reply
+	}
+	id := i.decode(reply).ID
+	if reply = i.Claim(id, "first"); reply.Status/100 != 2 {
+		return reply
+	}
+	return i.Report(id, "first", true)
+}
+
+func (i *installation) limitRedis(bytes int) {
+	i.Check(i.redis.ConfigSet(i.T.Context(), "maxmemory", strconv.Itoa(bytes)).Err())
+}
+
+// showsFault checks each place where an operator would look.
+func (i *installation) showsFault(t *testing.T, cause, inDoctor string) {
+	t.Helper()
+	ready := i.Send(http.MethodGet, "/readyz", "")
+	expect(t, http.StatusOK, ready.Status)
+	i.Contains(ready.Body, `"degraded"`, cause)
+	i.Contains(i.Send(http.MethodGet, "/metrics", "").Body, `gatepost_store_fault{cause="`+cause+`"} 1`)
+	stdout, _, status := i.Run("doctor")
+	i.Contains(stdout, inDoctor)
+	expect(t, 1, status)
+}
+
+func (i *installation) recovers() {
+	i.T.Helper()
+	i.Eventually("the fault to end", func() bool { return !strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "degraded") })
+	i.finish(i.ask("afterwards", "note").ID)
+	i.verifies()
+}
+
+func (i *installation) restart(config string) {
+	i.Replicas[0].Stop()
+	i.WriteConfig(config)
+	i.Replicas[0].Start()
+}
+
+func TestAFullRedisRefusesNewWorkButEndsWhatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	i := start(t, "sqlite:"+filepath.Join(t.TempDir(), "record.db"))
+	running, pending := i.ask("running", "note"), i.ask("pending", "refund")
+	i.decode(i.claim(running.ID, "first"))
+	card := i.Card(pending.ID)
+	i.limitRedis(1)
+
+	i.restart(config + "retention: {allowed: 7d}\n") // a changed config is the most that a start writes
+	for _, tool := range []string{"look", "note", "refund"} {
+		refused := i.send("new-"+tool, tool)
+		expect(t, http.StatusServiceUnavailable, refused.Status)
+		i.Contains(refused.Body, "Redis is full", "maxmemory")
+	}
+	i.Check(i.Ana.Click(card, "Approve"))
+	i.Told(i.Ana, "Redis is full")
+	i.showsFault(t, "redis_full", "Redis is full")
+
+	i.decode(i.Report(running.ID, "first", true))
+	i.Eventually("the finished call to be archived", func() bool { return !i.inRedis(running.ID) })
+	expect(t, "pending", i.get(pending.ID).Status)
+	i.limitRedis(0)
+	i.recovers()
+}
+
+func TestAFullRedisRecoversOnceRetentionHasPassed(t *testing.T) {
+	t.Parallel()
+	i := start(t, "")
+	for n := range 40 {
+		i.decode(i.storeLarge(fmt.Sprint(n)))
+	}
+	i.limitRedis(i.statistic("Memory", "used_memory") * 2 / 3)
+	i.Contains(i.send("refused", "look").Body, "Redis is full")
+	i.restart(shortRetention)
+	i.recovers()
+}
+
+// smallDisk mounts a file system in memory, or skips the test where that is not allowed.
+func smallDisk(t *testing.T, size string) string {
+	dir := t.TempDir()
+	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", dir).CombinedOutput(); err != nil {
+		t.Skipf("cannot mount a small disk: %v: %s", err, output)
+	}
+	t.Cleanup(func() { _ = exec.Command("umount", "--lazy", dir).Run() })
+	return dir
+}
+
+func TestAFullDiskUnderSQLiteRecoversOnceRetentionHasPassed(t *testing.T) {
+	t.Parallel()
+	i := start(t, "sqlite:"+filepath.Join(smallDisk(t, "32m"), "record.db"))
+	var refused stack.Reply
+	for n := 0; refused.Status != http.StatusServiceUnavailable && n < 1000; n++ {
+		refused = i.storeLarge(fmt.Sprint(n))
+	}
+	i.Contains(refused.Body, "disk of Gatepost's database is full")
+	i.Eventually("the fault to show", func() bool { return strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "database_full") })
+	i.showsFault(t, "database_full", "its disk is full")
+	i.finish(i.ask("harmless", "look").ID)
+	i.restart(shortRetention)
+	i.recovers()
+}
+
+func TestDoctorExaminesTheDatabase(t *testing.T) {
+	t.Parallel()
+	postgres := testenv.StartPostgres(t)
+	i := start(t, postgres.URL)
+	doctor := func(status int, wants ...string) {
+		t.Helper()
+		stdout, _, got := i.Run("doctor")
+		i.Contains(stdout, wants...)
+		i.Lacks(stdout, "run twice")
+		expect(t, status, got)
+	}
+	i.finish(i.ask("first", "note").ID)
+	doctor(0, "PostgreSQL at 127.", "takes writes", "neither it nor Redis has lost", "has no maxmemory")
+
+	i.Replicas[0].Stop()
+	i.flush()
+	doctor(0, "Redis is behind it")
+	i.Replicas[0].Start()
+
+	postgres.Kill()
+	i.Eventually("the fault to show", func() bool { return strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "database_away") })
+	i.Contains(i.send("refused", "refund").Body, "cannot use its database")
+	i.showsFault(t, "database_away", "cannot use the database")
+}
+
+func TestCommitsGoOnWithoutWAITWhereADatabaseWitnessesThem(t *testing.T) {
+	t.Parallel()
+	i := prepare(t, "", config)
+	host, port, _ := net.SplitHostPort(i.redis.Options().Addr)
+	i.Check(i.redis.ConfigSet(t.Context(), "repl-diskless-sync-delay", "0").Err())
+	testenv.RealRedis(t, "--replicaof", host, port)
+	i.Eventually("a replica", func() bool { return strings.Contains(i.redis.Info(t.Context(), "replication").Val(), "state=online") })
+	i.Check(i.redis.Do(t.Context(), "ACL", "SETUSER", "default", "-wait").Err())
+	i.Use(i.AddReplica())
+	i.finish(i.ask("first", "note").ID)
+	stdout, _, _ := i.Run("doctor")
+	i.Contains(stdout, "refuses WAIT, so no commit waits", "SQLite at", "GATEPOST_DATABASE_URL is not set")
+}

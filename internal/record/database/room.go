@@ -1,0 +1,58 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrFull is an ErrUnavailable, and means that the database's disk has no room for new work.
+var ErrFull = errors.New("its disk is full")
+
+// isFull recognises SQLite's SQLITE_FULL and PostgreSQL's disk_full.
+func isFull(err error) bool {
+	var sqlite interface{ Code() int }
+	var postgres interface{ SQLState() string }
+	return errors.As(err, &sqlite) && sqlite.Code() == 13 || errors.As(err, &postgres) && postgres.SQLState() == "53100"
+}
+
+// Size is how large the database is, in bytes.
+func (db *DB) Size(ctx context.Context) (size int64, err error) {
+	query := `SELECT pg_database_size(current_database())`
+	if db.file != "" {
+		query = `SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()`
+	}
+	err = db.queryRow(ctx, query, nil, &size)
+	return size, err
+}
+
+// reserve is the part of a disk that new work leaves free, since SQLite needs room even
+// to delete. Of a small disk, it is a quarter.
+const reserve = 64 << 20
+
+// Room is how many more bytes of new work fit. It is known only for SQLite.
+func (db *DB) Room(ctx context.Context) (room int64, known bool, err error) {
+	if db.file == "" {
+		return 0, false, nil
+	}
+	free, total := diskSpace(db.file)
+	if total == 0 {
+		return 0, false, nil
+	}
+	var reusable int64 // the file never shrinks, but fills its free pages first
+	err = db.queryRow(ctx, `SELECT freelist_count * page_size FROM pragma_freelist_count(), pragma_page_size()`, nil, &reusable)
+	return max(free+reusable-min(reserve, total/4), 0), err == nil, err
+}
+
+// fullFor is how long the disk counts as full after a write did not fit. A smaller one that does fit proves little.
+const fullFor = 5 * time.Second
+
+// CheckRoom returns ErrFull if there is no Room, or a write has just failed for lack of it.
+func (db *DB) CheckRoom(ctx context.Context) error {
+	room, known, err := db.Room(ctx)
+	if failed := db.foundFull.Load(); known && room == 0 || failed != nil && time.Since(*failed) < fullFor {
+		return fmt.Errorf("%w: %w", ErrUnavailable, ErrFull)
+	}
+	return err
+}
