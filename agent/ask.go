@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strconv"
@@ -60,7 +61,15 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 			calls, places = append(calls, call), append(places, i)
 		}
 	}
-	requests, err := h.askAll(ctx, "turn "+strconv.Itoa(r.Messages), calls)
+	requests, err := h.askAll(ctx, "turn "+strconv.Itoa(r.Messages)+r.Turn.Salt, calls)
+	if request.CodeOf(err) == request.KeyReused { // by a turn that Redis has lost
+		return again, h.step(ctx, r, func(c *change) {
+			if c.Turn.Salt == r.Turn.Salt {
+				c.Turn.Salt = rand.Text()
+				c.proceed()
+			}
+		})
+	}
 	refusal, refused := errors.AsType[*request.Error](err)
 	refused = refused && slices.Contains([]request.Code{request.Invalid, request.TooLarge, request.TooMany}, refusal.Code)
 	if err != nil && !refused {
@@ -90,12 +99,18 @@ func (h *Host) ask(ctx context.Context, r *record) (again time.Time, err error) 
 // follow ties a call to its request. The model does not wait for one that its rule queues.
 func (c *change) follow(i int, req *request.Request) {
 	c.Turn.Calls[i].Request = req.ID
-	if len(req.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(req.Args))) {
-		c.noteMasked(req.ID)
-	}
+	c.noteRequest(req)
 	if req.Gate.Queued && req.Status == request.Pending && !c.Turn.Review {
 		c.Queued = append(c.Queued, progress{Request: req.ID, Fingerprint: fingerprint(req.Server, req.Tool, req.Args)})
 		c.answer(i, tellQueued(req))
+	}
+}
+
+// noteRequest records that the run knows of one of its requests.
+func (c *change) noteRequest(req *request.Request) {
+	c.put(askedPart(req.ID), true)
+	if len(req.Gate.Redact) > 0 || mask.Hides(string(new(mask.Call).Arguments(req.Args))) {
+		c.noteMasked(req.ID)
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 type callStates struct {
 	requests map[string]*request.Request
 	children map[string]child
+	// lost are those that Redis has lost, and of which the database has no copy.
+	lost map[string]bool
 }
 
 // collect stores the results of the calls that have ended, gives each approved
@@ -29,7 +31,7 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 	if len(calls) == 0 && !pausing && r.Status == Running {
 		return r, nil
 	}
-	found := callStates{map[string]*request.Request{}, map[string]child{}}
+	found := callStates{map[string]*request.Request{}, map[string]child{}, map[string]bool{}}
 	for _, call := range calls {
 		var err error
 		if call.Child != "" {
@@ -37,7 +39,9 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 		} else {
 			found.requests[call.Request], err = h.service.Get(ctx, call.Request)
 		}
-		if err != nil {
+		if request.CodeOf(err) == request.NotFound {
+			found.lost[cmp.Or(call.Child, call.Request)] = true
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -53,6 +57,10 @@ func (h *Host) collect(ctx context.Context, r *record, pausing bool) (*record, e
 
 func (c *change) takeResults(found callStates) {
 	c.Queued = slices.DeleteFunc(c.Queued, func(call progress) bool {
+		if found.lost[call.Request] {
+			c.queueNews(call.Request, fmt.Sprintf("[Gatepost] Your queued call %s is gone. %s", call.Request, tellLost))
+			return true
+		}
 		req := found.requests[call.Request]
 		if req == nil || !req.Status.Final() {
 			return false
@@ -68,6 +76,9 @@ func (c *change) takeResults(found callStates) {
 		req, child := found.requests[call.Request], found.children[call.Child]
 		switch {
 		case call.Answered:
+		case found.lost[cmp.Or(call.Child, call.Request)]:
+			c.Turn.Calls[i].Request = ""
+			c.answer(i, outcome.Prefix+tellLost)
 		case req != nil && req.Status.Final():
 			c.noteOutcome(req)
 			c.answer(i, tell(req))
@@ -202,6 +213,8 @@ func (h *Host) undoOf(ctx context.Context, id string) (*request.Request, error) 
 const maxResult = 64 << 10
 
 const tellHold = "That holds until a person addresses you, which in a thread they do by mentioning you. "
+
+const tellLost = "Gatepost lost this call, and has no record that it ran. Make it again if it still fits."
 
 const tellAnswerUnseen = "[Gatepost] Nobody has seen your last answer, since the work was not over. Put all that still matters in your next one."
 

@@ -15,7 +15,6 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -60,6 +59,8 @@ func (h *Host) advance(ctx context.Context, id string) (again time.Time, err err
 		return again, unlessPurged(err)
 	case r.ended():
 		return again, h.withdrawRequests(ctx, id)
+	case len(r.Abandoned) > 0:
+		return again, h.withdrawAbandoned(ctx, r)
 	case r.Directors == nil:
 		return again, h.recoverDirectors(ctx, r)
 	case r.Fork != nil && !r.Fork.Prepared:
@@ -119,7 +120,7 @@ func (h *Host) advanceOrStop(ctx context.Context, id string) (time.Time, error) 
 		}
 		c.Error = fmt.Sprintf("The run cannot go on: %v.", cause)
 		c.queueReply(Reply{Text: c.Error})
-		return c.stop(audit.Actor{ID: "gatepost"})
+		return c.stop(byGatepost)
 	})
 	return again, cmp.Or(err, cause)
 }

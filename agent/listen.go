@@ -268,6 +268,7 @@ func (h *Host) StatusPosted(ctx context.Context, runID string, posted request.Me
 		if c.Channel == "" || c.StatusMessage.TS != "" {
 			return nil
 		}
+		c.copySoon() // or a loss would give it a second status message, or a second thread
 		if c.StatusMessage = posted; c.Thread.TS != "" {
 			return nil
 		}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,6 +53,10 @@ type record struct {
 	Turn *turn `json:"turn,omitempty"`
 	// Queued are the calls of earlier turns that the model did not wait for.
 	Queued []progress `json:"queued,omitempty"`
+	// Abandoned are the open requests of turns that Redis has lost, until they are withdrawn.
+	Abandoned []string `json:"abandoned,omitempty"`
+	// Salt is set after such a loss, so that later turns do not get the keys of the lost ones.
+	Salt string `json:"salt,omitempty"`
 	// Reviewed are the requests that ran at once, for it or its sub-agents, and may yet be undone.
 	Reviewed []string `json:"reviewed,omitempty"`
 	// Masked are the latest requests that hide a value, of this run and of those that it shares texts with.
@@ -153,6 +158,8 @@ type turn struct {
 	Readings int `json:"readings,omitempty"`
 	// Review marks a final answer, whose one call is the host's own.
 	Review bool `json:"review,omitempty"`
+	// Salt is a part of the key of its requests.
+	Salt string `json:"salt,omitempty"`
 }
 
 func (t *turn) complete() bool {
@@ -221,6 +228,7 @@ func resultPart(message, i int) string { return fmt.Sprintf("result:%d:%d", mess
 func replyPart(seq int) string         { return "reply:" + strconv.Itoa(seq) }
 func heardPart(ts string) string       { return "heard:" + ts } // an utterance
 func newsPart(about string) string     { return "news:" + about }
+func askedPart(req string) string      { return "asked:" + req } // only marks that the run knows of the request
 func outputPart(message int) string    { return "output:" + strconv.Itoa(message) }
 func stepPart(n int) string            { return "step:" + strconv.Itoa(n) } // a bookmark
 func readingPart(n int) string         { return "reading:" + strconv.Itoa(n) }
@@ -284,7 +292,7 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 		if err != nil {
 			return err
 		}
-		c, before, shown := begin(r, h.store.Now()), mustJSON(r), r.view()
+		c, before, shown, hadEnded := begin(r, h.store.Now()), mustJSON(r), r.view(), r.ended()
 		if err := edit(c); err != nil {
 			return err
 		}
@@ -297,6 +305,8 @@ func (h *Host) update(ctx context.Context, id string, edit func(*change) error) 
 		}
 		if c.ended() {
 			c.commit.ArchiveAt = c.now.Add(store.ArchiveAfter)
+		} else if hadEnded {
+			c.copySoon() // or the database would have its next claims, and take it for ended
 		}
 		c.showChange(shown)
 		return h.store.Commit(ctx, c.commit)
@@ -343,6 +353,9 @@ func (c *change) put(part string, value any) { c.commit.Parts[part] = mustJSON(v
 func (c *change) schedule(kind string) {
 	c.commit.Jobs = append(c.commit.Jobs, store.Job{Kind: kind, Subject: c.id})
 }
+
+// copySoon gives the database a copy of the run, ahead of any later claim.
+func (c *change) copySoon() { c.commit.Witness = cmp.Or(c.commit.Witness, store.Soon) }
 
 // proceed schedules the next step.
 func (c *change) proceed() { c.schedule(jobs.Run) }

@@ -54,6 +54,7 @@ func (c *change) nameChild(i int) string {
 	p, _ := store.PartitionOf(c.id) // a stored run has a valid id
 	id := store.DerivedID(runKind, p, c.id, strconv.Itoa(c.Messages), strconv.Itoa(i))
 	c.Children = append(c.Children, id)
+	c.copySoon() // so that no loss leaves a sub-agent's claims without a run that waits for it
 	return id
 }
 

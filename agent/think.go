@@ -91,7 +91,7 @@ func (c *change) takeTurn(answer llm.Turn, planned plan, reviewed bool) {
 
 func (c *change) openTurn(planned plan) {
 	c.put(planPart(c.Messages), planned)
-	c.Turn = &turn{Calls: make([]progress, len(planned.Calls)), Readings: c.Readings}
+	c.Turn = &turn{Calls: make([]progress, len(planned.Calls)), Readings: c.Readings, Salt: c.Salt}
 	for i, call := range planned.Calls {
 		switch {
 		case call.Problem != "":

@@ -88,6 +88,7 @@ const eventKind = "event"
 // eventHead is a record that exists only for its audit row.
 type eventHead struct {
 	Chain audit.Chain `json:"chain"`
+	Loss  *Loss       `json:"loss,omitempty"`
 }
 
 func (s *Service) recordEvent(ctx context.Context, row audit.Row) error {
@@ -96,16 +97,22 @@ func (s *Service) recordEvent(ctx context.Context, row audit.Row) error {
 }
 
 func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, row audit.Row) error {
-	head := &eventHead{}
-	commit := store.Commit{
-		ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
-		Witness: store.Soon, ArchiveAt: s.store.Now().Add(store.ArchiveAfter), Harmless: true, // a freeze is audited without the database too
-		EvenIfFull: row.Type != "refused", // as is a start on a full Redis
-	}
-	if err := head.Chain.Append(&commit, now, row); err != nil {
+	commit, err := eventCommit(id, &eventHead{}, now, row)
+	if err != nil {
 		return err
 	}
+	commit.ArchiveAt = s.store.Now().Add(store.ArchiveAfter)
 	return s.store.Commit(ctx, commit)
+}
+
+func eventCommit(id string, head *eventHead, now time.Time, row audit.Row) (store.Commit, error) {
+	commit := store.Commit{
+		ID: id, Head: head, Index: map[string]time.Time{audit.Index: now, eventsIndex: now},
+		Witness: store.Soon, Harmless: true, // a freeze is audited without the database too
+		EvenIfFull: row.Type != "refused", // as is a start on a full Redis
+	}
+	err := head.Chain.Append(&commit, now, row)
+	return commit, err
 }
 
 // FreezeAll stops every agent's claims in Gatepost's own name, and leaves the audit row to its caller.

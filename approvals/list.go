@@ -116,6 +116,27 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.
 	return requests, "", nil
 }
 
+// HostedRequests returns all that a hosted run has asked for, as GetStored does, oldest first. It reads only the run's partition.
+func (s *Service) HostedRequests(ctx context.Context, agent, run string) (requests []*request.Request, err error) {
+	p, err := store.PartitionOf(run)
+	if err != nil {
+		return nil, err
+	}
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{runIndex(agent, run)}, Within: []store.Partition{p}, Archived: true, Limit: 100}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range page {
+			if r, err := s.GetStored(ctx, entry.ID); err != nil && !skippable(err) {
+				return nil, err
+			} else if err == nil && r.Hosted && r.Undoes == nil {
+				requests = append(requests, r)
+			}
+		}
+	}
+	return requests, nil
+}
+
 func mayBeArchived(statuses []request.Status) bool {
 	return slices.ContainsFunc(statuses, func(status request.Status) bool { return status.Final() || status == request.Released })
 }

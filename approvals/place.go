@@ -101,6 +101,7 @@ func jobsOfState(r *request.Request) (due []store.Job) {
 	add(r.ChangesGrants(), jobs.Grant, r.ID, now)
 	add(!r.UndoDue().IsZero(), jobs.Undo, r.ID, r.UndoDue())
 	add(r.BatchID != "", jobs.Batch, r.BatchID, now)
+	add(r.Hosted && r.Undoes == nil && !r.Status.Final(), jobs.Call, r.ID, now)
 	add(r.Hosted, jobs.Run, r.RunID, now)
 	return due
 }

@@ -26,7 +26,7 @@ func (s *Service) Retention(ctx context.Context, id string) (retention.Assessmen
 		return retention.Assessment{}, err
 	}
 	since, err := head.Chain.LastAt(ctx, s.store, id)
-	removal := store.Purge{ID: id, Version: record.Version, Unindex: []string{eventsIndex}}
+	removal := store.Purge{ID: id, Version: record.Version, Unindex: []string{eventsIndex, untoldIndex}}
 	if store.IsKind(id, grantKind) {
 		removal.Unindex, removal.Jobs = []string{grantsIndex, head.Key}, jobsOf(id, jobs.Grant)
 		if since.Before(head.Until) {

@@ -70,6 +70,9 @@ func (b *Bot) explain(r *request.Request, err error) string {
 	case errors.Is(err, store.ErrUnreadable):
 		b.Log.Error("cannot handle a person's action", "error", err)
 		return fmt.Sprintf("Nothing has changed. Please tell whoever runs Gatepost that the record %v.", err)
+	case errors.Is(err, store.ErrNotWritten):
+		b.Log.Warn("cannot handle a person's action", "error", err)
+		return "Gatepost cannot use its database just now, so this did not count and nothing has changed. Try again in a while."
 	case !ok:
 		b.Log.Error("cannot handle a person's action", "error", err)
 		if fault, ok := store.FaultOf(err); ok {
@@ -119,6 +122,8 @@ func nameAll(people ...request.Person) string {
 
 const (
 	unchangedTitle = "Nothing has changed"
+	requestGone    = "Gatepost no longer has this request, so your click changed nothing. Either Redis lost it before anyone had decided, " +
+		"and its agent has to ask again, or it had ended and its retention period is over."
 	// maxAcknowledgement stays under the 20 KiB at which Socket Mode drops one.
 	maxAcknowledgement = 19_000
 )
@@ -243,6 +248,12 @@ func (b *Bot) onClick(ctx context.Context, in interaction) func(context.Context)
 	default:
 		var r *request.Request
 		r, modal, err = b.press(ctx, in, control)
+		if request.CodeOf(err) == request.NotFound && control.RequestID != "" {
+			return func(ctx context.Context) {
+				b.answerClick(in, nil, requestGone)(ctx)
+				b.closeLostCard(ctx, in)
+			}
+		}
 		title := unchangedTitle
 		switch {
 		case err != nil:

@@ -109,7 +109,14 @@ func NewKeeper(s *store.Store, gate *approvals.Service, host *agent.Host, log *s
 				return store.Placement{}, nil
 			}
 		},
-		Rebuilt:        gate.Rebuilt,
-		DatabaseBehind: gate.FreezeAll,
+		Rebuilt: func(ctx context.Context, loss keeper.Loss) error { return gate.Rebuilt(ctx, loss, host.Rebuilt) },
+		DatabaseBehind: func(ctx context.Context) error {
+			db, _ := s.Database()
+			marks, err := db.Marks(ctx) // which every replica finds the same, so that the admins are told once
+			if err != nil {
+				return errors.Join(err, gate.FreezeAll(ctx))
+			}
+			return gate.DatabaseBehind(ctx, fmt.Sprint(marks))
+		},
 	}}
 }

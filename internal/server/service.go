@@ -246,7 +246,7 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job(), s.lossJob()},
 		[]jobs.Handler{{Kind: jobs.Summary, Workers: 1, Do: s.summary().Serve}},
 	)
 	for i, handler := range handlers {
@@ -275,6 +275,23 @@ func (s *Service) underConfig(handler jobs.Handler) jobs.Handler {
 		return do(ctx, subject)
 	}
 	return handler
+}
+
+// lossJob tells the admins of a loss, and schedules the recurring work again, which may have gone with it.
+func (s *Service) lossJob() jobs.Handler {
+	return jobs.Handler{Kind: jobs.Loss, Workers: 1, Do: func(ctx context.Context, subject string) (time.Time, error) {
+		if subject != bot.LossesID {
+			return time.Time{}, s.store.Schedule(ctx, store.Job{Kind: jobs.Loss, Subject: bot.LossesID})
+		}
+		again, err := s.bot.TellOfLoss(ctx)
+		if !again.IsZero() || s.store.Trouble() != nil {
+			return again, err
+		}
+		s.applying.Lock()
+		s.applied = nil
+		s.applying.Unlock()
+		return again, errors.Join(err, s.applyConfig(ctx))
+	}}
 }
 
 // applyConfig schedules what follows from today's config, unless that has been done.

@@ -215,7 +215,8 @@ type Interaction struct {
 	Enterprise  reference       `json:"enterprise"`
 	Container   slack.Container `json:"container"`
 	Message     struct {
-		User string `json:"user"`
+		User   string          `json:"user"`
+		Blocks json.RawMessage `json:"blocks"`
 	} `json:"message"`
 	Actions []struct {
 		ActionID string `json:"action_id"`

@@ -11,12 +11,16 @@ import (
 // Loss is what the rebuild of one partition has done.
 type Loss struct {
 	Partition store.Partition
+	// ID is the same for each attempt at one rebuild.
+	ID string
 	// Replaced are the records that were put back, or dropped because they repeated one of those.
 	Replaced []string
 	// Guards are the freezes and revocations that were raised again.
 	Guards []string
 	// Doubtful means that what was put back may itself be out of date, so that it must allow nothing.
 	Doubtful bool
+	// Forced means that the operator asked for the rebuild, with gatepost restore.
+	Forced bool
 	// Renew is to be called every few seconds during long work.
 	Renew func(context.Context) error
 }
@@ -36,7 +40,7 @@ func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (er
 			r.Abandon(context.WithoutCancel(ctx))
 		}
 	}()
-	loss := Loss{Partition: p, Doubtful: shared || force, Renew: r.Renew}
+	loss := Loss{Partition: p, ID: r.ID, Forced: force, Doubtful: shared || force, Renew: r.Renew}
 	if loss.Guards, err = r.RestoreGuards(ctx); err != nil {
 		return err
 	}

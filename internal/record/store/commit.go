@@ -26,6 +26,9 @@ var commitScript = newJournalScript(replicasSource + scheduleSource + commitSour
 // since it was read. Nothing was written: read it and decide again.
 var ErrConflict = errors.New("the record changed since it was read")
 
+// ErrNotWritten comes with an ErrUnavailable after which it is certain that nothing has changed.
+var ErrNotWritten = errors.New("nothing was written")
+
 // TakenError means that a commit's unique name belongs to another record. Redis's replicas have confirmed that.
 type TakenError struct{ ID string }
 
@@ -115,7 +118,7 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 		return err
 	}
 	if err := s.Trouble(); err != nil && (c.Witness == First || c.Witness == Claim) && rebuildOf(ctx, p) == nil {
-		return err
+		return fmt.Errorf("%w, so %w", err, ErrNotWritten)
 	}
 	version := newVersion()
 	reply, err := s.write(ctx, p, c, version, head)

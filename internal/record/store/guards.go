@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -50,7 +51,7 @@ return {now, replicas_needed(), known == '' and '' or append(ARGV[3]) .. ' ' .. 
 // A guard that is raised binds without the database, which hears of it once it can.
 func (s *Store) setGuard(ctx context.Context, guard, value string, lowering bool) error {
 	if err := s.Trouble(); err != nil && lowering {
-		return err
+		return fmt.Errorf("%w, so %w", err, ErrNotWritten)
 	}
 	var partitions errgroup.Group
 	for p := range Partition(Partitions) {
@@ -62,8 +63,13 @@ func (s *Store) setGuard(ctx context.Context, guard, value string, lowering bool
 			if err != nil || got.values[1] == "" || s.Trouble() != nil {
 				return err
 			}
-			err = s.witness(ctx, p, markOf(got.values[1].(string)))
-			if !lowering && (errors.Is(err, database.ErrUnavailable) || errors.Is(err, ErrDatabaseBehind) || errors.Is(err, ErrRedisBehind)) {
+			if lowering {
+				return s.witness(ctx, p, markOf(got.values[1].(string)))
+			}
+			waiting, cancel := context.WithTimeout(ctx, harmlessTimeout) // a database that hangs must not hold up the answer
+			defer cancel()
+			err = s.witness(waiting, p, markOf(got.values[1].(string)))
+			if waiting.Err() != nil || errors.Is(err, database.ErrUnavailable) || errors.Is(err, ErrDatabaseBehind) || errors.Is(err, ErrRedisBehind) {
 				return nil
 			}
 			return err

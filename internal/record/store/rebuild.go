@@ -20,9 +20,11 @@ import (
 type Rebuild struct {
 	store     *Store
 	partition Partition
-	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED".
+	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED ID".
 	closed string
 	steps  atomic.Int64
+	// ID stays the same when another process takes the rebuild over.
+	ID string
 	// from is the last mark that Redis and the database are known to share.
 	from int64
 	// forced means that the database may be the one that is behind.
@@ -58,7 +60,7 @@ if state[1] and tonumber(state[2]) > now then return {now} end
 if not state[1] and ARGV[3] ~= '1' and (journal_mark() or tonumber(known) < mark) then return {now} end
 local entries = {}
 for number = mark + 1, last do table.insert(entries, redis.call('HGET', journal, string.format('%.0f', number)) or '') end
-local from = ARGV[3] == '1' and '0 1' or state[1] and string.match(state[1], ' (.*)') or string.format('%.0f 0', mark)
+local from = ARGV[3] == '1' and '0 1 ' .. ARGV[1] or state[1] and string.match(state[1], ' (.*)') or string.format('%.0f 0 %s', mark, ARGV[1])
 local start, entry = string.format('%.0f', math.max(last, tonumber(known)) + 1), ARGV[1] .. ' marker -'
 local closed = ARGV[1] .. ' ' .. from
 redis.call('DEL', journal)
@@ -83,7 +85,7 @@ func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (cont
 	r, start := &Rebuild{store: s, partition: p, closed: got.values[0].(string)}, markOf(got.values[1].(string))
 	words := strings.Fields(r.closed)
 	r.from, _ = strconv.ParseInt(words[1], 10, 64)
-	r.forced = words[2] == "1"
+	r.forced, r.ID = words[2] == "1", words[3]
 	for _, entry := range got.values[2].([]any) {
 		r.unwitnessed = append(r.unwitnessed, database.Mark{Entry: entry.(string)})
 	}
