@@ -98,8 +98,13 @@ func eachRow(rows *sql.Rows, each func(scan func(...any) error) error) error {
 	return unavailable(rows.Err())
 }
 
+// rowTimeout ends the wait for one row from a database that no longer answers.
+const rowTimeout = 10 * time.Second
+
 // queryRow reads a result of at most one row, and leaves into as it is if there is none.
 func (db *DB) queryRow(ctx context.Context, query string, args []any, into ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, rowTimeout)
+	defer cancel()
 	return db.query(ctx, query, args, func(scan func(...any) error) error { return scan(into...) })
 }
 

@@ -71,6 +71,9 @@ func (s *Store) archived(ctx context.Context, p Partition, id string) (fields, e
 	if !s.named {
 		return nil, nil
 	}
+	if err := s.hanging(); err != nil {
+		return nil, err
+	}
 	row, err := s.db.Record(ctx, id)
 	switch {
 	case err != nil:

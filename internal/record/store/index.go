@@ -88,6 +88,9 @@ func (s *Store) listArchived(ctx context.Context, q Query) (entries []Entry, err
 	if !q.Archived || !s.named {
 		return nil, nil
 	}
+	if err := s.hanging(); err != nil {
+		return nil, err
+	}
 	page := database.Page{Descending: q.Descending, After: database.Entry(q.After), Limit: q.Limit}
 	for p := range Partition(Partitions) {
 		if len(q.Within) == 0 || slices.Contains(q.Within, p) {

@@ -358,6 +358,14 @@ func (s *Store) raiseDoubt() {
 // Otherwise each would be written to Redis first, and a claim that nobody was granted would end as unknown.
 func (s *Store) SetTrouble(err error) { s.trouble.Store(&err) }
 
+// hanging is the Trouble of a database that does not answer at all, or nil. One that is full or behind can still be read.
+func (s *Store) hanging() error {
+	if err := s.Trouble(); errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
+}
+
 // Trouble is why the database cannot be used just now, or nil.
 func (s *Store) Trouble() error {
 	if err := s.trouble.Load(); err != nil && *err != nil {

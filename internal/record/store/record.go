@@ -105,6 +105,9 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 	}
 	replicas, values := got.values[0].(int64), got.values[3:]
 	if awaited := markOf(got.values[2].(string)); awaited.Number > max(got.known.Number, got.values[1].(int64)) {
+		if err := s.hanging(); err != nil {
+			return Record{}, err
+		}
 		if err := s.witness(ctx, p, awaited); err != nil {
 			return Record{}, err
 		}
