@@ -2,22 +2,32 @@
 package record
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-func TestMain(m *testing.M) { stack.Main(m) }
+// TestMain lets the test binary also be a stdio server.
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == "shop" {
+		_ = new(hosting).shop().Run(context.Background(), &mcp.StdioTransport{})
+		return
+	}
+	stack.Main(m)
+}
 
 const config = stack.Defaults + `
 admins: [U0CY]
