@@ -57,9 +57,44 @@ func (l *lab) allowed(ctx context.Context) error {
 	}
 	for _, m := range []struct{ measure, words string }{{cpuEach, "CPU time"}, {wholeTime, "p50"}} {
 		table.Add(net, m.measure, table.Difference(m.measure, byGateway, ungated)...)
-		l.report.Target("An allowed call by SDK, "+m.words+" ÷ the floor's cycle", table.Ratio(m.measure, bySDK, floorCycle), report.AtMost, 1.5)
-		l.report.Target("An allowed call by gateway, net "+m.words+" ÷ the floor's cycle", table.Ratio(m.measure, net, floorCycle), report.AtMost, 1.5)
+		for _, way := range []string{bySDK, net} {
+			table.Add(way, m.words+" ÷ the floor's cycle", table.Ratio(m.measure, way, floorCycle)...)
+		}
 	}
+	return nil
+}
+
+// release compares an allowed read_only call with the last release's.
+func (l *lab) release(ctx context.Context) error {
+	table := l.report.Table("An allowed call, beside the last release")
+	for range l.rounds {
+		for _, name := range []string{gatepost, subject.Release} {
+			err := l.withGatepost(ctx, subject.Layout{Released: name == subject.Release}, func(ctx context.Context, r *rig.Rig, g *subject.Gatepost) error {
+				if err := l.measureRate(ctx, table, name, r, l.length, profiled(g, "allowed-"+name, g.AllowedBySDK)); err != nil {
+					return err
+				}
+				// The calls of the busy part are folded and archived first, or a few lone calls would pay for them all.
+				if _, err := g.Stored(ctx); err != nil {
+					return err
+				}
+				if name == gatepost {
+					if err := g.AwaitArchive(ctx); err != nil {
+						return err
+					}
+				}
+				alone, err := g.AllowedBySDK(ctx, load.Plan{Workers: 1, For: l.length / 2})
+				if err == nil {
+					table.Add(name, wholeTime, report.Percentile(alone.Latencies, 50))
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	table.Add(gatepost, "CPU time ÷ "+subject.Release+"'s", table.Ratio(cpuEach, gatepost, subject.Release)...)
+	l.report.Target("An allowed `read_only` call, p50 ÷ "+subject.Release+"'s", table.Ratio(wholeTime, gatepost, subject.Release), report.AtMost, 1.1)
 	return nil
 }
 

@@ -36,21 +36,25 @@ func (l *lab) bytes(ctx context.Context) error {
 	return err
 }
 
-// finishedBytes measures what stays until its retention ends, which is what sizes a Redis.
+// finishedBytes measures what stays until its retention ends, which is what sizes a database.
 func (l *lab) finishedBytes(ctx context.Context, table *report.Table, g *subject.Gatepost) error {
 	for _, kind := range []struct {
 		measure string
 		repeat  repeater
-	}{{"Bytes a finished cycle", g.Cycles}, {"Bytes an allowed call", g.AllowedBySDK}} {
-		var outcome load.Outcome
-		grown, err := growth(ctx, g, func() (err error) {
-			outcome, err = kind.repeat(ctx, load.Plan{Workers: subject.AtOnce, For: l.length})
-			return err
-		})
+	}{{"Database bytes a finished cycle", g.Cycles}, {"Database bytes an allowed call", g.AllowedBySDK}} {
+		before, err := g.Archived(ctx)
 		if err != nil {
 			return err
 		}
-		table.Add(gatepost, kind.measure, grown/float64(len(outcome.Latencies)))
+		outcome, err := kind.repeat(ctx, load.Plan{Workers: subject.AtOnce, For: l.length})
+		if err != nil {
+			return err
+		}
+		after, err := g.Archived(ctx)
+		if err != nil {
+			return err
+		}
+		table.Add(gatepost, kind.measure, (after-before)/float64(len(outcome.Latencies)))
 	}
 	return nil
 }

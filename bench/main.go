@@ -28,6 +28,8 @@ var scenarios = []scenario{
 	{"cycle", (*lab).cycle},
 	{"bytes", (*lab).bytes},
 	{"allowed", (*lab).allowed},
+	{"release", (*lab).release},
+	{"history", (*lab).history},
 	{"backlog", (*lab).backlog},
 	{"storm", (*lab).storm},
 	{"steps", (*lab).steps},

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/bench/internal/load"
 	"github.com/gatepost-bot/gatepost/bench/internal/report"
 	"github.com/gatepost-bot/gatepost/bench/internal/rig"
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // The measures that are looked up by name.
@@ -31,9 +33,16 @@ func profiled(g *subject.Gatepost, name string, repeat repeater) repeater {
 	}
 }
 
+// untilArchiving is a warm-up after which Gatepost archives as fast as it finishes, so that a measurement pays for that too.
+const untilArchiving = store.ArchiveAfter + 2*time.Second
+
 // measureRate warms a subject up, and then records how much work it does at what cost.
 func (l *lab) measureRate(ctx context.Context, table *report.Table, name string, r *rig.Rig, length time.Duration, repeat repeater) error {
-	outcome, err := repeat(ctx, load.Plan{Workers: subject.AtOnce, For: length / 2})
+	warmUp := length / 2
+	if len(r.Redis) > 0 && !strings.HasPrefix(name, floor) && l.length >= time.Second {
+		warmUp = untilArchiving
+	}
+	outcome, err := repeat(ctx, load.Plan{Workers: subject.AtOnce, For: warmUp})
 	if err != nil {
 		return err
 	}

@@ -35,5 +35,6 @@ func (l *lab) residence(ctx context.Context, g *subject.Gatepost, backlog string
 	table.Add(name, "Resident (`VmRSS`), MiB", memory.Resident)
 	table.Add(name, "… without the binary's pages (`RssAnon`)", memory.Anonymous)
 	table.Add(name, "… at its peak (`VmHWM`)", memory.Peak)
+	l.report.Target("Resident MiB with "+name, []float64{memory.Resident}, report.AtMost, 100)
 	return nil
 }

@@ -32,6 +32,21 @@ func (s *Setup) build(ctx context.Context, name, folder string, flags ...string)
 	return path, nil
 }
 
+// Release is the commit with which the checkout is compared.
+const Release = "f3382ac"
+
+// released returns the path of that commit's binary.
+func (s *Setup) released(ctx context.Context, _ string) (string, error) {
+	const folder = ".cache/bench/released"
+	unpack := exec.CommandContext(ctx, "sh", "-c", `mkdir -p "$1" && git archive "$2" | tar -x -C "$1"`, "sh", folder, Release)
+	if unpack.Dir = inCheckout("."); s.built["gatepost-released"] == "" {
+		if output, err := unpack.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("unpacking %s: %w\n%s", Release, err, output)
+		}
+	}
+	return s.build(ctx, "gatepost-released", folder+"/cmd/gatepost")
+}
+
 // gatepost returns the path of the service's binary. It may use scratch, a folder.
 func (s *Setup) gatepost(ctx context.Context, scratch string) (string, error) {
 	if s.Binary != "" {

@@ -39,6 +39,8 @@ rules:
   - {name: quotes, tools: [` + standin.AllowedTool + `], risk: read_only}
 `
 
+const databaseFile = "gatepost.db"
+
 // Gatepost is an installation of the real binary, with its stand-ins.
 type Gatepost struct {
 	Slack    *standin.Slack
@@ -48,6 +50,8 @@ type Gatepost struct {
 	setup    *Setup
 	rig      *rig.Rig
 	standIns string
+	binary   string
+	env      []string // of the last replica
 }
 
 // Replica is one `gatepost serve`.
@@ -66,15 +70,23 @@ type Layout struct {
 	Cluster int
 	// Rules are further entries of the config's rules.
 	Rules string
+	// Released runs the last release, which has no database, in place of the checkout.
+	Released bool
 }
 
 // Gatepost starts an installation.
 func (s *Setup) Gatepost(ctx context.Context, r *rig.Rig, layout Layout) (*Gatepost, error) {
-	binary, err := s.gatepost(ctx, r.Dir)
+	build, database := s.gatepost, []string{"GATEPOST_DATABASE_URL=sqlite:" + databaseFile}
+	if layout.Released {
+		build, database = s.released, nil
+	} else if !s.Fsync {
+		database[0] += "?synchronous=normal"
+	}
+	binary, err := build(ctx, r.Dir)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gatepost{Slack: standin.NewSlack(), Shop: &standin.Shop{}, setup: s, rig: r}
+	g := &Gatepost{Slack: standin.NewSlack(), Shop: &standin.Shop{}, setup: s, rig: r, binary: binary}
 	g.serveStandIns()
 	if err := os.WriteFile(filepath.Join(r.Dir, "gatepost.yaml"), []byte(config+layout.Rules), 0o600); err != nil {
 		return nil, err
@@ -91,8 +103,8 @@ func (s *Setup) Gatepost(ctx context.Context, r *rig.Rig, layout Layout) (*Gatep
 	key := make([]byte, 32)
 	rand.Read(key)
 	for _, node := range r.Redis {
-		err := g.addReplica(ctx, binary,
-			"GATEPOST_REDIS_URL=redis://"+node.Addr, "GATEPOST_REDIS_MODE="+mode, "GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(key))
+		err := g.addReplica(ctx, append(database,
+			"GATEPOST_REDIS_URL=redis://"+node.Addr, "GATEPOST_REDIS_MODE="+mode, "GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(key))...)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +122,7 @@ func (g *Gatepost) serveStandIns() {
 	g.standIns = server.URL
 }
 
-func (g *Gatepost) addReplica(ctx context.Context, binary string, env ...string) error {
+func (g *Gatepost) addReplica(ctx context.Context, env ...string) error {
 	addr, err := rig.FreeAddr()
 	if err != nil {
 		return err
@@ -124,7 +136,8 @@ func (g *Gatepost) addReplica(ctx context.Context, binary string, env ...string)
 	if replica.agent, err = sdk.New(sdk.Options{URL: replica.url, APIKey: billingKey, HTTPClient: client}); err != nil {
 		return err
 	}
-	command := exec.Command(binary, "serve")
+	command := exec.Command(g.binary, "serve")
+	g.env = env
 	command.Env = append([]string{
 		"GATEPOST_LISTEN=" + addr, "GATEPOST_API_KEYS=billing:" + billingKey + ",helper:" + helperKey,
 		"GATEPOST_SLACK_BOT_TOKEN=xoxb-bench", "GATEPOST_SLACK_SIGNING_SECRET=" + standin.SigningSecret,

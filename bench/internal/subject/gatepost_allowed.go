@@ -16,14 +16,21 @@ import (
 
 // AllowedBySDK makes calls that policy allows, with the Go SDK. Its latencies are of the whole call.
 func (g *Gatepost) AllowedBySDK(ctx context.Context, plan load.Plan) (load.Outcome, error) {
-	return g.allowed(ctx, plan, func(ctx context.Context, refund load.Refund) error {
-		receipt, err := sdk.Do(ctx, g.Replicas[0].agent, sdk.Call{Tool: standin.AllowedTool}, refund,
-			func(_ context.Context, allowed load.Refund) (load.Receipt, error) { return allowed.Pay(), nil })
-		if err != nil {
-			return err
-		}
-		return refund.Check(receipt)
-	})
+	return g.allowed(ctx, plan, g.allowedCall)
+}
+
+// Finish makes so many of those calls.
+func (g *Gatepost) Finish(ctx context.Context, count int) error {
+	return load.Times(ctx, count, AtOnce, func(ctx context.Context, n int) error { return g.allowedCall(ctx, load.NewRefund(n)) })
+}
+
+func (g *Gatepost) allowedCall(ctx context.Context, refund load.Refund) error {
+	receipt, err := sdk.Do(ctx, g.Replicas[0].agent, sdk.Call{Tool: standin.AllowedTool}, refund,
+		func(_ context.Context, allowed load.Refund) (load.Receipt, error) { return allowed.Pay(), nil })
+	if err != nil {
+		return err
+	}
+	return refund.Check(receipt)
 }
 
 // AllowedByGateway makes the same calls to the shop's MCP server, through /mcp.
