@@ -86,7 +86,7 @@ func (b *Bot) onRewind(ctx context.Context, in interaction) inbound.Answer {
 // message comes first, and starts the thread if there is none.
 func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err error) {
 	run, err := b.Host.Get(ctx, id)
-	if err != nil {
+	if err != nil || run.Channel == "" {
 		return again, err
 	}
 	if run.StatusMessage.TS == "" {

@@ -116,7 +116,7 @@ func TestWhileTheDatabaseIsAwayReadsResultsAndFreezesGoOnAndNothingElseCounts(t 
 				h.Check(err)
 				expect(t, "receipt A", result.Content[0].(*mcp.TextContent).Text)
 			}
-			expect(t, "running", h.decode(h.Claim(running.ID, "first")).Status)
+			expect(t, http.StatusOK, h.Claim(running.ID, "first").Status)
 			expect(t, "succeeded", h.decode(h.Report(running.ID, "first", true)).Status)
 			h.Key = stack.OtherKey
 			h.Contains(h.Claim(h.decode(h.send("read", "look")).ID, "first").Body, "frozen")

@@ -29,19 +29,20 @@ type hosting struct {
 }
 
 // followScript makes one turn of each step in a message such as "do refund:A note:B+note:C", and then repeats all that it was told.
-// It makes no call after it has heard of a loss.
+// When it hears of a loss, it only repeats.
 func followScript(r modelsim.Request) modelsim.Turn {
 	var steps []string
 	var told string
+	var lost bool
 	for _, message := range r.Messages {
 		_, script, isScript := strings.Cut(message.Content, "do ")
 		switch {
 		case message.Role == "assistant":
-			steps = steps[min(1, len(steps)):]
-		case message.Role == "user" && isScript && !strings.HasPrefix(message.Content, "[Gatepost]"):
+			steps, lost = steps[min(1, len(steps)):], false
+		case message.Role == "user" && isScript && !lost && !strings.HasPrefix(message.Content, "[Gatepost]"):
 			steps, told = strings.Fields(script), ""
 		case strings.Contains(message.Content, "was lost"):
-			steps = nil
+			steps, lost = nil, true
 			fallthrough
 		default:
 			told += message.Content + "\n"
@@ -202,7 +203,7 @@ func TestARunThatHasForgottenACallIsPausedAndToldWhatRan(t *testing.T) {
 
 			h.expectRan("note:CON2", "note:PLA2", "note:PLA4", "note:PLA5", "note:SUB2", "refund:CON1", "refund:PLA1", "refund:SUB1", "refund:WAI1")
 			expect(t, 0, len(h.Sim.Messages("C0GENERAL", slacksim.InThread(waiting), slacksim.Says("Redis lost"))))
-			expect(t, 1, len(h.Sim.Messages("C0GENERAL", slacksim.InThread(plain), slacksim.Says("run_"))))
+			expect(t, 5, len(h.Sim.Messages("C0GENERAL", slacksim.Says("run_")))) // one status message each, and none for the sub-agent
 			h.verifies()
 		})
 	}
@@ -245,7 +246,7 @@ func TestAnArchivedRunIsContinuedRewoundAndPurged(t *testing.T) {
 
 	var fork struct{ ID, Status, Output string }
 	rewind, _ := status.Button("Rewind")
-	h.Call(http.MethodPost, "/v1/runs/"+rewind.Value+"/rewind", `{"step": 1, "correction": "do note:E"}`, &fork)
+	h.Call(http.MethodPost, "/v1/runs/"+rewind.Value+"/rewind", `{"step": 1, "input": "do note:E"}`, &fork)
 	h.Message("C0GENERAL", slacksim.Says("Heard:"), slacksim.Says("receipt E"))
 	h.hears(root, "was rewound")
 	h.expectRan("note:A", "note:B", "note:C", "note:D", "note:E")
