@@ -236,9 +236,19 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	if report.Rows+report.Purged == 0 {
 		fmt.Fprintln(out, "The record is empty. If it should not be, check GATEPOST_REDIS_URL and GATEPOST_REDIS_PREFIX.")
 	}
-	fmt.Fprintf(out, "The audit record is intact: %s of %s, under %s. Retention has purged %s.\n",
+	verdict := "The audit record is intact"
+	if len(report.Losses) > 0 {
+		verdict += ", but for the losses that Gatepost has noted in it"
+	}
+	fmt.Fprintf(out, "%s: %s of %s, under %s. Retention has purged %s.\n", verdict,
 		figures.Count(report.Rows, "row"), figures.Count(report.Subjects, "subject"),
 		figures.Count(int(report.Checkpoints), "checkpoint"), figures.Count(report.Purged, "subject"))
+	for _, loss := range report.Losses {
+		printLoss(out, loss)
+	}
+	if !report.ShortenedUntil.IsZero() {
+		fmt.Fprintf(out, "Retention has removed checkpoints up to %s, and the purges that those noted.\n", report.ShortenedUntil.Format(time.RFC3339))
+	}
 	if report.Withheld > 0 {
 		fmt.Fprintf(out, "Not checked: the content withheld from %s, and the masked text in its place. An export with --reveal has it all.\n", figures.Count(report.Withheld, "row"))
 	}
@@ -261,6 +271,23 @@ func printVerdict(out io.Writer, report verify.Report, o verify.Options) {
 	fmt.Fprintln(out, "Not checked: whether its end was cut off. Give --head from the digest in Slack.")
 	if o.Key == nil && !report.ExportedAt.IsZero() {
 		fmt.Fprintln(out, "Not checked: whose key that is. Give --public-key or --head.")
+	}
+}
+
+func printLoss(out io.Writer, loss verify.Loss) {
+	when := "when Redis lost writes on " + loss.Day
+	if loss.Cause == audit.LostInRestore {
+		when = "in the restore on " + loss.Day
+	}
+	if loss.Checkpoints > 0 {
+		fmt.Fprintf(out, "The database was restored from an older backup on %s, and lacked %s. What it had archived since that backup is lost, and is not counted here.\n",
+			loss.Day, figures.Count(int(loss.Checkpoints), "checkpoint"))
+	}
+	if loss.Subjects > 0 {
+		fmt.Fprintf(out, "%s lost rows %s (%d lost all).\n", figures.Count(loss.Subjects, "subject"), when, loss.Whole)
+	}
+	if loss.Purges > 0 {
+		fmt.Fprintf(out, "%s had to be noted again from the database on %s.\n", figures.Count(loss.Purges, "purge"), loss.Day)
 	}
 }
 

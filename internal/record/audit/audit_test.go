@@ -39,8 +39,11 @@ func TestRowsChainAndFoldIntoSignedCheckpoints(t *testing.T) {
 
 	key, err := s.SigningKey(t.Context())
 	check(t, err)
-	stored, err := s.Checkpoints(t.Context(), 4, 0, 10)
-	check(t, err)
+	var stored []string
+	for checkpoint, err := range s.Checkpoints(t.Context(), 4, 0, 10) {
+		check(t, err)
+		stored = append(stored, checkpoint.Signed)
+	}
 	if len(stored) != 3 {
 		t.Fatalf("%d checkpoints", len(stored))
 	}

@@ -9,101 +9,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"hash/crc32"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
-
-// Entry is one line of a partition's log: "SUBJECT SEQ HASH" for a row, and
-// "SUBJECT ROWS purged RETENTION TIME SIGNATURE" for a purge.
-type Entry struct {
-	Subject string
-	Seq     int
-	Hash    string
-	Purge   *Purge
-}
-
-// Purge says that retention removed a subject. It has a signature of its own,
-// because whoever can write to Redis can add to the log, and a checkpoint would sign that.
-type Purge struct {
-	Subject string `json:"subject"`
-	// Rows is how many rows the subject had.
-	Rows int `json:"rows"`
-	// Retention is the config key under which it was kept.
-	Retention string    `json:"retention"`
-	At        time.Time `json:"at"`
-	Signature []byte    `json:"signature"`
-}
-
-// statement is what is signed. It cannot be mistaken for a checkpoint, which is JSON.
-func (p Purge) statement() string {
-	return fmt.Sprintf("%s %d purged %s %d", p.Subject, p.Rows, p.Retention, p.At.UnixMilli())
-}
-
-// SignedBy reports whether the holder of the key made the purge.
-func (p Purge) SignedBy(key ed25519.PublicKey) bool {
-	return ed25519.Verify(key, []byte(p.statement()), p.Signature)
-}
-
-// ParseEntry reads a line of the log, and reports whether it is one.
-func ParseEntry(text string) (entry Entry, ok bool) {
-	words := strings.Split(text, " ")
-	if len(words) < 3 {
-		return entry, false
-	}
-	seq, err := strconv.Atoi(words[1])
-	if entry.Subject, entry.Seq = words[0], seq; err != nil {
-		return entry, false
-	}
-	if len(words) == 3 {
-		entry.Hash = words[2]
-		return entry, true
-	}
-	if len(words) != 6 || words[2] != "purged" {
-		return entry, false
-	}
-	at, badTime := strconv.ParseInt(words[4], 10, 64)
-	signature, err := base64.RawURLEncoding.DecodeString(words[5])
-	entry.Purge = &Purge{Subject: entry.Subject, Rows: seq, Retention: words[3], At: time.UnixMilli(at).UTC(), Signature: signature}
-	return entry, badTime == nil && err == nil && entry.Purge.At.Year() >= 1970 && entry.Purge.At.Year() <= 9999
-}
-
-// LastAt returns the time of a subject's last row, and fails if its rows do not form the chain.
-func (c *Chain) LastAt(ctx context.Context, s *store.Store, id string) (time.Time, error) {
-	if c.Rows == 0 {
-		return time.Time{}, nil
-	}
-	rows, err := c.Load(ctx, s, id)
-	if err != nil {
-		return time.Time{}, err
-	}
-	return rows[len(rows)-1].At, nil
-}
-
-// Purge removes the chain's subject, and in the same step logs that it did.
-func (c *Chain) Purge(ctx context.Context, s *store.Store, removal store.Purge, retention string) error {
-	p, err := store.PartitionOf(removal.ID)
-	if err != nil {
-		return err
-	}
-	key, err := s.SigningKey(ctx)
-	if err != nil {
-		return err
-	}
-	statement := Purge{Subject: removal.ID, Rows: c.Rows, Retention: retention, At: s.Now()}.statement()
-	removal.Log = []string{statement + " " + base64.RawURLEncoding.EncodeToString(ed25519.Sign(key, []byte(statement)))}
-	removal.Unindex = append(removal.Unindex, Index)
-	// The job is due in a few seconds. If the purge lands after it, the next checkpoint takes the entry.
-	if err := s.Schedule(ctx, foldJob(p, s.Now())); err != nil {
-		return err
-	}
-	return s.Purge(ctx, removal)
-}
 
 const (
 	foldAfter = 5 * time.Second
@@ -116,10 +28,45 @@ type Checkpoint struct {
 	Partition store.Partition `json:"partition"`
 	Number    int64           `json:"number"`
 	At        time.Time       `json:"at"`
-	// Prev is the Hash of the previous checkpoint as it is stored.
+	// Prev is the Link of the previous checkpoint.
 	Prev string `json:"prev,omitempty"`
-	// Entries each name a row or a purge. See ParseEntry.
+	// Entries each name a row, a purge or a loss. See ParseEntry.
 	Entries []string `json:"entries"`
+	// OpenSince is a time before which every subject had been archived or purged. It bounds what a rejoin reads.
+	OpenSince time.Time `json:"open_since,omitzero"`
+	// StandsFor is set in a note that takes the place of a run of checkpoints, and has the number of their last.
+	StandsFor *Run `json:"stands_for,omitempty"`
+}
+
+// Run is checkpoints that are gone.
+type Run struct {
+	First int64 `json:"first"`
+	// Tip is the Link of the last.
+	Tip string `json:"tip"`
+	// Lost means that they went with the database. Otherwise retention removed them, and First is 0.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// Link is what the next checkpoint and a head know a stored checkpoint by, or "" if there is none.
+func Link(stored []byte) string {
+	if len(stored) == 0 {
+		return ""
+	}
+	if bytes.Contains(stored, []byte(`"stands_for"`)) {
+		if _, checkpoint, err := ParseCheckpoint(stored); err == nil && checkpoint.StandsFor != nil {
+			return checkpoint.StandsFor.Tip
+		}
+	}
+	return Hash(stored)
+}
+
+// sign returns the checkpoint as it is stored.
+func (c Checkpoint) sign(key ed25519.PrivateKey) ([]byte, error) {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(Signed{Format: CheckpointFormat, Checkpoint: body, Signature: ed25519.Sign(key, body)})
 }
 
 // CheckpointFormat is the version of Signed.
@@ -132,6 +79,9 @@ type Signed struct {
 	// Signature is Ed25519 over the bytes of Checkpoint.
 	Signature []byte `json:"signature"`
 }
+
+// By reports whether the holder of the key signed the checkpoint.
+func (s Signed) By(key ed25519.PublicKey) bool { return ed25519.Verify(key, s.Checkpoint, s.Signature) }
 
 // CheckpointJob is the job that turns a partition's new log entries into a signed checkpoint.
 func CheckpointJob(s *store.Store) jobs.Handler {
@@ -161,22 +111,18 @@ func FoldAll(ctx context.Context, s *store.Store, p store.Partition) error {
 	}
 }
 
-// Relog returns the entries that the log lacks when a rebuild puts the record is in place of was. Both have all of their parts.
-func Relog(was, is store.Record) (entries []string) {
-	for seq := 1; is.Parts[RowPart(seq)] != nil; seq++ {
-		if row := is.Parts[RowPart(seq)]; !bytes.Equal(row, was.Parts[RowPart(seq)]) {
-			entries = append(entries, is.ID+" "+strconv.Itoa(seq)+" "+Hash(row))
-		}
-	}
-	return entries
-}
-
 func fold(ctx context.Context, s *store.Store, subject string) (again time.Time, err error) {
 	p, err := store.PartitionOf(subject)
 	if err != nil {
 		return again, err
 	}
 	tail, err := s.LogTail(ctx, p, foldLimit)
+	if err == nil && tail.Rejoin != "" {
+		if _, _, err = rejoin(ctx, s, p, tail); errors.Is(err, store.ErrConflict) {
+			err = nil
+		}
+		return s.Now(), err
+	}
 	if err != nil || len(tail.Entries) == 0 {
 		return again, err
 	}
@@ -184,15 +130,9 @@ func fold(ctx context.Context, s *store.Store, subject string) (again time.Time,
 	if err != nil {
 		return again, err
 	}
-	checkpoint := Checkpoint{Partition: p, Number: tail.Checkpoints, At: s.Now(), Entries: tail.Entries}
-	if tail.Checkpoints > 0 {
-		checkpoint.Prev = Hash(tail.Last)
-	}
-	body, err := json.Marshal(checkpoint)
-	if err != nil {
-		return again, err
-	}
-	signed, err := json.Marshal(Signed{Format: CheckpointFormat, Checkpoint: body, Signature: ed25519.Sign(key, body)})
+	signed, err := Checkpoint{
+		Partition: p, Number: tail.Checkpoints, At: s.Now(), Prev: Link(tail.Last), Entries: tail.Entries, OpenSince: tail.OpenSince,
+	}.sign(key)
 	if err != nil {
 		return again, err
 	}
@@ -219,7 +159,7 @@ type Head struct {
 	sum         [sumSize]byte
 }
 
-// NewHead makes a head from the public key, and from the number of each partition's checkpoints and the Hash of its last.
+// NewHead makes a head from the public key, and from the number of each partition's checkpoints and the Link of its last.
 func NewHead(key ed25519.PublicKey, checkpoints [store.Partitions]int64, tips [store.Partitions]string) Head {
 	sum := sha256.Sum256([]byte(string(key) + strings.Join(tips[:], " ")))
 	return Head{Checkpoints: checkpoints, sum: [sumSize]byte(sum[:sumSize])}
@@ -241,9 +181,7 @@ func ReadHead(ctx context.Context, s *store.Store) (Head, error) {
 		if err != nil {
 			return Head{}, err
 		}
-		if checkpoints[p] = tail.Checkpoints; tail.Checkpoints > 0 {
-			tips[p] = Hash(tail.Last)
-		}
+		checkpoints[p], tips[p] = tail.Checkpoints, Link(tail.Last)
 	}
 	return NewHead(key.Public().(ed25519.PublicKey), checkpoints, tips), nil
 }

@@ -161,7 +161,7 @@ func (c *Chain) Append(commit *store.Commit, now time.Time, rows ...Row) error {
 		}
 		c.Rows, c.Tip = row.Seq, Hash(stored)
 		commit.Parts[RowPart(row.Seq)] = stored
-		commit.Log = append(commit.Log, commit.ID+" "+strconv.Itoa(row.Seq)+" "+c.Tip)
+		commit.Log = append(commit.Log, rowEntry(commit.ID, row.Seq, c.Tip))
 	}
 	commit.Jobs = append(commit.Jobs, foldJob(p, now))
 	return nil

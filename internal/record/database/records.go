@@ -80,6 +80,26 @@ func (db *DB) StateOf(ctx context.Context, id string) (state State, err error) {
 	return state, err
 }
 
+// States visits the state of each of the records that has a row.
+func (db *DB) States(ctx context.Context, ids []string, visit func(id string, state State)) error {
+	for some := range slices.Chunk(ids, idsPerQuery) {
+		var args []any
+		query := `SELECT id, state FROM records WHERE id IN ` + oneOf(&args, some)
+		err := db.query(ctx, query, args, func(scan func(...any) error) error {
+			var r Record
+			err := scan(&r.ID, &r.State)
+			if err == nil {
+				visit(r.ID, r.State)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Owner returns the id of the record that has a name, or "".
 func (db *DB) Owner(ctx context.Context, name string) (id string, err error) {
 	err = db.queryRow(ctx, `SELECT id FROM records WHERE name = $1 ORDER BY mark LIMIT 1`, []any{name}, &id)
@@ -100,6 +120,20 @@ func (db *DB) WrittenAfter(ctx context.Context, partition int, state State, afte
 			return scan(&page[len(page)-1].Mark, &page[len(page)-1].ID)
 		})
 	return page, err
+}
+
+// PurgedSince returns the ids of a partition's rows that were purged after a mark, and since a time.
+func (db *DB) PurgedSince(ctx context.Context, partition int, mark int64, since time.Time) (ids []string, err error) {
+	// Only the marks are indexed, so the time is turned into one.
+	err = db.query(ctx, `
+		SELECT id FROM records WHERE part = $1 AND state = $2 AND mark > $3 AND mark > COALESCE(
+			(SELECT mark FROM records WHERE part = $1 AND state = $2 AND written < $4 ORDER BY mark DESC LIMIT 1), 0)
+		ORDER BY mark, id`,
+		[]any{partition, int(Purged), mark, since.UnixMilli()}, func(scan func(...any) error) error {
+			ids = append(ids, "")
+			return scan(&ids[len(ids)-1])
+		})
+	return ids, err
 }
 
 // ForgetPurged removes some of the rows that were purged before a time, and reports whether there were any.
@@ -163,26 +197,4 @@ func (db *DB) Archive(ctx context.Context, m Move) ([]string, error) {
 	default:
 		return archived, nil
 	}
-}
-
-// Checkpoints returns a partition's archived checkpoints from the number first up to, but without, end. One that is missing is "".
-func (db *DB) Checkpoints(ctx context.Context, partition int, first, end int64) ([]string, error) {
-	found := make([]string, end-first)
-	err := db.query(ctx, `SELECT number, signed FROM checkpoints WHERE part = $1 AND number >= $2 AND number < $3`,
-		[]any{partition, first, end}, func(scan func(...any) error) error {
-			var number int64
-			var signed string
-			err := scan(&number, &signed)
-			if err == nil {
-				found[number-first] = signed
-			}
-			return err
-		})
-	return found, err
-}
-
-// LastCheckpoint returns a partition's newest archived checkpoint, or "" if it has none.
-func (db *DB) LastCheckpoint(ctx context.Context, partition int) (number int64, signed string, err error) {
-	err = db.queryRow(ctx, `SELECT number, signed FROM checkpoints WHERE part = $1 ORDER BY number DESC LIMIT 1`, []any{partition}, &number, &signed)
-	return number, signed, err
 }

@@ -15,6 +15,8 @@ type Loss struct {
 	ID string
 	// Replaced are the records that were put back, or dropped because they repeated one of those.
 	Replaced []string
+	// LostRequests counts the requests that this attempt knows to be lost altogether. There may be more.
+	LostRequests int
 	// Guards are the freezes and revocations that were raised again.
 	Guards []string
 	// Doubtful means that what was put back may itself be out of date, so that it must allow nothing.
@@ -44,15 +46,16 @@ func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (er
 	if loss.Guards, err = r.RestoreGuards(ctx); err != nil {
 		return err
 	}
-	gap, err := r.CheckpointGap(ctx)
+	relog, err := audit.NewRelog(ctx, k.Store, r)
 	if err != nil {
 		return err
 	}
 	err = r.Differences(ctx, func(d store.Difference) error {
-		return r.Replace(ctx, d, k.place(d.Was), k.place(d.Is), audit.Relog(d.Was, d.Is))
+		return r.Replace(ctx, d, k.place(d.Was), k.place(d.Is), relog.Entries(d))
 	})
 	if err == nil {
-		err = r.CloseGap(ctx, gap)
+		err = relog.End(ctx)
+		loss.LostRequests = relog.LostRequests
 	}
 	if err == nil {
 		loss.Replaced, err = r.Replaced(ctx)

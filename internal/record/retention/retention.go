@@ -170,6 +170,9 @@ func (w *Sweeper) sweep(ctx context.Context, subject string) (again time.Time, e
 		step.more, err = w.Store.ForgetPurged(ctx, p, KeyWindow)
 	}
 	if err == nil && !step.more {
+		step.more, err = audit.Shorten(ctx, w.Store, p, max(step.windows.Allowed, step.windows.Decided))
+	}
+	if err == nil && !step.more {
 		is.Audited.rewind(step.now)
 		is.Runs.rewind(step.now)
 	}

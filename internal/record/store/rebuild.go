@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -318,51 +317,6 @@ func (r *Rebuild) RestoreGuards(ctx context.Context) (raised []string, err error
 	}
 	w.add("HSET", s.guardsKey(p), movedField, newToken())
 	return raised, r.run(ctx, w)
-}
-
-// CheckpointGap is where Redis's audit log has parted from the archive's.
-type CheckpointGap struct {
-	// The archive's checkpoints from First up to, but without, End are not in Redis.
-	First, End int64
-	// Forked are the checkpoints that Redis has in their place, and Pending its entries that are in none yet.
-	Forked, Pending []string
-
-	last string
-}
-
-// CheckpointGap compares the two. First equals End if Redis lacks nothing.
-func (r *Rebuild) CheckpointGap(ctx context.Context) (gap CheckpointGap, err error) {
-	s, p := r.store, r.partition
-	number, last, err := s.db.LastCheckpoint(ctx, int(p))
-	if err != nil || last == "" {
-		return gap, s.fromDatabase(err)
-	}
-	tail, err := s.LogTail(ctx, p, WholeLog)
-	if err != nil {
-		return gap, err
-	}
-	gap = CheckpointGap{End: number + 1, Pending: tail.Entries, last: last}
-	if gap.First, gap.Forked, err = s.checkpointsInRedis(ctx, p, 0, math.MaxInt32); err != nil {
-		return gap, err
-	}
-	for gap.First = min(gap.First, gap.End); len(gap.Forked) > 0 && gap.First < gap.End; gap.First, gap.Forked = gap.First+1, gap.Forked[1:] {
-		if archived, err := s.db.Checkpoints(ctx, int(p), gap.First, gap.First+1); err != nil || archived[0] != gap.Forked[0] {
-			return gap, s.fromDatabase(err)
-		}
-	}
-	return gap, nil
-}
-
-// CloseGap makes Redis go on from the archive's last checkpoint. It drops the Forked ones, and keeps the Pending entries.
-func (r *Rebuild) CloseGap(ctx context.Context, gap CheckpointGap) error {
-	if gap.First == gap.End {
-		return nil
-	}
-	s, p, w := r.store, r.partition, r.newWrites()
-	w.add("DEL", s.checkpointsKey(p))
-	w.add("RPUSH", s.checkpointsKey(p), gap.last)
-	w.add("HSET", s.guardsKey(p), checkpointsField, gap.End-1)
-	return r.run(ctx, w)
 }
 
 // End takes to the database what the partition now holds beyond it, and opens the partition.

@@ -154,6 +154,8 @@ const (
 	KindRow        = "row"
 	KindWithheld   = "withheld" // a row that itself holds content which is masked or erased, as its hash alone
 	KindPurge      = "purge"
+	KindLoss       = "loss"
+	KindReplaced   = "replaced" // an entry whose row is no longer the one that has its number
 	KindUnreadable = "unreadable"
 	KindTrailer    = "trailer"
 )
@@ -171,6 +173,7 @@ type Line struct {
 	Signed  json.RawMessage `json:"signed,omitempty"`
 	Entries []string        `json:"entries,omitempty"`
 	Purge   *audit.Purge    `json:"purge,omitempty"`
+	Loss    *audit.Loss     `json:"loss,omitempty"`
 
 	// Agent and Tool are set in a selection, which may lack the row that holds the call.
 	Agent string          `json:"agent,omitempty"`
@@ -184,7 +187,7 @@ type Line struct {
 	// no salt. Without its digest, an attachment is masked.
 	Withheld []string `json:"withheld,omitempty"`
 
-	// Subject and Seq name what is withheld or unreadable, as far as that is known.
+	// Subject and Seq name what is withheld, replaced or unreadable, as far as that is known.
 	Subject string `json:"subject,omitempty"`
 	Seq     int    `json:"seq,omitempty"`
 	Hash    string `json:"hash,omitempty"`
@@ -210,6 +213,14 @@ func (l *Line) ParseRow() (*audit.Row, error) {
 		l.parsed = row
 	}
 	return l.parsed, nil
+}
+
+// RowHash returns the hash of a row, or of one that is withheld.
+func (l *Line) RowHash() string {
+	if l.Kind == KindWithheld {
+		return l.Hash
+	}
+	return audit.Hash(l.Row)
 }
 
 // addPart adds a row's content or its attachment to its line.

@@ -106,7 +106,7 @@ func (p *partition) record(entry store.Entry, outline store.Outline, unlogged ma
 		p.fault(Inserted, id, "it holds a row beyond the %d that its head counts", chain.Rows)
 	case chain.Rows > logged.chain.Rows:
 		unlogged[id] = chain.Rows
-	case chain != logged.chain && logged.missing == 0:
+	case logged.missing == 0 && (chain.Rows != logged.chain.Rows || logged.chain.Tip != "" && chain.Tip != logged.chain.Tip):
 		p.fault(Changed, id, "its head is not the one that was written with its last row")
 	}
 	if logged.began != 0 && entry.Score.UnixMilli() > logged.began+clockSlack {

@@ -5,6 +5,7 @@
 package verify
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 	"maps"
@@ -66,6 +67,10 @@ type Report struct {
 	Withheld int `json:"withheld"`
 	// Erased counts the rows whose content has been erased.
 	Erased int `json:"erased"`
+	// Losses are what Gatepost has noted as lost, by cause and day.
+	Losses []Loss `json:"losses"`
+	// ShortenedUntil is the time of the last checkpoint that retention has removed.
+	ShortenedUntil time.Time `json:"shortened_until,omitzero"`
 	// Pending counts the log's entries that no checkpoint holds yet.
 	Pending int `json:"pending"`
 	// BeyondHeads counts the entries, pending ones too, that none of the heads given stands for.
@@ -74,6 +79,29 @@ type Report struct {
 	PublicKey   ed25519.PublicKey `json:"public_key"`
 	Head        string            `json:"head"`
 	ExportedAt  time.Time         `json:"exported_at,omitzero"`
+}
+
+// Loss is what went with Redis, or in a restore, on one day.
+type Loss struct {
+	Day   string `json:"day"`
+	Cause string `json:"cause"`
+	// Subjects counts those that lost any rows, and Whole those of them that lost all.
+	Subjects int `json:"subjects"`
+	Whole    int `json:"whole"`
+	// Checkpoints counts those that a restored database lacked. What only they named is lost without a trace.
+	Checkpoints int64 `json:"checkpoints"`
+	// Purges counts those that had to be noted again.
+	Purges int `json:"purges"`
+}
+
+// loss returns the count to add to.
+func (r *Report) loss(cause string, at time.Time) *Loss {
+	day := at.UTC().Format(time.DateOnly)
+	i, found := slices.BinarySearchFunc(r.Losses, day+cause, func(l Loss, key string) int { return strings.Compare(l.Day+l.Cause, key) })
+	if !found {
+		r.Losses = slices.Insert(r.Losses, i, Loss{Day: day, Cause: cause})
+	}
+	return &r.Losses[i]
 }
 
 // checker follows the record through all of its partitions.
@@ -87,11 +115,13 @@ type checker struct {
 	tips        [store.Partitions]string
 	// headTips are the tips at the places that each of Heads names.
 	headTips [][store.Partitions]string
+	// gone has, for each of Heads that names a checkpoint which is gone, the run that it was in.
+	gone map[int]*audit.Run
 }
 
 func newChecker(key ed25519.PublicKey, o Options) *checker {
-	c := &checker{Options: o, key: key, headTips: make([][store.Partitions]string, len(o.Heads))}
-	c.report = Report{PublicKey: key, Findings: []Finding{}}
+	c := &checker{Options: o, key: key, headTips: make([][store.Partitions]string, len(o.Heads)), gone: map[int]*audit.Run{}}
+	c.report = Report{PublicKey: key, Findings: []Finding{}, Losses: []Loss{}}
 	if o.Key != nil && !o.Key.Equal(key) {
 		c.fault(Forged, "", "the record is signed with another key than the one given")
 	}
@@ -119,6 +149,25 @@ func (c *checker) noteCheckpoint(p store.Partition, hash string, entries int) {
 	}
 }
 
+// noteRun notes what a partition's next checkpoint stands for.
+func (c *checker) noteRun(note audit.Checkpoint) {
+	run := note.StandsFor
+	for i, head := range c.Heads {
+		if count := head.Checkpoints[note.Partition]; count > run.First && count <= note.Number {
+			c.gone[i] = run
+		}
+	}
+	switch {
+	case run.Lost:
+		c.report.loss(audit.LostInRestore, note.At).Checkpoints += note.Number + 1 - run.First
+	case note.At.After(c.report.ShortenedUntil):
+		c.report.ShortenedUntil = note.At
+	}
+	c.checkpoints[note.Partition] = note.Number
+	c.noteCheckpoint(note.Partition, run.Tip, 0)
+	c.report.BeyondHeads += len(note.Entries)
+}
+
 func (c *checker) finish() Report {
 	c.line = 0
 	for i, head := range c.Heads {
@@ -130,7 +179,14 @@ func (c *checker) finish() Report {
 					p, c.checkpoints[p], wanted, i+1)
 			}
 		}
-		if !short && audit.NewHead(c.key, head.Checkpoints, c.headTips[i]) != head {
+		switch run := c.gone[i]; {
+		case short:
+		case run != nil && run.Lost:
+			c.fault(Cut, "", "head %d cannot be checked: its checkpoints were lost when the database was restored from an older backup; "+
+				"give a head from before that backup, or from after the restore", i+1)
+		case run != nil:
+			c.fault(Cut, "", "head %d cannot be checked: retention has removed its checkpoints; give a later head, or verify an export of that time", i+1)
+		case audit.NewHead(c.key, head.Checkpoints, c.headTips[i]) != head:
 			c.fault(Cut, "", "the record does not contain head %d: it was written anew, or the head is another installation's", i+1)
 		}
 	}
@@ -140,9 +196,12 @@ func (c *checker) finish() Report {
 
 // subject is what the log has said of one request, run, grant or event so far.
 type subject struct {
+	// chain has no tip after a loss.
 	chain audit.Chain
-	// missing counts the rows that did not come. Only a purge excuses them.
+	// missing counts the rows that did not come. Only a purge or a loss excuses them.
 	missing, firstMissing int
+	// replaced is the first of those whose number another row has.
+	replaced int
 	// began is the time of its first row, in milliseconds.
 	began   int64
 	purged  bool
@@ -189,6 +248,11 @@ func (p *partition) check(line *export.Line) {
 		p.row(line)
 	case line.Kind == export.KindPurge && line.Purge != nil:
 		p.purge(*line.Purge)
+	case line.Kind == export.KindLoss: // its entry has been checked
+	case line.Kind == export.KindReplaced:
+		if expected, ok := p.expected[rowID{line.Subject, line.Seq}]; ok && expected.hash == line.Hash {
+			p.subjects[line.Subject].replaced = cmp.Or(p.subjects[line.Subject].replaced, line.Seq)
+		}
 	case line.Kind == export.KindUnreadable:
 		delete(p.expected, rowID{line.Subject, line.Seq})
 		p.fault(Unreadable, line.Subject, "%s", line.Error)
@@ -199,22 +263,29 @@ func (p *partition) check(line *export.Line) {
 
 func (p *partition) checkpoint(stored []byte) {
 	signed, checkpoint, err := audit.ParseCheckpoint(stored)
+	first := checkpoint.Number
+	if checkpoint.StandsFor != nil {
+		first = checkpoint.StandsFor.First
+	}
 	switch {
-	case err != nil || !ed25519.Verify(p.key, signed.Checkpoint, signed.Signature):
+	case err != nil || !signed.By(p.key):
 		p.fault(Forged, "", "checkpoint %d of partition %d is not as it was signed", p.next, p.number)
-		checkpoint.Number = p.next
+		checkpoint.Number, checkpoint.StandsFor = p.next, nil
 	case checkpoint.Partition != p.number:
 		p.fault(Inserted, "", "a checkpoint of partition %d is among those of partition %d", checkpoint.Partition, p.number)
-		checkpoint.Number = p.next - 1
-	case checkpoint.Number > p.next:
-		p.fault(Removed, "", "checkpoint %d of partition %d is missing from its place, where %d is", p.next, p.number, checkpoint.Number)
-	case checkpoint.Number < p.next:
-		p.fault(Reordered, "", "checkpoint %d of partition %d comes after %d", checkpoint.Number, p.number, p.next-1)
+		checkpoint.Number, checkpoint.StandsFor = p.next-1, nil
+	case first > p.next:
+		p.fault(Removed, "", "checkpoint %d of partition %d is missing from its place, where %d is", p.next, p.number, first)
+	case first < p.next:
+		p.fault(Reordered, "", "checkpoint %d of partition %d comes after %d", first, p.number, p.next-1)
 	case checkpoint.Prev != p.tips[p.number]:
 		p.fault(Changed, "", "checkpoint %d of partition %d does not follow from the one before it", checkpoint.Number, p.number)
 	}
-	p.next = checkpoint.Number + 1
-	p.noteCheckpoint(p.number, audit.Hash(stored), len(checkpoint.Entries))
+	if p.next = checkpoint.Number + 1; checkpoint.StandsFor != nil {
+		p.noteRun(checkpoint)
+	} else {
+		p.noteCheckpoint(p.number, audit.Hash(stored), len(checkpoint.Entries))
+	}
 	p.expectRows(checkpoint.Entries)
 }
 
@@ -226,19 +297,23 @@ func (p *partition) expectRows(entries []string) {
 		if !ok {
 			p.fault(Inserted, "", "the log of partition %d holds something that Gatepost did not write", p.number)
 		}
-		if !ok || entry.Purge != nil {
+		if ok && entry.Loss != nil {
+			p.loss(*entry.Loss)
+		}
+		if !ok || entry.Purge != nil || entry.Loss != nil {
 			continue
 		}
 		s := p.subjects[entry.Subject]
-		if s == nil {
-			s = &subject{}
+		if s == nil { // the log may have been shortened by the first rows of one that is purged further on
+			before := max(entry.Seq-1, 0)
+			s = &subject{chain: audit.Chain{Rows: before}, missing: before, firstMissing: 1}
 			p.subjects[strings.Clone(entry.Subject)] = s
 		}
 		if entry.Seq != s.chain.Rows+1 {
 			p.fault(Reordered, entry.Subject, "the log has row %d where row %d should be", entry.Seq, s.chain.Rows+1)
 		}
 		p.expected[rowID{entry.Subject, entry.Seq}] = expectedRow{position: position, hash: entry.Hash, prev: s.chain.Tip}
-		s.chain = audit.Chain{Rows: entry.Seq, Tip: entry.Hash}
+		s.chain = audit.Chain{Rows: entry.Seq, Tip: strings.Clone(entry.Hash)}
 	}
 }
 
@@ -259,7 +334,7 @@ func (p *partition) endCheckpoint() {
 
 func (p *partition) row(line *export.Line) {
 	p.Meter.Add(1)
-	row, hash := &audit.Row{Subject: line.Subject, Seq: line.Seq}, line.Hash
+	row := &audit.Row{Subject: line.Subject, Seq: line.Seq}
 	hashAlone := line.Kind == export.KindWithheld
 	if !hashAlone {
 		var err error
@@ -267,7 +342,6 @@ func (p *partition) row(line *export.Line) {
 			p.fault(Changed, "", "a row is malformed")
 			return
 		}
-		hash = audit.Hash(line.Row)
 	}
 	id := rowID{row.Subject, row.Seq}
 	expected, ok := p.expected[id]
@@ -277,9 +351,9 @@ func (p *partition) row(line *export.Line) {
 	}
 	delete(p.expected, id)
 	switch part := row.Attachment(); {
-	case hash != expected.hash:
+	case line.RowHash() != expected.hash:
 		p.fault(Changed, row.Subject, "row %d is not as it was written", row.Seq)
-	case !hashAlone && row.Prev != expected.prev:
+	case !hashAlone && row.Prev != expected.prev && (expected.prev != "" || row.Seq == 1):
 		p.fault(Changed, row.Subject, "row %d does not follow from the row before it", row.Seq)
 	case !row.Attach(line.Content, line.Withheld...):
 		p.fault(Changed, row.Subject, "the content of row %d is not as it was written", row.Seq)
@@ -307,12 +381,38 @@ func (p *partition) purge(purge audit.Purge) {
 	case !purge.SignedBy(p.key):
 		p.fault(Forged, purge.Subject, "its purge is not Gatepost's")
 	case s == nil || s.purged: // it came and went while the log was being read
+	case purge.Retention == audit.NotedAgain:
+		p.report.Purged++
+		p.report.loss(audit.LostWithRedis, purge.At).Purges++
+		s.purged, p.purges = true, append(p.purges, purge.Subject)
 	case purge.Rows < s.chain.Rows:
 		p.fault(Removed, purge.Subject, "it was purged with %d of its %d rows, so the others had been removed before", purge.Rows, s.chain.Rows)
 		s.purged, p.purges = true, append(p.purges, purge.Subject)
 	default:
 		p.report.Purged++
 		s.purged, p.purges = true, append(p.purges, purge.Subject)
+	}
+}
+
+// loss forgets the rows that a note says are lost.
+func (p *partition) loss(loss audit.Loss) {
+	if !loss.SignedBy(p.key) {
+		p.fault(Forged, loss.Subject, "the note that it lost rows is not Gatepost's")
+		return
+	}
+	s := p.subjects[loss.Subject]
+	if s == nil || loss.Rows >= s.chain.Rows {
+		return
+	}
+	maps.DeleteFunc(p.expected, func(id rowID, _ expectedRow) bool { return id.subject == loss.Subject && id.seq > loss.Rows })
+	s.chain, s.missing = audit.Chain{Rows: loss.Rows}, min(s.missing, max(loss.Rows+1-s.firstMissing, 0))
+	if s.replaced > loss.Rows {
+		s.replaced = 0
+	}
+	count := p.report.loss(loss.Cause, loss.At)
+	if count.Subjects++; loss.Rows == 0 {
+		count.Whole++
+		delete(p.subjects, loss.Subject)
 	}
 }
 
@@ -323,6 +423,8 @@ func (p *partition) end() {
 	p.line = 0
 	for _, id := range slices.Sorted(maps.Keys(p.subjects)) {
 		switch s := p.subjects[id]; {
+		case s.replaced > 0:
+			p.fault(Changed, id, "row %d is not as it was written", s.replaced)
 		case s.missing == s.chain.Rows:
 			p.fault(Removed, id, "all of its rows are gone (%d), and retention did not purge it", s.missing)
 		case s.missing > 0:

@@ -1,0 +1,243 @@
+package audit
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+)
+
+// A rebuild keeps Redis's own log true to its records: see Relog. If the archive has checkpoints
+// that Redis had forgotten, the log goes on from those, so that earlier heads still hold. They may name
+// rows that are lost, and rows that Redis's entries name again. A rejoin reads them, in steps,
+// and then rewrites Redis's entries to follow from them. Until it has, no checkpoint is made.
+
+// ErrRejoining means that a partition's log cannot be read as a whole just now.
+var ErrRejoining = errors.New("Redis has lost writes, and a running Gatepost is still noting in the audit log which rows went with them; try again once it has") //nolint:staticcheck // a name
+
+// rejoinCursor is how far a rejoin has got.
+type rejoinCursor struct {
+	Format int `json:"format"`
+	// Token tells one rejoin from the next.
+	Token string `json:"token"`
+	// It reads the checkpoints from First, and has got to Next.
+	First int64     `json:"first"`
+	Next  int64     `json:"next"`
+	Cause string    `json:"cause"`
+	At    time.Time `json:"at"`
+}
+
+func (c rejoinCursor) String() string {
+	text, _ := json.Marshal(c) // it has no field that could fail
+	return string(text)
+}
+
+// rejoinEntries is about how many of the archive's entries one step reads.
+var rejoinEntries = 50_000
+
+// rejoin takes one step. If that was the last, it returns how many requests were lost with all of their rows.
+func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail) (done bool, lostRequests int, err error) {
+	var cursor rejoinCursor
+	if err := json.Unmarshal([]byte(tail.Rejoin), &cursor); err != nil {
+		return false, 0, fmt.Errorf("the audit log of partition %d has a damaged cursor; run gatepost restore", p)
+	}
+	if cursor.Next < tail.Checkpoints {
+		return false, 0, setAside(ctx, s, p, tail, cursor)
+	}
+	key, err := s.SigningKey(ctx)
+	if err != nil {
+		return false, 0, err
+	}
+	aside, err := s.SetAside(ctx, p)
+	if err != nil {
+		return false, 0, err
+	}
+	// The records are read before the entries, which so show any change to them.
+	archived := historiesOf(aside, key)
+	rows, err := storedRows(ctx, s, slices.Collect(maps.Keys(archived)))
+	if err == nil {
+		tail, err = rereadTail(ctx, s, p, tail)
+	}
+	if err != nil {
+		return false, 0, err
+	}
+	losses, entries := rebase(archived, tail.Entries, rows, key)
+	notes := make([]string, len(losses))
+	for i, loss := range losses {
+		loss.Cause, loss.At = cursor.Cause, cursor.At
+		if notes[i] = signNote(key, loss.statement()); loss.Rows == 0 && store.IsKind(loss.Subject, RequestKind) {
+			lostRequests++
+		}
+	}
+	err = s.EndRejoin(ctx, p, tail, append(notes, entries...))
+	return err == nil, lostRequests, err
+}
+
+// rereadTail returns all of the log's entries, if the rejoin is still where it was.
+func rereadTail(ctx context.Context, s *store.Store, p store.Partition, was store.LogTail) (store.LogTail, error) {
+	tail, err := s.LogTail(ctx, p, store.WholeLog)
+	if err == nil && tail.Rejoin != was.Rejoin {
+		err = store.ErrConflict
+	}
+	return tail, err
+}
+
+// setAside reads the next checkpoints. Most of their entries need no more thought: their
+// subjects were archived or purged, which Redis's loss did not touch, and Redis has logged nothing of them.
+func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail, cursor rejoinCursor) error {
+	var entries []string
+	first := cursor.Next
+	cursor.Next = tail.Checkpoints
+	for stored, err := range s.Checkpoints(ctx, p, first, tail.Checkpoints) {
+		if err != nil {
+			return err
+		}
+		if len(entries) >= rejoinEntries {
+			cursor.Next = stored.Number
+			break
+		}
+		_, checkpoint, _ := ParseCheckpoint([]byte(stored.Signed)) // verifying reports one that is damaged
+		entries = append(entries, checkpoint.Entries...)
+	}
+	settled, err := s.Settled(ctx, subjectsOf(entries))
+	if err == nil {
+		tail, err = rereadTail(ctx, s, p, tail)
+	}
+	if err != nil {
+		return err
+	}
+	for _, id := range subjectsOf(tail.Entries) {
+		delete(settled, id)
+	}
+	entries = slices.DeleteFunc(entries, func(text string) bool { return settled[subjectOf(text)] })
+	return s.AdvanceRejoin(ctx, p, tail, cursor.String(), entries)
+}
+
+// storedRows counts the rows of each record, which is 0 if it is gone. It leaves out those that cannot be read.
+func storedRows(ctx context.Context, s *store.Store, ids []string) (map[string]int, error) {
+	rows := map[string]int{}
+	for some := range slices.Chunk(ids, 512) {
+		outlines, err := s.Outlines(ctx, some...)
+		if err != nil {
+			return nil, err
+		}
+		for i, outline := range outlines {
+			if chain, err := ChainOf(outline.Record); err == nil || errors.Is(outline.Err, store.ErrNotFound) {
+				rows[some[i]] = chain.Rows
+			}
+		}
+	}
+	return rows, nil
+}
+
+// history is what a stretch of the log says of one subject.
+type history struct {
+	// hashes are those of the rows after the first base, of which the stretch says nothing.
+	base   int
+	hashes []string
+	purge  *Purge
+}
+
+func (h *history) rows() int { return h.base + len(h.hashes) }
+
+// hash returns that of a row, or "".
+func (h *history) hash(seq int) string {
+	if seq <= h.base || seq > h.rows() {
+		return ""
+	}
+	return h.hashes[seq-h.base-1]
+}
+
+// endAt makes a row the last.
+func (h *history) endAt(seq int) {
+	if seq < h.base || seq > h.rows() {
+		h.base = seq
+	}
+	h.hashes = h.hashes[:seq-h.base]
+}
+
+func historiesOf(entries []string, key ed25519.PrivateKey) map[string]*history {
+	histories := map[string]*history{}
+	for _, text := range entries {
+		entry, ok := parseTrusted(text, key)
+		if !ok {
+			continue
+		}
+		h := histories[entry.Subject]
+		if h == nil {
+			h = &history{}
+			histories[entry.Subject] = h
+		}
+		switch h.purge = entry.Purge; {
+		case entry.Purge != nil, entry.Loss != nil: // either counts the rows that stand
+			h.endAt(entry.Seq)
+		default:
+			h.endAt(entry.Seq - 1)
+			h.hashes = append(h.hashes, entry.Hash)
+		}
+	}
+	return histories
+}
+
+// parseTrusted is ParseEntry, but also refuses a note that the key has not signed.
+func parseTrusted(text string, key ed25519.PrivateKey) (Entry, bool) {
+	entry, ok := ParseEntry(text)
+	public := key.Public().(ed25519.PublicKey)
+	switch {
+	case !ok || entry.Seq < 0:
+		return entry, false
+	case entry.Purge != nil:
+		return entry, entry.Purge.SignedBy(public)
+	case entry.Loss != nil:
+		return entry, entry.Loss.SignedBy(public)
+	default:
+		return entry, entry.Seq > 0
+	}
+}
+
+// rebase makes Redis's own entries follow from the archive's histories. It returns the losses to note first, and the
+// entries to keep. A subject that Redis's entries do not name has the number of rows that stored gives.
+func rebase(archived map[string]*history, own []string, stored map[string]int, key ed25519.PrivateKey) (losses []Loss, entries []string) {
+	histories := historiesOf(own, key)
+	logged := map[string]int{} // how many of its rows the log has by now, for each subject whose entries are rewritten
+	for _, id := range slices.Sorted(maps.Keys(archived)) {
+		was, is := archived[id], histories[id]
+		rows, readable := stored[id]
+		switch {
+		case is == nil && (was.purge != nil || !readable), is != nil && was.purge != nil && is.purge == nil:
+			continue
+		case is == nil:
+		case was.purge != nil, is.purge != nil && is.purge.Retention == NotedAgain:
+			logged[id] = -1
+			continue
+		default:
+			for rows = is.base; is.hash(rows+1) != "" && is.hash(rows+1) == was.hash(rows+1); {
+				rows++
+			}
+		}
+		if logged[id] = rows; rows < was.rows() {
+			losses = append(losses, Loss{Subject: id, Rows: rows})
+		}
+	}
+	for _, text := range own {
+		entry, trusted := parseTrusted(text, key)
+		switch rows, rewritten := logged[entry.Subject]; {
+		case !trusted || !rewritten, entry.Purge != nil && archived[entry.Subject].purge == nil:
+			entries = append(entries, text)
+		case entry.Hash != "" && entry.Seq == rows+1 && entry.Hash == histories[entry.Subject].hash(entry.Seq):
+			entries, logged[entry.Subject] = append(entries, text), entry.Seq
+		}
+	}
+	return losses, entries
+}
+
+func newRejoinCursor(first int64, cause string, at time.Time) rejoinCursor {
+	return rejoinCursor{Format: 1, Token: rand.Text(), First: first, Next: first, Cause: cause, At: at}
+}

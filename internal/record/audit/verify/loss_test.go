@@ -1,0 +1,307 @@
+package verify_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
+	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
+	"github.com/gatepost-bot/gatepost/internal/record/keeper"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
+)
+
+// site is a replica on a real Redis and a SQLite file, whose keeper and jobs run only when a test says so.
+type site struct {
+	*audittest.Fixture
+	keeper   *keeper.Keeper
+	url, dir string
+	named    bool
+	lost     chan int
+}
+
+func newSite(t testing.TB, named bool) *site {
+	s := openSite(t, testenv.RealRedis(t), t.TempDir(), named)
+	s.Check(s.keeper.Start(t.Context()))
+	s.Check(s.Store.Upgrade(t.Context(), approvals.Kinds))
+	return s
+}
+
+func openSite(t testing.TB, url, dir string, named bool) *site {
+	db, err := connect.Open(t.Context(), "sqlite:"+filepath.Join(dir, "record.db"), true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	opened, err := store.Open(t.Context(), store.Options{URL: url, Keys: [][]byte{make([]byte, 32)}, Database: db, Named: named})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = opened.Close() })
+	s := &site{Fixture: audittest.On(t, opened), url: url, dir: dir, named: named, lost: make(chan int, 1000)}
+	s.Redis = storetest.Client(t, url)
+	s.keeper = &keeper.Keeper{Store: opened, Log: slog.New(slog.DiscardHandler), Owners: keeper.Owners{
+		Kinds: approvals.Kinds,
+		Place: func(record store.Record) (store.Placement, error) {
+			if !store.IsKind(record.ID, audit.RequestKind) {
+				return store.Placement{}, nil
+			}
+			return approvals.Place(record)
+		},
+		Rebuilt: func(_ context.Context, loss keeper.Loss) error {
+			s.lost <- loss.LostRequests
+			return nil
+		},
+	}}
+	_, err = opened.ReadUpgrade(t.Context())
+	s.Check(err)
+	return s
+}
+
+func (s *site) pending() string { return s.Ask("", gatetest.Call("refund", `{"amount":40}`)) }
+
+// archive moves all that has finished, and every checkpoint.
+func (s *site) archive() {
+	ctx := s.T.Context()
+	for _, key := range s.Redis.Keys(ctx, "*:index:finished").Val() {
+		for _, id := range s.Redis.ZRange(ctx, key, 0, -1).Val() {
+			s.Redis.ZAdd(ctx, key, redis.Z{Member: id, Score: 1})
+		}
+	}
+	for p := store.Partition(0); s.named && p < store.Partitions; p++ {
+		_, err := s.keeper.ArchiveJob().Do(ctx, store.DerivedID("archive", p))
+		s.Check(err)
+	}
+}
+
+// snapshot returns a function that puts Redis back to this moment.
+func (s *site) snapshot() (rollBack func()) {
+	ctx, dumps := s.T.Context(), map[string]string{}
+	for _, key := range s.Redis.Keys(ctx, "*").Val() {
+		dumps[key] = s.Redis.Dump(ctx, key).Val()
+	}
+	return func() {
+		s.flush()
+		for key, dump := range dumps {
+			s.Check(s.Redis.Restore(ctx, key, 0, dump).Err())
+		}
+	}
+}
+
+func (s *site) flush() { s.Check(s.Redis.FlushAll(s.T.Context()).Err()) }
+
+func (s *site) rebuild() { s.Check(s.keeper.Check(s.T.Context(), true)) }
+
+func (s *site) head() audit.Head {
+	head, err := audit.ReadHead(s.T.Context(), s.Store)
+	s.Check(err)
+	return head
+}
+
+// whole checks that the record verifies, and that a full export has each stored row once.
+func (s *site) whole(heads ...audit.Head) verify.Report {
+	s.T.Helper()
+	report := s.Intact(heads...)
+	shown := strings.Count(s.Export(export.Options{}), `{"kind":"row"`)
+	if stored := strings.Count(s.Export(export.Options{CSV: true}), "\n") - 1; shown != stored || report.Rows != stored {
+		s.T.Fatalf("%d rows are stored, but the export has %d, and %d verify", stored, shown, report.Rows)
+	}
+	return report
+}
+
+func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
+	testenv.SkipIfShort(t, "many rebuilds")
+	t.Parallel()
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random, s := rand.New(rand.NewPCG(seed, 1)), newSite(t, seed > 0)
+			var open []string
+			var heads []audit.Head
+			pick := func() string { return open[random.IntN(len(open))] }
+			work := func() {
+				for range 25 {
+					switch n := random.IntN(12); {
+					case n < 3 || len(open) == 0:
+						open = append(open, s.pending())
+					case n < 5: // a refusal is not witnessed
+						_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, pick(), ""))
+					case n < 7:
+						_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, pick(), ""))
+					case n == 7:
+						s.Allowed()
+					case n == 8:
+						s.Edited()
+					case n == 9:
+						s.Fold()
+					case n == 10:
+						s.Sweep(audittest.Due, audittest.Kept)
+					case s.named:
+						s.archive()
+						heads = append(heads, s.head())
+					}
+				}
+			}
+			for range 4 {
+				work()
+				s.rebuild()
+				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.dir, s.named)
+				work()
+				if random.IntN(3) == 0 {
+					s.flush()
+				} else {
+					// A replica that has not heard of the database's later marks goes on from the old state.
+					rollBack()
+					for _, id := range open {
+						_, _ = unaware.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, id, ""))
+						_, _ = unaware.Gate.Claim(t.Context(), approvals.Execution{RequestID: id, Agent: "billing", Claimant: "other"}, false)
+					}
+					for p := range store.Partition(store.Partitions / 2) {
+						_ = audit.FoldAll(t.Context(), unaware.Store, p)
+					}
+				}
+				s.rebuild()
+				s.whole(heads...)
+			}
+		})
+	}
+}
+
+func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, true)
+	archived, decided := s.Edited(), s.pending()
+	s.pending()
+	s.Must(s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, decided, "")))
+	_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, decided, ""))
+	s.archive()
+	head := s.head()
+	s.flush()
+	s.rebuild()
+
+	lost := 0
+	for len(s.lost) > 0 {
+		lost += <-s.lost
+	}
+	if losses := s.whole(head).Losses; len(losses) != 1 || losses[0].Subjects != 2 || losses[0].Whole != 1 || lost != 1 {
+		t.Fatalf("got %+v, and %d lost requests", losses, lost)
+	}
+
+	record, err := s.Store.Load(t.Context(), archived)
+	s.Check(err)
+	s.Check(s.Store.Purge(t.Context(), store.Purge{ID: archived, Version: record.Version, Unindex: []string{audit.Index}}))
+	s.Redis.HDel(t.Context(), s.Key(decided, "r:"+decided), ".row:2")
+	s.Redis.RPush(t.Context(), s.Key(decided, "audit:log"), decided+" 1 lost redis 1 "+strings.Repeat("A", 86))
+	live, file := scene{Fixture: s.Fixture}.reports(verify.Options{})
+	for _, report := range []verify.Report{live, file} {
+		if !found(report, verify.Removed, archived) || !found(report, verify.Removed, decided) || !found(report, verify.Forged, decided) {
+			t.Errorf("got %+v", report.Findings)
+		}
+	}
+}
+
+func TestAPurgeWhoseNoteWasLostIsNotedAgain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, true)
+	s.Allowed()
+	s.archive()
+	s.Sweep(audittest.Due, audittest.Kept)
+	s.flush()
+	s.rebuild()
+	if report := s.whole(); report.Purged != 1 || report.Losses[0].Purges != 1 || report.Losses[0].Subjects != 0 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestADatabaseFromAnOldBackupLeavesAGapThatLaterHeadsSpan(t *testing.T) {
+	t.Parallel()
+	s, backup := newSite(t, true), t.TempDir()
+	s.Edited()
+	late := s.pending()
+	s.archive()
+	before := s.head()
+	s.Check(os.CopyFS(backup, os.DirFS(s.dir)))
+
+	var between audit.Head
+	for round := range 3 {
+		_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, late, ""))
+		s.Edited()
+		if s.archive(); round == 0 {
+			between = s.head()
+		}
+	}
+	last := s.head()
+
+	restored := openSite(t, s.url, backup, true)
+	for range 2 {
+		restored.Check(restored.keeper.Restore(t.Context()))
+		restored.Edited()
+		restored.archive()
+		report := restored.whole(before, last, restored.head())
+		if !slices.ContainsFunc(report.Losses, func(loss verify.Loss) bool { return loss.Checkpoints >= 3 }) {
+			t.Errorf("got %+v", report.Losses)
+		}
+	}
+	live, _ := scene{Fixture: restored.Fixture}.reports(verify.Options{Heads: []audit.Head{between}})
+	if live.Faults != 1 || !strings.Contains(live.Findings[0].Message, "restored from an older backup") {
+		t.Errorf("got %+v", live.Findings)
+	}
+}
+
+func TestTheLogEndsWhereAllWasPurged(t *testing.T) {
+	t.Parallel()
+	for _, named := range []bool{false, true} {
+		s := newSite(t, named)
+		kept := s.pending()
+		var heads []audit.Head
+		for range 3 {
+			for range 24 {
+				s.Allowed()
+			}
+			s.Fold()
+			s.archive()
+			heads = append(heads, s.head())
+		}
+		s.Sweep(audittest.Kept, audittest.Kept)
+		before := s.whole(heads...)
+
+		s.Sweep(audittest.Due, audittest.Kept)
+		s.Fold()
+		s.archive()
+		if report := s.whole(heads...); !report.ShortenedUntil.IsZero() {
+			t.Fatal("the log was shortened within the longest window")
+		}
+		head := s.head()
+		s.Sweep(audittest.Due, audittest.Due)
+		s.Must(s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, kept, "")))
+		s.Fold()
+		if after := s.whole(head, s.head()); after.Subjects != 1 || after.Checkpoints > 2*store.Partitions+1 {
+			t.Errorf("got %+v after %+v", after, before)
+		}
+		if rowEntries := strings.Count(s.Export(export.Options{}), `"req_`) - strings.Count(s.Export(export.Options{}), `"`+kept); rowEntries > 2*3*24 {
+			t.Errorf("the export names purged requests %d times, more than in their purges", rowEntries)
+		}
+		live, _ := scene{Fixture: s.Fixture}.reports(verify.Options{Heads: heads[:1]})
+		if live.Faults != 1 || !strings.Contains(live.Findings[0].Message, "retention has removed") {
+			t.Errorf("got %+v", live.Findings)
+		}
+
+		s.Redis.Del(t.Context(), s.Key(kept, "r:"+kept))
+		if live, _ := (scene{Fixture: s.Fixture}).reports(verify.Options{}); !found(live, verify.Removed, kept) {
+			t.Errorf("got %+v", live.Findings)
+		}
+	}
+}
