@@ -40,7 +40,7 @@ func (c rejoinCursor) String() string {
 }
 
 // rejoinEntries is about how many of the archive's entries one step reads.
-var rejoinEntries = 50_000
+const rejoinEntries = 50_000
 
 // rejoin takes one step. If that was the last, it returns how many requests were lost with all of their rows.
 func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail) (done bool, lostRequests int, err error) {
@@ -69,15 +69,38 @@ func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.L
 		return false, 0, err
 	}
 	losses, entries := rebase(archived, tail.Entries, rows, key)
-	notes := make([]string, len(losses))
-	for i, loss := range losses {
+	first, err := returnedRows(ctx, s, archived, historiesOf(tail.Entries, key), rows)
+	if err != nil {
+		return false, 0, err
+	}
+	for _, loss := range losses {
 		loss.Cause, loss.At = cursor.Cause, cursor.At
-		if notes[i] = signNote(key, loss.statement()); loss.Rows == 0 && store.IsKind(loss.Subject, RequestKind) {
+		if first = append(first, signNote(key, loss.statement())); loss.Rows == 0 && store.IsKind(loss.Subject, RequestKind) {
 			lostRequests++
 		}
 	}
-	err = s.EndRejoin(ctx, p, tail, append(notes, entries...))
+	err = s.EndRejoin(ctx, p, tail, append(first, entries...))
 	return err == nil, lostRequests, err
+}
+
+// returnedRows logs anew the earlier rows of each subject that Redis has brought back after its
+// purge, which it can if the database has no trace of that. Retention will purge it again.
+func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]*history, stored map[string]int) (entries []string, err error) {
+	for id, was := range archived {
+		earlier := stored[id]
+		if is := own[id]; is != nil {
+			earlier = min(earlier, is.base)
+		}
+		if was.purge == nil || earlier == 0 {
+			continue
+		}
+		hashes, err := storedHashes(ctx, s, id)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, rowEntries(id, hashes[:min(earlier, len(hashes))])...)
+	}
+	return entries, nil
 }
 
 // rereadTail returns all of the log's entries, if the rejoin is still where it was.

@@ -165,7 +165,7 @@ func (l *Relog) allEntries(ctx context.Context) (entries []string, err error) {
 	for page, err := range l.store.Pages(ctx, store.Query{Indexes: []string{Index}, Within: []store.Partition{l.partition}, Limit: 256}) {
 		for i := 0; i < len(page) && err == nil; i++ {
 			var hashes []string
-			hashes, err = l.storedHashes(ctx, page[i].ID)
+			hashes, err = storedHashes(ctx, l.store, page[i].ID)
 			entries = append(entries, rowEntries(page[i].ID, hashes)...)
 		}
 		if err = errors.Join(err, l.rebuild.Renew(ctx)); err != nil {
@@ -176,14 +176,14 @@ func (l *Relog) allEntries(ctx context.Context) (entries []string, err error) {
 }
 
 // storedHashes returns none for a record that is gone or cannot be read.
-func (l *Relog) storedHashes(ctx context.Context, id string) ([]string, error) {
+func storedHashes(ctx context.Context, s *store.Store, id string) ([]string, error) {
 	var chain Chain
-	record, err := l.store.Load(ctx, id)
+	record, err := s.Load(ctx, id)
 	if err == nil {
 		chain, err = ChainOf(record)
 	}
 	if err == nil {
-		record, err = l.store.Load(ctx, id, chain.Parts()...)
+		record, err = s.Load(ctx, id, chain.Parts()...)
 	}
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrUnreadable) {
 		return nil, nil

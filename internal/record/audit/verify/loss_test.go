@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/approvals"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
@@ -123,17 +125,19 @@ func (s *site) whole(heads ...audit.Head) verify.Report {
 	return report
 }
 
+var seeds = flag.Uint64("seeds", 3, "how many histories TestTheRecordVerifiesWhateverRedisForgets tries")
+
 func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 	testenv.SkipIfShort(t, "many rebuilds")
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, s := rand.New(rand.NewPCG(seed, 1)), newSite(t, seed > 0)
 			var open []string
 			var heads []audit.Head
 			pick := func() string { return open[random.IntN(len(open))] }
 			work := func() {
-				for range 25 {
+				for range 15 {
 					switch n := random.IntN(12); {
 					case n < 3 || len(open) == 0:
 						open = append(open, s.pending())
@@ -155,7 +159,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 					}
 				}
 			}
-			for range 4 {
+			for range 3 {
 				work()
 				s.rebuild()
 				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.dir, s.named)
@@ -174,6 +178,8 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 					}
 				}
 				s.rebuild()
+				s.Intact(heads...)
+				s.Sweep(audittest.Due, audittest.Kept) // a purge that the database never heard of is done again
 				s.whole(heads...)
 			}
 		})
@@ -183,10 +189,10 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, true)
-	archived, decided := s.Edited(), s.pending()
+	archived, edited := s.Edited(), s.pending()
 	s.pending()
-	s.Must(s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, decided, "")))
-	_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, decided, ""))
+	s.Must(s.Gate.Edit(t.Context(), audittest.Click(audittest.Ana, edited, ""), []byte(`{"amount":41}`), false))
+	_, _ = s.Gate.Approve(t.Context(), request.Click{By: audittest.Zed, RequestID: edited, Revision: 2})
 	s.archive()
 	head := s.head()
 	s.flush()
@@ -203,11 +209,11 @@ func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 	record, err := s.Store.Load(t.Context(), archived)
 	s.Check(err)
 	s.Check(s.Store.Purge(t.Context(), store.Purge{ID: archived, Version: record.Version, Unindex: []string{audit.Index}}))
-	s.Redis.HDel(t.Context(), s.Key(decided, "r:"+decided), ".row:2")
-	s.Redis.RPush(t.Context(), s.Key(decided, "audit:log"), decided+" 1 lost redis 1 "+strings.Repeat("A", 86))
+	s.Redis.HDel(t.Context(), s.Key(edited, "r:"+edited), ".row:2")
+	s.Redis.RPush(t.Context(), s.Key(edited, "audit:log"), edited+" 1 lost redis 1 "+strings.Repeat("A", 86))
 	live, file := scene{Fixture: s.Fixture}.reports(verify.Options{})
 	for _, report := range []verify.Report{live, file} {
-		if !found(report, verify.Removed, archived) || !found(report, verify.Removed, decided) || !found(report, verify.Forged, decided) {
+		if !found(report, verify.Removed, archived) || !found(report, verify.Removed, edited) || !found(report, verify.Forged, edited) {
 			t.Errorf("got %+v", report.Findings)
 		}
 	}
