@@ -101,7 +101,9 @@ func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, r
 	if err != nil {
 		return err
 	}
-	commit.ArchiveAt = s.store.Now().Add(store.ArchiveAfter)
+	if commit.ArchiveAt = s.store.Now().Add(store.ArchiveAfter); row.Type == "unfrozen" {
+		commit.Witness = store.First // without the database no freeze lifts, so no row may say that one did
+	}
 	return s.store.Commit(ctx, commit)
 }
 
