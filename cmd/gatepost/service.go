@@ -75,6 +75,11 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if added, err := scaffold.Ignore("."); err != nil {
+				return err
+			} else if len(added) > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "Added to .gitignore: %s\n", strings.Join(added, ", "))
+			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n%s\n", afterInit, link)
 			return err
 		},

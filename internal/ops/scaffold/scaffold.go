@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/deploy"
@@ -63,6 +64,36 @@ func Write(dir, preset string) ([]File, error) {
 		files = append(files, File{Name: starter.name, Created: err == nil})
 	}
 	return files, nil
+}
+
+// private are the files that must stay out of version control. SQLite keeps two beside its database.
+var private = []string{".env", "gatepost.db", "gatepost.db-wal", "gatepost.db-shm"}
+
+// Ignore adds to dir's .gitignore those of the private files that it does not list, and returns them.
+func Ignore(dir string) (added []string, err error) {
+	path := filepath.Join(dir, ".gitignore")
+	has, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listed, lines := strings.Fields(string(has)), ""
+	for _, name := range private {
+		if !slices.Contains(listed, name) && !slices.Contains(listed, "/"+name) {
+			added, lines = append(added, name), lines+"/"+name+"\n"
+		}
+	}
+	if len(added) == 0 {
+		return nil, nil
+	}
+	if len(has) > 0 && !bytes.HasSuffix(has, []byte("\n")) {
+		lines = "\n" + lines
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.WriteString(lines)
+	return added, errors.Join(err, file.Close())
 }
 
 func create(path, content string, mode fs.FileMode) error {

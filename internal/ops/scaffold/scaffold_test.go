@@ -22,6 +22,9 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if env.DatabaseURL != "sqlite:gatepost.db" {
+		t.Errorf("the database is %q", env.DatabaseURL)
+	}
 	if file, err := config.Load(env.ConfigPath, nil); err != nil || file.Warnings != nil {
 		t.Errorf("%+v, %v", file, err)
 	}
@@ -37,6 +40,19 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 	}
 	if again, _ := config.LoadEnv(); again.APIKeys[0] != env.APIKeys[0] {
 		t.Error("the second run replaced the keys")
+	}
+}
+
+func TestIgnoreAddsOnlyWhatIsMissing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile(".gitignore", []byte(".env\n/dist"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		_, err := Ignore(".")
+		if got, _ := os.ReadFile(".gitignore"); err != nil || string(got) != ".env\n/dist\n/gatepost.db\n/gatepost.db-wal\n/gatepost.db-shm\n" {
+			t.Fatalf("got %q and %v", got, err)
+		}
 	}
 }
 
