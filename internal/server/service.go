@@ -203,6 +203,7 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 	running.Wait()
 	s.bot.Close()
 	s.pool.Close()
+	s.keeper.Stop()
 	return errors.Join(err, s.store.Close())
 }
 

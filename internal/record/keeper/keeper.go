@@ -106,6 +106,20 @@ func (k *Keeper) Run(ctx context.Context) {
 	}
 }
 
+// stopTimeout keeps a database that is away from holding up a shutdown.
+const stopTimeout = 2 * time.Second
+
+// Stop takes to the database what this replica's last commits left in the journals. What it cannot stays there for the next.
+func (k *Keeper) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	for p := range store.Partition(store.Partitions) {
+		if k.Store.Unsettled(p) && k.Store.Trouble() == nil {
+			_ = k.Store.Flush(ctx, p)
+		}
+	}
+}
+
 // Check looks at the database and at the journals that this replica has used, or at all of them.
 func (k *Keeper) Check(ctx context.Context, all bool) error {
 	err := k.checkDatabase(ctx, all)
