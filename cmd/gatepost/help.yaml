@@ -23,6 +23,7 @@ gatepost init:
   short: Write gatepost.yaml and .env, and print the link that creates the Slack app
   long: |-
     Writes gatepost.yaml, and .env with fresh keys, in the working directory. A file that exists is left as it is.
+    It also has .gitignore list .env and the database's files.
 
 gatepost doctor:
   short: Check the config, Redis, the database, Slack, the channels and the approvers
@@ -149,8 +150,8 @@ gatepost keys:
 gatepost keys reseal:
   short: Seal every record with the first encryption key
   long: |-
-    Seal every record with the first key in GATEPOST_ENCRYPTION_KEYS, while the
-    service runs. It is safe to interrupt and to repeat.
+    Seal every record with the first key in GATEPOST_ENCRYPTION_KEYS, in Redis and in
+    the database, while the service runs. It is safe to interrupt and to repeat.
 
     To rotate the key, finish each step on every replica before the next:
       1. Set GATEPOST_ENCRYPTION_KEYS=OLD,NEW and restart.
@@ -158,10 +159,32 @@ gatepost keys reseal:
       3. Run this command once, with NEW,OLD.
       4. When it says so, set GATEPOST_ENCRYPTION_KEYS=NEW and restart.
 
+gatepost database:
+  short: Back SQLite up, or move it to PostgreSQL
+
+gatepost database backup:
+  short: Write a copy of the SQLite database, while the service runs
+  long: |-
+    Write the SQLite database, as it is at one moment, to a new file, or to standard
+    output for "-". Copying the file itself is not safe while the service runs.
+  example: |2-
+      gatepost database backup "backup-$(date +%F).db"
+
+gatepost database copy:
+  short: Move the record from SQLite to an empty PostgreSQL
+  long: |-
+    Copy all that the SQLite database holds to an empty PostgreSQL database. Stop every
+    replica first. Afterwards the file is refused, so set GATEPOST_DATABASE_URL to the
+    new address. Give the password in PGPASSWORD, where other users cannot see it.
+  example: |2-
+      gatepost database copy postgres://gatepost@db.example.com:5432/gatepost
+
 gatepost restore:
   short: Make a restored backup safe to serve
   long: |-
-    Run this after Redis has loaded a backup, and before any replica starts.
+    Run this after the database was loaded from a backup or replaced, and before any
+    replica starts. If only Redis was, Gatepost brings it into line by itself, unless
+    it has no database.
 
     A backup does not know what was approved, run or revoked after it was taken. So
     this freezes every agent, marks each unfinished request unknown, pauses each run

@@ -56,6 +56,7 @@ func rootCommand() *cobra.Command {
 		commandGroup("audit", auditExportCommand(), auditVerifyCommand()),
 		reportCommand(),
 		commandGroup("keys", keysResealCommand()),
+		commandGroup("database", databaseBackupCommand(), databaseCopyCommand()),
 		restoreCommand(),
 		versionCommand(),
 	)

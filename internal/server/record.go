@@ -17,8 +17,8 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// unnamedDatabase is the witness where GATEPOST_DATABASE_URL is not set.
-const unnamedDatabase = "sqlite:gatepost.db"
+// UnnamedDatabase is the witness where GATEPOST_DATABASE_URL is not set.
+const UnnamedDatabase = "sqlite:gatepost.db"
 
 // OpenStore connects an operator's command to the environment's Redis and database. It creates nothing.
 func OpenStore(ctx context.Context, env config.Env) (*store.Store, error) {
@@ -47,7 +47,7 @@ func openStore(ctx context.Context, env config.Env, options store.Options) (s *s
 	open := func(withDatabase bool) (s *store.Store, err error) {
 		if options.Database = nil; withDatabase {
 			setUp := !options.Command || options.Restoring && options.Named
-			if options.Database, err = connect.Open(ctx, cmp.Or(env.DatabaseURL, unnamedDatabase), setUp); err != nil {
+			if options.Database, err = connect.Open(ctx, cmp.Or(env.DatabaseURL, UnnamedDatabase), setUp); err != nil {
 				return nil, databaseError{err}
 			}
 		}
@@ -76,7 +76,9 @@ func openStore(ctx context.Context, env config.Env, options store.Options) (s *s
 		return s, nil, err
 	}
 	options.Named = false
-	s, err = open(false)
+	if s, err = open(false); errors.Is(err, store.ErrOtherDatabase) && env.DatabaseURL != "" {
+		err = fmt.Errorf("%w\n%w", failure, err) // a relative path in another folder is the likely cause
+	}
 	return s, failure.error, err
 }
 

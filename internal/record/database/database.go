@@ -118,6 +118,9 @@ func oneOf(args *[]any, values []string) string {
 	return "(" + strings.Join(places, ", ") + ")"
 }
 
+// MovedSetting is set in a database whose record has been copied to another, and which must not be used again.
+const MovedSetting = "moved"
+
 // Setting returns one of the facts that the database keeps about itself, or "".
 func (db *DB) Setting(ctx context.Context, name string) (value string, err error) {
 	err = db.queryRow(ctx, `SELECT value FROM settings WHERE name = $1`, []any{name}, &value)

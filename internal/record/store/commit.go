@@ -242,7 +242,9 @@ func refusalIn(reply []any) error {
 	case "config":
 		return ErrOtherConfig
 	case "database":
-		return unavailableError{errOtherDatabase}
+		return unavailableError{ErrOtherDatabase}
+	case "older":
+		return madeByOlderRelease(reply[1].(string))
 	case "guarded":
 		return GuardedError{Guard: reply[1].(string)}
 	default:
@@ -275,7 +277,7 @@ func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, f
 	}
 	args = append(args, c.Version, version, historyEntry(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
 		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config,
-		c.TakeName, found.owner, moved, s.databaseID, witness, newToken(), c.EvenIfFull)
+		c.TakeName, found.owner, moved, s.databaseID, witness, newToken(), c.EvenIfFull, s.refusesOlder(c))
 	args = appendAnys(args, c.Unless)
 	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
 	for name, part := range c.Parts {

@@ -10,7 +10,8 @@
 --       leave and indexes to join, 14 the config that must be in force ("": any),
 --       15 the name to take, 16 its owner by the database, 17 the token "moved"
 --       from before that was asked, or "any", 18 the database's id, 19 a Witness
---       or "if copied", 20 a token for the journal, 21 "1" to write even to a full Redis.
+--       or "if copied", 20 a token for the journal, 21 "1" to write even to a full Redis,
+--       22 "1" to refuse a record that an older release has made since the upgrade.
 --       Then the guards, each field and its value, the entries, the scores, and
 --       four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
@@ -19,28 +20,32 @@
 -- An error does not undo a script's writes, so all checks come first.
 
 local record, expected, history_entry, deadline, id, naming = KEYS[1], ARGV[1], ARGV[3], ARGV[4], ARGV[5], ARGV[8]
-local guards = 22
+local guards = 23
 local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
 
 if not journal_mark() then return behind() end
 local awaited = 'await:' .. ARGV[18]
-local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited)
+local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited, 'format')
 local version, history = stored[1] or '0', stored[2] or ''
 if version ~= expected then
   -- The client resends a script whose reply was lost.
   if string.find(history, history_entry, 1, true) then return {now, 'ok', replicas_needed(), stored[4] or ''} end
   return {now, stored[1] and 'conflict' or 'absent', ''}
 end
+-- The upgrade gave a lineage to each record with parts, and this release gives a format to each that it writes.
+if ARGV[22] == '1' and stored[1] and not stored[3] and not stored[5] and redis.call('HLEN', record) > 3 then
+  return {now, 'older', id}
+end
 local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved')
 if state[2] and state[2] ~= ARGV[18] and not step then return {now, 'database', ''} end
 if ARGV[17] ~= 'any' and (state[3] or '') ~= ARGV[17] then return {now, 'moved', state[3] or ''} end
 if naming == 'take' then
-  local owner = redis.call('GET', KEYS[4])
-  if owner then return {now, 'taken', owner, replicas_needed()} end
   -- If Redis has that record but not its name, the name has been freed since the database heard.
   if ARGV[16] ~= '' and redis.call('EXISTS', KEYS[5]) == 0 then return {now, 'taken', ARGV[16], 0} end
+  local owner = redis.call('GET', KEYS[4])
+  if owner then return {now, 'taken', owner, replicas_needed()} end
 end
 if deadline ~= '0' and now >= tonumber(deadline) then
   return {now, 'conflict', ''}
@@ -59,7 +64,7 @@ if ARGV[21] == '1' then even_if_full() end
 -- Lua unpacks only some thousands of values at once.
 history = string.sub(history_entry .. history, 1, 16 * 8)
 for i = fields, entries - 1, 1000 do
-  redis.call('HSET', record, 'v', ARGV[2], 'ops', history, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
+  redis.call('HSET', record, 'v', ARGV[2], 'ops', history, 'format', 2, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
 end
 for i = entries, scores - 1, 1000 do
   redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 1000, scores) - 1))

@@ -15,8 +15,8 @@ import (
 var ownerScript = newJournalScript(replicasSource + `
 if not journal_mark() then return behind() end
 local owner, moved = redis.call('GET', KEYS[1]), redis.call('HGET', KEYS[2], 'moved') or ''
-if owner then return {now, owner, replicas_needed(), moved} end
-return {now, redis.call('EXISTS', KEYS[3]) == 0 and ARGV[1] or '', 0, moved}`)
+if ARGV[1] ~= '' and redis.call('EXISTS', KEYS[3]) == 0 then return {now, ARGV[1], 0, moved} end
+return {now, owner or '', owner and replicas_needed() or 0, moved}`)
 
 // Owner returns the record that has a unique name, once Redis's replicas have that too.
 func (s *Store) Owner(ctx context.Context, p Partition, name string) (archived string, err error) {

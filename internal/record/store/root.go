@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
 // The root is a permanent random secret, stored sealed. What derives from it
@@ -36,8 +38,10 @@ const (
 )
 
 var (
-	errOtherDatabase = errors.New("this installation keeps its record in another database; give this host the same GATEPOST_DATABASE_URL as the others. " +
+	// ErrOtherDatabase means that the installation has a named database, and this process has another or none.
+	ErrOtherDatabase = errors.New("this installation keeps its record in another database; give this host the same GATEPOST_DATABASE_URL as the others. " +
 		"If that database is lost for good, stop every replica and run gatepost restore with the new one")
+	errDatabaseMoved = errors.New("gatepost database copy has moved this file's record to PostgreSQL; give GATEPOST_DATABASE_URL that address")
 	// ErrOtherInstallation means that the database belongs with another Redis, prefix or encryption key.
 	ErrOtherInstallation = errors.New("the database holds another installation's record")
 )
@@ -80,7 +84,7 @@ func (s *Store) identify(ctx context.Context, restoring bool) error {
 		}
 	}
 	if root.Database != "" && root.Database != s.databaseID && (!restoring || !s.named) {
-		return errOtherDatabase
+		return ErrOtherDatabase
 	}
 	return nil
 }
@@ -100,6 +104,11 @@ func (s *Store) identifyDatabase(ctx context.Context, root rootHead) error {
 		if err != nil && root.Secret == nil {
 			return fmt.Errorf("%w: its record %w", ErrOtherInstallation, err)
 		}
+	}
+	if moved, err := s.db.Setting(ctx, database.MovedSetting); err != nil {
+		return s.fromDatabase(err)
+	} else if moved != "" {
+		return errDatabaseMoved
 	}
 	prefix, err := s.setting(ctx, prefixSetting, s.prefix)
 	if err != nil {
@@ -187,7 +196,7 @@ func (s *Store) Register(ctx context.Context, restoring bool) error {
 		return changed
 	})
 	if err == nil && head.Database != s.databaseID {
-		return errOtherDatabase
+		return ErrOtherDatabase
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +16,17 @@ const (
 	barrierGuard = "frozen:"
 	barrier      = "older releases"
 )
+
+// refusesOlder reports whether a commit must not go on with a record that an older process has made since the upgrade.
+// Nothing can stop that process from making one, and it cannot see the archive, so the record may repeat a call that
+// has run. It may only be ended.
+func (s *Store) refusesOlder(c Commit) bool {
+	return s.Archiving() && (c.ArchiveAt.IsZero() || c.Witness == Claim)
+}
+
+func madeByOlderRelease(id string) error {
+	return fmt.Errorf("%s %w: a replica of an older release made it after the upgrade, so it may repeat an earlier call; stop that replica", id, ErrUnreadable)
+}
 
 // Archiving reports whether finished records leave Redis. Only then may anything else rest on the database.
 func (s *Store) Archiving() bool { return s.named && s.upgraded.Load() }

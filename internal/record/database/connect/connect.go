@@ -88,23 +88,24 @@ func openSQLite(ctx context.Context, address string, setUp bool) (*database.DB, 
 	if err != nil {
 		return nil, err
 	}
-	open := func(connections int, settings string) *sql.DB {
-		file := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)&" + settings}
-		db, _ := sql.Open("sqlite", file.String()) // it fails only for a driver that is not linked
-		db.SetMaxOpenConns(connections)
-		db.SetMaxIdleConns(connections)
-		return db
-	}
-	writer := open(1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous("+synchronous+")")
+	writer := sqlitePool(path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous("+synchronous+")")
 	// SQLite has no lock for migrations, so of two replicas that start together one may have to try again.
 	for attempt := 1; ; attempt++ {
 		if err = migrate(ctx, writer, goose.DialectSQLite3, "sqlite", setUp); err == nil {
-			return database.NewWithOneWriter(open(sqliteReaders, "_pragma=query_only(1)"), writer, path), nil
+			return database.NewWithOneWriter(sqlitePool(path, sqliteReaders, "_pragma=query_only(1)"), writer, path), nil
 		}
 		if !setUp || attempt == 5 || !pause.For(ctx, 100*time.Millisecond) {
 			return nil, errors.Join(err, writer.Close())
 		}
 	}
+}
+
+func sqlitePool(path string, connections int, settings string) *sql.DB {
+	file := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)&" + settings}
+	db, _ := sql.Open("sqlite", file.String()) // it fails only for a driver that is not linked
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db
 }
 
 // checkFile makes a new file for its owner alone, and words a missing folder or permission better than SQLite does.
@@ -123,10 +124,12 @@ func checkFile(path string, create bool) error {
 	return file.Close()
 }
 
+// schemaTable lists the migrations that have run.
+const schemaTable = "gatepost_schema"
+
 func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, setUp bool, options ...goose.ProviderOption) error {
-	const table = "gatepost_schema"
 	files, _ := fs.Sub(migrations, folder) // the name is valid
-	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithTableName(table), goose.WithDisableGlobalRegistry(true))...)
+	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithTableName(schemaTable), goose.WithDisableGlobalRegistry(true))...)
 	if err != nil {
 		return err
 	}
@@ -139,7 +142,7 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder stri
 		}
 	}
 	var has int64
-	if err := db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+table).Scan(&has); err != nil {
+	if err := db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+schemaTable).Scan(&has); err != nil {
 		return fmt.Errorf("%w (%w)", ErrNoDatabase, err)
 	}
 	sources := provider.ListSources()
