@@ -39,6 +39,8 @@ type balancer struct {
 	repeating, reordering atomic.Bool
 	mu                    sync.Mutex
 	recent                []exchange
+	// commanding is held until a replica has answered a slash command, so that no freeze overtakes its unfreeze.
+	commanding sync.Mutex
 }
 
 func (b *balancer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,9 +49,16 @@ func (b *balancer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	x := exchange{method: r.Method, target: r.RequestURI, header: r.Header, body: body}
-	if strings.HasPrefix(x.target, "/slack/") {
+	switch {
+	case x.target == "/slack/commands":
+		b.commanding.Lock()
+		defer b.commanding.Unlock()
+		if r.Context().Err() == nil {
+			x = b.send(context.WithoutCancel(r.Context()), x)
+		}
+	case strings.HasPrefix(x.target, "/slack/"):
 		x = b.deliver(r.Context(), x)
-	} else {
+	default:
 		x = b.send(r.Context(), x)
 	}
 	if x.status == 0 {

@@ -5,6 +5,7 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +28,7 @@ type rule struct {
 
 var (
 	lookup  = rule{"lookup", 0, time.Hour}
+	note    = rule{"note", 0, time.Hour} // unlike a lookup, it must not run twice
 	small   = rule{"small", 1, time.Hour}
 	large   = rule{"large", 2, time.Hour}
 	hurried = rule{"hurried", 1, time.Second}
@@ -34,10 +36,13 @@ var (
 
 const (
 	agents = 8
-	desks  = 40
-	lease  = 2 * time.Second
+	// suspectAgent is frozen while Redis forgets. The three before it make the batches that each replica dies in.
+	suspectAgent = agents + 3
+	desks        = 40
+	lease        = 2 * time.Second
 	// onCall settles the calls that needed no approver.
 	onCall = "U0ONCALL"
+	admin  = "U0ADMIN"
 )
 
 func agentName(n int) string       { return fmt.Sprint("agent", n) }
@@ -59,8 +64,9 @@ func (d desk) tool(r rule) string { return fmt.Sprint(r.name, "_", int(d)) }
 
 func policy() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "defaults: {channel: C0DESK00, approvers: [%s], lease: %v}\nrules:\n", onCall, lease)
+	fmt.Fprintf(&text, "defaults: {channel: C0DESK00, approvers: [%s], lease: %v}\nadmins: [%s]\nrules:\n", onCall, lease, admin)
 	text.WriteString("  - {name: lookup, tools: [\"lookup_*\"], risk: read_only}\n")
+	text.WriteString("  - {name: note, tools: [\"note_*\"], risk: soft_write, action: allow}\n")
 	for d := range desk(desks) {
 		for _, r := range []rule{small, large, hurried} {
 			fmt.Fprintf(&text, "  - {name: %s, tools: [%[1]s], channel: %s, approvers: [%s], quorum: %d, timeout: %ds, remind: []}\n",
@@ -80,10 +86,11 @@ type call struct {
 	// contested calls have two approvers and two workers, who race.
 	contested bool
 	dice      *rand.Rand
-	// id is set once the service has acknowledged the request.
-	id string
+	made      time.Time
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// ids are those of the requests that the service has acknowledged. A second follows only the loss of the first.
+	ids      []string
 	consents []consent
 	effects  []effect
 }
@@ -109,7 +116,7 @@ func newCalls(seed uint64, n int, agent string, at desk, batched bool) []*call {
 	}
 	for i := range calls {
 		dice := rand.New(rand.NewPCG(seed, uint64(3*n+i)))
-		c := &call{agent: agent, desk: at, rule: small, batched: batched, contested: dice.IntN(3) == 0, dice: dice}
+		c := &call{agent: agent, desk: at, rule: small, batched: batched, contested: dice.IntN(3) == 0, dice: dice, made: time.Now()}
 		c.args = refund{Order: fmt.Sprintf("order-%d-%d", n, i), Amount: 1 + dice.IntN(1000), Account: 1<<62 + dice.Uint64N(1<<20)}
 		switch roll := dice.IntN(100); {
 		case roll < 8:
@@ -118,10 +125,28 @@ func newCalls(seed uint64, n int, agent string, at desk, batched bool) []*call {
 			c.rule = lookup
 		case roll < 21 && !batched:
 			c.rule = hurried
+		case roll < 28 && !batched:
+			c.rule = note
 		}
 		calls[i] = c
 	}
 	return calls
+}
+
+// id is that of the call's request, or "" if it has none yet.
+func (c *call) id() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.ids) == 0 {
+		return ""
+	}
+	return c.ids[len(c.ids)-1]
+}
+
+func (c *call) name(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ids = append(slices.DeleteFunc(c.ids, func(known string) bool { return known == id }), id)
 }
 
 func (c *call) consent(person string, amount int) {

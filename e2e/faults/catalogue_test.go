@@ -15,38 +15,53 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // jobLease is how long the scheduler waits for a silent replica.
 const jobLease = 10 * time.Second
 
 var (
-	replicatedTopologies = []string{"sentinel", "cluster"}
+	replicatedSetups = []*setup{sentinel, cluster}
+	// lossless are the setups in which both stores keep what they have acknowledged.
+	lossless        = []*setup{single, sentinel, cluster}
+	losslessOrStock = []*setup{single, sentinel, cluster, stock}
 
-	delayReplies = fault{"Redis's replies delayed", theWire, nil, func(b blow) error { return b.during(&b.redis.wire.delaying) }}
+	delayReplies = fault{"Redis's replies delayed", parts{theWire}, losslessOrStock, func(b blow) error { return b.during(&b.redis.wire.delaying) }}
+	rolledBack   = fault{"stock Redis rolled back", parts{theRedis, theAdmin}, []*setup{stock}, loseInRedis(rollBack)}
+	flushed      = fault{"stock Redis flushed", parts{theRedis, theAdmin}, []*setup{stock}, loseInRedis(flush)}
 
 	catalogue = []fault{
-		{"replica killed", aReplica, nil, func(b blow) error { return b.replicas[b.target].restart(b.binary) }},
-		{"replica killed inside a batch", aReplica, nil, killInsideBatch},
-		{"replica paused past its leases", aReplica, nil, pauseReplica},
-		{"replica's clock skewed", aReplica, skewable(), skewClock},
-		{"worker killed", aWorker, nil, killWorker},
-		{"worker paused past its leases", aWorker, nil, pauseWorker},
+		{"replica killed", parts{aReplica}, setups, func(b blow) error { return b.replicas[b.target].restart(b.binary) }},
+		{"replica killed inside a batch", parts{aReplica}, lossless, killInsideBatch},
+		{"replica killed between commits", parts{aReplica}, setups, killBetweenCommits},
+		{"replica paused past its leases", parts{aReplica}, losslessOrStock, pauseReplica},
+		{"replica's clock skewed", parts{aReplica}, skewable(), skewClock},
+		{"worker killed", parts{aWorker}, setups, killWorker},
+		{"worker paused past its leases", parts{aWorker}, losslessOrStock, pauseWorker},
+		{"agent frozen", parts{theAdmin}, lossless, freezeAgent},
 
-		{"Redis killed", theRedis, nil, killRedis},
-		{"Redis full", theRedis, nil, fillRedis},
-		{"failover that loses writes", theRedis, replicatedTopologies, failOver},
-		{"partition resharded", theRedis, []string{"cluster"}, reshard},
-		{"Redis's replies dropped", theWire, nil, func(b blow) error { return b.during(&b.redis.wire.dropping) }},
+		{"Redis killed", parts{theRedis}, lossless, killRedis},
+		{"Redis full", parts{theRedis}, lossless, fillRedis},
+		{"failover that loses writes", parts{theRedis}, replicatedSetups, failOver},
+		{"partition resharded", parts{theRedis}, []*setup{cluster}, reshard},
+		{"Redis's replies dropped", parts{theWire}, setups, func(b blow) error { return b.during(&b.redis.wire.dropping) }},
 		delayReplies,
+		rolledBack,
+		flushed,
+		{"stock Redis from an older backup", parts{theRedis, theAdmin}, []*setup{stock}, loseInRedis(loadOlderBackup)},
 
-		{"Slack slow", theSlack, nil, troubleSlack(slacksim.Fault{Delay: time.Second})},
-		{"Slack down", theSlack, nil, troubleSlack(slacksim.Fault{Status: 503})},
-		{"Slack rate-limits posts", theSlack, nil, troubleSlack(slacksim.Fault{Method: "chat.postMessage", RetryAfter: time.Second})},
-		{"Slack's replies lost", theSlack, nil, troubleSlack(slacksim.Fault{LoseReply: true})},
-		{"deliveries repeated", theDeliveries, nil, func(b blow) error { return b.during(&b.balancer.repeating) }},
-		{"deliveries reordered", theDeliveries, nil, func(b blow) error { return b.during(&b.balancer.reordering) }},
-		{"deliveries replayed", theDeliveries, nil, replayDeliveries},
+		{"database away", parts{theDatabase}, losslessOrStock, func(b blow) error { return b.database.beAway(b.hold) }},
+		{"database full", parts{theDatabase}, setups, func(b blow) error { return b.database.beFull(b.replicas, b.hold) }},
+		{"database restored", everything, []*setup{restored}, restoreDatabase},
+
+		{"Slack slow", parts{theSlack}, lossless, troubleSlack(slacksim.Fault{Delay: time.Second})},
+		{"Slack down", parts{theSlack}, lossless, troubleSlack(slacksim.Fault{Status: 503})},
+		{"Slack rate-limits posts", parts{theSlack}, lossless, troubleSlack(slacksim.Fault{Method: "chat.postMessage", RetryAfter: time.Second})},
+		{"Slack's replies lost", parts{theSlack}, lossless, troubleSlack(slacksim.Fault{LoseReply: true})},
+		{"deliveries repeated", parts{theDeliveries}, lossless, func(b blow) error { return b.during(&b.balancer.repeating) }},
+		{"deliveries reordered", parts{theDeliveries}, lossless, func(b blow) error { return b.during(&b.balancer.reordering) }},
+		{"deliveries replayed", parts{theDeliveries}, setups, replayDeliveries},
 	}
 )
 
@@ -78,7 +93,7 @@ func killInsideBatch(b blow) error {
 	calls := b.prepare(agent, true)
 	defer b.launch(calls)
 	var once atomic.Bool
-	defer b.redis.wire.tap(func(command []byte) {
+	defer b.redis.wire.tap(func(_ string, command []byte) {
 		birth := bytes.Contains(command, []byte("status:pending:"+agent)) && bytes.Contains(command, []byte(".call")) && bytes.Contains(command, []byte("mates_"))
 		if birth && once.CompareAndSwap(false, true) {
 			victim.kill()
@@ -97,6 +112,33 @@ func killInsideBatch(b blow) error {
 	return victim.restart(b.binary)
 }
 
+// killBetweenCommits kills a replica once it has sent Redis a claim or a decision, so that it never tells the database.
+func killBetweenCommits(b blow) error {
+	victim := b.replicas[b.target]
+	witness := fmt.Appendf(nil, "\r\n%s\r\n", []store.Witness{store.Claim, store.First}[b.dice.IntN(2)])
+	remove := b.redis.wire.tap(func(sender string, command []byte) {
+		if sender == victim.name && bytes.Contains(command, witness) {
+			victim.kill()
+		}
+	})
+	err := await("a commit that the database must witness", func() bool { return !victim.running() || b.hopeless() })
+	if remove(); err != nil {
+		return err
+	}
+	return victim.restart(b.binary)
+}
+
+func freezeAgent(b blow) error {
+	agent := agentName(b.dice.IntN(agents))
+	return b.whileFrozen(agent, func() error {
+		stopped := b.prepare(agent, false)
+		stopped[0].rule = note
+		b.launch(stopped)
+		b.hold()
+		return nil
+	})
+}
+
 func pauseReplica(b blow) error {
 	victim := b.replicas[b.target]
 	victim.signal(syscall.SIGSTOP)
@@ -109,12 +151,12 @@ func pauseReplica(b blow) error {
 	return nil
 }
 
-// skewable is all topologies where writeSkewed works, and otherwise none.
-func skewable() []string {
+// skewable is no setup where writeSkewed does not work.
+func skewable() []*setup {
 	if runtime.GOARCH == "amd64" {
-		return nil
+		return lossless
 	}
-	return []string{}
+	return nil
 }
 
 // skews are within the five minutes that Slack's signature allows, and past every timeout.

@@ -95,7 +95,7 @@ func (w *worker) assign(c *call, over chan<- struct{}) {
 	t := task{Serial: int(w.serial.Add(1)), Agent: c.agent, Tool: c.desk.tool(c.rule), Args: c.args, Takes: 10 * time.Millisecond}
 	switch roll := c.dice.IntN(100); {
 	case c.batched:
-		t.ID = c.id
+		t.ID = c.id()
 	case roll < 3:
 		t.Takes = lease / 4 // long enough for a heartbeat
 	case roll < 6:

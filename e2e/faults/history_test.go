@@ -38,12 +38,16 @@ type history struct {
 func (h *history) of(c *call) []operation {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Concat(h.operations[c.args.Order], h.operations[c.id])
+	operations := slices.Clone(h.operations[c.args.Order])
+	for _, id := range c.ids {
+		operations = append(operations, h.operations[id]...)
+	}
+	return operations
 }
 
 func (h *history) record(x exchange, sent, answered time.Time) {
 	add := func(subject string, op operation) {
-		op.sent, op.answered = sent, answered
+		op.subject, op.sent, op.answered = subject, sent, answered
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.operations[subject] = append(h.operations[subject], op)
@@ -74,7 +78,8 @@ func recordAsk(x exchange, add func(string, operation)) {
 		}
 		claim.seen.Args = answer.Claim.Args
 	}
-	if claim.who != "" && strings.Contains(string(x.body), `"tool":"`+lookup.name) {
+	asksFor := func(r rule) bool { return strings.Contains(string(x.body), `"tool":"`+r.name) }
+	if claim.who != "" && (asksFor(lookup) || asksFor(note)) {
 		add(key, claim)
 	}
 }
@@ -93,7 +98,9 @@ func execution(x exchange, v verb) operation {
 		_ = json.Unmarshal(x.reply, &answer)
 		op.seen.Args = answer.Args
 	case x.status == http.StatusConflict:
-		op.outcome = refused
+		var problem struct{ Code string }
+		_ = json.Unmarshal(x.reply, &problem)
+		op.outcome, op.frozen = refused, problem.Code == "frozen"
 	}
 	return op
 }

@@ -2,11 +2,12 @@
 
 // Package faults tests the guarantees on real processes while things break.
 //
-// A round is one installation: a Redis topology behind proxies, three replicas
-// behind a balancer, worker processes, and the stand-in for Slack. Agents ask,
-// people race to decide, workers race to run, and faults strike meanwhile. The
-// balancer records every exchange, and the workers every side effect. When all
-// is quiet again, that history is checked. docs/internals/testing.md has the commands.
+// A round is one installation: a Redis topology behind proxies, a database, three
+// replicas behind a balancer, worker processes, and the stand-in for Slack. Agents
+// ask, people race to decide, workers race to run, and faults strike meanwhile. The
+// balancer records every exchange, and the workers every side effect. When all is
+// quiet again, that history is checked, as strictly as the round's setup allows.
+// docs/internals/testing.md has the commands.
 package faults
 
 import (
@@ -26,8 +27,8 @@ import (
 
 var (
 	seedFlag     = flag.Uint64("seed", 1, "seeds the calls, the people's choices and the order of the faults")
-	requestsFlag = flag.Int("requests", 450, "the least number of requests, over all topologies")
-	faultsFlag   = flag.Int("faults", 0, "the least number of faults, over all topologies; each kind strikes each at least once")
+	requestsFlag = flag.Int("requests", 450, "the least number of requests, over all rounds")
+	faultsFlag   = flag.Int("faults", 0, "the least number of faults, over all rounds; each kind strikes at least once in each round that it applies to")
 	mutantsFlag  = flag.Bool("mutants", false, "build broken binaries, and check that the suite catches them")
 )
 

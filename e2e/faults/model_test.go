@@ -58,14 +58,18 @@ const (
 
 type operation struct {
 	command
-	outcome        outcome
+	// subject is the request's id or, for an ask, its key.
+	subject string
+	outcome outcome
+	// frozen is set for a claim that was refused for a freeze.
+	frozen         bool
 	seen           view
 	sent, answered time.Time
 }
 
 func (op operation) String() string {
-	return fmt.Sprintf("%s–%s %v %s %s r%d %v", op.sent.Format("04:05.000"), op.answered.Format("04:05.000"),
-		op.command, [...]string{"?", "accepted", "refused"}[op.outcome], op.seen.Status, op.seen.Revision, op.seen.Decision.By)
+	return fmt.Sprintf("%s–%s %s %v %s frozen=%v %s %s r%d %v", op.sent.Format(clock), op.answered.Format(clock), op.subject,
+		op.command, [...]string{"?", "accepted", "refused"}[op.outcome], op.frozen, op.seen.ID, op.seen.Status, op.seen.Revision, op.seen.Decision.By)
 }
 
 // state is a request as the documentation describes it. It shares no code with the service.
@@ -81,7 +85,7 @@ var ending = map[bool]string{true: succeeded, false: failed}
 
 // apply returns the state after a command, and whether the service should accept it.
 func (c *call) apply(s state, do command) (state, bool) {
-	allowed := slices.Contains(c.desk.approvers(), do.who) || c.rule == lookup && do.who == onCall
+	allowed := slices.Contains(c.desk.approvers(), do.who) || c.rule.quorum == 0 && do.who == onCall
 	deciding := s.status == pending && allowed && do.revision == s.revision
 	holder := s.claimant == do.who
 	switch {
@@ -140,7 +144,7 @@ func (c *call) step(s state, op operation) (bool, state) {
 		s.closed = true
 		return true, s
 	case op.verb == naming:
-		return op.seen.ID == c.id, s
+		return op.seen.ID == c.id(), s
 	case op.verb == reading:
 		return c.matches(s, op.seen), s
 	}
@@ -177,7 +181,7 @@ func (c *call) linearizable(operations []operation) bool {
 		history = append(history, entry)
 	}
 	first := state{status: pending, revision: 1, amount: c.args.Amount}
-	if c.rule == lookup {
+	if c.rule.quorum == 0 {
 		first.status, first.by = approved, "policy"
 	}
 	return porcupine.CheckOperations(porcupine.Model{

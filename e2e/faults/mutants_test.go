@@ -18,6 +18,8 @@ import (
 // mutant is the service with one line broken, and what the suite must then find.
 type mutant struct {
 	name, file, line, broken string
+	setup                    *setup
+	faults                   []fault
 	want                     []violation
 }
 
@@ -25,12 +27,20 @@ var mutants = []mutant{
 	{
 		name: "version check", file: "internal/record/store/commit.lua",
 		line: "if version ~= expected then", broken: "if false then",
+		setup: single, faults: slices.Repeat([]fault{delayReplies}, 3),
 		want: []violation{ranTwice, notLinearizable},
 	},
 	{
 		name: "allowlist", file: "approvals/request/people.go",
 		line: "if slices.Contains(members, policy.Member(claimed.ID)) {", broken: `if claimed.ID != "" {`,
+		setup: single, faults: slices.Repeat([]fault{delayReplies}, 3),
 		want: []violation{ranUnapproved, notLinearizable},
+	},
+	{
+		name: "witness", file: "approvals/place.go",
+		line: "byPerson := func(", broken: `return ""; byPerson := func(`,
+		setup: stock, faults: []fault{rolledBack, flushed, rolledBack},
+		want: []violation{ranTwice, undone},
 	},
 }
 
@@ -43,7 +53,7 @@ func TestEachMutantStillApplies(t *testing.T) {
 
 func TestTheSuiteCatchesMutants(t *testing.T) {
 	if !*mutantsFlag {
-		t.Skip("compiles the service twice more; pass -mutants")
+		t.Skip("compiles the service once more for each; pass -mutants")
 	}
 	t.Parallel()
 	testenv.Program(t, "redis-server")
@@ -51,8 +61,8 @@ func TestTheSuiteCatchesMutants(t *testing.T) {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			r := startRound(t, plan{
-				seed: *seedFlag, topology: "single", binary: m.build(t), patience: 15 * time.Second,
-				requests: 200, faults: slices.Repeat([]fault{delayReplies}, 3), undaunted: true,
+				seed: *seedFlag, setup: m.setup, engine: engines[1], binary: m.build(t), patience: 15 * time.Second,
+				requests: 200, faults: m.faults, undaunted: true,
 			})
 			r.play()
 			for _, v := range violations {

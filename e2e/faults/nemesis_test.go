@@ -12,10 +12,9 @@ import (
 
 // fault is one kind of trouble. It returns once it has put right what it broke.
 type fault struct {
-	name string
-	part part
-	// on lists the topologies that it applies to; nil means all.
-	on     []string
+	name   string
+	parts  parts
+	on     []*setup
 	strike func(blow) error
 }
 
@@ -29,7 +28,14 @@ const (
 	theWire
 	theSlack
 	theDeliveries
+	theDatabase
+	theAdmin
 )
+
+type parts []part
+
+// everything has each part as often as a round does.
+var everything = parts{aReplica, aReplica, aReplica, aWorker, aWorker, aWorker, theRedis, theWire, theSlack, theDeliveries, theDatabase, theAdmin}
 
 // blow is one strike of a fault. target says which replica or worker.
 type blow struct {
@@ -42,8 +48,8 @@ type blow struct {
 func (b blow) hold() { time.Sleep(time.Duration(500+b.dice.IntN(1000)) * time.Millisecond) }
 
 // deal returns at least n faults: each that applies, shuffled, over and over.
-func deal(seed uint64, topology string, n int) (dealt []fault) {
-	deck := slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return f.on != nil && !slices.Contains(f.on, topology) })
+func deal(seed uint64, s *setup, n int) (dealt []fault) {
+	deck := slices.DeleteFunc(slices.Clone(catalogue), func(f fault) bool { return !slices.Contains(f.on, s) })
 	dice := rand.New(rand.NewPCG(seed, 1))
 	for n = max(n, len(deck)); len(dealt) < n; {
 		dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -55,11 +61,11 @@ func deal(seed uint64, topology string, n int) (dealt []fault) {
 // strike spreads the round's faults evenly over its requests, and waits until all have healed.
 func (r *round) strike(due *atomic.Int64) {
 	free := map[part]chan int{}
-	for p, targets := range map[part]int{aReplica: len(r.replicas), aWorker: len(r.workers), theRedis: 1, theWire: 1, theSlack: 1, theDeliveries: 1} {
-		free[p] = make(chan int, targets)
-		for target := range targets {
-			free[p] <- target
+	for _, p := range everything {
+		if free[p] == nil {
+			free[p] = make(chan int, len(everything))
 		}
+		free[p] <- len(free[p])
 	}
 	var striking sync.WaitGroup
 	defer striking.Wait()
@@ -69,14 +75,22 @@ func (r *round) strike(due *atomic.Int64) {
 		if r.hopeless() {
 			return
 		}
-		b := blow{round: r, target: <-free[f.part], dice: rand.New(rand.NewPCG(r.seed, uint64(2+i)))}
+		var targets []int
+		for _, p := range f.parts {
+			targets = append(targets, <-free[p])
+		}
+		b := blow{round: r, target: targets[0], dice: rand.New(rand.NewPCG(r.seed, uint64(2+i)))}
 		striking.Go(func() {
+			defer func() { // also after a t.Fatal
+				for i, p := range f.parts {
+					free[p] <- targets[i]
+				}
+			}()
 			began := time.Now()
 			if err := f.strike(b); err != nil {
 				r.t.Errorf("%s: %v", f.name, err)
 			}
 			r.struck(f.name, b.target, began)
-			free[f.part] <- b.target
 		})
 	}
 }

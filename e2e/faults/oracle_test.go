@@ -11,7 +11,7 @@ import (
 // These tests keep the checks themselves honest where the mutants are not built.
 
 func sampleCall() *call {
-	return &call{id: "req_1", rule: small, args: refund{Order: "order-1-0", Amount: 10, Account: 7}}
+	return &call{ids: []string{"req_1"}, rule: small, args: refund{Order: "order-1-0", Amount: 10, Account: 7}}
 }
 
 func TestTheModelRefusesImpossibleHistories(t *testing.T) {
@@ -69,6 +69,57 @@ func TestTheLedgerIsJudgedByWhatPeopleAgreedTo(t *testing.T) {
 		c.consents, c.effects = []consent{test.yes}, test.effects
 		if got := c.judgeLedger(view{Status: succeeded}); !slices.Equal(got, test.want) {
 			t.Errorf("%s: found %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAFreezeIsBrokenOnlyByAClaimThatBeganUnderIt(t *testing.T) {
+	c := sampleCall()
+	f := freeze{bound: time.Unix(10, 0), lifting: time.Unix(20, 0)}
+	claim := func(o outcome, sent, answered int64) operation {
+		return operation{command: command{verb: claiming, who: "a"}, outcome: o, sent: time.Unix(sent, 0), answered: time.Unix(answered, 0)}
+	}
+	for name, test := range map[string]struct {
+		history []operation
+		broken  bool
+	}{
+		"granted under it":      {[]operation{claim(accepted, 11, 12)}, true},
+		"refused, then granted": {[]operation{claim(refused, 8, 9), claim(accepted, 11, 12)}, true},
+		"a renewal":             {[]operation{claim(uncertain, 8, 9), claim(accepted, 11, 12)}, false},
+		"racing the freeze":     {[]operation{claim(accepted, 9, 12)}, false},
+		"racing the unfreeze":   {[]operation{claim(accepted, 19, 21)}, false},
+	} {
+		if got := f.brokenBy(c, test.history); got != test.broken {
+			t.Errorf("%s: broken = %v", name, got)
+		}
+	}
+}
+
+func TestADecisionIsUndoneIfTheFinalRequestLacksIt(t *testing.T) {
+	decided := func(id, status, by string) view {
+		v := view{ID: id, Status: status, Revision: 1}
+		v.Decision.By = []string{by}
+		return v
+	}
+	did := func(v verb, seen view) operation {
+		return operation{command: command{verb: v, who: "ana", revision: 1}, subject: "req_1", outcome: accepted, seen: seen}
+	}
+	approval := did(reading, decided("req_1", approved, "ana"))
+	for name, test := range map[string]struct {
+		op     operation
+		final  view
+		undone bool
+	}{
+		"an approval that ran":       {approval, decided("req_1", succeeded, "ana"), false},
+		"approved again by another":  {approval, decided("req_1", succeeded, "ben"), true},
+		"approved as a new request":  {approval, decided("req_2", succeeded, "ana"), true},
+		"a rejection that stands":    {did(rejecting, view{}), decided("req_1", rejected, "ana"), false},
+		"a rejection that ran":       {did(rejecting, view{}), decided("req_1", succeeded, "ana"), true},
+		"a forgotten edit":           {did(editing, view{}), decided("req_1", succeeded, "ana"), true},
+		"a pending request was lost": {did(reading, view{Status: pending}), decided("req_2", succeeded, "ana"), false},
+	} {
+		if got := test.op.undoneIn(test.final); got != test.undone {
+			t.Errorf("%s: undone = %v", name, got)
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (r *round) decide(ctx context.Context, c *call) (status string) {
 		sleep(racing, c.rule.timeout-time.Duration(c.dice.IntN(100))*time.Millisecond)
 	}
 	var cards []card
-	if !until(racing, func() bool { cards = r.cards.of(c.id); return len(cards) > 0 }) {
+	if !until(racing, func() bool { cards = r.cards.of(c.id()); return len(cards) > 0 }) {
 		return r.look(ctx, c, "").Status
 	}
 	if c.dice.IntN(12) == 0 { // a stranger gets there first
@@ -74,7 +74,7 @@ func (r *round) moves(ctx context.Context, c *call, cards []card) (moves []func(
 
 func buttonFor(c *call, on slacksim.Message, label string) (blockkit.Button, bool) {
 	buttons := on.Buttons()
-	at := slices.IndexFunc(buttons, func(b blockkit.Button) bool { return b.Label == label && strings.Contains(b.Value, c.id) })
+	at := slices.IndexFunc(buttons, func(b blockkit.Button) bool { return b.Label == label && strings.Contains(b.Value, c.id()) })
 	if at < 0 {
 		return blockkit.Button{}, false
 	}
@@ -128,13 +128,13 @@ func open(ctx context.Context, person *slacksim.Person, on slacksim.Message, c *
 // settle has an approver look in the ledger, and say whether the call ran. Nobody says "Run it again".
 func (r *round) settle(c *call) {
 	person, label := c.desk.approvers()[0], "It failed"
-	if c.rule == lookup {
+	if c.rule.quorum == 0 {
 		person = onCall
 	}
 	if c.ran() {
 		label = "It ran"
 	}
-	for _, on := range r.cards.of(c.id) {
+	for _, on := range r.cards.of(c.id()) {
 		if button, ok := buttonFor(c, on.latest, label); ok {
 			_ = r.slack.Person(person).Press(on.latest, button)
 			return

@@ -3,12 +3,15 @@
 package faults
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // process is a program that can be killed, paused and started again. It ends with the test.
@@ -81,6 +84,19 @@ func (p *process) signal(signal syscall.Signal) {
 	if p.child != nil {
 		_ = p.child.Signal(signal)
 	}
+}
+
+// limitFiles fails each of the process's writes beyond this place in a file.
+func (p *process) limitFiles(bytes uint64) error {
+	if !p.running() {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := unix.Prlimit(p.child.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil); !errors.Is(err, unix.ESRCH) {
+		return err
+	}
+	return nil
 }
 
 func (p *process) kill() {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,9 +22,11 @@ type wire struct {
 	taps sync.Map
 }
 
-type tap struct{ see func(command []byte) }
+type tap struct {
+	see func(sender string, command []byte)
+}
 
-func (w *wire) tap(see func(command []byte)) (remove func()) {
+func (w *wire) tap(see func(sender string, command []byte)) (remove func()) {
 	t := &tap{see}
 	w.taps.Store(t, nil)
 	return func() { w.taps.Delete(t) }
@@ -64,6 +67,8 @@ func startProxy(t *testing.T, server string, w *wire) *proxy {
 	return p
 }
 
+var replicaName = regexp.MustCompile(`replica-\d`)
+
 func (p *proxy) relay(client net.Conn) {
 	server, err := net.Dial("tcp", p.server)
 	if err != nil {
@@ -71,11 +76,15 @@ func (p *proxy) relay(client net.Conn) {
 		return
 	}
 	var fromGatepost, fromReplica atomic.Bool
+	var sender string
 	go pump(client, server, func(command []byte) bool {
+		if !fromGatepost.Load() && sender == "" && !fromReplica.Load() {
+			sender = string(replicaName.Find(command))
+		}
 		if bytes.Contains(command, []byte("gatepost:")) {
 			fromGatepost.Store(true)
 			for t := range p.wire.taps.Range {
-				t.(*tap).see(command)
+				t.(*tap).see(sender, command)
 			}
 		} else if bytes.Contains(command, []byte("PSYNC")) {
 			fromReplica.Store(true)

@@ -26,9 +26,9 @@ type topology struct {
 	agreed func(master *server) bool
 	// slots are those of the partitions, on a Cluster.
 	slots []int
+	// backups are the snapshots that a stock Redis has had.
+	backups [][]byte
 }
-
-var topologies = map[string]func(*testing.T) *topology{"single": startSingle, "sentinel": startSentinel, "cluster": startCluster}
 
 // The settings that docs/reference/guarantees.md asks for.
 var (
@@ -36,9 +36,14 @@ var (
 	replicated = []string{"--appendonly", "yes", "--min-replicas-to-write", "1", "--repl-diskless-sync-delay", "0"}
 )
 
-func startSingle(t *testing.T) *topology {
+func startSingle(t *testing.T) *topology { return startOne(t, durable...) }
+
+// startStock starts a Redis that keeps only its last snapshot.
+func startStock(t *testing.T) *topology { return startOne(t) }
+
+func startOne(t *testing.T, settings ...string) *topology {
 	db := &topology{mode: "single", agreed: func(*server) bool { return true }}
-	only := db.newServer(t, durable...)
+	only := db.newServer(t, settings...)
 	must(t, only.start())
 	db.url, db.shards = "redis://"+only.proxy.addr, [][]*server{{only}}
 	return db

@@ -15,21 +15,21 @@ import (
 
 func TestOnlyWhatRedisReplicatedIsAcknowledged(t *testing.T) {
 	t.Parallel()
-	for _, name := range replicatedTopologies {
-		t.Run(name, func(t *testing.T) {
+	for _, setup := range replicatedSetups {
+		t.Run(setup.name, func(t *testing.T) {
 			t.Parallel()
-			db := topologies[name](t)
+			db := setup.redis(t)
 			s := stack.Start(t, stack.Options{Config: "defaults: {channel: C0APPROVALS, approvers: [U0ANA], lease: 1h}", Env: db.env()})
 			rejectedID, keptID, lostID := askForThree(s)
 			master, replica := db.holderOf(t, keptID)
 			card := s.Message("#approvals")
 			for _, id := range []string{keptID, lostID} {
-				button, _ := buttonFor(&call{id: id}, card, "Approve")
+				button, _ := buttonFor(&call{ids: []string{id}}, card, "Approve")
 				s.Eventually("the approval", func() bool { return s.Ana.Press(card, button) == nil && statusOf(s, id) == approved })
 			}
 			var form slacksim.View
 			s.Eventually("the form", func() (ok bool) {
-				form, ok = open(s.Context(), s.Ana, card, &call{id: rejectedID}, "Reject")
+				form, ok = open(s.Context(), s.Ana, card, &call{ids: []string{rejectedID}}, "Reject")
 				return ok
 			})
 			form.Values[form.Inputs()[0].BlockID] = []string{"Not this one."}

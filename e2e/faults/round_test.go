@@ -17,13 +17,16 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
 // plan says what a round does.
 type plan struct {
-	seed     uint64
-	topology string
+	seed uint64
+	*setup
+	engine   engine
 	binary   string
 	requests int
 	faults   []fault
@@ -41,6 +44,7 @@ type round struct {
 	env  []string
 
 	redis    *topology
+	database database
 	slack    *slacksim.Sim
 	replicas []*replica
 	balancer *balancer
@@ -49,7 +53,11 @@ type round struct {
 	history history
 	cards   cards
 	calls   sync.Map // order → *call
+	ended   errandList
 	tally
+	// freezes and lastRestore are written by whichever fault has theAdmin.
+	freezes     []freeze
+	lastRestore time.Time
 
 	window              window
 	freeDesks           chan desk
@@ -62,16 +70,16 @@ func newHTTPClient() *http.Client {
 }
 
 func startRound(t *testing.T, p plan) *round {
-	r := &round{plan: p, t: t, life: t.Context(), freeDesks: make(chan desk, desks), redis: topologies[p.topology](t)}
+	r := &round{plan: p, t: t, life: t.Context(), freeDesks: make(chan desk, desks), redis: p.setup.redis(t), database: p.engine.start(t)}
 	r.history.operations = map[string][]operation{}
 	r.cards.byTS, r.cards.byRequest = map[string]*card{}, map[string][]*card{}
 	r.startSlack()
 	r.configure()
-	for range 3 {
-		replica := newReplica(t, r.env)
-		must(t, replica.restart(p.binary))
-		r.replicas = append(r.replicas, replica)
+	for n := range 3 {
+		r.replicas = append(r.replicas, newReplica(t, n, r.env, r.redis.url))
 	}
+	t.Cleanup(r.keepLogs)
+	must(t, restartAll(r.replicas, p.binary))
 	r.balancer = &balancer{replicas: r.replicas, history: &r.history, client: newHTTPClient()}
 	front := httptest.NewServer(r.balancer)
 	t.Cleanup(front.Close)
@@ -88,6 +96,7 @@ func (r *round) startSlack() {
 	must(r.t, err)
 	r.t.Cleanup(r.slack.Close)
 	r.slack.SetUser(slacksim.User{ID: onCall, Name: "oncall"})
+	r.slack.SetUser(slacksim.User{ID: admin, Name: "admin"})
 	for d := range desk(desks) {
 		r.slack.SetChannel(slacksim.Channel{ID: d.channel(), Name: strings.ToLower(d.channel())})
 		for _, id := range d.approvers() {
@@ -101,11 +110,11 @@ func (r *round) configure() {
 	config := filepath.Join(r.t.TempDir(), "gatepost.yaml")
 	must(r.t, os.WriteFile(config, []byte(policy()), 0o600))
 	var keys []string
-	for n := range agents + 3 { // and one for the batches that each replica dies in
+	for n := range suspectAgent + 1 {
 		keys = append(keys, agentName(n)+":"+secretOf(agentName(n)))
 	}
 	r.env = append(slices.Concat(r.redis.env(), thrift),
-		"GATEPOST_CONFIG="+config, "GATEPOST_API_KEYS="+strings.Join(keys, ","),
+		"GATEPOST_CONFIG="+config, "GATEPOST_DATABASE_URL="+r.database.url(), "GATEPOST_API_KEYS="+strings.Join(keys, ","),
 		"GATEPOST_ENCRYPTION_KEYS="+base64.StdEncoding.EncodeToString(make([]byte, 32))+",9j5bbZL/UNyUoGKX64Gq7Ojad7a8LLu2z1PV/yleMRE=", // storetest opens with the first; serve needs one that is random
 		"GATEPOST_SLACK_API_URL="+r.slack.APIURL(), "GATEPOST_SLACK_BOT_TOKEN="+r.slack.BotToken(),
 		"GATEPOST_SLACK_SIGNING_SECRET="+r.slack.SigningSecret())
@@ -136,6 +145,16 @@ func (r *round) play() {
 	}
 	<-faultsOver
 	r.errands.Wait()
+	if r.loses != neither {
+		var returning errgroup.Group
+		returning.SetLimit(desks)
+		for _, calls := range r.ended.all() {
+			if !r.hopeless() {
+				returning.Go(func() error { r.comeBack(calls); return nil })
+			}
+		}
+		_ = returning.Wait()
+	}
 	r.stragglers.Wait()
 	for _, w := range r.workers {
 		w.dismiss()
@@ -158,8 +177,44 @@ func (r *round) launch(calls []*call) {
 	r.errands.Go(func() {
 		defer leave()
 		r.errand(calls)
+		r.ended.add(calls)
 		r.freeDesks <- calls[0].desk
 	})
+}
+
+// launchAgain repeats an errand that has ended. It shares its desk, which at worst costs a person a form.
+func (r *round) launchAgain(calls []*call) {
+	r.errands.Go(func() {
+		r.errand(calls)
+		r.ended.add(calls)
+	})
+}
+
+// errandList holds errands that nobody is working on.
+type errandList struct {
+	mu      sync.Mutex
+	errands [][]*call
+}
+
+func (l *errandList) add(calls []*call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.errands = append(l.errands, calls)
+}
+
+func (l *errandList) all() [][]*call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.errands
+}
+
+func (l *errandList) takeLast(n int) [][]*call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at := max(len(l.errands)-n, 0)
+	taken := l.errands[at:]
+	l.errands = l.errands[:at:at]
+	return taken
 }
 
 func (r *round) callFor(order string) *call {
