@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
@@ -126,6 +128,13 @@ func (w *world) move(s *store.Store, key, from, to string) bool {
 	return s.Commit(w.Context(), commit) == nil
 }
 
+// archive moves every finished record. One whose copy is still in the journal would wait for the next move.
+func (w *world) archive(s *store.Store) {
+	w.must(s.Flush(w.Context(), partition))
+	_, err := s.Archive(w.Context(), partition, place, func() error { return nil })
+	w.must(err)
+}
+
 func (w *world) expect(key, want string) {
 	w.Helper()
 	for _, k := range w.replicas {
@@ -239,4 +248,55 @@ func TestARebuildIsBegunAgainIfItIsCutShortOrRedisLosesPartOfIt(t *testing.T) {
 	w.duringRebuild = func() error { return nil }
 	w.must(w.replicas[1].Check(ctx, true))
 	w.expect("key", "claimed")
+}
+
+func TestAnOldBackupCannotGiveTheKeyOfAnArchivedCallToAnother(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "sqlite:"+t.TempDir()+"/record.db")
+	k, ctx := w.replicas[0], t.Context()
+	_, err := w.ask(k.Store, "key")
+	w.must(err)
+	loadBackup := w.snapshot()
+
+	// The first request is lost, so the key makes a second, which runs.
+	w.must(w.redis.FlushAll(ctx).Err())
+	w.must(k.Check(ctx, true))
+	if !w.move(k.Store, "key", "open", "claimed") || !w.move(k.Store, "key", "claimed", "done") {
+		t.Fatal("the call did not run")
+	}
+	w.archive(k.Store)
+
+	loadBackup()
+	w.must(k.Check(ctx, true))
+	w.expect("key", "done")
+}
+
+func TestARecordThatIsTakenBackBetweenAReadersTwoLooksIsFound(t *testing.T) {
+	t.Parallel()
+	file, ctx := t.TempDir()+"/record.db", t.Context()
+	w := newWorld(t, "sqlite:"+file)
+	mover := w.replicas[0].Store
+	id, err := w.ask(mover, "key")
+	w.must(err)
+	w.move(mover, "key", "open", "rejected")
+	w.archive(mover)
+
+	// The reader misses the record in Redis, and then has to wait for its one connection.
+	pool, err := sql.Open("sqlite", file)
+	w.must(err)
+	pool.SetMaxOpenConns(1)
+	reader, err := store.Open(ctx, store.Options{URL: "redis://" + w.redis.Options().Addr, Keys: [][]byte{make([]byte, 32)}, Database: database.New(pool, file), Named: true})
+	w.must(err)
+	defer reader.Close()
+	busy, err := pool.Conn(ctx)
+	w.must(err)
+	waits, read := pool.Stats().WaitCount, make(chan error)
+	go func() {
+		_, err := reader.Load(ctx, id)
+		read <- err
+	}()
+	testenv.Eventually(t, "the reader to wait", func() bool { return pool.Stats().WaitCount > waits })
+	w.move(mover, "key", "rejected", "rejected")
+	w.must(busy.Close())
+	w.must(<-read)
 }

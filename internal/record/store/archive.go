@@ -67,27 +67,29 @@ func (s *Store) findArchived(ctx context.Context, c Commit) (owner string, err e
 }
 
 // archived returns the fields of a record that is not in Redis, or nil if the archive lacks it too.
-func (s *Store) archived(ctx context.Context, p Partition, id string) (fields, error) {
+// back means that it may have come into Redis since the caller looked there.
+func (s *Store) archived(ctx context.Context, p Partition, id string) (f fields, back bool, err error) {
 	if !s.named {
-		return nil, nil
+		return nil, false, nil
 	}
 	if err := s.hanging(); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	row, err := s.db.Record(ctx, id)
 	switch {
 	case err != nil:
-		return nil, s.fromDatabase(err)
+		return nil, false, s.fromDatabase(err)
 	case row.State == database.Archived:
-		return fieldsIn(row)
+		f, err = fieldsIn(row)
+		return f, false, err
 	case row.State != database.Live || rebuildOf(ctx, p) != nil:
-		return nil, nil
+		return nil, false, nil
 	}
-	// Either it was made or purged a moment ago, or Redis has lost it.
+	// Either it was made, taken back or purged a moment ago, or Redis has lost it.
 	if err = s.ReadMarks(ctx); err == nil {
 		err = s.Flush(ctx, p)
 	}
-	return nil, err
+	return nil, true, err
 }
 
 // KEYS: the record, the guards, then writes. ARGV: the token "moved", then writes. Returns whether the record is in Redis now.
@@ -109,7 +111,7 @@ func (s *Store) takeBack(ctx context.Context, p Partition, id string, version in
 	if err := s.Flush(ctx, p); err != nil { // the database may have yet to hear of its purge
 		return err
 	}
-	f, err := s.archived(ctx, p, id)
+	f, _, err := s.archived(ctx, p, id)
 	if err != nil {
 		return err
 	}

@@ -149,9 +149,9 @@ const (
 
 // KEYS: the guards, then records. ARGV: the number of an entry to look up, the two limits, then the records' ids.
 // It first moves the journal's mark up to the caller's. Returns the mark, its entry, the last number, the entry
-// looked up, the entries after the mark, how many of them the stretch covers, the guards, and then each
-// record's id and fields. The stretch ends before an entry whose record is not among the keys.
-var stretchScript = newJournalScript(`
+// looked up, the entries after the mark, how many of them the stretch covers, the guards, how many replicas
+// to wait for, and then each record's id and fields. The stretch ends before an entry whose record is not among the keys.
+var stretchScript = newJournalScript(replicasSource + `
 local mark = journal_mark()
 if not mark then return behind() end
 local function entry_at(number) return redis.call('HGET', journal, string.format('%.0f', number)) or '' end
@@ -166,7 +166,7 @@ end
 local last = tonumber(redis.call('HGET', journal, 'last') or 0)
 local entries, unread, room = {}, {}, tonumber(ARGV[3])
 for i = 2, #KEYS do unread[ARGV[i + 2]] = KEYS[i] end
-local reply = {now, mark, entry_at(mark), last, entry_at(tonumber(ARGV[1])), entries, 0, {}}
+local reply = {now, mark, entry_at(mark), last, entry_at(tonumber(ARGV[1])), entries, 0, {}, 0}
 for number = mark + 1, math.min(last, mark + ARGV[2]) do
   table.insert(entries, entry_at(number))
   local kind, id = string.match(entries[#entries], '%S+ (%S+) (%S+)')
@@ -184,7 +184,14 @@ for number = mark + 1, math.min(last, mark + ARGV[2]) do
     end
   end
 end
+if reply[7] > 0 then reply[9] = replicas_needed() end
 return reply`)
+
+// KEYS: a journal. ARGV: a number, and the entry that it must have unless the database has passed that.
+const rewriteEntrySource = evenIfFull + `
+local state = redis.call('HMGET', KEYS[1], ARGV[1], 'mark', 'last')
+if state[1] ~= ARGV[2] and tonumber(state[2] or 0) <= tonumber(ARGV[1]) then return redis.error_reply('the journal has lost that entry') end
+return redis.call('HSET', KEYS[1], 'last', state[3])`
 
 // stretch is what the journal holds after its mark.
 type stretch struct {
@@ -194,6 +201,8 @@ type stretch struct {
 	entries []database.Mark
 	// covered counts the entries that the Stretch stands for.
 	covered int
+	// replicas is how many of Redis's must have it first.
+	replicas int64
 }
 
 func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids []string) (stretch, error) {
@@ -206,7 +215,7 @@ func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids 
 		return stretch{}, err
 	}
 	v := got.values
-	found := stretch{last: v[2].(int64), sought: v[3].(string), covered: int(v[5].(int64))}
+	found := stretch{last: v[2].(int64), sought: v[3].(string), covered: int(v[5].(int64)), replicas: v[7].(int64)}
 	found.Stretch = database.Stretch{Partition: int(p), At: got.now, From: database.Mark{Number: v[0].(int64), Entry: v[1].(string)}}
 	for i, entry := range v[4].([]any) {
 		found.entries = append(found.entries, database.Mark{Number: found.From.Number + int64(i) + 1, Entry: entry.(string)})
@@ -214,7 +223,7 @@ func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids 
 	if guards := v[6].([]any); len(guards) > 0 || slices.ContainsFunc(found.entries[:found.covered], isGuardsEntry) {
 		found.Guards = witnessedGuards(fieldsOf(guards))
 	}
-	for i := 7; i < len(v); i += 2 {
+	for i := 8; i < len(v); i += 2 {
 		if copied := fieldsOf(v[i+1].([]any)); len(copied) > 0 { // otherwise it has been purged or archived
 			found.Records = append(found.Records, copied.row(v[i].(string), database.Live))
 		}
@@ -279,6 +288,10 @@ func (s *Store) witness(ctx context.Context, p Partition, wanted database.Mark) 
 
 // writeStretch moves the database past a stretch, or else learns where it is.
 func (s *Store) writeStretch(ctx context.Context, p Partition, next stretch) error {
+	// If the database were ahead of Redis's replicas, the rebuild after a failover would replace what the new master has acknowledged.
+	if err := s.replicate(ctx, s.journalKey(p), next.replicas, rewriteEntrySource, next.To.Number, next.To.Entry); err != nil {
+		return err
+	}
 	j := &s.journals[p]
 	err := s.db.Witness(ctx, next.Stretch)
 	if err == nil {

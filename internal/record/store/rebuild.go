@@ -135,7 +135,7 @@ type Difference struct {
 	Purged bool
 
 	was, is fields
-	kept    string // the name that a purged record keeps
+	kept    string // its name in the database, which even a purged record keeps
 }
 
 // Differences visits the records in which Redis differs from the database. visit is to call Replace.
@@ -207,7 +207,7 @@ func (r *Rebuild) compare(ctx context.Context, id, claim string, visit func(Diff
 	has, wanted := d.was[lineageField], d.is[lineageField]
 	switch {
 	case len(d.was) == 0 && row.State != database.Live:
-		return nil
+		return r.dropRival(ctx, d, visit)
 	case len(d.was) > 0 && d.is != nil && strings.HasPrefix(has, wanted) && strings.Contains(wanted, claim):
 		return nil
 	}
@@ -219,9 +219,10 @@ func (r *Rebuild) compare(ctx context.Context, id, claim string, visit func(Diff
 	return visit(d)
 }
 
-// dropRival visits a record that has taken d's name since Redis forgot it, and so repeats d's call.
+// dropRival visits another record that has d's name in Redis, and so repeats d's call. It has taken
+// the name since Redis forgot d, or it had the name first, was lost, and has come back with a backup.
 func (r *Rebuild) dropRival(ctx context.Context, d Difference, visit func(Difference) error) error {
-	s, name := r.store, d.is[nameField]
+	s, name := r.store, d.kept
 	if name == "" {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,7 +90,21 @@ func (s *Store) Load(ctx context.Context, id string, parts ...string) (Record, e
 }
 
 // loadUnless is Load, but returns known if that is still the stored version.
-func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (Record, error) {
+func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (record Record, err error) {
+	for range looks {
+		if record, err = s.lookFor(ctx, known, parts); !errors.Is(err, errLookAgain) {
+			return record, err
+		}
+	}
+	return Record{}, ErrNotFound // it was removed from Redis by other means
+}
+
+// errLookAgain means that a record was not in Redis, and a moment later not in the archive, since it may have moved back.
+var errLookAgain = errors.New("the record has moved")
+
+const looks = 5
+
+func (s *Store) lookFor(ctx context.Context, known Record, parts []string) (Record, error) {
 	id := known.ID
 	p, err := PartitionOf(id)
 	if err != nil {
@@ -124,8 +139,9 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (R
 		f[name] = values[i].(string)
 	}
 	if f[versionField] == "" {
-		if f, err = s.archived(ctx, p, id); err != nil {
-			return Record{}, err
+		var back bool
+		if f, back, err = s.archived(ctx, p, id); err != nil || back {
+			return Record{}, cmp.Or(err, errLookAgain)
 		}
 		if replicas = 0; known.Version != 0 && f[versionField] == strconv.FormatInt(known.Version, 10) {
 			known.Now, known.replicas = got.now, 0
@@ -207,7 +223,7 @@ func (r *PartReader) Next(ctx context.Context) ([]byte, error) {
 	r.refs, r.sealed = r.refs[1:], r.sealed[1:]
 	if sealed == "-" {
 		if r.archivedID != ref.ID {
-			f, err := r.store.archived(ctx, r.partition, ref.ID)
+			f, _, err := r.store.archived(ctx, r.partition, ref.ID)
 			if err != nil {
 				return nil, err
 			}
