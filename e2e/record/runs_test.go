@@ -23,6 +23,7 @@ import (
 // hosting is an installation with a shop, a hosted agent "helper" that Cy may talk to, and its sub-agent "clerk".
 type hosting struct {
 	*installation
+	config string
 
 	mu  sync.Mutex
 	ran []string
@@ -65,7 +66,7 @@ func followScript(r modelsim.Request) modelsim.Turn {
 
 func (h *hosting) shop() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
-	for _, name := range []string{"look", "note", "refund"} {
+	for _, name := range []string{"look", "note", "refund", "label", "unlabel"} {
 		tool := &mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object","properties":{"order":{"type":"string"}}}`)}
 		server.AddTool(tool, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			var args struct{ Order string }
@@ -86,14 +87,17 @@ func hostOn(t *testing.T, url string) *hosting {
 	model := httptest.NewServer(modelsim.New(followScript))
 	t.Cleanup(shop.Close)
 	t.Cleanup(model.Close)
-	h.installation = prepare(t, url, config+fmt.Sprintf(`
+	h.config = config + fmt.Sprintf(`
+  - {tools: label, risk: soft_write, action: review, undo: {server: shop, tool: unlabel, args: {order: "{{args.order}}"}}}
+  - {tools: tag, risk: soft_write, grant_for: 1h}
 servers: {shop: {url: %q}}
 x-agent: &agent {model: {provider: openai, name: scripted, base_url: %q}, servers: shop, users: U0CY}
 agents:
   helper: {<<: *agent, subagents: clerk}
   clerk: {<<: *agent}
   billing: {servers: shop}
-`, shop.URL, model.URL))
+`, shop.URL, model.URL)
+	h.installation = prepare(t, url, h.config)
 	h.Use(h.AddReplica())
 	return h
 }
@@ -275,4 +279,52 @@ func TestARejoinedCallFindsItsArchivedRequestUntilItIsAcknowledged(t *testing.T)
 	expect(t, false, second == first)
 	i.Eventually("the request to move again", func() bool { return !i.inRedis(first) })
 	expect(t, second, rejoin())
+}
+
+func TestABatchAGrantAndAnUndoGoOnOnceTheirEarlierRequestsAreArchived(t *testing.T) {
+	t.Parallel()
+	h := hostOnSQLite(t)
+	var batch, again struct{ Requests []stack.Request }
+	askBatch := func() []byte {
+		return []byte(h.Send(http.MethodPost, "/v1/batches", `{"calls": [{"tool": "note", "args": {}}, {"tool": "refund", "args": {}}]}`, "Idempotency-Key", "both").Body)
+	}
+	h.Check(json.Unmarshal(askBatch(), &batch))
+	h.finish(batch.Requests[0].ID)
+	granting := h.ask("granting", "tag")
+	h.Click(h.Ana, granting.ID, "Allow the like for 1 hour")
+	h.Await(granting.ID, "approved")
+	h.finish(granting.ID)
+	root := h.tell("do label:A")
+	h.hears(root, "Heard:")
+	h.awaitArchive("run")
+	h.Eventually("the finished calls to move", func() bool { return len(h.redis.Keys(t.Context(), "*:r:req_*").Val()) == 2 })
+
+	h.Check(json.Unmarshal(askBatch(), &again))
+	expect(t, []string{batch.Requests[0].ID, "succeeded"}, []string{again.Requests[0].ID, again.Requests[0].Status})
+	h.Click(h.Ana, again.Requests[1].ID, "Approve")
+	h.Await(again.Requests[1].ID, "approved")
+	h.finish(again.Requests[1].ID)
+
+	h.finish(h.ask("granted", "tag").ID)
+	h.Check(h.Cy.Click(h.Slash(h.Cy, "/gatepost grants"), "Revoke"))
+	expect(t, "pending", h.ask("revoked", "tag").Status)
+
+	undo := h.Message("C0APPROVALS", slacksim.HasButton("Undo"))
+	h.Check(h.Ana.Click(undo, "Undo"))
+	h.Eventually("the undo to move", func() bool { return len(h.redis.Keys(t.Context(), "*:r:req_*").Val()) == 1 })
+	h.reply(root, "And now?")
+	h.hears(root, "Heard:", "has undone this call")
+	h.expectRan("label:A", "unlabel:A")
+	h.verifies()
+}
+
+func TestAScheduleGoesOnAfterAFlush(t *testing.T) {
+	t.Parallel()
+	h := hostOnSQLite(t)
+	h.Reload(strings.Replace(h.config, "subagents: clerk", `schedules: {cron: "@every 2s", input: Report, channel: C0FINANCE}`, 1))
+	reports := func() int { return len(h.Sim.Messages("C0FINANCE", slacksim.Says("Heard:"))) }
+	h.Eventually("a scheduled run", func() bool { return reports() > 0 })
+	h.flush()
+	before := reports()
+	h.Eventually("more scheduled runs", func() bool { return reports() > before+2 })
 }
