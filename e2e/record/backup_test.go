@@ -18,18 +18,22 @@ type backedUp struct {
 	archived, called string
 }
 
-func backUpAndGoOn(t *testing.T) backedUp {
-	t.Parallel()
-	b := backedUp{installation: prepare(t, "sqlite:gatepost.db", config), backup: filepath.Join(t.TempDir(), "it's a backup?.db")}
+func backUpAndGoOn(t *testing.T, url string, backUp func(backedUp)) backedUp {
+	b := backedUp{installation: prepare(t, url, config), backup: filepath.Join(t.TempDir(), "it's a backup?.db")}
 	b.host = b.serveOn(b.newHost())
 	b.archived, b.called = b.ranAndLeft("archived"), b.ask("called", "refund").ID
 	b.Click(b.Ana, b.called, "Approve")
 	b.Await(b.called, "approved")
 	b.snapshot()
-	b.runOn(b.host, 0, "database", "backup", b.backup)
+	backUp(b)
 	b.decode(b.claim(b.called, "first"))
 	b.host.Stop()
 	return b
+}
+
+func backUpSQLiteAndGoOn(t *testing.T) backedUp {
+	t.Parallel()
+	return backUpAndGoOn(t, "sqlite:gatepost.db", func(b backedUp) { b.runOn(b.host, 0, "database", "backup", b.backup) })
 }
 
 func (b backedUp) loseDatabase() {
@@ -58,7 +62,7 @@ func (b backedUp) servesAfterRestore(t *testing.T) {
 }
 
 func TestARedisBackupNeedsNoRestore(t *testing.T) {
-	b := backUpAndGoOn(t)
+	b := backUpSQLiteAndGoOn(t)
 	b.rollBack()
 	b.serveOn(b.host)
 	expect(t, http.StatusConflict, b.claim(b.called, "second").Status)
@@ -68,8 +72,25 @@ func TestARedisBackupNeedsNoRestore(t *testing.T) {
 }
 
 func TestADatabaseFromItsBackupFreezesEveryAgentUntilRestore(t *testing.T) {
-	b := backUpAndGoOn(t)
+	b := backUpSQLiteAndGoOn(t)
 	b.restoreDatabase()
+	b.staysFrozenUntilRestore(t)
+}
+
+func TestPostgreSQLFromItsDumpFreezesEveryAgentUntilRestore(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	run := func(program string, args ...string) {
+		if output, err := server.Command(program, append([]string{"--dbname", server.URL}, args...)...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", program, err, output)
+		}
+	}
+	b := backUpAndGoOn(t, server.URL, func(backedUp) { run("pg_dump", "--format", "custom", "--file", "gatepost.dump") })
+	run("pg_restore", "--clean", "--if-exists", "--single-transaction", "gatepost.dump")
+	b.staysFrozenUntilRestore(t)
+}
+
+func (b backedUp) staysFrozenUntilRestore(t *testing.T) {
 	for _, key := range []string{"first start", "second start"} {
 		b.Contains(b.serveOn(b.host).Log(), "gatepost restore")
 		b.Contains(b.Slash(b.Cy, "/gatepost unfreeze").Text(), "nothing has changed")
@@ -82,7 +103,7 @@ func TestADatabaseFromItsBackupFreezesEveryAgentUntilRestore(t *testing.T) {
 }
 
 func TestBothStoresFromTheirBackups(t *testing.T) {
-	b := backUpAndGoOn(t)
+	b := backUpSQLiteAndGoOn(t)
 	b.restoreDatabase()
 	b.rollBack()
 	b.servesAfterRestore(t)
@@ -91,7 +112,7 @@ func TestBothStoresFromTheirBackups(t *testing.T) {
 }
 
 func TestADatabaseThatIsLostForGoodIsReplaced(t *testing.T) {
-	b := backUpAndGoOn(t)
+	b := backUpSQLiteAndGoOn(t)
 	b.loseDatabase()
 	b.Contains(b.runOn(b.host, 1, "serve"), "lost for good", "gatepost restore")
 	b.servesAfterRestore(t)
