@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
+	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +17,8 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/database"
+	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -62,6 +67,52 @@ func openStore(t testing.TB, url, mode string) *store.Store {
 	return db
 }
 
+// databaseFile is a set's SQLite database, as gatepost database backup wrote it. Format 1 had none.
+const databaseFile = "database.sqlite"
+
+// namedDatabase is where a world that reads or writes such a set keeps its database.
+const namedDatabase = "named.db"
+
+// openRecord opens the world's Redis, with its named database if it has one.
+func (w world) openRecord() *store.Store {
+	w.T.Helper()
+	witness, err := connect.Open(w.Context(), "sqlite:"+filepath.Join(w.Dir, namedDatabase), false)
+	if errors.Is(err, connect.ErrNoDatabase) {
+		return openStore(w.T, w.RedisURL, "single")
+	}
+	w.Check(err)
+	db, err := store.Open(w.Context(), store.Options{URL: w.RedisURL, Keys: [][]byte{fixtureKey}, Database: witness, Named: true, Command: true})
+	w.Check(err)
+	w.T.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// dumpArchive lists what each archived record's sealed fields must open to, as lines of archive.jsonl.
+func (w world) dumpArchive() (dump []dumpedKey) {
+	w.T.Helper()
+	db := w.openRecord()
+	witness, _ := db.Database()
+	rows, err := witness.RecordsAfter(w.Context(), "", math.MaxInt32)
+	w.Check(err)
+	for _, row := range rows {
+		if row.State != database.Archived {
+			continue
+		}
+		outlines, err := db.Outlines(w.Context(), row.ID)
+		w.Check(err)
+		fields := []string{"head"}
+		for _, name := range slices.Sorted(slices.Values(outlines[0].PartNames)) {
+			fields = append(fields, "."+name)
+		}
+		for _, field := range fields {
+			line := dumpedKey{Key: "{archive}:r:" + row.ID, Type: "archived", Field: field}
+			line.Plain = w.unseal(db, line)
+			dump = append(dump, line)
+		}
+	}
+	return dump
+}
+
 // unseal opens a line's field through today's store.
 func (w world) unseal(db *store.Store, d dumpedKey) (plain json.RawMessage) {
 	w.T.Helper()
@@ -78,7 +129,7 @@ func (w world) unseal(db *store.Store, d dumpedKey) (plain json.RawMessage) {
 
 func (w world) dumpRedis() (dump []dumpedKey) {
 	w.T.Helper()
-	ctx, db := w.Context(), openStore(w.T, w.RedisURL, "single")
+	ctx, db := w.Context(), w.openRecord()
 	for _, key := range slices.Sorted(slices.Values(w.redis.Keys(ctx, "*").Val())) {
 		switch line := (dumpedKey{Key: key, Type: w.redis.Type(ctx, key).Val()}); line.Type {
 		case "string":

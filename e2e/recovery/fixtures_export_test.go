@@ -3,6 +3,7 @@ package recovery
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
@@ -10,15 +11,14 @@ import (
 
 func TestAnEarlierReleasesRecordIsExportedMaskedAndVerifies(t *testing.T) {
 	t.Parallel()
-	const dir, token = "testdata/format-1/", "xapp-1-FAKEFAKEFAKE"
-	config, err := os.ReadFile(dir + "gatepost.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	w := prepareForFixtures(t, string(config))
-	w.loadRedis(readLines[dumpedKey](w, dir+"redis.jsonl"))
+	eachSet(t, exportsMaskedAndVerifies)
+}
+
+func exportsMaskedAndVerifies(t *testing.T, dir string) {
+	const token = "xapp-1-FAKEFAKEFAKE"
+	w, _ := loadFixtures(t, dir)
 	var then verify.Report
-	noted, err := os.ReadFile(dir + "verdict.json")
+	noted, err := os.ReadFile(filepath.Join(dir, "verdict.json"))
 	w.Check(err)
 	w.Check(json.Unmarshal(noted, &then))
 	verified := func(file string, flags ...string) (report verify.Report) {

@@ -2,7 +2,9 @@ package recovery
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
@@ -16,6 +18,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
@@ -26,11 +29,15 @@ func TestWhatEarlierReleasesStoredAndPostedStillWorks(t *testing.T) {
 	if _, err := os.Stat(fmt.Sprint("testdata/format-", store.Format)); err != nil {
 		t.Errorf("today's format has no fixtures; see Fixtures in CONTRIBUTING.md: %v", err)
 	}
+	eachSet(t, useFixtures)
+}
+
+func eachSet(t *testing.T, test func(t *testing.T, dir string)) {
 	sets, _ := filepath.Glob("testdata/format-*") // fails only for a bad pattern
 	for _, dir := range sets {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			useFixtures(t, dir)
+			test(t, dir)
 		})
 	}
 }
@@ -42,15 +49,30 @@ type oldWorld struct {
 	messages []slacksim.Message
 }
 
-func useFixtures(t *testing.T, dir string) {
+// loadFixtures prepares a world with a set's Redis and database, and returns their dumps.
+func loadFixtures(t *testing.T, dir string) (w world, dump []dumpedKey) {
 	config, err := os.ReadFile(filepath.Join(dir, "gatepost.yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := prepareForFixtures(t, string(config))
-	old := oldWorld{w, readLines[map[string]string](w, filepath.Join(dir, "ids.json"))[0], readLines[slacksim.Message](w, filepath.Join(dir, "messages.jsonl"))}
-	dump := readLines[dumpedKey](w, filepath.Join(dir, "redis.jsonl"))
+	file, err := os.ReadFile(filepath.Join(dir, databaseFile))
+	named := !errors.Is(err, fs.ErrNotExist)
+	w = prepareForFixtures(t, string(config), named)
+	dump = readLines[dumpedKey](w, filepath.Join(dir, "redis.jsonl"))
 	w.loadRedis(dump)
+	if named {
+		w.Check(errors.Join(err, os.WriteFile(filepath.Join(w.Dir, namedDatabase), file, 0o600)))
+		db, err := connect.Open(t.Context(), "sqlite:"+filepath.Join(w.Dir, namedDatabase), true) // brings its tables up to date, as serve does
+		w.Check(err)
+		w.Check(db.Close())
+		dump = append(dump, readLines[dumpedKey](w, filepath.Join(dir, "archive.jsonl"))...)
+	}
+	return w, dump
+}
+
+func useFixtures(t *testing.T, dir string) {
+	w, dump := loadFixtures(t, dir)
+	old := oldWorld{w, readLines[map[string]string](w, filepath.Join(dir, "ids.json"))[0], readLines[slacksim.Message](w, filepath.Join(dir, "messages.jsonl"))}
 	for _, message := range old.messages {
 		w.Check(w.Sim.Seed(message))
 	}
@@ -86,7 +108,7 @@ func (w oldWorld) verifyExport(dir string) (head string) {
 }
 
 func (w oldWorld) openEveryRecord(dump []dumpedKey) {
-	ctx, db := w.Context(), openStore(w.T, w.RedisURL, "single")
+	ctx, db := w.Context(), w.openRecord()
 	gate := approvals.NewService(db, nil, nil)
 	host := agent.NewHost(db, gate, nil, nil, slog.Default())
 	statuses := map[string]request.Status{}
@@ -160,6 +182,9 @@ func within(before, after any) bool {
 
 func (w oldWorld) repeatAsks() {
 	equal(w.T, "the request of an old key", w.askAgain(keyedAsk, "Idempotency-Key", "fixture"), w.ids["pending"])
+	if id, ok := w.ids["archived"]; ok {
+		equal(w.T, "the request of an archived key", w.askAgain(purgedAsk, "Idempotency-Key", "archived"), id)
+	}
 	equal(w.T, "the request that a call rejoins", w.askAgain(rejoinedAsk), w.ids["rejoined"])
 	equal(w.T, "the request of a purged key", w.askAgain(purgedAsk, "Idempotency-Key", "purged"), "")
 	equal(w.T, "a purged run", w.as(stack.HelperKey).Send(http.MethodGet, "/v1/runs/"+w.ids["purged run"], "").Status, http.StatusNotFound)

@@ -50,10 +50,14 @@ const (
 	purgedAsk   = `{"tool": "get_order", "args": {}}`
 )
 
-func prepareForFixtures(t *testing.T, config string) world {
+func prepareForFixtures(t *testing.T, config string, named bool) world {
 	webhook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(webhook.Close)
-	return prepare(t, config, fixtureEnv, "WEBHOOK_URL="+webhook.URL, "WEBHOOK_SECRET=whsec_"+strings.Repeat("A", 44))
+	url := ""
+	if named {
+		url = "sqlite:" + namedDatabase
+	}
+	return prepare(t, config, fixtureEnv, "GATEPOST_DATABASE_URL="+url, "WEBHOOK_URL="+webhook.URL, "WEBHOOK_SECRET=whsec_"+strings.Repeat("A", 44))
 }
 
 // askAgain returns the id of the request that an ask makes or finds, or "" if it is refused.
@@ -75,17 +79,21 @@ func TestWriteFixtures(t *testing.T) {
 	if format := fmt.Sprint("format-", store.Format); *fixtureName != format && !strings.HasPrefix(*fixtureName, format+"-") {
 		t.Fatalf("this release writes %s; use that name, or add a suffix after a hyphen", format)
 	}
-	w := prepareForFixtures(t, strings.Replace(fixtureConfig, "allowed: 36500d, transcripts: 36500d", "allowed: 1s, transcripts: 1s", 1))
+	w := prepareForFixtures(t, strings.Replace(fixtureConfig, "allowed: 36500d, transcripts: 36500d", "allowed: 1s, transcripts: 1s", 1), true)
 	w.Use(w.AddReplica())
 	purgedRun := w.stagePurged()
 	w.Reload(fixtureConfig)
 	ids := map[string]string{}
 	w.stageEnded(ids)
-	ids["purged run"] = purgedRun
+	ids["purged run"], ids["archived"] = purgedRun, w.askAgain(purgedAsk, "Idempotency-Key", "archived")
+	w.finish(ids["archived"], "worker", true)
 	modals := w.stageOpen(ids)
 	w.stageRuns(ids)
 	w.Slash(w.Dot, "/gatepost freeze other")
 	w.Eventually("a checkpoint", func() bool { return len(w.redis.Keys(w.Context(), "*:audit:checkpoints").Val()) > 0 })
+	for _, role := range []string{"archived", "succeeded", "rejected", "finished run"} {
+		w.Eventually("the move of "+role, func() bool { return len(w.redis.Keys(w.Context(), "*:r:"+ids[role]).Val()) == 0 })
+	}
 	w.stageFleeting(ids)
 	w.Replicas[0].Stop()
 
@@ -96,6 +104,8 @@ func TestWriteFixtures(t *testing.T) {
 	w.Check(os.WriteFile(filepath.Join(draft, "verdict.json"), []byte(w.operate("audit", "verify", "--json")), 0o644))
 	writeLines(w, filepath.Join(draft, "ids.json"), []map[string]string{ids})
 	writeLines(w, filepath.Join(draft, "redis.jsonl"), w.dumpRedis())
+	writeLines(w, filepath.Join(draft, "archive.jsonl"), w.dumpArchive())
+	w.operate("database", "backup", filepath.Join(draft, databaseFile))
 	writeLines(w, filepath.Join(draft, "modals.jsonl"), modals)
 	writeLines(w, filepath.Join(draft, "messages.jsonl"), append(w.Sim.Messages("C0APPROVALS"), w.Sim.Messages("C0GENERAL")...))
 	if !t.Failed() && t.Run("draft", func(t *testing.T) { useFixtures(t, draft) }) {
