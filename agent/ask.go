@@ -178,6 +178,9 @@ func (h *Host) origin(ctx context.Context, r *record) (origin request.Origin, er
 		} else if err != nil {
 			return origin, err
 		}
+		if req.Erased() { // nothing says any more what it hid
+			origin.Read = nil
+		}
 		earlier.Redact = req.Gate.Redact
 		earlier.Arguments(req.Args)
 		earlier.Arguments(req.Edited)

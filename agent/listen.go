@@ -291,11 +291,17 @@ func (h *Host) StatusLost(ctx context.Context, runID string, lost request.Messag
 }
 
 // ReplySent records that Slack has a run's replies up to seq.
-func (h *Host) ReplySent(ctx context.Context, runID string, seq int) error {
-	return h.update(ctx, runID, func(c *change) error {
-		c.Sent = max(c.Sent, min(seq, c.Replies))
+func (h *Host) ReplySent(ctx context.Context, runID string, seq int, posted ...request.Message) error {
+	err := h.update(ctx, runID, func(c *change) error {
+		if c.Sent = max(c.Sent, min(seq, c.Replies)); len(posted) > 0 {
+			c.put(postedPart(seq), posted)
+		}
 		return nil
 	})
+	if request.CodeOf(err) == request.NotFound { // it may have been erased while the reply was on its way
+		return cmp.Or(h.changeBlanking(ctx, runID, func(left []request.Message) []request.Message { return append(left, posted...) }), err)
+	}
+	return err
 }
 
 // binding leads from a thread to its run. It is a record of its own because a

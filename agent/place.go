@@ -29,7 +29,7 @@ func Place(stored store.Record) (store.Placement, error) {
 		placement.ArchiveAt = time.Time{}
 	}
 	for _, kind := range []string{jobs.Run, jobs.Reply, jobs.Status} {
-		if !r.Purged && (kind == jobs.Run || r.Channel != "") {
+		if !r.Purged && (kind == jobs.Run || r.Channel != "") || kind == jobs.Status && len(r.Blanking) > 0 {
 			placement.Jobs = append(placement.Jobs, store.Job{Kind: kind, Subject: stored.ID})
 		}
 	}

@@ -39,6 +39,9 @@ type record struct {
 	EndedAt time.Time `json:"ended_at,omitzero"`
 	// Purged is set once nothing is left of the run but its audit rows.
 	Purged bool `json:"purged,omitempty"`
+	// Erased closes the run to every reader, and Purged follows. Blanking are its messages in Slack that have yet to be overwritten.
+	Erased   bool              `json:"erased,omitempty"`
+	Blanking []request.Message `json:"blanking,omitempty"`
 
 	// ToolsLoaded is set once the run's list of tools is stored. It never changes after that.
 	ToolsLoaded bool `json:"equipped,omitempty"`
@@ -183,7 +186,7 @@ type progress struct {
 
 func (h *Host) load(ctx context.Context, id string) (*record, error) {
 	r, err := h.loadEvenPurged(ctx, id)
-	if err == nil && r.Purged {
+	if err == nil && (r.Purged || r.Erased) {
 		return nil, noSuchRun(id)
 	}
 	return r, err
@@ -232,6 +235,11 @@ func askedPart(req string) string      { return "asked:" + req } // only marks t
 func outputPart(message int) string    { return "output:" + strconv.Itoa(message) }
 func stepPart(n int) string            { return "step:" + strconv.Itoa(n) } // a bookmark
 func readingPart(n int) string         { return "reading:" + strconv.Itoa(n) }
+
+// postedPart has the messages in which a reply was posted.
+func postedPart(seq int) string { return postedPrefix + strconv.Itoa(seq) }
+
+const postedPrefix = "posted:"
 
 // numbered names the parts after the first few, up to and including last.
 func numbered(part func(int) string, after, last int) (names []string) {

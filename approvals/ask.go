@@ -114,6 +114,12 @@ func (s *Service) askAgain(ctx context.Context, id string, ask Ask) (*request.Re
 	if err != nil {
 		return nil, err
 	}
+	switch {
+	case r.Erased() && ask.Rejoin: // its name is a digest of this very call
+		return r, nil
+	case r.Erased():
+		return nil, keyErased(id)
+	}
 	if r.Tool != ask.Tool || r.Server != ask.Server || !jsonarg.Equal(r.Args, ask.Args) || !jsonarg.Equal(r.Meta, ask.Meta) {
 		return nil, keyReused(id)
 	}

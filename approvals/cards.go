@@ -98,3 +98,11 @@ func (s *Service) SetDeliveryError(ctx context.Context, id, problem string) erro
 func (s *Service) NoticeSent(ctx context.Context, id string, sent request.Notice) error {
 	return s.update(ctx, id, func(t *request.Transition) { t.NoticeSent(sent) })
 }
+
+// RequesterTold is NoticeSent for the outcome, which was drawn from shown and is now in a DM.
+func (s *Service) RequesterTold(ctx context.Context, shown *request.Request, sent request.Notice, dm request.Message) error {
+	return s.update(ctx, shown.ID, func(t *request.Transition) {
+		t.NoticeSent(sent)
+		t.RequesterTold(shown, dm)
+	})
+}

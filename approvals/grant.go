@@ -43,7 +43,7 @@ func (s *Service) runGrant(ctx context.Context, subject string) (time.Time, erro
 		return time.Time{}, s.retireGrant(ctx, subject)
 	}
 	r, _, err := s.load(ctx, subject)
-	if err != nil {
+	if err != nil || !r.ChangesGrants() {
 		return time.Time{}, unlessGone(err)
 	}
 	return time.Time{}, s.updateGrants(ctx, r)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -198,39 +197,4 @@ func (s *Service) DecidedBy(ctx context.Context, person request.Person, limit in
 // oldest of them was made. It reads no request.
 func (s *Service) Backlog(ctx context.Context, status request.Status, agents []string) ([]store.Depth, error) {
 	return s.store.Depths(ctx, lists.Map(agents, func(agent string) string { return statusIndex(agent, status) }))
-}
-
-// Browse reads the requests made since a time, as GetStored does, newest first: those of one
-// agent or of all for "", in these statuses or in any for none. It goes on after
-// an error that concerns one record alone.
-func (s *Service) Browse(ctx context.Context, agent string, statuses []request.Status, since time.Time) iter.Seq2[*request.Request, error] {
-	if len(statuses) == 0 {
-		statuses = request.Statuses()
-	}
-	query := store.Query{Indexes: []string{openIndex}, Descending: true, Limit: 100, Archived: mayBeArchived(statuses)}
-	if agent != "" {
-		query.Indexes = statusIndexes(agent, statuses)
-	} else if slices.ContainsFunc(statuses, func(status request.Status) bool { return !status.WaitsForPerson() }) {
-		query.Indexes = []string{audit.Index}
-	}
-	return func(yield func(*request.Request, error) bool) {
-		for page, err := range s.store.Pages(ctx, query) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, entry := range slices.Compact(page) {
-				if entry.Score.Before(since) {
-					return
-				}
-				r, err := s.GetStored(ctx, entry.ID)
-				if request.CodeOf(err) == request.NotFound || err == nil && !slices.Contains(statuses, r.Status) {
-					continue
-				}
-				if !yield(r, err) || err != nil && !skippable(err) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -26,7 +26,7 @@ func witnessOf(t *request.Transition, claimed bool) store.Witness {
 	switch was, r := t.Before(), t.After(); {
 	case claimed && r.Gate.Risk != policy.ReadOnly:
 		return store.Claim
-	case slices.ContainsFunc(t.Events, byPerson), was.Status.Cancellable() && r.Status == request.Unknown:
+	case r.Erased() && !was.Erased(), slices.ContainsFunc(t.Events, byPerson), was.Status.Cancellable() && r.Status == request.Unknown:
 		return store.First
 	default:
 		return ""

@@ -54,6 +54,10 @@ func (s *Service) decode(ctx context.Context, record store.Record) (r *request.R
 	if err := errors.Join(record.Decode(r), record.DecodePart(callPart, &r.Call)); err != nil {
 		return nil, err
 	}
+	if r.Erased() { // its parts may have yet to be destroyed
+		r.Call = r.WithoutContents()
+		return r, nil
+	}
 	var names []string
 	if r.Revision > 1 {
 		names = append(names, argsPart(r.Revision))

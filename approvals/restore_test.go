@@ -38,7 +38,7 @@ func TestRestoringAStore(t *testing.T) {
 	check(err)
 	overdue.Deadline = record.Now.Add(-time.Minute)
 	check(db.Commit(ctx, store.Commit{ID: overdue.ID, Version: record.Version, Head: overdue}))
-	for r, err := range s.Browse(ctx, "", nil, time.Time{}) {
+	for r, err := range s.Browse(ctx, Selection{}) {
 		if check(err); r.Status != request.Pending {
 			t.Errorf("an operator's look made it %s", r.Status)
 		}

@@ -358,6 +358,10 @@ func newEntry(r *request.Request) entry {
 
 // drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in budget.
 func (e entry) drawCall(to *kit.Rich, budget int, drawReason func(*kit.Rich, int) bool) (whole bool) {
+	if e.Erased() {
+		to.Box(erasedLine)
+		return true
+	}
 	excerpt, listed := kit.Excerpt(e.outline, budget, entryLines)
 	to.Box(excerpt)
 	whole = all(listed, e.drawMeta(to, budget), drawReason(to, budget), e.drawEdits(to, budget))

@@ -195,7 +195,7 @@ func prepare(r *request.Request) *call {
 	every := slices.Concat(c.arguments, original, c.own, meta)
 	c.echoes = mask.EchoesOf(lists.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
 	c.reason = c.prose(r.Reason)
-	if r.Gate.Title != "" {
+	if r.Gate.Title != "" && !r.Erased() {
 		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)
 	}
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
@@ -255,8 +255,14 @@ func (c *call) drawMeta(to *kit.Rich, budget int) (whole bool) {
 	return whole
 }
 
+const erasedLine = "Its contents have been erased."
+
 // drawArguments adds what fits in budget, and reports whether that is everything.
 func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
+	if c.Erased() {
+		to.Line(kit.Text(erasedLine))
+		return true
+	}
 	if c.Undoes != nil {
 		return c.drawUndo(to, budget)
 	}

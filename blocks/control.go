@@ -261,7 +261,9 @@ func decidingButtons(r *request.Request, whole, withGrant bool) []*slack.ButtonB
 	if r.Status == request.Unknown {
 		add(SettleRan, "It ran", slack.StyleDefault)
 		add(SettleFailed, "It failed", slack.StyleDefault)
-		approving(Retry, "Run it again", slack.StyleDanger)
+		if !r.Erased() {
+			approving(Retry, "Run it again", slack.StyleDanger)
+		}
 	}
 	if r.Status != request.Pending {
 		return row

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slack-go/slack"
 
@@ -120,6 +121,21 @@ func Show(r *request.Request, mentions Mentions) Message {
 	return Message{Text: message.Text, Blocks: blocks}
 }
 
+// Found answers "/gatepost find". lookedBackTo is zero if the search reached the oldest request.
+func Found(requests []*request.Request, lookedBackTo time.Time) Message {
+	const footerBytes = 600
+	title := "Found " + figures.Count(len(requests), "request")
+	blocks, listed := appendFitting([]slack.Block{kit.Markup("*" + title + "*")}, requests[:min(len(requests), maxListedRequests)], listing, messageBytes-footerBytes)
+	if listed < len(requests) {
+		lookedBackTo = requests[listed].CreatedAt.Truncate(time.Millisecond).Add(time.Millisecond)
+	}
+	reach := "Looked back to the oldest request that is kept."
+	if !lookedBackTo.IsZero() {
+		reach = "Looked back to " + kit.Date(lookedBackTo) + ". To go on, add `before:" + lookedBackTo.UTC().Format(time.RFC3339Nano) + "` to the command."
+	}
+	return Message{Text: title + ".", Blocks: append(blocks, kit.SmallMarkup(reach+" Masked values, and requests that you may not see, are not searched."))}
+}
+
 // Grants answers "/gatepost grants".
 func Grants(grants []request.Grant) Message {
 	const limit = 20
@@ -134,12 +150,13 @@ func Grants(grants []request.Grant) Message {
 func Help() Message {
 	const commands = "`/gatepost pending`  What waits for your decision\n" +
 		"`/gatepost show ID`  One request, as it stands\n" +
+		"`/gatepost find TEXT`  The requests you may see whose arguments hold the text\n" +
 		"`/gatepost grants`  What is allowed for a while, with a button to revoke it\n" +
 		"`/gatepost freeze [agent]`  For admins: stop every call of one agent, or of all\n" +
 		"`/gatepost unfreeze [agent]`  For admins: let calls run again\n" +
 		"`/gatepost help`  This list"
 	return Message{
-		Text:   "Gatepost's commands: pending, show ID, grants, freeze [agent], unfreeze [agent] and help.",
+		Text:   "Gatepost's commands: pending, show ID, find TEXT, grants, freeze [agent], unfreeze [agent] and help.",
 		Blocks: []slack.Block{kit.Markup("*Gatepost holds an agent's risky calls until a person approves them.*"), kit.Markup(commands)},
 	}
 }

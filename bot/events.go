@@ -218,6 +218,8 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 			return blocks.Message{}, err
 		}
 		return blocks.Show(r, b.Slack.mentions(r)), nil
+	case verb == "find":
+		return b.find(ctx, person, argument)
 	case verb == "grants":
 		grants, err := b.Approvals.Grants(ctx, person)
 		// A long list ends with the id from which it goes on.

@@ -63,7 +63,7 @@ func (b *Bot) tellAdmins(ctx context.Context, message blocks.Message) error {
 	}
 	told := false
 	for _, admin := range admins {
-		err := b.Slack.postWaiting(ctx, request.Message{Channel: admin}, message)
+		_, err := b.Slack.postWaiting(ctx, request.Message{Channel: admin}, message)
 		if told = told || err == nil; err != nil && !slackerr.Gone(err) {
 			return err
 		}

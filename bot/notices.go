@@ -39,7 +39,7 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 			again = workResumes
 			continue
 		}
-		if r.NeedsCard() && notice.Kind != request.NoticeOutcome {
+		if r.NeedsCard() && notice.Kind != request.NoticeOutcome && notice.Kind != request.NoticeErased {
 			continue
 		}
 		// One notice that fails must not hold up the next, which may be an escalation.
@@ -53,7 +53,13 @@ func (b *Bot) sendNotices(ctx context.Context, id string) (again time.Time, err 
 
 // deliver sends a notice and marks it as sent, also if its addressee is gone for good.
 func (b *Bot) deliver(ctx context.Context, r *request.Request, notice request.Notice) error {
-	err := b.sendNotice(ctx, r, notice.Kind)
+	var dm request.Message
+	var err error
+	if notice.Kind != request.NoticeOutcome {
+		err = b.sendNotice(ctx, r, notice.Kind)
+	} else if dm, err = b.tellRequester(ctx, r); err == nil && dm.TS != "" {
+		return b.Approvals.RequesterTold(ctx, r, notice, dm)
+	}
 	if errors.Is(err, errCardGone) {
 		card, _ := r.Card()
 		return b.Approvals.CardLost(ctx, r.ID, card.Message) // the notice follows the new card
@@ -75,8 +81,8 @@ func (b *Bot) sendNotice(ctx context.Context, r *request.Request, kind request.N
 	switch card, _ := r.Card(); {
 	case kind == request.NoticeNudge && card.ThreadTS != "":
 		return b.sayInThread(ctx, r, request.NoticeRemind) // a question stays in its conversation
-	case kind == request.NoticeOutcome:
-		return b.tellRequester(ctx, r)
+	case kind == request.NoticeErased:
+		return b.redrawOutcomes(ctx, r)
 	case kind == request.NoticeLink:
 		return b.linkFromRun(ctx, r)
 	case kind == request.NoticeInvite, kind == request.NoticeNudge,
@@ -117,17 +123,29 @@ func (b *Bot) reachable(ctx context.Context, r *request.Request, members []polic
 }
 
 // tellRequester writes only to a full member, since the agent may name anyone as its requester.
-func (b *Bot) tellRequester(ctx context.Context, r *request.Request) error {
+func (b *Bot) tellRequester(ctx context.Context, r *request.Request) (dm request.Message, err error) {
+	if r.Requester == "" { // it has been erased
+		return dm, nil
+	}
 	users, err := b.Slack.userIDs(ctx, policy.Member(r.Requester))
 	if err != nil || len(users) == 0 {
-		return err
+		return dm, err
 	}
 	requester, err := b.Slack.Person(ctx, users[0])
 	if err != nil || requester.Membership != request.Member {
-		return err
+		return dm, err
 	}
-	_, err = b.Slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.Slack.mentions(r)), pace.Call{})
-	return err
+	return b.Slack.post(ctx, request.Message{Channel: requester.ID}, blocks.Notice(r, request.NoticeOutcome, b.Slack.mentions(r)), pace.Call{})
+}
+
+// redrawOutcomes takes what has been erased out of the requester's DMs.
+func (b *Bot) redrawOutcomes(ctx context.Context, r *request.Request) error {
+	for _, dm := range r.Told {
+		if err := b.Slack.update(ctx, dm, blocks.Notice(r, request.NoticeOutcome, b.Slack.mentions(r)), r.Agent); err != nil && !slackerr.Gone(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // maxNudged bounds what one DM is made from. The inbox has the rest.

@@ -25,6 +25,9 @@ func runStatus(run *agent.Run) blocks.Message {
 // updateStatus draws a run's status message as the run is now.
 func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err error) {
 	run, err := b.Host.Get(ctx, id)
+	if request.CodeOf(err) == request.NotFound {
+		return again, b.blankErased(ctx, id)
+	}
 	if err != nil || run.StatusMessage.TS == "" {
 		return again, err
 	}
@@ -33,6 +36,17 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 		err = b.Host.StatusLost(ctx, id, run.StatusMessage)
 	}
 	return again, err
+}
+
+// blankErased overwrites the messages of a run that has been erased.
+func (b *Bot) blankErased(ctx context.Context, id string) error {
+	messages, err := b.Host.ToBlank(ctx, id)
+	for i := 0; i < len(messages) && err == nil; i++ {
+		if err = b.Slack.update(ctx, messages[i], blocks.Plain("An operator erased this run."), ""); err == nil || slackerr.Gone(err) {
+			err = b.Host.Blanked(ctx, id, messages[i])
+		}
+	}
+	return err
 }
 
 // onRunClick does what a button of a status message asks, and returns what follows the acknowledgement.
@@ -100,12 +114,13 @@ func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err 
 		}
 	}
 	for _, reply := range run.Replies {
-		if err := b.sendReply(ctx, placeOf(run), reply); slackerr.Gone(err) {
+		posted, err := b.sendReply(ctx, placeOf(run), reply)
+		if slackerr.Gone(err) {
 			b.Log.Error("a run's reply cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
 		} else if err != nil {
 			return again, err
 		}
-		if err := b.Host.ReplySent(ctx, id, reply.Seq); err != nil {
+		if err := b.Host.ReplySent(ctx, id, reply.Seq, posted...); err != nil {
 			return again, err
 		}
 	}
@@ -117,17 +132,20 @@ func placeOf(run *agent.Run) request.Message {
 	return cmp.Or(run.Thread, request.Message{Channel: run.Channel})
 }
 
-func (b *Bot) sendReply(ctx context.Context, to request.Message, reply agent.Reply) error {
+func (b *Bot) sendReply(ctx context.Context, to request.Message, reply agent.Reply) (posted []request.Message, err error) {
 	messages := []blocks.Message{blocks.Plain(reply.Text)}
 	if reply.FromModel {
 		messages = blocks.Answer(reply.Text)
 	}
-	_, err := b.Slack.post(ctx, to, messages[0], pace.Call{})
+	at, err := b.Slack.post(ctx, to, messages[0], pace.Call{})
 	// The rest of a long answer waits out the rate limit here: running the job again would repeat its start.
-	for i := 1; i < len(messages) && err == nil; i++ {
-		err = b.Slack.postWaiting(ctx, to, messages[i])
+	for err == nil {
+		if posted = append(posted, at); len(posted) == len(messages) {
+			break
+		}
+		at, err = b.Slack.postWaiting(ctx, to, messages[len(posted)])
 	}
-	return err
+	return posted, err
 }
 
 // linkFromRun points a hosted run's thread at a card.

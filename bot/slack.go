@@ -161,15 +161,15 @@ func (s *Slack) postEphemeral(ctx context.Context, user string, near request.Mes
 }
 
 // postWaiting is post for a message that is not urgent. It waits out the rate limit itself.
-func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blocks.Message) error {
+func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blocks.Message) (request.Message, error) {
 	for {
-		_, err := s.post(ctx, to, message, pace.Call{})
+		posted, err := s.post(ctx, to, message, pace.Call{})
 		later, ok := errors.AsType[pace.LaterError](err)
 		if !ok {
-			return err
+			return posted, err
 		}
 		if !pause.For(ctx, later.After) {
-			return ctx.Err()
+			return posted, ctx.Err()
 		}
 	}
 }
@@ -177,7 +177,7 @@ func (s *Slack) postWaiting(ctx context.Context, to request.Message, message blo
 // Announce posts a message to a channel. It waits until the cards have gone out,
 // which suits a message that is too costly to draw again for each try.
 func (b *Bot) Announce(ctx context.Context, channel string, message blocks.Message) error {
-	if err := b.Slack.postWaiting(ctx, request.Message{Channel: channel}, message); err != nil {
+	if _, err := b.Slack.postWaiting(ctx, request.Message{Channel: channel}, message); err != nil {
 		return fmt.Errorf("%s (%w)", slackerr.Advice(err, channel), err)
 	}
 	return nil

@@ -53,7 +53,7 @@ func (r *Request) MissedSharedCard() bool {
 // LooksLike reports whether a card shows the two states of a request alike.
 func (r *Request) LooksLike(other *Request) bool {
 	return r.Status == other.Status && r.Revision == other.Revision && r.Stage == other.Stage && r.Level == other.Level &&
-		r.Attempts == other.Attempts && r.AgentGone() == other.AgentGone() &&
+		r.Attempts == other.Attempts && r.Erased() == other.Erased() && r.AgentGone() == other.AgentGone() &&
 		r.Deadline.UnixMilli() == other.Deadline.UnixMilli() && r.ValidUntil.UnixMilli() == other.ValidUntil.UnixMilli() &&
 		slices.Equal(r.SharedCardIDs, other.SharedCardIDs) && reflect.DeepEqual(r.Gate, other.Gate) &&
 		slices.EqualFunc(r.Votes, other.Votes, func(a, b Vote) bool { return reflect.DeepEqual(a, b) })
@@ -124,6 +124,7 @@ const (
 	NoticeOutcome    NoticeKind = "outcome"     // for the requester, by DM
 	NoticeLink       NoticeKind = "link"        // for a hosted run's thread
 	NoticeUndoFailed NoticeKind = "undo_failed" // a reviewed call could not be taken back
+	NoticeErased     NoticeKind = "erased"      // not a message: the requester's DMs are to be drawn again
 )
 
 // Notice is a message that has yet to be sent to Slack.

@@ -11,7 +11,7 @@ import (
 
 // HeldBy reports whether claimant's execution may run the call.
 func (r *Request) HeldBy(claimant string) bool {
-	return r.Status.Claimed() && r.Claim.Claimant == claimant
+	return r.Status.Claimed() && r.Claim.Claimant == claimant && !r.Erased()
 }
 
 // LeaseUntil is when a running request's lease ends. It is zero for any other.
@@ -32,7 +32,7 @@ func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error
 		}
 		return nil
 	}
-	if !r.Status.takes(claim) {
+	if !r.Status.takes(claim) || r.Erased() {
 		return wrongStatus(r, "it cannot be claimed and must not run")
 	}
 	// A heartbeat of the execution that went missing must not take the retry.
@@ -123,6 +123,9 @@ func (t *Transition) Report(claimant string, ok bool, output json.RawMessage) er
 	r := t.r
 	latest := r.Claim != nil && r.Claim.Claimant == claimant
 	reported, spent := r.Ledger.Spent[claimant]
+	if r.Erased() {
+		output = nil // it is likely to repeat what was erased
+	}
 	event := Event{Claimant: claimant, Data: output}
 	switch {
 	case latest && r.Status.takes(report):
@@ -215,6 +218,9 @@ func (t *Transition) Retry(click Click) error {
 	person, err := t.admit(click, retry)
 	if err != nil {
 		return err
+	}
+	if r.Erased() {
+		return t.refuseAndAudit(person, Refuse(Forbidden, "Its arguments have been erased, so this call cannot run again. Say whether it ran."))
 	}
 	if t.applyPolicy() == policy.Deny {
 		return t.refuseAndAudit(person, Refuse(Forbidden, "The policy now denies this call, so it cannot run again. Say whether it ran."))

@@ -77,9 +77,9 @@ func (t *Transition) applyPolicy() policy.Action {
 	if r.PolicyHash == t.policy.Hash() && r.Gate.Action != policy.Deny && r.Attempts == 0 {
 		return r.Gate.Action
 	}
-	// An undo stays under the rule that wrote it, whatever others say of its tool.
+	// An undo stays under the rule that wrote it, whatever others say of its tool. So does a call without its arguments.
 	gate := t.ownRuleGate()
-	if r.Undoes == nil {
+	if r.Undoes == nil && !r.Erased() {
 		gate = t.match(r.CurrentArgs())
 	}
 	action := gate.Action

@@ -71,6 +71,9 @@ type Request struct {
 	// without its answer. The request stays open for when it calls again.
 	StoppedWaiting bool `json:"stopped_waiting,omitempty"`
 
+	// ErasedAt is when its contents were erased.
+	ErasedAt time.Time `json:"erased_at,omitzero"`
+
 	// UndoID is the request through which this call is reviewed, once it has run.
 	UndoID string `json:"undo_id,omitempty"`
 
@@ -83,6 +86,8 @@ type Request struct {
 	DeliveryError string `json:"delivery_error,omitempty"`
 	// Notices are the messages that have yet to be sent to Slack, oldest first.
 	Notices []Notice `json:"notices,omitempty"`
+	// Told are the DMs in which the requester heard the outcome.
+	Told []Message `json:"told,omitempty"`
 	// Callback is set only for an agent that has a webhook.
 	Callback Callback `json:"callback,omitzero"`
 

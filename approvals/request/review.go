@@ -29,7 +29,7 @@ type Reviewed struct {
 // cannot heartbeat may never report, so its review waits no longer than a lease.
 func (r *Request) ReviewDue() time.Time {
 	switch {
-	case r.Gate.Action != policy.Review || r.UndoID != "":
+	case r.Gate.Action != policy.Review || r.UndoID != "" || r.Erased():
 		return time.Time{}
 	case r.Status == Succeeded:
 		return r.Result.At

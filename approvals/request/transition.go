@@ -79,7 +79,7 @@ func (t *Transition) become(command Command, status Status) {
 		t.badMove = fmt.Errorf("the state machine has no move from %s to %s by %s", from, status, command)
 	}
 	t.r.Status, t.r.Note = status, ""
-	t.r.Notices = slices.DeleteFunc(t.r.Notices, func(n Notice) bool { return n.Kind != NoticeOutcome })
+	t.r.Notices = slices.DeleteFunc(t.r.Notices, func(n Notice) bool { return n.Kind != NoticeOutcome && n.Kind != NoticeErased })
 	if t.r.UndoFailed() {
 		t.queueNotice(NoticeUndoFailed)
 	}

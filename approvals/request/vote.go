@@ -201,7 +201,7 @@ type Grant struct {
 // those for similar calls, as a person's rejection does.
 func (r *Request) ChangesGrants() bool {
 	d := r.Decision
-	return d != nil && (!d.GrantsUntil.IsZero() || d.Type == DecisionReject && len(d.By) > 0 && r.Gate.GrantFor > 0)
+	return d != nil && !r.Erased() && (!d.GrantsUntil.IsZero() || d.Type == DecisionReject && len(d.By) > 0 && r.Gate.GrantFor > 0)
 }
 
 // Covers reports whether a grant for similar calls approves this new request. When

@@ -91,13 +91,25 @@ gatepost mcp:
       gatepost mcp --server files -- npx -y @modelcontextprotocol/server-filesystem ./work
 
 gatepost requests:
-  short: List, show or cancel requests
+  short: List, show, export or cancel requests
 
 gatepost requests list:
   short: List requests, newest first
   example: |2-
       gatepost requests list --status pending,unknown
       gatepost requests list --agent billing --tool refund --since 7d --json
+      gatepost requests list --find ada@example.com --limit 0
+
+gatepost requests export:
+  short: Write a spreadsheet with one row for each request
+  long: |-
+    Write CSV with one row for each request, oldest first: the call, who decided, and how it ended.
+    What cards mask is masked.
+
+    --columns adds a column for each path, which starts with args, proposed, meta, context or output.
+  example: |2-
+      gatepost requests export --since 2026-01-01 --until 2026-04-01 --output q1.csv
+      gatepost requests export --tool refund --columns args.amount,args.customer.id --output refunds.csv
 
 gatepost requests show:
   short: Show a request and its history, masked as its card is
@@ -143,6 +155,19 @@ gatepost report:
   example: |2-
       gatepost report --since 7d
       gatepost report --since 2026-03-01 --until 2026-04-01 --html march.html
+
+gatepost erase:
+  short: Erase the contents of every request and run that holds a text
+  long: |-
+    List every request, run and grant that holds a text, masked or not. With --yes, erase all
+    of their contents, in Redis, in the database and on their cards. That cannot be undone.
+
+    A request that has yet to run is cancelled, and a run is stopped. Who asked, who decided and
+    when stay, and the audit record still verifies. It is safe to interrupt and to repeat.
+    The exit status is 1 if a call was still running, or a record could not be read.
+  example: |2-
+      gatepost erase --find ada@example.com
+      gatepost erase --find ada@example.com --yes
 
 gatepost keys:
   short: Rotate the encryption key

@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
@@ -52,9 +53,10 @@ func rootCommand() *cobra.Command {
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),
-		commandGroup("requests", requestsListCommand(), requestsShowCommand(), requestsCancelCommand()),
+		commandGroup("requests", requestsListCommand(), requestsShowCommand(), requestsExportCommand(), requestsCancelCommand()),
 		commandGroup("audit", auditExportCommand(), auditVerifyCommand()),
 		reportCommand(),
+		eraseCommand(),
 		commandGroup("keys", keysResealCommand()),
 		commandGroup("database", databaseBackupCommand(), databaseCopyCommand()),
 		restoreCommand(),
@@ -216,9 +218,9 @@ func recentRequests(ctx context.Context) (requests []*request.Request) {
 	open := slices.DeleteFunc(request.Statuses(), func(status request.Status) bool { return !status.WaitsForPerson() })
 	for _, statuses := range [][]request.Status{open, nil} {
 		room := completeFrom
-		for r, err := range op.gate.Browse(ctx, "", statuses, time.Time{}) {
+		for r, err := range op.gate.Browse(ctx, approvals.Selection{Statuses: statuses}) {
 			if err == nil {
-				requests = append(requests, r)
+				requests = append(requests, r.Request)
 			}
 			if room--; room == 0 {
 				break

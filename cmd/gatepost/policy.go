@@ -215,19 +215,24 @@ func policyReplayCommand() *cobra.Command {
 		Use:  "replay FILE",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := replayFile(cmd, args[0], period)
+			findings := &jsonList[replay.Finding]{out: cmd.OutOrStdout(), member: "let_through"}
+			var found func(replay.Finding)
+			if asJSON {
+				found = func(f replay.Finding) { _ = findings.Add(f) } // closing the list reports a failure
+			}
+			result, err := replayFile(cmd, args[0], period, found)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), result)
+				err = findings.closeBefore(result)
 			} else {
 				_, err = io.WriteString(cmd.OutOrStdout(), result.Text(terminal.Width(cmd.OutOrStdout())))
 			}
 			switch {
 			case err != nil:
 				return err
-			case len(result.LetThrough) > 0:
+			case result.Findings > 0:
 				return exitStatus(replayLetsThrough)
 			case result.Damaged > 0:
 				return exitStatus(replayIncomplete)
@@ -240,7 +245,7 @@ func policyReplayCommand() *cobra.Command {
 	return cmd
 }
 
-func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Result, error) {
+func replayFile(cmd *cobra.Command, path string, flags periodFlags, found func(replay.Finding)) (*replay.Result, error) {
 	if path == "" {
 		return nil, errors.New("FILE is empty; name the config whose policy you want to try")
 	}
@@ -266,7 +271,10 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags) (*replay.Res
 	}
 	meter := progress.Start(cmd.ErrOrStderr(), "Replaying requests")
 	defer meter.Stop()
-	return replay.Run(cmd.Context(), history.Source{Store: db, Meter: meter}, period, candidate.Policy, withAliases(cmd, candidate.Policy), masking...)
+	if found != nil && terminal.Is(cmd.OutOrStdout()) {
+		meter.Stop()
+	}
+	return replay.Run(cmd.Context(), history.Source{Store: db, Meter: meter}, period, candidate.Policy, withAliases(cmd, candidate.Policy), found, masking...)
 }
 
 // withAliases returns a function that looks up a call's people in Slack, as the

@@ -73,6 +73,23 @@ func Hides(shown string) bool {
 	return strings.Contains(shown, Open+"secret") || strings.Contains(shown, Open+"redacted")
 }
 
+// Legible returns the stretches of a masked text between what it hides, with the characters that it spells out put back.
+func Legible(shown string) (stretches []string) {
+	var stretch strings.Builder
+	done := 0
+	for _, at := range anyMark.FindAllStringIndex(shown, -1) {
+		stretch.WriteString(shown[done:at[0]])
+		if r, spelled := runeOf(shown[at[0]:at[1]]); spelled {
+			stretch.WriteRune(r)
+		} else {
+			stretches = append(stretches, stretch.String())
+			stretch.Reset()
+		}
+		done = at[1]
+	}
+	return append(stretches, stretch.String()+shown[done:])
+}
+
 // Redaction reports whether a masked string stands for a whole redacted value.
 func Redaction(shown string) bool {
 	return strings.HasPrefix(shown, strings.TrimSuffix(Redacted, Close))

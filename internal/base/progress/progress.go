@@ -5,6 +5,7 @@ package progress
 import (
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ const redrawEvery = 250 * time.Millisecond
 type Meter struct {
 	done, total   atomic.Int64
 	stop, stopped chan struct{}
+	stopping      sync.Once
 }
 
 // Start shows a line like "Exporting 1200 of 5000 (24%)" until Stop. It returns
@@ -68,10 +70,10 @@ func (m *Meter) Add(n int) {
 	}
 }
 
-// Stop erases the line. Call it once, before the command prints its result.
+// Stop erases the line. Call it before the command prints its result.
 func (m *Meter) Stop() {
 	if m != nil {
-		close(m.stop)
+		m.stopping.Do(func() { close(m.stop) })
 		<-m.stopped
 	}
 }

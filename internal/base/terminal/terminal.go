@@ -133,6 +133,15 @@ type Column struct {
 // a paragraph of Fields. text/tabwriter cannot clip or count wide letters, and
 // the libraries of tables have no such form for a narrow terminal.
 func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
+	return table(out, width, columns, rows, 0)
+}
+
+// MoreRows goes on with a Table that is too long to hold at once. Its columns are fitted to these rows.
+func MoreRows(out io.Writer, width int, columns []Column, rows [][]string) error {
+	return table(out, width, columns, rows, 1)
+}
+
+func table(out io.Writer, width int, columns []Column, rows [][]string, firstLine int) error {
 	titles := lists.Map(columns, func(column Column) string { return column.Title })
 	lines := slices.Concat([][]string{titles}, rows)
 	widths, fits := fit(width, columns, lines)
@@ -140,7 +149,7 @@ func Table(out io.Writer, width int, columns []Column, rows [][]string) error {
 		return writeAsFields(out, width, columns, rows)
 	}
 	var text strings.Builder
-	for _, line := range lines {
+	for _, line := range lines[firstLine:] {
 		cells := make([]string, len(line))
 		for i, cell := range line {
 			cell = Clip(cell, widths[i])

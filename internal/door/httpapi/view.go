@@ -45,6 +45,7 @@ type RequestView struct {
 	Origin     *originView `json:"origin"`
 	Undoes     *string     `json:"undoes"`
 	UndoID     *string     `json:"undo_id"`
+	ErasedAt   *time.Time  `json:"erased_at,omitempty"`
 }
 
 // briefView is all that an execution needs of its own request.
@@ -95,7 +96,7 @@ func View(r *request.Request) RequestView {
 		Note: orNull(r.Note), DeliveryError: orNull(r.DeliveryError),
 		CreatedAt: r.CreatedAt.UTC(), ExpiresAt: timeOrNull(r.ExpiresAt()), ValidUntil: timeOrNull(r.ValidUntil),
 		Permalink: orNull(card.Permalink), StoppedWaiting: r.StoppedWaiting, LeaseExpiresAt: timeOrNull(r.LeaseUntil()),
-		PolicyHash: r.PolicyHash, Origin: viewOrigin(r), Undoes: undoes, UndoID: orNull(r.UndoID),
+		PolicyHash: r.PolicyHash, Origin: viewOrigin(r), Undoes: undoes, UndoID: orNull(r.UndoID), ErasedAt: timeOrNull(r.ErasedAt),
 	}
 }
 

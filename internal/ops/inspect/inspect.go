@@ -65,6 +65,9 @@ func Mask(original *request.Request, rows []audit.Row) Request {
 	return shown
 }
 
+// WithoutHistory is the request alone, for a listing.
+func (r Request) WithoutHistory() Request { return Request{masked: r.masked} }
+
 // event is an audit row without its claimant and an edit's values.
 type event struct {
 	Seq       int       `json:"seq"`
@@ -106,22 +109,48 @@ var columns = []terminal.Column{
 	{Title: "AGENT", Least: 8}, {Title: "TOOL", Least: 12}, {Title: "ARGUMENTS", Least: 9},
 }
 
+// rowsAtOnce is how many rows of a List share the widths of their columns.
+const rowsAtOnce = 500
+
 // List writes a line for each request, or two on a narrow terminal.
-func List(out io.Writer, width int, requests []Request, now time.Time) error {
-	var rows [][]string
-	var narrow strings.Builder
-	for _, shown := range requests {
-		r := &shown.masked
-		age := roughly(now.Sub(r.CreatedAt))
-		rows = append(rows, []string{r.ID, string(r.Status), age, r.Agent, r.Tool, shown.argsPreview()})
-		fmt.Fprintln(&narrow, strings.Join(terminal.Wrap(fmt.Sprint(r.ID, " ", r.Status, " ", age), width), "\n"))
-		fmt.Fprintln(&narrow, terminal.Clip("  "+strings.TrimSpace(r.Agent+": "+r.Tool+" "+shown.argsPreview()), width))
+type List struct {
+	Out   io.Writer
+	Width int
+	Now   time.Time
+
+	rows  [][]string
+	begun bool
+}
+
+// Add lists a request. Its line may wait for Close.
+func (l *List) Add(shown Request) error {
+	r := &shown.masked
+	age := roughly(l.Now.Sub(r.CreatedAt))
+	if l.Width != 0 && l.Width < minTableWidth {
+		lines := terminal.Wrap(fmt.Sprint(r.ID, " ", r.Status, " ", age), l.Width)
+		call := terminal.Clip("  "+strings.TrimSpace(r.Agent+": "+r.Tool+" "+shown.argsPreview()), l.Width)
+		_, err := fmt.Fprintln(l.Out, strings.Join(append(lines, call), "\n"))
+		return err
 	}
-	if width == 0 || width >= minTableWidth {
-		return terminal.Table(out, width, columns, rows)
+	if l.rows = append(l.rows, []string{r.ID, string(r.Status), age, r.Agent, r.Tool, shown.argsPreview()}); len(l.rows) < rowsAtOnce {
+		return nil
 	}
-	_, err := io.WriteString(out, narrow.String())
-	return err
+	return l.flush()
+}
+
+// Close writes the lines that wait.
+func (l *List) Close() error { return l.flush() }
+
+func (l *List) flush() error {
+	rows, write := l.rows, terminal.Table
+	if len(rows) == 0 {
+		return nil
+	}
+	if l.begun {
+		write = terminal.MoreRows
+	}
+	l.rows, l.begun = nil, true
+	return write(l.Out, l.Width, columns, rows)
 }
 
 // argsPreview is the start of the arguments that would run, on one line.
@@ -163,6 +192,7 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	add("Run", r.RunID)
 	add("Batch", r.BatchID)
 	add("Created", timeAndAge(r.CreatedAt, now))
+	add("Erased", timeAndAge(r.ErasedAt, now))
 	switch r.Status {
 	case request.Pending:
 		add("Times out", timeAndAge(r.Deadline, now))

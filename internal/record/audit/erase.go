@@ -13,6 +13,9 @@ import (
 // ErasedType is the type of the row that an erasure appends.
 const ErasedType = "erased"
 
+// IsErasure reports whether an erasure appended the row.
+func (r Row) IsErasure() bool { return r.Type == ErasedType }
+
 // Erase destroys a subject's contents, and in the same step appends a row that says who did.
 //
 // rewrite has the subject's id, the version that was read, and the new head, which must point to c. Its

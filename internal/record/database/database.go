@@ -159,3 +159,16 @@ func (db *DB) Empty(ctx context.Context) error {
 		tx.exec(`UPDATE partitions SET mark = 0, entry = '', rebuilt = 0, guards = '{}'`)
 	})
 }
+
+// Scrub empties SQLite's write-ahead log, which has pages as they were before. Pages that are freed in the file
+// itself are always overwritten. PostgreSQL gives a client no say in what its files keep.
+func (db *DB) Scrub(ctx context.Context) error {
+	if db.group == nil {
+		return nil
+	}
+	var busy, pages, moved int
+	if err := db.writes.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &pages, &moved); err != nil || busy == 0 {
+		return unavailable(err)
+	}
+	return errors.New("another process is reading the database, so its write-ahead log still has the old contents; run this again once that has finished")
+}

@@ -116,6 +116,10 @@ func (s *Store) CheckInLine(ctx context.Context) error {
 	if behind, err := s.DatabaseIsBehind(ctx); err != nil || behind {
 		return cmp.Or(err, ErrDatabaseBehind)
 	}
+	return s.checkRedisInLine(ctx)
+}
+
+func (s *Store) checkRedisInLine(ctx context.Context) error {
 	for p := range Partition(Partitions) {
 		if _, err := s.runInLine(ctx, p, inLineScript, nil); err != nil {
 			return err

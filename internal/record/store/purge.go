@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -123,4 +124,31 @@ func (s *Store) purgeWrites(ctx context.Context, home Partition, p Purge) (*writ
 func (s *Store) ForgetPurged(ctx context.Context, p Partition, keep time.Duration) (more bool, err error) {
 	more, err = s.db.ForgetPurged(ctx, int(p), s.Now().Add(-keep))
 	return more, s.fromDatabase(err)
+}
+
+// CheckErasable returns an error unless what this process erases would stay erased.
+func (s *Store) CheckErasable(ctx context.Context) error {
+	upgraded, err := s.ReadUpgrade(ctx)
+	if err != nil {
+		return err
+	}
+	if !upgraded {
+		return errors.New("nothing can be erased until the upgrade is complete; start gatepost serve of this release, stop every older replica, and try again")
+	}
+	for p := Partition(0); p < Partitions && s.db == nil; p++ {
+		if journals, err := redisOf(s).Exists(ctx, s.journalKey(p)).Result(); err != nil {
+			return unavailable(err)
+		} else if journals > 0 {
+			return errors.New("the service keeps copies in gatepost.db, which cannot be opened from here; run this command in the service's working directory")
+		}
+	}
+	return nil
+}
+
+// Scrub removes the earlier states of records from the database's files, as far as a client can.
+func (s *Store) Scrub(ctx context.Context) error {
+	if s.db == nil {
+		return nil
+	}
+	return s.db.Scrub(ctx)
 }

@@ -7,23 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
-)
-
-const (
-	idsPerPage = 1024
-	// parallelLoads bounds the requests in memory, each of which may hold megabytes.
-	parallelLoads = 16
 )
 
 // Source is the stored requests of one installation.
@@ -37,65 +28,33 @@ type Source struct {
 // that is damaged or purged is counted and skipped; any other error ends the scan.
 func (s Source) Scan(ctx context.Context, period Period, visit func(Entry)) (Coverage, error) {
 	coverage := Coverage{Period: period}
-	query := store.Query{Indexes: []string{audit.Index}, Limit: idsPerPage, Archived: true}
-	if !period.Since.IsZero() {
-		query.After.Score = period.Since.Add(time.Millisecond - 1).Truncate(time.Millisecond)
-	}
-	for page, err := range s.Store.Pages(ctx, query) {
-		if err != nil {
-			return coverage, err
+	reader := approvals.NewService(s.Store, nil, nil) // reading asks for no people and no settings
+	for r, err := range reader.Browse(ctx, approvals.Selection{Since: period.Since, Until: period.Until, OldestFirst: true}) {
+		var e Entry
+		if err == nil {
+			e, err = entryOf(ctx, reader, r)
 		}
-		var ids []string
-		for _, entry := range page {
-			if entry.Score.Before(period.Until) && store.IsKind(entry.ID, audit.RequestKind) {
-				ids = append(ids, entry.ID)
-			}
-		}
-		for some := range slices.Chunk(ids, parallelLoads) {
-			if err := s.visitAll(ctx, some, &coverage, visit); err != nil {
-				return coverage, err
-			}
-		}
-		if !page[len(page)-1].Score.Before(period.Until) {
-			break
-		}
-	}
-	return coverage, nil
-}
-
-// visitAll reads requests side by side, and visits them in order.
-func (s Source) visitAll(ctx context.Context, ids []string, coverage *Coverage, visit func(Entry)) error {
-	entries, failures := make([]Entry, len(ids)), make([]error, len(ids))
-	var loads sync.WaitGroup
-	for i, id := range ids {
-		loads.Go(func() { entries[i], failures[i] = s.load(ctx, id) })
-	}
-	loads.Wait()
-	for i, err := range failures {
-		switch {
+		switch s.Meter.Add(1); {
+		case err == nil && e.Erased():
+			coverage.Erased++
 		case err == nil:
 			coverage.Requests++
-			visit(entries[i])
+			visit(e)
 		case purged(err):
 			coverage.Purged++
 		case errors.Is(err, store.ErrUnreadable):
 			coverage.Damaged++
 		default:
-			return err
+			return coverage, err
 		}
 	}
-	s.Meter.Add(len(ids))
-	return nil
+	return coverage, nil
 }
 
-func (s Source) load(ctx context.Context, id string) (Entry, error) {
-	reader := approvals.NewService(s.Store, nil, nil) // loads asks for no people and no settings
-	r, err := reader.GetStored(ctx, id)
-	if err != nil {
-		return Entry{}, err
-	}
+func entryOf(ctx context.Context, reader *approvals.Service, stored approvals.Stored) (Entry, error) {
+	r := stored.Request
 	if r.Undoes == nil && !r.AskedAt.IsZero() {
-		rows, err := reader.Events(ctx, r)
+		rows, err := stored.Events()
 		return Interpret(r, rows), err
 	}
 	e := Interpret(r, nil)
@@ -123,16 +82,22 @@ type Coverage struct {
 	// Damaged requests would not open, and Purged ones were listed but are gone.
 	Damaged int `json:"damaged"`
 	Purged  int `json:"purged"`
+	// Erased ones have no arguments by which a rule could be judged.
+	Erased int `json:"erased,omitempty"`
 }
 
 // Gaps is a sentence on what was skipped, or "" if nothing was.
 func (c Coverage) Gaps() string {
-	if c.Damaged+c.Purged == 0 {
+	skipped := c.Damaged + c.Purged + c.Erased
+	if skipped == 0 {
 		return ""
 	}
-	gaps := "Skipped " + figures.Count(c.Damaged+c.Purged, "record") + ": " +
-		figures.Number(c.Damaged) + " damaged, " + figures.Number(c.Purged) + " purged."
-	if c.Damaged > 0 {
+	gaps := "Skipped " + figures.Count(skipped, "record") + ": " +
+		figures.Number(c.Damaged) + " damaged, " + figures.Number(c.Purged) + " purged"
+	if c.Erased > 0 {
+		gaps += ", " + figures.Number(c.Erased) + " erased"
+	}
+	if gaps += "."; c.Damaged > 0 {
 		gaps += " Check GATEPOST_ENCRYPTION_KEYS, and run `gatepost audit verify`."
 	}
 	return gaps

@@ -28,8 +28,9 @@ const (
 
 // Result is the effect of a policy on a period. Its texts are masked.
 type Result struct {
-	// LetThrough is each call that a person objected to, and that would now run without asking.
-	LetThrough []Finding `json:"let_through"`
+	// Findings counts the calls that a person objected to, and that would now run without asking. LetThrough are the first of them.
+	Findings   int       `json:"-"`
+	LetThrough []Finding `json:"-"`
 	Cards      Cards     `json:"cards"`
 	// NewlyAllowed calls were asked about or denied, or needed a grant.
 	NewlyAllowed []Change `json:"newly_allowed"`
@@ -59,10 +60,20 @@ type Change struct {
 // Run replays a period under candidate. The result hides what is redacted by the
 // candidate, by the request's own rule, or by any of the masking policies.
 // withAliases adds the other names of a call's requesters, if the candidate needs them.
+// found, which may be nil, gets every finding as it is made.
 func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy,
-	withAliases func(policy.Call) policy.Call, masking ...*policy.Policy,
+	withAliases func(policy.Call) policy.Call, found func(Finding), masking ...*policy.Policy,
 ) (*Result, error) {
-	result := &Result{LetThrough: []Finding{}}
+	result := &Result{}
+	letThrough := func(e history.Entry, gate policy.Gate) {
+		finding := newFinding(e, gate, append(masking, candidate))
+		if result.Findings++; result.Findings <= listedFindings {
+			result.LetThrough = append(result.LetThrough, finding)
+		}
+		if found != nil {
+			found(finding)
+		}
+	}
 	allowed, asked, denied := changes{}, changes{}, changes{}
 	var err error
 	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
@@ -71,7 +82,7 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 			// Its card is counted with the call that it reviews. That call is let through
 			// only by allow: under another review a person could undo it again.
 			if e.Objection() != "" && gate.Action == policy.Allow {
-				result.LetThrough = append(result.LetThrough, newFinding(e, gate, append(masking, candidate)))
+				letThrough(e, gate)
 			}
 			return
 		}
@@ -92,7 +103,7 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 			denied.add(change)
 		case gate.Action.RunsAtOnce() && (e.Outcome != history.Allowed || was == wasReviewed && gate.Action == policy.Allow):
 			if allowed.add(change); e.Objection() != "" {
-				result.LetThrough = append(result.LetThrough, newFinding(e, gate, append(masking, candidate)))
+				letThrough(e, gate)
 			}
 		}
 	})
@@ -228,7 +239,7 @@ func shorten(value json.RawMessage) json.RawMessage {
 	return value
 }
 
-const listedChanges = 20
+const listedChanges, listedFindings = 20, 200
 
 // Text is the result for a terminal of a width, which is 0 for any. What matters most comes first.
 func (r *Result) Text(width int) string {
@@ -236,12 +247,15 @@ func (r *Result) Text(width int) string {
 		return terminal.Paragraph(width, fmt.Sprintf("There are no requests to replay from %s. %s", r.Period, r.Gaps()))
 	}
 	verdict := "This policy lets through no call that a person rejected or edited."
-	if n := len(r.LetThrough); n > 0 {
+	if n := r.Findings; n > 0 {
 		verdict = fmt.Sprintf("This policy would let through %s that a person rejected or edited:", figures.Count(n, "call"))
 	}
 	parts := []string{terminal.Paragraph(width, verdict)}
 	for _, finding := range r.LetThrough {
 		parts = append(parts, finding.text(width))
+	}
+	if left := r.Findings - len(r.LetThrough); left > 0 {
+		parts = append(parts, fmt.Sprintf("  … and %s more, which --json lists\n", figures.Number(left)))
 	}
 	parts = append(parts,
 		terminal.Paragraph(width, r.Cards.text()),

@@ -23,7 +23,7 @@ const (
 
 func run(t *testing.T, d *gatetest.Fixture, rules string) *replay.Result {
 	t.Helper()
-	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), gatetest.Parse(t, gatetest.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, d.Config.Policy)
+	result, err := replay.Run(t.Context(), d.Source, d.LastDay(), gatetest.Parse(t, gatetest.Defaults+servers+rules).Policy, func(call policy.Call) policy.Call { return call }, nil, d.Config.Policy)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func TestAFindingShowsNothingMaskedAndNoControlCharacter(t *testing.T) {
 	d.Config = gatetest.Parse(t, gatetest.Defaults+`rules: [{tools: pay, redact: now.pin}]`)
 
 	result := run(t, d, `rules: [{tools: pay, action: allow, redact: next}]`)
-	encoded, err := json.Marshal(result)
+	encoded, err := json.Marshal([]any{result.LetThrough, result})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -94,7 +94,7 @@ func TestAPastedSuggestionHasExactlyThePromisedEffect(t *testing.T) {
 	}
 
 	pasted := gatetest.Parse(t, paste(text, s))
-	result, err := replay.Run(ctx, d.Source, d.LastDay(), pasted.Policy, func(call policy.Call) policy.Call { return call })
+	result, err := replay.Run(ctx, d.Source, d.LastDay(), pasted.Policy, func(call policy.Call) policy.Call { return call }, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

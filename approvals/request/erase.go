@@ -1,0 +1,66 @@
+package request
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+)
+
+const (
+	// erasedText stands where a message was, so that no reader takes it for an empty answer.
+	erasedText = "[erased]"
+	erasedNote = "An operator erased its contents."
+)
+
+// Erased reports whether the request's contents have been erased. Its call can then never be claimed.
+func (r *Request) Erased() bool { return !r.ErasedAt.IsZero() }
+
+// WithoutContents is what an erasure keeps of a call: who made it, of which tool, and for whom.
+func (c Call) WithoutContents() Call {
+	none := json.RawMessage("{}")
+	kept := Call{
+		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Args: none, Requester: c.Requester, Directors: c.Directors,
+		RunID: c.RunID, Hosted: c.Hosted, Gateway: c.Gateway, Thread: c.Thread,
+		Origin: Origin{Model: c.Origin.Model, InstructionsHash: c.Origin.InstructionsHash, Chain: c.Origin.Chain},
+	}
+	if ran := c.Undoes; ran != nil {
+		kept.Undoes = &Reviewed{RequestID: ran.RequestID, Server: ran.Server, Tool: ran.Tool, Args: none}
+	}
+	return kept
+}
+
+// Erase takes the contents out of the request, and cancels it if it has yet to run. It refuses
+// one that is running, since its heartbeat is a claim and its output is still to come.
+func (t *Transition) Erase() error {
+	r := t.r
+	if r.Status == Running {
+		return wrongStatus(r, "it cannot be erased until it has ended")
+	}
+	r.ErasedAt = cmp.Or(r.ErasedAt, t.now)
+	r.Call, r.Edited, r.Output, r.Ledger.Output = r.WithoutContents(), nil, nil, ""
+	r.Gate.Title, r.Gate.Doubt, r.Gate.Causes, r.Gate.Preconditions, r.Gate.Undo = "", "", nil, nil, nil
+	r.DeliveryError = ""
+	if r.Note != "" {
+		r.Note = erasedNote
+	}
+	if r.Decision != nil && r.Decision.Message != "" {
+		r.Decision.Message = erasedText
+	}
+	for i := range r.Votes {
+		r.Votes[i].Reason = ""
+	}
+	if r.Status.Cancellable() {
+		t.withdraw(byOperator, erasedNote)
+	}
+	if t.Redraw = slices.Clone(r.Cards); len(r.Told) > 0 {
+		t.queueNotice(NoticeErased)
+	}
+	return nil
+}
+
+// RequesterTold records the DM with the outcome, which may quote a message and so is drawn again after an erasure.
+func (t *Transition) RequesterTold(shown *Request, dm Message) {
+	if t.r.Told = append(slices.Clip(t.r.Told), dm); t.r.Erased() && !shown.Erased() {
+		t.queueNotice(NoticeErased)
+	}
+}
