@@ -138,7 +138,7 @@ gatepost audit export:
 gatepost audit verify:
   short: Check that nothing in the audit record was changed, removed, reordered or inserted
   long: |-
-    Check the audit record in Redis, which the service may be writing to, or a full
+    Check the stored audit record, which the service may be writing to, or a full
     export in FILE ("-" for standard input). A file needs no secret, Redis or config.
 
     Only a head from outside Redis shows that the record's end was cut off. The

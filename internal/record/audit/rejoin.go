@@ -39,8 +39,11 @@ func (c rejoinCursor) String() string {
 	return string(text)
 }
 
-// rejoinEntries is about how many of the archive's entries one step reads.
-const rejoinEntries = 50_000
+// One step reads about this many of the archive's entries, in at most this many checkpoints.
+const (
+	rejoinEntries     = 50_000
+	rejoinCheckpoints = 512
+)
 
 // rejoin takes one step. If that was the last, it returns how many requests were lost with all of their rows.
 func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail) (done bool, lostRequests int, err error) {
@@ -122,7 +125,7 @@ func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store
 		if err != nil {
 			return err
 		}
-		if len(entries) >= rejoinEntries {
+		if len(entries) >= rejoinEntries || stored.Number >= first+rejoinCheckpoints {
 			cursor.Next = stored.Number
 			break
 		}

@@ -170,73 +170,6 @@ func (s *Store) openRecord(id, version, head string) (record Record, err error) 
 	return record, err
 }
 
-// One read of parts is bounded, so that it holds up neither Redis nor the reader's memory.
-const (
-	partsPerRead = 256
-	bytesPerRead = 4 << 20
-)
-
-// PartRef is the address of a part.
-type PartRef struct{ ID, Name string }
-
-// PartReader reads many parts of one partition in order, a few megabytes at a time.
-type PartReader struct {
-	store     *Store
-	partition Partition
-	refs      []PartRef
-	sealed    []any // the values of the first refs
-	// archived is the record that was last read from the archive, since a record's parts come together.
-	archivedID string
-	archived   fields
-}
-
-// ReadParts returns a reader of parts that are all in one partition.
-func (s *Store) ReadParts(p Partition, refs []PartRef) *PartReader {
-	return &PartReader{store: s, partition: p, refs: refs}
-}
-
-// KEYS: records. ARGV: a field of each, then the bytes after which to stop. Returns the values, with "" for a missing one and "-" for a missing record.
-var readPartsScript = newScript(`
-local reply, room = {now}, tonumber(ARGV[#ARGV])
-for i, key in ipairs(KEYS) do
-  local value = redis.pcall('HGET', key, ARGV[i])
-  if type(value) ~= 'string' then value = redis.call('EXISTS', key) == 0 and '-' or '' end
-  reply[i + 1], room = value, room - #value
-  if room <= 0 then break end
-end
-return reply`)
-
-// Next returns the next part. The reader goes on after ErrNotFound and ErrUnreadable.
-func (r *PartReader) Next(ctx context.Context) ([]byte, error) {
-	if len(r.sealed) == 0 {
-		var keys []string
-		var args []any
-		for _, ref := range r.refs[:min(len(r.refs), partsPerRead)] {
-			keys, args = append(keys, r.store.recordKey(r.partition, ref.ID)), append(args, partPrefix+ref.Name)
-		}
-		var err error
-		if _, r.sealed, err = r.store.run(ctx, readPartsScript, keys, append(args, bytesPerRead)...); err != nil {
-			return nil, err
-		}
-	}
-	ref, sealed := r.refs[0], r.sealed[0].(string)
-	r.refs, r.sealed = r.refs[1:], r.sealed[1:]
-	if sealed == "-" {
-		if r.archivedID != ref.ID {
-			f, _, err := r.store.archived(ctx, r.partition, ref.ID)
-			if err != nil {
-				return nil, err
-			}
-			r.archivedID, r.archived = ref.ID, f
-		}
-		sealed = r.archived[partPrefix+ref.Name]
-	}
-	if sealed == "" {
-		return nil, ErrNotFound
-	}
-	return r.store.sealer.open(ref.ID, partPrefix+ref.Name, []byte(sealed))
-}
-
 // Outline is a record's head, and the names of its parts at the same instant.
 type Outline struct {
 	Record
@@ -292,10 +225,7 @@ func (s *Store) addArchived(ctx context.Context, outlines []Outline) error {
 		o := Outline{Record: Record{ID: row.ID}}
 		f, err := fieldsIn(row)
 		if o.Err = err; err == nil {
-			o.Record, o.Err = s.openRecord(row.ID, f[versionField], f[headField])
-			for _, name := range f.partNames() {
-				o.PartNames = append(o.PartNames, strings.Clone(name)) // or it would keep the whole record in memory
-			}
+			o = s.outlineOf(row.ID, f)
 		}
 		for _, i := range places[row.ID] {
 			outlines[i] = o

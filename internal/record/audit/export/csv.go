@@ -47,8 +47,15 @@ func cells(row *audit.Row, line *Line, about call) []sheet.Cell {
 		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),
 		text("claimant", row.Claimant), text("model", row.Model), text("instructions_hash", row.InstructionsHash),
 		text("policy_hash", row.PolicyHash), text("digest", row.Digest), text("hash", hash),
-		text("withheld", strings.Join(line.Withheld, ", ")),
+		text("withheld", withheldFrom(line)),
 	}
+}
+
+func withheldFrom(line *Line) string {
+	if line.Erased {
+		return "erased"
+	}
+	return strings.Join(line.Withheld, ", ")
 }
 
 func number(n int) string {

@@ -23,11 +23,10 @@ var errNotJSON = errors.New("it is not what Gatepost wrote")
 
 // rowReader reads the rows of one partition's entries in order, with their contents and attachments.
 type rowReader struct {
-	store     *store.Store
-	partition store.Partition
-	reveal    bool
-	entries   []audit.Entry
-	rows      *store.PartReader
+	records *store.Reader
+	reveal  bool
+	entries []audit.Entry
+	rows    *store.PartReader
 
 	group []groupRow
 	parts *store.PartReader
@@ -49,7 +48,8 @@ func readRows(s *store.Store, p store.Partition, entries []audit.Entry, reveal b
 	refs := lists.Map(entries, func(entry audit.Entry) store.PartRef {
 		return store.PartRef{ID: entry.Subject, Name: audit.RowPart(entry.Seq)}
 	})
-	return &rowReader{store: s, partition: p, reveal: reveal, entries: entries, rows: s.ReadParts(p, refs)}
+	records := s.NewReader(p)
+	return &rowReader{records: records, reveal: reveal, entries: entries, rows: records.Parts(refs)}
 }
 
 // next returns the line of the next entry, or nil if its row or a part that it needs is gone.
@@ -120,6 +120,7 @@ func (r *rowReader) readParts(ctx context.Context, names []string, take func(nam
 }
 
 func (r *rowReader) readGroup(ctx context.Context) error {
+	r.records.Forget()
 	var ids []string
 	for size := 0; size < groupBytes && len(r.group) < min(len(r.entries), groupRows); {
 		stored, err := r.rows.Next(ctx)
@@ -135,7 +136,7 @@ func (r *rowReader) readGroup(ctx context.Context) error {
 		}
 		size, r.group = size+len(stored), append(r.group, groupRow{line: line, err: err})
 	}
-	subjects, err := r.store.Outlines(ctx, slices.Compact(ids)...)
+	subjects, err := r.records.Outlines(ctx, slices.Compact(ids)...)
 	if err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (r *rowReader) readGroup(ctx context.Context) error {
 			refs = append(refs, store.PartRef{ID: r.entries[i].Subject, Name: name})
 		}
 	}
-	r.parts = r.store.ReadParts(r.partition, refs)
+	r.parts = r.records.Parts(refs)
 	return nil
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Live checks the record in Redis. The service may write and purge meanwhile.
+// Live checks the stored record. The service may write and purge meanwhile.
 func Live(ctx context.Context, s *store.Store, o Options) (Report, error) {
 	key, err := s.SigningKey(ctx)
 	if err != nil {

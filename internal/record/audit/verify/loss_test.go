@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -28,24 +30,26 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
-// site is a replica on a real Redis and a SQLite file, whose keeper and jobs run only when a test says so.
+// site is a replica on a real Redis and database, whose keeper and jobs run only when a test says so.
 type site struct {
 	*audittest.Fixture
-	keeper   *keeper.Keeper
-	url, dir string
-	named    bool
-	lost     chan int
+	keeper           *keeper.Keeper
+	url, databaseURL string
+	named            bool
+	lost             chan int
 }
 
-func newSite(t testing.TB, named bool) *site {
-	s := openSite(t, testenv.RealRedis(t), t.TempDir(), named)
+func fileIn(dir string) string { return "sqlite:" + filepath.Join(dir, "record.db") }
+
+func newSite(t testing.TB, databaseURL string, named bool) *site {
+	s := openSite(t, testenv.RealRedis(t), databaseURL, named)
 	s.Check(s.keeper.Start(t.Context()))
 	s.Check(s.Store.Upgrade(t.Context(), approvals.Kinds))
 	return s
 }
 
-func openSite(t testing.TB, url, dir string, named bool) *site {
-	db, err := connect.Open(t.Context(), "sqlite:"+filepath.Join(dir, "record.db"), true)
+func openSite(t testing.TB, url, databaseURL string, named bool) *site {
+	db, err := connect.Open(t.Context(), databaseURL, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,12 +58,12 @@ func openSite(t testing.TB, url, dir string, named bool) *site {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = opened.Close() })
-	s := &site{Fixture: audittest.On(t, opened), url: url, dir: dir, named: named, lost: make(chan int, 1000)}
+	s := &site{Fixture: audittest.On(t, opened), url: url, databaseURL: databaseURL, named: named, lost: make(chan int, 1000)}
 	s.Redis = storetest.Client(t, url)
 	s.keeper = &keeper.Keeper{Store: opened, Log: slog.New(slog.DiscardHandler), Owners: keeper.Owners{
 		Kinds: approvals.Kinds,
 		Place: func(record store.Record) (store.Placement, error) {
-			if !store.IsKind(record.ID, audit.RequestKind) {
+			if !store.IsKind(record.ID, audit.RequestKind) && !store.IsKind(record.ID, "event") {
 				return store.Placement{}, nil
 			}
 			return approvals.Place(record)
@@ -132,7 +136,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			random, s := rand.New(rand.NewPCG(seed, 1)), newSite(t, seed > 0)
+			random, s := rand.New(rand.NewPCG(seed, 1)), newSite(t, fileIn(t.TempDir()), seed > 0)
 			var open []string
 			var heads []audit.Head
 			pick := func() string { return open[random.IntN(len(open))] }
@@ -162,7 +166,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 			for range 3 {
 				work()
 				s.rebuild()
-				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.dir, s.named)
+				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.databaseURL, s.named)
 				work()
 				if random.IntN(3) == 0 {
 					s.flush()
@@ -188,7 +192,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 
 func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, true)
+	s := newSite(t, fileIn(t.TempDir()), true)
 	archived, edited := s.Edited(), s.pending()
 	s.pending()
 	s.Must(s.Gate.Edit(t.Context(), audittest.Click(audittest.Ana, edited, ""), []byte(`{"amount":41}`), false))
@@ -221,7 +225,7 @@ func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 
 func TestAPurgeWhoseNoteWasLostIsNotedAgain(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, true)
+	s := newSite(t, fileIn(t.TempDir()), true)
 	s.Allowed()
 	s.archive()
 	s.Sweep(audittest.Due, audittest.Kept)
@@ -234,12 +238,13 @@ func TestAPurgeWhoseNoteWasLostIsNotedAgain(t *testing.T) {
 
 func TestADatabaseFromAnOldBackupLeavesAGapThatLaterHeadsSpan(t *testing.T) {
 	t.Parallel()
-	s, backup := newSite(t, true), t.TempDir()
+	dir, backup := t.TempDir(), t.TempDir()
+	s := newSite(t, fileIn(dir), true)
 	s.Edited()
 	late := s.pending()
 	s.archive()
 	before := s.head()
-	s.Check(os.CopyFS(backup, os.DirFS(s.dir)))
+	s.Check(os.CopyFS(backup, os.DirFS(dir)))
 
 	var between audit.Head
 	for round := range 3 {
@@ -251,7 +256,7 @@ func TestADatabaseFromAnOldBackupLeavesAGapThatLaterHeadsSpan(t *testing.T) {
 	}
 	last := s.head()
 
-	restored := openSite(t, s.url, backup, true)
+	restored := openSite(t, s.url, fileIn(backup), true)
 	for range 2 {
 		restored.Check(restored.keeper.Restore(t.Context()))
 		restored.Edited()
@@ -269,45 +274,85 @@ func TestADatabaseFromAnOldBackupLeavesAGapThatLaterHeadsSpan(t *testing.T) {
 
 func TestTheLogEndsWhereAllWasPurged(t *testing.T) {
 	t.Parallel()
-	for _, named := range []bool{false, true} {
-		s := newSite(t, named)
-		kept := s.pending()
-		var heads []audit.Head
-		for range 3 {
-			for range 24 {
-				s.Allowed()
-			}
-			s.Fold()
-			s.archive()
-			heads = append(heads, s.head())
-		}
-		s.Sweep(audittest.Kept, audittest.Kept)
-		before := s.whole(heads...)
+	t.Run("unnamed", func(t *testing.T) { testTheLogEnds(t, newSite(t, fileIn(t.TempDir()), false)) })
+	testenv.EachDatabase(t, func(t *testing.T, url string) { testTheLogEnds(t, newSite(t, url, true)) })
+}
 
-		s.Sweep(audittest.Due, audittest.Kept)
+func testTheLogEnds(t *testing.T, s *site) {
+	kept := s.pending()
+	var heads []audit.Head
+	for range 3 {
+		for range 24 {
+			s.Allowed()
+		}
 		s.Fold()
 		s.archive()
-		if report := s.whole(heads...); !report.ShortenedUntil.IsZero() {
-			t.Fatal("the log was shortened within the longest window")
-		}
-		head := s.head()
-		s.Sweep(audittest.Due, audittest.Due)
-		s.Must(s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, kept, "")))
-		s.Fold()
-		if after := s.whole(head, s.head()); after.Subjects != 1 || after.Checkpoints > 2*store.Partitions+1 {
-			t.Errorf("got %+v after %+v", after, before)
-		}
-		if rowEntries := strings.Count(s.Export(export.Options{}), `"req_`) - strings.Count(s.Export(export.Options{}), `"`+kept); rowEntries > 2*3*24 {
-			t.Errorf("the export names purged requests %d times, more than in their purges", rowEntries)
-		}
-		live, _ := scene{Fixture: s.Fixture}.reports(verify.Options{Heads: heads[:1]})
-		if live.Faults != 1 || !strings.Contains(live.Findings[0].Message, "retention has removed") {
-			t.Errorf("got %+v", live.Findings)
-		}
+		heads = append(heads, s.head())
+	}
+	s.Sweep(audittest.Kept, audittest.Kept)
+	before := s.whole(heads...)
 
-		s.Redis.Del(t.Context(), s.Key(kept, "r:"+kept))
-		if live, _ := (scene{Fixture: s.Fixture}).reports(verify.Options{}); !found(live, verify.Removed, kept) {
-			t.Errorf("got %+v", live.Findings)
+	s.Sweep(audittest.Due, audittest.Kept)
+	s.Fold()
+	s.archive()
+	if report := s.whole(heads...); !report.ShortenedUntil.IsZero() {
+		t.Fatal("the log was shortened within the longest window")
+	}
+	head := s.head()
+	s.Sweep(audittest.Due, audittest.Due)
+	s.Must(s.Gate.Approve(t.Context(), audittest.Click(audittest.Ana, kept, "")))
+	s.Fold()
+	if after := s.whole(head, s.head()); after.Subjects != 1 || after.Checkpoints > 2*store.Partitions+1 {
+		t.Errorf("got %+v after %+v", after, before)
+	}
+	if rowEntries := strings.Count(s.Export(export.Options{}), `"req_`) - strings.Count(s.Export(export.Options{}), `"`+kept); rowEntries > 2*3*24 {
+		t.Errorf("the export names purged requests %d times, more than in their purges", rowEntries)
+	}
+	live, _ := scene{Fixture: s.Fixture}.reports(verify.Options{Heads: heads[:1]})
+	if live.Faults != 1 || !strings.Contains(live.Findings[0].Message, "retention has removed") {
+		t.Errorf("got %+v", live.Findings)
+	}
+
+	s.Redis.Del(t.Context(), s.Key(kept, "r:"+kept))
+	if live, _ := (scene{Fixture: s.Fixture}).reports(verify.Options{}); !found(live, verify.Removed, kept) {
+		t.Errorf("got %+v", live.Findings)
+	}
+}
+
+func TestALongRejoinGoesOnBehindAnOpenPartitionAndOutlastsAnotherLoss(t *testing.T) {
+	testenv.SkipIfShort(t, "hundreds of checkpoints")
+	t.Parallel()
+	s := newSite(t, fileIn(t.TempDir()), true)
+	var head struct {
+		Chain audit.Chain `json:"chain"`
+	}
+	id := store.NewID("event", 5)
+	addRow := func(witness store.Witness) {
+		record, _ := s.Store.Load(t.Context(), id) // at first there is none
+		_ = record.Decode(&head)
+		commit := store.Commit{ID: id, Version: record.Version, Head: &head, Witness: witness, Index: map[string]time.Time{audit.Index: s.Store.Now()}}
+		s.Check(head.Chain.Append(&commit, s.Store.Now(), audit.Row{Type: "refused"}))
+		s.Check(s.Store.Commit(t.Context(), commit))
+	}
+	addRow(store.First)
+	for i := range 520 {
+		addRow("")
+		if s.Check(audit.FoldAll(t.Context(), s.Store, 5)); i%60 == 0 || i == 519 {
+			_, err := s.keeper.ArchiveJob().Do(t.Context(), store.DerivedID("archive", 5))
+			s.Check(err)
 		}
+	}
+	before := s.head()
+	for range 2 {
+		s.flush()
+		s.rebuild()
+		addRow(store.First)
+		if _, err := verify.Live(t.Context(), s.Store, verify.Options{}); !errors.Is(err, audit.ErrRejoining) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	s.Fold()
+	if report := s.whole(before); report.Rows != 3 || report.Losses[0].Subjects != 1 {
+		t.Errorf("got %+v", report)
 	}
 }

@@ -1,4 +1,4 @@
-// Package verify checks the audit record, in Redis or in a full export.
+// Package verify checks the audit record, as it is stored or in a full export.
 //
 // Both go through one checker, partition by partition. It holds a few words for
 // each subject of the partition that has not been purged, and no rows.
