@@ -372,6 +372,8 @@ func (p *partition) row(line *export.Line) {
 	}
 	if p.report.Rows++; row.Seq == 1 {
 		p.report.Subjects++
+	}
+	if row.Seq == 1 && !hashAlone {
 		p.subjects[row.Subject].began = row.At.UnixMilli()
 	}
 }
