@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -32,6 +33,11 @@ func (i *installation) storeLarge(key string) stack.Reply {
 
 func (i *installation) limitRedis(bytes int) {
 	i.Check(i.redis.ConfigSet(i.T.Context(), "maxmemory", strconv.Itoa(bytes)).Err())
+}
+
+func (i *installation) awaitFault(cause string) {
+	i.T.Helper()
+	i.Eventually(cause, func() bool { return strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, cause) })
 }
 
 // showsFault checks each place where an operator would look.
@@ -98,7 +104,11 @@ func TestAFullRedisRecoversOnceRetentionHasPassed(t *testing.T) {
 
 // smallDisk mounts a file system in memory, or skips the test where that is not allowed.
 func smallDisk(t *testing.T, size string) string {
-	dir := t.TempDir()
+	dir, err := os.MkdirTemp("", "gatepost-disk") // not t.TempDir, which another user could not enter
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.Remove(dir) })
 	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", dir).CombinedOutput(); err != nil {
 		t.Skipf("cannot mount a small disk: %v: %s", err, output)
 	}
@@ -114,11 +124,36 @@ func TestAFullDiskUnderSQLiteRecoversOnceRetentionHasPassed(t *testing.T) {
 		refused = i.storeLarge(fmt.Sprint(n))
 	}
 	i.Contains(refused.Body, "disk of Gatepost's database is full")
-	i.Eventually("the fault to show", func() bool { return strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "database_full") })
+	i.awaitFault("database_full")
 	i.showsFault(t, "database_full", "its disk is full")
 	i.finish(i.ask("harmless", "look").ID)
 	i.restart(shortRetention)
 	i.recovers()
+}
+
+func TestAFullDiskUnderPostgreSQLRecoversOnceItHasRoom(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t, "4m,uid=65534") // whoever may mount is root, for whom PostgreSQL runs as nobody
+	i := start(t, withTablesIn(t, dir))
+	var refused stack.Reply
+	for n := 0; refused.Status != http.StatusServiceUnavailable && n < 1000; n++ {
+		refused = i.storeLarge(fmt.Sprint(n))
+	}
+	i.Contains(refused.Body, "disk of Gatepost's database is full")
+	i.awaitFault("database_full")
+	i.showsFault(t, "database_full", "its disk is full")
+	i.Check(exec.Command("mount", "-o", "remount,size=64m", dir).Run())
+	i.recovers()
+}
+
+// withTablesIn starts a PostgreSQL that keeps new tables in dir, and returns its URL.
+func withTablesIn(t *testing.T, dir string) string {
+	postgres := testenv.StartPostgres(t)
+	psql := postgres.Command("psql", postgres.URL, "-c", "CREATE TABLESPACE small LOCATION '"+dir+"'", "-c", "ALTER DATABASE postgres SET default_tablespace = small")
+	if output, err := psql.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return postgres.URL
 }
 
 func TestDoctorExaminesTheDatabase(t *testing.T) {
@@ -141,7 +176,7 @@ func TestDoctorExaminesTheDatabase(t *testing.T) {
 	i.Replicas[0].Start()
 
 	postgres.Kill()
-	i.Eventually("the fault to show", func() bool { return strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "database_away") })
+	i.awaitFault("database_away")
 	i.Contains(i.send("refused", "refund").Body, "cannot use its database")
 	i.showsFault(t, "database_away", "cannot use the database")
 }

@@ -70,7 +70,7 @@ func examineMemory(ctx context.Context, s *store.Store, report reporter) {
 
 func examineDatabase(ctx context.Context, s *store.Store, report reporter) {
 	db, named := s.Database()
-	if err := db.TryWrite(ctx); err != nil {
+	if err := db.TryGrowing(ctx); err != nil {
 		report.say(Fail, "database", "%s answers but takes no writes (%v): give it room, and let this user write to it", db, err)
 	} else {
 		report.say(OK, "database", "%s answers, and takes writes", db)

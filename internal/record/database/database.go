@@ -134,11 +134,6 @@ func (db *DB) Set(ctx context.Context, name, value string) error {
 	})
 }
 
-// TryWrite checks that the database takes a write.
-func (db *DB) TryWrite(ctx context.Context) error {
-	return db.Set(ctx, "checked", time.Now().UTC().Format(time.RFC3339Nano))
-}
-
 // SetOnce stores a setting unless it has a value, and returns the value that it has then.
 func (db *DB) SetOnce(ctx context.Context, name, value string) (string, error) {
 	err := db.write(ctx, func(tx *transaction) {

@@ -2,6 +2,8 @@ package database
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
@@ -43,6 +45,18 @@ func (db *DB) Room(ctx context.Context) (room int64, known bool, err error) {
 	var reusable int64 // the file never shrinks, but fills its free pages first
 	err = db.queryRow(ctx, `SELECT freelist_count * page_size FROM pragma_freelist_count(), pragma_page_size()`, nil, &reusable)
 	return max(free+reusable-min(reserve, total/4), 0), err == nil, err
+}
+
+// TryGrowing checks that the database takes a write that needs new room, which a full disk
+// can refuse while it takes small ones. It leaves PostgreSQL a dead row, so it is not for a loop.
+func (db *DB) TryGrowing(ctx context.Context) error {
+	noise := make([]byte, 256<<10) // which PostgreSQL cannot compress
+	_, _ = rand.Read(noise)        // never fails
+	name := "trial " + rand.Text()
+	return db.write(ctx, func(tx *transaction) {
+		tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2)`, name, base64.StdEncoding.EncodeToString(noise))
+		tx.exec(`DELETE FROM settings WHERE name = $1`, name)
+	})
 }
 
 // fullFor is how long the disk counts as full after a write did not fit. A smaller one that does fit proves little.

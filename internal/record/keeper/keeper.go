@@ -165,7 +165,7 @@ func (k *Keeper) checkDatabase(ctx context.Context, thoroughly bool) error {
 	}
 	if k.Store.Trouble() != nil { // one that answers may still take no writes
 		db, _ := k.Store.Database()
-		if err := db.TryWrite(ctx); err != nil {
+		if err := db.Set(ctx, "checked", k.Store.Now().Format(time.RFC3339Nano)); err != nil {
 			return err
 		}
 	}

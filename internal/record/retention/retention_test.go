@@ -167,7 +167,7 @@ func TestAPurgeLeavesNothingButTheLogAndKeysThatEnd(t *testing.T) {
 
 	w.Sweep(-2*time.Hour, -2*time.Hour) // as if the grant's hour had passed
 	w.sweepNames()
-	permanent := regexp.MustCompile(`:(audit:\w+|jobs:fold|r:(root|purge)_\w+)$`)
+	permanent := regexp.MustCompile(`:(audit:\w+|jobs:fold|scheduled:last|r:(root|purge)_\w+)$`)
 	names := 0
 	for _, key := range w.Redis.Keys(ctx, "*").Val() {
 		if strings.Contains(key, ":name:") && w.Redis.PTTL(ctx, key).Val() > 0 {
