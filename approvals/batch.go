@@ -120,7 +120,7 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []request.Cal
 	id, err = s.store.Owner(ctx, p, name)
 	if errors.Is(err, store.ErrNotFound) {
 		id, batch = store.NewID(batchKind, p), batchHead{CreatedAt: s.store.Now(), Digest: digest}
-		if gated := batch.plan(p, s.settings().Policy, calls); gated > 0 {
+		if gated := batch.plan(p, calls, s.expectedGates(ctx, calls)); gated > 0 {
 			if err := s.checkPendingLimit(ctx, calls[0].Agent, gated); err != nil {
 				return "", batch, false, err
 			}
@@ -144,18 +144,29 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []request.Cal
 	return id, batch, false, err
 }
 
+// expectedGates are those that a batch's calls will meet, unless other calls change the room in their budgets.
+func (s *Service) expectedGates(ctx context.Context, calls []request.Call) []policy.Gate {
+	today, facts := s.settings().Policy, &request.Facts{}
+	earlier, gates := policy.NewLedger(today), make([]policy.Gate, len(calls))
+	for i, call := range calls {
+		s.withRoom(ctx, "", today, facts, func() { gates[i] = call.MatchWithin(today, plannedRoom(facts, earlier)) })
+		earlier.Take(gates[i].Shares)
+	}
+	return gates
+}
+
 // plan gives each call an id, groups the gated ones into cards, and counts those.
-func (b *batchHead) plan(p store.Partition, today *policy.Policy, calls []request.Call) (gated int) {
+func (b *batchHead) plan(p store.Partition, calls []request.Call, gates []policy.Gate) (gated int) {
 	filling := map[string]int{} // audience → its latest card
-	for _, call := range calls {
+	for i, call := range calls {
 		id := store.NewID(requestKind, p)
 		b.Requests = append(b.Requests, id)
-		gate := call.Match(today)
+		gate := gates[i]
 		if gate.Action != policy.Ask {
 			continue
 		}
-		if gated++; call.Reserved() != "" {
-			continue // a question or a plan reads well only on a card of its own
+		if gated++; call.Reserved() != "" || len(gate.Shares) > 0 {
+			continue // a question or a plan reads well only on a card of its own, and a budget may yet send a call to other approvers
 		}
 		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&request.Request{Gate: gate}).Approvers())))
 		card, ok := filling[audience]

@@ -47,7 +47,14 @@ func (s *Service) commit(ctx context.Context, settings Settings, t *request.Tran
 	commit.Witness, commit.ArchiveAt = witnessOf(t, claimed), archiveAt(r, t.Now())
 	commit.Harmless = r.Gate.Risk == policy.ReadOnly && r.Status != request.Pending
 	commit.EvenIfFull = !claimed && ends(t)
-	err = s.store.Commit(ctx, commit)
+	if t.Reserves() {
+		if err := s.reserve(ctx, settings.Policy, t, &commit); err != nil {
+			return err
+		}
+	}
+	if err = s.store.Commit(ctx, commit); err == nil && givesBack(t) {
+		s.giveBack(ctx, r.ID)
+	}
 	if errors.Is(err, store.ErrOtherConfig) {
 		return cmp.Or(settings.Refresh(ctx), error(errConfigChanged))
 	}

@@ -30,9 +30,28 @@ func FindAliases(ctx context.Context, directory Directory, call policy.Call) (al
 
 // create commits a new request that has seed's call, id and place in a batch. when is as Ask.Create.
 func (s *Service) create(ctx context.Context, seed request.Request, name, claimant, when string) (*request.Request, error) {
+	for {
+		if r, err := s.tryToCreate(ctx, seed, name, claimant, when); !errors.Is(err, errConfigChanged) && !errors.Is(err, errRoomTaken) {
+			return r, err
+		}
+	}
+}
+
+func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, claimant, when string) (*request.Request, error) {
 	settings, facts := s.settings(), &request.Facts{}
 	s.addAliases(ctx, facts, &seed.Call, settings.Policy)
-	seed.Gate = seed.Match(settings.Policy)
+	match := func() { seed.Gate = seed.MatchWithin(settings.Policy, facts.Used) }
+	if match(); facts.MissingShare != nil {
+		done, err := s.takeTurn(ctx, seed.ID, name)
+		defer done()
+		if err != nil {
+			return nil, err
+		}
+		s.withRoom(ctx, seed.ID, settings.Policy, facts, match)
+	}
+	if len(seed.Gate.Shares) > 0 {
+		seed.SharedCardIDs = nil // its batch was planned when the budget had no room
+	}
 	if settings.Trace != nil {
 		seed.Trace = settings.Trace(ctx)
 	}
@@ -57,8 +76,8 @@ func (s *Service) create(ctx context.Context, seed request.Request, name, claima
 		err = s.commit(ctx, settings, t, store.Record{}, name)
 		guarded, ok := errors.AsType[store.GuardedError](err)
 		switch {
-		case errors.Is(err, errConfigChanged):
-			return s.create(ctx, seed, name, claimant, when)
+		case errors.Is(err, store.ErrConflict) && t.Reserves() && !s.store.Now().Before(t.Now().Add(reservedFor)):
+			return nil, errReservedTooLong
 		case !ok:
 			return r, err
 		case grant != nil && guarded.Guard == revokedGuard(grant.ID):

@@ -17,6 +17,7 @@ var Kinds = []string{requestKind, batchKind, grantKind, eventKind}
 
 // witnessOf says whether the database must have a transition before anyone acts on it:
 // all that a person decides, each cancellation, and each claim of a call that changes something.
+// A share of a budget is kept or given back by what the database has, so its claim and its end count too.
 func witnessOf(t *request.Transition, claimed bool) store.Witness {
 	byPerson := func(e request.Event) bool {
 		// A new request is decided by the policy or a grant, which would decide it alike again, as the clock would expire it.
@@ -24,9 +25,9 @@ func witnessOf(t *request.Transition, claimed bool) store.Witness {
 		return decided || slices.Contains([]string{"voted", "edited", "settled", "cancelled"}, e.Type)
 	}
 	switch was, r := t.Before(), t.After(); {
-	case claimed && r.Gate.Risk != policy.ReadOnly:
+	case claimed && (r.Gate.Risk != policy.ReadOnly || len(r.Shares()) > 0):
 		return store.Claim
-	case r.Erased() && !was.Erased(), slices.ContainsFunc(t.Events, byPerson), was.Status.Cancellable() && r.Status == request.Unknown:
+	case r.Erased() && !was.Erased(), slices.ContainsFunc(t.Events, byPerson), was.Status.Cancellable() && r.Status == request.Unknown, givesBack(t):
 		return store.First
 	default:
 		return ""

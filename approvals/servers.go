@@ -75,7 +75,7 @@ func (s *Service) askServers(ctx context.Context, r *request.Request) (request.V
 				"Gatepost could not reach the server %q to check this call's precondition, so it must not run yet. Claim again in a moment.", check.Server)}
 		}
 		if failure != "" {
-			return r.Verdict(failure), nil
+			return r.Verdict(strings.TrimSpace(failure + " " + check.Message)), nil
 		}
 	}
 	return r.Verdict(""), nil

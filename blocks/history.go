@@ -185,6 +185,9 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	if len(c.Gate.Causes) > 0 {
 		c.drawCauses(to, budget)
 	}
+	for _, reason := range c.Gate.NoRoom[:min(len(c.Gate.NoRoom), 2)] {
+		warn(mask.Line(reason))
+	}
 	if c.Gate.Doubt != "" {
 		warn(mask.Line(c.Gate.Doubt) + " So every rule that might match applies.")
 	}

@@ -3,6 +3,7 @@ package blocks
 import (
 	"cmp"
 	"encoding/json"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,10 +11,12 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 // maxListedRequests keeps a list within a message's 50 blocks.
@@ -146,17 +149,50 @@ func Grants(grants []request.Grant) Message {
 	return Message{Text: title + ".", Blocks: append([]slack.Block{kit.Markup("*" + title + "*")}, grantList(grants, limit)...)}
 }
 
+// Budget is how one budget stands.
+type Budget struct {
+	policy.Budget
+	Left *big.Rat
+	// Problem, if set, says why it has no room, and continues a sentence about it.
+	Problem string
+}
+
+// Budgets answers "/gatepost budgets".
+func Budgets(budgets []Budget) Message {
+	const limit = 40
+	if len(budgets) == 0 {
+		return Plain("The policy has no budgets.")
+	}
+	var rich kit.Rich
+	for _, b := range budgets[:min(len(budgets), limit)] {
+		left := policy.Decimal(b.Left) + " of " + policy.Decimal(b.Limit) + " left."
+		switch {
+		case b.Problem != "":
+			left = "It " + b.Problem + "."
+		case b.By != nil:
+			left = "At least " + strings.TrimSuffix(left, ".") + " for each."
+		}
+		rich.Line(kit.Bold(shortName(b.Name)).Text(": " + left + " The limit is " + kit.Clip(mask.Line(b.Budget.String()), nameBytes) + "."))
+	}
+	title := figures.Count(len(budgets), "budget")
+	if len(budgets) > limit {
+		rich.Line(kit.Text(figures.Count(len(budgets)-limit, "more budget") + " not listed."))
+	}
+	return Message{Text: title + ".", Blocks: append([]slack.Block{kit.Markup("*" + title + "*")}, rich.Blocks()...)}
+}
+
 // Help answers "/gatepost help".
 func Help() Message {
 	const commands = "`/gatepost pending`  What waits for your decision\n" +
 		"`/gatepost show ID`  One request, as it stands\n" +
 		"`/gatepost find TEXT`  The requests you may see whose arguments hold the text\n" +
 		"`/gatepost grants`  What is allowed for a while, with a button to revoke it\n" +
+		"`/gatepost budgets`  What is left of each budget\n" +
 		"`/gatepost freeze [agent]`  For admins: stop every call of one agent, or of all\n" +
 		"`/gatepost unfreeze [agent]`  For admins: let calls run again\n" +
 		"`/gatepost help`  This list"
 	return Message{
-		Text:   "Gatepost's commands: pending, show ID, find TEXT, grants, freeze [agent], unfreeze [agent] and help.",
+		Text:   "Gatepost's commands: pending, show ID, find TEXT, grants, budgets, freeze [agent], unfreeze [agent] and help.",
 		Blocks: []slack.Block{kit.Markup("*Gatepost holds an agent's risky calls until a person approves them.*"), kit.Markup(commands)},
 	}
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // onEvent acknowledges an event only once it is stored, so that Slack sends it again otherwise.
@@ -225,6 +227,9 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 		// A long list ends with the id from which it goes on.
 		from := slices.IndexFunc(grants, func(grant request.Grant) bool { return grant.ID == argument })
 		return blocks.Grants(grants[max(from, 0):]), err
+	case verb == "budgets":
+		budgets, err := b.Approvals.BudgetsFor(ctx, person)
+		return blocks.Budgets(lists.Map(budgets, func(left approvals.BudgetLeft) blocks.Budget { return blocks.Budget(left) })), err
 	case verb == "freeze":
 		return b.freeze(ctx, person, argument)
 	case verb == "unfreeze":

@@ -166,11 +166,11 @@ func (l *lines) addHidden(line string) {
 }
 
 // tryCondition tries a condition on each inner command that has not matched an earlier rule.
-func (l *lines) tryCondition(condition *Condition, variables map[string]any) (met bool, failure error) {
+func (l *lines) tryCondition(condition *Condition, variables map[string]any, hasRoom func() bool) (met bool, failure error) {
 	for i := 0; i < len(l.inner); i++ { // the list may grow meanwhile
 		if l.current = l.inner[i]; !l.current.matched {
 			holds, err := condition.holds(variables)
-			l.current.matched, met, failure = holds, met || holds, cmp.Or(failure, err)
+			l.current.matched, met, failure = holds && hasRoom(), met || holds, cmp.Or(failure, err)
 		}
 	}
 	l.current = nil

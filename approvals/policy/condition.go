@@ -23,7 +23,7 @@ import (
 )
 
 // Condition is a compiled CEL expression over a call's args, tool, agent,
-// server, requester, context and annotations.
+// server, requester, run_id, context and annotations.
 //
 // It departs from standard CEL wherever that could give a wrong answer in
 // silence: numbers are exact, and it is an error to compare values of different
@@ -31,7 +31,9 @@ import (
 type Condition struct {
 	text    string
 	reads   []string
-	judges  bool // it asks for effects
+	judges  bool     // it asks for effects
+	groups  []string // those that it passes to member
+	gives   *cel.Type
 	parts   map[int64]part
 	program cel.Program
 }
@@ -50,7 +52,7 @@ func (u unevaluable) Error() string { return string(u) }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
-	return cel.NewEnv(append(slices.Concat(strictFunctions(), declareLineFunctions()),
+	return cel.NewEnv(append(slices.Concat(strictFunctions(), declareLineFunctions(), declareFunctions()),
 		cel.Variable("args", object),
 		cel.Variable("context", object),
 		cel.Variable("annotations", object),
@@ -58,6 +60,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("agent", cel.StringType),
 		cel.Variable("server", cel.StringType),
 		cel.Variable("requester", cel.StringType),
+		cel.Variable("run_id", cel.StringType),
 		cel.Variable(personVariable, cel.StringType),
 		cel.Variable(idVariable, cel.StringType),
 		ext.Strings(),
@@ -71,6 +74,14 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 func Compile(expression string) (*Condition, error) { return compile(environment, expression) }
 
 func compile(environment func() (*cel.Env, error), expression string) (*Condition, error) {
+	c, err := compileAny(environment, expression)
+	if err == nil && c.gives.Kind() != types.BoolKind && c.gives.Kind() != types.DynKind {
+		return nil, fmt.Errorf("it gives a %s, not true or false; compare it with something", c.gives)
+	}
+	return c, err
+}
+
+func compileAny(environment func() (*cel.Env, error), expression string) (*Condition, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, fmt.Errorf("set up CEL: %w", err)
@@ -96,9 +107,7 @@ func compile(environment func() (*cel.Env, error), expression string) (*Conditio
 	if issues.Err() != nil {
 		return nil, compileError(issues)
 	}
-	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
-		return nil, fmt.Errorf("it gives a %s, not true or false; compare it with something", checked.OutputType())
-	}
+	c.gives = checked.OutputType()
 	if c.program, err = env.Program(checked, cel.CostTracking(callCosts{}), cel.CostLimit(costLimit)); err != nil {
 		return nil, fmt.Errorf("prepare the condition: %w", err)
 	}
@@ -111,6 +120,9 @@ func (c *Condition) recordPart(e ast.Expr, info *ast.SourceInfo) {
 		c.reads = append(c.reads, e.AsIdent())
 	}
 	c.judges = c.judges || e.AsCall().FunctionName() == "effects" || e.AsCall().FunctionName() == "edit_effects"
+	if group := groupOf(e); group != "" {
+		c.groups = append(c.groups, group)
+	}
 	// The expressions that a macro expands to have no text, and no message needs one.
 	if text, err := cel.ExprToString(e, info, cel.FormatWrapOnColumn(1<<20)); err == nil {
 		selects := e.Kind() == ast.SelectKind && !e.AsSelect().IsTestOnly() ||
@@ -138,30 +150,36 @@ func (c *Condition) Reads(variable string) bool {
 	return c != nil && slices.Contains(c.reads, variable)
 }
 
-// holds evaluates the condition. CEL's own errors may quote an argument, so
-// they are replaced by the part of the condition that failed.
 func (c *Condition) holds(variables map[string]any) (bool, error) {
+	result, err := c.evaluate(variables)
+	holds, ok := result.(types.Bool)
+	if err == nil && !ok {
+		err = fmt.Errorf("%s is %s, not true or false", c.text, kindOf(result))
+	}
+	return bool(holds), err
+}
+
+// evaluate gives the expression's value. CEL's own errors may quote an argument, so
+// they are replaced by the part of the condition that failed.
+func (c *Condition) evaluate(variables map[string]any) (ref.Val, error) {
 	result, _, err := c.program.Eval(variables)
 	if err == nil {
-		if holds, ok := result.(types.Bool); ok {
-			return bool(holds), nil
-		}
-		return false, fmt.Errorf("%s is %s, not true or false", c.text, kindOf(result))
+		return result, nil
 	}
 	if errors.As(err, new(interpreter.EvalCancelledError)) {
-		return false, errors.New("it takes too much work on arguments of this size")
+		return nil, errors.New("it takes too much work on arguments of this size")
 	}
 	failed := part{text: c.text}
 	if cause, ok := result.(*types.Err); ok && c.parts[cause.NodeID()].text != "" {
 		failed = c.parts[cause.NodeID()]
 	}
 	if reason, ok := errors.AsType[unevaluable](err); ok {
-		return false, fmt.Errorf("%s %w", failed.text, reason)
+		return nil, fmt.Errorf("%s %w", failed.text, reason)
 	}
 	if failed.selects {
-		return false, fmt.Errorf("%s is missing", failed.text)
+		return nil, fmt.Errorf("%s is missing", failed.text)
 	}
-	return false, fmt.Errorf("%s met a value of the wrong type or form", failed.text)
+	return nil, fmt.Errorf("%s met a value of the wrong type or form", failed.text)
 }
 
 // costLimit bounds one evaluation, in CEL's units of about one step. A count,
@@ -177,7 +195,7 @@ func (callCosts) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *ui
 	switch function {
 	case overloads.Matches, overloads.Contains:
 		return nil // CEL charges for the product of the two sizes
-	case strictName(operators.Equals), strictName(operators.NotEquals), strictName(operators.In):
+	case strictName(operators.Equals), strictName(operators.NotEquals), strictName(operators.In), "sum":
 		weigh = deepWeight
 	case strictName("argv"), strictName("commands"), strictName("effects"):
 		weigh = func(command ref.Val) uint64 { return 8 * scalarWeight(command) }
@@ -223,7 +241,7 @@ func variablesOf(call Call) map[string]any {
 	}
 	requester := person{types.String(call.Requester), call.Aliases[call.Requester]}
 	return map[string]any{
-		"tool": call.Tool, "agent": call.Agent, "server": call.Server,
+		"tool": call.Tool, "agent": call.Agent, "server": call.Server, "run_id": call.RunID,
 		linesVariable: &lines{call: call, words: map[string]ref.Val{}, lists: map[string]ref.Val{}},
 		"requester":   requester.name(true), idVariable: requester.name(false), personVariable: requester,
 		"args": lazy(call.Args), "context": lazy(call.Context), "annotations": lazy(call.Annotations),

@@ -87,6 +87,14 @@ type Gate struct {
 	Doubt string `json:"doubt,omitempty"`
 	// Causes are the parts of the call whose effects brought it to this gate. They quote its arguments unmasked.
 	Causes []shell.Finding `json:"causes,omitempty"`
+	// Message is what the agent is told if the gate denies.
+	Message string `json:"message,omitempty"`
+
+	// Within names the budgets that must have room for a call, and Shares are what this call takes from them.
+	Within []string `json:"within,omitempty"`
+	Shares []Share  `json:"shares,omitempty"`
+	// NoRoom has a sentence for each budget that kept the call from an earlier rule. It quotes nothing of the call.
+	NoRoom []string `json:"no_room,omitempty"`
 
 	// Also are the other rules that the call meets, or might. The stages of each
 	// must be filled too, side by side with these.
@@ -164,13 +172,19 @@ func combine(candidates []Rule, doubt string) Gate {
 	if gate.Action.RunsAtOnce() && doubt != "" {
 		gate.Action, gate.Undo = Ask, nil
 	}
-	gate.Doubt, gate.GrantFor, gate.Preconditions = doubt, 0, nil
+	gate.Doubt, gate.GrantFor, gate.Preconditions, gate.Shares = doubt, 0, nil, nil
 	for _, rule := range candidates {
 		other := rule.Gate
 		gate.Redact = set(slices.Concat(gate.Redact, other.Redact))
 		for _, check := range other.Preconditions {
 			if !slices.ContainsFunc(gate.Preconditions, check.equal) {
 				gate.Preconditions = append(gate.Preconditions, check)
+			}
+		}
+		for _, share := range other.Shares {
+			// A budget that stands in for people is not spent on a call that they decide.
+			if (gate.Action.RunsAtOnce() || gate.Action == other.Action) && !slices.ContainsFunc(gate.Shares, share.Equal) {
+				gate.Shares = append(gate.Shares, share)
 			}
 		}
 		if gate.Action != Ask || other.Action != Ask {
@@ -216,8 +230,8 @@ func (g Gate) check() error {
 		return errors.New("its action is not allow, review, ask or deny")
 	case riskRank[g.Risk] == 0:
 		return errors.New("its risk is unknown")
-	case g.Action.RunsAtOnce() && (g.Risk == Irreversible || g.Risk == HighStakes):
-		return errors.New("an irreversible or high-stakes call cannot be allowed, nor reviewed afterwards")
+	case g.Action.RunsAtOnce() && (g.Risk == HighStakes || g.Risk == Irreversible && (g.Action == Review || g.Within == nil)):
+		return errors.New("an irreversible or high-stakes call cannot be allowed, nor reviewed afterwards; only a budget can allow an irreversible one")
 	case (g.Action == Review) != (g.Undo != nil):
 		return errors.New("the action review needs an Undo, and no other action has one")
 	case len(g.Stages) == 0 || slices.ContainsFunc(g.Stages, func(s Stage) bool { return len(s.Approvers) == 0 || s.Quorum < 1 }):

@@ -3,7 +3,8 @@
 //
 // Rules are tried in order and the first match wins. A condition has three
 // results, not two: where it cannot be evaluated, the call must satisfy every
-// rule that it might have met, and is never allowed.
+// rule that it might have met, and is never allowed. A rule that is within
+// budgets matches only while they have room, which the caller hands in.
 package policy
 
 import (
@@ -22,14 +23,20 @@ import (
 // Call is what a policy knows of a tool call. Args, Context and Annotations
 // are JSON objects; an absent one reads as empty.
 type Call struct {
-	Agent, Server, Tool, Requester string
-	Args, Context, Annotations     json.RawMessage
+	Agent, Server, Tool, Requester, RunID string
+	Args, Context, Annotations            json.RawMessage
 	// Directors are the people who have directed a hosted run. Each is tried as the requester.
 	Directors []string
 	// Aliases give the other name of the requester and of each director: the email
 	// for an id, the id for an email, or the same name for someone who has only one.
 	// A condition that needs a missing one cannot be evaluated.
 	Aliases map[string]string
+	// UserGroups give the user ids in Slack's user groups. A condition that needs a missing one cannot be evaluated.
+	UserGroups map[Member][]string
+	// Room says what is used of budgets. Without it, none has room.
+	Room Room
+	// Asked is set once people have been asked about the call. No budget then lets it run in their place.
+	Asked bool
 }
 
 // Policy is an ordered list of rules, and the gate for calls that meet none.
@@ -47,12 +54,17 @@ type Options struct {
 	Unattended []string
 	// Programs are the team's own, for a condition's effects.
 	Programs shell.Programs
+	// Budgets are those that a gate may be within.
+	Budgets []Budget
+	// Groups are those that a condition may name.
+	Groups map[string][]Member
 }
 
 // New makes a policy of rules whose gates are complete and uniquely named. It
 // names the gate of the defaults "defaults".
 func New(rules []Rule, defaults Gate, options Options) (*Policy, error) {
 	defaults.Rule, options.Unattended = "defaults", set(options.Unattended)
+	options.Budgets = slices.SortedFunc(slices.Values(options.Budgets), func(a, b Budget) int { return cmp.Compare(a.Name, b.Name) })
 	p := &Policy{rules: append(slices.Clip(rules), Rule{Gate: defaults}), options: options}
 
 	var problems []error
@@ -62,6 +74,11 @@ func New(rules []Rule, defaults Gate, options Options) (*Policy, error) {
 			problems = append(problems, fmt.Errorf("rule %q needs a name of its own", gate.Rule))
 		}
 		named[gate.Rule] = true
+		for _, name := range gate.Within {
+			if _, known := p.Budget(name); !known {
+				problems = append(problems, fmt.Errorf("rule %q: there is no budget %q", gate.Rule, name))
+			}
+		}
 		if err := gate.check(); err != nil {
 			problems = append(problems, fmt.Errorf("rule %q: %w", gate.Rule, err))
 		}
@@ -75,6 +92,9 @@ func New(rules []Rule, defaults Gate, options Options) (*Policy, error) {
 	for i := range p.rules {
 		rule := &p.rules[i]
 		matches := []any{set(rule.Tools), set(rule.Agents), set(rule.Servers), rule.When.String()}
+		for _, name := range rule.When.Groups() {
+			matches = append(matches, slices.Sorted(slices.Values(options.Groups[name])))
+		}
 		if rule.Gate.GrantFor > 0 && i < len(rules) {
 			scope := sha256.Sum256(fmt.Appendf(nil, "%q", matches))
 			rule.Gate.Scope = hex.EncodeToString(scope[:8])
@@ -85,6 +105,9 @@ func New(rules []Rule, defaults Gate, options Options) (*Policy, error) {
 	}
 	if len(options.Programs) > 0 {
 		fmt.Fprintf(digest, "%q", options.Programs)
+	}
+	for _, budget := range options.Budgets {
+		fmt.Fprintf(digest, "%q %q", budget.Name, budget)
 	}
 	p.hash = hex.EncodeToString(digest.Sum(nil))
 	return p, nil
@@ -112,9 +135,19 @@ func (p *Policy) Match(call Call) Gate {
 // match adds what it learns of the call's lines to found. With only set, it takes each to have that one effect.
 func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 	var candidates []Rule
+	var noRoom []string
+	// Whoever directs a run, its budgets are those of the call's own requester.
+	fits := func(gate *Gate) bool {
+		if call.Asked && gate.Action.RunsAtOnce() {
+			return false
+		}
+		reasons := p.fit(gate, call)
+		noRoom = append(noRoom, reasons...)
+		return reasons == nil
+	}
 	doubt, tried := "", call
 	for _, tried.Requester = range call.Requesters() {
-		met, why := p.candidates(tried, found, only)
+		met, why := p.candidates(tried, found, only, fits)
 		for _, rule := range met {
 			if !slices.ContainsFunc(candidates, func(known Rule) bool { return known.Gate.Rule == rule.Gate.Rule }) {
 				rule.Gate = p.ForRequester(rule.Gate, call)
@@ -123,39 +156,48 @@ func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 		}
 		doubt = cmp.Or(doubt, why)
 	}
-	if len(candidates) == 1 && doubt == "" {
-		return candidates[0].Gate
+	gate := candidates[0].Gate
+	if len(candidates) > 1 || doubt != "" {
+		gate = p.ForRequester(combine(candidates, doubt), call)
 	}
-	return p.ForRequester(combine(candidates, doubt), call)
+	gate.NoRoom = set(noRoom)
+	return gate
 }
 
 // candidates lists, in order, the rules down to the first that the call certainly
 // matches: those whose condition cannot be evaluated, those that a command inside
-// the call's own command matches, and that last one.
-func (p *Policy) candidates(call Call, found *judged, only shell.Effect) (rules []Rule, doubt string) {
+// the call's own command matches, and that last one. A rule with budgets counts only if the call fits them.
+func (p *Policy) candidates(call Call, found *judged, only shell.Effect, fits func(*Gate) bool) (rules []Rule, doubt string) {
 	var variables map[string]any
 	var read *lines
 	for _, rule := range p.rules {
 		if !rule.selects(call) {
 			continue
 		}
+		hasRoom := func() bool { return rule.Gate.Within == nil || fits(&rule.Gate) }
 		if rule.When == nil {
-			return append(rules, rule), doubt
+			if hasRoom() {
+				return append(rules, rule), doubt
+			}
+			continue
 		}
 		if variables == nil {
 			variables = variablesOf(call)
 			read = variables[linesVariable].(*lines)
 			read.programs, read.judged, read.only = p.options.Programs, found, only
+			variables[groupsVariable] = groups{named: p.options.Groups, call: call}
 		}
 		holds, err := rule.When.holds(variables)
-		if holds {
-			return append(rules, rule), doubt
+		certain := holds
+		if !holds && err == nil && !rule.Gate.Action.RunsAtOnce() {
+			// An inner command that meets a rule without room must still meet the next.
+			holds, err = read.tryCondition(rule.When, variables, hasRoom)
 		}
-		if err == nil && !rule.Gate.Action.RunsAtOnce() {
-			holds, err = read.tryCondition(rule.When, variables)
+		if !holds && err == nil || !hasRoom() {
+			continue
 		}
-		if holds || err != nil {
-			rules = append(rules, rule)
+		if rules = append(rules, rule); certain {
+			return rules, doubt
 		}
 		if err != nil && doubt == "" {
 			doubt = fmt.Sprintf("The condition of rule %q could not be evaluated: %s.", rule.Gate.Rule, err)
@@ -178,7 +220,12 @@ func (p *Policy) ForRequester(gate Gate, call Call) Gate {
 
 // NeedsAliases reports whether the call's gate may depend on its Aliases.
 func (p *Policy) NeedsAliases(call Call) bool {
-	return slices.ContainsFunc(p.rules, func(rule Rule) bool { return rule.When.Reads("requester") && rule.selects(call) })
+	return slices.ContainsFunc(p.rules, func(rule Rule) bool {
+		return rule.selects(call) && (rule.When.Reads("requester") || slices.ContainsFunc(rule.Gate.Within, func(name string) bool {
+			budget, _ := p.Budget(name)
+			return budget.By.Reads("requester") || budget.Sum.Reads("requester")
+		}))
+	})
 }
 
 // Names reports whether a rule for the call's agent and server singles out its
@@ -197,7 +244,7 @@ func (p *Policy) RiskOf(server, tool string) Risk {
 	for _, rule := range p.rules {
 		switch risk := rule.Gate.Risk; {
 		case !anyMatch(rule.Tools, tool) || !anyMatch(rule.Servers, server):
-		case rule.When == nil && anyMatch(rule.Agents, "*"), risk != ReadOnly && risk != Unclassified:
+		case rule.When == nil && rule.Gate.Within == nil && anyMatch(rule.Agents, "*"), risk != ReadOnly && risk != Unclassified:
 			return risk
 		}
 	}
@@ -246,7 +293,7 @@ type Rule struct {
 // Covers reports whether r certainly matches every call that other matches.
 // It does not reason about conditions, beyond seeing that two are the same.
 func (r Rule) Covers(other Rule) bool {
-	return (r.When == nil || r.When.String() == other.When.String()) &&
+	return r.Gate.Within == nil && (r.When == nil || r.When.String() == other.When.String()) &&
 		covers(r.Tools, other.Tools) && covers(r.Agents, other.Agents) && covers(r.Servers, other.Servers)
 }
 

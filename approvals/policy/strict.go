@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -75,6 +76,8 @@ func makeStrict(tree *ast.AST) (err error) {
 		case slices.Contains(lineFunctions, call.FunctionName()) && !call.IsMemberFunction():
 			operands := append(slices.Clip(call.Args()), factory.NewIdent(newID(), linesVariable))
 			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), operands...))
+		case call.FunctionName() == "member" && !call.IsMemberFunction():
+			err = cmp.Or(err, bindMember(e, factory, newID))
 		case e.Kind() == ast.CallKind && needsStrict(call):
 			e.SetKindCase(factory.NewCall(e.ID(), strictName(call.FunctionName()), call.Args()...))
 		}

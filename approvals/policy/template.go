@@ -160,6 +160,8 @@ type Precondition struct {
 	Template
 	// Condition is CEL over result and all that a rule's condition can read.
 	Condition string `json:"condition"`
+	// Message is what the agent is told if it fails.
+	Message string `json:"message,omitempty"`
 }
 
 var resultEnvironment = sync.OnceValues(func() (*cel.Env, error) {
@@ -174,8 +176,8 @@ var resultEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 func (p Precondition) Check() error {
 	if condition, err := compile(resultEnvironment, p.Condition); err != nil {
 		return err
-	} else if condition.judges { // it would not know the team's programs
-		return errors.New("effects and edit_effects work only in a rule's when; move them there")
+	} else if condition.judges || condition.groups != nil { // it would not know the team's programs and groups
+		return errors.New("effects, edit_effects and member work only in a rule's when; move them there")
 	}
 	return p.Template.Check("args")
 }

@@ -19,7 +19,7 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 	}
 	r.Status, r.CreatedAt, r.Revision, r.PolicyHash = Pending, t.now, 1, t.policy.Hash()
 
-	event := Event{Data: call, PolicyHash: r.PolicyHash, Message: r.Gate.Doubt}
+	event := Event{Data: call, PolicyHash: r.PolicyHash, Message: sentences(r.Gate.Doubt, r.Gate.NoRoom...)}
 	event.Model, event.InstructionsHash = r.Origin.Model, r.Origin.InstructionsHash
 	if r.Undoes != nil {
 		event.Linked = r.Undoes.RequestID
@@ -50,10 +50,15 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 }
 
 func denial(gate policy.Gate) string {
+	denies := fmt.Sprintf("The rule %q denies this call.", gate.Rule)
 	if gate.Doubt != "" {
-		return fmt.Sprintf("The rule %q may apply, and denies this call. %s", gate.Rule, gate.Doubt)
+		denies = fmt.Sprintf("The rule %q may apply, and denies this call. %s", gate.Rule, gate.Doubt)
 	}
-	return fmt.Sprintf("The rule %q denies this call.", gate.Rule)
+	return sentences(sentences(denies, gate.NoRoom...), gate.Message)
+}
+
+func sentences(first string, rest ...string) string {
+	return strings.TrimSpace(first + " " + strings.Join(rest, " "))
 }
 
 // Cancel is the agent's withdrawal of a request that has not started to run. why may be empty.

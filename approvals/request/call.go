@@ -35,6 +35,8 @@ type Call struct {
 	Directors []string `json:"directors,omitempty"`
 	// Aliases are the other names of those people, where the policy needed them; see [policy.Call].
 	Aliases map[string]string `json:"aliases,omitempty"`
+	// UserGroups are likewise the members of Slack's user groups. They are looked up for each match.
+	UserGroups map[policy.Member][]string `json:"-"`
 	// Hosted marks a call of the hosted run RunID. Only the host can claim it.
 	Hosted bool `json:"hosted,omitempty"`
 	// Gateway marks a call that came through /mcp. Only the gateway can rejoin or claim it.
@@ -59,7 +61,7 @@ func (c Call) Askers() []string {
 func (c Call) ForPolicy(args []byte) policy.Call {
 	return policy.Call{
 		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Requester: c.Requester, Directors: c.Directors, Aliases: c.Aliases,
-		Args: args, Context: c.Context, Annotations: c.Annotations,
+		UserGroups: c.UserGroups, RunID: c.RunID, Args: args, Context: c.Context, Annotations: c.Annotations,
 	}
 }
 

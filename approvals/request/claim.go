@@ -52,7 +52,9 @@ func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error
 			return t.cancelApproval(verdict.failure)
 		}
 	}
-	r.Attempts++
+	if r.Attempts++; r.Attempts == 1 {
+		r.Ledger.Shares = r.Gate.Shares
+	}
 	r.Claim = &Claim{Claimant: claimant, At: t.now}
 	if release {
 		t.become(claim, Released)
@@ -72,11 +74,17 @@ func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error
 func (t *Transition) approvalProblem() string {
 	r := t.r
 	rule, scope := r.Gate.Rule, r.Gate.Scope
-	action := t.applyPolicy()
+	apply := t.applyPolicy
+	if len(r.Gate.Shares) > 0 && t.before.Status != "" { // they may have left their window since
+		apply = t.matchAgain
+	}
+	action := apply()
 	byPeople := r.Attempts > 0 || !r.AskedAt.IsZero()
 	switch {
+	case !byPeople && r.Decision.Grant == "" && !action.RunsAtOnce() && r.Gate.NoRoom != nil:
+		return sentences("", r.Gate.NoRoom...) + " Ask again."
 	case action == policy.Deny:
-		return deniedNote
+		return sentences(deniedNote, r.Gate.Message)
 	case byPeople:
 		if votes := r.Votes; !t.tally() {
 			r.Votes = votes // the card still says who had approved
@@ -281,6 +289,7 @@ func (t *Transition) Restore() (changed bool) {
 		return true
 	case r.Status.Cancellable():
 		// The execution that may have happened counts, which also outdates the old controls.
+		r.Ledger.Shares = r.Shares()
 		r.Attempts++
 	}
 	r.Deadline, r.ValidUntil = time.Time{}, time.Time{}

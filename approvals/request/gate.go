@@ -1,6 +1,7 @@
 package request
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,13 +10,37 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
-// Match finds the gate that a policy gives the call.
-func (c Call) Match(p *policy.Policy) policy.Gate { return fit(p, p.Match(c.ForPolicy(c.Args)), c) }
+// Match finds the gate that a policy gives the call when no budget has room.
+func (c Call) Match(p *policy.Policy) policy.Gate { return c.MatchWithin(p, nil) }
 
-// AddAliases gives the call its Aliases, if the policy needs them.
+// MatchWithin finds the gate that a policy gives the call, with this room in its budgets.
+func (c Call) MatchWithin(p *policy.Policy, room policy.Room) policy.Gate {
+	return c.match(p, c.Args, room, false)
+}
+
+func (c Call) match(p *policy.Policy, args []byte, room policy.Room, asked bool) policy.Gate {
+	call := c.ForPolicy(args)
+	if call.Room, call.Asked = room, asked; c.Reserved() != "" { // it runs nothing, and so spends nothing
+		call.Room, call.Asked = policy.Unspent, false
+	}
+	return fit(p, p.Match(call), c)
+}
+
+// AddAliases gives the call its Aliases and UserGroups, if the policy needs them.
 func (c *Call) AddAliases(facts *Facts, p *policy.Policy) (err error) {
-	if call := c.ForPolicy(nil); p.NeedsAliases(call) {
+	call := c.ForPolicy(nil)
+	if p.NeedsAliases(call) {
 		c.Aliases, err = facts.Aliases(call)
+	}
+	c.UserGroups = nil
+	for _, group := range p.UserGroups(call) {
+		fact := facts.get(Lookup{Group: string(group)})
+		if err = errors.Join(err, fact.Err); fact.Err == nil {
+			if c.UserGroups == nil {
+				c.UserGroups = map[policy.Member][]string{}
+			}
+			c.UserGroups[group] = fact.Members
+		}
 	}
 	return err
 }
@@ -26,7 +51,13 @@ func (t *Transition) match(args []byte) policy.Gate {
 	if err := t.r.AddAliases(t.people.facts, t.policy); err != nil && t.r.Gate.Doubt == "" {
 		t.people.err = err
 	}
-	return fit(t.policy, t.policy.Match(t.r.ForPolicy(args)), t.r.Call)
+	r := t.r
+	asked := !r.AskedAt.IsZero()
+	gate := r.match(t.policy, args, t.used, asked)
+	if asked && gate.Rule == r.Gate.Rule && gate.NoRoom == nil {
+		gate.NoRoom = r.Gate.NoRoom // that is still why people were asked
+	}
+	return gate
 }
 
 // fit adapts a rule's gate to a request that is not an agent's ordinary call.
@@ -77,6 +108,12 @@ func (t *Transition) applyPolicy() policy.Action {
 	if r.PolicyHash == t.policy.Hash() && r.Gate.Action != policy.Deny && r.Attempts == 0 {
 		return r.Gate.Action
 	}
+	return t.matchAgain()
+}
+
+// matchAgain is applyPolicy, even if the policy has not changed.
+func (t *Transition) matchAgain() policy.Action {
+	r := t.r
 	// An undo stays under the rule that wrote it, whatever others say of its tool. So does a call without its arguments.
 	gate := t.ownRuleGate()
 	if r.Undoes == nil && !r.Erased() {

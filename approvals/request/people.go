@@ -45,6 +45,9 @@ type Facts struct {
 	// Missing is the first fact that a question needed and did not find.
 	Missing Lookup
 	found   map[Lookup]Fact
+	// MissingShare is the same for what is used of budgets, which comes from the database.
+	MissingShare *policy.Share
+	usage        []Usage
 }
 
 // Lookup names a person, by user id or email, or else a user group.

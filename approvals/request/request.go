@@ -195,6 +195,8 @@ type Ledger struct {
 	Output string `json:"output,omitempty"`
 	// Spent are the claimants whose lease ran out, and whether each has reported since.
 	Spent map[string]bool `json:"spent,omitempty"`
+	// Shares are those with which the call first started. A later policy may give it another gate.
+	Shares []policy.Share `json:"shares,omitempty"`
 	// BatchCardIDs are the requests that shared this one's first card. An edit does not clear them.
 	BatchCardIDs []string `json:"mates,omitempty"`
 }

@@ -54,6 +54,7 @@ type Transition struct {
 	policy    *policy.Policy
 	people    people
 	badMove   error
+	failure   error // a budget could not be read
 }
 
 // Begin starts a transition on a copy of r. A request that is not stored yet has no status.
@@ -71,7 +72,7 @@ func (t *Transition) After() *Request { return t.r }
 func (t *Transition) Now() time.Time { return t.now }
 
 // Err says why the transition must not be stored: a look-up that mattered failed, or the table forbids its move.
-func (t *Transition) Err() error { return cmp.Or(t.people.failure(), t.badMove) }
+func (t *Transition) Err() error { return cmp.Or(t.people.failure(), t.failure, t.badMove) }
 
 // become is the one place that changes a status. It drops the notices that only made sense in the old one.
 func (t *Transition) become(command Command, status Status) {

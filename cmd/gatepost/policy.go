@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math/big"
 	"os"
 	"slices"
 	"strconv"
@@ -48,6 +49,7 @@ type policyReport struct {
 	Problems config.Problems     `json:"problems,omitempty"`
 	Warnings []string            `json:"warnings,omitempty"`
 	Hash     string              `json:"policy_hash,omitempty"`
+	Budgets  map[string]string   `json:"budgets,omitempty"`
 	Tools    []policycheck.Tool  `json:"tools,omitempty"`
 	Defaults policycheck.Outcome `json:"defaults,omitzero"`
 }
@@ -79,10 +81,14 @@ func policyCheckCommand() *cobra.Command {
 			}
 			report := policyReport{
 				Valid:    true,
+				Budgets:  map[string]string{},
 				Warnings: slices.Concat(file.Warnings, policycheck.Asserted(name, file), policycheck.LoneApprovers(file)),
 				Hash:     file.Policy.Hash(),
 				Tools:    policycheck.Tools(file, offered),
 				Defaults: policycheck.OutcomeOf(file.Policy.Default()),
+			}
+			for _, budget := range file.Policy.Budgets() {
+				report.Budgets[budget.Name] = budget.String()
 			}
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), report)
@@ -114,6 +120,13 @@ func (r policyReport) print(out io.Writer) error {
 		}
 	}
 	err := terminal.Table(out, 0, []terminal.Column{{Title: "TOOL"}, {Title: "ACTION"}, {Title: "RISK"}, {Title: "RULE"}}, rows)
+	if rows = nil; len(r.Budgets) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(r.Budgets)) {
+			rows = append(rows, []string{name, r.Budgets[name]})
+		}
+		fmt.Fprintln(out)
+		err = errors.Join(err, terminal.Table(out, 0, []terminal.Column{{Title: "BUDGET"}, {Title: "LIMIT"}}, rows))
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(out, "\nwarning: %s\n", warning)
 	}
@@ -124,7 +137,7 @@ func policyExplainCommand() *cobra.Command {
 	var (
 		call                       policy.Call
 		path, context, annotations string
-		asJSON                     bool
+		asJSON, spent              bool
 	)
 	cmd := &cobra.Command{
 		Use:  "explain TOOL [ARGS]",
@@ -144,6 +157,9 @@ func policyExplainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if call.Room = policy.Unspent; spent {
+				call.Room = func(policy.Share) (*big.Rat, error) { return nil, errors.New("is taken to be spent") }
+			}
 			gate := file.Policy.Match(withAliases(cmd, file.Policy)(call))
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), gate)
@@ -156,6 +172,8 @@ func policyExplainCommand() *cobra.Command {
 	flags.StringVar(&call.Agent, "agent", "", "the `NAME` of the agent that calls")
 	flags.StringVar(&call.Server, "server", "", "the `NAME` of the tool's MCP server")
 	flags.StringVar(&call.Requester, "requester", "", "the `PERSON` for whom it calls: a Slack user id or an email")
+	flags.StringVar(&call.RunID, "run-id", "", "the `ID` of the agent's run")
+	flags.BoolVar(&spent, "spent", false, "take every budget to be spent, and not unspent")
 	flags.StringVar(&context, "context", "{}", "the call's context, as `JSON`")
 	flags.StringVar(&annotations, "annotations", "{}", "the tool's annotations, as `JSON`")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")

@@ -41,11 +41,16 @@ func keysResealCommand() *cobra.Command {
 }
 
 func restoreCommand() *cobra.Command {
-	return &cobra.Command{
+	var keepBudgets bool
+	cmd := &cobra.Command{
 		Use:  "restore",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: using(openOperatorToRestore, func(cmd *cobra.Command, _ []string, op operator) error {
 			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
+			// This comes first, so that no replica can serve from the restored database without it.
+			if err := op.gate.RestoreBudgets(cmd.Context(), op.config.Policy, keepBudgets); err != nil {
+				return incomplete(err, "The restore is not complete, so do not start the service.")
+			}
 			meter := progress.Start(cmd.ErrOrStderr(), "Restoring")
 			done, err := recovery.Restore(cmd.Context(), op.store, op.gate, host, meter)
 			meter.Stop()
@@ -53,6 +58,10 @@ func restoreCommand() *cobra.Command {
 				return incomplete(err, "The restore is not complete, so do not start the service.")
 			}
 			printRestored(cmd.OutOrStdout(), done, len(op.config.Admins) > 0)
+			if op.config.Policy.Budgets() != nil && !keepBudgets {
+				fmt.Fprintln(cmd.OutOrStdout(), "\nEach budget counts as spent for one window, since a backup lacks what was spent after it.\n"+
+					"If the database has lost nothing, or you accept that, run this again with --keep-budgets.")
+			}
 			if done.Peers > 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "\nWarning: another Gatepost process was connected. If it is a replica, it may already\n"+
 					"have run a call again, or marked one expired or lapsed that did run.")
@@ -64,6 +73,8 @@ func restoreCommand() *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&keepBudgets, "keep-budgets", false, "trust what the database says of the budgets, and do not count them as spent")
+	return cmd
 }
 
 //go:embed after-restore.txt

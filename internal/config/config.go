@@ -71,7 +71,7 @@ func (f *File) Channels() []string {
 const defaultPendingPerAgent = 10_000
 
 var (
-	fileKeys  = []string{"groups", "defaults", "rules", "programs", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
+	fileKeys  = []string{"groups", "defaults", "rules", "programs", "budgets", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
 	limitKeys = []string{"pending_per_agent"}
 )
 
@@ -116,6 +116,7 @@ type parser struct {
 	source   Source
 	lines    []string
 	groups   map[string][]policy.Member
+	budgets  []policy.Budget
 	ownCalls []ownCall
 	problems Problems
 	warnings Problems
@@ -146,7 +147,9 @@ func (p *parser) parse(data []byte) (*File, error) {
 
 	p.readGroups(top.section("groups"))
 	defaults := readDefaults(top.need("defaults", "add it, with a channel and approvers"))
+	p.readBudgets(top.section("budgets"))
 	file.Rules = readRules(top.section("rules"), defaults)
+	warnOfUnusedBudgets(top.section("budgets"), file.Rules)
 	programs := readPrograms(top.section("programs"))
 	file.Servers = readServers(top.section("servers"))
 	file.Agents = readAgents(top.section("agents"), file.Servers)
@@ -161,7 +164,8 @@ func (p *parser) parse(data []byte) (*File, error) {
 
 	file.Source = p.source
 	var err error
-	if file.Policy, err = policy.New(file.Rules, defaults, policy.Options{Unattended: file.unattended(), Programs: programs}); err != nil {
+	options := policy.Options{Unattended: file.unattended(), Programs: programs, Budgets: p.budgets, Groups: p.groups}
+	if file.Policy, err = policy.New(file.Rules, defaults, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	if p.checkOwnCalls(file); len(p.problems) > 0 {

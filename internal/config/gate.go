@@ -84,6 +84,10 @@ func readAction(m mapping, risk policy.Risk) policy.Action {
 	}
 	action := choose(v, policy.Ask, policy.Ask, policy.Allow, policy.Deny, policy.Review)
 	switch dangerous := risk == policy.Irreversible || risk == policy.HighStakes; {
+	case risk == policy.Irreversible && action == policy.Allow:
+		if !m.has("within") {
+			v.fail("a call whose risk is irreversible cannot be allowed; use action: ask, or name a budget under within")
+		}
 	case dangerous && action == policy.Allow:
 		v.fail("a call whose risk is %s cannot be allowed; use action: ask", risk)
 	case dangerous && action == policy.Review:

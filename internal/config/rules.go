@@ -16,7 +16,7 @@ import (
 
 var (
 	matchKeys = []string{"tools", "agents", "servers", "when"}
-	ruleKeys  = slices.Concat([]string{"name"}, matchKeys, gateKeys, ownCallKeys)
+	ruleKeys  = slices.Concat([]string{"name", "within", "message"}, matchKeys, gateKeys, ownCallKeys)
 	// notInPattern finds characters from another pattern language, a list without brackets,
 	// a word processor or a full-width keyboard. A pattern with one would silently match nothing.
 	notInPattern = regexp.MustCompile(`[?\[\]{}()|^\\,;"'%\x60\s\pC\x{FF00}-\x{FF60}]|[^\x00-\x7F\pL\pM\pN]`)
@@ -40,6 +40,9 @@ func readRules(v value, defaults policy.Gate) []policy.Rule {
 			When:    m.get("when").condition(),
 			Gate:    readOwnCalls(m, readGate(m, defaults)),
 		}
+		readWithin(m.get("within"), &rule.Gate)
+		readMessage(m.get("message"), &rule.Gate)
+		checkGroups(m.get("when"), rule.When)
 		valid := len(v.parser.problems) == before
 		if valid && !slices.ContainsFunc(matchKeys, m.has) {
 			item.fail(`this rule does not say what it matches; add tools, agents, servers or when`)
@@ -99,7 +102,7 @@ func nameOf(rule policy.Rule) string {
 	if name == "" || name == "defaults" {
 		name = strings.TrimSpace(name + " calls")
 	}
-	for _, clause := range [][2]string{{" by ", list(rule.Agents)}, {" on ", list(rule.Servers)}, {" when ", rule.When.String()}} {
+	for _, clause := range [][2]string{{" by ", list(rule.Agents)}, {" on ", list(rule.Servers)}, {" when ", rule.When.String()}, {" within ", list(rule.Gate.Within)}} {
 		if clause[1] != "" {
 			name += clause[0] + clause[1]
 		}

@@ -38,7 +38,7 @@ func TestSchemaHasTheParsersKeysAndWords(t *testing.T) {
 	for name, keys := range map[string][]string{
 		"file": fileKeys, "defaults": gateKeys, "rule": ruleKeys, "stage": stageKeys, "level": levelKeys, "hours": hoursKeys,
 		"server": serverKeys, "endpoint": endpointKeys, "agent": agentKeys, "model": modelKeys, "limits": limitKeys, "digest": digestKeys,
-		"webhook": webhookKeys, "undo": undoKeys, "precondition": preconditionKeys, "schedule": scheduleKeys, "retention": retentionKeys,
+		"budget": budgetKeys, "webhook": webhookKeys, "undo": undoKeys, "precondition": preconditionKeys, "schedule": scheduleKeys, "retention": retentionKeys,
 		"programs": programKeys,
 	} {
 		if got := slices.Sorted(maps.Keys(root.Defs[name].Properties)); !slices.Equal(got, slices.Sorted(slices.Values(keys))) {

@@ -231,6 +231,9 @@ func (s *Service) Reload(ctx context.Context, load func() (*config.File, error))
 		}
 	}
 	file, err := load()
+	if err == nil {
+		err = checkBudgets(s.store, file)
+	}
 	if err != nil {
 		s.log.Error("the new config is not valid, so the old one stays", "error", errors.Join(err, s.gate.RecordRefusedReload(ctx)))
 		return

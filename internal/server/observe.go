@@ -74,6 +74,7 @@ func (s *Service) watchBacklog() {
 		backlog.Kinds = append(backlog.Kinds, handler.Kind)
 	}
 	s.metrics.Watch(backlog)
+	s.metrics.WatchBudgets(s.gate)
 }
 
 var (

@@ -94,6 +94,14 @@ func isBehind(ctx context.Context, s *store.Store) bool {
 	return behind
 }
 
+// checkBudgets refuses budgets that would rest on a file which nobody named, since its disk may not last.
+func checkBudgets(s *store.Store, file *config.File) error {
+	if _, named := s.Database(); !named && file.Policy.Budgets() != nil {
+		return errors.New("the config has budgets, which need a database that lasts; set GATEPOST_DATABASE_URL to sqlite:PATH or postgres://…")
+	}
+	return nil
+}
+
 // NewKeeper returns what keeps a store's Redis and database in line.
 func NewKeeper(s *store.Store, gate *approvals.Service, host *agent.Host, log *slog.Logger) *keeper.Keeper {
 	isOf := func(id string, kinds []string) bool {

@@ -90,7 +90,13 @@ func New(ctx context.Context, o Options) (*Service, error) {
 		s.warn(warnings)
 	}
 	if err == nil {
+		err = checkBudgets(db, o.Config)
+	}
+	if err == nil {
 		err = s.keeper.Start(ctx)
+	}
+	if err == nil && o.Config.Policy.Budgets() != nil {
+		_ = db.Upgrade(ctx, s.keeper.Owners.Kinds) // so that the first call finds room; the keeper goes on trying
 	}
 	if err == nil {
 		err = s.config.putInForce(ctx, o.Config, true)
@@ -184,6 +190,7 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 	running.Go(func() { s.bot.Listen(ctx) })
 	running.Go(func() { s.follow(ctx) })
 	running.Go(func() { s.keeper.Run(ctx) })
+	running.Go(func() { s.gate.KeepBudgets(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		close(s.draining)

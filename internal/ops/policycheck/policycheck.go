@@ -101,6 +101,9 @@ func restriction(rule policy.Rule) string {
 	if rule.When != nil {
 		clauses = append(clauses, "when "+rule.When.String())
 	}
+	if rule.Gate.Within != nil {
+		clauses = append(clauses, "within "+words(rule.Gate.Within))
+	}
 	return strings.Join(clauses, " ")
 }
 
@@ -109,8 +112,11 @@ func restriction(rule policy.Rule) string {
 func Asserted(name string, file *config.File) []string {
 	var warnings []string
 	for _, rule := range file.Rules {
-		fields := slices.DeleteFunc([]string{"requester", "context", "annotations"}, func(field string) bool {
-			return !rule.When.Reads(field)
+		fields := slices.DeleteFunc([]string{"requester", "run_id", "context", "annotations"}, func(field string) bool {
+			return !rule.When.Reads(field) && !slices.ContainsFunc(rule.Gate.Within, func(name string) bool {
+				budget, _ := file.Policy.Budget(name)
+				return budget.By.Reads(field) || budget.Sum.Reads(field)
+			})
 		})
 		if (rule.Servers != nil || rule.When.Reads("server")) && !onlyHosted(file, rule.Agents) {
 			fields = append(fields, "server")
@@ -169,6 +175,9 @@ func Explain(out io.Writer, gate policy.Gate) error {
 		{"action", string(gate.Action)},
 		{"risk", OutcomeOf(gate).Risk},
 		{"doubt", gate.Doubt},
+		{"message", gate.Message},
+		{"within", lists.Join(gate.Shares, "; ", func(s policy.Share) string { return s.Budget + ", of which it takes " + policy.Decimal(s.Amount) })},
+		{"no room", strings.Join(gate.NoRoom, " ")},
 	}
 	for _, cause := range gate.Causes {
 		settings = append(settings, setting{"cause", fmt.Sprintf("%s (%s)", cause, cause.Effect)})

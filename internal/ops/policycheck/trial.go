@@ -58,8 +58,9 @@ type Trial struct {
 }
 
 // Try puts each line of a JSON Lines file to a policy, in order. It asks nothing of Slack or a store.
+// Budgets start unspent, and each call that fits one is taken to run.
 func Try(p *policy.Policy, file io.Reader) (*Trial, error) {
-	trial := &Trial{}
+	trial, budgets := &Trial{}, policy.NewLedger(p)
 	lines, number := bufio.NewScanner(file), 1
 	for lines.Buffer(nil, maxLineBytes); lines.Scan(); number++ {
 		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
@@ -70,9 +71,16 @@ func Try(p *policy.Policy, file io.Reader) (*Trial, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d %w", number, err)
 		}
-		gate := request.Call{
+		call := request.Call{
 			Agent: c.Agent, Server: c.Server, Tool: c.Tool, Args: c.Args, Requester: c.Requester, RunID: c.RunID, Context: c.Context, Annotations: c.Annotations,
-		}.Match(p)
+		}
+		budgets.Advance(c.At)
+		gate := call.MatchWithin(p, budgets.Used)
+		if gate.Doubt == "" && gate.NoRoom != nil { // no condition needs the requester's other name, but a budget may
+			call.Aliases = map[string]string{c.Requester: c.Requester}
+			gate = call.MatchWithin(p, budgets.Used)
+		}
+		budgets.Take(gate.Shares)
 		trial.Calls = append(trial.Calls, Verdict{
 			Line: number, Action: gate.Action, Rule: gate.Rule,
 			OK:   cmp.Or(c.Expect, gate.Action) == gate.Action && cmp.Or(c.Rule, gate.Rule) == gate.Rule,
@@ -121,7 +129,7 @@ func outcomeWords(action policy.Action, rule string) string {
 // causeOf says why a call met its gate, where more than its rule's name is known.
 func causeOf(gate policy.Gate) string {
 	if len(gate.Causes) == 0 {
-		return gate.Doubt
+		return cmp.Or(gate.Doubt, strings.Join(gate.NoRoom, " "))
 	}
 	cause := gate.Causes[0]
 	if len(gate.Redact) > 0 {
