@@ -112,7 +112,7 @@ func (s *Service) erase(ctx context.Context, found *request.Request, text search
 			rewrite.Unindex, r.RunID = []string{runIndex(r.Agent, r.RunID)}, ""
 		}
 		if text.In(r.Askers()...) {
-			r.Requester, r.Directors = "", nil
+			r.Requester, r.Directors, r.Gate.Addressee = "", nil, ""
 		}
 		rewrite.Replace = map[string][]byte{callPart: mustJSON(r.Call)}
 		return chainOf(r).Erase(ctx, s.store, rewrite, byOperator)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 )
 
 const (
@@ -38,8 +40,7 @@ func (t *Transition) Erase() error {
 	}
 	r.ErasedAt = cmp.Or(r.ErasedAt, t.now)
 	r.Call, r.Edited, r.Output, r.Ledger.Output = r.WithoutContents(), nil, nil, ""
-	r.Gate.Title, r.Gate.Doubt, r.Gate.Causes, r.Gate.Preconditions, r.Gate.Undo = "", "", nil, nil, nil
-	r.DeliveryError = ""
+	r.Gate, r.DeliveryError = erasedGate(r.Gate), ""
 	if r.Note != "" {
 		r.Note = erasedNote
 	}
@@ -56,6 +57,16 @@ func (t *Transition) Erase() error {
 		t.queueNotice(NoticeErased)
 	}
 	return nil
+}
+
+// erasedGate keeps who decides, and drops whatever describes the call or needs its arguments.
+func erasedGate(gate policy.Gate) policy.Gate {
+	gate.Title, gate.Doubt, gate.Causes, gate.Preconditions, gate.Undo = "", "", nil, nil, nil
+	gate.Also = slices.Clone(gate.Also)
+	for i, other := range gate.Also {
+		gate.Also[i] = erasedGate(other)
+	}
+	return gate
 }
 
 // RequesterTold records the DM with the outcome, which may quote a message and so is drawn again after an erasure.
