@@ -35,7 +35,7 @@ type catalogue struct {
 		HoldSecrets                   []string `yaml:"hold_secrets"`
 		Secret, Governing, Disposable names
 		NotSecret                     names `yaml:"not_secret"`
-		Scratch                       names
+		Scratch, Data                 names
 		ProjectTools                  names `yaml:"project_tools"`
 	}
 	Variables struct {

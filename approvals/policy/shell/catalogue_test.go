@@ -36,7 +36,7 @@ func TestCatalogueHasOnlyKnownKeys(t *testing.T) {
 func TestCatalogueUsesOnlyDefinedKindsAndEffects(t *testing.T) {
 	c := builtIn()
 	unused := maps.Clone(c.Kinds)
-	for _, usedByCode := range []string{"plain_value", "task_script", "task_argument"} {
+	for _, usedByCode := range []string{"plain_value", "task_script", "task_argument", "own_argument"} {
 		delete(unused, usedByCode)
 	}
 	builtInKinds := strings.Fields(`plain variant text name input tree output target source deleted deleted_tree folder

@@ -88,7 +88,9 @@ func (r *reader) runOwn(words []word, s state) bool {
 		}
 	}
 	for _, w := range words[longest:] {
-		r.mention(words[0].shown+" "+w.shown, w, s)
+		if r.mention(words[0].shown+" "+w.shown, w, s); !r.passes("own_argument", w) {
+			r.note(Unknown, words[0].shown+" "+w.shown, "may publish, by its name")
+		}
 	}
 	r.findShell(words[longest:], s)
 	return true
@@ -101,7 +103,7 @@ func (r *reader) runTask(words []word, s state) bool {
 	for _, dir := range s.dirs {
 		full := resolve(dir, script.text)
 		name, inProject := r.inProject(full)
-		if !inProject || script.inexact || r.written[full] || slices.ContainsFunc(r.Kinds["task_script"], func(c check) bool { return c.fails(plain(name)) }) {
+		if !inProject || script.inexact || r.written[full] || !r.passes("task_script", plain(name)) {
 			return false
 		}
 	}
@@ -189,10 +191,21 @@ func (r *reader) invoke(p *program, name string, words []word, s state) result {
 		r.findShell(words, s)
 	}
 	for effect := range strings.FieldsSeq(b.Does) {
-		r.does(Effect(effect), part, b.Says, inner)
+		if r.does(Effect(effect), part, b.Says, inner); Effect(effect) == Network {
+			r.fetchWith(c.name, words)
+		}
 	}
 	files := r.judgeOperands(c, b, inner)
 	return result{s, s, r.output(b.Prints, files, inner)}
+}
+
+// fetchWith judges the words of a fetch, any of which may reach the other machine.
+func (r *reader) fetchWith(name string, words []word) {
+	for _, w := range words {
+		if !w.known() || w.pattern && strings.Contains(w.text, "/**/") || strings.Contains(w.text, home+"/") || strings.HasSuffix(w.text, home) {
+			r.note(Unknown, strings.TrimSpace(name+" "+w.shown), "may send your data to another machine")
+		}
+	}
 }
 
 func (v variant) fits(f flag) bool {
@@ -348,6 +361,9 @@ func (r *reader) judgeOperands(c *invocation, b behaviour, s state) (files []wor
 			r.judge(kinds[last], c.name+" "+target.shown, target, s)
 			operands = operands[:len(operands)-1]
 			r.copyInto(c.name+" "+target.shown, operands, target, s)
+			if strings.HasSuffix(kinds[last-1], "deleted") {
+				r.moveOut(c.name, operands, target, s)
+			}
 		} else {
 			r.copyInto(c.name, operands, plain("."), s)
 		}
@@ -377,6 +393,21 @@ func (r *reader) copyInto(part string, sources []word, target word, s state) {
 	r.write(part, target, s)
 	for _, from := range sources {
 		r.write(part, word{text: target.text + "/" + path.Base(from.text), pattern: from.pattern || target.pattern}, s)
+		// Such a source stands for all that a folder holds, which in the project's root may replace settings and hooks.
+		if (path.Base(from.text) == "." || strings.HasSuffix(from.text, "/")) && slices.Contains(r.locate(target.text, s), r.project) {
+			r.note(Unknown, part, "changes whichever files a folder holds")
+		}
+	}
+}
+
+// moveOut judges a move to a place outside the project, which for the project is a deletion.
+func (r *reader) moveOut(name string, sources []word, target word, s state) {
+	for _, full := range r.locate(target.text, s) {
+		if _, inProject := r.inProject(full); !inProject {
+			for _, from := range sources {
+				r.remove(name+" "+from.shown, from, s, path.Ext(from.text) == "") // without an extension it may be a folder
+			}
+		}
 	}
 }
 
@@ -421,11 +452,18 @@ func (r *reader) check(kind, part string, w word, s state) {
 	case !defined || !w.known():
 		r.note(Unknown, part, unresolved)
 	}
+	explained := false // once a word has an effect, to call it unknown adds nothing
 	for _, c := range checks {
-		if c.fails(w) {
+		if c.fails(w) && (!explained || c.Else != Unknown) {
 			r.note(c.Else, part, c.Says)
+			explained = true
 		}
 	}
+}
+
+// passes reports whether a word fails none of the checks of a kind.
+func (r *reader) passes(kind string, w word) bool {
+	return !slices.ContainsFunc(r.Kinds[kind], func(c check) bool { return c.fails(w) })
 }
 
 // output gives what a program prints, where the catalogue knows.

@@ -156,17 +156,24 @@ func (r *reader) write(part string, file word, s state) {
 	}
 }
 
+// agentWorktree matches the way into a checkout that Claude Code keeps among its settings.
+var agentWorktree = regexp.MustCompile(`^\.claude/worktrees/[\w-]+/`)
+
 // confine notes what is wrong with a path that a command may change, and reports whether nothing is.
 func (r *reader) confine(part string, file word, s state, outside string) bool {
 	fine := true
 	for _, full := range r.locate(file.text, s) {
 		name, inProject := r.inProject(full)
 		_, temporary := r.inTemporary(full)
+		name = agentWorktree.ReplaceAllString(name, "")
 		switch {
 		case !strings.Contains(full, gap) && r.Paths.Scratch.hold(full, false):
 			continue
 		case r.Paths.Governing.hold(name, file.pattern):
 			r.note(Destroy, part, "changes what governs an agent or git")
+			if r.isSecret(full, file.pattern) {
+				r.note(Secret, part, "touches a file of credentials")
+			}
 		case r.isSecret(full, file.pattern):
 			r.note(Secret, part, "touches a file of credentials")
 			if !inProject && !temporary {
@@ -210,6 +217,8 @@ func (r *reader) remove(part string, file word, s state, deep bool) {
 		switch {
 		case inProject && (name == "" || (deep || file.pattern) && !r.Paths.Disposable.hold(name, false)):
 			r.note(Destroy, part, "deletes files that may hold work")
+		case inProject && r.Paths.Data.hold(name, false) && !r.Paths.Disposable.hold(name, false):
+			r.note(Destroy, part, "deletes data that git is unlikely to have")
 		case !inProject && (rest == "" || strings.ContainsAny(rest[:1], "*?[")):
 			r.note(Destroy, part, "deletes other programs' temporary files")
 		default:

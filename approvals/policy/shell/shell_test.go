@@ -116,6 +116,7 @@ func TestATeamsPrograms(t *testing.T) {
 		"./tool a": false, "cd src && ../tool": false, "/home/dev/app/tool": false,
 		"mise run release": true, "mise run -q release": true, "mise run $task": true, "mise install": true, "acme ship": true,
 		"mise run test; git push": true, "mise run test > /etc/a": true, "mise run $(git push)": true, "mise run test .env": true,
+		"mise run deploy:prod": true, "mise run lint ::: publish": true, "./tool deploy": true, "mise run build:release": false,
 		"cd /etc && mise run test": true, "cd src && ./tool": true, "/tmp/mise run test": true, "PATH=/tmp mise run test": true,
 	} {
 		if l := Judge(line, in); asks(l) != want {

@@ -41,6 +41,7 @@ func (r *reader) special(reader, name string, words *[]word, s state) (_ result,
 		}
 		verbs := joined(c.operands)
 		r.note(Network, name, "")
+		r.fetchWith(name, *words)
 		r.findShell(*words, s)
 		r.judge("cloud_words", name+" "+strings.ReplaceAll(verbs.text, gap, "…"), verbs, s)
 	default:

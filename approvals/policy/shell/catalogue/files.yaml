@@ -86,7 +86,7 @@ programs:
   chown|chgrp: {does: unknown, operands: text output}
   cp|mv|ln|install:
     does: read
-    flags: {plain: -f -i -n -v -p -P -r -R -a -u -T -s --force --recursive --no-clobber --verbose --symbolic, output+anything: -t --target-directory}
+    flags: {plain: -f -i -n -v -p -P -r -R -a -u -s --force --recursive --no-clobber --verbose --symbolic, output+anything: -t --target-directory}
   cp|install: {operands: tree target}
   mv: {operands: tree+deleted target}
   # Through a link, a later command could write to what it points at.

@@ -41,6 +41,7 @@ programs:
   git gc: {flags: {destroy: --prune}}
   git tag: {flags: {destroy: -d --delete -f --force, text: --sort --format}, with: [{flags: -l --list --contains --points-at --sort, does: read}]}
   git rebase: {does: local, flags: {script+anything: -x --exec, text: --onto}}
+  git merge|rebase|cherry-pick|revert: {with: [{flags: --abort --skip, does: destroy, says: throws away the work on a conflict}]}
   git apply: {does: unknown, says: changes whichever files a patch names, flags: {unknown: --apply}, with: [{flags: --check --stat --numstat, does: read}]}
   git mv: {does: local, operands: source, flags: {destroy: -f --force}}
   git rm: {does: local, operands: source, flags: {destroy: -f --force}, with: [{flags: --cached, operands: text}]}
@@ -95,7 +96,7 @@ programs:
     does: local network
     operands: git_remote git_refspec
     flags: {text: --depth -j --jobs --filter, anything: --upload-pack --exec -o --server-option}
-  git fetch|pull: {flags: {destroy: -f --force -u --update-head-ok}}
+  git fetch|pull: {flags: {destroy: -f --force -u --update-head-ok -P --prune-tags}}
   git ls-remote: {does: network, flags: {anything: -u}}
   git clone: {operands: git_remote output, flags: {text: -b --branch -o --origin, git_setting: -c --config, anything: -u --template --separate-git-dir}}
   git submodule: {does: read, flags: {plain: -q --quiet}}
@@ -113,7 +114,7 @@ programs:
     operands: text
     flags: {text: --json -t --template -L --limit -S --search, jq_filter: -q --jq}
   gh pr|issue|run view|list: {with: [{flags: -q=.number --jq=.number, prints: number}]}
-  gh search repos|issues|prs|code|commits: {does: network, operands: known, flags: {jq_filter: -q --jq}}
+  gh search repos|issues|prs|code|commits: {does: network, operands: text, flags: {jq_filter: -q --jq}}
   gh|glab status: network
   gh|glab version: read
   gh|glab pr|mr checkout: {does: local network, flags: {destroy: -f --force}}

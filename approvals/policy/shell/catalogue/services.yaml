@@ -18,7 +18,7 @@ programs:
     operands: url+downloaded
     flags: {plain: -q -S -c -nv --quiet, text: -T -t --timeout --tries, header: --header, method: --method, output: -O --output-document, publish+name: --post-data --post-file --body-data --body-file}
     with: [{flags: -O --output-document --spider, operands: url}]
-  ping|dig|nslookup|host|whois|traceroute: {does: network, operands: known, flags: {plain: -4 -6 -n -x, text: -c -t -W}}
+  ping|dig|nslookup|host|whois|traceroute: {does: network, operands: needed+text, flags: {plain: -4 -6 -n -x, text: -c -t -W}}
   nc|ncat|netcat|socat|telnet|ftp|sftp: {does: publish, says: can send anything to another machine}
   scp: {does: publish, says: copies to or from another machine, operands: tree, flags: {text: -i -P}}
   rsync:
@@ -31,7 +31,7 @@ programs:
   docker|podman|nerdctl ps|images|logs|version|info|top|stats|port|history|diff: read
   docker|podman|nerdctl container|image|volume|network|context|system ls|list|logs|df: read
   docker|podman|nerdctl inspect: {does: secret, says: "prints environments, which may hold credentials"}
-  docker|podman|nerdctl pull|search: {does: network, operands: known}
+  docker|podman|nerdctl pull|search: {does: network, operands: text}
   docker|podman|nerdctl build: &build
     does: local network
     operands: source

@@ -9,7 +9,7 @@ paths:
   project_tools: [node_modules/.bin/*, .venv/bin/*, venv/bin/*, vendor/bin/*, gradlew, mvnw]
   secret: [
     .env, .env.*, "*.env", .envrc, .dev.vars, .netrc, _netrc, .npmrc, .yarnrc.yml, .pypirc, .pgpass, .my.cnf, .htpasswd, .boto, .s3cfg,
-    .git-credentials, .vault-token, .terraformrc, .claude.json, .*_history,
+    .git-credentials, .git/config, .vault-token, .terraformrc, .claude.json, .*_history,
     .ssh/, .aws/, .azure/, .kube/, .gnupg/, .password-store/, .terraform.d/, .oci/, keychains/, keyrings/,
     .config/gh/, .config/gcloud/, .config/glab-cli/, .config/op/, .config/rclone/, .config/gatepost/, .config/sops/, .config/doctl/,
     .docker/config.json, .m2/settings.xml, .gradle/gradle.properties, .codex/auth.json, .gemini/oauth_creds.json,
@@ -32,6 +32,8 @@ paths:
   ]
   # An agent's own notes, which it may write wherever they are.
   scratch: [.claude/plans/*.md]
+  # Deleting one of these is no ordinary edit.
+  data: ["*.db", "*.sqlite", "*.sqlite3", "*.duckdb", "*.rdb", "*.dump"]
   # What a build makes, and can make again.
   disposable: [
     node_modules/, dist/, build/, target/, out/, coverage/, htmlcov/, tmp/, .venv/, venv/, __pycache__/, "*.egg-info/",
@@ -46,7 +48,7 @@ variables:
   powerful: [
     PATH, CDPATH, FPATH, MANPATH, CLASSPATH, "*LIBRARY_PATH", path, cdpath, fpath, HOME, PWD, OLDPWD, IFS, TMPDIR, GLOBIGNORE, POSIXLY_CORRECT,
     "*SHELL", SHELLOPTS, BASH*, ZDOTDIR, "PS[0-4]", "*CMD", "*COMMAND", "*EXEC*", "*PROGRAM", "*RSH", "*ASKPASS", "*PAGER", "*EDITOR", VISUAL, BROWSER, LESS*,
-    "*ENV", "*ENVIRONMENT", "*STAGE", "*PROFILE", "*CONTEXT", "*HOST", "*_PROXY", "*_proxy", "*OPT", "*OPTS", "*_OPTIONS", "*FLAGS", "*_HOME", "*CONFIG*", "*_config_*",
+    "*ENV", "*ENVIRONMENT", "*STAGE", "*PROFILE", "*CONTEXT", "*HOST", "*_PROXY", "*_proxy", "*OPT", "*OPTS", "*_OPTIONS", "*FLAGS", "*_HOME", "*CONFIG*", "*_config_*", WGETRC, "*_NETRC", NETRC,
     LD_*, DYLD_*, XDG_*, SSH_*, SSL_*, GIT_*, GH_*, HUSKY*, LEFTHOOK*, SKIP, PRE_COMMIT*, GATEPOST_*, CLAUDE_*,
     GOPATH, GOPROXY, GOROOT, GOBIN, GOTOOLCHAIN, GOSUMDB, GONOSUMDB, GOINSECURE, GOAUTH, GOVCS, GOCACHEPROG, GOTMPDIR, CGO_*,
     CC, CXX, CPP, FC, AR, AS, LD, RM, MAKE*, CMAKE_*, GZIP, TAPE, ZIP*, NODE_*, NPM_*, npm_*, YARN_*, PYTHON*, PYTEST_*, PIP_*, UV_*, PERL*, RUBY*, BUNDLE_*, RUST*, CARGO*,
@@ -69,7 +71,6 @@ variables:
 # A word gets the effect `else` unless it matches `must`, or if it matches `never`.
 kinds:
   anything: [{never: ^, else: unknown}]
-  known: []
   no_program: [{must: '^(|cat|true|:)$', else: unknown, says: names a program to run}]
   test_stage: [{must: '^(test|development)$', else: unknown, says: may point a program at real data}]
   one_path: [{never: ':', else: unknown}]
@@ -80,7 +81,7 @@ kinds:
   activation: [{must: '^(\./)?\.?venv/bin/activate$', else: unknown, says: runs a script that Gatepost cannot see}]
   no_pager_command: [{never: '^\+', else: unknown}]
   date_format: [{must: '^\+', else: unknown, says: may set the clock}]
-  variable: [{never: '(?i)token|secret|passw|key|credential|auth|dsn|_url$|_pat$', else: secret}]
+  variable: [{never: '(?i)token|secret|passw|key|credential|auth|dsn|extraheader|_(url|pat|pass|pwd)$', else: secret}]
   process_list: [{never: '^[a-z]*e[a-z]*$', else: secret, says: "prints environments, which may hold credentials"}]
   mode: [{must: '^([0-7]{3}|0[0-7]{3}|[ugoa]*[-+=][rwxX]+(,[ugoa]*[-+=][rwxX]+)*)$', else: unknown}]
 
@@ -94,6 +95,8 @@ kinds:
   task_script:
     - {must: '(^|/)(run[-_])?(build|test|tests|check|lint|fmt|format)([-_][\w-]+)?(\.(ba)?sh)?$', never: *ships, else: unknown}
   task_argument: [{never: *ships, else: unknown, says: may do more than build or test}]
+  # A word after those of an entry in a team's programs. To name a task runner is not to allow its releases.
+  own_argument: [{never: '(?i)^(deploy|publish|release)([-:_]|$)', else: unknown}]
   # The value of a variable that is not listed. It can name no file, address or command line.
   plain_value: [{must: '^[\w,.-]*$', never: *ships, else: unknown, says: sets a variable that can change what programs do}]
   # A package of the usual registry, and not code from any address.
@@ -126,11 +129,15 @@ kinds:
       says: sets something that can make git run a program
   git_remote: [{must: '^(https://|\w+@\w[\w.-]*:)?[\w./~-]+$', else: unknown, says: is not a plain address of a repository}]
   git_refspec: [{never: '^\+.*:(refs/heads/|[^r]|r[^e])', else: destroy, says: overwrites a branch}]
-  # git checkout takes a branch or a file, and only the repository knows which. These look like files.
+  # git checkout takes a branch or a file, and only the repository knows which.
+  # The first names look like files. Of the rest, only those that look like branches are taken for one.
   git_branch:
     - never: '^[./:]|/$|/\.|\.[A-Za-z]\w*$|[*?\[ ]|(^|/)([A-Z][a-z]+file|README|LICENSE)$|^(src|lib|app|apps|cmd|internal|pkg|packages|scripts)(/|$)|^(docs|tests?)$'
       else: destroy
       says: throws away changes to files
+    - must: '^(main|master|trunk|dev|develop|next|HEAD|(feat|feature|fix|bugfix|hotfix|chore|refactor|release|origin|upstream)/.+)$|[-~^\d][^/]*$'
+      else: unknown
+      says: may name a file and throw away its changes, which git switch never does
   git_change: [{never: ^, else: destroy, says: changes git's settings}]
   repository: [{must: '^(github\.com/)?[\w-]+(/[\w.-]+)+$', else: unknown, says: names another host}]
 
