@@ -28,6 +28,9 @@ func (r *reader) run(words []word, s state) result {
 		return leaves(s)
 	}
 	p := r.root.subcommands[name]
+	if p == nil && byPath && r.tryBinary(words, s) {
+		return leaves(s)
+	}
 	if p == nil || byPath && !r.isInstalled(first.text, s) {
 		r.note(Unknown, first.shown, "is not a program that Gatepost knows")
 	}
@@ -62,72 +65,6 @@ func (r *reader) isInstalled(file string, s state) bool {
 		name, inProject := r.inProject(full)
 		return !slices.Contains(r.Paths.System, path.Dir(full)) && (!inProject || !r.Paths.ProjectTools.hold(name, false))
 	})
-}
-
-// runOwn judges one of the team's programs, if the command is one. The entry with the most
-// words wins. So that a flag cannot hide a longer entry, its further words count anywhere.
-func (r *reader) runOwn(words []word, s state) bool {
-	longest := 0
-	for _, entries := range r.programs {
-		for _, own := range entries {
-			if r.sharedWords(own, words, s) == len(own) {
-				longest = max(longest, len(own))
-			}
-		}
-	}
-	if longest == 0 {
-		return false
-	}
-	for _, effect := range Effects {
-		for _, own := range r.programs[effect] {
-			if r.sharedWords(own, words, s) >= longest && !slices.ContainsFunc(own[longest:], func(wanted string) bool {
-				return !slices.ContainsFunc(words[longest:], func(w word) bool { return w.text == wanted || !w.known() || w.pattern })
-			}) {
-				r.does(effect, strings.Join(own, " "), "", s)
-			}
-		}
-	}
-	for _, w := range words[longest:] {
-		if r.mention(words[0].shown+" "+w.shown, w, s); !r.passes("own_argument", w) {
-			r.note(Unknown, words[0].shown+" "+w.shown, "may publish, by its name")
-		}
-	}
-	r.findShell(words[longest:], s)
-	return true
-}
-
-// runTask judges a script of the project whose name says that it builds or tests, as make test does.
-// It is no such script if this line has just written it.
-func (r *reader) runTask(words []word, s state) bool {
-	script := words[0]
-	for _, dir := range s.dirs {
-		full := resolve(dir, script.text)
-		name, inProject := r.inProject(full)
-		if !inProject || script.inexact || r.written[full] || !r.passes("task_script", plain(name)) {
-			return false
-		}
-	}
-	r.does(Local, script.shown, "", s)
-	for _, w := range words[1:] {
-		r.judge("task_argument+source", script.shown+" "+w.shown, w, s)
-	}
-	return true
-}
-
-// sharedWords counts the words with which both begin. An entry's path starts from the project.
-func (r *reader) sharedWords(own []string, words []word, s state) int {
-	same := own[0] == words[0].text
-	if r.project != "" && strings.Contains(own[0], "/") && strings.Contains(words[0].text, "/") {
-		same = !slices.ContainsFunc(s.dirs, func(dir string) bool { return resolve(dir, words[0].text) != resolve(r.project, own[0]) })
-	}
-	if !same {
-		return 0
-	}
-	n := 1
-	for n < min(len(own), len(words)) && own[n] == words[n].text {
-		n++
-	}
-	return n
 }
 
 func (r *reader) does(effect Effect, part, says string, s state) {
@@ -432,6 +369,8 @@ func (r *reader) judge(kinds, part string, w word, s state) {
 			}
 		case "deleted", "deleted_tree":
 			r.remove(part, w, s, kind == "deleted_tree")
+		case "built":
+			r.markBuilt(w, s)
 		case "script":
 			r.script(part, w, s)
 		case "setting":

@@ -146,7 +146,7 @@ func (r *reader) write(part string, file word, s state) {
 		return
 	}
 	for _, full := range r.locate(file.text, s) {
-		r.written[full] = true
+		r.written[full], r.built[full] = true, false
 	}
 	if file.pattern && strings.Contains(file.text, "**") && !sourceFiles.MatchString(file.text) {
 		r.note(Unknown, part, "changes whichever files it finds")

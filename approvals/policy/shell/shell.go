@@ -136,18 +136,23 @@ func JudgeEdit(file string, in Setting) Line {
 type reader struct {
 	Line
 	*catalogue
-	project         string // empty if the call names none
-	start           string // the directory in which the line begins
-	programs        Programs
-	steps, depth    int
-	found           map[Finding]bool
-	listed, written map[string]bool
+	project      string // empty if the call names none
+	start        string // the directory in which the line begins
+	programs     Programs
+	steps, depth int
+	found        map[Finding]bool
+	listed       map[string]bool
+	// written are the files that the line has changed so far, and built those of them that are the project's programs.
+	written, built map[string]bool
 	// jumps is the state at any break or continue so far.
 	jumps *state
 }
 
 func newReader(in Setting) (*reader, state) {
-	r := &reader{catalogue: builtIn(), start: unnamedDir, programs: in.Programs, found: map[Finding]bool{}, listed: map[string]bool{}, written: map[string]bool{}}
+	r := &reader{
+		catalogue: builtIn(), start: unnamedDir, programs: in.Programs,
+		found: map[Finding]bool{}, listed: map[string]bool{}, written: map[string]bool{}, built: map[string]bool{},
+	}
 	if path.IsAbs(in.Project) && path.Clean(in.Project) != "/" {
 		r.project = path.Clean(in.Project)
 	}

@@ -120,9 +120,17 @@ func joined(words []word) word {
 
 // startCommand judges the command that a wrapper starts. A line is words that a shell reads again.
 func (r *reader) startCommand(c *invocation, kind string, words []word, s state) {
-	if first, rest, found := strings.Cut(kind, "+"); found {
-		r.judge(first, c.name+" "+words[0].shown, words[0], s)
-		kind = rest
+	if i := strings.LastIndexByte(kind, '+'); i >= 0 {
+		r.judge(kind[:i], c.name+" "+words[0].shown, words[0], s)
+		kind = kind[i+1:]
+	}
+	switch kind {
+	case "package_command":
+		r.trySource(c.name+" "+words[0].shown, words[0], words[1:], s)
+		return
+	case "product_command":
+		r.trySource(c.name, plain("."), words, s)
+		return
 	}
 	if strings.HasPrefix(kind, "remote_") {
 		s = state{dirs: []string{gap}, variables: map[string]word{}, input: s.input}

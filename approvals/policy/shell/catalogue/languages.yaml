@@ -1,5 +1,6 @@
 # Compilers, package managers, linters and test runners. A build or a test is `local`,
-# though it runs whatever the project holds. Running any other code is unknown.
+# though it runs whatever the project holds. So is trying the project's product (see `product`
+# in words.yaml). Running any other code is unknown.
 programs:
   # Go
   go: {long_flags: true, global: {folder: -C}}
@@ -12,7 +13,8 @@ programs:
       go_tool_flags: -ldflags -gcflags -asmflags
       anything: -exec -toolexec -vettool -fixtool -overlay -compiler -gccgoflags
   go list: {does: read, operands: text}
-  go run: {does: unknown, says: runs a program that Gatepost does not know}
+  go build: {flags: {output+built: -o}}
+  go run: {operands: needed+go_package+package_command, flags: {plain: -race -v -trimpath}}
   go install: {does: destroy network, says: installs a program outside the project}
   go version|doc|help: {does: read, operands: text}
   go env: {does: read, operands: text, flags: {destroy: -w -u}}
@@ -93,6 +95,7 @@ programs:
   cargo:
     global: {plain: -q -v --quiet --locked --offline --frozen, source: --manifest-path --target-dir, anything: --config -Z -C --registry --index --git}
   cargo build|b|check|c|test|t|bench|clippy|fmt|doc|fix|clean|init|new: {does: local, operands: source, flags: {text: -p --package -F --features}}
+  cargo run|r: {does: local, operands: needed+product_command, flags: {plain: -r --release, text: -F --features, product: -p --package --bin}}
   cargo nextest run|list: {does: local, operands: source}
   cargo add|remove|update|fetch|generate-lockfile: local network
   cargo tree|metadata|version: read

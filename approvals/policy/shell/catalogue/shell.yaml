@@ -53,6 +53,8 @@ programs:
   direnv exec: {does: unknown, operands: text command}
   mise|asdf exec|x: {does: unknown, operands: command}
 
+  claude|codex|gemini|copilot|opencode|aider|cursor-agent: {does: unknown, says: starts another agent}
+
   sudo|doas|pkexec:
     does: unknown
     says: runs a command as another user

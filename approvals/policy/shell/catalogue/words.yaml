@@ -95,6 +95,18 @@ kinds:
   task_script:
     - {must: '(^|/)(run[-_])?(build|test|tests|check|lint|fmt|format)([-_][\w-]+)?(\.(ba)?sh)?$', never: *ships, else: unknown}
   task_argument: [{never: *ships, else: unknown, says: may do more than build or test}]
+  # The project's compiled program, or its source, by its path from the root. Scripts are left out, since many ignore their words.
+  product:
+    - {must: '^(|main\.go|((bin|build|dist|out|target/debug)/)?[\w-]+|([\w-]+/)*cmd/[\w-]+(/main\.go)?)$', never: *ships, else: unknown}
+    - {never: &operates '(?i)backfill|seed|wipe|nuke|remove|truncate|restore|rollback|rotate|revoke|refund|charge|pay|mail|notify|apply|import|export|login|token|secret|passw|credential|(^|[^a-z])(rm|env|keys?)([^a-z]|$)', else: unknown}
+    - {never: '(?i)clean|prune|setup|bootstrap|update|upgrade', else: unknown}
+  # All of its words, where they ask for help or for facts; and each of them.
+  product_query: [{must: '^(help|(--)?version|status|list|ls|show|describe|explain|inspect|info|diff|check|validate|lint)( |$)|^([\w-]+ )*--help$', else: unknown}]
+  product_argument:
+    - {must: '^[\w./=,-]*$', never: *ships, else: unknown}
+    - {never: *operates, else: unknown}
+    - {never: '(?i)update|upgrade|^(run|runner|exec|eval|serve|server|start)$', else: unknown}
+  go_package: [{must: '^[./]|\.go$', else: unknown, says: runs a program that Gatepost does not know}]
   # A word after those of an entry in a team's programs. To name a task runner is not to allow its releases.
   own_argument: [{never: '(?i)^(deploy|publish|release)([-:_]|$)', else: unknown}]
   # The value of a variable that is not listed. It can name no file, address or command line.
