@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
+	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
 
@@ -137,8 +137,17 @@ func TestCardFollowsTheRequest(t *testing.T) {
 
 func TestCardSaysWhichPartMadeItAskAndMasksIt(t *testing.T) {
 	draw := func(command string, redact ...string) screen {
+		file, err := config.Parse("gatepost.yaml", fmt.Appendf(nil, `
+defaults: {channel: C0APPROVALS, approvers: [U0ANY], redact: %v}
+rules: [{when: 'effects(args.command) == ["read"]', action: allow}]`, redact), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		return card(t, newRequest(fmt.Sprintf(`{"command":%q}`, command), func(r *request.Request) {
-			r.Gate.Causes, r.Gate.Redact = shell.Judge(command, shell.Setting{}).Findings, redact
+			r.Gate = r.Match(file.Policy)
+			if stored, _ := json.Marshal(r); strings.Contains(string(stored), "Sloe4Tree") {
+				t.Errorf("the gate keeps a secret: %s", stored)
+			}
 		}))
 	}
 	draw("git -C app push origin").shows(t, "git push", " publishes.")

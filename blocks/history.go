@@ -2,14 +2,10 @@ package blocks
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
-	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
-	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -198,12 +194,6 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 
 // drawCauses says which parts of a command made it ask, as far as they fit the budget.
 func (c *call) drawCauses(to *kit.Rich, budget int) {
-	// A secret is known by its place, which a part has lost. So a part is quoted only if the card shows all of its words.
-	shown := lists.Join(c.arguments, " ", func(a layout.Argument) string {
-		text, _ := layout.AsString(a.Masked.JSON)
-		return text
-	})
-	hidden := func(word string) bool { return word != "…" && !strings.Contains(shown, word) }
 	for i, cause := range c.Gate.Causes {
 		part, does := kit.Clip(mask.OneLine(c.prose(cause.Part)), shortNameBytes), " "+cause.Does+"."
 		budget -= kit.Cost(part + does)
@@ -211,12 +201,9 @@ func (c *call) drawCauses(to *kit.Rich, budget int) {
 		if left := len(c.Gate.Causes) - i - 1; last && left > 0 {
 			does += " " + figures.Count(left, "more cause") + " not listed."
 		}
-		switch {
-		case cause.Part == "":
-			to.Line(kit.Text("⚠️ The command" + does))
-		case slices.ContainsFunc(strings.Fields(cause.Part), hidden):
-			to.Line(kit.Text("⚠️ A part of this call" + does))
-		default:
+		if cause.Part == "" {
+			to.Line(kit.Text("⚠️ " + cause.Subject() + does))
+		} else {
 			to.Line(kit.Text("⚠️ ").Code(part).Text(does))
 		}
 		if last {

@@ -67,7 +67,7 @@ func Unspent(Share) (*big.Rat, error) { return new(big.Rat), nil }
 func CompileValue(expression string) (*Condition, error) {
 	value, err := compileAny(environment, expression)
 	if err == nil && (value.judges || value.groups != nil) {
-		return nil, errors.New("effects, edit_effects and member work only in a rule's when; move them there")
+		return nil, errors.New("effects, edit_effects, read_effects and member work only in a rule's when; move them there")
 	}
 	return value, err
 }

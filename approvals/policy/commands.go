@@ -21,7 +21,7 @@ const (
 )
 
 // lineFunctions are the functions of a condition that read command lines and paths.
-var lineFunctions = []string{"argv", "commands", "effects", "edit_effects", "inside"}
+var lineFunctions = []string{"argv", "commands", "effects", "edit_effects", "read_effects", "inside"}
 
 func declareLineFunctions() []cel.EnvOption {
 	words := cel.ListType(cel.StringType)
@@ -29,15 +29,19 @@ func declareLineFunctions() []cel.EnvOption {
 		return cel.Function(strictName(name), cel.Overload(name+"_string", []*cel.Type{cel.StringType, cel.DynType}, result,
 			cel.BinaryBinding(func(text, l ref.Val) ref.Val { return read(l.(*lines), string(text.(types.String))) })))
 	}
+	ofEffects := func(name string, judge func(string, shell.Setting) shell.Line) cel.EnvOption {
+		return ofText(name, words, func(l *lines, text string) ref.Val { return l.effects(subject{name, text}, judge) })
+	}
 	return []cel.EnvOption{
 		cel.Variable(linesVariable, cel.DynType),
 		ofText("argv", words, (*lines).argv),
 		ofText("commands", cel.ListType(words), (*lines).commands),
-		ofText("effects", words, func(l *lines, line string) ref.Val { return l.effects(subject{text: line}, shell.Judge) }),
-		ofText("edit_effects", words, func(l *lines, file string) ref.Val { return l.effects(subject{file, true}, shell.JudgeEdit) }),
+		ofEffects("effects", shell.Judge),
+		ofEffects("edit_effects", shell.JudgeEdit),
+		ofEffects("read_effects", shell.JudgeRead),
 		cel.Function(strictName("inside"), cel.Overload("inside_string_string", []*cel.Type{cel.StringType, cel.StringType, cel.DynType}, cel.BoolType,
 			cel.FunctionBinding(func(v ...ref.Val) ref.Val {
-				return types.Bool(shell.Inside(string(v[0].(types.String)), string(v[1].(types.String)), v[2].(*lines).setting().Dir))
+				return v[2].(*lines).inside(string(v[0].(types.String)), string(v[1].(types.String)))
 			}))),
 	}
 }
@@ -60,7 +64,7 @@ type lines struct {
 	only shell.Effect
 }
 
-// judged holds what effects and edit_effects have found in a call.
+// judged holds what effects and its like have found in a call.
 type judged struct {
 	effects  map[subject][]shell.Effect
 	findings []shell.Finding
@@ -68,10 +72,7 @@ type judged struct {
 
 func newJudged() *judged { return &judged{effects: map[subject][]shell.Effect{}} }
 
-type subject struct {
-	text   string
-	isFile bool
-}
+type subject struct{ function, text string }
 
 // innerCommand is a command in a script, or behind a wrapper such as sudo.
 type innerCommand struct {
@@ -81,29 +82,51 @@ type innerCommand struct {
 	hidden, matched bool
 }
 
-// setting takes the directories from the call's context. Where the arguments name a
-// directory, the command runs there: an approver may have edited it.
-func (l *lines) setting() shell.Setting {
+// directoryArguments are the names under which shell tools take the directory to run in.
+var directoryArguments = []string{"cwd", "workdir", "working_directory", "directory", "dir_path"}
+
+// settings gives each directory in which the call may run: that of its context, and any that its
+// arguments name. A model writes the arguments, and nothing says that the tool heeds them.
+func (l *lines) settings() (all []shell.Setting) {
 	text := func(object json.RawMessage, key string) (value string) {
 		_ = json.Unmarshal(child(object, key), &value) // anything but text names no directory
 		return value
 	}
-	dir := text(l.call.Context, "cwd")
-	if own := text(l.call.Args, "cwd"); path.IsAbs(own) {
-		dir = own
-	} else if own != "" {
-		dir = path.Join(dir, own)
+	given := shell.Setting{Dir: text(l.call.Context, "cwd"), Project: text(l.call.Context, "project"), Programs: l.programs}
+	for _, key := range directoryArguments {
+		named := given
+		switch dir := text(l.call.Args, key); {
+		case dir == "" || dir == given.Dir:
+			continue
+		case path.IsAbs(dir) || dir[0] == '~':
+			named.Dir = path.Join("/", dir)
+		default:
+			named.Dir = path.Join(cmp.Or(given.Dir, given.Project), dir)
+		}
+		all = append(all, named)
 	}
-	return shell.Setting{Dir: dir, Project: text(l.call.Context, "project"), Programs: l.programs}
+	if given.Dir != "" || len(all) == 0 {
+		all = append(all, given)
+	}
+	return all
+}
+
+func (l *lines) inside(file, folder string) types.Bool {
+	return types.Bool(!slices.ContainsFunc(l.settings(), func(in shell.Setting) bool { return !shell.Inside(file, folder, in.Dir) }))
 }
 
 func (l *lines) effects(of subject, judge func(string, shell.Setting) shell.Line) ref.Val {
 	if l.judged.effects[of] == nil {
-		line := judge(of.text, l.setting())
+		var line shell.Line
+		for _, in := range l.settings() {
+			line.Findings = append(line.Findings, slices.DeleteFunc(judge(of.text, in).Findings, func(f shell.Finding) bool {
+				return slices.Contains(line.Findings, f)
+			})...)
+		}
 		l.judged.effects[of], l.judged.findings = line.Effects(), append(l.judged.findings, line.Findings...)
 	}
 	effects := l.judged.effects[of]
-	if l.only == shell.Read && of.isFile {
+	if l.only == shell.Read && of.function == "edit_effects" {
 		effects = []shell.Effect{shell.Local} // the least that an edit does
 	} else if l.only != "" {
 		effects = []shell.Effect{l.only}

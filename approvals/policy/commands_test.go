@@ -50,12 +50,21 @@ func TestARuleOnCommandsIsInDoubtOnlyWhereOneIsHidden(t *testing.T) {
 	}
 }
 
-func TestTheDirectoryInTheArgumentsWins(t *testing.T) {
-	p := parse(t, `rules: [{name: local, when: 'effects(args.command) == ["local"]', action: allow}]`)
-	for dir, want := range map[string]string{"/app": "allow local", "..": "allow local", "/etc": "ask defaults", "../..": "ask defaults"} {
+func TestALineIsJudgedInEveryDirectoryThatTheCallNames(t *testing.T) {
+	p := parse(t, `rules: [{name: routine, when: 'effects(args.command).all(e, e in ["read", "local"])', action: allow}]`)
+	for args, want := range map[string]policy.Action{
+		`{"command":"go build","cwd":"/app"}`:     policy.Allow,
+		`{"command":"go build","cwd":".."}`:       policy.Allow,
+		`{"command":"go build","cwd":"/etc"}`:     policy.Ask,
+		`{"command":"go build","cwd":"../.."}`:    policy.Ask,
+		`{"command":"touch a","cwd":"~"}`:         policy.Ask,
+		`{"command":"touch a","workdir":"/etc"}`:  policy.Ask,
+		`{"command":"cat config","cwd":"~/.ssh"}`: policy.Ask,
+		`{"command":"rm -r api","cwd":"/tmp/a"}`:  policy.Ask,
+	} {
 		call := inApp("")
-		if call.Args = fmt.Appendf(nil, `{"command":"go build","cwd":%q}`, dir); outcome(p.Match(call)) != want {
-			t.Errorf("%s: got %q, want %q", dir, outcome(p.Match(call)), want)
+		if call.Args = []byte(args); p.Match(call).Action != want {
+			t.Errorf("%s: got %q, want %s", args, outcome(p.Match(call)), want)
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (c *Condition) recordPart(e ast.Expr, info *ast.SourceInfo) {
 	if e.Kind() == ast.IdentKind {
 		c.reads = append(c.reads, e.AsIdent())
 	}
-	c.judges = c.judges || e.AsCall().FunctionName() == "effects" || e.AsCall().FunctionName() == "edit_effects"
+	c.judges = c.judges || strings.HasSuffix(e.AsCall().FunctionName(), "effects")
 	if group := groupOf(e); group != "" {
 		c.groups = append(c.groups, group)
 	}

@@ -85,7 +85,8 @@ type Gate struct {
 	// Doubt says why the call got this gate without certainly matching its
 	// rule. It names fields and types, never a value.
 	Doubt string `json:"doubt,omitempty"`
-	// Causes are the parts of the call whose effects brought it to this gate. They quote its arguments unmasked.
+	// Causes are the parts of the call whose effects brought it to this gate. As Match returns
+	// them, they quote its arguments unmasked; a request keeps only the quotes that people may see.
 	Causes []shell.Finding `json:"causes,omitempty"`
 	// Message is what the agent is told if the gate denies.
 	Message string `json:"message,omitempty"`

@@ -177,7 +177,7 @@ func (p Precondition) Check() error {
 	if condition, err := compile(resultEnvironment, p.Condition); err != nil {
 		return err
 	} else if condition.judges || condition.groups != nil { // it would not know the team's programs and groups
-		return errors.New("effects, edit_effects and member work only in a rule's when; move them there")
+		return errors.New("effects, edit_effects, read_effects and member work only in a rule's when; move them there")
 	}
 	return p.Template.Check("args")
 }

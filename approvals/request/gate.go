@@ -1,13 +1,16 @@
 package request
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 // Match finds the gate that a policy gives the call when no budget has room.
@@ -23,7 +26,26 @@ func (c Call) match(p *policy.Policy, args []byte, room policy.Room, asked bool)
 	if call.Room, call.Asked = room, asked; c.Reserved() != "" { // it runs nothing, and so spends nothing
 		call.Room, call.Asked = policy.Unspent, false
 	}
-	return fit(p, p.Match(call), c)
+	return maskCauses(fit(p, p.Match(call), c), args)
+}
+
+// maskCauses drops each quote that has a word which the masked arguments do not show. A secret is
+// known by its place, which a quote has lost, so the quote itself cannot be masked.
+func maskCauses(gate policy.Gate, args json.RawMessage) policy.Gate {
+	if len(gate.Causes) == 0 {
+		return gate
+	}
+	shown := lists.Join(jsonarg.Fields(args), " ", func(f jsonarg.Field) (text string) {
+		_ = json.Unmarshal(mask.Argument(f.Name, f.Value, gate.Redact).JSON, &text) // only text is quoted
+		return text
+	})
+	gate.Causes = slices.Clone(gate.Causes)
+	for i, cause := range gate.Causes {
+		if slices.ContainsFunc(strings.Fields(cause.Part), func(word string) bool { return word != "…" && !strings.Contains(shown, word) }) {
+			gate.Causes[i].Part, gate.Causes[i].Masked = "", true
+		}
+	}
+	return gate
 }
 
 // AddAliases gives the call its Aliases and UserGroups, if the policy needs them.
@@ -147,7 +169,7 @@ func (t *Transition) adopt(gate policy.Gate) {
 			gate.Redact = append(slices.Clip(gate.Redact), path)
 		}
 	}
-	r.Gate, r.PolicyHash = gate, t.policy.Hash()
+	r.Gate, r.PolicyHash = maskCauses(gate, r.CurrentArgs()), t.policy.Hash()
 	r.Stage, r.Level = min(r.Stage, len(gate.Stages)-1), min(r.Level, len(gate.Escalate))
 	if !r.Open() {
 		return

@@ -21,7 +21,7 @@ programs:
 rules:
   - name: no secrets
     tools: [read_file, write_file]
-    when: '"secret" in edit_effects(args.path)'
+    when: '"secret" in read_effects(args.path)'
     action: deny
 
   - name: read the checkout

@@ -63,16 +63,25 @@ type Finding struct {
 	Effect Effect `json:"effect"`
 	// Part quotes the line, so it may hold a secret. It is empty for the line as a whole.
 	Part string `json:"part,omitempty"`
+	// Masked is set where Part was dropped, because people are not shown all of its words.
+	Masked bool `json:"masked,omitempty"`
 	// Does continues a sentence about the part, and quotes nothing.
 	Does string `json:"does"`
 }
 
 // String gives a sentence such as "`git push` publishes".
-func (f Finding) String() string {
-	if f.Part == "" {
-		return "The command " + f.Does
+func (f Finding) String() string { return f.Subject() + " " + f.Does }
+
+// Subject is the start of that sentence.
+func (f Finding) Subject() string {
+	switch {
+	case f.Masked:
+		return "A part of this call"
+	case f.Part == "":
+		return "The command"
+	default:
+		return "`" + f.Part + "`"
 	}
-	return "`" + f.Part + "` " + f.Does
 }
 
 // Command is a simple command.
@@ -122,14 +131,28 @@ func Judge(line string, in Setting) Line {
 // JudgeEdit gives the effects of changing a file, as a redirection to it would.
 func JudgeEdit(file string, in Setting) Line {
 	r, start := newReader(in)
-	edited := plain(file)
-	if file == "" || hasControl(file) {
-		edited.text = gap
-	} else if strings.HasPrefix(file, "~") {
-		edited.text = "/" + file
-	}
-	r.write(file, edited, start)
+	r.write(file, pathWord(file), start)
 	return r.Line
+}
+
+// JudgeRead gives the effects of reading a file, all that is in a folder, or the files that a pattern matches.
+func JudgeRead(file string, in Setting) Line {
+	r, start := newReader(in)
+	read := pathWord(file)
+	read.pattern = filePattern.MatchString(file)
+	r.read(file, read, start, true)
+	return r.Line
+}
+
+// pathWord is a path that a tool is given, with no shell between.
+func pathWord(file string) word {
+	w := plain(file)
+	if file == "" || hasControl(file) {
+		w.text = gap
+	} else if strings.HasPrefix(file, "~") {
+		w.text = "/" + file
+	}
+	return w
 }
 
 // reader collects what one line does.
@@ -167,7 +190,7 @@ func (r *reader) note(effect Effect, part, does string) {
 	if len(part) > maxPartBytes {
 		part = strings.ToValidUTF8(part[:maxPartBytes], "") + " …"
 	}
-	if f := (Finding{effect, part, cmp.Or(does, plainWords[effect])}); !r.found[f] {
+	if f := (Finding{Effect: effect, Part: part, Does: cmp.Or(does, plainWords[effect])}); !r.found[f] {
 		r.found[f], r.Findings = true, append(r.Findings, f)
 	}
 }

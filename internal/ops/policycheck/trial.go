@@ -131,11 +131,7 @@ func causeOf(gate policy.Gate) string {
 	if len(gate.Causes) == 0 {
 		return cmp.Or(gate.Doubt, strings.Join(gate.NoRoom, " "))
 	}
-	cause := gate.Causes[0]
-	if len(gate.Redact) > 0 {
-		cause.Part = "" // it may quote what the rule hides
-	}
-	return terminal.Clip(mask.Line(cause.String()), 120)
+	return terminal.Clip(mask.Line(gate.Causes[0].String()), 120)
 }
 
 // Failed lists the lines whose expectation was not met.
