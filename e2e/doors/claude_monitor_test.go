@@ -49,7 +49,7 @@ func TestClaudeCodeMonitorMeetsTheRulesOnBash(t *testing.T) {
 	for _, matcher := range []string{"Bash", "Bash|Monitor", "*"} {
 		t.Run(matcher, func(t *testing.T) {
 			s := startClaudeStack(t, `rules: [{name: no shell, tools: [Bash], action: deny}, {tools: ["*"], action: allow}]`)
-			settings := strings.ReplaceAll(pasted(s, "json"), "Bash|Monitor|PowerShell|Edit|Write|NotebookEdit|mcp__.*", matcher)
+			settings := strings.ReplaceAll(pasted(s, "json"), "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*", matcher)
 			p := start(s, claude(s, settings, []call{monitor("echo ran >ledger")}, monitorPermitted))
 			p.status()
 			equal(t, "the ledger", read(s, "ledger"), "")

@@ -34,9 +34,32 @@ func startClaudeStack(t *testing.T, rules string) *stack.Stack {
 	return stack.Start(t, stack.Options{Config: stack.Defaults + rules})
 }
 
-func TestClaudeCodeEditsAFileAndReportsAFailure(t *testing.T) {
+func TestClaudeCodeUnderTheCodingPreset(t *testing.T) {
 	s := startClaudeStack(t, "")
-	s.Reload(stack.Defaults + pasted(s, "yaml"))
+	_, rules, _ := strings.Cut(projectFile(s, "internal/ops/scaffold/coding.yaml.tmpl"), "\nrules:")
+	rules, _, _ = strings.Cut(rules, "\nadmins:")
+	s.Reload(stack.Defaults + "rules:" + rules)
+	open := func(name, content string) call {
+		return call{"Read", fmt.Sprintf(`{"file_path":%q}`, write(s, name, content))}
+	}
+	p := start(s, claude(s, pasted(s, "json"), []call{
+		open("prices.txt", "tea 3"), open("shop.env", "PIN=Sloe4Tree"), bash("ls && git push"),
+	}))
+
+	secret := pending(s)
+	s.Card(secret.ID, slacksim.Says("reads credentials"))
+	s.Answer(s.Ana, secret.ID, "Reject", "Not that file.")
+	s.Await(secret.ID, "rejected")
+	push := pending(s)
+	s.Card(push.ID, slacksim.Says("git push publishes."))
+	s.Answer(s.Ana, push.ID, "Reject", "Not yet.")
+	p.status()
+	s.Contains(p.stdout.String(), "tea 3")
+	equal(t, "the secret was read", strings.Contains(p.stdout.String(), "Sloe4Tree"), false)
+}
+
+func TestClaudeCodeEditsAFileAndReportsAFailure(t *testing.T) {
+	s := startClaudeStack(t, "rules: [{tools: [Read], risk: read_only}, {name: file edits, tools: [Edit]}]")
 	path := write(s, "prices.txt", "tea 3\ncake 4\n")
 	p := start(s, claude(s, pasted(s, "json"), []call{
 		{"Read", fmt.Sprintf(`{"file_path":%q}`, path)},

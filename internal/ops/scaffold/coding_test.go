@@ -47,6 +47,17 @@ func TestCodingPreset(t *testing.T) {
 		{"Write", "file_path", "/app/.claude/settings.json", policy.Ask},
 		{"Edit", "file_path", "/app/.git/hooks/pre-commit", policy.Ask},
 		{"Edit", "file_path", "/app/.env", policy.Ask},
+		{"Read", "file_path", "/app/.claude/settings.json", policy.Allow},
+		{"Read", "file_path", "/usr/include/stdio.h", policy.Allow},
+		{"Read", "file_path", "/app/pages/[...slug]/page.tsx", policy.Allow},
+		{"Read", "file_path", "/app/.env", policy.Ask},
+		{"Read", "file_path", "/home/dev/.claude/.credentials.json", policy.Ask},
+		{"Grep", "pattern", ".env", policy.Allow},
+		{"Grep", "glob", "**/*.{ts,tsx}", policy.Allow},
+		{"Grep", "glob", "*.json", policy.Allow},
+		{"Grep", "glob", ".env*", policy.Ask},
+		{"Grep", "path", "/home/dev", policy.Ask},
+		{"Grep", "path", "~/.aws", policy.Ask},
 	} {
 		call := policy.Call{Tool: c.tool, Args: fmt.Appendf(nil, `{%q:%q}`, c.key, c.value), Context: []byte(`{"cwd":"/app","project":"/app"}`)}
 		if got := p.Match(call).Action; got != c.want {
@@ -75,19 +86,43 @@ func corpus(t testing.TB) []byte {
 	return data
 }
 
-func TestCodingPresetOnRealCalls(t *testing.T) {
-	trial, err := policycheck.Try(codingPolicy(t, taskRunner), bytes.NewReader(corpus(t)))
+// cardRates gives the cards for each 100 commands and for each 100 calls, and checks the calls' expectations.
+func cardRates(t *testing.T, calls []byte) (commands, all float64) {
+	t.Helper()
+	trial, err := policycheck.Try(codingPolicy(t, taskRunner), bytes.NewReader(calls))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, v := range trial.Failed() {
 		t.Errorf("line %d runs unasked", v.Line)
 	}
-	for tool, most := range map[string]int{"Bash": 12, "": 8} {
+	rate := func(tool string) float64 {
 		calls, cards := trial.Cards(tool)
-		if t.Logf("%q: %d cards for %d calls", tool, cards, calls); cards*100 > most*calls {
-			t.Errorf("%q: more than %d cards for each 100 calls", tool, most)
+		return 100 * float64(cards) / float64(calls)
+	}
+	t.Logf("cards for each 100: %.1f of commands, %.1f of calls", rate("Bash"), rate(""))
+	return rate("Bash"), rate("")
+}
+
+func TestCodingPresetOnRealCalls(t *testing.T) {
+	// The target for commands alone is 10, which is missed. Its limit keeps the figure from growing.
+	if commands, all := cardRates(t, corpus(t)); commands > 10.2 || all > 7 {
+		t.Error("the preset posts too many cards")
+	}
+	var thirds [3][]byte
+	runs := map[string]int{}
+	for line := range bytes.Lines(corpus(t)) {
+		var call struct {
+			Run string `json:"run_id"`
 		}
+		_ = json.Unmarshal(line, &call) // Try has read it
+		if _, seen := runs[call.Run]; !seen {
+			runs[call.Run] = len(runs) % len(thirds)
+		}
+		thirds[runs[call.Run]] = append(thirds[runs[call.Run]], line...)
+	}
+	for i, calls := range thirds {
+		t.Run(fmt.Sprint("third ", i+1), func(t *testing.T) { cardRates(t, calls) })
 	}
 }
 
