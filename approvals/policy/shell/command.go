@@ -118,7 +118,7 @@ func (r *reader) invoke(p *program, name string, words []word, s state) result {
 		}
 	}
 	for _, f := range c.flags {
-		r.judge(f.kind, strings.TrimSpace(c.name+" "+f.name+" "+f.value.shown), f.value, inner)
+		r.judge(f.kind, c.name+" "+f.name+" "+f.value.shown, f.value, inner)
 	}
 	if b.Does == "" || b.Operands == "" && len(c.subcommands) > 0 && len(c.operands) > 0 {
 		if b.Does != string(Unknown) && len(c.operands) > 0 && len(c.subcommands) > 0 {
@@ -140,7 +140,7 @@ func (r *reader) invoke(p *program, name string, words []word, s state) result {
 func (r *reader) fetchWith(name string, words []word) {
 	for _, w := range words {
 		if !w.known() || w.pattern && strings.Contains(w.text, "/**/") || strings.Contains(w.text, home+"/") || strings.HasSuffix(w.text, home) {
-			r.note(Unknown, strings.TrimSpace(name+" "+w.shown), "may send your data to another machine")
+			r.note(Unknown, name+" "+w.shown, "may send your data to another machine")
 		}
 	}
 }

@@ -190,7 +190,7 @@ func (r *reader) note(effect Effect, part, does string) {
 	if len(part) > maxPartBytes {
 		part = strings.ToValidUTF8(part[:maxPartBytes], "") + " …"
 	}
-	if f := (Finding{Effect: effect, Part: part, Does: cmp.Or(does, plainWords[effect])}); !r.found[f] {
+	if f := (Finding{Effect: effect, Part: strings.TrimSpace(part), Does: cmp.Or(does, plainWords[effect])}); !r.found[f] {
 		r.found[f], r.Findings = true, append(r.Findings, f)
 	}
 }
