@@ -42,6 +42,7 @@ func TestAfterAResealTheDatabaseNeedsOnlyTheNewKey(t *testing.T) {
 			i.stillNames(key, id)
 		}
 		i.finish(open)
+		i.runOn(host, 0, "audit", "verify")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -112,6 +113,13 @@ rules:
 	db.goBackTo(backup)
 	_, refusal, _ := w.Run("requests", "list", "--status", "approved")
 	w.Contains(refusal, "Redis has lost writes")
+
+	// The host's file is lost as well, so only the backup is left.
+	files, _ := filepath.Glob(filepath.Join(w.Dir, "gatepost.db*"))
+	for _, file := range files {
+		must(t, os.Remove(file))
+	}
+	w.Contains(w.operate("requests", "list", "--status", "approved"), approved) // the danger is real
 	w.Contains(w.operate("restore"), "marked 9 requests unknown", "paused 1 run", "revoked 1 grant", "/gatepost unfreeze")
 	db.stop() // what it did is on disk
 	db.start()
