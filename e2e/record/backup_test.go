@@ -117,7 +117,7 @@ func TestADatabaseThatIsLostForGoodIsReplaced(t *testing.T) {
 	b.Contains(b.runOn(b.host, 1, "serve"), "lost for good", "gatepost restore")
 	b.servesAfterRestore(t)
 	expect(t, http.StatusNotFound, b.Send(http.MethodGet, "/v1/requests/"+b.archived, "").Status)
-	b.runOn(b.host, 1, "audit", "verify") // the loss shows
+	b.Contains(b.runOn(b.host, 0, "audit", "verify"), "lost rows in the restore")
 }
 
 func TestSQLiteIsBackedUpAndMovesToPostgreSQL(t *testing.T) {
