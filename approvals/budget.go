@@ -53,7 +53,7 @@ func (s *Service) rowOf(today *policy.Policy, share policy.Share) database.Share
 }
 
 func (s *Service) accountOf(share policy.Share) string {
-	return s.store.Blind("budget", share.Budget, share.By)
+	return cmp.Or(share.Account, s.store.Blind("budget", share.Budget, share.By))
 }
 
 // used answers as a policy.Room does.

@@ -99,7 +99,7 @@ func (s *Service) erase(ctx context.Context, found *request.Request, text search
 			return err
 		}
 	}
-	if _, err := s.apply(ctx, found.ID, (*request.Transition).Erase); err != nil {
+	if _, err := s.apply(ctx, found.ID, func(t *request.Transition) error { return t.Erase(s.accountOf) }); err != nil {
 		return err
 	}
 	return store.Retry(func() error {

@@ -49,6 +49,8 @@ type Share struct {
 	// By is the call's value of the budget's By, which may be private.
 	By     string   `json:"by,omitempty"`
 	Amount *big.Rat `json:"amount"`
+	// Account is a keyed digest that stands for By, once that has been erased.
+	Account string `json:"account,omitempty"`
 }
 
 // Equal reports whether two shares are the same.

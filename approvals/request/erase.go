@@ -33,14 +33,15 @@ func (c Call) WithoutContents() Call {
 
 // Erase takes the contents out of the request, and cancels it if it has yet to run. It refuses
 // one that is running, since its heartbeat is a claim and its output is still to come.
-func (t *Transition) Erase() error {
+// accountOf gives the digest by which a budget goes on counting a share.
+func (t *Transition) Erase(accountOf func(policy.Share) string) error {
 	r := t.r
 	if r.Status == Running {
 		return wrongStatus(r, "it cannot be erased until it has ended")
 	}
 	r.ErasedAt = cmp.Or(r.ErasedAt, t.now)
 	r.Call, r.Edited, r.Output, r.Ledger.Output = r.WithoutContents(), nil, nil, ""
-	r.Gate, r.DeliveryError = erasedGate(r.Gate), ""
+	r.Gate, r.Ledger.Shares, r.DeliveryError = erasedGate(r.Gate, accountOf), erasedShares(r.Ledger.Shares, accountOf), ""
 	if r.Note != "" {
 		r.Note = erasedNote
 	}
@@ -60,18 +61,26 @@ func (t *Transition) Erase() error {
 }
 
 // erasedGate keeps who decides, and drops whatever describes the call or needs its arguments.
-func erasedGate(gate policy.Gate) policy.Gate {
+func erasedGate(gate policy.Gate, accountOf func(policy.Share) string) policy.Gate {
 	gate.Title, gate.Doubt, gate.Causes, gate.Preconditions, gate.Undo = "", "", nil, nil, nil
-	gate.Also = slices.Clone(gate.Also)
+	gate.Shares, gate.Also = erasedShares(gate.Shares, accountOf), slices.Clone(gate.Also)
 	for i, other := range gate.Also {
-		gate.Also[i] = erasedGate(other)
+		gate.Also[i] = erasedGate(other, accountOf)
 	}
 	return gate
 }
 
+func erasedShares(shares []policy.Share, accountOf func(policy.Share) string) []policy.Share {
+	shares = slices.Clone(shares)
+	for i, share := range shares {
+		shares[i].By, shares[i].Account = "", accountOf(share)
+	}
+	return shares
+}
+
 // RequesterTold records the DM with the outcome, which may quote a message and so is drawn again after an erasure.
 func (t *Transition) RequesterTold(shown *Request, dm Message) {
-	if t.r.Told = append(slices.Clip(t.r.Told), dm); t.r.Erased() && !shown.Erased() {
+	if t.r.Told = append(t.r.Told, dm); t.r.Erased() && !shown.Erased() {
 		t.queueNotice(NoticeErased)
 	}
 }

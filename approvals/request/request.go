@@ -206,7 +206,7 @@ func (r *Request) Clone() *Request {
 	c := *r
 	c.Editors, c.Votes, c.Cards, c.Notices = slices.Clone(r.Editors), slices.Clone(r.Votes), slices.Clone(r.Cards), slices.Clone(r.Notices)
 	c.Decision, c.Claim, c.Result = copyOf(r.Decision), copyOf(r.Claim), copyOf(r.Result)
-	c.Ledger.Spent = maps.Clone(r.Ledger.Spent)
+	c.Told, c.Ledger.Spent = slices.Clone(r.Told), maps.Clone(r.Ledger.Spent)
 	return &c
 }
 

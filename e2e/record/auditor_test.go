@@ -51,7 +51,7 @@ func asJSON(v any) string {
 
 func TestFindsAndExportsOnlyWhatACardShows(t *testing.T) {
 	t.Parallel()
-	i := startAudited(t, "sqlite:"+filepath.Join(t.TempDir(), "record.db"))
+	i := startAudited(t, sqliteURL(t))
 	note := i.Ask("note", `{"customer": {"name": "M\u00dcLLER"}, "amount": -12.50, "memo": "=1+1", "iban": 12345678901234567890}`)
 	i.finish(note.ID)
 	charge := i.Ask("charge", `{"holder": {"name": "Müller"}}`, `"reason": "For Müller."`)
@@ -209,6 +209,19 @@ func TestAnErasureClearsSQLitesFilesAndWaitsForARunningCall(t *testing.T) {
 	expect(t, []string{running.ID}, i.erase("Lovelace"))
 	i.Contains(i.succeeds("erase", "--find", "Babb"), "only inside a longer word")
 	expect(t, "", i.succeeds("erase", "--find", "Babb", "--whole-words"))
+}
+
+func TestAnErasedCallStillCountsAgainstItsBudget(t *testing.T) {
+	t.Parallel()
+	i := startWithBudgets(t, sqliteURL(t))
+	var first stack.Request
+	i.Eventually("the budget", func() bool {
+		first = i.Ask("coupon", `{"customer": "Lovelace"}`)
+		return first.Status == "approved"
+	})
+	i.finish(first.ID)
+	i.erase("Lovelace")
+	expect(t, "rejected", i.Ask("coupon", `{"customer": "Lovelace"}`).Status)
 }
 
 func TestAnErasureStopsARunAndBlanksItsReplies(t *testing.T) {
