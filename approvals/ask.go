@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -70,7 +71,7 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *request.Request, created
 		if r, err = s.askAgain(ctx, taken.ID, ask); err == nil && !r.Ledger.HeldUntil.IsZero() {
 			return s.repeatRejected(ctx, r, seed, ask)
 		}
-		return r, false, err
+		return r, false, s.unlessLost(ctx, err, p, name, taken.ID)
 	}
 	if err == nil && len(r.Gate.Preconditions) > 0 {
 		r, err = s.claimAtOnce(ctx, r, ask)
@@ -155,6 +156,22 @@ func keyPurged(id string) *request.Error {
 		"This Idempotency-Key already names %s, which ended long ago and has been purged. Nothing was run again. Use a new key for a new call.", id)
 	refusal.Field = "Idempotency-Key"
 	return refusal
+}
+
+// unlessLost returns err, unless that refuses a key whose record Redis has lost since the key was
+// looked up. Such a record looks purged, but its name has gone with it, and asking again will work.
+func (s *Service) unlessLost(ctx context.Context, err error, p store.Partition, name, id string) error {
+	if request.CodeOf(err) != request.KeyReused {
+		return err
+	}
+	switch owner, lookup := s.store.Owner(ctx, p, name); {
+	case lookup != nil && !errors.Is(lookup, store.ErrNotFound):
+		return lookup
+	case owner != id:
+		return fmt.Errorf("%w: it has just lost %s", store.ErrUnavailable, id)
+	default:
+		return err
+	}
 }
 
 // setAsideIndex holds the unacknowledged requests that gave up a rejoin name.

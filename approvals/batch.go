@@ -42,9 +42,13 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call
 	for i := range calls {
 		s.addAliases(ctx, &request.Facts{}, &calls[i], s.settings().Policy)
 	}
-	id, batch, created, err := s.openBatch(ctx, key, calls)
+	p, name, err := batchAddress(key, calls[0])
 	if err != nil {
 		return nil, false, err
+	}
+	id, batch, created, err := s.openBatch(ctx, p, name, calls)
+	if err != nil {
+		return nil, false, s.unlessLost(ctx, err, p, name, id)
 	}
 	for i, call := range calls {
 		seed := request.Request{Call: call, ID: batch.Requests[i], BatchID: id}
@@ -55,7 +59,7 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call
 		}
 		r, err := s.batchRequest(ctx, seed, created)
 		if err != nil {
-			return nil, false, err
+			return nil, false, s.unlessLost(ctx, err, p, name, id)
 		}
 		requests = append(requests, r)
 	}
@@ -100,7 +104,17 @@ func cleanBatch(key string, calls []request.Call) ([]request.Call, error) {
 	return cleaned, request.CheckName("Idempotency-Key", key)
 }
 
-func (s *Service) openBatch(ctx context.Context, key string, calls []request.Call) (id string, batch batchHead, created bool, err error) {
+// batchAddress is where a batch lives, and the name by which a repeat finds it.
+func batchAddress(key string, first request.Call) (store.Partition, string, error) {
+	if first.Hosted {
+		p, err := store.PartitionOf(first.RunID)
+		return p, store.Name("hosted batch", first.RunID, key), err
+	}
+	name := store.Name("batch", first.Agent, key)
+	return store.PartitionFor(name), name, nil
+}
+
+func (s *Service) openBatch(ctx context.Context, p store.Partition, name string, calls []request.Call) (id string, batch batchHead, created bool, err error) {
 	var words []string
 	for _, call := range calls {
 		words = append(words, call.Server, call.Tool, string(jsonarg.Canonical(call.Args)))
@@ -108,14 +122,7 @@ func (s *Service) openBatch(ctx context.Context, key string, calls []request.Cal
 			words = append(words, "\nmeta", string(jsonarg.Canonical(call.Meta)))
 		}
 	}
-	digest, name := store.Name(words...), store.Name("batch", calls[0].Agent, key)
-	p := store.PartitionFor(name)
-	if calls[0].Hosted {
-		name = store.Name("hosted batch", calls[0].RunID, key)
-		if p, err = store.PartitionOf(calls[0].RunID); err != nil {
-			return "", batch, false, err
-		}
-	}
+	digest := store.Name(words...)
 
 	id, err = s.store.Owner(ctx, p, name)
 	if errors.Is(err, store.ErrNotFound) {

@@ -69,3 +69,21 @@ func TestRestoringAStore(t *testing.T) {
 		t.Errorf("a like call is %s", next.Status)
 	}
 }
+
+func TestAKeyIsRefusedAsPurgedOnlyWhileItStillNamesItsRequest(t *testing.T) {
+	ctx, url, settings := t.Context(), testenv.Redis(t), Settings{Policy: mustPolicy(`[]`), PendingPerAgent: 9}
+	s := NewService(storetest.Open(t, url), &team{}, func() Settings { return settings })
+	ask := Ask{Key: "key", Call: request.Call{Agent: "agent", Tool: "refund", Args: []byte(`{}`)}}
+	r, _, err := s.Ask(ctx, ask)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, name, _ := s.address(ask)
+	if err := s.unlessLost(ctx, keyPurged(r.ID), p, name, r.ID); request.CodeOf(err) != request.KeyReused {
+		t.Errorf("with the name in place: %v", err)
+	}
+	storetest.Client(t, url).FlushAll(ctx)
+	if err := s.unlessLost(ctx, keyPurged(r.ID), p, name, r.ID); !storeIsAway(err) {
+		t.Errorf("after a flush: %v", err)
+	}
+}

@@ -54,7 +54,7 @@ func (r *round) pursue(ctx context.Context, calls []*call) (gone bool) {
 }
 
 // comeBack finishes what a loss has opened again. Where Redis forgets, the agent first repeats its key.
-func (r *round) comeBack(calls []*call) {
+func (r *round) comeBack(calls []*call) error {
 	ctx, cancel := context.WithTimeout(r.life, r.patience)
 	defer cancel()
 	if r.loses == databaseLoses {
@@ -67,6 +67,7 @@ func (r *round) comeBack(calls []*call) {
 	if ctx.Err() != nil {
 		r.found(stuck, calls[0], "coming back to it took over %v", r.patience)
 	}
+	return ctx.Err()
 }
 
 func asking(calls []*call) exchange {

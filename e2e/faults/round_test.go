@@ -145,16 +145,14 @@ func (r *round) play() {
 	}
 	<-faultsOver
 	r.errands.Wait()
-	if r.loses != neither {
-		var returning errgroup.Group
-		returning.SetLimit(desks)
-		for _, calls := range r.ended.all() {
-			if !r.hopeless() {
-				returning.Go(func() error { r.comeBack(calls); return nil })
-			}
+	returning, answering := errgroup.WithContext(r.life)
+	returning.SetLimit(desks)
+	for _, calls := range r.ended.all() {
+		if r.loses != neither && answering.Err() == nil {
+			returning.Go(func() error { return r.comeBack(calls) })
 		}
-		_ = returning.Wait()
 	}
+	_ = returning.Wait() // it has been noted as a finding
 	r.stragglers.Wait()
 	for _, w := range r.workers {
 		w.dismiss()
