@@ -64,11 +64,12 @@ func initCommand() *cobra.Command {
 			}
 			files, err := scaffold.Write(".", preset)
 			for _, file := range files {
-				if file.Created {
+				switch {
+				case file.Created:
 					fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s\n", file.Name)
-				} else if preset != "" && file.Name == config.DefaultPath {
+				case preset != "" && file.Name == config.DefaultPath:
 					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was, without the preset; run this in an empty folder, and copy its rules\n", file.Name)
-				} else {
+				default:
 					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/reference/configuration.md lists what it needs\n", file.Name)
 				}
 			}
