@@ -36,6 +36,8 @@ type Loss struct {
 	Unknown    int `json:"unknown,omitempty"`
 	Running    int `json:"running,omitempty"`
 	PausedRuns int `json:"paused_runs,omitempty"`
+	// Gone counts the requests that are known to be lost altogether.
+	Gone int `json:"gone,omitempty"`
 
 	// events are those that this is the sum of.
 	events []string
@@ -61,13 +63,13 @@ func (l *Loss) add(id string, other Loss) {
 	}
 	l.OfRedis, l.OfDatabase = l.OfRedis || other.OfRedis, l.OfDatabase || other.OfDatabase
 	l.Decisions, l.Claims, l.PausedRuns = l.Decisions+other.Decisions, l.Claims+other.Claims, l.PausedRuns+other.PausedRuns
-	l.Unknown, l.Running = l.Unknown+other.Unknown, l.Running+other.Running
+	l.Unknown, l.Running, l.Gone = l.Unknown+other.Unknown, l.Running+other.Running, l.Gone+other.Gone
 	l.Freezes = slices.Compact(slices.Sorted(slices.Values(append(l.Freezes, other.Freezes...))))
 }
 
 // Rebuilt follows the rebuild of a partition from the database, and audits it. pauseRuns does the hosted runs' part.
 func (s *Service) Rebuilt(ctx context.Context, rebuilt keeper.Loss, pauseRuns func(context.Context, keeper.Loss) (int, error)) (err error) {
-	loss := Loss{At: s.store.Now(), OfRedis: true}
+	loss := Loss{At: s.store.Now(), OfRedis: true, Gone: rebuilt.LostRequests}
 	for i, id := range rebuilt.Replaced {
 		if rebuilt.Doubtful {
 			if _, err := s.Restore(ctx, id); err != nil && !skippable(err) {

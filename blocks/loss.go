@@ -16,6 +16,8 @@ type Loss struct {
 	// Decisions, Claims and Freezes count what was put back.
 	Decisions, Claims, Freezes   int
 	Unknown, Running, PausedRuns int
+	// Gone counts the requests that are known to be lost altogether.
+	Gone int
 	// Frozen are the agents that are frozen now, with "" for all.
 	Frozen []string
 }
@@ -41,6 +43,7 @@ func LossNotice(loss Loss) Message {
 		add(loss.Unknown > 0, "Outcome unknown, for the approvers to settle: %s.", counted(loss.Unknown, "call"))
 		add(loss.Running > 0, "Still running, and unknown unless a result comes: %s.", counted(loss.Running, "call"))
 		add(loss.PausedRuns+loss.Unknown+loss.Running == 0, "No run was paused, and no call became unknown.")
+		add(loss.Gone > 0, "Gone for good: at least %s.", counted(loss.Gone, "request"))
 		add(true, "Requests that nobody had decided may be gone for good. They did not run, and their agents will ask again. "+
 			"So may the latest steps of hosted runs, and the records of the latest read-only calls.")
 	}

@@ -37,7 +37,7 @@ func (b *Bot) TellOfLoss(ctx context.Context) (again time.Time, err error) {
 	}
 	err = b.tellAdmins(ctx, blocks.LossNotice(blocks.Loss{
 		At: loss.At, OfRedis: loss.OfRedis, OfDatabase: loss.OfDatabase, Decisions: loss.Decisions, Claims: loss.Claims, Freezes: len(loss.Freezes),
-		Unknown: loss.Unknown, Running: loss.Running, PausedRuns: loss.PausedRuns, Frozen: frozen,
+		Unknown: loss.Unknown, Running: loss.Running, PausedRuns: loss.PausedRuns, Gone: loss.Gone, Frozen: frozen,
 	}))
 	if err != nil {
 		return again, err
