@@ -178,7 +178,7 @@ func combine(candidates []Rule, doubt string) Gate {
 		other := rule.Gate
 		gate.Redact = set(slices.Concat(gate.Redact, other.Redact))
 		for _, check := range other.Preconditions {
-			if !slices.ContainsFunc(gate.Preconditions, check.equal) {
+			if !slices.ContainsFunc(gate.Preconditions, check.Equal) {
 				gate.Preconditions = append(gate.Preconditions, check)
 			}
 		}
@@ -193,6 +193,7 @@ func combine(candidates []Rule, doubt string) Gate {
 		}
 		gate.addSafeguards(other)
 		if rule.When != nil && !slices.ContainsFunc(gate.Rules(), other.samePeople) {
+			other.Shares = nil // the gate has them
 			gate.Also, gate.TwoPeople = append(gate.Also, other), gate.TwoPeople || other.TwoPeople
 			if gate.Notify == NotifyNone {
 				gate.Notify = other.Notify

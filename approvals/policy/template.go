@@ -194,7 +194,8 @@ func (p Precondition) Holds(call Call, answer string) (bool, error) {
 	return condition.holds(variables)
 }
 
-func (p Precondition) equal(other Precondition) bool {
+// Equal reports whether two preconditions check the same.
+func (p Precondition) Equal(other Precondition) bool {
 	return p.Server == other.Server && p.Tool == other.Tool && p.Condition == other.Condition &&
 		bytes.Equal(p.Args, other.Args)
 }

@@ -142,6 +142,13 @@ func TestAShareComesBackOnlyIfItsCallIsKnownNotToHaveRun(t *testing.T) {
 	i.Await(unknown.ID, "approved")
 	i.decode(i.Claim(unknown.ID, "second"))
 
+	// To erase a call does not give its share back.
+	erased := give("coupon", "erased@example.com")
+	i.finish(erased.ID)
+	if stdout, stderr, status := i.Run("erase", "--find", "erased@example.com", "--yes"); status != 0 {
+		t.Fatal(stdout, stderr)
+	}
+
 	// A replica died between a reservation and its commit. Another call ran, and then Redis lost everything.
 	i.spend("look", 100, `"claimant": "c"`)
 	db, err := connect.Open(t.Context(), url, false)
@@ -162,7 +169,7 @@ func TestAShareComesBackOnlyIfItsCallIsKnownNotToHaveRun(t *testing.T) {
 		due, err := db.DueShares(t.Context(), time.Now())
 		return err == nil && due == nil && i.left("a day") == "400"
 	})
-	expect(t, "rejected", give("coupon", "unknown").Status)
+	expect(t, []string{"rejected", "rejected"}, []string{give("coupon", "unknown").Status, give("coupon", "erased@example.com").Status})
 
 	for _, file := range []string{url, url + "-wal"} {
 		stored, err := os.ReadFile(strings.TrimPrefix(file, "sqlite:"))
