@@ -222,12 +222,13 @@ func policyTestCommand() *cobra.Command {
 const (
 	replayLetsThrough = 2
 	replayIncomplete  = 3
+	replayWeakens     = 4
 )
 
 func policyReplayCommand() *cobra.Command {
 	var (
-		period periodFlags
-		asJSON bool
+		period         periodFlags
+		asJSON, strict bool
 	)
 	cmd := &cobra.Command{
 		Use:  "replay FILE",
@@ -254,11 +255,14 @@ func policyReplayCommand() *cobra.Command {
 				return exitStatus(replayLetsThrough)
 			case result.Damaged > 0:
 				return exitStatus(replayIncomplete)
+			case strict && len(result.Weakened) > 0:
+				return exitStatus(replayWeakens)
 			}
 			return nil
 		},
 	}
 	period.register(cmd, "")
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit with 4 if a call would be guarded less well")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -299,7 +303,18 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags, found func(r
 // service would, if p needs that.
 func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.Call {
 	find := aliasFinder(cmd, "cannot look up requesters in Slack, so a condition that needs their other name is in doubt")
+	env, _ := config.LoadEnv() // only Slack's settings matter here
+	slack, tried, userGroups := bot.NewSlack(env), map[policy.Member]bool{}, map[policy.Member][]string{}
 	return func(call policy.Call) policy.Call {
+		for _, group := range p.UserGroups(call) {
+			if !tried[group] && env.SlackBotToken != "" { // without its members, the condition is in doubt and says why
+				if members, err := slack.GroupMembers(cmd.Context(), string(group)); err == nil {
+					userGroups[group] = members
+				}
+			}
+			tried[group] = true
+		}
+		call.UserGroups = userGroups
 		if (call.Requester != "" || call.Directors != nil) && p.NeedsAliases(call) {
 			call.Aliases = find(call)
 		}

@@ -36,6 +36,9 @@ type Report struct {
 	Timeline    Timeline             `json:"timeline"`
 	Waits       []Band               `json:"waits"`
 	Suggestions []suggest.Suggestion `json:"suggestions"`
+	// SuggestedBudgets and SuggestedPrograms are pasted into other parts of the file too.
+	SuggestedBudgets  []suggest.Suggestion `json:"suggested_budgets,omitempty"`
+	SuggestedPrograms []suggest.Suggestion `json:"suggested_programs,omitempty"`
 	// Method says what counts as too quick.
 	Method string `json:"method"`
 }
@@ -110,6 +113,10 @@ func (b *builder) add(e history.Entry) {
 }
 
 func (b *builder) finish(coverage history.Coverage) (*Report, error) {
+	budgets, err := b.evidence.Budgets()
+	if err != nil {
+		return nil, err
+	}
 	suggestions, err := b.evidence.Suggestions()
 	if err != nil {
 		return nil, err
@@ -119,6 +126,7 @@ func (b *builder) finish(coverage history.Coverage) (*Report, error) {
 		Coverage: coverage, Total: b.total.row(rowKey{name: "all"}), Unasked: b.unasked,
 		Rules: b.rules.rows(), Tools: b.tools.rows(), Approvers: b.approvers.rows(),
 		Timeline: b.timeline, Waits: b.waits, Suggestions: suggestions, Method: history.Method,
+		SuggestedBudgets: budgets, SuggestedPrograms: b.evidence.Programs(),
 	}, nil
 }
 

@@ -50,11 +50,16 @@ func (r *Report) Gaps() string {
 	return strings.TrimSpace(gaps)
 }
 
+// AllSuggestions lists the suggested rules, budgets and programs.
+func (r *Report) AllSuggestions() []suggest.Suggestion {
+	return slices.Concat(r.Suggestions, r.SuggestedBudgets, r.SuggestedPrograms)
+}
+
 // Advice says what to do with the suggestions, or why there are none.
 func (r *Report) Advice() string {
-	if len(r.Suggestions) == 0 {
+	if len(r.AllSuggestions()) == 0 {
 		return fmt.Sprintf("None. A suggestion takes %d approvals of one agent's calls of one tool, with no edit or rejection, "+
-			"under a rule whose risk is read_only or soft_write and which needs one approver.", suggest.Needed)
+			"under a rule that is not high_stakes and needs one approver.", suggest.Needed)
 	}
 	advice := "Nothing has been changed. Paste what you agree with, then try the file with `gatepost policy replay`."
 	if r.Damaged > 0 {
@@ -89,7 +94,7 @@ func (r *Report) Text(width int) string {
 	}
 	say("SUGGESTED RULES")
 	say(r.Advice())
-	for _, s := range r.Suggestions {
+	for _, s := range r.AllSuggestions() {
 		say(s.Evidence, s.Warning, s.Effect, s.Where)
 		parts = append(parts, s.YAML)
 	}

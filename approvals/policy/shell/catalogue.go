@@ -193,3 +193,9 @@ func (p *program) inherit() {
 		sub.inherit()
 	}
 }
+
+// Knows reports whether the catalogue has a program of that name, or at the end of that path.
+func Knows(program string) bool {
+	r, _ := newReader(Setting{})
+	return r.root.subcommands[program[strings.LastIndexByte(program, '/')+1:]] != nil
+}

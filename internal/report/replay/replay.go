@@ -31,7 +31,9 @@ type Result struct {
 	// Findings counts the calls that a person objected to, and that would now run without asking. LetThrough are the first of them.
 	Findings   int       `json:"-"`
 	LetThrough []Finding `json:"-"`
-	Cards      Cards     `json:"cards"`
+	// Weakened has every call that would need less to be approved, or show more.
+	Weakened []Weakened `json:"weakened"`
+	Cards    Cards      `json:"cards"`
 	// NewlyAllowed calls were asked about or denied, or needed a grant.
 	NewlyAllowed []Change `json:"newly_allowed"`
 	NewlyAsked   []Change `json:"newly_asked"`
@@ -60,11 +62,12 @@ type Change struct {
 // Run replays a period under candidate. The result hides what is redacted by the
 // candidate, by the request's own rule, or by any of the masking policies.
 // withAliases adds the other names of a call's requesters, if the candidate needs them.
+// The candidate's budgets start the period unspent.
 // found, which may be nil, gets every finding as it is made.
 func Run(ctx context.Context, source history.Source, period history.Period, candidate *policy.Policy,
 	withAliases func(policy.Call) policy.Call, found func(Finding), masking ...*policy.Policy,
 ) (*Result, error) {
-	result := &Result{}
+	result, budgets, weaker := &Result{}, policy.NewLedger(candidate), weakenings{}
 	letThrough := func(e history.Entry, gate policy.Gate) {
 		finding := newFinding(e, gate, append(masking, candidate))
 		if result.Findings++; result.Findings <= listedFindings {
@@ -77,7 +80,12 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 	allowed, asked, denied := changes{}, changes{}, changes{}
 	var err error
 	result.Coverage, err = source.Scan(ctx, period, func(e history.Entry) {
-		gate := candidate.Match(withAliases(e.Proposed()))
+		budgets.Advance(e.CreatedAt)
+		call := withAliases(e.Proposed())
+		if call.Room = budgets.Used; e.Outcome == history.Review || e.Reserved() != "" {
+			call.Room = policy.Unspent
+		}
+		gate := candidate.Match(call)
 		if e.Outcome == history.Review {
 			// Its card is counted with the call that it reviews. That call is let through
 			// only by allow: under another review a person could undo it again.
@@ -86,7 +94,12 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 			}
 			return
 		}
+		weaker.add(e, call, candidate)
 		was, asks := whatHappened(e), e.WouldAsk(gate)
+		// A call that never ran keeps no share, unless it would now run where people or the policy stopped it.
+		if e.Reserved() == "" && (!e.Status.NeverRan() || gate.Action.RunsAtOnce() && e.Outcome != history.Allowed) {
+			budgets.Take(gate.Shares)
+		}
 		if was == wasAsked || was == wasReviewed {
 			result.Cards.Before++
 		}
@@ -110,6 +123,7 @@ func Run(ctx context.Context, source history.Source, period history.Period, cand
 	if err != nil {
 		return nil, err
 	}
+	result.Weakened = weaker.list()
 	result.Cards.Fewer = result.Cards.Before - result.Cards.After
 	result.NewlyAllowed, result.NewlyAsked, result.NewlyDenied = allowed.list(), asked.list(), denied.list()
 	return result, nil
@@ -183,7 +197,10 @@ func newFinding(e history.Entry, gate policy.Gate, masking []*policy.Policy) Fin
 		edited.Args = e.Edited
 	}
 	for _, p := range masking {
-		redact = slices.Concat(redact, p.Match(call).Redact, p.Match(edited).Redact)
+		for _, room := range []policy.Room{nil, policy.Unspent} {
+			call.Room, edited.Room = room, room
+			redact = slices.Concat(redact, p.Match(call).Redact, p.Match(edited).Redact)
+		}
 	}
 	f := Finding{
 		ID: e.ID, CreatedAt: e.CreatedAt, Agent: mask.Name(e.Agent), Server: mask.Name(call.Server), Tool: mask.Name(call.Tool),
@@ -258,6 +275,7 @@ func (r *Result) Text(width int) string {
 		parts = append(parts, fmt.Sprintf("  … and %s more, which --json lists\n", figures.Number(left)))
 	}
 	parts = append(parts,
+		weakenedText(width, r.Weakened),
 		terminal.Paragraph(width, r.Cards.text()),
 		changesText(width, "Would newly run without asking", r.NewlyAllowed),
 		changesText(width, "Would newly ask", r.NewlyAsked),

@@ -158,3 +158,53 @@ func TestARepeatThatARejectionHeldBackIsNoNewCard(t *testing.T) {
 		t.Errorf("the same policy gives:\n%s", result.Text(0))
 	}
 }
+
+func TestEveryCallThatWouldBeGuardedLessWellIsListed(t *testing.T) {
+	t.Parallel()
+	const a, b = "U0ANA", "U0BEN"
+	changes := map[string][3]string{ // by tool: its keys today, its new keys, and how that weakens it
+		"votes":    {"quorum: 2", "quorum: 1", "fewer votes"},
+		"people":   {"approvers: " + a, "approvers: [" + a + ", " + b + "]", "other approvers"},
+		"stages":   {"approvers: " + a + ", then: {approvers: [" + b + ", U0CY]}", "approvers: [" + a + ", " + b + ", U0CY], quorum: 2", "other approvers"},
+		"self":     {"self_approval: false, quorum: 2", "quorum: 2", "self-approval"},
+		"mask":     {"action: allow, redact: iban", "action: allow", "a lost mask"},
+		"denied":   {"action: deny", "action: ask", "no longer denied"},
+		"grants":   {"require_reason: true", "grant_for: 1h", "longer grants, no reason needed"},
+		"absent":   {"redact: salary", "action: ask", ""},
+		"stricter": {"approvers: [" + a + ", " + b + "]", "approvers: " + a + ", then: {approvers: " + b + "}, redact: iban", ""},
+	}
+	today, candidate := "rules:\n", "rules:\n"
+	for tool, change := range changes {
+		today += fmt.Sprintf("- {tools: %s, %s}\n", tool, change[0])
+		candidate += fmt.Sprintf("- {tools: %s, %s}\n", tool, change[1])
+	}
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults+today)
+	ids := map[string]string{}
+	for tool := range changes {
+		ids[tool] = d.Ask(gatetest.Call(tool, `{"iban":"private"}`)).ID
+	}
+	result, got := run(t, d, candidate), map[string]string{}
+	for _, w := range result.Weakened {
+		got[w.Requests[0]] = strings.Join(w.How, ", ")
+	}
+	for tool, change := range changes {
+		if id := ids[tool]; got[id] != change[2] || strings.Contains(result.Text(0), id) != (change[2] != "") {
+			t.Errorf("%s: got %q, want %q", tool, got[id], change[2])
+		}
+	}
+	if same := run(t, d, today); len(same.Weakened) > 0 {
+		t.Error(same.Text(0))
+	}
+}
+
+func TestAReplaySpendsTheNewBudgetsInOrder(t *testing.T) {
+	t.Parallel()
+	d := gatetest.Open(t, testenv.Redis(t), gatetest.Defaults)
+	for range 5 {
+		d.Ask(gatetest.Call("pay", `{"n":4}`))
+	}
+	result := run(t, d, "budgets: {day: {limit: 12, sum: args.n, window: 1d}}\nrules: [{tools: pay, action: allow, within: day}]")
+	if result.Cards != (replay.Cards{Before: 5, After: 2, Fewer: 3}) {
+		t.Error(result.Text(0))
+	}
+}

@@ -1,7 +1,7 @@
 // Package suggest finds the calls that people always approve, and writes the
-// rule that would allow them. It applies nothing.
+// rule, the budget or the entry of `programs` that would allow them. It applies nothing.
 //
-// A suggestion is for one agent's use of one tool on one server, under one of
+// A suggested rule is for one agent's use of one tool on one server, under one of
 // today's rules. It repeats that rule's condition and goes directly above it, so
 // it takes calls from no other rule.
 package suggest
@@ -35,6 +35,10 @@ const (
 // kind is the calls that one suggestion would allow.
 type kind struct{ rule, agent, server, tool string }
 
+func (k kind) compare(other kind) int {
+	return slices.Compare([]string{k.tool, k.agent, k.server, k.rule}, []string{other.tool, other.agent, other.server, other.rule})
+}
+
 type tally struct {
 	approved, tooQuick int
 	// unanswered calls expired, were cancelled or still wait.
@@ -54,15 +58,20 @@ type Evidence struct {
 	// ruledOutTools are kinds without a rule. Someone objected to such a call, and its
 	// rule is not known, because that depends on a look-up of the requester in Slack.
 	ruledOutTools map[kind]bool
+
+	spending map[kind]*spending
+	samples  int // in all of spending
+	programs map[string]*program
 }
 
 // NewEvidence starts with none.
 func NewEvidence(today *config.File) *Evidence {
 	ev := &Evidence{today: today, relaxed: map[string]*policy.Policy{}, kinds: map[kind]*tally{}, ruledOutTools: map[kind]bool{}}
+	ev.spending, ev.programs = map[kind]*spending{}, map[string]*program{}
 	rules, defaults := today.Rules, today.Policy.Default()
 	for i, rule := range append(slices.Clip(rules), policy.Rule{Gate: defaults}) {
-		if name := rule.Gate.Rule; mayRelax(rule.Gate) {
-			rule.Gate.Rule, rule.Gate.Action = rand.Text(), policy.Allow
+		if name := rule.Gate.Rule; mayRelax(rule.Gate) || mayBudget(rule.Gate) {
+			rule.Gate.Rule, rule.Gate.Action, rule.Gate.Risk = rand.Text(), policy.Allow, policy.SoftWrite
 			// An error leaves nil, so the rule gets no suggestion.
 			ev.relaxed[name], _ = policy.New(slices.Insert(slices.Clone(rules), i, rule), defaults, today.Policy.Options())
 		}
@@ -80,6 +89,10 @@ func (ev *Evidence) Add(e history.Entry) {
 	if objected && gate.Doubt != "" && ev.today.Policy.NeedsAliases(call) {
 		ev.ruledOutTools[kind{"", call.Agent, call.Server, call.Tool}] = true
 	}
+	if !objected && gate.NoRoom != nil && e.MatchWithin(ev.today.Policy, policy.Unspent).Shares != nil {
+		return // the policy has a budget for it, which a suggestion must not get around
+	}
+	ev.addPrograms(e, call, gate)
 	relaxed := ev.relaxed[gate.Rule]
 	if relaxed == nil || gate.Doubt != "" {
 		return
@@ -90,6 +103,10 @@ func (ev *Evidence) Add(e history.Entry) {
 		return
 	}
 	k := kind{gate.Rule, call.Agent, call.Server, call.Tool}
+	if mayBudget(gate) {
+		ev.addSpending(k, e, gate)
+		return
+	}
 	t := ev.kinds[k]
 	if t == nil {
 		if len(ev.kinds) == maxKinds {
@@ -102,16 +119,18 @@ func (ev *Evidence) Add(e history.Entry) {
 }
 
 func (t *tally) add(e history.Entry, today policy.Gate) {
+	t.ruledOut = t.ruledOut || e.Objection() != "" || e.Outcome != history.Review && !lowRisk(e.Gate.Risk)
+	t.count(e, today)
+}
+
+func (t *tally) count(e history.Entry, today policy.Gate) {
 	if e.Outcome == history.Review {
-		t.ruledOut = t.ruledOut || e.Objection() != ""
 		return
 	}
 	if e.WouldAsk(today) {
 		t.cards++
 	}
 	switch {
-	case e.Objection() != "" || !lowRisk(e.Gate.Risk):
-		t.ruledOut = true
 	case e.Outcome == history.Approved && !e.Regated:
 		if t.approved++; e.TooQuick() {
 			t.tooQuick++
@@ -126,7 +145,11 @@ func lowRisk(risk policy.Risk) bool { return risk == policy.ReadOnly || risk == 
 // mayRelax reports whether a rule may stop asking. One that needs several
 // approvers may not, whatever its risk.
 func mayRelax(gate policy.Gate) bool {
-	return gate.Action == policy.Ask && lowRisk(gate.Risk) && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
+	return needsOneVote(gate) && lowRisk(gate.Risk)
+}
+
+func needsOneVote(gate policy.Gate) bool {
+	return gate.Action == policy.Ask && gate.Within == nil && len(gate.Stages) == 1 && gate.Stages[0].Quorum == 1
 }
 
 // Suggestions returns what the evidence supports, by the cards that each would save.
@@ -138,13 +161,9 @@ func (ev *Evidence) Suggestions() ([]Suggestion, error) {
 		}
 	}
 	slices.SortFunc(supported, func(a, b kind) int {
-		return cmp.Or(ev.kinds[b].cards-ev.kinds[a].cards,
-			slices.Compare([]string{a.tool, a.agent, a.server, a.rule}, []string{b.tool, b.agent, b.server, b.rule}))
+		return cmp.Or(ev.kinds[b].cards-ev.kinds[a].cards, a.compare(b))
 	})
-	taken := map[string]bool{}
-	for _, gate := range ev.today.Policy.Gates() {
-		taken[gate.Rule] = true
-	}
+	taken := ev.takenNames()
 	suggestions := make([]Suggestion, len(supported))
 	for i, k := range supported {
 		var err error
@@ -155,7 +174,19 @@ func (ev *Evidence) Suggestions() ([]Suggestion, error) {
 	return suggestions, nil
 }
 
-// Suggestion is a rule to paste, and the evidence for it. Its names are safe to show.
+// takenNames are those of today's rules and budgets.
+func (ev *Evidence) takenNames() map[string]bool {
+	taken := map[string]bool{}
+	for _, gate := range ev.today.Policy.Gates() {
+		taken[gate.Rule] = true
+	}
+	for _, budget := range ev.today.Policy.Budgets() {
+		taken[budget.Name] = true
+	}
+	return taken
+}
+
+// Suggestion is something to paste, and the evidence for it. Its names are safe to show.
 type Suggestion struct {
 	Tool   string `json:"tool"`
 	Agent  string `json:"agent"`
@@ -174,6 +205,7 @@ type Suggestion struct {
 	FewerCards int `json:"fewer_cards"`
 
 	// The same in sentences. Warning is empty unless the evidence is weak.
+	Heading  string `json:"heading"`
 	Evidence string `json:"evidence"`
 	Warning  string `json:"warning,omitempty"`
 	Effect   string `json:"effect"`
@@ -181,20 +213,27 @@ type Suggestion struct {
 	YAML     string `json:"yaml"`
 }
 
-func (ev *Evidence) suggest(k kind, name string) (Suggestion, error) {
-	source := policy.Rule{Gate: ev.today.Policy.Default()}
-	if i := slices.IndexFunc(ev.today.Rules, func(r policy.Rule) bool { return r.Gate.Rule == k.rule }); i >= 0 {
-		source = ev.today.Rules[i]
+func (ev *Evidence) suggest(k kind, name string) (s Suggestion, err error) {
+	source := ev.ruleNamed(k.rule)
+	s = newSuggestion(k, source, ev.kinds[k])
+	s.YAML, err = allowRule(name, k, source, ev.today.Policy.Default()).yaml()
+	return s, err
+}
+
+func (ev *Evidence) ruleNamed(name string) policy.Rule {
+	if i := slices.IndexFunc(ev.today.Rules, func(r policy.Rule) bool { return r.Gate.Rule == name }); i >= 0 {
+		return ev.today.Rules[i]
 	}
-	t := ev.kinds[k]
+	return policy.Rule{Gate: ev.today.Policy.Default()}
+}
+
+func newSuggestion(k kind, source policy.Rule, t *tally) Suggestion {
 	s := Suggestion{
 		Tool: mask.Name(k.tool), Agent: mask.Name(k.agent), Server: mask.Name(k.server), Rule: mask.Name(k.rule), Line: source.Line,
 		Approved: t.approved, TooQuick: t.tooQuick, Unanswered: t.unanswered, RefusalBound: upperBound(t.approved), FewerCards: t.cards,
 	}
 	s.explain()
-	var err error
-	s.YAML, err = allowRule(name, k, source, ev.today.Policy.Default()).yaml()
-	return s, err
+	return s
 }
 
 func (s *Suggestion) explain() {
@@ -202,6 +241,7 @@ func (s *Suggestion) explain() {
 	if s.Server != "" {
 		calls += " on " + s.Server
 	}
+	s.Heading = "Allow " + s.Tool + " for " + s.Agent
 	s.Evidence = fmt.Sprintf("%s of %[1]s calls of %s were approved unchanged; the rate of refusal is under %s at 95%% confidence.",
 		figures.Number(s.Approved), calls, percentAbove(s.RefusalBound))
 	if 2*s.TooQuick > s.Approved {
@@ -243,8 +283,10 @@ type rule struct {
 	Agents  []string      `yaml:"agents,flow,omitempty"`
 	Servers []string      `yaml:"servers,flow,omitempty"`
 	When    string        `yaml:"when,omitempty"`
-	Risk    policy.Risk   `yaml:"risk"`
+	Risk    policy.Risk   `yaml:"risk,omitempty"`
 	Action  policy.Action `yaml:"action"`
+	Within  []string      `yaml:"within,flow,omitempty"`
+	Message string        `yaml:"message,omitempty"`
 
 	// The rest still matters to a call that is allowed: it is masked and checked,
 	// and people settle it if its outcome is unknown.
@@ -345,6 +387,7 @@ func (r *rule) copySafeguards(gate, defaults policy.Gate) {
 	}
 	r.Idempotent = gate.Idempotent
 	for _, check := range gate.Preconditions {
+		r.Message = check.Message
 		r.Preconditions = append(r.Preconditions, precondition{check.Server, check.Tool, rawJSON(check.Args), check.Condition})
 	}
 }

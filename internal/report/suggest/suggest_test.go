@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -264,5 +265,62 @@ func TestApprovalsGivenAtAHigherRiskAreNoEvidenceAfterAReload(t *testing.T) {
 	}
 	if found := suggestions(t, d.Config, entries...); r.Gate.Risk != policy.SoftWrite || len(entries) == 0 || len(found) > 0 {
 		t.Errorf("with the risk now %s: %+v", r.Gate.Risk, found)
+	}
+}
+
+func TestABudgetIsSuggestedForTheAmountsThatPeopleAlwaysApprove(t *testing.T) {
+	const rules = "rules:\n  - {name: refunds, tools: refund, risk: irreversible%s}\n"
+	suggested := func(keys string, rejected int) []suggest.Suggestion {
+		today := gatetest.Parse(t, gatetest.Defaults+fmt.Sprintf(rules, keys))
+		evidence := suggest.NewEvidence(today)
+		for n := range 81 {
+			e := approved(today, gatetest.Call("refund", `{"cents":4999}`))
+			if n == 80 {
+				e = approved(today, gatetest.Call("refund", fmt.Sprintf(`{"cents":%d}`, rejected)))
+				e.Outcome = history.Rejected
+			}
+			e.CreatedAt = time.Date(2030, 1, 1+2*min(n/10, 6), 9, n, 0, 0, time.UTC) // 10 a day, and 20 on the last
+			evidence.Add(e)
+		}
+		found, err := evidence.Budgets()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return found
+	}
+	found := suggested("", 9000)
+	if len(found) != 1 || found[0].FewerCards != 70 || !strings.Contains(found[0].YAML, "{limit: 50000, sum: args.cents, window: 1d}") {
+		t.Fatalf("got %+v", found)
+	}
+	pasted := gatetest.Parse(t, gatetest.Defaults+found[0].YAML)
+	for args, want := range map[string]policy.Action{`{"cents":5000}`: policy.Allow, `{"cents":5001}`: policy.Ask} {
+		if gate := gatetest.Call("refund", args).MatchWithin(pasted.Policy, policy.Unspent); gate.Action != want {
+			t.Errorf("%s: got %s under\n%s", args, gate.Action, found[0].YAML)
+		}
+	}
+	if found := slices.Concat(suggested("", 4999), suggested(", quorum: 2", 9000), suggested(", redact: cents", 9000)); len(found) > 0 {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestAProgramIsSuggestedOnlyWhereItAloneMadePeopleApprove(t *testing.T) {
+	today := gatetest.Parse(t, gatetest.Defaults+`rules: [{tools: Bash, when: 'effects(args.command).all(e, e in ["read", "local"])', action: allow}]`)
+	evidence := suggest.NewEvidence(today)
+	add := func(n int, outcome history.Outcome, command string) {
+		call := gatetest.Call("Bash", fmt.Sprintf(`{"command":%q}`, command))
+		call.Context = []byte(`{"cwd":"/app","project":"/app"}`)
+		e := approved(today, call)
+		for e.Outcome = outcome; n > 0; n-- {
+			evidence.Add(e)
+		}
+	}
+	add(30, history.Approved, "acme gen api | tail")
+	add(30, history.Approved, "cd web && acme gen docs")
+	for _, command := range []string{"git push", "python -c 'print(1)'", "other && git push", "risky --all"} {
+		add(suggest.Needed, history.Approved, command)
+	}
+	add(1, history.Rejected, "risky --everything")
+	if found := evidence.Programs(); len(found) != 1 || found[0].YAML != "programs:\n  local: [\"acme gen\"]\n" || found[0].FewerCards != 60 {
+		t.Errorf("got %+v", found)
 	}
 }

@@ -1,0 +1,168 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/base/terminal"
+	"github.com/gatepost-bot/gatepost/internal/report/history"
+)
+
+// Weakened is the calls of a tool that the new policy guards less well, in the same way.
+type Weakened struct {
+	Tool string `json:"tool"`
+	// WasRule is the rule that they had, and Rule that of the new policy.
+	WasRule  string   `json:"was_rule"`
+	Rule     string   `json:"rule"`
+	How      []string `json:"how"`
+	Requests []string `json:"requests"`
+}
+
+func (w Weakened) String() string {
+	rules := fmt.Sprintf(`from the rule "%s" to "%s"`, w.WasRule, w.Rule)
+	if w.Rule == w.WasRule {
+		rules = fmt.Sprintf(`under the rule "%s"`, w.Rule)
+	}
+	return fmt.Sprintf("%s, %s: %s", w.Tool, rules, strings.Join(w.How, ", "))
+}
+
+// weakenings are kept by their String.
+type weakenings map[string]*Weakened
+
+func (all weakenings) add(e history.Entry, proposed policy.Call, candidate *policy.Policy) {
+	w := compare(e, proposed, candidate)
+	if w.How == nil || e.Erased() {
+		return
+	}
+	if all[w.String()] == nil && len(all) >= maxChanges {
+		w.Tool = otherTools
+	}
+	if all[w.String()] == nil {
+		all[w.String()] = &w
+	}
+	known := all[w.String()]
+	known.Requests = append(known.Requests, e.ID)
+}
+
+func (all weakenings) list() []Weakened {
+	list := make([]Weakened, 0, len(all))
+	for _, w := range all {
+		list = append(list, *w)
+	}
+	slices.SortFunc(list, func(a, b Weakened) int {
+		return cmp.Or(len(b.Requests)-len(a.Requests), cmp.Compare(a.String(), b.String()))
+	})
+	return list
+}
+
+// compare holds a request's last gate against the one that the candidate gives its last arguments.
+func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) Weakened {
+	call := e.Call
+	call.Aliases, call.UserGroups = proposed.Aliases, proposed.UserGroups
+	gate := call.MatchWithin(candidate, proposed.Room)
+	redact := gate.Redact
+	if e.Edited != nil {
+		call.Args = e.Edited
+		edited := call.Match(candidate)
+		if redact = slices.Concat(redact, edited.Redact); !edited.Action.RunsAtOnce() { // otherwise it keeps its rule
+			gate = edited
+		}
+	}
+	w := Weakened{Tool: mask.Name(e.Tool), WasRule: mask.Name(e.Gate.Rule), Rule: mask.Name(gate.Rule)}
+	note := func(weaker bool, how string) {
+		if weaker {
+			w.How = append(w.How, how)
+		}
+	}
+	was := e.Gate
+	note(was.Action == policy.Deny && gate.Action == policy.Ask, "no longer denied")
+	if was.Action == policy.Ask && gate.Action == policy.Ask {
+		fewer := votesOf(gate) < votesOf(was)
+		note(fewer, "fewer votes")
+		note(!subset(everyone(gate), everyone(was)) || !fewer && !keepsStages(gate, was), "other approvers")
+		note(gate.SelfApproval && !was.SelfApproval, "self-approval")
+		note(gate.Grantable() && (!was.Grantable() || gate.GrantFor > was.GrantFor), "longer grants")
+		note(was.RequireReason && !gate.RequireReason, "no reason needed")
+	}
+	note(gate.Action != policy.Deny && slices.ContainsFunc(was.Preconditions, func(check policy.Precondition) bool {
+		return !slices.ContainsFunc(gate.Preconditions, check.Equal)
+	}), "a lost precondition")
+	note(showsMore(e.Args, redact, was.Redact) || showsMore(e.Edited, redact, was.Redact) || showsMore(e.Meta, redact, was.Redact), "a lost mask")
+	return w
+}
+
+func stagesOf(gate policy.Gate) (stages []policy.Stage) {
+	for _, rule := range gate.Rules() {
+		stages = append(stages, rule.Stages...)
+	}
+	return stages
+}
+
+func votesOf(gate policy.Gate) (votes int) {
+	for _, stage := range stagesOf(gate) {
+		votes += stage.Quorum
+	}
+	return votes
+}
+
+func everyone(gate policy.Gate) (members []policy.Member) {
+	for _, rule := range gate.Rules() {
+		members = append(members, rule.Everyone(len(rule.Escalate))...)
+	}
+	return members
+}
+
+func subset(some, all []policy.Member) bool {
+	return !slices.ContainsFunc(some, func(member policy.Member) bool { return !slices.Contains(all, member) })
+}
+
+// keepsStages reports whether the people of each old stage must still give as many votes.
+// Two from support or finance is weaker than one from support and then one from finance.
+func keepsStages(gate, was policy.Gate) bool {
+	return !slices.ContainsFunc(stagesOf(was), func(old policy.Stage) bool {
+		for _, stage := range stagesOf(gate) {
+			if subset(stage.Approvers, old.Approvers) {
+				old.Quorum -= stage.Quorum
+			}
+		}
+		return old.Quorum > 0
+	})
+}
+
+// showsMore reports whether the old masks hid something of these values that the new ones leave to be seen.
+func showsMore(values json.RawMessage, redact, old []string) bool {
+	if values == nil || !slices.ContainsFunc(old, func(path string) bool { return !slices.Contains(redact, path) }) {
+		return false
+	}
+	fields := jsonarg.Fields(values)
+	return !slices.EqualFunc(mask.Arguments(fields, redact), mask.Arguments(fields, slices.Concat(redact, old)),
+		func(a, b *mask.Value) bool { return bytes.Equal(a.JSON, b.JSON) })
+}
+
+const listedIDs = 50
+
+func weakenedText(width int, list []Weakened) string {
+	const heading = "Would be guarded less well: "
+	if len(list) == 0 {
+		return heading + "none\n"
+	}
+	var total int
+	var out strings.Builder
+	for _, w := range list {
+		total += len(w.Requests)
+		listed := strings.Join(w.Requests[:min(len(w.Requests), listedIDs)], " ")
+		if left := len(w.Requests) - listedIDs; left > 0 {
+			listed += fmt.Sprintf(" … and %s more, which --json lists", figures.Number(left))
+		}
+		_ = terminal.Fields(&out, width, []terminal.Field{{Name: "  change", Value: w.String()}, {Name: "  requests", Value: listed}}) // a Builder never fails
+	}
+	return heading + figures.Count(total, "call") + "\n" + out.String()
+}
