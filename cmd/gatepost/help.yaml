@@ -48,6 +48,7 @@ gatepost policy test:
 
     A line has tool and args, and may have agent, server, requester, run_id, context, annotations and at.
     With expect (allow, review, ask or deny) or rule, it says what should happen. The exit status is 1 if that fails.
+    Budgets start unspent, and are spent by each line's at.
   example: |2-
       echo '{"tool": "Bash", "args": {"command": "git push"}, "expect": "ask"}' > calls.jsonl
       gatepost policy test calls.jsonl
@@ -59,6 +60,7 @@ gatepost policy replay:
 
     The exit status is 2 if the policy lets through a call that a person rejected or edited,
     and otherwise 3 if a damaged record could not be checked. An error gives 1.
+    It also lists each call that would be guarded less well, for which --strict exits with 4.
   example: |2-
       gatepost policy replay new.yaml --since 90d
 
@@ -213,7 +215,8 @@ gatepost restore:
 
     A backup does not know what was approved, run or revoked after it was taken. So
     this freezes every agent, marks each unfinished request unknown, pauses each run
-    and revokes each grant. It is audited, and safe to interrupt and to repeat.
+    and revokes each grant. Each budget counts as spent for one window. It is audited,
+    and safe to interrupt and to repeat.
 
 gatepost version:
   short: Print the version

@@ -27,9 +27,14 @@ func TestPolicyCommands(t *testing.T) {
 		args []string
 		want string
 	}{
-		{[]string{"check"}, "refund ask high_stakes large refunds (when args.amount > 1000) else ask irreversible refunds"},
+		{[]string{"check"}, "refund ask high_stakes large refunds (when args.amount > 1000) else allow irreversible small refunds " +
+			"(when args.amount < 50 within refunds a day, refunds an order) else ask irreversible refunds"},
+		{[]string{"check"}, "refunds an order 1 call in 30d for each args.order_id"},
+		{[]string{"explain", "refund", `{"amount": 9.5, "order_id": 1}`}, "within refunds a day, of which it takes 9.5"},
+		{[]string{"explain", "refund", `{"amount": 9.5, "order_id": 1}`, "--spent"}, "rule refunds action ask"},
 		{[]string{"check", "--json", "../../examples/policies/kubectl.yaml"}, `"rule": "kubectl reads", "action": "allow"`},
-		{[]string{"explain", "refund", `{"amount": "5000"}`}, "compares text with a number. approvers 2 of ada@example.com"},
+		{[]string{"explain", "refund", `{"amount": "5000"}`}, "compares text with a number."},
+		{[]string{"explain", "refund", `{"amount": "5000", "order_id": 1}`}, "args.amount is text, not a number. approvers 2 of ada@example.com"},
 		{[]string{"explain", "get_order", "--json"}, `"rule": "lookups"`},
 	} {
 		if out, err := runOffline(policyCommand(), c.args...); err != nil || !strings.Contains(out, c.want) {
@@ -77,6 +82,29 @@ func TestPolicyTestOnThePreset(t *testing.T) {
 		if (err != nil) != c.fails || !strings.Contains(fmt.Sprint(out, err), c.want) {
 			t.Errorf("%s: %v\n%s", c.calls, err, out)
 		}
+	}
+}
+
+func TestPolicyTestSpendsBudgetsByEachLinesTime(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const policy = `
+defaults: {channel: C0A, approvers: [U0ANA]}
+budgets: {each: {limit: 1, by: requester, window: 1h}}
+rules: [{tools: pay, action: allow, within: each}]`
+	const calls = `
+{"tool": "pay", "requester": "U0BEN", "expect": "allow", "at": "2030-01-01T09:00:00Z"}
+{"tool": "pay", "requester": "U0BEN", "expect": "ask"}
+{"tool": "pay", "requester": "cy@example.com", "expect": "allow"}
+{"tool": "pay", "expect": "ask"}
+{"tool": "pay", "requester": "U0BEN", "expect": "ask", "at": "2030-01-01T09:59:59Z"}
+{"tool": "pay", "requester": "U0BEN", "expect": "allow", "at": "2030-01-01T10:00:00Z"}`
+	for name, text := range map[string]string{"policy.yaml": policy, "calls.jsonl": calls} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if out, err := runOffline(policyCommand(), "test", "calls.jsonl", "--config", "policy.yaml"); err != nil || !strings.Contains(out, "1 of 1 call used") {
+		t.Errorf("%v\n%s", err, out)
 	}
 }
 

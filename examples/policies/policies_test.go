@@ -20,7 +20,7 @@ func check(t *testing.T, path string, examples []example) {
 		t.Errorf("warnings: %q", file.Warnings)
 	}
 	for _, e := range examples {
-		gate := file.Policy.Match(policy.Call{Tool: e.tool, Args: []byte(e.args), Context: []byte(`{"cwd":"/app","project":"/app"}`)})
+		gate := file.Policy.Match(policy.Call{Tool: e.tool, Room: policy.Unspent, Args: []byte(e.args), Context: []byte(`{"cwd":"/app","project":"/app"}`)})
 		if got := fmt.Sprintf("%s: %s", gate.Action, gate.Rule); got != e.want {
 			t.Errorf("%s %s: got %q, want %q", e.tool, e.args, got, e.want)
 		}
@@ -37,6 +37,8 @@ func shell(command, want string) example {
 func TestRefunds(t *testing.T) {
 	check(t, "refunds.yaml", []example{
 		{"get_order", `{}`, "allow: lookups"},
+		{"refund", `{"amount":49.99,"order_id":"A-1"}`, "allow: small refunds"},
+		{"refund", `{"amount":-5,"order_id":"A-1"}`, "ask: refunds"},
 		{"refund", `{"amount":1000}`, "ask: refunds"},
 		{"refund", `{"amount":1000.01}`, "ask: large refunds"},
 		{"refund", `{"amount":"5"}`, "ask: large refunds"},

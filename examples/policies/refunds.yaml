@@ -14,6 +14,11 @@ defaults:
   redact: [card.number]
   working_hours: {zone: Europe/Berlin, days: mon-fri, from: "09:00", to: "17:30"}
 
+# Budgets need GATEPOST_DATABASE_URL.
+budgets:
+  refunds a day: {limit: 500, sum: args.amount, window: 1d}
+  refunds an order: {limit: 1, by: args.order_id, window: 30d}
+
 rules:
   - name: lookups
     tools: ["get_*", "list_*"]
@@ -33,6 +38,14 @@ rules:
     on_timeout: escalate
     escalate: [{approvers: [directors], timeout: 2h}]
 
+  # Once either budget is spent, the next rule asks support.
+  - name: small refunds
+    tools: [refund]
+    when: args.amount < 50
+    risk: irreversible
+    action: allow
+    within: [refunds a day, refunds an order]
+
   - name: refunds
     tools: [refund]
     risk: irreversible
@@ -47,6 +60,7 @@ rules:
   - name: no deleting customers
     tools: [delete_customer]
     action: deny
+    message: Ask the customer to close the account themselves.
 
 admins: [directors]
 

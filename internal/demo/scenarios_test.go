@@ -81,3 +81,12 @@ func TestAGrantSparesTheNextCard(t *testing.T) {
 	v.sees(ana, slacksim.Is(v.play("grant")), isReply, slacksim.Says("Added a note to A-1044"))
 	v.ledgerHolds("Added a note to A-1043", "Added a note to A-1044")
 }
+
+func TestABudgetLetsSmallRefundsRunUntilItIsSpent(t *testing.T) {
+	t.Parallel()
+	v := start(t)
+	v.play("budget")
+	v.play("budget")
+	v.sees(ana, slacksim.Is(v.play("budget")), slacksim.Says("8 of 10 used in the last 1d"), slacksim.HasButton("Approve"))
+	v.ledgerHolds("Refund on A-1043 $4.00", "Refund on A-1044 $4.00")
+}

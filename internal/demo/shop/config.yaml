@@ -9,6 +9,9 @@ defaults:
   approvers: [support]
   timeout: 2d
 
+budgets:
+  small refunds a day: {limit: 10, sum: args.amount, window: 1d}
+
 rules:
   - name: lookups
     tools: ["list_*"]
@@ -22,6 +25,13 @@ rules:
     channel: "#finance"
     approvers: [finance]
     quorum: 2
+
+  - name: small refunds
+    tools: [refund]
+    when: args.amount < 5
+    risk: irreversible
+    action: allow
+    within: [small refunds a day]
 
   - name: refunds
     tools: [refund]

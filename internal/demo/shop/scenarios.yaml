@@ -78,6 +78,12 @@
   hint: "Click “Allow the like for 1 hour”, then play this again: the next note needs no card. Revoke it in the inbox."
   as: U0ANA
 
+- id: budget
+  title: A budget
+  say: refund 4 on order {order} because the gift wrap was torn
+  hint: "Refunds under $5 run unasked, up to $10 a day: see the ledger. Play this three times, and the third gets a card."
+  as: U0ANA
+
 - id: review
   title: A long argument
   say: email the recall notice for order {order} because its teapot may be from a faulty batch
