@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -135,22 +136,23 @@ func (f *requestFilter) register(cmd *cobra.Command) {
 	f.period.register(cmd, "")
 }
 
-// check reports a mistake in a flag, even if Redis cannot be reached.
-func (f *requestFilter) check(cmd *cobra.Command, _ []string) (err error) {
+// check reports the mistakes in the flags, even if Redis cannot be reached.
+func (f *requestFilter) check(cmd *cobra.Command, _ []string) (mistakes error) {
 	for _, name := range f.statuses {
 		status := request.Status(strings.TrimSpace(name))
-		if !slices.Contains(request.Statuses(), status) {
-			return fmt.Errorf("--status: there is no status %.40q; use any of %v", name, request.Statuses())
+		if f.Statuses = append(f.Statuses, status); !slices.Contains(request.Statuses(), status) {
+			mistakes = fmt.Errorf("--status: there is no status %.40q; use any of %v", name, request.Statuses())
 		}
-		f.Statuses = append(f.Statuses, status)
 	}
 	if f.limit < 0 {
-		return errors.New("--limit cannot be negative; use 0 for all")
+		mistakes = errors.Join(mistakes, errors.New("--limit cannot be negative; use 0 for all"))
 	}
+	var err error
 	if f.text, err = search.For(f.find); err != nil && cmd.Flags().Changed("find") {
-		return fmt.Errorf("--find %w", err)
+		mistakes = errors.Join(mistakes, fmt.Errorf("--find %w", err))
 	}
-	return nil
+	_, err = f.period.parse(time.Now())
+	return errors.Join(mistakes, err)
 }
 
 func (f *requestFilter) matches(r *request.Request) bool {
