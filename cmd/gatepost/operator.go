@@ -30,10 +30,6 @@ type operator struct {
 // Redis. The caller closes it.
 func openOperator(ctx context.Context) (operator, error) { return operatorOn(ctx, server.OpenStore) }
 
-func openOperatorToRestore(ctx context.Context) (operator, error) {
-	return operatorOn(ctx, server.OpenStoreToRestore)
-}
-
 func operatorOn(ctx context.Context, open func(context.Context, config.Env) (*store.Store, error)) (operator, error) {
 	env, err := config.LoadStoreEnv()
 	if err != nil {

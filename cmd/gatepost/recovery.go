@@ -16,6 +16,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/ops/recovery"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
 func keysResealCommand() *cobra.Command {
@@ -41,11 +42,17 @@ func keysResealCommand() *cobra.Command {
 }
 
 func restoreCommand() *cobra.Command {
-	var keepBudgets bool
+	var keepBudgets, newDatabase bool
+	open := func(ctx context.Context) (operator, error) {
+		if newDatabase { // or a mistyped path would cut the archive off
+			return operatorOn(ctx, server.OpenStoreToRestore)
+		}
+		return openOperator(ctx)
+	}
 	cmd := &cobra.Command{
 		Use:  "restore",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: using(openOperatorToRestore, func(cmd *cobra.Command, _ []string, op operator) error {
+		RunE: using(open, func(cmd *cobra.Command, _ []string, op operator) error {
 			host := agent.NewHost(op.store, op.gate, nil, func() map[string]config.Agent { return op.config.Agents }, slog.Default())
 			// This comes first, so that no replica can serve from the restored database without it.
 			if err := op.gate.RestoreBudgets(cmd.Context(), op.config.Policy, keepBudgets); err != nil {
@@ -73,6 +80,7 @@ func restoreCommand() *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&newDatabase, "new-database", false, "take an empty database in place of one that is lost for good")
 	cmd.Flags().BoolVar(&keepBudgets, "keep-budgets", false, "trust what the database says of the budgets, and do not count them as spent")
 	return cmd
 }

@@ -49,8 +49,8 @@ func (b backedUp) restoreDatabase() {
 }
 
 // servesAfterRestore checks that the call cannot run again, and that new ones can once an admin says so.
-func (b backedUp) servesAfterRestore(t *testing.T) {
-	b.Contains(b.runOn(b.host, 0, "restore"), "Every agent is frozen")
+func (b backedUp) servesAfterRestore(t *testing.T, flags ...string) {
+	b.Contains(b.runOn(b.host, 0, append([]string{"restore"}, flags...)...), "Every agent is frozen")
 	b.serveOn(b.host)
 	fresh := b.ask("fresh", "note").ID
 	b.Contains(b.claim(fresh, "first").Body, "frozen")
@@ -115,7 +115,8 @@ func TestADatabaseThatIsLostForGoodIsReplaced(t *testing.T) {
 	b := backUpSQLiteAndGoOn(t)
 	b.loseDatabase()
 	b.Contains(b.runOn(b.host, 1, "serve"), "lost for good", "gatepost restore")
-	b.servesAfterRestore(t)
+	b.Contains(b.runOn(b.host, 1, "restore"), "--new-database") // its path may only be mistyped
+	b.servesAfterRestore(t, "--new-database")
 	expect(t, http.StatusNotFound, b.Send(http.MethodGet, "/v1/requests/"+b.archived, "").Status)
 	b.Contains(b.runOn(b.host, 0, "audit", "verify"), "lost rows in the restore")
 }

@@ -40,7 +40,7 @@ const (
 var (
 	// ErrOtherDatabase means that the installation has a named database, and this process has another or none.
 	ErrOtherDatabase = errors.New("this installation keeps its record in another database; give this host the same GATEPOST_DATABASE_URL as the others. " +
-		"If that database is lost for good, stop every replica and run gatepost restore with the new one")
+		"If that database is lost for good, stop every replica, name an empty one and run gatepost restore --new-database")
 	errDatabaseMoved = errors.New("gatepost database copy has moved this file's record to PostgreSQL; give GATEPOST_DATABASE_URL that address")
 	// ErrOtherInstallation means that the database belongs with another Redis, prefix or encryption key.
 	ErrOtherInstallation = errors.New("the database holds another installation's record")
