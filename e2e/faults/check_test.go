@@ -7,6 +7,8 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -82,6 +84,8 @@ func (r *round) check(began time.Time) {
 	}
 	if err := execute(r.command("audit", "verify")); err != nil {
 		r.found(wrongRecord, nil, "%v", err)
+		export, _ := r.command("audit", "export").Output()
+		must(r.t, os.WriteFile(filepath.Join(r.t.ArtifactDir(), "audit.jsonl"), export, 0o600))
 	}
 }
 
