@@ -62,3 +62,17 @@ func TestWhateverRedisForgetsNoCallRunsTwiceNoDecisionIsUndoneAndNoFreezeLifts(t
 		})
 	}
 }
+
+func TestTheRecordVerifiesAfterRedisForgetsThatItTookARequestBack(t *testing.T) {
+	t.Parallel()
+	i := start(t, "sqlite:"+t.TempDir()+"/record.db")
+	r := i.ask("key", "note")
+	i.finish(r.ID)
+	i.Eventually("the request to move", func() bool { return !i.inRedis(r.ID) })
+	i.snapshot()
+	i.decode(i.Send(http.MethodPost, "/v1/requests/"+r.ID+"/waiting", `{"waiting": false}`))
+	i.Slash(i.Cy, "/gatepost freeze billing") // which takes every journal to the database
+	i.rollBack()
+	expect(t, "succeeded", i.get(r.ID).Status)
+	i.verifies()
+}

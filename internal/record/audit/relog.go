@@ -125,12 +125,13 @@ func (l *Relog) plan(ctx context.Context) (restart store.LogRestart, err error) 
 	if err == nil {
 		restart.Entries, err = l.addPurges(ctx, restart.Entries, archivedUntil)
 	}
-	if err != nil || !forgotten && !l.rebuild.Forced() && fork.Tail.Rejoin == "" {
+	if err != nil {
 		return restart, err
 	}
-	first := fork.Shared
-	if l.rebuild.Forced() || first == 0 && len(fork.Own) == 0 { // Redis has nothing to say where the two parted
-		first, err = l.firstUnsettled(ctx, fork, archivedUntil)
+	// A record that was put back can have rows from long before the two parted, if it had returned from the archive.
+	first, err := l.firstUnsettled(ctx, fork, archivedUntil)
+	if !l.rebuild.Forced() && (fork.Shared > 0 || len(fork.Own) > 0) { // Redis can say where they parted
+		first = min(first, fork.Shared)
 	}
 	var unfinished rejoinCursor
 	if json.Unmarshal([]byte(fork.Tail.Rejoin), &unfinished) == nil {
