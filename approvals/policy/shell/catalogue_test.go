@@ -39,7 +39,7 @@ func TestCatalogueUsesOnlyDefinedKindsAndEffects(t *testing.T) {
 	for _, usedByCode := range []string{"plain_value", "task_script", "task_argument", "own_argument", "product_query", "product_argument"} {
 		delete(unused, usedByCode)
 	}
-	builtInKinds := strings.Fields(`plain variant text name input tree output target source deleted deleted_tree folder
+	builtInKinds := strings.Fields(`plain variant text id name input tree output target source deleted deleted_tree folder
 		setting script command line remote_command remote_line package_command product_command built needed`)
 	checkKinds := func(name string, list ...string) {
 		for _, kind := range strings.Fields(strings.ReplaceAll(strings.Join(list, " "), "+", " ")) {

@@ -129,11 +129,20 @@ func (r *reader) invoke(p *program, name string, words []word, s state) result {
 	}
 	for effect := range strings.FieldsSeq(b.Does) {
 		if r.does(Effect(effect), part, b.Says, inner); Effect(effect) == Network {
-			r.fetchWith(c.name, words)
+			r.fetchWith(c.name, withoutID(words, c.operands, b))
 		}
 	}
 	files := r.judgeOperands(c, b, inner)
 	return result{s, s, r.output(b.Prints, files, inner)}
+}
+
+// withoutID leaves out an id that is the only operand of a program which looks it up.
+func withoutID(words, operands []word, b behaviour) []word {
+	if b.Operands != "id" || len(operands) != 1 || !operands[0].isID() {
+		return words
+	}
+	i := slices.Index(words, operands[0])
+	return slices.Concat(words[:i], words[i+1:])
 }
 
 // fetchWith judges the words of a fetch, any of which may reach the other machine.
@@ -202,7 +211,8 @@ func (r *reader) sortWords(p *program, name string, words []word) *invocation {
 				c.operands = append(c.operands, words...)
 				return c
 			}
-			if (w.splits || !flagsEnded && w.mayBeFlag()) && c.flagsMatter() {
+			mayBeSubcommand := len(c.subcommands) > 0 && len(c.operands) == 0 && !w.known() && w.id == noID
+			if (w.splits || !flagsEnded && w.mayBeFlag() || mayBeSubcommand) && c.flagsMatter() {
 				r.note(Unknown, c.name+" "+w.shown, unresolved)
 			}
 			c.operands, words = append(c.operands, w), words[1:]
@@ -352,7 +362,7 @@ func (r *reader) moveOut(name string, sources []word, target word, s state) {
 func (r *reader) judge(kinds, part string, w word, s state) {
 	for kind := range strings.SplitSeq(kinds, "+") {
 		switch kind {
-		case "text", "folder", "needed", "target", plainFlag, variantFlag:
+		case "text", "id", "folder", "needed", "target", plainFlag, variantFlag:
 		case "name":
 			r.mention(part, w, s)
 		case "input", "tree":

@@ -169,12 +169,15 @@ type reader struct {
 	written, built map[string]bool
 	// jumps is the state at any break or continue so far.
 	jumps *state
+	// loopIDs has the loops into which ids are piped.
+	loopIDs map[syntax.Command]loopID
 }
 
 func newReader(in Setting) (*reader, state) {
 	r := &reader{
 		catalogue: builtIn(), start: unnamedDir, programs: in.Programs,
 		found: map[Finding]bool{}, listed: map[string]bool{}, written: map[string]bool{}, built: map[string]bool{},
+		loopIDs: map[syntax.Command]loopID{},
 	}
 	if path.IsAbs(in.Project) && path.Clean(in.Project) != "/" {
 		r.project = path.Clean(in.Project)

@@ -282,6 +282,7 @@ func echoed(words []word) *word {
 func supply(words []word, marker string, item word) []word {
 	words = slices.Clone(words)
 	for i, w := range words {
+		words[i].id = noID // the marker may be a digit
 		if w.text == marker {
 			words[i].text, words[i].pattern = item.text, item.pattern
 		} else {

@@ -121,10 +121,7 @@ func (r *reader) compound(command syntax.Command, s state) result {
 			s = s.or(r.statements(item.Stmts, s).either())
 		}
 	case *syntax.WhileClause:
-		s = r.repeat(s, func(s state) state {
-			test := r.statements(c.Cond, s)
-			return r.statements(c.Do, test.either()).either().or(test.either())
-		})
+		s = r.whileLoop(c, s)
 	case *syntax.ForClause:
 		s = r.forLoop(c, s)
 	case *syntax.DeclClause:
@@ -164,6 +161,9 @@ func (r *reader) binary(c *syntax.BinaryCmd, s state) result {
 	default:
 		piped := s
 		piped.input = first.output
+		if id := pipedID(c); id.form != noID && r.Err == nil {
+			r.loopIDs[c.Y.Cmd] = id
+		}
 		second := r.statement(c.Y, piped)
 		s = s.or(second.either()) // zsh runs the end of a pipe in the shell itself
 		return result{s, s, second.output}
@@ -197,6 +197,8 @@ func (r *reader) forLoop(c *syntax.ForClause, s state) state {
 	items := r.expandAll(list.Items, &s)
 	if len(items) == 0 || c.Select {
 		items = []word{{text: gap}}
+	} else if form := listedIDs(list.Items); form != noID && items[0].text == gap {
+		items = []word{{text: gap, id: form}}
 	}
 	return r.repeat(s, func(s state) state {
 		for _, item := range items {

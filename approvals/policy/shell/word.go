@@ -3,7 +3,9 @@ package shell
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -22,6 +24,8 @@ type word struct {
 	pattern bool
 	// splits is set if a gap in it may turn into further words.
 	splits bool
+	// id is set if the text starts with a gap that holds an id.
+	id idForm
 }
 
 func plain(text string) word { return word{text: text, shown: text} }
@@ -29,7 +33,10 @@ func plain(text string) word { return word{text: text, shown: text} }
 func (w word) known() bool { return !strings.Contains(w.text, gap) }
 
 // mayBeFlag reports whether running the line could make an option of the word.
-func (w word) mayBeFlag() bool { return w.splits || strings.HasPrefix(w.text, gap) }
+func (w word) mayBeFlag() bool { return w.splits || strings.HasPrefix(w.text, gap) && w.id == noID }
+
+// isID reports whether the word is an id and nothing more.
+func (w word) isID() bool { return !w.splits && (w.id == wholeID || w.id == idOrEmpty) }
 
 // isList reports whether the word stands for each of any number of files or ids.
 func (w word) isList() bool { return w.pattern || w.text == aNumber }
@@ -146,6 +153,11 @@ func (r *reader) expand(w *syntax.Word, s *state, split bool) []word {
 	var current word
 	started := !split // a word that is only an empty variable vanishes
 	add := func(value word) {
+		if current.text == "" {
+			current.id = value.id
+		} else if value.text != "" {
+			current.id = current.id.followed()
+		}
 		if r.spend(len(current.text)/256 + len(value.text)/256) {
 			current.text += value.text
 		}
@@ -175,7 +187,7 @@ func (r *reader) expand(w *syntax.Word, s *state, split bool) []word {
 		default:
 			value := r.substitute(part, s)
 			if !split || !value.known() || value.pattern {
-				value.splits = split && (value.mayBeFlag() || strings.ContainsAny(value.text, blanks))
+				value.splits = split && (!value.known() && value.id != wholeID || strings.ContainsAny(value.text, blanks))
 				add(value)
 				continue
 			}
@@ -196,7 +208,7 @@ func (r *reader) expand(w *syntax.Word, s *state, split bool) []word {
 	r.spend(len(words))
 	for i := range words {
 		each := &words[i]
-		if each.shown, each.inexact = each.text, each.pattern || slices.ContainsFunc(standIns, func(text string) bool { return strings.Contains(each.text, text) }); each.inexact {
+		if each.shown, each.inexact = each.text, each.pattern || hasStandIn(each.text); each.inexact {
 			if text, _ := literal(w); text != "" {
 				each.shown = text
 			} else {
@@ -213,6 +225,10 @@ func (r *reader) expand(w *syntax.Word, s *state, split bool) []word {
 
 // standIns are the texts that take the place of a value which is not known exactly.
 var standIns = []string{gap, aNumber, home, elsewhere, unnamedDir}
+
+func hasStandIn(text string) bool {
+	return slices.ContainsFunc(standIns, func(standIn string) bool { return strings.Contains(text, standIn) })
+}
 
 const blanks = " \t\n"
 
@@ -296,6 +312,12 @@ func (r *reader) variable(p *syntax.ParamExp, s *state) word {
 	if (!set || !value.known()) && matchesAny(r.Variables.Secret, strings.ToUpper(name)) {
 		r.note(Secret, "$"+name, "may hold a credential")
 	}
+	if _, changed := s.variables["IFS"]; changed {
+		value.id = noID // it may be split at a digit
+	}
+	if piece, ok := pieceOf(value, p); set && ok {
+		return piece
+	}
 	if p.Index != nil || p.Slice != nil || p.Repl != nil || p.Exp != nil {
 		r.expandWithin(p, s)
 		if p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull) {
@@ -307,11 +329,60 @@ func (r *reader) variable(p *syntax.ParamExp, s *state) word {
 	case p.Length || slices.Contains([]string{"?", "$", "!", "#", "RANDOM"}, name):
 		return word{text: aNumber}
 	case set:
-		return word{text: value.text, pattern: value.pattern}
+		return word{text: value.text, pattern: value.pattern, id: value.id}
 	case name == "PWD" && len(s.dirs) == 1:
 		return word{text: s.dirs[0]}
 	}
 	return word{text: gap, splits: name == "@"}
+}
+
+// pieceOf gives ${x:1:2}, ${x#a} or ${x%a}, where the value is known and the rest is literal.
+func pieceOf(value word, p *syntax.ParamExp) (piece word, ok bool) {
+	if p.Index != nil || p.Length || value.pattern {
+		return word{}, false
+	}
+	if p.Slice != nil {
+		start, hasStart := count(p.Slice.Offset)
+		length, hasLength := count(p.Slice.Length)
+		if p.Slice.Length == nil {
+			length, hasLength = len(value.text), true
+		}
+		// The locale decides what a character is, beyond ASCII.
+		isASCII := utf8.RuneCountInString(value.text) == len(value.text)
+		rest := value.text[min(start, len(value.text)):]
+		return word{text: rest[:min(length, len(rest))]}, hasStart && hasLength && isASCII && !hasStandIn(value.text)
+	}
+	if p.Exp == nil || p.Exp.Word == nil {
+		return word{}, false
+	}
+	end, ok := literal(p.Exp.Word)
+	if !ok || !plainEnd.MatchString(end) {
+		return word{}, false
+	}
+	switch p.Exp.Op {
+	case syntax.RemSmallPrefix, syntax.RemLargePrefix:
+		if end == "#" && value.isID() {
+			return word{text: gap, id: value.id}, true
+		}
+		return word{text: strings.TrimPrefix(value.text, end)}, !hasStandIn(value.text)
+	case syntax.RemSmallSuffix, syntax.RemLargeSuffix:
+		return word{text: strings.TrimSuffix(value.text, end)}, !hasStandIn(value.text)
+	default:
+		return word{}, false
+	}
+}
+
+// plainEnd matches text that no shell takes for a pattern.
+var plainEnd = regexp.MustCompile(`^[\w#./:-]+$`)
+
+// count reads a decimal number that is not negative. With a leading zero it would be octal.
+func count(number syntax.ArithmExpr) (int, bool) {
+	w, ok := number.(*syntax.Word)
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(w.Lit(), 10, 16)
+	return int(n), err == nil && (n == 0 || w.Lit()[0] != '0')
 }
 
 // expandWithin judges the words and statements in a piece of syntax whose value does not matter.

@@ -113,6 +113,8 @@ programs:
     does: network
     operands: text
     flags: {text: --json -t --template -L --limit -S --search, jq_filter: -q --jq}
+  gh pr view|diff|checks: {operands: id}
+  gh issue|run view: {operands: id}
   gh pr|issue|run view|list: {with: [{flags: -q=.number --jq=.number, prints: number}]}
   gh search repos|issues|prs|code|commits: {does: network, operands: text, flags: {jq_filter: -q --jq}}
   gh|glab status: network
