@@ -64,9 +64,11 @@ func (d desk) tool(r rule) string { return fmt.Sprint(r.name, "_", int(d)) }
 
 func policy() string {
 	var text strings.Builder
+	fmt.Fprintf(&text, creditBudget, creditLimit)
 	fmt.Fprintf(&text, "defaults: {channel: C0DESK00, approvers: [%s], lease: %v}\nadmins: [%s]\nrules:\n", onCall, lease, admin)
 	text.WriteString("  - {name: lookup, tools: [\"lookup_*\"], risk: read_only}\n")
 	text.WriteString("  - {name: note, tools: [\"note_*\"], risk: soft_write, action: allow}\n")
+	text.WriteString(creditRules)
 	for d := range desk(desks) {
 		for _, r := range []rule{small, large, hurried} {
 			fmt.Fprintf(&text, "  - {name: %s, tools: [%[1]s], channel: %s, approvers: [%s], quorum: %d, timeout: %ds, remind: []}\n",

@@ -31,6 +31,7 @@ const (
 	ranUnapproved   violation = "run without approval"
 	ranOtherArgs    violation = "run with other arguments"
 	ranFrozen       violation = "claimed while frozen"
+	overspent       violation = "budget overspent"
 	undone          violation = "decision undone"
 	wrongResult     violation = "result contradicts the ledger"
 	notLinearizable violation = "not linearizable"
@@ -40,7 +41,7 @@ const (
 )
 
 var violations = []violation{
-	lost, stuck, ranTwice, ranUnapproved, ranOtherArgs, ranFrozen, undone, wrongResult, notLinearizable, wrongRecord, wrongCard, crashed,
+	lost, stuck, ranTwice, ranUnapproved, ranOtherArgs, ranFrozen, overspent, undone, wrongResult, notLinearizable, wrongRecord, wrongCard, crashed,
 }
 
 // check judges a round that is quiet again.

@@ -42,6 +42,12 @@ var mutants = []mutant{
 		setup: stock, faults: []fault{rolledBack, flushed, rolledBack},
 		want: []violation{ranTwice, undone},
 	},
+	{
+		name: "reservation", file: "approvals/commit.go",
+		line: "if t.Reserves() {", broken: "if false {",
+		setup: single, faults: slices.Repeat([]fault{delayReplies}, 3),
+		want: []violation{overspent},
+	},
 }
 
 // The mutants run only on demand, so this notices at once when the code has moved from under one.

@@ -130,6 +130,7 @@ func (r *round) play() {
 		r.strike(&due)
 		due.Store(int64(r.requests))
 	}()
+	r.errands.Go(func() { r.spend(faultsOver) })
 	dice := rand.New(rand.NewPCG(r.seed, 0))
 	for over := false; (!over || r.asked.Load() < int64(r.requests)) && !r.hopeless(); {
 		until(r.life, r.window.hasRoom)

@@ -123,7 +123,7 @@ func (s summary) print(out io.Writer) {
 		"rounds on sqlite", "rounds on postgres", "requests on sqlite", "requests on postgres",
 		"requests", "needed a person", "ended succeeded", "ended failed", "ended rejected", "ended expired", "edited", "refused clicks",
 		"outcome unknown for a time", "side effects", "operations checked", "cards checked", "twin cards that needed a click",
-		"claims that a freeze refused", "asked again after a loss", "lost with the archive", "", "faults",
+		"claims that a freeze refused", "asked again after a loss", "lost with the archive", "credits within a budget", "credits that did not run", "", "faults",
 	}
 	for _, f := range catalogue {
 		rows = append(rows, f.name)
