@@ -60,15 +60,15 @@ func (s *Service) accountOf(share policy.Share) string {
 func (s *Service) used(ctx context.Context, id string, share database.Share) (*big.Rat, error) {
 	ctx, cancel := context.WithTimeout(ctx, readBudgetTimeout)
 	defer cancel()
-	unread := func(cause error) (*big.Rat, error) {
+	unread := func(cause error) error {
 		s.log.Debug("cannot read a budget", "budget", share.Budget, "error", cause)
-		return nil, request.ErrBudgetUnread
+		return request.ErrBudgetUnread
 	}
 	if err := s.store.Trouble(); err != nil {
-		return unread(err)
+		return nil, unread(err)
 	}
 	if _, err := s.store.ReadUpgrade(ctx); err != nil { // another replica may have finished it just now
-		return unread(err)
+		return nil, unread(err)
 	}
 	if !s.store.Archiving() {
 		return nil, errors.New("has no room until every copy of Gatepost runs this release with the same database")
@@ -76,7 +76,7 @@ func (s *Service) used(ctx context.Context, id string, share database.Share) (*b
 	db, _ := s.store.Database()
 	lost, err := db.LostBefore(ctx, share.Budget)
 	if err != nil {
-		return unread(err)
+		return nil, unread(err)
 	}
 	now := s.store.Now()
 	if until := lost.Add(share.Window); now.Before(until) {
@@ -84,7 +84,7 @@ func (s *Service) used(ctx context.Context, id string, share database.Share) (*b
 	}
 	used, err := db.Used(ctx, id, share, now)
 	if err != nil {
-		return unread(err)
+		return nil, unread(err)
 	}
 	return used, nil
 }

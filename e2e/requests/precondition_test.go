@@ -122,3 +122,18 @@ func TestARetryIsCheckedAgain(t *testing.T) {
 	equal(t, "the status", s.Get(id).Status, "unknown")
 	s.Card(id, slacksim.Says("does not hold"), slacksim.HasButton("It ran"))
 }
+
+func TestARuleForAGroupTellsTheAgentItsMessageWhenItsPreconditionFails(t *testing.T) {
+	t.Parallel()
+	sh := newShop(t)
+	s := stack.Start(t, stack.Options{Config: guarded(sh) + `    action: allow
+    when: member(requester, "desk")
+    message: Look the order up again.
+groups: {desk: [S0DESK1]}
+`})
+	s.Sim.SetGroup(slacksim.Group{ID: "S0DESK1", Members: []string{"U0BEN"}})
+	sh.says("get_order", refunded)
+	equal(t, "a stranger's call", s.Ask("refund", refundArgs, `"requester": "ana@example.com"`).Status, "pending")
+	allowed := s.Ask("refund", refundArgs, `"requester": "ben@example.com"`)
+	s.Contains(s.Claim(allowed.ID, "worker").Body, "does not hold", "Look the order up again.")
+}
