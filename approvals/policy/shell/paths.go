@@ -67,6 +67,9 @@ func (r *reader) locate(file string, s state) (places []string) {
 	for _, dir := range s.dirs {
 		if r.spend(2 + (len(dir)+len(file))/32) {
 			places = append(places, resolve(dir, file))
+			if strings.Contains(file, aNumber) { // the program that was to print it may print nothing
+				places = append(places, resolve(dir, strings.ReplaceAll(file, aNumber, "")))
+			}
 		}
 	}
 	return places

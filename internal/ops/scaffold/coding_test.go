@@ -106,7 +106,7 @@ func cardRates(t *testing.T, calls []byte) (commands, all float64) {
 
 func TestCodingPresetOnRealCalls(t *testing.T) {
 	// The target for commands alone is 10, which is missed. Its limit keeps the figure from growing.
-	if commands, all := cardRates(t, corpus(t)); commands > 10.01 || all > 7 {
+	if commands, all := cardRates(t, corpus(t)); commands > 10 || all > 7 {
 		t.Error("the preset posts too many cards")
 	}
 	var thirds [3][]byte

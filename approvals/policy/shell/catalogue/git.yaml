@@ -15,7 +15,7 @@ programs:
     does: read
     operands: name
     flags: {text: -n -S -G --grep --author --since --until --format --pretty --date, output: --output, input: --contents, unknown: --ext-diff}
-  git log|rev-list: {with: [{flags: --format=%h --format=%H --pretty=%h --pretty=%H --count, prints: number}]}
+  git log|rev-list: {with: [{flags: --line-prefix, prints: nothing}, {flags: --format=%h --format=%H --pretty=%h --pretty=%H --count, prints: number}]}
   # Given a path outside the repository, git diff compares any two files or folders.
   git diff: {operands: name+tree}
   git reflog expire|delete|drop: destroy
@@ -55,8 +55,11 @@ programs:
   git checkout:
     does: local
     operands: git_branch destroy
-    flags: {text: -b --orphan, destroy: -f --force -B -p --patch --ours --theirs -2 -3 -m --merge --conflict --pathspec-from-file}
-    with: [{flags: --, does: destroy, says: throws away changes to files, operands: name}, {flags: -b, operands: text}]
+    flags: {text: -b --orphan, destroy: -f --force -B -p --patch -m --merge --conflict --pathspec-from-file}
+    with:
+      - {flags: --, does: destroy, says: throws away changes to files, operands: name}
+      - {flags: --ours --theirs -2 -3, operands: conflicted_file+output}
+      - {flags: -b, operands: text}
   git switch: {does: local, operands: text, flags: {text: -c --create, destroy: -f --force --discard-changes -C --force-create}}
   git restore:
     does: destroy

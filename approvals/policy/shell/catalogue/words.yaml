@@ -151,6 +151,8 @@ kinds:
     - must: '^(main|master|trunk|dev|develop|next|HEAD|(feat|feature|fix|bugfix|hotfix|chore|refactor|release|origin|upstream)/.+)$|[-~^\d][^/]*$'
       else: unknown
       says: may name a file and throw away its changes, which git switch never does
+  # Taking one side of a conflict in a named file is an edit of that file. Git still has both sides.
+  conflicted_file: [{must: '^[\w./-]*\w\.[A-Za-z]\w*$', else: destroy, says: throws away changes to files}]
   git_change: [{never: ^, else: destroy, says: changes git's settings}]
   repository: [{must: '^(github\.com/)?[\w-]+(/[\w.-]+)+$', else: unknown, says: names another host}]
 
