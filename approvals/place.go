@@ -67,8 +67,10 @@ func Place(record store.Record) (store.Placement, error) {
 		done.Index = map[string]time.Time{audit.Index: row.At, eventsIndex: row.At}
 		return done, err
 	default:
-		done.Jobs = jobsOf(record.ID, jobs.Batch)
-		return done, nil
+		var batch batchHead
+		err := record.Decode(&batch)
+		done.Jobs, done.Members = jobsOf(record.ID, jobs.Batch), batch.Requests
+		return done, err
 	}
 }
 

@@ -64,7 +64,10 @@ func (k *Keeper) Start(ctx context.Context) error {
 		return err
 	}
 	// What one master of a cluster cannot answer now is checked when it is first used.
-	return k.Store.Register(ctx, false)
+	if err = k.Store.Register(ctx, false); errors.Is(err, store.ErrRedisBehind) && k.Check(ctx, true) == nil { // the root was evicted
+		err = k.Store.Register(ctx, false)
+	}
+	return err
 }
 
 // Run works until ctx ends.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +21,10 @@ import (
 )
 
 // call is the head of these tests' records: "open", "rejected", "claimed" or "done".
-type call struct{ State string }
+type call struct {
+	State   string
+	Members []string
+}
 
 const partition = store.Partition(3)
 
@@ -31,12 +35,16 @@ type world struct {
 	replicas []*Keeper
 	// duringRebuild is called before a rebuild ends.
 	duringRebuild func() error
+	// beforeScript is called with each script that the first replica sends.
+	beforeScript atomic.Pointer[func([]byte)]
 }
+
+func newFileWorld(t *testing.T) *world { return newWorld(t, "sqlite:"+t.TempDir()+"/record.db") }
 
 func newWorld(t *testing.T, database string) *world {
 	url := testenv.RealRedis(t)
 	w := &world{T: t, redis: storetest.Client(t, url), duringRebuild: func() error { return nil }}
-	for range 2 {
+	for _, url := range []string{"redis://" + w.tap() + "?read_timeout=1m", url} {
 		db, err := connect.Open(t.Context(), database, true)
 		w.must(err)
 		s, err := store.Open(t.Context(), store.Options{URL: url, Keys: [][]byte{make([]byte, 32)}, Database: db, Named: true})
@@ -62,6 +70,7 @@ func place(record store.Record) (placement store.Placement, err error) {
 	if err = record.Decode(&c); c.State == "done" || c.State == "rejected" {
 		placement.ArchiveAt = longAgo
 	}
+	placement.Members = c.Members
 	placement.Index = map[string]time.Time{store.AuditedIndex: longAgo}
 	return placement, err
 }
@@ -90,7 +99,7 @@ func (w *world) snapshot() (rollBack func()) {
 // ask returns the record that a key names, and makes one if there is none.
 func (w *world) ask(s *store.Store, key string) (string, error) {
 	id := store.NewID("call", partition)
-	err := s.Commit(w.Context(), store.Commit{ID: id, Head: call{"open"}, TakeName: key, Index: map[string]time.Time{store.AuditedIndex: longAgo}})
+	err := s.Commit(w.Context(), store.Commit{ID: id, Head: call{State: "open"}, TakeName: key, Index: map[string]time.Time{store.AuditedIndex: longAgo}})
 	if taken, ok := errors.AsType[store.TakenError](err); ok {
 		return taken.ID, nil
 	}
@@ -116,7 +125,7 @@ func (w *world) move(s *store.Store, key, from, to string) bool {
 	if err != nil || state != from {
 		return false
 	}
-	commit := store.Commit{ID: id, Version: record.Version, Head: call{to}}
+	commit := store.Commit{ID: id, Version: record.Version, Head: call{State: to}}
 	switch to {
 	case "claimed":
 		commit.Witness, commit.Unless = store.Claim, []string{"stop"}
@@ -218,7 +227,7 @@ func TestAClaimThatAnUnawareReplicaWroteIsTakenBack(t *testing.T) {
 
 func TestARebuildIsBegunAgainIfItIsCutShortOrRedisLosesPartOfIt(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "sqlite:"+t.TempDir()+"/record.db")
+	w := newFileWorld(t)
 	k, ctx := w.replicas[0], t.Context()
 	_, err := w.ask(k.Store, "key")
 	w.must(err)
@@ -252,7 +261,7 @@ func TestARebuildIsBegunAgainIfItIsCutShortOrRedisLosesPartOfIt(t *testing.T) {
 
 func TestAnOldBackupCannotGiveTheKeyOfAnArchivedCallToAnother(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "sqlite:"+t.TempDir()+"/record.db")
+	w := newFileWorld(t)
 	k, ctx := w.replicas[0], t.Context()
 	_, err := w.ask(k.Store, "key")
 	w.must(err)

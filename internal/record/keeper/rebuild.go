@@ -42,7 +42,7 @@ func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (er
 			r.Abandon(context.WithoutCancel(ctx))
 		}
 	}()
-	loss := Loss{Partition: p, ID: r.ID, Forced: force, Doubtful: shared || force, Renew: r.Renew}
+	loss := Loss{Partition: p, ID: r.ID, Forced: force, Doubtful: shared || r.Forced(), Renew: r.Renew}
 	if loss.Guards, err = r.RestoreGuards(ctx); err != nil {
 		return err
 	}
@@ -50,9 +50,19 @@ func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (er
 	if err != nil {
 		return err
 	}
-	err = r.Differences(ctx, func(d store.Difference) error {
-		return r.Replace(ctx, d, k.place(d.Was), k.place(d.Is), relog.Entries(d))
-	})
+	var replace func(store.Difference) error
+	replace = func(d store.Difference) error {
+		was := k.place(d.Was)
+		if d.Is.Version == 0 && !d.Purged { // it repeats another record, so its members repeat that one's
+			for _, member := range was.Members {
+				if err := r.Compare(ctx, member, replace); err != nil {
+					return err
+				}
+			}
+		}
+		return r.Replace(ctx, d, was, k.place(d.Is), relog.Entries(d))
+	}
+	err = r.Differences(ctx, replace)
 	if err == nil {
 		err = relog.End(ctx)
 		loss.LostRequests = relog.LostRequests

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -35,6 +36,8 @@ type Placement struct {
 	Jobs []Job
 	// ArchiveAt is as in a Commit.
 	ArchiveAt time.Time
+	// Members are the records that stand or fall with this one, as a batch's requests do.
+	Members []string
 }
 
 // Placer derives the placement of a record that has all of its parts.
@@ -57,6 +60,10 @@ func (s *Store) findArchived(ctx context.Context, c Commit) (owner string, err e
 			owner, err = s.db.Owner(ctx, c.TakeName)
 		} else if state, err = s.db.StateOf(ctx, c.ID); state == database.Archived {
 			return "", ErrConflict
+		} else if state == database.Live { // Redis should have it too, and a read has it put back if not
+			if _, err := s.Load(ctx, c.ID); !errors.Is(err, ErrNotFound) {
+				return "", cmp.Or(err, ErrConflict)
+			}
 		}
 		err = s.fromDatabase(err)
 	}
@@ -139,7 +146,7 @@ const (
 )
 
 // KEYS: the index of finished records, the checkpoints, the guards, then records. ARGV: a marker, its token, the latest
-// score to take, the limits of bytes and of checkpoints, then the records' ids. Returns the marker's number, that of
+// score to take, the limits of bytes and of checkpoints, then the records' ids. Returns the marker's mark, the number of
 // the first checkpoint, the checkpoints, and then each record's id and fields. Records wait until all checkpoints fit.
 var readMoveScript = newJournalScript(`
 if not journal_mark() then return behind() end
@@ -163,16 +170,18 @@ for i = 4, #KEYS do
 end
 return reply`)
 
-// ARGV: an entry. Returns its number.
+// ARGV: an entry. Returns its mark.
 var appendScript = newJournalScript(`
 if not journal_mark() then return behind() end
 even_if_full()
 return {now, append(ARGV[1])}`)
 
 // KEYS: the guards, the checkpoints, then for each record its key, its name's and its indexes'. ARGV: a new token "moved", the
-// number of the first checkpoint to keep, then for each record its id, its version, the number of its keys, and "moved" or "stays".
+// number of the first checkpoint to keep, the move's mark and its latest score, then for each record its id, its version, the
+// number of its keys, and "moved" or "stays". A rebuild or CopyAll since the mark may have made a record's row Live again.
 var removeMovedScript = newJournalScript(`
 if not journal_mark() then return behind() end
+if tonumber(redis.call('HGET', journal, 'start') or 0) > tonumber(ARGV[3]) then return {now} end
 even_if_full()
 local first = tonumber(redis.call('HGET', KEYS[1], 'checkpoints') or 0)
 if tonumber(ARGV[2]) > first then
@@ -180,11 +189,12 @@ if tonumber(ARGV[2]) > first then
   redis.call('HSET', KEYS[1], 'checkpoints', ARGV[2])
 end
 redis.call('HSET', KEYS[1], 'moved', ARGV[1])
-local key, arg = 3, 3
+local key, arg = 3, 5
 while key <= #KEYS do
   local id, version, count = ARGV[arg], ARGV[arg + 1], tonumber(ARGV[arg + 2])
   local stored = redis.pcall('HGET', KEYS[key], 'v')
-  if (type(stored) == 'string' and stored or '') == version then
+  local due = tonumber(redis.call('ZSCORE', KEYS[key + 2], id) or 0) <= tonumber(ARGV[4])
+  if due and (type(stored) == 'string' and stored or '') == version then
     for i = key + 2, key + count - 1 do redis.call('ZREM', KEYS[i], id) end
     if ARGV[arg + 3] == 'moved' then
       redis.call('DEL', KEYS[key])
@@ -208,8 +218,7 @@ func (s *Store) Archive(ctx context.Context, p Partition, place Placer, fold fun
 		return next, err
 	}
 	keys := []string{s.indexKey(p, finishedIndex), s.checkpointsKey(p), s.guardsKey(p)}
-	marker := newEntry(entryMarker, "-")
-	args := []any{marker, newToken(), began.UnixMilli(), stretchBytes, moveCheckpoints}
+	args := []any{newEntry(entryMarker, "-"), newToken(), began.UnixMilli(), stretchBytes, moveCheckpoints}
 	for _, entry := range due {
 		if !entry.Score.After(began) {
 			keys, args = append(keys, s.recordKey(p, entry.ID)), append(args, entry.ID)
@@ -219,12 +228,12 @@ func (s *Store) Archive(ctx context.Context, p Partition, place Placer, fold fun
 	if err != nil {
 		return next, err
 	}
-	mark := markOf(got.values[0].(string) + " " + marker)
+	mark := markOf(got.values[0].(string))
 	move := database.Move{Partition: int(p), Mark: mark.Number, At: got.now, FirstCheckpoint: got.values[1].(int64)}
 	for _, signed := range got.values[2].([]any) {
 		move.Checkpoints = append(move.Checkpoints, signed.(string))
 	}
-	removal := s.newRemoval(p, move)
+	removal := s.newRemoval(p, move, began)
 	versions := map[string]string{}
 	for i := 3; i < len(got.values); i += 2 {
 		id, f := got.values[i].(string), fieldsOf(got.values[i+1].([]any))
@@ -282,10 +291,10 @@ func (s *Store) storeMove(ctx context.Context, p Partition, read database.Mark, 
 // removal is the input of removeMovedScript.
 type removal struct{ *writes }
 
-func (s *Store) newRemoval(p Partition, move database.Move) removal {
+func (s *Store) newRemoval(p Partition, move database.Move, latest time.Time) removal {
 	// The last checkpoint stays, since the next is chained to it.
 	keepFrom := move.FirstCheckpoint + int64(max(len(move.Checkpoints)-1, 0))
-	return removal{s.newWrites(p, []string{s.guardsKey(p), s.checkpointsKey(p)}, newToken(), keepFrom)}
+	return removal{s.newWrites(p, []string{s.guardsKey(p), s.checkpointsKey(p)}, newToken(), keepFrom, move.Mark, latest.UnixMilli())}
 }
 
 // remove takes a record that still has this version out of the finished ones, and out of Redis if it has moved.

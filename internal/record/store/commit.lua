@@ -42,8 +42,7 @@ local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved')
 if state[2] and state[2] ~= ARGV[18] and not step then return {now, 'database', ''} end
 if ARGV[17] ~= 'any' and (state[3] or '') ~= ARGV[17] then return {now, 'moved', state[3] or ''} end
 if naming == 'take' then
-  -- If Redis has that record but not its name, the name has been freed since the database heard.
-  if ARGV[16] ~= '' and redis.call('EXISTS', KEYS[5]) == 0 then return {now, 'taken', ARGV[16], 0} end
+  if ARGV[16] ~= '' and still_has_name(KEYS[5], ARGV[15]) then return {now, 'taken', ARGV[16], 0} end
   local owner = redis.call('GET', KEYS[4])
   if owner then return {now, 'taken', owner, replicas_needed()} end
 end
@@ -79,8 +78,7 @@ end
 
 local witness, entry = ARGV[19], ''
 if known ~= '' and witness ~= '' and (witness ~= 'if copied' or stored[3]) then
-  entry = ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id
-  entry = append(entry) .. ' ' .. entry
+  entry = append(ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id)
   redis.call('HSET', record, 'lineage', (stored[3] or '') .. ARGV[20])
   if witness == 'copy' or witness == 'claim' then redis.call('HSET', record, awaited, entry) end
 end

@@ -19,13 +19,14 @@ import (
 const (
 	movedField       = "moved"       // see archive.go
 	checkpointsField = "checkpoints" // how many of the audit log's have left Redis
+	identityField    = "identity"    // see journal.lua
 	databaseField    = "database"    // the id of the only database with which a process may commit
 )
 
 // witnessedGuards leaves out the fields that describe Redis's own state.
 func witnessedGuards(all fields) map[string]string {
 	maps.DeleteFunc(all, func(name, _ string) bool {
-		return name == movedField || name == checkpointsField || strings.HasPrefix(name, "config")
+		return name == movedField || name == checkpointsField || name == identityField || strings.HasPrefix(name, "config")
 	})
 	return all
 }
@@ -45,7 +46,7 @@ if ARGV[2] == '' then
 elseif ARGV[2] ~= 'older releases' or ARGV[4] == '1' or not was then
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 end
-return {now, replicas_needed(), known == '' and '' or append(ARGV[3]) .. ' ' .. ARGV[3]}`)
+return {now, replicas_needed(), known == '' and '' or append(ARGV[3])}`)
 
 // setGuard changes a guard in every partition, and waits for Redis's replicas and the database.
 // A guard that is raised binds without the database, which hears of it once it can.

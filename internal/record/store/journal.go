@@ -37,6 +37,7 @@ const (
 	entryClaim  = "claim"  // the same, by a Claim
 	entryPurge  = "purge"  // the record is gone
 	entryGuards = "guards" // a guard has been raised or lowered
+	entryLost   = "lost"   // Redis has evicted the record, so the next rebuild must put it back
 	entryMarker = "marker" // it only holds a place
 )
 
@@ -116,7 +117,7 @@ func (s *Store) runInLine(ctx context.Context, p Partition, call script, keys []
 	} else if s.db == nil {
 		number = ""
 	}
-	now, values, err := s.run(ctx, call, append(keys, s.journalKey(p)), append(args, number, entry)...)
+	now, values, err := s.run(ctx, call, append(keys, s.guardsKey(p), s.journalKey(p)), append(args, number, entry)...)
 	if rebuild != nil && err == nil {
 		rebuild.steps.CompareAndSwap(steps, steps+1)
 	}
@@ -173,7 +174,11 @@ for number = mark + 1, math.min(last, mark + ARGV[2]) do
   local key = (kind == 'copy' or kind == 'claim') and unread[id]
   if reply[7] == #entries - 1 and key ~= nil and room > 0 then
     reply[7] = #entries
-    if kind == 'guards' then reply[8] = redis.call('HGETALL', KEYS[1]) end
+    if kind == 'guards' then
+      even_if_full()
+      watch_guards()
+      reply[8] = redis.call('HGETALL', KEYS[1])
+    end
     if key then
       local fields = redis.pcall('HGETALL', key)
       if fields.err then fields = {} end
@@ -275,6 +280,9 @@ func (s *Store) witness(ctx context.Context, p Partition, wanted database.Mark) 
 		}
 		if wanted.Number <= next.From.Number {
 			return nil
+		}
+		if wanted.Number > next.last {
+			return errEntryLost
 		}
 		if ids = subjectsOf(next.entries...); next.covered == 0 {
 			continue

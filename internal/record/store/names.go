@@ -10,12 +10,12 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// KEYS: a name, the guards, and the record that has the name by the database. ARGV: that record's id, or "".
+// KEYS: a name, the guards, and the record that has the name by the database. ARGV: that record's id or "", and the name.
 // Returns the name's owner or "", how many replicas to wait for, and the token "moved".
 var ownerScript = newJournalScript(replicasSource + `
 if not journal_mark() then return behind() end
 local owner, moved = redis.call('GET', KEYS[1]), redis.call('HGET', KEYS[2], 'moved') or ''
-if ARGV[1] ~= '' and redis.call('EXISTS', KEYS[3]) == 0 then return {now, ARGV[1], 0, moved} end
+if ARGV[1] ~= '' and still_has_name(KEYS[3], ARGV[2]) then return {now, ARGV[1], 0, moved} end
 return {now, owner or '', owner and replicas_needed() or 0, moved}`)
 
 // Owner returns the record that has a unique name, once Redis's replicas have that too.
@@ -27,7 +27,7 @@ func (s *Store) Owner(ctx context.Context, p Partition, name string) (archived s
 				return "", err
 			}
 		}
-		got, err := s.runOnceInLine(ctx, p, ownerScript, []string{s.nameKey(p, name), s.guardsKey(p), s.recordKey(p, archived)}, archived)
+		got, err := s.runOnceInLine(ctx, p, ownerScript, []string{s.nameKey(p, name), s.guardsKey(p), s.recordKey(p, archived)}, archived, name)
 		switch {
 		case err != nil:
 			return "", err

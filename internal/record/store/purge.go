@@ -40,7 +40,7 @@ else
   redis.call('HSET', KEYS[2], 'moved', ARGV[3])
   if stored[3] and ARGV[5] ~= '1' then entry = entry .. ' ' .. stored[3] end
 end
-return {now, 'ok', append(entry) .. ' ' .. entry}`)
+return {now, 'ok', append(entry)}`)
 
 // Purge does all of p, in Redis and the database, or returns ErrConflict, as does a purge
 // that was resent. It compares no sealed bytes, so a reseal does not get in its way.

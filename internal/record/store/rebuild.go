@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 type Rebuild struct {
 	store     *Store
 	partition Partition
-	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED ID".
+	// closed is the value of the journal's field of that name: "TOKEN FROM FORCED ID EMPTIED".
 	closed string
 	steps  atomic.Int64
 	// ID stays the same when another process takes the rebuild over.
@@ -28,7 +29,9 @@ type Rebuild struct {
 	from int64
 	// forced means that the database may be the one that is behind.
 	forced bool
-	// unwitnessed are the entries that the journal had after it.
+	// emptied means that the partition had no journal, request or run, as after a flush.
+	emptied bool
+	// unwitnessed are the entries that the journal had after its mark.
 	unwitnessed []database.Mark
 }
 
@@ -45,9 +48,30 @@ func rebuildOf(ctx context.Context, p Partition) *Rebuild {
 // rebuildLease is how long after its last step a rebuild may be taken over.
 const rebuildLease = 10 * time.Second
 
+// KEYS: a record. ARGV: an entry.
+var evictedScript = newJournalScript(`
+if not journal_mark() then return behind() end
+if redis.call('EXISTS', KEYS[1]) == 0 then
+  even_if_full()
+  append(ARGV[1])
+  redis.call('HSET', journal, 'evicted', 1)
+end
+return {now}`)
+
+// reportEvicted makes a record's partition count as behind, until a rebuild has put the record back.
+func (s *Store) reportEvicted(ctx context.Context, id string) error {
+	if behind, err := s.DatabaseIsBehind(ctx); behind || err != nil { // then its row says nothing
+		return cmp.Or(err, ErrDatabaseBehind)
+	}
+	p, _ := PartitionOf(id) // the read has checked it
+	_, err := s.runOnceInLine(ctx, p, evictedScript, []string{s.recordKey(p, id)}, newEntry(entryLost, id))
+	return err
+}
+
 // ErrNoRebuild means that a partition is in line after all, or that another process is rebuilding it.
 var ErrNoRebuild = errors.New("there is nothing for this process to rebuild")
 
+// KEYS: the indexes of which one has each request and run.
 // ARGV: a token, the lease's length, "1" to close even a journal that holds the mark, the mark's number and entry.
 // It starts the journal anew, after every number that either side has used, with the entries that the
 // database may lack. Returns nothing, or the value of "closed", the new mark's number and entry, and those entries.
@@ -59,11 +83,17 @@ if state[1] and tonumber(state[2]) > now then return {now} end
 if not state[1] and ARGV[3] ~= '1' and (journal_mark() or tonumber(known) < mark) then return {now} end
 local entries = {}
 for number = mark + 1, last do table.insert(entries, redis.call('HGET', journal, string.format('%.0f', number)) or '') end
-local from = ARGV[3] == '1' and '0 1 ' .. ARGV[1] or state[1] and string.match(state[1], ' (.*)') or string.format('%.0f 0 %s', mark, ARGV[1])
+local plan = state[1] and string.match(state[1], ' (.*)') -- a rebuild that is taken over keeps it
+if not plan or ARGV[3] == '1' then
+  local from = ARGV[3] == '1' and 0 or mark
+  local emptied = from == 0 and redis.call('EXISTS', KEYS[1], KEYS[2]) == 0
+  plan = string.format('%.0f %s %s %d', from, ARGV[3], ARGV[1], emptied and 1 or 0)
+end
 local start, entry = string.format('%.0f', math.max(last, tonumber(known)) + 1), ARGV[1] .. ' marker -'
-local closed = ARGV[1] .. ' ' .. from
+local closed = ARGV[1] .. ' ' .. plan
 redis.call('DEL', journal)
-redis.call('HSET', journal, 'closed', closed, 'lease', now + ARGV[2], 'mark', start, 'last', start, start, entry)
+redis.call('HSET', journal, 'closed', closed, 'lease', now + ARGV[2], 'mark', start, 'last', start, 'start', start, start, entry)
+watch_guards()
 for _, text in ipairs(entries) do append(text) end
 return {now, closed, start .. ' ' .. entry, entries}`)
 
@@ -74,7 +104,8 @@ func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (cont
 	if err != nil {
 		return ctx, nil, s.fromDatabase(err)
 	}
-	got, err := s.runInLine(ctx, p, closeScript, nil, newToken(), rebuildLease.Milliseconds(), force, marks[p].Number, marks[p].Entry)
+	indexes := []string{s.indexKey(p, AuditedIndex), s.indexKey(p, RunsIndex)}
+	got, err := s.runInLine(ctx, p, closeScript, indexes, newToken(), rebuildLease.Milliseconds(), force, marks[p].Number, marks[p].Entry)
 	if err != nil {
 		return ctx, nil, err
 	}
@@ -84,7 +115,7 @@ func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (cont
 	r, start := &Rebuild{store: s, partition: p, closed: got.values[0].(string)}, markOf(got.values[1].(string))
 	words := strings.Fields(r.closed)
 	r.from, _ = strconv.ParseInt(words[1], 10, 64)
-	r.forced, r.ID = words[2] == "1", words[3]
+	r.forced, r.ID, r.emptied = words[2] == "1", words[3], words[4] == "1"
 	for _, entry := range got.values[2].([]any) {
 		r.unwitnessed = append(r.unwitnessed, database.Mark{Entry: entry.(string)})
 	}
@@ -142,9 +173,7 @@ type Difference struct {
 func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error) error {
 	s, p := r.store, int(r.partition)
 	states := []database.State{database.Live, database.Archived, database.Purged}
-	if empty, err := r.wasEmptied(ctx); err != nil {
-		return err
-	} else if empty {
+	if r.emptied {
 		states = states[:1] // no older state of a record is there to remove
 	}
 	for _, state := range states {
@@ -157,7 +186,7 @@ func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error)
 				break
 			}
 			for _, after = range page {
-				if err := r.compare(ctx, after.ID, "", visit); err != nil {
+				if err := r.Compare(ctx, after.ID, visit); err != nil {
 					return err
 				}
 			}
@@ -167,28 +196,27 @@ func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error)
 		}
 	}
 	for _, mark := range r.unwitnessed {
-		if kind, id, _ := entryWords(mark.Entry); kind == entryClaim && !r.forced {
-			if err := r.compare(ctx, id, mark.Entry[:tokenLength], visit); err != nil {
-				return err
-			}
+		var err error
+		switch kind, id, _ := entryWords(mark.Entry); {
+		case kind == entryClaim && !r.forced:
+			err = r.compare(ctx, id, mark.Entry[:tokenLength], visit)
+		case kind == entryLost:
+			err = r.Compare(ctx, id, visit)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// wasEmptied reports whether the partition has lost its journal and holds no request or run, as after a
-// flush. A backup from before the database has no journal either.
-func (r *Rebuild) wasEmptied(ctx context.Context) (bool, error) {
-	s, p := r.store, r.partition
-	if r.from > 0 {
-		return false, nil
-	}
-	found, err := redisOf(s).Exists(ctx, s.indexKey(p, AuditedIndex), s.indexKey(p, RunsIndex)).Result()
-	return found == 0, unavailable(err)
+// Compare visits one record if Redis lacks any of what the database has of it, or the database does not have it.
+func (r *Rebuild) Compare(ctx context.Context, id string, visit func(Difference) error) error {
+	return r.compare(ctx, id, "", visit)
 }
 
-// compare visits a record if Redis lacks any of what the database has of it. It also does if the database
-// lacks the entry with the token claim: nobody was granted that claim, and it may have missed a freeze or repeated a key.
+// compare is Compare, but also visits a record whose copy lacks the entry with the token claim.
+// Nobody was granted that claim, and it may have missed a freeze or repeated a key.
 func (r *Rebuild) compare(ctx context.Context, id, claim string, visit func(Difference) error) error {
 	s := r.store
 	row, err := s.db.Record(ctx, id)
@@ -242,7 +270,7 @@ func (r *Rebuild) dropRival(ctx context.Context, d Difference, visit func(Differ
 	if state, err := s.db.StateOf(ctx, rival); state != 0 || err != nil {
 		return s.fromDatabase(err)
 	}
-	return r.compare(ctx, rival, "", visit)
+	return r.Compare(ctx, rival, visit)
 }
 
 // readFields returns a record's hash, which is empty if there is none.

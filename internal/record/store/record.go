@@ -96,7 +96,14 @@ func (s *Store) loadUnless(ctx context.Context, known Record, parts []string) (r
 			return record, err
 		}
 	}
-	return Record{}, ErrNotFound // it was removed from Redis by other means
+	// The database still has it as Live, so Redis has evicted it.
+	if err := s.reportEvicted(ctx, known.ID); err != nil {
+		return Record{}, err
+	}
+	if record, err = s.lookFor(ctx, known, parts); errors.Is(err, errLookAgain) {
+		err = ErrRedisBehind
+	}
+	return record, err
 }
 
 // errLookAgain means that a record was not in Redis, and a moment later not in the archive, since it may have moved back.

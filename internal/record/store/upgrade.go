@@ -134,7 +134,8 @@ for key = 2, #KEYS, 2 do
     local token = string.sub(stored[1] or '', -10)
     if not string.find(stored[2] or '', token, 1, true) then extend_lineage(KEYS[key], token) end
     append(ARGV[1] .. ' copy ' .. id)
-    if ARGV[2] == '1' then redis.call('ZADD', KEYS[1], 'NX', now + 5000, id) end
+    -- The later score also keeps a move that is under way from removing a record whose row this copy makes Live.
+    if ARGV[2] == '1' then redis.call('ZADD', KEYS[1], 'GT', now + 5000, id) end
   end
 end
 return {now}`)
