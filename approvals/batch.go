@@ -124,7 +124,15 @@ func (s *Service) openBatch(ctx context.Context, p store.Partition, name string,
 	}
 	digest := store.Name(words...)
 
-	id, err = s.store.Owner(ctx, p, name)
+	// Reads go on while the database is away. Their commit finds the key's owner, as far as anything can.
+	today := s.settings().Policy
+	harmless := !slices.ContainsFunc(calls, func(call request.Call) bool {
+		gate := call.Match(today)
+		return gate.Risk != policy.ReadOnly || gate.Action == policy.Ask
+	})
+	if err = store.ErrNotFound; !harmless {
+		id, err = s.store.Owner(ctx, p, name)
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		id, batch = store.NewID(batchKind, p), batchHead{CreatedAt: s.store.Now(), Digest: digest}
 		if gated := batch.plan(p, calls, s.expectedGates(ctx, calls)); gated > 0 {
@@ -132,7 +140,9 @@ func (s *Service) openBatch(ctx context.Context, p store.Partition, name string,
 				return "", batch, false, err
 			}
 		}
-		err = s.store.Commit(ctx, store.Commit{ID: id, Head: batch, TakeName: name, Witness: store.Soon, ArchiveAt: batch.CreatedAt.Add(batchStoreTime)})
+		err = s.store.Commit(ctx, store.Commit{
+			ID: id, Head: batch, TakeName: name, Witness: store.Soon, Harmless: harmless, ArchiveAt: batch.CreatedAt.Add(batchStoreTime),
+		})
 		taken, raced := errors.AsType[store.TakenError](err)
 		if !raced {
 			return id, batch, true, err

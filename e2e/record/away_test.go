@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"encoding/json"
 	"net"
 	"net/http"
 	"net/url"
@@ -111,6 +112,15 @@ func TestWhileTheDatabaseIsAwayReadsResultsAndFreezesGoOnAndNothingElseCounts(t 
 			})
 
 			h.finish(h.decode(h.send("read", "look")).ID)
+			var batch struct{ Requests []stack.Request }
+			sendBatch := func(tool string) stack.Reply {
+				return h.Send(http.MethodPost, "/v1/batches", `{"calls": [{"tool": "look", "args": {}}, {"tool": "`+tool+`", "args": {}}]}`, "Idempotency-Key", tool)
+			}
+			h.Check(json.Unmarshal([]byte(sendBatch("look").Body), &batch))
+			expect(t, 2, len(batch.Requests))
+			h.finish(batch.Requests[0].ID)
+			h.Contains(sendBatch("look").Body, batch.Requests[1].ID)
+			expect(t, http.StatusServiceUnavailable, sendBatch("note").Status)
 			for _, gateway := range gateways {
 				result, err := gateway.CallTool(h.Context(), &mcp.CallToolParams{Name: "look", Arguments: map[string]any{"order": "A"}})
 				h.Check(err)

@@ -76,3 +76,25 @@ func TestTheRecordVerifiesAfterRedisForgetsThatItTookARequestBack(t *testing.T) 
 	expect(t, "succeeded", i.get(r.ID).Status)
 	i.verifies()
 }
+
+func TestWhatAnUnnamedFilePutsBackCannotRunIfOtherHostsHaveServed(t *testing.T) {
+	t.Parallel()
+	i := prepare(t, "", config)
+	first, second := i.serveOn(i.newHost()), i.newHost()
+	i.awaitFilled("sqlite:"+fileOf(first), "file")
+	r := i.ask("key", "refund")
+	i.Click(i.Ana, r.ID, "Approve")
+	i.Await(r.ID, "approved")
+	first.Stop()
+
+	// Only the second host's file learns of the claim, and that host then goes for good.
+	i.serveOn(second)
+	i.finish(r.ID)
+	second.Stop()
+	i.serveOn(first)
+	i.awaitSetting("sqlite:"+fileOf(first), "shared", "yes")
+	i.flush()
+
+	expect(t, http.StatusConflict, i.claim(r.ID, "second").Status)
+	expect(t, "unknown", i.get(r.ID).Status)
+}

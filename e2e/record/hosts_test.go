@@ -44,12 +44,17 @@ func (i *installation) runOn(r *stack.Replica, status int, args ...string) strin
 // awaitFilled waits until a database has been given all that Redis held, as a "file" or as the "named" one.
 func (i *installation) awaitFilled(url, as string) {
 	i.T.Helper()
+	i.awaitSetting(url, "copied", as)
+}
+
+func (i *installation) awaitSetting(url, name, value string) {
+	i.T.Helper()
 	db, err := connect.Open(context.Background(), url, false)
 	i.Check(err)
 	defer db.Close()
-	i.Eventually("the database to be filled", func() bool {
-		copied, _ := db.Setting(i.T.Context(), "copied")
-		return copied == as
+	i.Eventually("the database's setting "+name, func() bool {
+		has, _ := db.Setting(i.T.Context(), name)
+		return has == value
 	})
 }
 
