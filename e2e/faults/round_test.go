@@ -70,7 +70,7 @@ func newHTTPClient() *http.Client {
 }
 
 func startRound(t *testing.T, p plan) *round {
-	r := &round{plan: p, t: t, life: t.Context(), freeDesks: make(chan desk, desks), redis: p.setup.redis(t), database: p.engine.start(t)}
+	r := &round{plan: p, t: t, life: t.Context(), freeDesks: make(chan desk, desks), redis: p.redis(t), database: p.engine.start(t)}
 	r.history.operations = map[string][]operation{}
 	r.cards.byTS, r.cards.byRequest = map[string]*card{}, map[string][]*card{}
 	r.startSlack()
