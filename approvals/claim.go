@@ -83,6 +83,7 @@ func (s *Service) prepareClaim(ctx context.Context, t *request.Transition) error
 		if grant.Revoked {
 			return t.GrantRevoked()
 		}
+		relyOnGrant(t, t.Now())
 	}
 	return nil
 }

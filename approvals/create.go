@@ -55,6 +55,7 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 	if settings.Trace != nil {
 		seed.Trace = settings.Trace(ctx)
 	}
+	grantReadAt := s.store.Now()
 	grant, err := s.findGrant(ctx, facts, &seed)
 	if err != nil {
 		return nil, err
@@ -73,11 +74,16 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 				return nil, err
 			}
 		}
+		if grant != nil {
+			relyOnGrant(t, grantReadAt)
+		}
 		err = s.commit(ctx, settings, t, store.Record{}, name)
 		guarded, ok := errors.AsType[store.GuardedError](err)
 		switch {
 		case errors.Is(err, store.ErrConflict) && t.Reserves() && !s.store.Now().Before(t.Now().Add(reservedFor)):
 			return nil, errReservedTooLong
+		case errors.Is(err, store.ErrConflict) && grant != nil && !s.store.Now().Before(t.Deadline):
+			grant = nil
 		case !ok:
 			return r, err
 		case grant != nil && guarded.Guard == revokedGuard(grant.ID):

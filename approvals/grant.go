@@ -147,8 +147,19 @@ func (s *Service) findGrant(ctx context.Context, facts *request.Facts, r *reques
 	return nil, err
 }
 
-// revokedGuardTime outlasts any commit that read a grant just before it was revoked.
-const revokedGuardTime = time.Minute
+const (
+	// grantTrustTime is how long after a grant was read a commit may still rely on it.
+	grantTrustTime = 30 * time.Second
+	// revokedGuardTime outlasts any commit that read a grant just before it was revoked.
+	revokedGuardTime = 2 * grantTrustTime
+)
+
+// relyOnGrant keeps a process that was paused from committing after the guard of a revocation has come and gone.
+func relyOnGrant(t *request.Transition, readAt time.Time) {
+	if until := readAt.Add(grantTrustTime); t.Deadline.IsZero() || until.Before(t.Deadline) {
+		t.Deadline = until
+	}
+}
 
 // Grant returns a grant, even one that has ended.
 func (s *Service) Grant(ctx context.Context, id string) (request.Grant, error) {

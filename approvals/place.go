@@ -80,6 +80,7 @@ func placeGrant(record store.Record) (store.Placement, error) {
 	placement := store.Placement{Index: map[string]time.Time{audit.Index: head.Since}, Jobs: jobsOf(record.ID, jobs.Grant)}
 	if head.Revoked || !record.Now.Before(head.Until) {
 		placement.ArchiveAt = record.Now.Add(revokedGuardTime)
+		placement.Jobs[0].Due = placement.ArchiveAt // the job lowers a revocation's guard
 	} else {
 		placement.Index[grantsIndex], placement.Index[head.Key], placement.Jobs[0].Due = head.Until, head.Until, head.Until
 	}

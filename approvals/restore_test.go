@@ -1,9 +1,12 @@
 package approvals
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/alicebob/miniredis/v2"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -85,5 +88,39 @@ func TestAKeyIsRefusedAsPurgedOnlyWhileItStillNamesItsRequest(t *testing.T) {
 	storetest.Client(t, url).FlushAll(ctx)
 	if err := s.unlessLost(ctx, keyPurged(r.ID), p, name, r.ID); !storeIsAway(err) {
 		t.Errorf("after a flush: %v", err)
+	}
+}
+
+// slowTeam calls meanwhile during its next look-up of a group.
+type slowTeam struct {
+	team
+	meanwhile func()
+}
+
+func (d *slowTeam) GroupMembers(ctx context.Context, group string) ([]string, error) {
+	if meanwhile := d.meanwhile; meanwhile != nil {
+		d.meanwhile = nil
+		meanwhile()
+	}
+	return d.team.GroupMembers(ctx, group)
+}
+
+func TestAnAskThatIsPausedForAWholeRevocationDoesNotUseTheGrant(t *testing.T) {
+	ctx, redis, directory := t.Context(), miniredis.RunT(t), &slowTeam{} // since its clock can be set
+	settings := Settings{Policy: mustPolicy(`[{tools: tag, grant_for: 1h}]`), PendingPerAgent: 9}
+	o, ana := office{NewService(storetest.Open(t, "redis://"+redis.Addr()), directory, func() Settings { return settings }), t}, request.Person{ID: "U0ANA"}
+	ask := func(key string) *request.Request {
+		r, _, err := o.Ask(ctx, Ask{Key: key, Claimant: "agent", Call: request.Call{Agent: "agent", Tool: "tag", Args: []byte(`{}`)}})
+		return o.must(r, err)
+	}
+	first := o.must(o.apply(ctx, ask("first").ID, func(t *request.Transition) error { return t.ApproveAlike(request.Click{By: ana, Revision: 1}) }))
+	o.must(nil, o.issueGrant(ctx, first))
+	directory.meanwhile = func() {
+		o.must(nil, o.Revoke(ctx, ana, grantIDFor(first)))
+		redis.SetTime(time.Now().Add(revokedGuardTime))
+		o.must(nil, o.retireGrant(ctx, grantIDFor(first)))
+	}
+	if r := ask("second"); r.Status != request.Pending || directory.meanwhile != nil {
+		t.Errorf("the call is %s", r.Status)
 	}
 }
