@@ -139,27 +139,27 @@ func (s *Service) FreezeForRestore(ctx context.Context) error {
 func (s *Service) Restore(ctx context.Context, id string) (outcome string, err error) {
 	switch {
 	case store.IsKind(id, requestKind):
-		outcome, err = s.restoreRequest(ctx, id)
+		outcome, err = s.restoreRequest(ctx, id, func(t *request.Transition) error { return s.revokePromisedGrant(ctx, t.After(), t.Now()) })
 	case store.IsKind(id, grantKind):
 		outcome, err = s.restoreGrant(ctx, id)
 	}
 	return outcome, unlessGone(err)
 }
 
-// restoreRequest is apply without Tick, which would declare that the call never ran.
-func (s *Service) restoreRequest(ctx context.Context, id string) (outcome string, err error) {
+// restoreRequest is apply without Tick, which would declare that the call never ran. endGrant deals with a grant that it promised.
+func (s *Service) restoreRequest(ctx context.Context, id string, endGrant command) (outcome string, err error) {
 	// No rule has a say in a restore, so the config in the backup does not matter.
 	settings := s.settings()
 	settings.ConfigID, settings.Outdated = "", false
 	err = store.Retry(func() error {
 		r, record, err := s.load(ctx, id)
-		if err == nil {
-			err = s.revokePromisedGrant(ctx, r, record.Now)
-		}
 		if err != nil {
 			return err
 		}
 		t := request.Begin(r, record.Now, settings.Policy, &request.Facts{})
+		if err := endGrant(t); err != nil {
+			return err
+		}
 		if outcome = ""; t.Restore() {
 			outcome = string(t.After().Status)
 		}

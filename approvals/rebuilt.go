@@ -72,7 +72,7 @@ func (s *Service) Rebuilt(ctx context.Context, rebuilt keeper.Loss, pauseRuns fu
 	loss := Loss{At: s.store.Now(), OfRedis: true, Gone: rebuilt.LostRequests}
 	for i, id := range rebuilt.Replaced {
 		if rebuilt.Doubtful {
-			if _, err := s.Restore(ctx, id); err != nil && !skippable(err) {
+			if err := s.restoreInRebuild(ctx, id); err != nil && !skippable(err) {
 				return err
 			}
 		}
@@ -98,6 +98,17 @@ func (s *Service) Rebuilt(ctx context.Context, rebuilt keeper.Loss, pauseRuns fu
 	message := fmt.Sprintf("Redis lost writes in partition %d. Put back: decisions %d, claims %d, freezes %d. Unknown calls: %d. Paused runs: %d.",
 		rebuilt.Partition, loss.Decisions, loss.Claims, len(loss.Freezes), loss.Unknown, loss.PausedRuns)
 	return s.recordLoss(ctx, store.DerivedID(eventKind, rebuilt.Partition, "rebuilt", rebuilt.ID), loss, audit.Row{Type: "rebuilt", Message: message})
+}
+
+// restoreInRebuild is Restore without a look at any other partition, which may be waiting for its own rebuild.
+// So a request gives up the grant that it promised. If that has been issued, its own partition revokes it.
+func (s *Service) restoreInRebuild(ctx context.Context, id string) (err error) {
+	if store.IsKind(id, requestKind) {
+		_, err = s.restoreRequest(ctx, id, always((*request.Transition).ForgoGrant))
+	} else {
+		_, err = s.Restore(ctx, id)
+	}
+	return err
 }
 
 // DatabaseBehind freezes every agent, since the database has lost what it had witnessed. It audits that once for each id.

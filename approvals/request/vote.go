@@ -204,6 +204,13 @@ func (r *Request) ChangesGrants() bool {
 	return d != nil && !r.Erased() && (!d.GrantsUntil.IsZero() || d.Type == DecisionReject && len(d.By) > 0 && r.Gate.GrantFor > 0)
 }
 
+// ForgoGrant takes back an approval's promise of a grant, so that none is issued from now on.
+func (t *Transition) ForgoGrant() {
+	if d := t.r.Decision; d != nil && d.GrantsUntil.After(t.now) {
+		d.GrantsUntil = time.Time{}
+	}
+}
+
 // Covers reports whether a grant for similar calls approves this new request. When
 // the directory cannot confirm that its giver is an approver, a person is asked instead.
 func (g Grant) Covers(r *Request, now time.Time, facts *Facts) bool {

@@ -158,3 +158,26 @@ func TestSQLiteIsBackedUpAndMovesToPostgreSQL(t *testing.T) {
 	anotherHost.Stop()
 	i.Contains(another.runOn(anotherHost, 1, "database", "copy", url), "give an empty database")
 }
+
+func TestARestoreIntoAnEmptyRedisEndsEveryGrant(t *testing.T) {
+	t.Parallel()
+	i := prepare(t, "sqlite:"+t.TempDir()+"/record.db", config+"  - {name: tags, tools: [tag*], grant_for: 1h}\n")
+	host := i.serveOn(i.newHost())
+	// A grant is seldom in its request's partition, so one of these is in a partition that is rebuilt later.
+	tools := []string{"tag", "tag_a", "tag_b", "tag_c", "tag_d"}
+	for _, tool := range tools {
+		r := i.ask(tool, tool)
+		i.Click(i.Ana, r.ID, "Allow the like for 1 hour")
+		i.Await(r.ID, "approved")
+	}
+	host.Stop()
+	i.flush()
+
+	i.runOn(host, 0, "restore")
+	i.serveOn(host)
+	for _, tool := range tools {
+		expect(t, "unknown", i.ask(tool, tool).Status)
+		expect(t, "pending", i.ask("like "+tool, tool).Status)
+	}
+	i.runOn(host, 0, "audit", "verify")
+}

@@ -29,6 +29,11 @@ type Loss struct {
 
 // rebuild brings a partition into line with the database. See store.BeginRebuild for force.
 func (k *Keeper) rebuild(ctx context.Context, p store.Partition, force bool) (err error) {
+	if _, named := k.Store.Database(); !named { // another host may have served since the last look
+		if err := k.Store.NoteHost(ctx); err != nil {
+			k.Log.Debug("cannot follow the other hosts", "error", err) // one master of a cluster must not hold up the others
+		}
+	}
 	shared, err := k.Store.Shared(ctx)
 	if err != nil {
 		return err
