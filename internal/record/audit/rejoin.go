@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -28,10 +27,9 @@ type rejoinCursor struct {
 	// Token tells one rejoin from the next.
 	Token string `json:"token"`
 	// It reads the checkpoints from First, and has got to Next.
-	First int64     `json:"first"`
-	Next  int64     `json:"next"`
-	Cause string    `json:"cause"`
-	At    time.Time `json:"at"`
+	First int64  `json:"first"`
+	Next  int64  `json:"next"`
+	Cause string `json:"cause"`
 }
 
 func (c rejoinCursor) String() string {
@@ -77,7 +75,7 @@ func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.L
 		return false, 0, err
 	}
 	for _, loss := range losses {
-		loss.Cause, loss.At = cursor.Cause, cursor.At
+		loss.Cause, loss.At = cursor.Cause, s.Now() // a date from the cursor could be chosen by whoever can write to Redis
 		if first = append(first, signNote(key, loss.statement())); loss.Rows == 0 && store.IsKind(loss.Subject, RequestKind) {
 			lostRequests++
 		}
@@ -264,6 +262,6 @@ func rebase(archived map[string]*history, own []string, stored map[string]int, k
 	return losses, entries
 }
 
-func newRejoinCursor(first int64, cause string, at time.Time) rejoinCursor {
-	return rejoinCursor{Format: 1, Token: rand.Text(), First: first, Next: first, Cause: cause, At: at}
+func newRejoinCursor(first int64, cause string) rejoinCursor {
+	return rejoinCursor{Format: 1, Token: rand.Text(), First: first, Next: first, Cause: cause}
 }

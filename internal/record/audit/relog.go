@@ -137,7 +137,7 @@ func (l *Relog) plan(ctx context.Context) (restart store.LogRestart, err error) 
 	if json.Unmarshal([]byte(fork.Tail.Rejoin), &unfinished) == nil {
 		first = min(first, unfinished.First)
 	}
-	restart.Cursor = newRejoinCursor(first, l.cause, l.store.Now()).String()
+	restart.Cursor = newRejoinCursor(first, l.cause).String()
 	return restart, err
 }
 

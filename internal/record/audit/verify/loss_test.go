@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -218,6 +219,37 @@ func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 	live, file := scene{Fixture: s.Fixture}.reports(verify.Options{})
 	for _, report := range []verify.Report{live, file} {
 		if !found(report, verify.Removed, archived) || !found(report, verify.Removed, edited) || !found(report, verify.Forged, edited) {
+			t.Errorf("got %+v", report.Findings)
+		}
+	}
+}
+
+// Whoever can write to Redis can copy a true note to the log's end, and put back the record as it was then.
+func TestACopyOfALossNoteExcusesNoLaterRow(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), newSite(t, fileIn(t.TempDir()), true)
+	id := s.pending()
+	s.Must(s.Gate.Edit(ctx, audittest.Click(audittest.Ana, id, ""), []byte(`{"amount":41}`), false))
+	_, _ = s.Gate.Approve(ctx, request.Click{By: audittest.Zed, RequestID: id, Revision: 2})
+	s.archive()
+	s.flush()
+	s.rebuild()
+	s.Fold()
+	note := regexp.MustCompile(id + ` \d+ lost [^"]+`).FindString(s.Export(export.Options{}))
+	key := s.Key(id, "r:"+id)
+	undecided := s.Redis.Dump(ctx, key).Val()
+	s.Must(s.Gate.Approve(ctx, request.Click{By: audittest.Ana, RequestID: id, Revision: 2}))
+	s.Fold()
+	head := s.head()
+	if s.whole(head); note == "" {
+		t.Fatal("nothing was lost")
+	}
+
+	s.Check(s.Redis.RestoreReplace(ctx, key, 0, undecided).Err())
+	s.Redis.RPush(ctx, s.Key(id, "audit:log"), note)
+	live, file := scene{Fixture: s.Fixture}.reports(verify.Options{Heads: []audit.Head{head}})
+	for _, report := range []verify.Report{live, file} {
+		if !found(report, verify.Removed, id) {
 			t.Errorf("got %+v", report.Findings)
 		}
 	}

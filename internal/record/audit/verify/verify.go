@@ -5,6 +5,7 @@
 package verify
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"fmt"
@@ -224,6 +225,8 @@ type partition struct {
 	*checker
 	number   store.Partition
 	subjects map[string]*subject
+	// losses has the signatures of the notes that have been applied to each subject.
+	losses map[string][][]byte
 	// next is the number that the next checkpoint should have.
 	next int64
 
@@ -233,7 +236,7 @@ type partition struct {
 }
 
 func (c *checker) partition(p store.Partition) *partition {
-	return &partition{checker: c, number: p, subjects: map[string]*subject{}, expected: map[rowID]expectedRow{}}
+	return &partition{checker: c, number: p, subjects: map[string]*subject{}, losses: map[string][][]byte{}, expected: map[rowID]expectedRow{}}
 }
 
 func (p *partition) check(line *export.Line) {
@@ -327,6 +330,7 @@ func (p *partition) endCheckpoint() {
 	}
 	for _, id := range p.purges {
 		delete(p.subjects, id)
+		delete(p.losses, id)
 	}
 	clear(p.expected)
 	p.position, p.purges = 0, nil
@@ -402,6 +406,11 @@ func (p *partition) loss(loss audit.Loss) {
 		p.fault(Forged, loss.Subject, "the note that it lost rows is not Gatepost's")
 		return
 	}
+	// A note counts once. Whoever can write to Redis could copy it to the log's end, to be rid of later rows.
+	if slices.ContainsFunc(p.losses[loss.Subject], func(signature []byte) bool { return bytes.Equal(signature, loss.Signature) }) {
+		return
+	}
+	p.losses[strings.Clone(loss.Subject)] = append(p.losses[loss.Subject], loss.Signature)
 	s := p.subjects[loss.Subject]
 	if s == nil || loss.Rows >= s.chain.Rows {
 		return
