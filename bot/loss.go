@@ -47,7 +47,7 @@ func (b *Bot) TellOfLoss(ctx context.Context) (again time.Time, err error) {
 
 func (b *Bot) isRebuilding(ctx context.Context) bool {
 	for p := store.Partition(0); p < store.Partitions && b.Store.Trouble() == nil; p++ {
-		if b.Store.Flush(ctx, p) != nil {
+		if b.Store.DrainJournal(ctx, p) != nil {
 			return true
 		}
 	}

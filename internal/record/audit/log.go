@@ -32,7 +32,7 @@ type Checkpoint struct {
 	Prev string `json:"prev,omitempty"`
 	// Entries each name a row, a purge or a loss. See ParseEntry.
 	Entries []string `json:"entries"`
-	// OpenSince is a time before which every subject had been archived or purged. It bounds what a rejoin reads.
+	// OpenSince is a time before which every subject had been archived or purged. It bounds what a splice reads.
 	OpenSince time.Time `json:"open_since,omitzero"`
 	// StandsFor is set in a note that takes the place of a run of checkpoints, and has the number of their last.
 	StandsFor *Run `json:"stands_for,omitempty"`
@@ -117,8 +117,8 @@ func fold(ctx context.Context, s *store.Store, subject string) (again time.Time,
 		return again, err
 	}
 	tail, err := s.LogTail(ctx, p, foldLimit)
-	if err == nil && tail.Rejoin != "" {
-		if _, _, err = rejoin(ctx, s, p, tail); errors.Is(err, store.ErrConflict) {
+	if err == nil && tail.Splice != "" {
+		if _, _, err = splice(ctx, s, p, tail); errors.Is(err, store.ErrConflict) {
 			err = nil
 		}
 		return s.Now(), err

@@ -76,7 +76,7 @@ func rowEntries(id string, hashes []string) (entries []string) {
 }
 
 // End joins the log to the archive's, once the records have been replaced. It leaves a
-// long rejoin to the checkpoint job, unless the operator is waiting for the rebuild.
+// long splice to the checkpoint job, unless the operator is waiting for the rebuild.
 func (l *Relog) End(ctx context.Context) error {
 	restart, err := l.plan(ctx)
 	if err == nil {
@@ -86,7 +86,7 @@ func (l *Relog) End(ctx context.Context) error {
 		var tail store.LogTail
 		var lost int
 		if tail, err = l.store.LogTail(ctx, l.partition, 1); err == nil {
-			done, lost, err = rejoin(ctx, l.store, l.partition, tail)
+			done, lost, err = splice(ctx, l.store, l.partition, tail)
 		}
 		l.LostRequests += lost
 		err = errors.Join(err, l.rebuild.Renew(ctx))
@@ -133,11 +133,11 @@ func (l *Relog) plan(ctx context.Context) (restart store.LogRestart, err error) 
 	if !l.rebuild.Forced() && (fork.Shared > 0 || len(fork.Own) > 0) { // Redis can say where they parted
 		first = min(first, fork.Shared)
 	}
-	var unfinished rejoinCursor
-	if json.Unmarshal([]byte(fork.Tail.Rejoin), &unfinished) == nil {
+	var unfinished spliceCursor
+	if json.Unmarshal([]byte(fork.Tail.Splice), &unfinished) == nil {
 		first = min(first, unfinished.First)
 	}
-	restart.Cursor = newRejoinCursor(first, l.cause).String()
+	restart.Cursor = newSpliceCursor(first, l.cause).String()
 	return restart, err
 }
 

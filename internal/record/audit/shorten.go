@@ -19,7 +19,7 @@ const shortenEntries = 20_000
 // is not done sooner, since no head vouches for the note.
 func Shorten(ctx context.Context, s *store.Store, p store.Partition, keep time.Duration) (more bool, err error) {
 	tail, err := s.LogTail(ctx, p, 1)
-	if err != nil || tail.Rejoin != "" {
+	if err != nil || tail.Splice != "" {
 		return false, err
 	}
 	key, err := s.SigningKey(ctx)

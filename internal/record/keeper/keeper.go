@@ -117,8 +117,8 @@ func (k *Keeper) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	for p := range store.Partition(store.Partitions) {
-		if k.Store.Unsettled(p) && k.Store.Trouble() == nil {
-			_ = k.Store.Flush(ctx, p)
+		if k.Store.NeedsDraining(p) && k.Store.Trouble() == nil {
+			_ = k.Store.DrainJournal(ctx, p)
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (k *Keeper) Check(ctx context.Context, all bool) error {
 		failures := make([]error, store.Partitions)
 		var partitions sync.WaitGroup
 		for p := range store.Partition(store.Partitions) {
-			if all || k.Store.Unsettled(p) {
+			if all || k.Store.NeedsDraining(p) {
 				partitions.Go(func() { failures[p] = k.checkPartition(ctx, p) })
 			}
 		}
@@ -188,9 +188,9 @@ func (k *Keeper) checkRoom(ctx context.Context) error {
 }
 
 func (k *Keeper) checkPartition(ctx context.Context, p store.Partition) error {
-	flushing, cancel := context.WithTimeout(ctx, checkTimeout)
+	draining, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	err := k.Store.Flush(flushing, p)
+	err := k.Store.DrainJournal(draining, p)
 	if !errors.Is(err, store.ErrRedisBehind) {
 		return err
 	}

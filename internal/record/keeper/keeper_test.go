@@ -139,7 +139,7 @@ func (w *world) move(s *store.Store, key, from, to string) bool {
 
 // archive moves every finished record. One whose copy is still in the journal would wait for the next move.
 func (w *world) archive(s *store.Store) {
-	w.must(s.Flush(w.Context(), partition))
+	w.must(s.DrainJournal(w.Context(), partition))
 	_, err := s.Archive(w.Context(), partition, place, func() error { return nil })
 	w.must(err)
 }
@@ -182,7 +182,7 @@ func TestNoHistoryOfLossesGrantsASecondClaimUndoesADecisionOrLiftsAGuard(t *test
 			case n < 88:
 				_ = k.Check(ctx, true)
 			case n < 90: // a guard is safe once the database has it, which it can only from a Redis that is in line
-				if s.RaiseGuard(ctx, "stop") == nil && s.Flush(ctx, partition) == nil {
+				if s.RaiseGuard(ctx, "stop") == nil && s.DrainJournal(ctx, partition) == nil {
 					stopped = true
 				}
 			case n < 94:

@@ -112,7 +112,7 @@ func TestNothingThatInterruptsAMoveLosesItsRecord(t *testing.T) {
 		for n, sent := 1, 1; n <= sent; n++ {
 			key := fmt.Sprint(name, n)
 			w.run(mover.Store, key)
-			w.must(mover.Store.Flush(ctx, partition))
+			w.must(mover.Store.DrainJournal(ctx, partition))
 			sent = w.interrupt(n, func() { _ = interruption() }, func() {
 				_, _ = mover.Store.Archive(ctx, partition, place, func() error { return nil })
 			})
@@ -121,7 +121,7 @@ func TestNothingThatInterruptsAMoveLosesItsRecord(t *testing.T) {
 	}
 }
 
-func TestAFlushOfTheJournalEndsIfRedisLosesItsEntries(t *testing.T) {
+func TestDrainingTheJournalEndsIfRedisLosesItsEntries(t *testing.T) {
 	t.Parallel()
 	w := newFileWorld(t)
 	s := w.replicas[0].Store
@@ -129,7 +129,7 @@ func TestAFlushOfTheJournalEndsIfRedisLosesItsEntries(t *testing.T) {
 	w.must(s.Commit(t.Context(), store.Commit{ID: store.NewID("call", partition), Head: call{State: "open"}, Witness: store.Soon}))
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
-	if sent := w.interrupt(2, rollBack, func() { _ = s.Flush(ctx, partition) }); sent > 3 {
+	if sent := w.interrupt(2, rollBack, func() { _ = s.DrainJournal(ctx, partition) }); sent > 3 {
 		t.Fatalf("it read the journal %d times", sent)
 	}
 }

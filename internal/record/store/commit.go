@@ -172,14 +172,15 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 			}
 		default:
 			if got.values[0] == "ok" && got.values[2] != "" {
-				j.unsettled.Store(true)
+				j.needsDraining.Store(true)
 			}
 			return got.values, nil
 		}
 	}
 }
 
-// archiveLookup is what the database said of a new record's name, and the token "moved" from before it was asked.
+// archiveLookup is what the database said of a new record's name. The commit
+// is refused if any record has left Redis since then, which the token "moved" shows.
 type archiveLookup struct {
 	moved *string
 	owner string

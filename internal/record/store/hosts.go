@@ -69,7 +69,7 @@ func (s *Store) RefreshCopies(ctx context.Context, p Partition) error {
 		if _, err := s.runInLine(ctx, p, refreshScript, keys, args...); err != nil {
 			return err
 		}
-		if err := s.Flush(ctx, p); err != nil {
+		if err := s.DrainJournal(ctx, p); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Store) scheduledKey(p Partition) string          { return s.key(p, "sch
 func (s *Store) guardsKey(p Partition) string             { return s.key(p, "guards", "all") }
 func (s *Store) logKey(p Partition) string                { return s.key(p, "audit", "log") }
 func (s *Store) checkpointsKey(p Partition) string        { return s.key(p, "audit", "checkpoints") }
-func (s *Store) rejoinKey(p Partition) string             { return s.key(p, "audit", "rejoin") }
+func (s *Store) spliceKey(p Partition) string             { return s.key(p, "audit", "splice") }
 func (s *Store) journalKey(p Partition) string            { return s.key(p, "journal", s.databaseID) }
 func (s *Store) replacedKey(p Partition) string           { return s.key(p, "replaced", s.databaseID) }
 func (s *Store) wakeChannel() string                      { return s.prefix + ":wake" }

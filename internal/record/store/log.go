@@ -18,15 +18,15 @@ type LogTail struct {
 	Entries []string
 	// OpenSince is when the oldest subject that is in Redis began, or now.
 	OpenSince time.Time
-	// Rejoin is the cursor of a rejoin that is under way, or "".
-	Rejoin string
+	// Splice is the cursor of a splice that is under way, or "".
+	Splice string
 	// Removable counts the checkpoints, from the first, that ShortenLog can take.
 	Removable int64
 
 	replicas int64 // how many ConfirmCheckpoints must wait for
 }
 
-// KEYS: checkpoints, log, guards, the index of subjects, a rejoin's list. ARGV: the most entries to return.
+// KEYS: checkpoints, log, guards, the index of subjects, a splice's list. ARGV: the most entries to return.
 // Returns how many checkpoints have left Redis and how many have not, and then the other fields of a LogTail.
 var tailScript = newJournalScript(replicasSource + `
 if not journal_mark() then return behind() end
@@ -39,7 +39,7 @@ const WholeLog = 0
 
 // LogTail reads what the next checkpoint of a partition is made from.
 func (s *Store) LogTail(ctx context.Context, p Partition, limit int) (LogTail, error) {
-	keys := []string{s.checkpointsKey(p), s.logKey(p), s.guardsKey(p), s.indexKey(p, AuditedIndex), s.rejoinKey(p)}
+	keys := []string{s.checkpointsKey(p), s.logKey(p), s.guardsKey(p), s.indexKey(p, AuditedIndex), s.spliceKey(p)}
 	got, err := s.runInLine(ctx, p, tailScript, keys, limit)
 	if err != nil {
 		return LogTail{}, err
@@ -47,7 +47,7 @@ func (s *Store) LogTail(ctx context.Context, p Partition, limit int) (LogTail, e
 	reply, gone := got.values, got.values[0].(int64)
 	tail := LogTail{
 		Checkpoints: gone + reply[1].(int64), Last: []byte(reply[2].(string)),
-		OpenSince: time.UnixMilli(reply[4].(int64)).UTC(), Rejoin: reply[5].(string), replicas: reply[6].(int64),
+		OpenSince: time.UnixMilli(reply[4].(int64)).UTC(), Splice: reply[5].(string), replicas: reply[6].(int64),
 	}
 	switch {
 	case s.named:
@@ -75,7 +75,7 @@ func (s *Store) ConfirmCheckpoints(ctx context.Context, p Partition, tail LogTai
 	return s.replicate(ctx, s.checkpointsKey(p), tail.replicas, rewriteCheckpointSource, tail.Last)
 }
 
-// KEYS: checkpoints, log, a rejoin's list. ARGV: the last checkpoint that was read, the new one,
+// KEYS: checkpoints, log, a splice's list. ARGV: the last checkpoint that was read, the new one,
 // how many entries that holds, and the last of them. Returns whether it replaced them.
 // It compares contents and not counts: after a failover, as many other entries may be there.
 var foldScript = newJournalScript(`
@@ -93,7 +93,7 @@ return {now, 1}`)
 // checkpoint. It returns ErrConflict if the log no longer starts with them.
 func (s *Store) FoldLog(ctx context.Context, p Partition, tail LogTail, checkpoint []byte) error {
 	count := len(tail.Entries)
-	got, err := s.runInLine(ctx, p, foldScript, []string{s.checkpointsKey(p), s.logKey(p), s.rejoinKey(p)}, tail.Last, checkpoint, count, tail.Entries[count-1])
+	got, err := s.runInLine(ctx, p, foldScript, []string{s.checkpointsKey(p), s.logKey(p), s.spliceKey(p)}, tail.Last, checkpoint, count, tail.Entries[count-1])
 	switch {
 	case err != nil:
 		return err

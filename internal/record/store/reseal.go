@@ -82,7 +82,7 @@ func (s *Store) RefuseCopiesUnderWay(ctx context.Context) error {
 		if _, err := s.runInLine(ctx, p, appendScript, nil, newEntry(entryMarker, "-")); err != nil {
 			return err
 		}
-		if err := s.Flush(ctx, p); err != nil {
+		if err := s.DrainJournal(ctx, p); err != nil {
 			return err
 		}
 		if err := s.db.RefuseEarlierMoves(ctx, int(p)); err != nil {
@@ -127,7 +127,7 @@ func (s *Store) ResealRoot(ctx context.Context) (stale bool, err error) {
 	if _, err := s.runInLine(ctx, 0, appendScript, nil, newEntry(entryCopy, rootID)); err != nil {
 		return stale, err
 	}
-	return stale, s.Flush(ctx, 0)
+	return stale, s.DrainJournal(ctx, 0)
 }
 
 func (s *Store) resealRows(ctx context.Context, rows []database.Record, visit func(ResealedRow)) error {

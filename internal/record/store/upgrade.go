@@ -168,7 +168,7 @@ func (s *Store) CopyAll(ctx context.Context, kinds []string) error {
 			if _, err := s.runInLine(ctx, p, copyScript, keys, args...); err != nil {
 				return err
 			}
-			if err := s.Flush(ctx, p); err != nil {
+			if err := s.DrainJournal(ctx, p); err != nil {
 				return err
 			}
 		}
@@ -176,7 +176,7 @@ func (s *Store) CopyAll(ctx context.Context, kinds []string) error {
 		if err == nil && s.named {
 			err = s.Schedule(ctx, archiveJob(p, s.Now().Add(ArchiveAfter)))
 		}
-		if err = errors.Join(err, s.Flush(ctx, p)); err != nil {
+		if err = errors.Join(err, s.DrainJournal(ctx, p)); err != nil {
 			return err
 		}
 	}

@@ -27,8 +27,8 @@ type Log struct {
 // OpenLog fixes the end of a partition's log. Its rows are masked unless reveal is set.
 func OpenLog(ctx context.Context, s *store.Store, p store.Partition, reveal bool) (*Log, error) {
 	end, err := s.LogTail(ctx, p, store.WholeLog)
-	if err == nil && end.Rejoin != "" {
-		err = audit.ErrRejoining
+	if err == nil && end.Splice != "" {
+		err = audit.ErrSplicing
 	}
 	return &Log{store: s, partition: p, end: end, reveal: reveal}, err
 }

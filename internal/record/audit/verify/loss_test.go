@@ -351,7 +351,7 @@ func testTheLogEnds(t *testing.T, s *site) {
 	}
 }
 
-func TestALongRejoinGoesOnBehindAnOpenPartitionAndOutlastsAnotherLoss(t *testing.T) {
+func TestALongSpliceGoesOnBehindAnOpenPartitionAndOutlastsAnotherLoss(t *testing.T) {
 	testenv.SkipIfShort(t, "hundreds of checkpoints")
 	t.Parallel()
 	s := newSite(t, fileIn(t.TempDir()), true)
@@ -379,7 +379,7 @@ func TestALongRejoinGoesOnBehindAnOpenPartitionAndOutlastsAnotherLoss(t *testing
 		s.flush()
 		s.rebuild()
 		addRow(store.First)
-		if _, err := verify.Live(t.Context(), s.Store, verify.Options{}); !errors.Is(err, audit.ErrRejoining) {
+		if _, err := verify.Live(t.Context(), s.Store, verify.Options{}); !errors.Is(err, audit.ErrSplicing) {
 			t.Fatalf("got %v", err)
 		}
 	}

@@ -61,7 +61,7 @@ type LogRestart struct {
 	Last Checkpoint
 	// Entries take the place of those that no checkpoint holds yet.
 	Entries []string
-	// Cursor, unless it is "", begins a rejoin.
+	// Cursor, unless it is "", begins a splice.
 	Cursor string
 	Job    Job
 }
@@ -76,16 +76,16 @@ func (r *Rebuild) RestartLog(ctx context.Context, restart LogRestart) error {
 	}
 	w.add("DEL", s.logKey(p))
 	w.log(restart.Entries)
-	if w.add("DEL", s.rejoinKey(p)); restart.Cursor != "" {
-		w.add("RPUSH", s.rejoinKey(p), restart.Cursor)
+	if w.add("DEL", s.spliceKey(p)); restart.Cursor != "" {
+		w.add("RPUSH", s.spliceKey(p), restart.Cursor)
 	}
 	w.schedule(restart.Job)
 	return r.run(ctx, w)
 }
 
-// KEYS: the rejoin's list, the log. ARGV: the cursor that was read, the next or "" to end, how many of the log's entries
+// KEYS: the splice's list, the log. ARGV: the cursor that was read, the next or "" to end, how many of the log's entries
 // were read, the last of those, then entries: to set aside or, at the end, to take their place. Returns whether it wrote.
-var rejoinScript = newJournalScript(`
+var spliceScript = newJournalScript(`
 if not journal_mark() then return behind() end
 if redis.call('LINDEX', KEYS[1], 0) ~= ARGV[1] or ARGV[3] ~= '0' and redis.call('LINDEX', KEYS[2], ARGV[3] - 1) ~= ARGV[4] then
   return {now, 0}
@@ -101,33 +101,33 @@ else
 end
 return {now, 1}`)
 
-// AdvanceRejoin moves the cursor that a tail has, and sets entries aside. It returns ErrConflict if the log has moved on.
-func (s *Store) AdvanceRejoin(ctx context.Context, p Partition, tail LogTail, cursor string, entries []string) error {
+// AdvanceSplice moves the cursor that a tail has, and sets entries aside. It returns ErrConflict if the log has moved on.
+func (s *Store) AdvanceSplice(ctx context.Context, p Partition, tail LogTail, cursor string, entries []string) error {
 	last := ""
 	if len(tail.Entries) > 0 {
 		last = tail.Entries[len(tail.Entries)-1]
 	}
-	got, err := s.runInLine(ctx, p, rejoinScript, []string{s.rejoinKey(p), s.logKey(p)}, appendAnys([]any{tail.Rejoin, cursor, len(tail.Entries), last}, entries)...)
+	got, err := s.runInLine(ctx, p, spliceScript, []string{s.spliceKey(p), s.logKey(p)}, appendAnys([]any{tail.Splice, cursor, len(tail.Entries), last}, entries)...)
 	if err == nil && got.values[0] != int64(1) {
 		return ErrConflict
 	}
 	return err
 }
 
-// EndRejoin is the last step of a rejoin. The entries take the place of the tail's.
-func (s *Store) EndRejoin(ctx context.Context, p Partition, tail LogTail, entries []string) error {
-	return s.AdvanceRejoin(ctx, p, tail, "", entries)
+// EndSplice is the last step of a splice. The entries take the place of the tail's.
+func (s *Store) EndSplice(ctx context.Context, p Partition, tail LogTail, entries []string) error {
+	return s.AdvanceSplice(ctx, p, tail, "", entries)
 }
 
-// SetAside returns the entries that a rejoin has set aside.
+// SetAside returns the entries that a splice has set aside.
 func (s *Store) SetAside(ctx context.Context, p Partition) ([]string, error) {
-	entries, err := redisOf(s).LRange(ctx, s.rejoinKey(p), 1, -1).Result()
+	entries, err := redisOf(s).LRange(ctx, s.spliceKey(p), 1, -1).Result()
 	return entries, unavailable(err)
 }
 
-// Settled returns those of the records that the database has archived or purged.
-func (s *Store) Settled(ctx context.Context, ids []string) (map[string]bool, error) {
-	settled := map[string]bool{}
-	err := s.db.States(ctx, ids, func(id string, state database.State) { settled[id] = state != database.Live })
-	return settled, s.fromDatabase(err)
+// ArchivedOrPurged returns those of the records that the database has archived or purged.
+func (s *Store) ArchivedOrPurged(ctx context.Context, ids []string) (map[string]bool, error) {
+	gone := map[string]bool{}
+	err := s.db.States(ctx, ids, func(id string, state database.State) { gone[id] = state != database.Live })
+	return gone, s.fromDatabase(err)
 }

@@ -15,16 +15,16 @@ import (
 
 // A rebuild keeps Redis's own log true to its records: see Relog. If the archive has checkpoints
 // that Redis had forgotten, the log goes on from those, so that earlier heads still hold. They may name
-// rows that are lost, and rows that Redis's entries name again. A rejoin reads them, in steps,
+// rows that are lost, and rows that Redis's entries name again. A splice reads them, in steps,
 // and then rewrites Redis's entries to follow from them. Until it has, no checkpoint is made.
 
-// ErrRejoining means that a partition's log cannot be read as a whole just now.
-var ErrRejoining = errors.New("Redis has lost writes, and a running Gatepost is still noting in the audit log which rows went with them; try again once it has") //nolint:staticcheck // a name
+// ErrSplicing means that a partition's log cannot be read as a whole just now.
+var ErrSplicing = errors.New("Redis has lost writes, and a running Gatepost is still noting in the audit log which rows went with them; try again once it has") //nolint:staticcheck // a name
 
-// rejoinCursor is how far a rejoin has got.
-type rejoinCursor struct {
+// spliceCursor is how far a splice has got.
+type spliceCursor struct {
 	Format int `json:"format"`
-	// Token tells one rejoin from the next.
+	// Token tells one splice from the next.
 	Token string `json:"token"`
 	// It reads the checkpoints from First, and has got to Next.
 	First int64  `json:"first"`
@@ -32,21 +32,21 @@ type rejoinCursor struct {
 	Cause string `json:"cause"`
 }
 
-func (c rejoinCursor) String() string {
+func (c spliceCursor) String() string {
 	text, _ := json.Marshal(c) // it has no field that could fail
 	return string(text)
 }
 
 // One step reads about this many of the archive's entries, in at most this many checkpoints.
 const (
-	rejoinEntries     = 50_000
-	rejoinCheckpoints = 512
+	spliceEntries     = 50_000
+	spliceCheckpoints = 512
 )
 
-// rejoin takes one step. If that was the last, it returns how many requests were lost with all of their rows.
-func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail) (done bool, lostRequests int, err error) {
-	var cursor rejoinCursor
-	if err := json.Unmarshal([]byte(tail.Rejoin), &cursor); err != nil {
+// splice takes one step. If that was the last, it returns how many requests were lost with all of their rows.
+func splice(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail) (done bool, lostRequests int, err error) {
+	var cursor spliceCursor
+	if err := json.Unmarshal([]byte(tail.Splice), &cursor); err != nil {
 		return false, 0, fmt.Errorf("the audit log of partition %d has a damaged cursor; run gatepost restore", p)
 	}
 	if cursor.Next < tail.Checkpoints {
@@ -80,7 +80,7 @@ func rejoin(ctx context.Context, s *store.Store, p store.Partition, tail store.L
 			lostRequests++
 		}
 	}
-	err = s.EndRejoin(ctx, p, tail, append(first, entries...))
+	err = s.EndSplice(ctx, p, tail, append(first, entries...))
 	return err == nil, lostRequests, err
 }
 
@@ -104,10 +104,10 @@ func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]
 	return entries, nil
 }
 
-// rereadTail returns all of the log's entries, if the rejoin is still where it was.
+// rereadTail returns all of the log's entries, if the splice is still where it was.
 func rereadTail(ctx context.Context, s *store.Store, p store.Partition, was store.LogTail) (store.LogTail, error) {
 	tail, err := s.LogTail(ctx, p, store.WholeLog)
-	if err == nil && tail.Rejoin != was.Rejoin {
+	if err == nil && tail.Splice != was.Splice {
 		err = store.ErrConflict
 	}
 	return tail, err
@@ -115,7 +115,7 @@ func rereadTail(ctx context.Context, s *store.Store, p store.Partition, was stor
 
 // setAside reads the next checkpoints. Most of their entries need no more thought: their
 // subjects were archived or purged, which Redis's loss did not touch, and Redis has logged nothing of them.
-func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail, cursor rejoinCursor) error {
+func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store.LogTail, cursor spliceCursor) error {
 	var entries []string
 	first := cursor.Next
 	cursor.Next = tail.Checkpoints
@@ -123,14 +123,14 @@ func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store
 		if err != nil {
 			return err
 		}
-		if len(entries) >= rejoinEntries || stored.Number >= first+rejoinCheckpoints {
+		if len(entries) >= spliceEntries || stored.Number >= first+spliceCheckpoints {
 			cursor.Next = stored.Number
 			break
 		}
 		_, checkpoint, _ := ParseCheckpoint([]byte(stored.Signed)) // verifying reports one that is damaged
 		entries = append(entries, checkpoint.Entries...)
 	}
-	settled, err := s.Settled(ctx, subjectsOf(entries))
+	gone, err := s.ArchivedOrPurged(ctx, subjectsOf(entries))
 	if err == nil {
 		tail, err = rereadTail(ctx, s, p, tail)
 	}
@@ -138,10 +138,10 @@ func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store
 		return err
 	}
 	for _, id := range subjectsOf(tail.Entries) {
-		delete(settled, id)
+		delete(gone, id)
 	}
-	entries = slices.DeleteFunc(entries, func(text string) bool { return settled[subjectOf(text)] })
-	return s.AdvanceRejoin(ctx, p, tail, cursor.String(), entries)
+	entries = slices.DeleteFunc(entries, func(text string) bool { return gone[subjectOf(text)] })
+	return s.AdvanceSplice(ctx, p, tail, cursor.String(), entries)
 }
 
 // storedRows counts the rows of each record, which is 0 if it is gone. It leaves out those that cannot be read.
@@ -262,6 +262,6 @@ func rebase(archived map[string]*history, own []string, stored map[string]int, k
 	return losses, entries
 }
 
-func newRejoinCursor(first int64, cause string) rejoinCursor {
-	return rejoinCursor{Format: 1, Token: rand.Text(), First: first, Next: first, Cause: cause}
+func newSpliceCursor(first int64, cause string) spliceCursor {
+	return spliceCursor{Format: 1, Token: rand.Text(), First: first, Next: first, Cause: cause}
 }

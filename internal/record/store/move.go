@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/record/database"
+)
+
+// A move has three steps: read finished records at a place in the journal, store them in
+// the database, and remove from Redis those that have not changed since. Each is safe to repeat.
+
+// A move ends at either limit, or at that for a stretch's bytes.
+const (
+	moveRecords     = 256
+	moveCheckpoints = 64
+)
+
+// KEYS: the index of finished records, the checkpoints, the guards, then records. ARGV: a marker, its token, the latest
+// score to take, the limits of bytes and of checkpoints, then the records' ids. Returns the marker's mark, the number of
+// the first checkpoint, the checkpoints, and then each record's id and fields. Records wait until all checkpoints fit.
+var readMoveScript = newJournalScript(`
+if not journal_mark() then return behind() end
+even_if_full()
+local first = tonumber(redis.call('HGET', KEYS[3], 'checkpoints') or 0)
+local reply = {now, append(ARGV[1]), first, redis.call('LRANGE', KEYS[2], 0, ARGV[5] - 1)}
+local room = redis.call('LLEN', KEYS[2]) > #reply[4] and 0 or tonumber(ARGV[4])
+for i = 4, #KEYS do
+  local id = ARGV[i + 2]
+  local score = redis.call('ZSCORE', KEYS[1], id)
+  if room > 0 and score and tonumber(score) <= tonumber(ARGV[3]) then
+    local fields = {}
+    if redis.call('TYPE', KEYS[i]).ok == 'hash' then
+      extend_lineage(KEYS[i], ARGV[2])
+      fields = redis.call('HGETALL', KEYS[i])
+    end
+    for _, text in ipairs(fields) do room = room - #text end
+    table.insert(reply, id)
+    table.insert(reply, fields)
+  end
+end
+return reply`)
+
+// ARGV: an entry. Returns its mark.
+var appendScript = newJournalScript(`
+if not journal_mark() then return behind() end
+even_if_full()
+return {now, append(ARGV[1])}`)
+
+// KEYS: the guards, the checkpoints, then for each record its key, its name's and its indexes'. ARGV: a new token "moved", the
+// number of the first checkpoint to keep, the move's mark and its latest score, then for each record its id, its version, the
+// number of its keys, and "moved" or "stays". A rebuild or CopyAll since the mark may have made a record's row Live again.
+var removeMovedScript = newJournalScript(`
+if not journal_mark() then return behind() end
+if tonumber(redis.call('HGET', journal, 'start') or 0) > tonumber(ARGV[3]) then return {now} end
+even_if_full()
+local first = tonumber(redis.call('HGET', KEYS[1], 'checkpoints') or 0)
+if tonumber(ARGV[2]) > first then
+  redis.call('LTRIM', KEYS[2], ARGV[2] - first, -1)
+  redis.call('HSET', KEYS[1], 'checkpoints', ARGV[2])
+end
+redis.call('HSET', KEYS[1], 'moved', ARGV[1])
+local key, arg = 3, 5
+while key <= #KEYS do
+  local id, version, count = ARGV[arg], ARGV[arg + 1], tonumber(ARGV[arg + 2])
+  local stored = redis.pcall('HGET', KEYS[key], 'v')
+  local due = tonumber(redis.call('ZSCORE', KEYS[key + 2], id) or 0) <= tonumber(ARGV[4])
+  if due and (type(stored) == 'string' and stored or '') == version then
+    for i = key + 2, key + count - 1 do redis.call('ZREM', KEYS[i], id) end
+    if ARGV[arg + 3] == 'moved' then
+      redis.call('DEL', KEYS[key])
+      if redis.call('GET', KEYS[key + 1]) == id then redis.call('DEL', KEYS[key + 1]) end
+    end
+  end
+  key, arg = key + count, arg + 4
+end
+return {now}`)
+
+// Archive moves some of a partition's finished records to the database, with its audit checkpoints. It returns
+// when there will be more to move, or zero. fold must put all of the log into checkpoints,
+// so that no record's rows are in the archive while only Redis has their entries.
+func (s *Store) Archive(ctx context.Context, p Partition, place Placer, fold func() error) (next time.Time, err error) {
+	began := s.Now()
+	due, err := s.List(ctx, Query{Indexes: []string{finishedIndex}, Within: []Partition{p}, Limit: moveRecords})
+	if err == nil {
+		err = fold()
+	}
+	if err != nil {
+		return next, err
+	}
+	keys := []string{s.indexKey(p, finishedIndex), s.checkpointsKey(p), s.guardsKey(p)}
+	args := []any{newEntry(entryMarker, "-"), newToken(), began.UnixMilli(), stretchBytes, moveCheckpoints}
+	for _, entry := range due {
+		if !entry.Score.After(began) {
+			keys, args = append(keys, s.recordKey(p, entry.ID)), append(args, entry.ID)
+		}
+	}
+	got, err := s.runInLine(ctx, p, readMoveScript, keys, args...)
+	if err != nil {
+		return next, err
+	}
+	mark := markOf(got.values[0].(string))
+	move := database.Move{Partition: int(p), Mark: mark.Number, At: got.now, FirstCheckpoint: got.values[1].(int64)}
+	for _, signed := range got.values[2].([]any) {
+		move.Checkpoints = append(move.Checkpoints, signed.(string))
+	}
+	removal := s.newRemoval(p, move, began)
+	versions := map[string]string{}
+	for i := 3; i < len(got.values); i += 2 {
+		id, f := got.values[i].(string), fieldsOf(got.values[i+1].([]any))
+		versions[id] = f[versionField]
+		if placement, ok := s.placeFinished(id, f, place); ok {
+			move.Records = append(move.Records, database.Moved{Record: f.row(id, database.Archived), Index: placement.Index})
+		} else {
+			removal.remove(id, versions[id], nil)
+		}
+	}
+	archived, err := s.storeMove(ctx, p, mark, move)
+	if err != nil {
+		return next, err
+	}
+	for _, moved := range move.Records {
+		if slices.Contains(archived, moved.ID) {
+			removal.remove(moved.ID, versions[moved.ID], &moved)
+		}
+	}
+	if _, err := s.runInLine(ctx, p, removeMovedScript, removal.keys, removal.args...); err != nil {
+		return next, err
+	}
+	if len(move.Checkpoints) == moveCheckpoints {
+		return s.Now(), nil
+	}
+	return s.nextMove(ctx, p)
+}
+
+// placeFinished reports false for a record that stays in Redis: it is under way again, or cannot be read.
+func (s *Store) placeFinished(id string, f fields, place Placer) (placement Placement, ok bool) {
+	record, err := s.openWhole(id, f)
+	if err == nil {
+		placement, err = place(record)
+	}
+	return placement, err == nil && !placement.ArchiveAt.IsZero()
+}
+
+// storeMove writes a move between two marks. The first shows that it was read from a Redis that is in line
+// with the database. The second is past it, so that a backup of the database from before it is known for one.
+func (s *Store) storeMove(ctx context.Context, p Partition, read database.Mark, move database.Move) (archived []string, err error) {
+	if err := s.witness(ctx, p, read); err != nil {
+		return nil, err
+	}
+	if archived, err = s.db.Archive(ctx, move); errors.Is(err, database.ErrOtherMark) {
+		return nil, ErrRedisBehind
+	} else if err != nil {
+		return nil, s.fromDatabase(err)
+	}
+	if _, err := s.runInLine(ctx, p, appendScript, nil, newEntry(entryMarker, "-")); err != nil {
+		return nil, err
+	}
+	return archived, s.DrainJournal(ctx, p)
+}
+
+// removal is the input of removeMovedScript.
+type removal struct{ *writes }
+
+func (s *Store) newRemoval(p Partition, move database.Move, latest time.Time) removal {
+	// The last checkpoint stays, since the next is chained to it.
+	keepFrom := move.FirstCheckpoint + int64(max(len(move.Checkpoints)-1, 0))
+	return removal{s.newWrites(p, []string{s.guardsKey(p), s.checkpointsKey(p)}, newToken(), keepFrom, move.Mark, latest.UnixMilli())}
+}
+
+// remove takes a record that still has this version out of the finished ones, and out of Redis if it has moved.
+func (r removal) remove(id, version string, moved *database.Moved) {
+	indexes, name, outcome := []string{finishedIndex}, "", "stays"
+	if moved != nil {
+		indexes, name, outcome = slices.AppendSeq(indexes, maps.Keys(moved.Index)), moved.Name, "moved"
+		r.store.cache.evict(id)
+	}
+	r.keys = append(r.keys, r.store.recordKey(r.partition, id), r.store.nameKey(r.partition, name))
+	for _, index := range indexes {
+		r.keys = append(r.keys, r.store.indexKey(r.partition, index))
+	}
+	r.args = append(r.args, id, version, 2+len(indexes), outcome)
+}
+
+// moveEvery lets records gather, since most of a move's cost does not depend on their number.
+const moveEvery = 2 * time.Second
+
+func (s *Store) nextMove(ctx context.Context, p Partition) (time.Time, error) {
+	left, err := s.List(ctx, Query{Indexes: []string{finishedIndex}, Within: []Partition{p}, Limit: moveRecords})
+	if len(left) == 0 {
+		return time.Time{}, err
+	}
+	if last := left[len(left)-1].Score; len(left) == moveRecords && last.Before(s.Now()) {
+		return s.Now(), nil
+	}
+	return slices.MaxFunc([]time.Time{left[0].Score, s.Now().Add(moveEvery)}, time.Time.Compare), nil
+}
