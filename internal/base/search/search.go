@@ -36,8 +36,11 @@ var typedNumber = regexp.MustCompile(`^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d
 // For prepares a search. Its error continues a sentence.
 func For(typed string) (Text, error) {
 	t := Text{folded: strings.TrimSpace(fold(typed))}
-	if t.folded == "" || !utf8.ValidString(typed) {
-		return Text{}, errors.New("is blank or not UTF-8; give the text to look for")
+	if t.folded == "" {
+		return Text{}, errors.New("needs the text to look for, such as an email address")
+	}
+	if !utf8.ValidString(typed) {
+		return Text{}, errors.New("is not UTF-8; check the terminal's encoding")
 	}
 	if typedNumber.MatchString(t.folded) {
 		t.number = canonical(strings.ReplaceAll(t.folded, ",", ""))
@@ -76,7 +79,8 @@ const maxNesting = 4
 func (t Text) In(texts ...string) bool {
 	return t.folded != "" && slices.ContainsFunc(texts, func(text string) bool {
 		for range maxNesting {
-			if t.inFolded(fold(text)) {
+			// A URL's query spells a space as a plus.
+			if t.inFolded(fold(text)) || strings.Contains(text, "+") && t.inFolded(fold(strings.ReplaceAll(text, "+", " "))) {
 				return true
 			}
 			if !strings.ContainsAny(text, `\%`) {

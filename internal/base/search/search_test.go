@@ -26,6 +26,8 @@ func TestFindsATextHoweverItIsSpelled(t *testing.T) {
 		{"müller", `"Mu\u0308ller"`, true},
 		{"müller", `"{\"name\": \"M\\u00fcller\"}"`, true},
 		{"müller", `"https://example.com/?q=M%C3%BCller"`, true},
+		{"Ada Müller", `"https://example.com/?q=Ada+M%C3%BCller"`, true},
+		{"ada+shop@example.com", `"?to=ada%2Bshop%40example.com"`, true},
 		{"strasse", `"Straße"`, true},
 		{"istanbul", `"İSTANBUL"`, true},
 		{"ＡＢＣ１", `"abc1"`, true},
