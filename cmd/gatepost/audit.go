@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
@@ -104,9 +103,7 @@ func (f *exportFlags) run(cmd *cobra.Command, _ []string, db *store.Store) error
 		return err
 	}
 	notes := cmd.ErrOrStderr()
-	if f.output != "" || summary.Rows == 0 {
-		fmt.Fprintf(notes, "Wrote %s to %s.\n", figures.Count(summary.Rows, "row"), cmp.Or(f.output, "standard output"))
-	}
+	reportWritten(notes, summary.Rows, "row", f.output)
 	if summary.Withheld > 0 {
 		fmt.Fprintf(notes, "Withheld what cards mask from %s. --reveal includes it.\n", figures.Count(summary.Withheld, "row"))
 	}
@@ -136,6 +133,15 @@ func writeExport(path string, stdout io.Writer, write func(io.Writer) error) err
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
+}
+
+// reportWritten says what writeExport wrote, unless the reader has just seen it.
+func reportWritten(notes io.Writer, count int, noun, path string) {
+	if path != "" && path != "-" {
+		fmt.Fprintf(notes, "Wrote %s to %s.\n", figures.Count(count, noun), path)
+	} else if count == 0 {
+		fmt.Fprintf(notes, "Wrote %s to standard output.\n", figures.Count(count, noun))
+	}
 }
 
 func auditVerifyCommand() *cobra.Command {

@@ -73,13 +73,28 @@ var helpYAML []byte
 
 type helpText struct{ Short, Long, Example string }
 
-// describe gives a command, and all below it, their help and their flags' completion.
+// describe gives a command, and all below it, their help, their flags' completion and their usage in errors.
 func describe(cmd *cobra.Command, help map[string]helpText) {
 	text := help[cmd.CommandPath()]
 	cmd.Short, cmd.Long, cmd.Example = text.Short, text.Long, text.Example
 	completeFlags(cmd)
+	explainArguments(cmd)
 	for _, below := range cmd.Commands() {
 		describe(below, help)
+	}
+}
+
+// explainArguments has a command answer too many or too few arguments with its usage, which cobra's errors lack.
+func explainArguments(cmd *cobra.Command) {
+	check := cmd.Args
+	if check == nil || cmd.HasSubCommands() {
+		return
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return fmt.Errorf("%w\nUsage: %s", err, cmd.UseLine())
+		}
+		return nil
 	}
 }
 

@@ -28,3 +28,18 @@ func TestHelpAndCommandsMatch(t *testing.T) {
 		t.Errorf("help.yaml describes %q, which is no command", path)
 	}
 }
+
+func TestBadArgumentsAreExplained(t *testing.T) {
+	for typed, want := range map[string]string{
+		"database backup":       "Usage: gatepost database backup FILE",
+		"policy replay a b":     "Usage: gatepost policy replay FILE",
+		"erase ada@example.com": "Usage: gatepost erase --find TEXT",
+		"erase":                 "--find needs the text to look for",
+	} {
+		root := rootCommand()
+		root.SetArgs(strings.Fields(typed))
+		if err := root.Execute(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", typed, err)
+		}
+	}
+}

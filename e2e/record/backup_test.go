@@ -129,6 +129,7 @@ func TestSQLiteIsBackedUpAndMovesToPostgreSQL(t *testing.T) {
 	i.Slash(i.Cy, "/gatepost freeze other")
 
 	i.Contains(i.runOn(host, 1, "database", "backup", "gatepost.db"), "overwrites nothing")
+	i.Contains(i.runOn(host, 1, "database", "backup", "missing/backup.db"), "cannot write the backup in")
 	streamed, err := host.Command("database", "backup", "-").Output()
 	i.Check(err)
 	i.Contains(string(streamed), "SQLite format 3", archived)
