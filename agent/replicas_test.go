@@ -66,7 +66,9 @@ func TestAResultOutlastsAShortOutageOfRedis(t *testing.T) {
 	w.awaitRequest(id, request.Running)
 	check(operator.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
 	release()
-	testenv.Eventually(t, "a refused write", func() bool { return strings.Contains(operator.Info(t.Context(), "errorstats").Val(), "errorstat_NOREPLICAS") })
+	testenv.Eventually(t, "a refused write", func() bool {
+		return strings.Contains(operator.Info(t.Context(), "errorstats").Val(), "errorstat_NOREPLICAS")
+	})
 	check(operator.ConfigSet(t.Context(), "min-replicas-to-write", "0").Err())
 	stepping.Wait()
 	wantIn(t, w.await(id, agent.Succeeded).Output, "did lookup")

@@ -50,9 +50,10 @@ func (l *Loss) count(r *request.Request) {
 	if r.Claim != nil && r.Gate.Risk != policy.ReadOnly {
 		l.Claims++
 	}
-	if r.Status == request.Unknown {
+	switch r.Status {
+	case request.Unknown:
 		l.Unknown++
-	} else if r.Status == request.Running {
+	case request.Running:
 		l.Running++
 	}
 }

@@ -172,7 +172,7 @@ func Budgets(budgets []Budget) Message {
 		case b.By != nil:
 			left = "At least " + strings.TrimSuffix(left, ".") + " for each."
 		}
-		rich.Line(kit.Bold(shortName(b.Name)).Text(": " + left + " The limit is " + kit.Clip(mask.Line(b.Budget.String()), nameBytes) + "."))
+		rich.Line(kit.Bold(shortName(b.Name)).Text(": " + left + " The limit is " + kit.Clip(mask.Line(b.String()), nameBytes) + "."))
 	}
 	title := figures.Count(len(budgets), "budget")
 	if len(budgets) > limit {

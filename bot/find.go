@@ -29,13 +29,13 @@ func (b *Bot) find(ctx context.Context, person request.Person, typed string) (bl
 			find.Before, err = time.Parse(time.DateOnly, option[2])
 		}
 		if err != nil || find.Before.Unix() <= 0 {
-			return blocks.Plain("After before: write a date, like before:2026-03-01."), nil
+			return blocks.Plain("After before: write a date, like before:2026-03-01."), nil //nolint:nilerr // the person is told
 		}
 		typed = typed[:strings.LastIndex(typed, "before:")]
 	}
 	var err error
 	if find.Text, err = search.For(strings.Trim(plainText(typed, ""), "`*\"“” ")); err != nil {
-		return blocks.Plain("Say what to look for, as in /gatepost find ada@example.com"), nil
+		return blocks.Plain("Say what to look for, as in /gatepost find ada@example.com"), nil //nolint:nilerr // the person is told
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		find.StopAt = deadline.Add(-findReserve)

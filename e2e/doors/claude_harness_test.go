@@ -26,9 +26,9 @@ func claudeBinary(t testing.TB) string {
 	return found[0]
 }
 
-// pasted returns the first block of a language in the hook's manual.
-func pasted(s *stack.Stack, language string) string {
-	_, rest, _ := strings.Cut(projectFile(s, "docs/guides/coding-agent.md"), "```"+language+"\n")
+// pasted returns the settings in the hook's manual.
+func pasted(s *stack.Stack) string {
+	_, rest, _ := strings.Cut(projectFile(s, "docs/guides/coding-agent.md"), "```json\n")
 	block, _, _ := strings.Cut(rest, "```")
 	return block
 }

@@ -19,7 +19,7 @@ func monitor(command string) call {
 
 // withoutMonitor is the settings under which Claude Code presents Monitor as Bash.
 func withoutMonitor(s *stack.Stack) string {
-	return strings.ReplaceAll(pasted(s, "json"), "Monitor|", "")
+	return strings.ReplaceAll(pasted(s), "Monitor|", "")
 }
 
 func TestClaudeCodeNeverRunsTheOriginalOfAnEdit(t *testing.T) {
@@ -28,7 +28,7 @@ func TestClaudeCodeNeverRunsTheOriginalOfAnEdit(t *testing.T) {
 		calls    []call
 		flags    []string
 	}{
-		"Monitor":         {settings: func(s *stack.Stack) string { return pasted(s, "json") }, calls: []call{monitor("echo 80 >>ledger")}},
+		"Monitor":         {settings: func(s *stack.Stack) string { return pasted(s) }, calls: []call{monitor("echo 80 >>ledger")}},
 		"Monitor as Bash": {settings: withoutMonitor, calls: []call{monitor("echo 80 >>ledger"), monitor("echo 80 >>ledger"), monitor("echo 45 >>ledger")}},
 		"no transcript":   {withoutMonitor, []call{bash("echo 80 >>ledger"), bash("echo 45 >>ledger")}, []string{"--no-session-persistence"}},
 	} {
@@ -49,7 +49,7 @@ func TestClaudeCodeMonitorMeetsTheRulesOnBash(t *testing.T) {
 	for _, matcher := range []string{"Bash", "Bash|Monitor", "*"} {
 		t.Run(matcher, func(t *testing.T) {
 			s := startClaudeStack(t, `rules: [{name: no shell, tools: [Bash], action: deny}, {tools: ["*"], action: allow}]`)
-			settings := strings.ReplaceAll(pasted(s, "json"), "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*", matcher)
+			settings := strings.ReplaceAll(pasted(s), "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*", matcher)
 			p := start(s, claude(s, settings, []call{monitor("echo ran >ledger")}, monitorPermitted))
 			p.status()
 			equal(t, "the ledger", read(s, "ledger"), "")
@@ -66,7 +66,7 @@ func TestClaudeCodeMonitorOpensNoWebSocketUnasked(t *testing.T) {
 	watch := func(description string) call {
 		return call{"Monitor", fmt.Sprintf(`{"ws":{"url":"ws://%s"},"description":%q,"timeout_ms":1000}`, feed.Listener.Addr(), description)}
 	}
-	p := start(s, claude(s, pasted(s, "json"), []call{watch("Watch"), watch("Follow")}, monitorPermitted))
+	p := start(s, claude(s, pasted(s), []call{watch("Watch"), watch("Follow")}, monitorPermitted))
 	r := pending(s)
 	equal(t, "the tool", r.Tool, "Monitor")
 	s.Answer(s.Ana, r.ID, "Reject", "Not that feed.")
@@ -82,7 +82,7 @@ func TestClaudeCodeNewsOfABackgroundCommandLiftsNoRejection(t *testing.T) {
 	s := startClaudeStack(t, `rules: [{tools: [Bash], when: 'args.command == "sh news"', action: allow}]`)
 	// The news comes once the model has ended its turn, which the Stop hook marks.
 	write(s, "news", "until [ -e stopped ]; do sleep 0.05; done; echo news")
-	settings := strings.Replace(pasted(s, "json"), `"hooks": {`, `"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}],`, 1)
+	settings := strings.Replace(pasted(s), `"hooks": {`, `"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}],`, 1)
 	p := start(s, claude(s, settings, []call{monitor("sh news"), bash("touch ledger"), {}, bash("touch ledger")}, monitorPermitted))
 	s.Answer(s.Ana, pending(s).ID, "Reject", "Not today.")
 	s.Eventually("the end, or a second card", func() bool { return p.ended.Load() || len(s.List("")) > 2 })
