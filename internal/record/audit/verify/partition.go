@@ -227,7 +227,7 @@ func (p *partition) loss(loss audit.Loss) {
 	if slices.ContainsFunc(p.losses[loss.Subject], func(signature []byte) bool { return bytes.Equal(signature, loss.Signature) }) {
 		return
 	}
-	p.losses[strings.Clone(loss.Subject)] = append(p.losses[loss.Subject], loss.Signature)
+	p.losses[loss.Subject] = append(p.losses[loss.Subject], loss.Signature)
 	s := p.subjects[loss.Subject]
 	if s == nil || loss.Rows >= s.chain.Rows {
 		return
