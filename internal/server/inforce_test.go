@@ -113,7 +113,7 @@ func TestALoadThatWasCutShortIsFinishedAndAuditedOnce(t *testing.T) {
 	if id, err := first.store.ConfigID(t.Context(), 7); err != nil || id != source.ID() {
 		t.Errorf("an earlier stamp replaced a later one: %v", err)
 	}
-	must(t, storetest.Client(t, url).Del(t.Context(), guardKeys(t, url)[0]).Err())
+	must(t, storetest.Client(t, url).HDel(t.Context(), guardKeys(t, url)[0], "config", "config:since").Err())
 	must(t, first.config.refresh(t.Context()))
 	if after, err := first.store.Count(t.Context(), audit.Index); err != nil || after != before+1 {
 		t.Errorf("%d new audit records, want 1: %v", after-before, err)
