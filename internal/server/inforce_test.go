@@ -42,6 +42,7 @@ func parse(t *testing.T, text string) *config.File {
 
 // start gives a replica that is never Run, and so misses every wake-up.
 func start(t *testing.T, redisURL, text string) *Service {
+	t.Chdir(t.TempDir()) // where it keeps its own gatepost.db
 	s, err := New(t.Context(), Options{
 		Env: config.Env{RedisURL: redisURL, EncryptionKeys: [][]byte{make([]byte, 32)}}, Config: parse(t, text), Log: slog.New(slog.DiscardHandler),
 	})
