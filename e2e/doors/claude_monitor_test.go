@@ -28,7 +28,7 @@ func TestClaudeCodeNeverRunsTheOriginalOfAnEdit(t *testing.T) {
 		calls    []call
 		flags    []string
 	}{
-		"Monitor":         {settings: func(s *stack.Stack) string { return pasted(s) }, calls: []call{monitor("echo 80 >>ledger")}},
+		"Monitor":         {settings: pasted, calls: []call{monitor("echo 80 >>ledger")}},
 		"Monitor as Bash": {settings: withoutMonitor, calls: []call{monitor("echo 80 >>ledger"), monitor("echo 80 >>ledger"), monitor("echo 45 >>ledger")}},
 		"no transcript":   {withoutMonitor, []call{bash("echo 80 >>ledger"), bash("echo 45 >>ledger")}, []string{"--no-session-persistence"}},
 	} {

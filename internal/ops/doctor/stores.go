@@ -100,7 +100,7 @@ func examineRoom(ctx context.Context, db *database.DB, report reporter) {
 		report.say(Warn, "database", "its size is unknown: %v", err)
 	case !known:
 		report.say(OK, "database", "it holds %.1f MiB; Gatepost cannot see the room on its disk, so watch that there", mebibytes(size))
-	case room == 0:
+	case room < database.EnoughRoom:
 		report.say(Fail, "database", "it holds %.1f MiB and its disk is full, so new work is refused: add room, or shorten retention", mebibytes(size))
 	case float64(room) < nearlyFullRoom*float64(size):
 		report.say(Warn, "database", "it holds %.1f MiB, and has room for only %.1f more: add room, or shorten retention", mebibytes(size), mebibytes(room))

@@ -39,6 +39,7 @@ type DB struct {
 	group *group
 	// foundFull is when a write last failed with ErrFull.
 	foundFull atomic.Pointer[time.Time]
+	outOfRoom atomic.Bool
 }
 
 // New returns a database that takes any number of transactions at once, as PostgreSQL does.

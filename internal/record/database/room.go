@@ -62,10 +62,17 @@ func (db *DB) TryGrowing(ctx context.Context) error {
 // fullFor is how long the disk counts as full after a write did not fit. A smaller one that does fit proves little.
 const fullFor = 5 * time.Second
 
+// EnoughRoom is what a full disk must regain to take new work again. Room varies
+// by about this much with SQLite's log, and the service should not stop and start with that.
+const EnoughRoom = 4 << 20
+
 // CheckRoom returns ErrFull if there is no Room, or a write has just failed for lack of it.
 func (db *DB) CheckRoom(ctx context.Context) error {
 	room, known, err := db.Room(ctx)
-	if failed := db.foundFull.Load(); known && room == 0 || failed != nil && time.Since(*failed) < fullFor {
+	if known && (room == 0 || room >= EnoughRoom) {
+		db.outOfRoom.Store(room == 0)
+	}
+	if failed := db.foundFull.Load(); db.outOfRoom.Load() || failed != nil && time.Since(*failed) < fullFor {
 		return fmt.Errorf("%w: %w", ErrUnavailable, ErrFull)
 	}
 	return err

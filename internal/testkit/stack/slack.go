@@ -39,6 +39,7 @@ func (s *Stack) Click(person *slacksim.Person, id, label string) {
 // Open clicks a button that opens a modal, and waits for that.
 func (s *Stack) Open(person *slacksim.Person, id, label string) slacksim.View {
 	s.T.Helper()
+	_ = person.CloseModal() // one that is still open would be taken for the new one
 	s.Click(person, id, label)
 	return s.Modal(person)
 }
