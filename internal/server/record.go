@@ -94,9 +94,14 @@ func isBehind(ctx context.Context, s *store.Store) bool {
 	return behind
 }
 
-// checkBudgets refuses budgets that would rest on a file which nobody named, since its disk may not last.
 func checkBudgets(s *store.Store, file *config.File) error {
-	if _, named := s.Database(); !named && file.Policy.Budgets() != nil {
+	_, named := s.Database()
+	return CheckBudgets(file, named)
+}
+
+// CheckBudgets refuses budgets that would rest on a file which nobody named, since its disk may not last.
+func CheckBudgets(file *config.File, databaseNamed bool) error {
+	if !databaseNamed && file.Policy.Budgets() != nil {
 		return errors.New("the config has budgets, which need a database that lasts; set GATEPOST_DATABASE_URL to sqlite:PATH or postgres://…")
 	}
 	return nil

@@ -21,6 +21,7 @@ import (
 	"github.com/gatepost-bot/gatepost/deploy"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -66,6 +67,9 @@ func Examine(ctx context.Context, found func(Finding)) {
 		report.say(OK, "config", "%s is valid", env.ConfigPath)
 		for _, warning := range file.Warnings {
 			report.say(Warn, "config", "%s", warning)
+		}
+		if err := server.CheckBudgets(file, env.DatabaseURL != ""); err != nil {
+			report.say(Fail, "database", "%v", err)
 		}
 	}
 	if env.RedisURL != "" && len(env.EncryptionKeys) > 0 {
