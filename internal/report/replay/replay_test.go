@@ -170,6 +170,12 @@ func TestEveryCallThatWouldBeGuardedLessWellIsListed(t *testing.T) {
 		"mask":     {"action: allow, redact: iban", "action: allow", "a lost mask"},
 		"denied":   {"action: deny", "action: ask", "no longer denied"},
 		"grants":   {"require_reason: true", "grant_for: 1h", "longer grants, no reason needed"},
+		"opened":   {"action: deny", "action: allow", "no longer denied"},
+		"unasked":  {"quorum: 2", "action: allow", "no longer asked"},
+		"stakes":   {"risk: high_stakes, self_approval: true", "risk: irreversible", "no confirmation"},
+		"edits":    {"editable: note", "editable: [note, iban]", "more decisions"},
+		"lasting":  {"valid_for: 1m", "valid_for: 1h", "longer approvals"},
+		"again":    {"quorum: 2", "quorum: 2, idempotent: true", "one vote to run it again"},
 		"absent":   {"redact: salary", "action: ask", ""},
 		"stricter": {"approvers: [" + a + ", " + b + "]", "approvers: " + a + ", then: {approvers: " + b + "}, redact: iban", ""},
 	}

@@ -38,6 +38,9 @@ func (w Weakened) String() string {
 type weakenings map[string]*Weakened
 
 func (all weakenings) add(e history.Entry, proposed policy.Call, candidate *policy.Policy) {
+	if e.PolicyHash == candidate.Hash() && candidate.Budgets() != nil {
+		return // any difference comes of what was spent before the period
+	}
 	w := compare(e, proposed, candidate)
 	if w.How == nil || e.Erased() {
 		return
@@ -71,7 +74,10 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 	redact := gate.Redact
 	if e.Edited != nil {
 		call.Args = e.Edited
-		edited := call.Match(candidate)
+		edited := call.MatchWithin(candidate, proposed.Room)
+		if edited.Action.RunsAtOnce() && edited.Shares != nil { // no budget lets a call run in place of people who were asked
+			edited = call.Match(candidate)
+		}
 		if redact = slices.Concat(redact, edited.Redact); !edited.Action.RunsAtOnce() { // otherwise it keeps its rule
 			gate = edited
 		}
@@ -83,7 +89,12 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 		}
 	}
 	was := e.Gate
-	note(was.Action == policy.Deny && gate.Action == policy.Ask, "no longer denied")
+	note(was.Action == policy.Deny && gate.Action != policy.Deny, "no longer denied")
+	note(was.Action == policy.Ask && gate.Action.RunsAtOnce(), "no longer asked")
+	note(was.Action == policy.Review && gate.Action == policy.Allow, "no longer reviewed")
+	note((gate.Action.RunsAtOnce() || gate.Action == was.Action && gate.NoRoom == nil) && slices.ContainsFunc(was.Shares, func(old policy.Share) bool {
+		return !slices.ContainsFunc(gate.Shares, func(share policy.Share) bool { return share.Budget == old.Budget })
+	}), "a lost budget")
 	if was.Action == policy.Ask && gate.Action == policy.Ask {
 		fewer := votesOf(gate) < votesOf(was)
 		note(fewer, "fewer votes")
@@ -91,12 +102,27 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 		note(gate.SelfApproval && !was.SelfApproval, "self-approval")
 		note(gate.Grantable() && (!was.Grantable() || gate.GrantFor > was.GrantFor), "longer grants")
 		note(was.RequireReason && !gate.RequireReason, "no reason needed")
+		note(was.Risk == policy.HighStakes && gate.Risk != policy.HighStakes, "no confirmation")
+		note(gate.Offers(policy.Approve) && !was.Offers(policy.Approve) || editsMore(gate, was), "more decisions")
+		note(gate.ValidFor > was.ValidFor, "longer approvals")
+		note(gate.Idempotent && !was.Idempotent && votesOf(gate) > 1, "one vote to run it again")
 	}
 	note(gate.Action != policy.Deny && slices.ContainsFunc(was.Preconditions, func(check policy.Precondition) bool {
 		return !slices.ContainsFunc(gate.Preconditions, check.Equal)
 	}), "a lost precondition")
 	note(showsMore(e.Args, redact, was.Redact) || showsMore(e.Edited, redact, was.Redact) || showsMore(e.Meta, redact, was.Redact), "a lost mask")
 	return w
+}
+
+// editsMore reports whether people could edit an argument that they could not before.
+func editsMore(gate, was policy.Gate) bool {
+	if !gate.Offers(policy.Edit) {
+		return false
+	}
+	if len(gate.Editable) == 0 { // every argument
+		return !was.Offers(policy.Edit) || len(was.Editable) > 0
+	}
+	return slices.ContainsFunc(gate.Editable, func(name string) bool { return !was.MayEdit(name) })
 }
 
 func stagesOf(gate policy.Gate) (stages []policy.Stage) {
