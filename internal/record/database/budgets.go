@@ -135,11 +135,16 @@ func (db *DB) Reserve(ctx context.Context, id string, shares []Share, now, due t
 		}
 		for i, s := range shares {
 			if fits {
-				// An attempt that is about to lose its commit must not shrink the share of the one that won.
-				var taken int64
-				tx.queryRow(`SELECT taken FROM shares WHERE id = $1 AND account = $2`, []any{id, s.Account}, &taken)
+				// An attempt that is about to lose its commit must not shrink the share of the
+				// one that wins, nor have it checked before that one can have been committed.
+				var taken, wasDue int64
+				tx.queryRow(`SELECT taken, COALESCE(due, 0) FROM shares WHERE id = $1 AND account = $2`, []any{id, s.Account}, &taken, &wasDue)
+				dueAt := due.UnixMilli()
+				if dueAt <= wasDue {
+					dueAt = wasDue + 1 // any change keeps Settle from acting on what it read before
+				}
 				amount := slices.MaxFunc([]*big.Rat{s.Amount, accounts[i].remove(`id = $2`, id)}, (*big.Rat).Cmp)
-				accounts[i].add(s.Budget, id, amount, max(taken, now.UnixMilli()), due)
+				accounts[i].add(s.Budget, id, amount, max(taken, now.UnixMilli()), time.UnixMilli(dueAt))
 			}
 			accounts[i].save()
 		}

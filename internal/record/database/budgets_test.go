@@ -84,6 +84,13 @@ func TestBudgets(t *testing.T) {
 			t.Fatalf("got %v, %v", due, err)
 		}
 
+		// An attempt that began earlier, and comes late, does not bring the check forward.
+		reserve(true, "f", time.Minute, shareOf("late", "1", "9"))
+		reserve(true, "f", 0, shareOf("late", "1", "9"))
+		if due, err := db.DueShares(ctx, start.Add(time.Minute)); err != nil || due != nil {
+			t.Fatalf("got %v, %v", due, err)
+		}
+
 		// Reservations that name their accounts in either order neither overspend nor deadlock.
 		var granted atomic.Int32
 		var calls sync.WaitGroup
