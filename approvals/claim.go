@@ -205,10 +205,13 @@ func (s *Service) RecordAnswer(ctx context.Context, e Execution, answer Answer) 
 		answer.Text += " The tool never ran."
 	}
 	return unlessOvertaken(execution.Retry(ctx, storeIsAway, func() (err error) {
-		if answer.Status == request.Unknown {
+		switch output := jsonarg.String(outcome.Cut(answer.Text, maxAnswerText)); answer.Status {
+		case request.Unknown:
 			_, err = s.Abandon(ctx, e, answer.Text)
-		} else {
-			_, err = s.Report(ctx, e, answer.Status == request.Succeeded, jsonarg.String(outcome.Cut(answer.Text, maxAnswerText)))
+		case request.Cancelled:
+			_, err = s.execute(ctx, e, func(t *request.Transition) error { return t.ReportNeverRan(e.Claimant, output) })
+		default:
+			_, err = s.Report(ctx, e, answer.Status == request.Succeeded, output)
 		}
 		return err
 	}))

@@ -157,6 +157,18 @@ type Budget struct {
 	Problem string
 }
 
+func (b Budget) standing() string {
+	written := func(c *policy.Condition) string { return kit.Clip(mask.Line(c.String()), shortNameBytes) }
+	left := policy.Decimal(b.Left) + " of " + policy.Decimal(b.Limit) + " left"
+	switch {
+	case b.Problem != "":
+		left = "It " + b.Problem
+	case b.By != nil:
+		left += " for the " + written(b.By) + " that has used most"
+	}
+	return left + ". It counts " + cmp.Or(written(b.Sum), "calls") + " over " + b.Lately() + "."
+}
+
 // Budgets answers "/gatepost budgets".
 func Budgets(budgets []Budget) Message {
 	const limit = 40
@@ -165,14 +177,7 @@ func Budgets(budgets []Budget) Message {
 	}
 	var rich kit.Rich
 	for _, b := range budgets[:min(len(budgets), limit)] {
-		left := policy.Decimal(b.Left) + " of " + policy.Decimal(b.Limit) + " left."
-		switch {
-		case b.Problem != "":
-			left = "It " + b.Problem + "."
-		case b.By != nil:
-			left = "At least " + strings.TrimSuffix(left, ".") + " for each."
-		}
-		rich.Line(kit.Bold(shortName(b.Name)).Text(": " + left + " The limit is " + kit.Clip(mask.Line(b.String()), nameBytes) + "."))
+		rich.Line(kit.Bold(shortName(b.Name)).Text(": " + b.standing()))
 	}
 	title := figures.Count(len(budgets), "budget")
 	if len(budgets) > limit {

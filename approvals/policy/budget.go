@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"golang.org/x/text/unicode/norm"
 )
+
+const day = 24 * time.Hour
 
 // Budget limits what the calls of the rules that name it may add up to, in any Window.
 type Budget struct {
@@ -34,6 +38,18 @@ func (b Budget) String() string {
 		text += " for each " + b.By.String()
 	}
 	return text
+}
+
+// Lately is the budget's window in words, like "the last day" or "the last 30 days".
+func (b Budget) Lately() string {
+	switch {
+	case b.Window == day:
+		return "the last day"
+	case b.Window%day == 0:
+		return fmt.Sprintf("the last %d days", b.Window/day)
+	default:
+		return "the last " + Period(b.Window)
+	}
 }
 
 func (b Budget) unit() string {
@@ -85,42 +101,65 @@ func (p *Policy) Budget(name string) (Budget, bool) {
 	return Budget{}, false
 }
 
-// fit gives a rule's gate the call's shares, or else says in a sentence for each budget why the call does not fit it.
-func (p *Policy) fit(gate *Gate, call Call) (noRoom []string) {
+// misfit is why a call does not fit a budget: err, or else that too much is used.
+type misfit struct {
+	budget Budget
+	share  Share
+	used   *big.Rat
+	err    error
+}
+
+// fit gives a rule's gate the call's shares, and lists the budgets that the call does not fit.
+func (p *Policy) fit(gate *Gate, call Call) (misfits []misfit) {
 	variables := variablesOf(call)
 	gate.Shares = nil
 	for _, name := range gate.Within {
-		budget, _ := p.Budget(name) // New has checked it
-		share, err := budget.shareOf(variables)
-		if err != nil {
-			err = fmt.Errorf("cannot count this call: %w", err)
-		} else {
-			err = budget.check(share, call.Room)
+		var m misfit
+		m.budget, _ = p.Budget(name) // New has checked it
+		switch m.share, m.err = m.budget.shareOf(variables); {
+		case m.err != nil:
+			m.err = fmt.Errorf("cannot count this call: %w", m.err)
+		case call.Room == nil:
+			m.err = errors.New("has not been read")
+		default:
+			m.used, m.err = call.Room(m.share)
 		}
-		if gate.Shares = append(gate.Shares, share); err != nil {
-			noRoom = append(noRoom, fmt.Sprintf("The budget %q %s.", name, err))
+		gate.Shares = append(gate.Shares, m.share)
+		if m.err != nil || new(big.Rat).Add(m.used, m.share.Amount).Cmp(m.budget.Limit) > 0 {
+			misfits = append(misfits, m)
 		}
 	}
-	return noRoom
+	return misfits
 }
 
-func (b Budget) check(share Share, room Room) error {
-	if room == nil {
-		return errors.New("has not been read")
+// sentence words a misfit for a card that masks redact.
+func (m misfit) sentence(call Call, redact []string) string {
+	b := m.budget
+	if m.err != nil {
+		return fmt.Sprintf("The budget %q %s.", b.Name, m.err)
 	}
-	used, err := room(share)
-	if err != nil || new(big.Rat).Add(used, share.Amount).Cmp(b.Limit) <= 0 {
-		return err
+	used := Decimal(m.used) + " of " + Decimal(b.Limit)
+	switch {
+	case b.Sum == nil:
+		used += " " + b.unit()
+	case m.amountIsMasked(call, redact): // the total may be the amount of one earlier call
+		used = "too much of " + Decimal(b.Limit)
 	}
-	limit := Decimal(b.Limit)
-	if b.Sum == nil {
-		limit += " " + b.unit()
+	if used += " used in " + b.Lately(); b.By != nil {
+		used += ", for the same " + b.By.String()
 	}
-	var whose string
-	if b.By != nil {
-		whose = ", for this " + b.By.String()
+	return fmt.Sprintf("The budget %q has no room for this call: %s.", b.Name, used)
+}
+
+// amountIsMasked reports whether the masked arguments no longer give the call's amount.
+func (m misfit) amountIsMasked(call Call, redact []string) bool {
+	if call.Mask == nil {
+		return false
 	}
-	return fmt.Errorf("has no room for this call: %s of %s used in the last %s%s", Decimal(used), limit, Period(b.Window), whose)
+	call.Args, call.Context = call.Mask(call.Args, redact), call.Mask(call.Context, redact)
+	value, err := m.budget.Sum.evaluate(variablesOf(call))
+	amount := rational(value)
+	return err != nil || amount == nil || amount.Cmp(m.share.Amount) != 0
 }
 
 // shareOf works out a call's share. An error quotes nothing of the call.
@@ -142,32 +181,48 @@ func (b Budget) shareOf(variables map[string]any) (Share, error) {
 		if err != nil {
 			return share, err
 		}
-		if share.By = nameOf(value); share.By == "" {
+		if share.By = b.accountName(value); share.By == "" {
 			return share, fmt.Errorf("%s is empty, or is not text or a number", b.By)
 		}
 	}
 	return share, nil
 }
 
-// nameOf spells a value of By in one way, so that 42 and "42", or "Ana" and "ana ", do not each
-// get a limit of their own. It gives "" for a value that names nothing.
+// accountName names the account for a value of By, or gives "". Only a list that the policy itself
+// makes has a name: an agent could order or repeat the items of its own list to get a new limit each time.
+func (b Budget) accountName(value ref.Val) string {
+	list, ok := value.(traits.Lister)
+	if !ok || b.By.gives.Kind() != types.ListKind {
+		return nameOf(value)
+	}
+	var names []string
+	for items := list.Iterator(); items.HasNext() == types.True; {
+		names = append(names, nameOf(items.Next()))
+	}
+	if names == nil || slices.Contains(names, "") {
+		return ""
+	}
+	return fmt.Sprintf("%q", names)
+}
+
+// nameOf spells a text or a number in one way, so that 42 and "042", or "Ana" and "ana ", do not
+// each get a limit of their own. It gives "" for any other value.
 func nameOf(value ref.Val) string {
+	var name string
+	if text, ok := value.(types.String); ok {
+		visible := strings.Map(func(r rune) rune {
+			if unicode.Is(unicode.Cf, r) {
+				return -1
+			}
+			return r
+		}, string(text))
+		name = foldCase(strings.TrimSpace(norm.NFKC.String(visible)))
+		value = parseNumber(name)
+	}
 	if number := rational(value); number != nil {
 		return number.RatString()
 	}
-	switch value := value.(type) {
-	case types.String:
-		return foldCase(strings.TrimSpace(string(value)))
-	case traits.Lister:
-		var names []string
-		for items := value.Iterator(); items.HasNext() == types.True; {
-			names = append(names, nameOf(items.Next()))
-		}
-		if names != nil && !slices.Contains(names, "") {
-			return fmt.Sprintf("%q", names)
-		}
-	}
-	return ""
+	return name
 }
 
 // Decimal writes an amount in digits, with at most nine after the point.
@@ -177,62 +232,8 @@ func Decimal(amount *big.Rat) string {
 
 // Period writes a window as a config file would, like 30d or 1h30m.
 func Period(window time.Duration) string {
-	const day = 24 * time.Hour
 	if window%day == 0 {
 		return fmt.Sprintf("%dd", window/day)
 	}
 	return strings.Replace(strings.Replace(window.String(), "m0s", "m", 1), "h0m", "h", 1)
-}
-
-// Ledger keeps a policy's budgets in memory, to try calls one after another.
-type Ledger struct {
-	policy   *Policy
-	now      time.Time
-	accounts map[[2]string]*account // by Budget and By
-}
-
-type account struct {
-	used   big.Rat
-	shares []takenShare // oldest first
-}
-
-type takenShare struct {
-	amount *big.Rat
-	at     time.Time
-}
-
-// NewLedger starts with the policy's budgets unspent.
-func NewLedger(p *Policy) *Ledger { return &Ledger{policy: p, accounts: map[[2]string]*account{}} }
-
-// Advance moves the ledger's clock, which never goes back.
-func (l *Ledger) Advance(to time.Time) {
-	if to.After(l.now) {
-		l.now = to
-	}
-}
-
-// Used is the ledger's Room.
-func (l *Ledger) Used(share Share) (*big.Rat, error) {
-	a := l.accounts[[2]string{share.Budget, share.By}]
-	if a == nil {
-		return new(big.Rat), nil
-	}
-	budget, _ := l.policy.Budget(share.Budget)
-	for start := l.now.Add(-budget.Window); len(a.shares) > 0 && !a.shares[0].at.After(start); a.shares = a.shares[1:] {
-		a.used.Sub(&a.used, a.shares[0].amount)
-	}
-	return new(big.Rat).Set(&a.used), nil
-}
-
-// Take spends a gate's shares.
-func (l *Ledger) Take(shares []Share) {
-	for _, share := range shares {
-		key := [2]string{share.Budget, share.By}
-		if l.accounts[key] == nil {
-			l.accounts[key] = &account{}
-		}
-		a := l.accounts[key]
-		a.used.Add(&a.used, share.Amount)
-		a.shares = append(a.shares, takenShare{share.Amount, l.now})
-	}
 }

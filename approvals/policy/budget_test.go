@@ -2,11 +2,14 @@ package policy_test
 
 import (
 	"fmt"
+	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -50,8 +53,8 @@ func TestARuleMatchesOnlyWhileItsBudgetsHaveRoom(t *testing.T) {
 		{0, `{"amount": 1, "customer": {}}`, "is not text or a number"},
 		{0, `{"amount": 100.1, "customer": 42}`, ""},
 		{1, `{"amount": 0.2, "customer": "42"}`, ""},
-		{1, `{"amount": 0, "customer": 42.0}`, `"a customer" has no room for this call: 2 of 2 calls used in the last 30d, for this args.customer.`},
-		{23, `{"amount": 1e-20, "customer": "b"}`, `"a day" has no room for this call: 100.3 of 100.3 used in the last 1d.`},
+		{1, `{"amount": 0, "customer": 42.0}`, `"a customer" has no room for this call: 2 of 2 calls used in the last 30 days, for the same args.customer.`},
+		{23, `{"amount": 1e-20, "customer": "b"}`, `"a day" has no room for this call: 100.3 of 100.3 used in the last day.`},
 		{24, `{"amount": 100.2, "customer": "b"}`, "0.2 of 100.3"},
 		{24, `{"amount": 100.1, "customer": "b"}`, ""},
 		{25, `{"amount": 0, "customer": "B "}`, ""},
@@ -80,6 +83,48 @@ func TestNoBudgetAllowsACallUnreadOrInPlaceOfPeopleWhoWereAsked(t *testing.T) {
 	for old, changed := range map[string]string{"100.3": "100.4", "1d": "2d", "sum: args.amount": "sum: args.cents", "by: args.customer": "by: agent"} {
 		if parseWith(t, strings.Replace(refundBudgets, old, changed, 1)).Hash() == p.Hash() {
 			t.Errorf("the hash does not cover %s", old)
+		}
+	}
+}
+
+func TestValuesThatDifferOnlyInFormShareALimit(t *testing.T) {
+	for _, by := range []string{"args.to", `"[tool, args.to]"`} {
+		p := parseWith(t, "budgets: {each: {limit: 1, window: 1d, by: "+by+"}}\nrules: [{tools: pay, action: allow, within: each}]")
+		ledger := policy.NewLedger(p)
+		allows := func(to string) bool {
+			gate := p.Match(policy.Call{Tool: "pay", Args: fmt.Appendf(nil, `{"to": %s}`, to), Room: ledger.Used})
+			ledger.Take(gate.Shares)
+			return gate.Action == policy.Allow
+		}
+		for first, others := range map[string][]string{
+			`42`:          {`"042"`, `"+42"`, `"42.0"`, `4.2e1`, `"\uff14\uff12"`},
+			`1.5`:         {`"1.5"`},
+			`"Jos\u00e9"`: {`"jose\u0301"`, `"Jo\u200bs\u00e9"`, `["Jos\u00e9"]`, `["a", "b"]`, `"\u200b"`},
+		} {
+			if !allows(first) {
+				t.Errorf("by %s: %s has no room", by, first)
+			}
+			for _, other := range others {
+				if allows(other) {
+					t.Errorf("by %s: %s has room after %s", by, other, first)
+				}
+			}
+		}
+	}
+}
+
+func TestASpentBudgetUncoversNothing(t *testing.T) {
+	for masks, want := range map[[2]string]string{
+		{"iban", "note"}:   "70 of 100",
+		{"salary", "iban"}: "too much of 100",
+		{"iban", "salary"}: "too much of 100",
+	} {
+		p := parseWith(t, fmt.Sprintf(`
+budgets: {pay: {limit: 100, sum: args.salary, window: 1d}}
+rules: [{tools: pay, action: allow, within: pay, redact: %s}, {tools: pay, redact: %s}]`, masks[0], masks[1]))
+		gate := request.Call{Tool: "pay", Args: []byte(`{"salary":40,"iban":"x"}`)}.MatchWithin(p, func(policy.Share) (*big.Rat, error) { return big.NewRat(70, 1), nil })
+		if !slices.Contains(gate.Redact, masks[0]) || !slices.Contains(gate.Redact, masks[1]) || !strings.Contains(gate.NoRoom[0], want) {
+			t.Errorf("%q: masks %q and says %q", masks, gate.Redact, gate.NoRoom)
 		}
 	}
 }

@@ -35,6 +35,8 @@ type Call struct {
 	UserGroups map[Member][]string
 	// Room says what is used of budgets. Without it, none has room.
 	Room Room
+	// Mask, if set, gives Args or Context as a card shows them, so that no word of a budget uncovers an amount.
+	Mask func(object json.RawMessage, redact []string) json.RawMessage
 	// Asked is set once people have been asked about the call. No budget then lets it run in their place.
 	Asked bool
 }
@@ -135,15 +137,16 @@ func (p *Policy) Match(call Call) Gate {
 // match adds what it learns of the call's lines to found. With only set, it takes each to have that one effect.
 func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 	var candidates []Rule
-	var noRoom []string
+	var misfits []misfit
+	var redact []string // a spent budget must not uncover what its rule masks
 	// Whoever directs a run, its budgets are those of the call's own requester.
 	fits := func(gate *Gate) bool {
-		if call.Asked && gate.Action.RunsAtOnce() {
+		if redact = append(redact, gate.Redact...); call.Asked && gate.Action.RunsAtOnce() {
 			return false
 		}
-		reasons := p.fit(gate, call)
-		noRoom = append(noRoom, reasons...)
-		return reasons == nil
+		own := p.fit(gate, call)
+		misfits = append(misfits, own...)
+		return own == nil
 	}
 	doubt, tried := "", call
 	for _, tried.Requester = range call.Requesters() {
@@ -160,7 +163,12 @@ func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 	if len(candidates) > 1 || doubt != "" {
 		gate = p.ForRequester(combine(candidates, doubt), call)
 	}
-	gate.NoRoom = set(noRoom)
+	if redact != nil {
+		gate.Redact = set(slices.Concat(gate.Redact, redact))
+	}
+	for _, m := range misfits {
+		gate.NoRoom = set(append(gate.NoRoom, m.sentence(call, gate.Redact)))
+	}
 	return gate
 }
 

@@ -80,19 +80,23 @@ func (t *Transition) approvalProblem() string {
 	}
 	action := apply()
 	byPeople := r.Attempts > 0 || !r.AskedAt.IsZero()
+	because := func(reason string) string {
+		if r.Gate.Rule != rule && r.Gate.NoRoom != nil { // it is a budget that took the call from its rule
+			return sentences("", r.Gate.NoRoom...)
+		}
+		return reason
+	}
 	switch {
-	case !byPeople && r.Decision.Grant == "" && !action.RunsAtOnce() && r.Gate.NoRoom != nil:
-		return sentences("", r.Gate.NoRoom...) + " Ask again."
 	case action == policy.Deny:
-		return sentences(deniedNote, r.Gate.Message)
+		return sentences(because(deniedNote), r.Gate.Message)
 	case byPeople:
 		if votes := r.Votes; !t.tally() {
 			r.Votes = votes // the card still says who had approved
-			return "Those who approved this call are no longer enough under today's policy. Ask again."
+			return because("Those who approved this call are no longer enough under today's policy.") + " Ask again."
 		}
 	case action.RunsAtOnce():
 	case r.Decision.Grant == "" || r.Gate.Rule != rule || r.Gate.Scope != scope || !t.acceptsGrantFrom(r.Decision.By[0]):
-		return "The policy has changed, and now needs a person to approve this call. Ask again."
+		return because("The policy has changed, and now needs a person to approve this call.") + " Ask again."
 	}
 	return ""
 }
@@ -156,6 +160,16 @@ func (t *Transition) Report(claimant string, ok bool, output json.RawMessage) er
 	default:
 		return wrongStatus(r, "it takes no result from this claimant. Send the claimant that claimed it")
 	}
+}
+
+// ReportNeverRan is Report for an execution that did not reach its tool. If that was the only one, the call spends nothing.
+func (t *Transition) ReportNeverRan(claimant string, output json.RawMessage) error {
+	first := t.r.HeldBy(claimant) && t.r.Attempts == 1
+	err := t.Report(claimant, false, output)
+	if err == nil && first {
+		t.r.Ledger.Shares = nil
+	}
+	return err
 }
 
 func outcome(ok bool) Status {

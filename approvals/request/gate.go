@@ -23,6 +23,9 @@ func (c Call) MatchWithin(p *policy.Policy, room policy.Room) policy.Gate {
 
 func (c Call) match(p *policy.Policy, args []byte, room policy.Room, asked bool) policy.Gate {
 	call := c.ForPolicy(args)
+	call.Mask = func(object json.RawMessage, redact []string) json.RawMessage {
+		return (&mask.Call{Redact: redact}).Arguments(object)
+	}
 	if call.Room, call.Asked = room, asked; c.Reserved() != "" { // it runs nothing, and so spends nothing
 		call.Room, call.Asked = policy.Unspent, false
 	}

@@ -92,7 +92,9 @@ defaults: {channel: C0A, approvers: [U0ANA]}
 budgets: {each: {limit: 1, by: requester, window: 1h}}
 rules: [{tools: pay, action: allow, within: each}]`
 	const calls = `
+{"tool": "pay", "requester": "U0DOT", "expect": "allow"}
 {"tool": "pay", "requester": "U0BEN", "expect": "allow", "at": "2030-01-01T09:00:00Z"}
+{"tool": "pay", "requester": "U0DOT", "expect": "ask"}
 {"tool": "pay", "requester": "U0BEN", "expect": "ask"}
 {"tool": "pay", "requester": "cy@example.com", "expect": "allow"}
 {"tool": "pay", "expect": "ask"}

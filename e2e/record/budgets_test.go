@@ -1,19 +1,27 @@
 package record
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/big"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -99,8 +107,9 @@ func TestABudgetIsNeverOverspent(t *testing.T) {
 		}))
 		expect(t, "0.1", i.left("a day"))
 		over := i.spend("refund", 0.11)
-		i.Contains(i.Card(over.ID).Text(), `"a day" has no room`, "499.9 of 500 used in the last 1d")
-		i.Contains(i.Slash(i.Ana, "/gatepost budgets").Text(), "a day", "0.1 of 500 left")
+		i.Contains(i.Card(over.ID).Text(), `"a day" has no room`, "499.9 of 500 used in the last day")
+		i.Contains(i.Slash(i.Ana, "/gatepost budgets").Text(), "a day", "0.1 of 500 left. It counts args.amount over the last day.",
+			"1 of 1 left for the args.customer that has used most. It counts calls over the last 30 days.")
 
 		// Repeats that race for the last of the room are one request, and that gets it.
 		expect(t, map[string]int{"approved": 1}, i.atOnce(func(int) (string, string) {
@@ -226,6 +235,44 @@ func TestBudgetsHoldAtTheClaimAndThroughEditsReloadsAndBatches(t *testing.T) {
 	expect(t, "49", i.left("a day"))
 }
 
+func TestAHostedCallSpendsOnceWhenRunAgainAndNothingIfItNeverReachedItsTool(t *testing.T) {
+	t.Parallel()
+	h := hostOnSQLite(t)
+	server := h.shop()
+	shop := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	var dropped atomic.Bool
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // the shop refuses one that is cut short
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		switch {
+		case bytes.Contains(body, []byte("REFUSED")):
+			w.WriteHeader(http.StatusUnauthorized)
+		case bytes.Contains(body, []byte("DROPPED")) && !dropped.Swap(true):
+			panic(http.ErrAbortHandler)
+		default:
+			shop.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(flaky.Close)
+	h.Reload(regexp.MustCompile(`servers: \{shop: .*`).ReplaceAllString(h.config, fmt.Sprintf(`
+  - {tools: refund, risk: irreversible, action: allow, within: refunds}
+budgets: {refunds: {limit: 1, window: 1d}}
+servers: {shop: {url: %q}}`, flaky.URL)))
+	unspent := func() bool { return h.left("refunds") == "1" }
+	h.Eventually("the budget to start", unspent)
+
+	h.hears(h.tell("do refund:REFUSED"), "Heard:", "never ran")
+	h.Eventually("the share to come back", unspent)
+
+	root := h.tell("do refund:DROPPED refund:NEXT")
+	h.Check(h.Ana.Click(h.Message("C0APPROVALS", slacksim.HasButton("Run it again")), "Run it again"))
+	h.Contains(h.cardFor("NEXT").Text(), "1 of 1 call used")
+	h.approve("NEXT")
+	h.hears(root, "Heard:", "receipt DROPPED", "receipt NEXT")
+	h.expectRan("refund:DROPPED", "refund:NEXT")
+	expect(t, "0", h.left("refunds"))
+}
+
 func TestAnApprovalThatOutlastsItsWindowIsCountedWhenItRuns(t *testing.T) {
 	t.Parallel()
 	i := prepare(t, sqliteURL(t), strings.Replace(budgeted, "window: 1s", "window: 3s", 1))
@@ -241,6 +288,9 @@ func TestBudgetsNeedANamedDatabaseAndCountAsSpentAfterARestore(t *testing.T) {
 	unnamed := prepare(t, "", budgeted)
 	_, stderr, status := unnamed.Run("serve")
 	unnamed.Contains(stderr, "budgets", "GATEPOST_DATABASE_URL")
+	expect(t, 1, status)
+	stdout, _, status := unnamed.Run("doctor")
+	unnamed.Contains(stdout, "the config has budgets")
 	expect(t, 1, status)
 
 	i := startWithBudgets(t, sqliteURL(t))
