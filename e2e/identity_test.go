@@ -43,7 +43,7 @@ func TestAForgedControlDecidesNothing(t *testing.T) {
 		button, _ := card.Button("Approve")
 		for value, answer := range map[string]string{
 			"junk": "does not know that control",
-			strings.Replace(button.Value, r.ID, "req_0aaaaaaaaaaaaaaaaaaa", 1): "no request",
+			strings.Replace(button.Value, r.ID, "req_0aaaaaaaaaaaaaaaaaaa", 1): "no longer has this request",
 			strings.Replace(button.Value, "/1/", "/2/", 1):                     "edited after you saw them",
 		} {
 			forged := button

@@ -42,8 +42,16 @@ func leftovers(s *stack.Stack, client *redis.Client) map[string]int64 {
 		case kind == "jobs" && (rest == "fold" || rest == "purge"), kind == "leases" && (rest == "fold" || rest == "purge"):
 		case kind == "jobs", kind == "index" && (rest == "open" || strings.HasPrefix(rest, "waiting:")):
 			counts[name] += client.ZCard(ctx, key).Val()
-		case kind == "leases", kind == "guards":
+		case kind == "leases":
 			counts[name] += client.HLen(ctx, key).Val()
+		case kind == "guards": // its other fields are fixed
+			for _, field := range client.HKeys(ctx, key).Val() {
+				if strings.HasPrefix(field, "frozen:") || strings.HasPrefix(field, "revoked:") {
+					counts[name]++
+				}
+			}
+		case kind == "journal": // it keeps its last 128 entries
+			counts[kind] += max(client.HLen(ctx, key).Val()-256, 0)
 		case kind != "r" && kind != "name" && kind != "index" && kind != "audit" && kind != "scheduled":
 			counts[kind]++
 		}
