@@ -179,11 +179,17 @@ func (s *Store) Depths(ctx context.Context, indexes []string) ([]Depth, error) {
 
 // Count returns the number of entries in Redis's part of the indexes.
 func (s *Store) Count(ctx context.Context, indexes ...string) (total int, err error) {
-	depths, err := s.Depths(ctx, indexes)
-	for _, depth := range depths {
-		total += depth.Count
+	pipe := redisOf(s).Pipeline()
+	for _, name := range indexes {
+		for p := range Partition(Partitions) {
+			pipe.ZCard(ctx, s.indexKey(p, name))
+		}
 	}
-	return total, err
+	counts, err := pipe.Exec(ctx)
+	for _, count := range counts {
+		total += int(count.(*redis.IntCmd).Val())
+	}
+	return total, unavailable(err)
 }
 
 // CountAll is about the size of an index, with the archive's part. It takes time in proportion to that.
