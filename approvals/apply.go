@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -19,6 +20,7 @@ type command = func(*request.Transition) error
 // The first attempt starts from this replica's cache, to save a round trip. It
 // counts only if it commits, which proves that the cache was current.
 func (s *Service) apply(ctx context.Context, id string, do command) (*request.Request, error) {
+	defer s.locks.take(id)()
 	var t *request.Transition
 	var refusal error
 	stored, record := s.cached(id)
@@ -101,5 +103,39 @@ func withFacts(ctx context.Context, directory Directory, facts *request.Facts, q
 			fact.Person, fact.Err = directory.Person(ctx, facts.Missing.Person)
 		}
 		facts.Add(fact)
+	}
+}
+
+// lockTimeout bounds the wait for a transition that is held up, by Slack for one.
+const lockTimeout = 100 * time.Millisecond
+
+// requestLocks makes this replica's transitions of one request run one after another, so
+// that they do not conflict and start again. Only the commit's version check makes them safe.
+type requestLocks struct {
+	mu   sync.Mutex
+	last map[string]chan struct{} // closed when the latest in line has finished
+}
+
+func (l *requestLocks) take(id string) (done func()) {
+	own := make(chan struct{})
+	l.mu.Lock()
+	if l.last == nil {
+		l.last = map[string]chan struct{}{}
+	}
+	before := l.last[id]
+	l.last[id] = own
+	l.mu.Unlock()
+	if before != nil {
+		select {
+		case <-before:
+		case <-time.After(lockTimeout):
+		}
+	}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if close(own); l.last[id] == own {
+			delete(l.last, id)
+		}
 	}
 }

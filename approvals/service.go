@@ -56,6 +56,7 @@ type Service struct {
 	settings  func() Settings
 	servers   Servers
 	log       *slog.Logger
+	locks     requestLocks
 }
 
 // NewService returns a service that calls settings whenever it needs today's.
