@@ -144,5 +144,8 @@ func (g *group) commitAll(p *pool) {
 		}
 		b.err = p.commit(context.Background(), b.changes...)
 		close(b.done)
+		if len(b.changes) > 1 { // under load, a moment's wait makes the next batch several times larger
+			time.Sleep(2 * time.Millisecond)
+		}
 	}
 }

@@ -120,6 +120,9 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	if err := s.Trouble(); err != nil && (c.Witness == First || c.Witness == Claim) && rebuildOf(ctx, p) == nil {
 		return fmt.Errorf("%w, so %w", err, ErrNotWritten)
 	}
+	if !c.Quiet {
+		defer s.wakes.hold(c.ID)()
+	}
 	version := newVersion()
 	reply, err := s.write(ctx, p, c, version, head)
 	if err == nil {
@@ -138,9 +141,7 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 		s.cache.evict(c.ID)
 		return err
 	}
-	if s.cache.applyCommit(c, version, head); !c.Quiet {
-		s.wakes.deliver(Wake{Subject: c.ID}) // sooner than by way of Redis
-	}
+	s.cache.applyCommit(c, version, head)
 	return nil
 }
 
@@ -173,6 +174,10 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 		default:
 			if got.values[0] == "ok" && got.values[2] != "" {
 				j.needsDraining.Store(true)
+				select {
+				case j.changed <- c.ID:
+				default:
+				}
 			}
 			return got.values, nil
 		}

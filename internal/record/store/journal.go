@@ -68,6 +68,10 @@ type journal struct {
 	// moved is the partition's token that changes whenever a record leaves Redis, as last seen.
 	moved atomic.Pointer[string]
 
+	// changed has the ids of records for which this process has appended an entry. It
+	// spares the next reading of the journal a first try that only finds out which it needs.
+	changed chan string
+
 	writing *semaphore.Weighted // held while entries are taken to the database
 	// written are the entries that were taken last. It is guarded by writing.
 	written []database.Mark

@@ -99,6 +99,7 @@ func Open(ctx context.Context, options Options) (s *Store, err error) {
 		s.sentinels = options.URL
 	}
 	for p := range s.journals {
+		s.journals[p].changed = make(chan string, stretchEntries)
 		s.journals[p].writing = semaphore.NewWeighted(1)
 		s.journals[p].known.Store(&database.Mark{})
 		s.journals[p].moved.Store(new(""))

@@ -26,6 +26,8 @@ type wakes struct {
 	mu        sync.Mutex
 	watchers  map[string]map[chan struct{}]bool
 	listeners []func(Wake)
+	// held counts this process's commits of each record that are under way.
+	held map[string]int
 }
 
 func subscribe(ctx context.Context, client redis.UniversalClient, channels ...string) (*wakes, error) {
@@ -36,7 +38,7 @@ func subscribe(ctx context.Context, client redis.UniversalClient, channels ...st
 			return nil, unavailable(err)
 		}
 	}
-	w := &wakes{subscription: subscription, done: make(chan struct{}), watchers: map[string]map[chan struct{}]bool{}}
+	w := &wakes{subscription: subscription, done: make(chan struct{}), watchers: map[string]map[chan struct{}]bool{}, held: map[string]int{}}
 	events := subscription.ChannelWithSubscriptions()
 	go func() {
 		defer close(w.done)
@@ -58,12 +60,29 @@ func (w *wakes) deliver(wake Wake) {
 	for _, listener := range w.listeners {
 		listener(wake)
 	}
-	if wake.Subject != "" {
+	switch {
+	case wake.Subject == "":
+		for _, watchers := range w.watchers {
+			signal(watchers)
+		}
+	case w.held[wake.Subject] == 0:
 		signal(w.watchers[wake.Subject])
-		return
 	}
-	for _, watchers := range w.watchers {
-		signal(watchers)
+}
+
+// hold keeps a record's watchers asleep until release, which wakes them. Redis announces
+// a commit before the database has it, and a watcher that woke then could only wait for that too.
+func (w *wakes) hold(id string) (release func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.held[id]++
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.held[id]--; w.held[id] == 0 {
+			delete(w.held, id)
+		}
+		signal(w.watchers[id])
 	}
 }
 

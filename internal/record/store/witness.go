@@ -138,6 +138,9 @@ func (s *Store) witness(ctx context.Context, p Partition, wanted database.Mark) 
 	}
 	defer j.writing.Release(1)
 	for ids := subjectsOf(wanted); !slices.Contains(j.written, wanted); {
+		for range len(j.changed) {
+			ids = append(ids, <-j.changed)
+		}
 		// A script must be given its keys, so a first read may only show which records the next needs.
 		next, err := s.readStretch(ctx, p, wanted.Number, ids)
 		switch {
