@@ -208,6 +208,15 @@ var (
 		accesstoken authtoken apitoken refreshtoken bearertoken sessiontoken securitytoken privatetoken bottoken
 		clientsecret apisecret appsecret signingsecret webhooksecret jwtsecret sharedsecret`)
 	ambiguousEnds = strings.Fields(`token tokens secret secrets credential credentials`)
+	shortEnds     = strings.Fields(`pass pw pwd cvv cvc`)
+	// lastLetters has the last two of each end, which rule out most words of a text at once.
+	lastLetters = func() map[string]bool {
+		letters := map[string]bool{}
+		for _, end := range slices.Concat(secretEnds, ambiguousEnds, shortEnds, []string{"auth"}) {
+			letters[end[len(end)-2:]] = true
+		}
+		return letters
+	}()
 
 	// shortName has those that count only as a word of their own: db_pass, but not bypass.
 	shortName = regexp.MustCompile(`(?:^|[_.-])(?i:pass|pwd?|cv[vc]|auth)$|[a-z](?:Pass|Pwd)$`)
@@ -229,6 +238,9 @@ func secrecyOf(name string) secrecy {
 	}
 	name = strings.TrimRight(name, "0123456789")
 	folded := fold(name)
+	if !lastLetters[folded[max(0, len(folded)-2):]] {
+		return public
+	}
 	ends := func(end string) bool { return strings.HasSuffix(folded, end) }
 	var found secrecy
 	switch {
@@ -238,7 +250,7 @@ func secrecyOf(name string) secrecy {
 		if found = ambiguous; strings.Contains(name, "_") && name == strings.ToUpper(name) && !ends("s") {
 			found = secret // a variable such as GITHUB_TOKEN
 		}
-	case slices.ContainsFunc([]string{"pass", "pw", "pwd", "cvv", "cvc"}, ends) && shortName.MatchString(name):
+	case slices.ContainsFunc(shortEnds, ends) && shortName.MatchString(name):
 		found = secret
 	}
 	if found == public || aboutASecret.MatchString(name) {
