@@ -14,7 +14,7 @@ const bytesEach = "Bytes a pending request"
 // bytes compares what a pending request takes in each store. It hardly varies, so it has one round.
 func (l *lab) bytes(ctx context.Context) error {
 	// Redis packs small indexes, which fewer requests would flatter. SQLite does not, and its subjects are slower.
-	counts := map[string]int{gatepost: 5000, floor: 5000, langGraph: 1000, temporal: 500}
+	counts := map[string]int{gatepost: 5000, redisOnly: 5000, floor: 5000, langGraph: 1000, temporal: 500}
 	table := l.report.Table("Storage")
 	err := l.inTurn(ctx, func(ctx context.Context, name string, _ *rig.Rig, s subject.Subject) error {
 		count := l.scaled(counts[name])
@@ -28,7 +28,7 @@ func (l *lab) bytes(ctx context.Context) error {
 		}
 		table.Add(name, bytesEach, grown/float64(count))
 		table.Add(name, "… measured over so many", float64(count))
-		if g, ours := s.(*subject.Gatepost); ours {
+		if g, ours := s.(*subject.Gatepost); ours && name == gatepost {
 			return l.finishedBytes(ctx, table, g)
 		}
 		return nil

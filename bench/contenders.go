@@ -12,6 +12,7 @@ import (
 // The subjects, as the tables name them.
 const (
 	gatepost  = "Gatepost"
+	redisOnly = "Redis-only"
 	floor     = "Floor"
 	langGraph = "LangGraph"
 	temporal  = "Temporal"
@@ -27,6 +28,9 @@ type contender struct {
 var contenders = []contender{
 	{name: gatepost, start: func(s *subject.Setup, ctx context.Context, r *rig.Rig) (subject.Subject, error) {
 		return s.Gatepost(ctx, r, subject.Layout{})
+	}},
+	{name: redisOnly, start: func(s *subject.Setup, ctx context.Context, r *rig.Rig) (subject.Subject, error) {
+		return s.Gatepost(ctx, r, subject.Layout{NoDatabase: true})
 	}},
 	{name: floor, start: (*subject.Setup).Floor},
 	{name: langGraph, start: (*subject.Setup).LangGraph, installed: subject.LangGraphInstalled},

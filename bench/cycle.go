@@ -20,7 +20,7 @@ func (l *lab) cycle(ctx context.Context) error {
 	for range l.rounds {
 		err := l.inTurn(ctx, func(ctx context.Context, name string, r *rig.Rig, s subject.Subject) error {
 			busy := repeater(s.Cycles)
-			if g, ours := s.(*subject.Gatepost); ours {
+			if g, ours := s.(*subject.Gatepost); ours && name == gatepost {
 				busy = profiled(g, "cycle", busy)
 			}
 			if err := l.measureRate(ctx, table, name, r, l.length, busy); err != nil {
@@ -38,5 +38,6 @@ func (l *lab) cycle(ctx context.Context) error {
 	}
 	table.Add(gatepost, "Rate ÷ the floor's", table.Ratio(rate, gatepost, floor)...)
 	l.report.Target("Cycles a second ÷ LangGraph's", table.Ratio(rate, gatepost, langGraph), report.AtLeast, 1.5)
+	l.report.Target("Cycles a second without a database ÷ LangGraph's", table.Ratio(rate, redisOnly, langGraph), report.AtLeast, 1.5)
 	return nil
 }

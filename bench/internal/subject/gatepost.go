@@ -72,14 +72,22 @@ type Layout struct {
 	Rules string
 	// Released runs the last release, which has no database, in place of the checkout.
 	Released bool
+	// NoDatabase runs the checkout as where it can write none, which shows what the database costs.
+	NoDatabase bool
 }
 
 // Gatepost starts an installation.
 func (s *Setup) Gatepost(ctx context.Context, r *rig.Rig, layout Layout) (*Gatepost, error) {
 	build, database := s.gatepost, []string{"GATEPOST_DATABASE_URL=sqlite:" + databaseFile}
-	if layout.Released {
+	switch {
+	case layout.Released:
 		build, database = s.released, nil
-	} else if !s.Fsync {
+	case layout.NoDatabase:
+		database = nil
+		if err := os.Mkdir(filepath.Join(r.Dir, databaseFile), 0o700); err != nil { // in the way of the unnamed file
+			return nil, err
+		}
+	case !s.Fsync:
 		database[0] += "?synchronous=normal"
 	}
 	binary, err := build(ctx, r.Dir)
