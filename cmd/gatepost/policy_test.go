@@ -69,6 +69,8 @@ func TestPolicyTestOnThePreset(t *testing.T) {
 		{"\r\n" + ls + `, "expect": "allow", "rule": "routine commands"}` + "\r\n", "--json", `{ "calls": [ { "line": 2, "action": "allow", "rule": "routine commands", "ok": true } ] }`, false},
 		{push + `, "expect": "allow"}`, "--json=false", `line 1: expected allow, got ask under "defaults".`, true},
 		{ls + `, "rule": "defaults"}`, "--json", `"ok": false`, true},
+		{ls + `},`, "--json", "no comma after it", true},
+		{ls + `, "at": "2030-01-31 09:00:00+0100"}`, "--json", `"line"`, false},
 		{ls + `, "expects": "ask"}`, "--json", `line 1 is not a call (unknown field "expects")`, true},
 		{ls + `, "expect": "approve"}`, "--json", "write allow, review, ask or deny", true},
 		{ls + "}\n" + ls, "--json", "line 2 ", true},

@@ -36,9 +36,23 @@ type trialCall struct {
 	RunID       string          `json:"run_id"`
 	Context     json.RawMessage `json:"context"`
 	Annotations json.RawMessage `json:"annotations"`
-	At          time.Time       `json:"at"`
+	At          moment          `json:"at"`
 	Expect      policy.Action   `json:"expect"`
 	Rule        string          `json:"rule"`
+}
+
+// moment is a time with its zone, also as Python and SQL print it.
+type moment time.Time
+
+func (m *moment) UnmarshalText(text []byte) (err error) {
+	for _, layout := range []string{"2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", time.RFC3339} {
+		var at time.Time
+		if at, err = time.Parse(layout, strings.Replace(string(text), " ", "T", 1)); err == nil {
+			*m = moment(at)
+			break
+		}
+	}
+	return err
 }
 
 // Verdict is what the policy did with one line.
@@ -74,7 +88,7 @@ func Try(p *policy.Policy, file io.Reader) (*Trial, error) {
 		call := request.Call{
 			Agent: c.Agent, Server: c.Server, Tool: c.Tool, Args: c.Args, Requester: c.Requester, RunID: c.RunID, Context: c.Context, Annotations: c.Annotations,
 		}
-		budgets.Advance(c.At)
+		budgets.Advance(time.Time(c.At))
 		gate := call.MatchWithin(p, budgets.Used)
 		if gate.Doubt == "" && gate.NoRoom != nil { // no condition needs the requester's other name, but a budget may
 			call.Aliases = map[string]string{c.Requester: c.Requester}
@@ -100,7 +114,7 @@ func Try(p *policy.Policy, file io.Reader) (*Trial, error) {
 
 func readCall(text []byte) (c trialCall, err error) {
 	if text, err = jsonarg.Clean(text); err != nil {
-		return c, err
+		return c, fmt.Errorf("%w. Each line must be one whole JSON object, with no list, comment or fence around it and no comma after it", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // a misspelled "expect" would pass in silence
