@@ -141,9 +141,9 @@ gatepost audit verify:
   short: Check that nothing in the audit record was changed, removed, reordered or inserted
   long: |-
     Check the stored audit record, which the service may be writing to, or a full
-    export in FILE ("-" for standard input). A file needs no secret, Redis or config.
+    export in FILE ("-" for standard input). A file needs no secret, store or config.
 
-    Only a head from outside Redis shows that the record's end was cut off. The
+    Only a head from outside Gatepost shows that the record's end was cut off. The
     digest posts one to Slack, and this command prints one for next time.
   example: |2-
       gatepost audit verify --head "$HEAD"
