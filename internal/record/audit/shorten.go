@@ -63,9 +63,9 @@ func Shorten(ctx context.Context, s *store.Store, p store.Partition, keep time.D
 
 // stillStored returns the entries whose subjects are not gone.
 func stillStored(ctx context.Context, s *store.Store, entries []string) ([]string, error) {
-	rows, err := storedRows(ctx, s, subjectsOf(entries))
+	chains, err := storedChains(ctx, s, subjectsOf(entries))
 	return slices.DeleteFunc(slices.Clone(entries), func(text string) bool {
-		count, readable := rows[subjectOf(text)]
-		return readable && count == 0
+		chain, readable := chains[subjectOf(text)]
+		return readable && chain.Rows == 0
 	}), err
 }

@@ -62,18 +62,19 @@ func splice(ctx context.Context, s *store.Store, p store.Partition, tail store.L
 	}
 	// The records are read before the entries, which so show any change to them.
 	archived := historiesOf(aside, key)
-	rows, err := storedRows(ctx, s, slices.Collect(maps.Keys(archived)))
+	stored, err := storedChains(ctx, s, slices.Collect(maps.Keys(archived)))
 	if err == nil {
 		tail, err = rereadTail(ctx, s, p, tail)
 	}
 	if err != nil {
 		return false, 0, err
 	}
-	losses, entries := rebase(archived, tail.Entries, rows, key)
-	first, err := returnedRows(ctx, s, archived, historiesOf(tail.Entries, key), rows)
+	returned, err := returnedRows(ctx, s, archived, historiesOf(tail.Entries, key), stored)
 	if err != nil {
 		return false, 0, err
 	}
+	losses, entries := rebase(archived, append(returned, tail.Entries...), stored, key)
+	var first []string
 	for _, loss := range losses {
 		loss.Cause, loss.At = cursor.Cause, s.Now() // a date from the cursor could be chosen by whoever can write to Redis
 		if first = append(first, signNote(key, loss.statement())); loss.Rows == 0 && store.IsKind(loss.Subject, RequestKind) {
@@ -84,22 +85,29 @@ func splice(ctx context.Context, s *store.Store, p store.Partition, tail store.L
 	return err == nil, lostRequests, err
 }
 
-// returnedRows logs anew the earlier rows of each subject that Redis has brought back after its
-// purge, which it can if the database has no trace of that. Retention will purge it again.
-func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]*history, stored map[string]int) (entries []string, err error) {
-	for id, was := range archived {
-		earlier := stored[id]
+// returnedRows returns an entry for each row that Redis has from before its own entries, and that the archive's log
+// does not. A backup brings back rows that were since noted as lost, and a purged subject of which the database has no trace.
+func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]*history, stored map[string]Chain) (entries []string, err error) {
+	for _, id := range slices.Sorted(maps.Keys(archived)) {
+		was, earlier := archived[id], stored[id].Rows
 		if is := own[id]; is != nil {
 			earlier = min(earlier, is.base)
 		}
-		if was.purge == nil || earlier == 0 {
+		if was.purge != nil {
+			was = &history{}
+		}
+		if earlier <= was.base || was.hash(earlier) == stored[id].Tip {
 			continue
 		}
 		hashes, err := storedHashes(ctx, s, id)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, rowEntries(id, hashes[:min(earlier, len(hashes))])...)
+		for seq := was.base + 1; seq <= min(earlier, len(hashes)); seq++ {
+			if hashes[seq-1] != was.hash(seq) {
+				entries = append(entries, rowEntry(id, seq, hashes[seq-1]))
+			}
+		}
 	}
 	return entries, nil
 }
@@ -144,9 +152,9 @@ func setAside(ctx context.Context, s *store.Store, p store.Partition, tail store
 	return s.AdvanceSplice(ctx, p, tail, cursor.String(), entries)
 }
 
-// storedRows counts the rows of each record, which is 0 if it is gone. It leaves out those that cannot be read.
-func storedRows(ctx context.Context, s *store.Store, ids []string) (map[string]int, error) {
-	rows := map[string]int{}
+// storedChains returns the chain of each record, which is empty if it is gone. It leaves out those that cannot be read.
+func storedChains(ctx context.Context, s *store.Store, ids []string) (map[string]Chain, error) {
+	chains := map[string]Chain{}
 	for some := range slices.Chunk(ids, 512) {
 		outlines, err := s.Outlines(ctx, some...)
 		if err != nil {
@@ -154,11 +162,11 @@ func storedRows(ctx context.Context, s *store.Store, ids []string) (map[string]i
 		}
 		for i, outline := range outlines {
 			if chain, err := ChainOf(outline.Record); err == nil || errors.Is(outline.Err, store.ErrNotFound) {
-				rows[some[i]] = chain.Rows
+				chains[some[i]] = chain
 			}
 		}
 	}
-	return rows, nil
+	return chains, nil
 }
 
 // history is what a stretch of the log says of one subject.
@@ -228,12 +236,13 @@ func parseTrusted(text string, key ed25519.PrivateKey) (Entry, bool) {
 
 // rebase makes Redis's own entries follow from the archive's histories. It returns the losses to note first, and the
 // entries to keep. A subject that Redis's entries do not name has the number of rows that stored gives.
-func rebase(archived map[string]*history, own []string, stored map[string]int, key ed25519.PrivateKey) (losses []Loss, entries []string) {
+func rebase(archived map[string]*history, own []string, stored map[string]Chain, key ed25519.PrivateKey) (losses []Loss, entries []string) {
 	histories := historiesOf(own, key)
 	logged := map[string]int{} // how many of its rows the log has by now, for each subject whose entries are rewritten
 	for _, id := range slices.Sorted(maps.Keys(archived)) {
 		was, is := archived[id], histories[id]
-		rows, readable := stored[id]
+		chain, readable := stored[id]
+		rows := chain.Rows
 		switch {
 		case is == nil && (was.purge != nil || !readable), is != nil && was.purge != nil && is.purge == nil:
 			continue

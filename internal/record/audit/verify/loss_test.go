@@ -191,6 +191,31 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 	}
 }
 
+// A backup can bring back what an earlier loss took, and what the log has since noted as lost.
+func TestTheRecordVerifiesOnABackupFromBeforeAnEarlierLoss(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), newSite(t, fileIn(t.TempDir()), true)
+	refuse := func(id string) { _, _ = s.Gate.Approve(ctx, audittest.Click(audittest.Zed, id, "")) } // which is not witnessed
+	parted := s.pending()
+	s.archive()
+	earlier := s.snapshot()
+	refuse(parted)
+	lost, goesOn := s.pending(), s.pending()
+	s.archive()
+	refuse(goesOn)
+	later := s.snapshot()
+
+	for _, rollBack := range []func(){earlier, later, s.flush, later} {
+		rollBack()
+		s.rebuild()
+		s.Intact()
+		refuse(parted)
+		s.archive()
+		s.Intact(s.head())
+	}
+	s.Must(s.Gate.Get(ctx, lost))
+}
+
 func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, fileIn(t.TempDir()), true)
