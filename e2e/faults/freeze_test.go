@@ -62,8 +62,11 @@ func (r *round) awaitWitness(agent string) {
 	ctx, cancel := context.WithTimeout(r.life, r.patience)
 	defer cancel()
 	db, err := connect.Open(ctx, r.database.url(), false)
-	if err != nil {
-		return
+	for err != nil {
+		if !sleep(ctx, 100*time.Millisecond) {
+			return
+		}
+		db, err = connect.Open(ctx, r.database.url(), false)
 	}
 	defer db.Close()
 	for p := range store.Partitions {
