@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	recorddb "github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -61,12 +62,14 @@ func (r *round) lift(f freeze) error {
 func (r *round) awaitWitness(agent string) {
 	ctx, cancel := context.WithTimeout(r.life, r.patience)
 	defer cancel()
-	db, err := connect.Open(ctx, r.database.url(), false)
-	for err != nil {
-		if !sleep(ctx, 100*time.Millisecond) {
-			return
-		}
+	var db *recorddb.DB
+	opened := until(ctx, func() bool {
+		var err error
 		db, err = connect.Open(ctx, r.database.url(), false)
+		return err == nil
+	})
+	if !opened {
+		return
 	}
 	defer db.Close()
 	for p := range store.Partitions {
