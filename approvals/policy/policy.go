@@ -25,6 +25,8 @@ import (
 type Call struct {
 	Agent, Server, Tool, Requester, RunID string
 	Args, Context, Annotations            json.RawMessage
+	// VerifiedRequester is the requester, unless that is only the agent's claim. Nothing else may choose an approver.
+	VerifiedRequester string
 	// Directors are the people who have directed a hosted run. Each is tried as the requester.
 	Directors []string
 	// Aliases give the other name of the requester and of each director: the email

@@ -31,6 +31,8 @@ type Call struct {
 	// Meta is what the tool receives beside its arguments, such as MCP's _meta.
 	// It is an object, is shown with the arguments, and cannot be edited.
 	Meta json.RawMessage `json:"meta,omitempty"`
+	// RequesterVerified is set when Requester came from Slack, a personal key or an OIDC token. Read it through VerifiedRequester.
+	RequesterVerified bool `json:"requester_verified,omitempty"`
 	// Directors are the user ids of everyone who has directed the hosted run. Only the host sets them.
 	Directors []string `json:"directors,omitempty"`
 	// Aliases are the other names of those people, where the policy needed them; see [policy.Call].
@@ -62,6 +64,7 @@ func (c Call) ForPolicy(args []byte) policy.Call {
 	return policy.Call{
 		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Requester: c.Requester, Directors: c.Directors, Aliases: c.Aliases,
 		UserGroups: c.UserGroups, RunID: c.RunID, Args: args, Context: c.Context, Annotations: c.Annotations,
+		VerifiedRequester: c.VerifiedRequester(),
 	}
 }
 
