@@ -19,7 +19,7 @@ import (
 )
 
 // Servers are the configured tool servers, on which the service makes the calls
-// that rules ask for: preconditions and undos.
+// that rules ask for: preconditions, previews and undos.
 type Servers interface {
 	// Connect runs no tool, so it may be repeated freely. Its error holds no secret.
 	Connect(ctx context.Context, server string) (Caller, error)
@@ -48,9 +48,6 @@ func (noServers) Connect(context.Context, string) (Caller, error) {
 	return nil, errors.New("this process reaches no tool servers")
 }
 
-// preconditionTimeout bounds a claim's preconditions, so that it answers before its caller gives up.
-const preconditionTimeout = 8 * time.Second
-
 // checkPreconditions makes the read-only calls. An error means that nobody can tell now.
 func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (request.Verdict, error) {
 	// A frozen call is not about to run, and the world may change before it is.
@@ -65,7 +62,7 @@ func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (r
 }
 
 func (s *Service) askServers(ctx context.Context, r *request.Request) (request.Verdict, error) {
-	ctx, cancel := context.WithTimeout(ctx, preconditionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	for _, check := range r.Gate.Preconditions {
 		failure, err := s.checkPrecondition(ctx, r, check)
@@ -83,27 +80,14 @@ func (s *Service) askServers(ctx context.Context, r *request.Request) (request.V
 
 func (s *Service) checkPrecondition(ctx context.Context, r *request.Request, check policy.Precondition) (failure string, err error) {
 	unevaluable := func(why any) string { return fmt.Sprintf("Its precondition could not be evaluated: %v.", why) }
-	args, err := check.Fill(r.CurrentArgs(), nil)
-	if err != nil {
+	gated := r.ForPolicy(r.CurrentArgs())
+	answer, err := s.read(ctx, check.Template, gated)
+	if errors.Is(err, errNoAnswer) {
+		return "", err
+	} else if err != nil {
 		return unevaluable(err), nil
 	}
-	call, err := s.servers.Connect(ctx, check.Server)
-	if err != nil {
-		return "", err
-	}
-	// A key of its own each time, or a server might answer with what it said before.
-	answer := call(ctx, check.Tool, args, "check_"+rand.Text())
-	if answer.Status == request.Failed {
-		return unevaluable(check.Tool + " answered with an error"), nil
-	}
-	if answer.Status != request.Succeeded {
-		return "", errors.New(answer.Text)
-	}
-	gated := r.ForPolicy(r.CurrentArgs())
-	if strings.Contains(check.Condition, "requester") {
-		gated.Aliases, _ = FindAliases(ctx, s.directory, gated) // without them it cannot be evaluated
-	}
-	switch holds, err := check.Holds(gated, answer.Text); {
+	switch holds, err := check.Holds(s.withAliases(ctx, gated, check.Condition), answer); {
 	case err != nil:
 		return unevaluable(err), nil
 	case !holds:

@@ -130,6 +130,8 @@ type Gate struct {
 	Queued bool `json:"queued,omitempty"`
 	// Preconditions must all hold when the call is claimed.
 	Preconditions []Precondition `json:"preconditions,omitempty"`
+	// Previews are made for the card. They are used only where the action is Ask.
+	Previews []Preview `json:"previews,omitempty"`
 	// Undo takes the call back. It is used only where the action is Review.
 	Undo *Template `json:"undo,omitempty"`
 	// Addressee is a person who may answer one request beside the approvers. No rule sets it.
@@ -180,6 +182,11 @@ func combine(candidates []Rule, doubt string) Gate {
 		for _, check := range other.Preconditions {
 			if !slices.ContainsFunc(gate.Preconditions, check.Equal) {
 				gate.Preconditions = append(gate.Preconditions, check)
+			}
+		}
+		for _, preview := range other.Previews {
+			if !slices.ContainsFunc(gate.Previews, preview.Equal) {
+				gate.Previews = append(slices.Clip(gate.Previews), preview)
 			}
 		}
 		for _, share := range other.Shares {
@@ -246,6 +253,9 @@ func (g Gate) check() error {
 	problems := []error{CheckTitle(g.Title)}
 	for _, check := range g.Preconditions {
 		problems = append(problems, check.Check())
+	}
+	for _, preview := range g.Previews {
+		problems = append(problems, preview.Check("args"))
 	}
 	if g.Undo != nil {
 		problems = append(problems, g.Undo.Check("args", "result"))

@@ -49,7 +49,10 @@ func (t Template) Check(roots ...string) error {
 // value's type and bytes; one within a text takes a text, a number or a boolean.
 // An error names the placeholder, and never a value.
 func (t Template) Fill(args, result json.RawMessage) (json.RawMessage, error) {
-	roots := map[string]json.RawMessage{"args": args, "result": embeddedJSON(result)}
+	return t.fill(map[string]json.RawMessage{"args": args, "result": embeddedJSON(result)})
+}
+
+func (t Template) fill(roots map[string]json.RawMessage) (json.RawMessage, error) {
 	return replaceStrings(t.Args, func(text string) (json.RawMessage, error) {
 		if text != "" && placeholder.FindString(text) == text {
 			return lookUp(roots, text)
@@ -174,10 +177,12 @@ var resultEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 
 // Check reports what is wrong with the precondition.
 func (p Precondition) Check() error {
-	if condition, err := compile(resultEnvironment, p.Condition); err != nil {
+	condition, err := compile(resultEnvironment, p.Condition)
+	if err == nil {
+		err = condition.checkOutsideRule()
+	}
+	if err != nil {
 		return err
-	} else if condition.judges || condition.groups != nil { // it would not know the team's programs and groups
-		return errors.New("effects, edit_effects, read_effects and member work only in a rule's when; move them there")
 	}
 	return p.Template.Check("args")
 }
@@ -189,9 +194,7 @@ func (p Precondition) Holds(call Call, answer string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	variables := variablesOf(call)
-	variables["result"] = decode(jsontext.NewDecoder(bytes.NewReader(embeddedJSON(quote(answer))))) // both give valid JSON
-	return condition.holds(variables)
+	return condition.holds(variablesWithResult(call, answer))
 }
 
 // Equal reports whether two preconditions check the same.

@@ -33,6 +33,8 @@ type Call struct {
 	Meta json.RawMessage `json:"meta,omitempty"`
 	// RequesterVerified is set when Requester came from Slack, a personal key or an OIDC token. Read it through VerifiedRequester.
 	RequesterVerified bool `json:"requester_verified,omitempty"`
+	// Attachments are shown on the card. The tool does not receive them.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Directors are the user ids of everyone who has directed the hosted run. Only the host sets them.
 	Directors []string `json:"directors,omitempty"`
 	// Aliases are the other names of those people, where the policy needed them; see [policy.Call].
@@ -137,6 +139,9 @@ func (c Call) Clean() (Call, error) {
 	}
 	if len(c.Reason) > maxReason {
 		return c, tooLarge("reason", maxReason)
+	}
+	if err := CheckAttachments(c.Attachments); err != nil {
+		return c, err
 	}
 	for _, part := range []struct {
 		field string

@@ -41,6 +41,7 @@ func (t *Transition) Erase(accountOf func(policy.Share) string) error {
 	}
 	r.ErasedAt = cmp.Or(r.ErasedAt, t.now)
 	r.Call, r.Edited, r.Output, r.Ledger.Output = r.WithoutContents(), nil, nil, ""
+	r.Previews, r.Differences, r.Ledger.Previews, r.Ledger.Differences = nil, nil, "", ""
 	r.Gate, r.Ledger.Shares, r.DeliveryError = erasedGate(r.Gate, accountOf), erasedShares(r.Ledger.Shares, accountOf), ""
 	if r.Note != "" {
 		r.Note = erasedNote
@@ -62,7 +63,7 @@ func (t *Transition) Erase(accountOf func(policy.Share) string) error {
 
 // erasedGate keeps who decides, and drops whatever describes the call or needs its arguments.
 func erasedGate(gate policy.Gate, accountOf func(policy.Share) string) policy.Gate {
-	gate.Title, gate.Doubt, gate.Causes, gate.Preconditions, gate.Undo = "", "", nil, nil, nil
+	gate.Title, gate.Doubt, gate.Causes, gate.Preconditions, gate.Previews, gate.Undo = "", "", nil, nil, nil, nil
 	gate.Shares, gate.Also = erasedShares(gate.Shares, accountOf), slices.Clone(gate.Also)
 	for i, other := range gate.Also {
 		gate.Also[i] = erasedGate(other, accountOf)

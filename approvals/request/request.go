@@ -27,6 +27,10 @@ type Request struct {
 	Edited json.RawMessage `json:"-"`
 	// Output is what the tool returned, as its claimant reported it.
 	Output json.RawMessage `json:"-"`
+	// Previews are those of the current revision, and Differences what had changed of
+	// its evidence at the last claim. Neither is ever handed to the agent.
+	Previews    []Evidence   `json:"-"`
+	Differences []Difference `json:"-"`
 
 	ID        string    `json:"id"`
 	Status    Status    `json:"status"`
@@ -193,6 +197,9 @@ type Ledger struct {
 	HeldUntil time.Time `json:"held_until,omitzero"`
 	// Output names the part that holds the tool's output.
 	Output string `json:"output,omitempty"`
+	// Previews and Differences name the parts that hold those.
+	Previews    string `json:"previews,omitempty"`
+	Differences string `json:"differences,omitempty"`
 	// Spent are the claimants whose lease ran out, and whether each has reported since.
 	Spent map[string]bool `json:"spent,omitempty"`
 	// Shares are those with which the call first started. A later policy may give it another gate.
@@ -223,6 +230,15 @@ func (r *Request) Size() int {
 	size := fixed + len(r.Args) + len(r.Edited) + len(r.Output) + len(r.Schema) + len(r.Context) + len(r.Annotations) + len(r.Meta) + len(r.Reason)
 	for _, text := range r.Origin.Read {
 		size += len(text)
+	}
+	for _, attachment := range r.Attachments {
+		size += len(attachment.Text)
+	}
+	for _, preview := range r.Previews {
+		size += len(preview.Value)
+	}
+	for _, difference := range r.Differences {
+		size += len(difference.Now.Value)
 	}
 	if r.Undoes != nil {
 		size += len(r.Undoes.Args) + len(r.Undoes.Output) + len(r.Undoes.Meta)

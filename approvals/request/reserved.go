@@ -52,7 +52,7 @@ func fitReserved(p *policy.Policy, gate policy.Gate, call Call) policy.Gate {
 		return gate
 	}
 	gate.Action, gate.Risk, gate.GrantFor = policy.Ask, policy.Unclassified, 0
-	gate.Editable, gate.Preconditions, gate.Undo, gate.Shares = nil, nil, nil, nil
+	gate.Editable, gate.Preconditions, gate.Previews, gate.Undo, gate.Shares = nil, nil, nil, nil, nil
 	named := p.Names(call.ForPolicy(call.Args))
 	if !named {
 		gate.Title = "" // it was written for other arguments

@@ -57,7 +57,7 @@ func (r *Request) UndoDue() time.Time {
 // fitUndo turns the gate of a reviewed call into that of its undo.
 func fitUndo(gate policy.Gate) policy.Gate {
 	gate.Action, gate.Decisions = policy.Ask, []policy.Decision{policy.Approve, policy.Reject}
-	gate.Editable, gate.Preconditions, gate.Undo, gate.Shares, gate.NoRoom = nil, nil, nil, nil, nil
+	gate.Editable, gate.Preconditions, gate.Previews, gate.Undo, gate.Shares, gate.NoRoom = nil, nil, nil, nil, nil, nil
 	gate.GrantFor, gate.Idempotent, gate.Queued = 0, false, false
 	return gate
 }
