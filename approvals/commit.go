@@ -102,7 +102,9 @@ func addRows(commit *store.Commit, t *request.Transition, hasWebhook bool) ([]au
 				r.Ledger.Output = part
 			}
 		}
-		if hasWebhook && (row.Type == "decided" || row.Type == "settled") {
+		// A question is sent only while the request is pending, so that it never takes the place of a decision.
+		asks := row.Type == "commented" && r.Status == request.Pending && r.Questions() > t.Before().Questions()
+		if hasWebhook && (row.Type == "decided" || row.Type == "settled" || asks) {
 			r.Callback = request.Callback{Seq: row.Seq, Type: row.Type, At: row.At}
 		}
 		rows[i] = row
@@ -142,7 +144,8 @@ func addEffects(commit *store.Commit, t *request.Transition, claimed bool) {
 	if r.Ledger.Rejoin == "" {
 		commit.FreeName = was.Ledger.Rejoin
 	}
-	commit.Quiet = was.Status != request.Pending || r.Status == request.Pending // only the end of Pending is waited for
+	// Only the end of Pending, and a question, are waited for.
+	commit.Quiet = was.Status != request.Pending || r.Status == request.Pending && r.Questions() == was.Questions()
 	// Cache a request that will change again, or be read to update its card.
 	if commit.Cache = !r.Status.Final() || r.Ledger.Rejoin != "" || len(r.Cards) > 0; commit.Cache {
 		commit.Decoded = r.Clone()
@@ -182,6 +185,9 @@ func jobsAfter(t *request.Transition) (due []store.Job) {
 	}
 	if len(r.Notices) > 0 && (r.Ledger.Notices != was.Ledger.Notices || len(r.Cards) != len(was.Cards)) {
 		add(jobs.Notify, r.ID, time.Time{})
+	}
+	if r.HasThreadWork() {
+		add(jobs.Thread, r.ID, time.Time{})
 	}
 	if r.Callback.Seq != was.Callback.Seq {
 		add(jobs.Webhook, r.ID, time.Time{})

@@ -29,6 +29,8 @@ func witnessOf(t *request.Transition, claimed bool) store.Witness {
 		return store.Claim
 	case r.Erased() && !was.Erased(), slices.ContainsFunc(t.Events, byPerson), was.Status.Cancellable() && r.Status == request.Unknown, givesBack(t):
 		return store.First
+	case len(r.Comments) > len(was.Comments):
+		return store.Soon
 	default:
 		return ""
 	}
@@ -101,6 +103,7 @@ func jobsOfState(r *request.Request) (due []store.Job) {
 		add(true, jobs.Update, cardSubject(r.ID, card.SharedCardIDs), now)
 	}
 	add(len(r.Notices) > 0, jobs.Notify, r.ID, now)
+	add(r.HasThreadWork(), jobs.Thread, r.ID, now)
 	add(r.Callback.Seq > 0, jobs.Webhook, r.ID, now)
 	add(r.ChangesGrants(), jobs.Grant, r.ID, now)
 	add(!r.UndoDue().IsZero(), jobs.Undo, r.ID, r.UndoDue())

@@ -120,14 +120,22 @@ func (s *Service) get(ctx context.Context, id string, needsConfirming func(*requ
 	return r, nil
 }
 
-// Wait returns an agent's request as soon as it is not pending, or as it stands when until closes.
+// Wait returns an agent's request as soon as it is not pending, or as it stands when until closes or
+// a person asks a question. One that was asked before ends no wait, so a caller that ignores it does not spin.
 func (s *Service) Wait(ctx context.Context, agent, id string, until <-chan struct{}) (*request.Request, error) {
+	return s.waitFor(ctx, agent, id, until, func(*request.Request) bool { return false })
+}
+
+// waitFor is Wait, which also ends when the pending request has news.
+func (s *Service) waitFor(ctx context.Context, agent, id string, until <-chan struct{}, hasNews func(*request.Request) bool) (*request.Request, error) {
 	changed, stop := s.store.Watch(id)
 	defer stop()
-	for last := false; ; {
-		if r, err := s.GetForAgent(ctx, agent, id); err != nil || r.Status != request.Pending || last {
+	for last, questions := false, request.MaxComments; ; {
+		r, err := s.GetForAgent(ctx, agent, id)
+		if err != nil || r.Status != request.Pending || last || r.Questions() > questions || hasNews(r) {
 			return r, err
 		}
+		questions = r.Questions()
 		resume := admit.Yield(ctx)
 		select {
 		case <-changed:

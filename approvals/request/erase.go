@@ -52,6 +52,7 @@ func (t *Transition) Erase(accountOf func(policy.Share) string) error {
 	for i := range r.Votes {
 		r.Votes[i].Reason = ""
 	}
+	t.eraseComments()
 	if r.Status.Cancellable() {
 		t.withdraw(byOperator, erasedNote)
 	}

@@ -92,6 +92,8 @@ type Request struct {
 	Notices []Notice `json:"notices,omitempty"`
 	// Told are the DMs in which the requester heard the outcome.
 	Told []Message `json:"told,omitempty"`
+	// Comments are what approvers and the agent wrote under the card, oldest first.
+	Comments []Comment `json:"comments,omitempty"`
 	// Callback is set only for an agent that has a webhook.
 	Callback Callback `json:"callback,omitzero"`
 
@@ -172,7 +174,7 @@ type Result struct {
 // Callback is the latest event of a request that is to be sent to its agent's webhook.
 // A later one takes its place, since each is sent with the request as it stands.
 type Callback struct {
-	// Seq and Type are those of the event's audit row: decided or settled.
+	// Seq and Type are those of the event's audit row: decided, settled or commented.
 	Seq  int       `json:"seq"`
 	Type string    `json:"type"`
 	At   time.Time `json:"at"`
@@ -214,6 +216,7 @@ func (r *Request) Clone() *Request {
 	c.Editors, c.Votes, c.Cards, c.Notices = slices.Clone(r.Editors), slices.Clone(r.Votes), slices.Clone(r.Cards), slices.Clone(r.Notices)
 	c.Decision, c.Claim, c.Result = copyOf(r.Decision), copyOf(r.Claim), copyOf(r.Result)
 	c.Told, c.Ledger.Spent = slices.Clone(r.Told), maps.Clone(r.Ledger.Spent)
+	c.Comments = slices.Clone(r.Comments)
 	return &c
 }
 
@@ -239,6 +242,9 @@ func (r *Request) Size() int {
 	}
 	for _, difference := range r.Differences {
 		size += len(difference.Now.Value)
+	}
+	for _, comment := range r.Comments {
+		size += len(comment.Text)
 	}
 	if r.Undoes != nil {
 		size += len(r.Undoes.Args) + len(r.Undoes.Output) + len(r.Undoes.Meta)

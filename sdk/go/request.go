@@ -45,6 +45,8 @@ type Request struct {
 	Decision *Decision `json:"decision"`
 	// Result is nil until the request has succeeded or failed.
 	Result *Result `json:"result"`
+	// Comments are what approvers and the agent wrote under the card, oldest first.
+	Comments []Comment `json:"comments"`
 	// Note says why Gatepost itself cancelled the request or marked it unknown.
 	Note string `json:"note"`
 	// DeliveryError says why Slack will not take the card. Gatepost keeps trying.
@@ -70,6 +72,19 @@ type Decision struct {
 	// Args are the edited arguments, when Type is edit.
 	Args json.RawMessage `json:"args,omitempty"`
 }
+
+// Comment is something written under a request's card. It decides nothing.
+type Comment struct {
+	// By is a Slack user id, or "agent:NAME".
+	By   string    `json:"by"`
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+	// Question is new, read or answered if a person wrote this to the agent, and otherwise empty.
+	Question string `json:"question,omitempty"`
+}
+
+// Unanswered reports whether the comment is a question that awaits [Client.Reply].
+func (c Comment) Unanswered() bool { return c.Question == "new" || c.Question == "read" }
 
 // Result is how a call ended.
 type Result struct {

@@ -54,7 +54,7 @@ func (a *api) routes() []route {
 	return []route{
 		{method: http.MethodPost, path: "/v1/requests", handle: withBody(a.ask)},
 		{method: http.MethodGet, path: "/v1/requests", handle: a.list, heavy: true, query: []string{"status", "run_id", "limit", "cursor"}},
-		{method: http.MethodGet, path: "/v1/requests/{id}", handle: a.get, query: []string{"wait"}},
+		{method: http.MethodGet, path: "/v1/requests/{id}", handle: a.get, query: []string{"wait", "questions"}},
 		{method: http.MethodGet, path: "/v1/requests/{id}/events", handle: a.events},
 		{method: http.MethodPost, path: "/v1/requests/{id}/claim", handle: withBody(a.claim)},
 		{method: http.MethodPost, path: "/v1/requests/{id}/result", handle: withBody(a.report)},
@@ -62,6 +62,7 @@ func (a *api) routes() []route {
 		{method: http.MethodPost, path: "/v1/requests/{id}/cancel", handle: withBody(a.cancel)},
 		{method: http.MethodPost, path: "/v1/requests/{id}/ack", handle: a.ack},
 		{method: http.MethodPost, path: "/v1/requests/{id}/waiting", handle: withBody(a.setWaiting)},
+		{method: http.MethodPost, path: "/v1/requests/{id}/comments", handle: withBody(a.reply)},
 		{method: http.MethodPost, path: "/v1/batches", handle: a.askBatch},
 		{method: http.MethodPost, path: "/v1/runs", handle: withBody(a.startRun)},
 		{method: http.MethodGet, path: "/v1/runs/{id}", handle: a.getRun},

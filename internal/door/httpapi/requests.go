@@ -127,7 +127,13 @@ func (a *api) get(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wait == 0 {
+	await := a.Approvals.Wait
+	switch questions := x.param("questions"); {
+	case questions == "true":
+		await = a.Approvals.WaitForQuestions
+	case questions != "" && questions != "false":
+		return nil, invalid("questions", "questions must be true or false.")
+	case wait == 0:
 		return show(a.Approvals.GetForAgent(x.ctx, x.Agent, x.id()))
 	}
 	// The wait also ends when the key is revoked, or the replica shuts down.
@@ -140,7 +146,7 @@ func (a *api) get(x *exchange) (any, error) {
 		case <-waitCtx.Done():
 		}
 	}()
-	r, err := a.Approvals.Wait(x.ctx, x.Agent, x.id(), waitCtx.Done())
+	r, err := await(x.ctx, x.Agent, x.id(), waitCtx.Done())
 	if x.Valid.Err() != nil {
 		return nil, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
 	}
@@ -222,6 +228,14 @@ type abandonBody struct {
 
 func (a *api) abandon(x *exchange, body abandonBody) (any, error) {
 	return show(a.Approvals.Abandon(x.ctx, x.execution(body.Claimant), "The agent started the call, and cannot tell how it ended."))
+}
+
+type commentBody struct {
+	Text string `json:"text"`
+}
+
+func (a *api) reply(x *exchange, body commentBody) (any, error) {
+	return show(a.Approvals.Reply(x.ctx, x.Agent, x.id(), body.Text))
 }
 
 type waitingBody struct {

@@ -30,6 +30,7 @@ type RequestView struct {
 	Revision      int                `json:"revision"`
 	Decision      *gatepost.Decision `json:"decision"`
 	Result        *gatepost.Result   `json:"result"`
+	Comments      []gatepost.Comment `json:"comments"`
 	Note          *string            `json:"note"`
 	DeliveryError *string            `json:"delivery_error"`
 	CreatedAt     time.Time          `json:"created_at"`
@@ -92,7 +93,7 @@ func View(r *request.Request) RequestView {
 		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args), Meta: r.Meta,
 		Reason: orNull(r.Reason), Rule: r.Gate.Rule, Risk: orNull(r.Gate.Risk),
 		Requester: orNull(r.Requester), RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
-		Revision: r.Revision, Decision: viewDecision(r), Result: viewResult(r),
+		Revision: r.Revision, Decision: viewDecision(r), Result: viewResult(r), Comments: mapSlice(r.Comments, viewComment),
 		Note: orNull(r.Note), DeliveryError: orNull(r.DeliveryError),
 		CreatedAt: r.CreatedAt.UTC(), ExpiresAt: timeOrNull(r.ExpiresAt()), ValidUntil: timeOrNull(r.ValidUntil),
 		Permalink: orNull(card.Permalink), StoppedWaiting: r.StoppedWaiting, LeaseExpiresAt: timeOrNull(r.LeaseUntil()),
@@ -130,6 +131,10 @@ func viewDecision(r *request.Request) *gatepost.Decision {
 		view.Args = shownArgs(r, r.Edited)
 	}
 	return view
+}
+
+func viewComment(c request.Comment) gatepost.Comment {
+	return gatepost.Comment{By: c.By, At: c.At.UTC(), Text: c.Text, Question: string(c.Question)}
 }
 
 func viewResult(r *request.Request) *gatepost.Result {

@@ -19,6 +19,7 @@ const (
 	Update = "update" // a card's subject: show the present state
 	Notify = "notify" // a request: send its queued notices
 	Nudge  = "nudge"  // a person: send their reminders as one DM
+	Thread = "thread" // a request: answer the questions under its card, and post its agent's comments
 	Digest = "digest" // the digest: post it when its schedule says
 	Run    = "run"    // a hosted run: advance it
 	Reply  = "reply"  // a hosted run: post its queued replies in its thread
