@@ -110,6 +110,17 @@ type Gate struct {
 	Editable      []string   `json:"editable,omitempty"` // empty: every argument
 	RequireReason bool       `json:"require_reason,omitempty"`
 
+	// RequesterDecides lets a verified requester decide without SelfApproval, since the rule itself asks them.
+	RequesterDecides bool `json:"requester_decides,omitempty"`
+	// ApproversFrom finds the approvers of the first stage. Those in Stages are asked where it finds nobody.
+	ApproversFrom *ApproversFrom `json:"approvers_from,omitempty"`
+	// Personal is set once the approvers are those of one call, and no longer the rule's own lists.
+	Personal bool `json:"personal,omitempty"`
+	// Fallback says why the people whom the rule would rather ask are not asked. It quotes nothing of the call.
+	Fallback string `json:"fallback,omitempty"`
+	// Deputies may stand in for an approver who is away.
+	Deputies []Member `json:"deputies,omitempty"`
+
 	Channel string   `json:"channel"` // an id, or "#name"
 	Title   string   `json:"title,omitempty"`
 	Redact  []string `json:"redact,omitempty"`
@@ -212,6 +223,9 @@ func combine(candidates []Rule, doubt string) Gate {
 
 // addSafeguards tightens the gate wherever other is stricter.
 func (g *Gate) addSafeguards(other Gate) {
+	g.RequesterDecides = (g.RequesterDecides || other.RequesterDecides) &&
+		(g.SelfApproval || g.RequesterDecides) && (other.SelfApproval || other.RequesterDecides)
+	g.Deputies = slices.DeleteFunc(slices.Clone(g.Deputies), func(m Member) bool { return !slices.Contains(other.Deputies, m) })
 	g.SelfApproval, g.Idempotent = g.SelfApproval && other.SelfApproval, g.Idempotent && other.Idempotent
 	g.RequireReason, g.Queued = g.RequireReason || other.RequireReason, g.Queued && other.Queued
 	g.ValidFor = min(g.ValidFor, other.ValidFor)
@@ -256,6 +270,9 @@ func (g Gate) check() error {
 	}
 	for _, preview := range g.Previews {
 		problems = append(problems, preview.Check("args"))
+	}
+	if g.ApproversFrom != nil {
+		problems = append(problems, g.ApproversFrom.Check())
 	}
 	if g.Undo != nil {
 		problems = append(problems, g.Undo.Check("args", "result"))
@@ -320,7 +337,8 @@ func (g Gate) votes() int {
 }
 
 func (g Gate) samePeople(other Gate) bool {
-	return g.Channel == other.Channel && reflect.DeepEqual(g.Stages, other.Stages) && reflect.DeepEqual(g.Escalate, other.Escalate)
+	return g.Channel == other.Channel && reflect.DeepEqual(g.Stages, other.Stages) && reflect.DeepEqual(g.Escalate, other.Escalate) &&
+		reflect.DeepEqual(g.ApproversFrom, other.ApproversFrom)
 }
 
 // ShortStage returns the first stage whose quorum cannot be met along with those

@@ -155,7 +155,7 @@ func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 		met, why := p.candidates(tried, found, only, fits)
 		for _, rule := range met {
 			if !slices.ContainsFunc(candidates, func(known Rule) bool { return known.Gate.Rule == rule.Gate.Rule }) {
-				rule.Gate = p.ForRequester(rule.Gate, call)
+				rule.Gate = p.needTwoPeople(rule.Gate, call)
 				candidates = append(candidates, rule)
 			}
 		}
@@ -163,8 +163,9 @@ func (p *Policy) match(call Call, found *judged, only shell.Effect) Gate {
 	}
 	gate := candidates[0].Gate
 	if len(candidates) > 1 || doubt != "" {
-		gate = p.ForRequester(combine(candidates, doubt), call)
+		gate = combine(candidates, doubt)
 	}
+	gate = p.ForRequester(gate, call)
 	if redact != nil {
 		gate.Redact = set(slices.Concat(gate.Redact, redact))
 	}
@@ -216,9 +217,14 @@ func (p *Policy) candidates(call Call, found *judged, only shell.Effect, fits fu
 	return rules, doubt
 }
 
-// ForRequester makes a gate that forbids self-approval need two people if the call
-// names no requester, since either might be that person. An unattended agent is exempt.
+// ForRequester fits a rule's gate to whoever asked for the call.
 func (p *Policy) ForRequester(gate Gate, call Call) Gate {
+	return p.nameRequester(p.needTwoPeople(gate, call), call)
+}
+
+// needTwoPeople makes a gate that forbids self-approval need two people if the call
+// names no requester, since either might be that person. An unattended agent is exempt.
+func (p *Policy) needTwoPeople(gate Gate, call Call) Gate {
 	if gate.SelfApproval || gate.TwoPeople || call.Requester != "" || slices.Contains(p.options.Unattended, call.Agent) {
 		return gate
 	}

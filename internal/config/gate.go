@@ -17,7 +17,7 @@ var (
 	stageKeys = []string{"approvers", "quorum"}
 	levelKeys = []string{"approvers", "timeout"}
 	gateKeys  = []string{
-		"risk", "action", "approvers", "quorum", "then", "self_approval", "decisions", "editable", "require_reason",
+		"risk", "action", "approvers", "quorum", "then", "deputies", "self_approval", "decisions", "editable", "require_reason",
 		"channel", "title", "redact", "notify", "working_hours", "timeout", "on_timeout", "escalate", "remind",
 		"valid_for", "lease", "grant_for", "idempotent", "checkpoint",
 	}
@@ -60,7 +60,10 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 	}
 
 	gate.Stages = readStages(m, base.Stages)
-	gate.SelfApproval = m.get("self_approval").boolean(base.SelfApproval && gate.Risk != policy.HighStakes)
+	readSelfApproval(m, &gate)
+	if m.has("deputies") {
+		gate.Deputies = m.get("deputies").members()
+	}
 	gate.RequireReason = m.get("require_reason").boolean(base.RequireReason)
 	readDecisions(m, &gate)
 
@@ -70,6 +73,7 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 	gate.Notify = choose(m.get("notify"), base.Notify, policy.NotifyMention, policy.NotifyDM, policy.NotifyNone)
 
 	readTiming(m, &gate)
+	checkEscalationToRequester(m, gate)
 	readGrant(m.get("grant_for"), &gate)
 	return gate
 }
@@ -77,7 +81,7 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 func readAction(m mapping, risk policy.Risk) policy.Action {
 	v := m.get("action")
 	if v.absent() && risk == policy.ReadOnly {
-		if slices.ContainsFunc([]string{"approvers", "quorum", "then"}, m.has) {
+		if slices.ContainsFunc([]string{"approvers", "approvers_from", "quorum", "then"}, m.has) {
 			m.get("risk").warn("read_only calls run without asking the approvers; say action: ask or action: allow")
 		}
 		return policy.Allow
@@ -313,12 +317,6 @@ func (v value) members() []policy.Member {
 	return lists.Distinct(slices.Concat(lists.Map(v.list(), value.member)...))
 }
 
-// approvers is members where somebody must be named.
-func (v value) approvers() []policy.Member {
-	v.nonEmptyList("name the groups or people who may decide")
-	return v.members()
-}
-
 func (v value) member() []policy.Member {
 	text, ok := v.text()
 	if group, isGroup := v.parser.groups[text]; isGroup || !ok {
@@ -333,6 +331,8 @@ func (v value) member() []policy.Member {
 			v.warn("%s is not under `groups`, so it is taken for a Slack user group's id; define it if it is a name", v.written())
 		}
 		return []policy.Member{policy.Member(text)}
+	case text == string(policy.Requester):
+		v.fail("the requester can be named only directly under approvers; name a group or a person here")
 	case strings.ContainsAny(text, ",; "):
 		v.fail("%s is not one group or person; write several as a list, like [support, sam@example.com]", v.written())
 	case similar != "":

@@ -11,7 +11,7 @@ import (
 
 var (
 	// ownCallKeys are the keys of a rule that have Gatepost make a call itself.
-	ownCallKeys      = []string{"precondition", "preview", "undo"}
+	ownCallKeys      = []string{"precondition", "preview", "approvers_from", "undo"}
 	undoKeys         = []string{"server", "tool", "args"}
 	preconditionKeys = []string{"server", "tool", "args", "condition", "read_only"}
 	previewKeys      = []string{"server", "tool", "args", "show", "title", "pin", "read_only"}
@@ -40,6 +40,7 @@ func readOwnCalls(m mapping, gate policy.Gate) policy.Gate {
 		gate.Preconditions = append(gate.Preconditions, check)
 	}
 	gate.Previews = readPreviews(m.get("preview"), gate.Action)
+	gate.ApproversFrom = readApproversFrom(m.get("approvers_from"), gate.Action)
 
 	switch undo, reviewed := m.get("undo"), gate.Action == policy.Review; {
 	case reviewed && undo.absent():
