@@ -26,10 +26,15 @@ func (s *Service) Freeze(ctx context.Context, person request.Person, agent strin
 	if err != nil {
 		return err
 	}
-	if err := s.store.RaiseGuard(ctx, freezeGuard(agent)); err != nil {
+	if err := s.store.HoldGuard(ctx, freezeGuard(agent)); err != nil {
 		return err
 	}
 	return s.recordEvent(ctx, audit.Row{Type: "frozen", Actor: actor, Message: cmp.Or(agent, "every agent")})
+}
+
+// FreezeAwaitsDatabase reports whether a freeze is in Redis and the replicas' memory, but not yet in the database.
+func (s *Service) FreezeAwaitsDatabase(agent string) bool {
+	return s.store.HoldsGuard(freezeGuard(agent))
 }
 
 // Unfreeze undoes the Freeze with the same agent.
@@ -101,6 +106,8 @@ func (s *Service) recordEventAs(ctx context.Context, id string, now time.Time, r
 	if err != nil {
 		return err
 	}
+	// An older event may be in the archive already, and only the database can say.
+	commit.Harmless = s.store.Now().Sub(now) < store.ArchiveAfter
 	if commit.ArchiveAt = s.store.Now().Add(store.ArchiveAfter); row.Type == "unfrozen" {
 		commit.Witness = store.First // without the database no freeze lifts, so no row may say that one did
 	}
@@ -119,7 +126,7 @@ func eventCommit(id string, head *eventHead, now time.Time, row audit.Row) (stor
 
 // FreezeAll stops every agent's claims in Gatepost's own name, and leaves the audit row to its caller.
 func (s *Service) FreezeAll(ctx context.Context) error {
-	return s.store.RaiseGuard(ctx, freezeGuard(""))
+	return s.store.HoldGuard(ctx, freezeGuard(""))
 }
 
 // FreezeForRestore is the operator's Freeze of every agent, with the audit row of a restore.

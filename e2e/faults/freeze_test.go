@@ -3,15 +3,10 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	recorddb "github.com/gatepost-bot/gatepost/internal/record/database"
-	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
-	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // freeze stops one agent, or all for "". It may bind from asked until lifted, and must from bound until lifting.
@@ -56,28 +51,6 @@ func (r *round) lift(f freeze) error {
 	f.lifted = time.Now()
 	r.freezes = append(r.freezes, f)
 	return err
-}
-
-// awaitWitness gives the database time to hear of a freeze, which is acknowledged even while that is away.
-func (r *round) awaitWitness(agent string) {
-	ctx, cancel := context.WithTimeout(r.life, r.patience)
-	defer cancel()
-	var db *recorddb.DB
-	opened := until(ctx, func() bool {
-		var err error
-		db, err = connect.Open(ctx, r.database.url(), false)
-		return err == nil
-	})
-	if !opened {
-		return
-	}
-	defer db.Close()
-	for p := range store.Partitions {
-		until(ctx, func() bool {
-			guards, _ := db.Guards(ctx, p)
-			return guards["frozen:"+agent] != ""
-		})
-	}
 }
 
 func (f freeze) stops(c *call) bool { return f.agent == "" || f.agent == c.agent }

@@ -36,7 +36,6 @@ func loseInRedis(forget func(blow, *server) error) func(blow) error {
 			return err
 		}
 		return b.whileFrozen(suspect, func() error {
-			b.awaitWitness(suspect)
 			stopped := b.prepare(suspect, false)
 			stopped[0].rule = note
 			b.launch(stopped)

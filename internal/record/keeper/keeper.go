@@ -81,6 +81,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			return
 		}
 	}
+	background.Go(func() { k.repeatHeldGuards(ctx) })
 	var failure error
 	doubts := k.Store.Doubts()
 	for checkedAll := time.Now(); pause.For(ctx, doubtsEvery); {
@@ -105,6 +106,15 @@ func (k *Keeper) Run(ctx context.Context) {
 			k.Log.Warn("cannot keep Redis and the database in line", "error", failure)
 		case failure == nil && was != nil:
 			k.Log.Info("Redis and the database are in line again")
+		}
+	}
+}
+
+// repeatHeldGuards is apart from the checks, which can wait for seconds on a database that hangs.
+func (k *Keeper) repeatHeldGuards(ctx context.Context) {
+	for pause.For(ctx, store.RepeatHeldEvery) {
+		if err := k.Store.RepeatHeldGuards(ctx); err != nil {
+			k.Log.Debug("cannot repeat a freeze that the database has yet to witness", "error", err)
 		}
 	}
 }
@@ -140,6 +150,9 @@ func (k *Keeper) Check(ctx context.Context, all bool) error {
 				err = failure
 			}
 		}
+	}
+	if err == nil {
+		err = k.witnessHeldGuards(ctx)
 	}
 	if !concernsDatabase(err) || ctx.Err() != nil {
 		// This comes last, since the journals must reach even a database that has no room for new work.
@@ -177,6 +190,12 @@ func (k *Keeper) checkDatabase(ctx context.Context, thoroughly bool) error {
 		return store.ErrDatabaseBehind
 	}
 	return err
+}
+
+func (k *Keeper) witnessHeldGuards(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	return k.Store.WitnessHeldGuards(ctx)
 }
 
 func (k *Keeper) checkRoom(ctx context.Context) error {

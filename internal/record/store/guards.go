@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
@@ -34,8 +35,8 @@ func witnessedGuards(all fields) map[string]string {
 // guardsChanged is announced so that every process learns the database's marks at once.
 const guardsChanged = "guards"
 
-// KEYS: guards. ARGV: a guard, its value or "" to remove it, a journal entry, "1" to do so only if Redis is in line.
-// Returns how many replicas to wait for, and the entry.
+// KEYS: guards. ARGV: a guard, its value or "" to remove it, a journal entry, "1" to do so only if Redis is in line,
+// and the field and the time with which to note that it was raised, or 0. Returns how many replicas to wait for, and the entry.
 var guardScript = newJournalScript(replicasSource + `
 if ARGV[4] == '1' and not journal_mark() then return behind() end
 even_if_full()
@@ -46,40 +47,53 @@ if ARGV[2] == '' then
 elseif ARGV[2] ~= 'older releases' or ARGV[4] == '1' or not was then
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 end
+if tonumber(ARGV[6]) > tonumber(redis.call('HGET', KEYS[1], ARGV[5]) or 0) then redis.call('HSET', KEYS[1], ARGV[5], ARGV[6]) end
 return {now, replicas_needed(), known == '' and '' or append(ARGV[3])}`)
 
 // setGuard changes a guard in every partition, and waits for Redis's replicas and the database.
 // A guard that is raised binds without the database, which hears of it once it can.
 func (s *Store) setGuard(ctx context.Context, guard, value string, lowering bool) error {
+	_, err := s.changeGuard(ctx, guard, value, lowering, 0)
+	return err
+}
+
+// changeGuard is setGuard, and reports whether the database has the change. See held.go for raised.
+func (s *Store) changeGuard(ctx context.Context, guard, value string, lowering bool, raised int64) (witnessed bool, err error) {
 	if err := s.Trouble(); err != nil && lowering {
-		return fmt.Errorf("%w, so %w", err, ErrNotWritten)
+		return false, fmt.Errorf("%w, so %w", err, ErrNotWritten)
 	}
 	var partitions errgroup.Group
+	var unwitnessed atomic.Bool
 	for p := range Partition(Partitions) {
 		partitions.Go(func() error {
-			got, err := s.runInLine(ctx, p, guardScript, []string{s.guardsKey(p)}, guard, value, newEntry(entryGuards, "-"), lowering)
+			got, err := s.runInLine(ctx, p, guardScript, []string{s.guardsKey(p)}, guard, value, newEntry(entryGuards, "-"), lowering, raisedPrefix+guard, raised)
 			if err == nil && !lowering {
 				err = s.replicate(ctx, s.guardsKey(p), got.values[0].(int64), rewriteGuardSource, guard)
 			}
-			if err != nil || got.values[1] == "" || s.Trouble() != nil {
+			if err != nil || got.values[1] == "" {
 				return err
 			}
 			if lowering {
 				return s.witness(ctx, p, markOf(got.values[1].(string)))
 			}
+			if s.Trouble() != nil {
+				unwitnessed.Store(true)
+				return nil
+			}
 			waiting, cancel := context.WithTimeout(ctx, harmlessTimeout) // a database that hangs must not hold up the answer
 			defer cancel()
 			err = s.witness(waiting, p, markOf(got.values[1].(string)))
 			if waiting.Err() != nil || errors.Is(err, database.ErrUnavailable) || errors.Is(err, ErrDatabaseBehind) || errors.Is(err, ErrRedisBehind) {
+				unwitnessed.Store(true)
 				return nil
 			}
 			return err
 		})
 	}
 	if err := partitions.Wait(); err != nil || s.db == nil {
-		return err
+		return false, err
 	}
-	return s.Announce(ctx, guardsChanged)
+	return !unwitnessed.Load(), s.Announce(ctx, guardsChanged)
 }
 
 // ARGV: a guard, which must be up.

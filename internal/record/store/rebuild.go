@@ -21,6 +21,9 @@ type Rebuild struct {
 	// closed is the value of the journal's field of that name: this attempt's token, then from, forced, ID and emptied.
 	closed string
 	steps  atomic.Int64
+	// written counts this attempt's writes, which are made one after another. renewed is the time of the last.
+	written int64
+	renewed time.Time
 	// ID stays the same when another process takes the rebuild over.
 	ID string
 	// from is the last mark that Redis and the database are known to share.
@@ -77,15 +80,20 @@ var closeScript = newJournalScript(`
 known, known_entry = ARGV[4], ARGV[5]
 local state = redis.call('HMGET', journal, 'closed', 'lease', 'mark', 'last')
 local mark, last = tonumber(state[3] or 0), tonumber(state[4] or 0)
-if state[1] and tonumber(state[2]) > now then return {now} end
+local resent = state[1] and string.match(state[1], '%S+') == ARGV[1]
+if state[1] and not resent and tonumber(state[2]) > now then return {now} end
 if not state[1] and ARGV[3] ~= '1' and (journal_mark() or tonumber(known) < mark) then return {now} end
 local entries = {}
 for number = mark + 1, last do table.insert(entries, redis.call('HGET', journal, string.format('%.0f', number)) or '') end
 local plan = state[1] and string.match(state[1], ' (.*)') -- a rebuild that is taken over keeps it
-if not plan or ARGV[3] == '1' then
-  local from = ARGV[3] == '1' and 0 or mark
-  local emptied = from == 0 and redis.call('EXISTS', KEYS[1], KEYS[2]) == 0
-  plan = string.format('%.0f %s %s %d', from, ARGV[3], ARGV[1], emptied and 1 or 0)
+local from, forced = string.format('%.0f', mark), '0'
+if plan then from, forced = string.match(plan, '(%S+) (%S+)') end
+if ARGV[3] == '1' then from, forced = '0', '1' end
+-- A snapshot can bring back a rebuild that has long ended. That is a new loss, of all since the same mark.
+local ended = tonumber(known) >= mark and redis.call('HGET', journal, known) ~= known_entry
+if not plan or ended or ARGV[3] == '1' then
+  local emptied = from == '0' and redis.call('EXISTS', KEYS[1], KEYS[2]) == 0
+  plan = string.format('%s %s %s %d', from, forced, ARGV[1], emptied and 1 or 0)
 end
 local start, entry = string.format('%.0f', math.max(last, tonumber(known)) + 1), ARGV[1] .. ' marker -'
 local closed = ARGV[1] .. ' ' .. plan
@@ -134,28 +142,36 @@ func (s *Store) BeginRebuild(ctx context.Context, p Partition, force bool) (cont
 	return ctx, r, nil
 }
 
-// KEYS and ARGV: writes, after the time until which the rebuild's lease is renewed.
+// KEYS and ARGV: writes, after the length of the rebuild's lease and the number of this call.
+// The client resends a script whose reply was lost, and a second run would log the same rows again.
 var rebuildScript = newWritesScript(`
-redis.call('HSET', journal, 'lease', now + ARGV[1])
-run_writes(1, 2)
+if tonumber(redis.call('HGET', journal, 'written') or 0) >= tonumber(ARGV[2]) then return {now} end
+redis.call('HSET', journal, 'lease', now + ARGV[1], 'written', ARGV[2])
+run_writes(1, 3)
 return {now}`)
 
-func (r *Rebuild) newWrites() *writes {
-	return r.store.newWrites(r.partition, nil, rebuildLease.Milliseconds())
-}
+func (r *Rebuild) newWrites() *writes { return r.store.newWrites(r.partition, nil) }
 
 func (r *Rebuild) run(ctx context.Context, w *writes) error {
-	_, err := r.store.runInLine(ctx, r.partition, rebuildScript, w.keys, w.args...)
+	return r.runWithLease(ctx, w, rebuildLease)
+}
+
+func (r *Rebuild) runWithLease(ctx context.Context, w *writes, lease time.Duration) error {
+	r.written, r.renewed = r.written+1, time.Now()
+	_, err := r.store.runInLine(ctx, r.partition, rebuildScript, w.keys, append([]any{lease.Milliseconds(), r.written}, w.args...)...)
 	return err
 }
 
 // Abandon lets the next attempt begin without waiting for the lease. The partition stays closed.
-func (r *Rebuild) Abandon(ctx context.Context) {
-	_ = r.run(ctx, r.store.newWrites(r.partition, nil, 0))
-}
+func (r *Rebuild) Abandon(ctx context.Context) { _ = r.runWithLease(ctx, r.newWrites(), 0) }
 
-// Renew keeps the rebuild from being taken over during a long step.
-func (r *Rebuild) Renew(ctx context.Context) error { return r.run(ctx, r.newWrites()) }
+// Renew keeps the rebuild from being taken over during a long step. It costs nothing to call often.
+func (r *Rebuild) Renew(ctx context.Context) error {
+	if time.Since(r.renewed) < rebuildLease/10 {
+		return nil
+	}
+	return r.run(ctx, r.newWrites())
+}
 
 // RestoreGuards raises each guard that the database has and Redis lacks, and returns those. It lowers
 // none: a freeze that only Redis has may be an old one, but may also have come while the database was away.
@@ -171,7 +187,7 @@ func (r *Rebuild) RestoreGuards(ctx context.Context) (raised []string, err error
 	}
 	for guard, value := range wanted {
 		if has[guard] != value && (has[guard] == "" || value != barrier) {
-			if w.add("HSET", s.guardsKey(p), guard, value); value != barrier && guard != databaseField {
+			if w.add("HSET", s.guardsKey(p), guard, value); value != barrier && guard != databaseField && !strings.HasPrefix(guard, raisedPrefix) {
 				raised = append(raised, guard)
 			}
 		}
@@ -183,6 +199,9 @@ func (r *Rebuild) RestoreGuards(ctx context.Context) (raised []string, err error
 // End takes to the database what the partition now holds beyond it, and opens the partition.
 func (r *Rebuild) End(ctx context.Context) error {
 	s, p := r.store, r.partition
+	if err := r.restoreHeldGuards(ctx); err != nil {
+		return err
+	}
 	if _, err := s.runInLine(ctx, p, appendScript, nil, newEntry(entryGuards, "-")); err != nil {
 		return err
 	}
@@ -210,7 +229,7 @@ func (r *Rebuild) End(ctx context.Context) error {
 	}
 	w := r.newWrites()
 	w.add("DEL", s.replacedKey(p))
-	w.add("HDEL", s.journalKey(p), "closed", "lease", "steps")
+	w.add("HDEL", s.journalKey(p), "closed", "lease", "steps", "written")
 	if err := r.run(ctx, w); err != nil {
 		return err
 	}

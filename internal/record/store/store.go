@@ -63,6 +63,7 @@ type Store struct {
 	hasKeeper  atomic.Bool // whether anyone reads doubts
 	trouble    atomic.Pointer[error]
 	upgraded   atomic.Bool
+	held       heldGuards
 
 	clock  sync.RWMutex
 	remote time.Time // the time that Redis last gave
@@ -137,6 +138,7 @@ func (s *Store) start(ctx context.Context, options Options) (err error) {
 			s.raiseDoubt()
 		}
 	})
+	s.listenForHeldGuards()
 	if err := s.settleRoot(ctx); err != nil {
 		return err
 	}
