@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -47,6 +48,8 @@ type inForce struct {
 	current atomic.Pointer[usedConfig]
 	lock    *semaphore.Weighted // a mutex for which a caller can stop waiting
 	latest  configRecord        // the latest that this process has seen; guarded by lock
+	// unaudited means that the database could not say whether latest has its audit row. It is guarded by lock.
+	unaudited bool
 }
 
 // usedConfig is the config by which this process works.
@@ -135,8 +138,10 @@ func (f *inForce) catchUp(ctx context.Context) error {
 	case record.ID != f.latest.ID: // otherwise takeUp has already failed on it
 		f.takeUp(record)
 	}
-	if f.latest = record; slices.Min(times) < record.Since {
-		if err = f.gate.RecordLoad(ctx, record.Stamp, record.Row); err == nil {
+	if f.latest = record; slices.Min(times) < record.Since || f.unaudited {
+		err = f.gate.RecordLoad(ctx, record.Stamp, record.Row)
+		f.unaudited = errors.Is(err, database.ErrUnavailable) || errors.Is(err, store.ErrDatabaseBehind)
+		if err == nil || f.unaudited { // read_only calls go on without the database, and need the stamp
 			err = f.store.SetStamp(ctx, record.Stamp)
 		}
 	}

@@ -75,14 +75,13 @@ func rowEntries(id string, hashes []string) (entries []string) {
 	return entries
 }
 
-// End joins the log to the archive's, once the records have been replaced. It leaves a
-// long splice to the checkpoint job, unless the operator is waiting for the rebuild.
+// End joins the log to the archive's, once the records have been replaced. It leaves a long splice to the checkpoint job.
 func (l *Relog) End(ctx context.Context) error {
 	restart, err := l.plan(ctx)
 	if err == nil {
 		err = l.rebuild.RestartLog(ctx, restart)
 	}
-	for steps, done := 0, restart.Cursor == ""; err == nil && !done && (steps < 2 || l.rebuild.Forced()); steps++ {
+	for steps, done := 0, restart.Cursor == ""; err == nil && !done && steps < 2; steps++ {
 		var tail store.LogTail
 		var lost int
 		if tail, err = l.store.LogTail(ctx, l.partition, 1); err == nil {

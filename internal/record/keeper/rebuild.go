@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -23,7 +25,7 @@ type Loss struct {
 	Doubtful bool
 	// Forced means that the operator asked for the rebuild, with gatepost restore.
 	Forced bool
-	// Renew is to be called every few seconds during long work.
+	// Renew is to be called between the steps of long work.
 	Renew func(context.Context) error
 }
 
@@ -97,18 +99,24 @@ func (k *Keeper) place(record store.Record) store.Placement {
 	return placement
 }
 
+// restoresAtOnce overlaps the round trips of several partitions. Each has the entries of all its open records in memory.
+const restoresAtOnce = 8
+
 // Restore brings the two into line after either was loaded from a backup, or the database was replaced.
 // What it puts back may be out of date, so the caller must then take from every record whatever it could allow.
 func (k *Keeper) Restore(ctx context.Context) error {
 	if db, _ := k.Store.Database(); db == nil {
 		return nil
 	}
+	var partitions errgroup.Group
+	partitions.SetLimit(restoresAtOnce)
 	for p := range store.Partition(store.Partitions) {
-		if err := k.rebuild(ctx, p, true); errors.Is(err, store.ErrNoRebuild) {
-			return errors.New("a running replica is rebuilding Redis; stop every replica, and run this again")
-		} else if err != nil {
-			return err
-		}
+		partitions.Go(func() error { return k.rebuild(ctx, p, true) })
+	}
+	if err := partitions.Wait(); errors.Is(err, store.ErrNoRebuild) {
+		return errors.New("a running replica is rebuilding Redis; stop every replica, and run this again")
+	} else if err != nil {
+		return err
 	}
 	if err := k.Store.Register(ctx, true); err != nil {
 		return err

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
@@ -28,29 +32,18 @@ type Difference struct {
 
 // Differences visits the records in which Redis differs from the database. visit is to call Replace.
 func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error) error {
-	s, p := r.store, int(r.partition)
-	states := []database.State{database.Live, database.Archived, database.Purged}
-	if r.emptied {
-		states = states[:1] // no older state of a record is there to remove
-	}
-	for _, state := range states {
-		for after := (database.Written{Mark: r.from}); ; {
-			page, err := s.db.WrittenAfter(ctx, p, state, after, 200)
-			if err != nil {
-				return s.fromDatabase(err)
-			}
-			if len(page) == 0 {
-				break
-			}
-			for _, after = range page {
-				if err := r.Compare(ctx, after.ID, visit); err != nil {
-					return err
-				}
-			}
-			if err := r.Renew(ctx); err != nil {
-				return err
-			}
+	err := r.compareWritten(ctx, database.Live, visit)
+	switch {
+	case err != nil, r.emptied: // no older state of a finished record is there to remove
+	case r.forced:
+		err = r.compareRedisWithArchive(ctx, visit)
+	default:
+		if err = r.compareWritten(ctx, database.Archived, visit); err == nil {
+			err = r.compareWritten(ctx, database.Purged, visit)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	for _, mark := range r.unwitnessed {
 		var err error
@@ -67,6 +60,64 @@ func (r *Rebuild) Differences(ctx context.Context, visit func(Difference) error)
 	return nil
 }
 
+// comparePage is how many records are looked up at once.
+const comparePage = 256
+
+// compareWritten compares the rows in one state that the database has written since the shared mark.
+func (r *Rebuild) compareWritten(ctx context.Context, state database.State, visit func(Difference) error) error {
+	for after := (database.Written{Mark: r.from}); ; {
+		page, err := r.store.db.WrittenAfter(ctx, int(r.partition), state, after, comparePage)
+		if err != nil || len(page) == 0 {
+			return r.store.fromDatabase(err)
+		}
+		after = page[len(page)-1]
+		ids := lists.Map(page, func(row database.Written) string { return row.ID })
+		if state != database.Live {
+			ids, err = r.knownToRedis(ctx, ids)
+		}
+		for i := 0; i < len(ids) && err == nil; i++ {
+			err = r.Compare(ctx, ids[i], visit)
+		}
+		if err = cmp.Or(err, r.Renew(ctx)); err != nil {
+			return err
+		}
+	}
+}
+
+// knownToRedis keeps the ids of the rows whose record or name Redis has. Of the finished ones, no other can differ.
+func (r *Rebuild) knownToRedis(ctx context.Context, ids []string) ([]string, error) {
+	s, pipe, found := r.store, redisOf(r.store).Pipeline(), map[string]*redis.IntCmd{}
+	err := s.db.Records(ctx, ids, func(row database.Record) {
+		found[row.ID] = pipe.Exists(ctx, s.recordKey(r.partition, row.ID), s.nameKey(r.partition, row.Name))
+	})
+	if err != nil {
+		return nil, s.fromDatabase(err)
+	}
+	_, err = pipe.Exec(ctx)
+	return slices.DeleteFunc(ids, func(id string) bool { return found[id] == nil || found[id].Val() == 0 }), unavailable(err)
+}
+
+// compareRedisWithArchive compares the records in Redis that the database has archived or purged.
+// A forced rebuild shares no mark with the database, so starting from that side would read all of history.
+func (r *Rebuild) compareRedisWithArchive(ctx context.Context, visit func(Difference) error) error {
+	ids, err := r.store.recordIDsUnder(ctx, tags[r.partition])
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(ids, comparePage) {
+		gone, err := r.store.ArchivedOrPurged(ctx, some)
+		for _, id := range some {
+			if gone[id] && err == nil {
+				err = r.Compare(ctx, id, visit)
+			}
+		}
+		if err = cmp.Or(err, r.Renew(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Compare visits one record if Redis lacks any of what the database has of it, or the database does not have it.
 func (r *Rebuild) Compare(ctx context.Context, id string, visit func(Difference) error) error {
 	return r.compare(ctx, id, "", visit)
@@ -75,6 +126,9 @@ func (r *Rebuild) Compare(ctx context.Context, id string, visit func(Difference)
 // compare is Compare, but also visits a record whose copy lacks the entry with the token claim.
 // Nobody was granted that claim, and it may have missed a freeze or repeated a key.
 func (r *Rebuild) compare(ctx context.Context, id, claim string, visit func(Difference) error) error {
+	if err := r.Renew(ctx); err != nil {
+		return err
+	}
 	s := r.store
 	row, err := s.db.Record(ctx, id)
 	if err != nil {

@@ -152,8 +152,13 @@ var ErrMoved = errors.New("redis is resharding, or has just failed over or resta
 
 // RecordIDs returns the id of every record in Redis, whether or not an index lists it.
 // It walks all of Redis's keys, so it is for operators' commands and upgrades only.
-func (s *Store) RecordIDs(ctx context.Context) (ids []string, err error) {
-	keys, err := s.keysOf(ctx, "r")
+func (s *Store) RecordIDs(ctx context.Context) ([]string, error) {
+	return s.recordIDsUnder(ctx, "*")
+}
+
+// recordIDsUnder is RecordIDs for one partition's tag, or "*" for all.
+func (s *Store) recordIDsUnder(ctx context.Context, tag string) (ids []string, err error) {
+	keys, err := s.keysUnder(ctx, tag, "r")
 	for _, key := range keys {
 		id := key[strings.LastIndexByte(key, ':')+1:]
 		if p, err := PartitionOf(id); err == nil && key == s.recordKey(p, id) {
@@ -164,11 +169,15 @@ func (s *Store) RecordIDs(ctx context.Context) (ids []string, err error) {
 	return ids, err
 }
 
-func (s *Store) keysOf(ctx context.Context, kind string) (keys []string, err error) {
+func (s *Store) keysOf(ctx context.Context, kind string) ([]string, error) {
+	return s.keysUnder(ctx, "*", kind)
+}
+
+func (s *Store) keysUnder(ctx context.Context, tag, kind string) (keys []string, err error) {
 	// SCAN is complete only on one process that keeps its slots.
 	err = s.withoutMoves(ctx, true, func() (err error) {
 		keys, err = fromEachMaster(ctx, s, func(ctx context.Context, node *redis.Client) ([]string, error) {
-			found := node.Scan(ctx, 0, escapePattern(s.prefix)+":{*}:"+kind+":*", 1000).Iterator()
+			found := node.Scan(ctx, 0, escapePattern(s.prefix)+":{"+tag+"}:"+kind+":*", 1000).Iterator()
 			return slices.Collect(found.Vals(ctx)), found.Err()
 		})
 		return err

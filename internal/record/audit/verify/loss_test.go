@@ -22,6 +22,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/keeper"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -164,14 +165,20 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 					}
 				}
 			}
+			var backups []func()
+			returned := false // a full export shows the rows that an older backup brings back in both of their places
 			for range 3 {
 				work()
 				s.rebuild()
 				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.databaseURL, s.named)
 				work()
-				if random.IntN(3) == 0 {
+				switch n := random.IntN(5); {
+				case n == 0:
 					s.flush()
-				} else {
+				case n < 3 && len(backups) > 0 && s.named:
+					backups[random.IntN(len(backups))]()
+					returned = true
+				default:
 					// A replica that has not heard of the database's later marks goes on from the old state.
 					rollBack()
 					for _, id := range open {
@@ -182,10 +189,15 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 						_ = audit.FoldAll(t.Context(), unaware.Store, p)
 					}
 				}
+				backups = append(backups, rollBack)
 				s.rebuild()
 				s.Intact(heads...)
 				s.Sweep(audittest.Due, audittest.Kept) // a purge that the database never heard of is done again
-				s.whole(heads...)
+				if returned {
+					s.Intact(heads...)
+				} else {
+					s.whole(heads...)
+				}
 			}
 		})
 	}
@@ -214,6 +226,30 @@ func TestTheRecordVerifiesOnABackupFromBeforeAnEarlierLoss(t *testing.T) {
 		s.Intact(s.head())
 	}
 	s.Must(s.Gate.Get(ctx, lost))
+}
+
+// A flush takes the config's stamp, so its load is audited again.
+func TestAnArchivedEventIsNotWrittenAgainWhileTheDatabaseIsAway(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, fileIn(t.TempDir()), true)
+	load := func(stamp store.Stamp) error {
+		return s.Gate.RecordLoad(t.Context(), stamp, audit.Row{Message: "Loaded."})
+	}
+	earlier := store.Stamp{ID: "earlier", Since: s.Store.Now().Add(-store.ArchiveAfter).UnixMilli()}
+	s.Check(load(earlier))
+	s.rebuild()
+	s.archive()
+
+	s.Store.SetTrouble(database.ErrUnavailable)
+	if err := load(earlier); !errors.Is(err, database.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+	s.Check(load(store.Stamp{ID: "new", Since: s.Store.Now().UnixMilli()}))
+	s.rebuild()
+	s.Check(load(earlier))
+	if report := s.whole(); report.Rows != 2 {
+		t.Errorf("got %+v", report)
+	}
 }
 
 func TestALossIsCountedAndExcusesNothingElse(t *testing.T) {
