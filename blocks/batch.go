@@ -1,7 +1,7 @@
 package blocks
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,7 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
-	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 const (
@@ -29,8 +29,8 @@ type detail struct {
 	extra  bool
 }
 
-// details go from the fullest row down to a name and buttons. The extras are the rule's
-// title, a divider, the fine print and the grant button.
+// details go from the fullest row down to a name and buttons. The extras are a divider
+// and the grant button.
 var details = []detail{{entryBudget, true}, {700, true}, {700, false}, {400, false}, {200, false}, {100, false}, {0, false}}
 
 // BatchCard shows up to 8 requests of one batch, each with its own state and
@@ -53,6 +53,7 @@ func BatchCard(requests []*request.Request, card request.Message, mentions Menti
 				b.items[i].entry = newEntry(item.shown)
 			}
 		}
+		b.findShared()
 		return b.fit(messageBytes)
 	}
 	return b.withEdits(b.fit(messageBytes))
@@ -68,7 +69,7 @@ func (b *batch) withEdits(message Message) Message {
 				item.now.drawEdits(edits.Line(kit.Text(strconv.Itoa(item.number)+". "+stateLine(item.shown))), budget)
 			}
 		}
-		if blocks := slices.Concat(message.Blocks, edits.Blocks()); fitsMessage(blocks, messageBytes) {
+		if blocks := slices.Insert(slices.Clone(message.Blocks), len(message.Blocks)-b.smallBlocks, edits.Blocks()...); fitsMessage(blocks, messageBytes) {
 			return Message{Text: message.Text, Blocks: blocks}
 		}
 	}
@@ -96,6 +97,13 @@ type batch struct {
 	// first supplies what is said once for all: the agent, the requester, the reason.
 	first        entry
 	sharedReason bool
+	// sharedTool is set if every row has the same tool and risk, and shared are then the arguments that they all have.
+	sharedTool bool
+	shared     []layout.Argument
+	// title adds the calls up. It is made from the rows as they are shown, so that it keeps its height too.
+	title string
+	// smallBlocks counts the blocks of small print that end the message.
+	smallBlocks int
 	// bare leaves out everything but names and buttons.
 	bare bool
 	// closed means that nothing waits, so that no row need keep its height.
@@ -134,18 +142,48 @@ func newBatch(requests []*request.Request, card request.Message, mentions Mentio
 		}
 		b.items = append(b.items, batchItem{entry: e, shown: e.Request, number: i + 1, moved: moved})
 	}
+	b.findShared()
+	return b
+}
+
+// findShared settles what is said once for all the rows, and leaves each row what sets it apart.
+func (b *batch) findShared() {
+	const maxShared = 6
 	b.first = b.items[0].entry
-	b.sharedReason = !slices.ContainsFunc(b.items, func(item batchItem) bool { return item.reason != b.first.reason })
-	for i := range b.items {
-		if item := &b.items[i]; item.moved {
-			// Its values are now another audience's, so only their shape holds the row's place.
-			item.call = new(*item.call)
-			for _, text := range []*string{&item.outline, &item.meta, &item.headline, &item.reason} {
-				*text = visible.ReplaceAllString(*text, "-")
-			}
+	inAll := func(holds func(batchItem) bool) bool {
+		return !slices.ContainsFunc(b.items, func(item batchItem) bool { return !holds(item) })
+	}
+	b.sharedReason = inAll(func(item batchItem) bool { return item.reason == b.first.reason })
+	b.sharedTool = inAll(func(item batchItem) bool {
+		return item.Agent == b.first.Agent && item.Server == b.first.Server && item.Tool == b.first.Tool && item.Gate.Risk == b.first.Gate.Risk
+	})
+	b.shared = nil
+	for _, a := range b.first.arguments {
+		same := func(other layout.Argument) bool {
+			return other.Name == a.Name && bytes.Equal(other.Value, a.Value) && bytes.Equal(other.Masked.JSON, a.Masked.JSON)
+		}
+		if b.sharedTool && len(b.items) > 1 && len(b.shared) < maxShared && kit.Cost(a.Label()+string(a.Masked.JSON)) <= titleBytes &&
+			inAll(func(item batchItem) bool { return slices.ContainsFunc(item.arguments, same) }) {
+			b.shared = append(b.shared, a)
 		}
 	}
-	return b
+	b.title = addUp(lists.Map(b.items, func(item batchItem) *call { return item.call }))
+
+	for i := range b.items {
+		item := &b.items[i]
+		item.outline = layout.Compact(inReadingOrder(slices.DeleteFunc(slices.Clone(item.arguments), func(a layout.Argument) bool {
+			return slices.ContainsFunc(b.shared, func(shared layout.Argument) bool { return shared.Name == a.Name })
+		})))
+	}
+}
+
+// blank turns a row's values into dashes. They are now another audience's, so only their shape holds the row's place.
+func (item batchItem) blank() batchItem {
+	item.call = new(*item.call)
+	for _, text := range []*string{&item.outline, &item.meta, &item.headline, &item.reason} {
+		*text = visible.ReplaceAllString(*text, "-")
+	}
+	return item
 }
 
 // shrink says less about one request: extras and closed requests go first, then
@@ -192,42 +230,45 @@ func (b *batch) draw(item *batchItem) {
 	case item.edited():
 		state = "✏️ Edited (original shown)"
 	}
-	var rich kit.Rich
-	rich.Line(kit.Text(strconv.Itoa(item.number) + ". " + state))
-	if b.bare {
-		rich.Line(kit.Text(shortName(item.Tool)))
+	row := *item
+	if item.moved {
+		row = item.blank()
 	}
-	d := details[item.detail]
-	item.whole = !b.bare && b.drawItem(&rich, item, d)
+	var rich kit.Rich
+	d, number := details[item.detail], strconv.Itoa(item.number)+". "
+	if b.bare {
+		rich.Line(kit.Text(number + shortName(item.Tool)))
+	} else {
+		rich.Line(kit.Bold(number + kit.Clip(row.title(), max(d.budget, shortNameBytes))))
+	}
+	item.whole = !b.bare && b.drawItem(&rich, row, d)
+	rich.Line(kit.Text(state))
 	var foot []slack.Block
 	if !b.closed {
-		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), d.extra)
+		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), rowExtras{grant: d.extra})
 	} else if !item.moved && !b.bare {
 		// The outcome takes about the space that the buttons did, so the next card does not slide up.
 		item.now.drawEvents(&rich, d.budget/2)
 		foot = append(foot, kit.SmallMarkup(timeMarkup(r)))
 	}
 	item.blocks = append(rich.Blocks(), foot...)
-	if d.extra {
-		item.blocks = append(item.blocks, kit.Small(finePrint(item.Request)))
-	}
 }
 
 // drawItem adds what no decision changes, and reports whether that is the whole call.
-func (b *batch) drawItem(to *kit.Rich, item *batchItem, d detail) (whole bool) {
+func (b *batch) drawItem(to *kit.Rich, item batchItem, d detail) (whole bool) {
 	budget := max(min(d.budget, nameBytes), shortNameBytes)
 	name, named := target(item.Request, budget)
 	if item.Agent != b.first.Agent {
 		name, named = identity(item.Request, budget)
 	}
-	if item.Requester != b.first.Requester && item.Requester != "" {
-		name = name.Then(requesterAsText(item.Request)) // one card pings one requester
-	}
-	if risk := strings.ReplaceAll(riskMarkup(item.Request), "*", ""); risk != "" {
+	if b.sharedTool {
+		name = nil
+		_, named = toolName(item.Request)
+	} else if risk := plainRisk(item.Request); risk != "" {
 		name = name.Text(" · " + risk)
 	}
-	if d.extra {
-		to.Line(kit.Bold(item.headline))
+	if item.Requester != b.first.Requester && item.Requester != "" {
+		name = name.Then(requesterAsText(item.Request)) // one card pings one requester
 	}
 	ownReason := func(to *kit.Rich, budget int) bool {
 		reason, whole := kit.Excerpt(item.reason, budget, proseLines)
@@ -239,23 +280,30 @@ func (b *batch) drawItem(to *kit.Rich, item *batchItem, d detail) (whole bool) {
 	return all(named, item.drawCall(to.Line(name), d.budget, ownReason), b.drawShared(new(kit.Rich)))
 }
 
+func plainRisk(r *request.Request) string { return strings.ReplaceAll(riskMarkup(r), "*", "") }
+
 // drawShared adds what the requests have in common, and reports whether it fits.
 func (b *batch) drawShared(to *kit.Rich) (whole bool) {
 	const reasonBytes = 800
-	agent, whole := agentName(b.first.Request, nameBytes)
+	if len(b.shared) > 0 {
+		to.Line(kit.Text("The same in each:"))
+	}
+	for _, argument := range b.shared {
+		argument.Row().Draw(to)
+	}
+	reasoned := !b.sharedReason || b.first.drawReason(to, reasonBytes)
+	agent, named := askedBy(b.first.Request)
 	to.Line(agent.Then(b.mentions.requester(b.first.Request)))
-	return (!b.sharedReason || b.first.drawReason(to, reasonBytes)) && whole
+	return reasoned && named
 }
 
 func (b *batch) message() Message {
 	var open []*request.Request
-	var tools []string
 	var body []slack.Block
 	for _, item := range b.items {
 		if item.waits() {
 			open = append(open, item.shown)
 		}
-		tools = append(tools, shortName(item.Tool))
 		if item.number == 1 || !b.bare && details[item.detail].extra {
 			body = append(body, slack.NewDividerBlock())
 		}
@@ -263,26 +311,69 @@ func (b *batch) message() Message {
 	}
 
 	var shared, footer kit.Rich
+	var small []slack.Block
 	if !b.bare {
 		b.drawShared(&shared)
+		small = smallPrint(b.explainButtons(), b.finePrint())
 	}
-	title := shortName(b.first.Agent) + " asked to run " + figures.Count(len(b.items), "call")
-	status, lead, deadline, pings := "*Nothing is waiting here*", "Nothing is waiting", "", ""
+	b.smallBlocks = len(small)
+	lead, pings := "Nothing is waiting", ""
+	status := []slack.Block{kit.Markup("*Nothing is waiting here*")}
 	if len(open) > 0 {
 		var waiting kit.Line
 		if waiting, pings = b.mentions.waitingFor(open...); !b.bare {
 			footer.Line(waiting) // below the buttons, since its length changes with the votes
 		}
-		title = shortName(b.first.Agent) + " wants to run " + figures.Count(len(b.items), "call")
+		var risk string
+		if b.sharedTool {
+			risk = riskMarkup(b.first.Request)
+		}
 		lead = fmt.Sprintf("%d of %d waiting for a decision", len(open), len(b.items))
-		status, deadline = "⏳ *"+lead+"*", timeMarkup(slices.MinFunc(open, byDeadline))
+		status = []slack.Block{kit.Markup(joinPresent("\n", "⏳ *"+lead+"*", risk)), kit.SmallMarkup(timeMarkup(slices.MinFunc(open, byDeadline)))}
 	}
 	return Message{
-		Text: lead + ": " + kit.Push(title+" ("+strings.Join(slices.Compact(tools), ", ")+")", 2*pushBytes) + "." + pings,
+		Text: joinPresent(" · ", kit.Push(b.title, headlineBytes), lead, kit.Push(shortName(b.first.Agent), pushBytes)) + pings,
 		Blocks: slices.Concat(
-			[]slack.Block{kit.Header(title)}, statusBlocks(status, deadline), shared.Blocks(), body, b.approveAll(), footer.Blocks(),
+			[]slack.Block{kit.Header(kit.Clip(b.title, nameBytes))}, shared.Blocks(), status, body, b.approveAll(), b.reading(), footer.Blocks(), small,
 		),
 	}
+}
+
+// reading offers what the agent had read. It made all the calls after that, so one button serves them all.
+func (b *batch) reading() []slack.Block {
+	if b.closed || b.bare {
+		return nil
+	}
+	for _, item := range b.items {
+		if !item.moved && len(item.Origin.Read) > 0 {
+			return actions(controlOf(item.shown, OpenReading).button(readLabel))
+		}
+	}
+	return nil
+}
+
+func (b *batch) explainButtons() string {
+	if !b.closed && slices.ContainsFunc(b.items, func(item batchItem) bool { return item.whole && details[item.detail].extra && grantable(item.Request) }) {
+		return grantExplanation
+	}
+	return ""
+}
+
+// finePrint names the tool that the rows share, their rules, and each row's request.
+func (b *batch) finePrint() string {
+	const maxRules = 3
+	var names, ids []string
+	for _, item := range b.items {
+		if rule := ruleName(item.Request); !slices.Contains(names, rule) && len(names) < maxRules {
+			names = append(names, rule)
+		}
+		ids = append(ids, strconv.Itoa(item.number)+". "+shortName(item.ID))
+	}
+	if b.sharedTool {
+		tool, _ := toolName(b.first.Request)
+		names = slices.Insert(names, 0, tool)
+	}
+	return joinPresent("\n", joinPresent(" · ", names...), strings.Join(ids, "\n"))
 }
 
 // byDeadline puts the soonest first, and requests without one last.
@@ -298,6 +389,7 @@ func byDeadline(a, b *request.Request) int {
 func (b *batch) approveAll() []slack.Block {
 	control := Control{Verb: ApproveAll}
 	var leftOut []string
+	var covered []*call
 	offered := false
 	for _, item := range b.items {
 		switch {
@@ -307,7 +399,7 @@ func (b *batch) approveAll() []slack.Block {
 			leftOut = append(leftOut, strconv.Itoa(item.number))
 		default:
 			if offered = true; approvable(item.shown) {
-				control.Items = append(control.Items, Item{item.ID, item.Revision})
+				control.Items, covered = append(control.Items, Item{item.ID, item.Revision}), append(covered, item.call)
 			}
 		}
 	}
@@ -319,96 +411,12 @@ func (b *batch) approveAll() []slack.Block {
 		button = control.button("Approve all").WithStyle(slack.StylePrimary)
 	}
 	blocks := append([]slack.Block{slack.NewDividerBlock()}, actions(button)...)
+	var note string
+	if len(covered) > 0 && len(covered) < len(b.items) {
+		note = "Approve all now covers: " + kit.Clip(addUp(covered), titleBytes) + "."
+	}
 	if len(leftOut) > 0 {
-		blocks = append(blocks, kit.Small("Approve all leaves out "+strings.Join(leftOut, ", ")+". Each takes a decision of its own."))
+		note = joinPresent(" ", note, "Approve all leaves out "+strings.Join(leftOut, ", ")+". Each takes a decision of its own.")
 	}
-	return blocks
-}
-
-const (
-	entryLines = 16
-	// entryBudget is the greatest Cost of an entry's arguments, and of each other text in it.
-	entryBudget = 1500
-	// A phone has room on one line for this many bytes of text, or this many short buttons.
-	lineBytes      = 32
-	buttonsPerLine = 3
-)
-
-// entry is a call as one row of a list, on a batch's card or in the inbox.
-//
-// A row keeps its height when it is decided, or a second tap would land on the
-// next row's Approve. So it is drawn from the request as it was before any vote,
-// and only one line and the buttons' labels follow the request as it is now.
-type entry struct {
-	*call
-	// now is the request as it is at present.
-	now     *call
-	outline string
-}
-
-func newEntry(r *request.Request) entry {
-	now := prepare(r)
-	undecided, asked := *r, *now
-	undecided.Status, undecided.Deadline = request.Pending, r.CreatedAt
-	undecided.Votes, undecided.Stage, undecided.Level, undecided.Attempts = nil, 0, 0, 0
-	undecided.Decision, undecided.Result, undecided.Note = nil, nil, ""
-	asked.Request = &undecided
-	return entry{&asked, now, layout.Compact(now.arguments)}
-}
-
-// drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in budget.
-func (e entry) drawCall(to *kit.Rich, budget int, drawReason func(*kit.Rich, int) bool) (whole bool) {
-	if e.Erased() {
-		to.Box(erasedLine)
-		return true
-	}
-	excerpt, listed := kit.Excerpt(e.outline, budget, entryLines)
-	to.Box(excerpt)
-	whole = all(listed, e.drawMeta(to, budget), drawReason(to, budget), e.drawEdits(to, budget))
-	e.drawCautions(to, budget/2)
-	return whole
-}
-
-// stateLine says where a request stands, on one line of a phone.
-func stateLine(r *request.Request) string {
-	s := statusOf(r)
-	votes := progress(r).String()
-	if len(r.Gate.Also) > 0 {
-		votes = "Several rules: " + figures.Count(len(r.Votes), "approval")
-	}
-	switch {
-	case r.Status == request.Unknown:
-		s.label = "Unknown: a rerun may do it twice"
-	case r.Status == request.Pending && r.Level > 0:
-		s.label = joinPresent(": ", "Escalated", votes)
-	case r.Status == request.Pending && votes != "":
-		s.label = votes
-	}
-	return s.icon + " " + kit.Clip(s.label, lineBytes)
-}
-
-// buttonLines puts a request's buttons on lines that a phone does not wrap.
-func buttonLines(r *request.Request, whole, extras bool) [][]*slack.ButtonBlockElement {
-	main := buttons(r, whole, false)
-	return slices.AppendSeq(slices.Collect(slices.Chunk(main, buttonsPerLine)), slices.Chunk(buttons(r, whole, extras)[len(main):], 1))
-}
-
-// controls draws the buttons of r, or its outcome if it does not wait for the reader,
-// and fills up to as many lines as the row had before any vote. r may be nil.
-// whole says that the row shows all of the entry, and mayApprove that r can be approved from it.
-func (e entry) controls(r *request.Request, waits, whole, mayApprove, extras bool) (blocks []slack.Block) {
-	var lines [][]*slack.ButtonBlockElement
-	if waits {
-		lines = buttonLines(r, mayApprove, extras)
-	} else if r != nil {
-		outcome := kit.Clip(cmp.Or(verdict(r).String(), "Details"), maxChoiceLabel)
-		lines = append(lines, []*slack.ButtonBlockElement{controlOf(r, OpenReview).button(outcome)})
-	}
-	for _, line := range lines {
-		blocks = append(blocks, actions(line...)...)
-	}
-	for range len(buttonLines(e.Request, whole, extras)) - len(lines) {
-		blocks = append(blocks, actions(idleButton("—"))...)
-	}
-	return blocks
+	return append(blocks, smallPrint(note)...)
 }

@@ -43,7 +43,7 @@ func TestApproveAllLeavesOutWhatNeedsMoreThanAClick(t *testing.T) {
 	requests[5].SharedCardIDs, requests[6].Cards[0].Moved = nil, true
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, fmt.Sprint(covered(t, s)), fmt.Sprint([]blocks.Item{{requests[0].ID, 1}}))
-	s.shows(t, "leaves out 2, 3, 4, 8.", "Rejected by Ada Example", "6. ↪️ Moved", "7. ↪️ Moved")
+	s.shows(t, "leaves out 2, 3, 4, 8.", "Rejected by Ada Example", "6. ------- ----- ----", "7. ------- ----- ----", "↪️ Moved")
 	s.hides(t, "gone", requests[5].ID+"/", requests[6].ID+"/")
 }
 
@@ -86,8 +86,12 @@ func TestADecisionChangesOneLineOfAFullBatch(t *testing.T) {
 			requests = append(requests, newRequest(fmt.Sprintf(`{"note":%q}`, strings.Repeat("word ", 25*i)), grantable))
 		}
 		lines := strings.Split(message(t, blocks.BatchCard(batchOf(requests...), posted, known)).text, "\n")
-		// The count and the deadline come first, and each button is a line of this text.
-		return slices.DeleteFunc(lines[3:], func(line string) bool { return strings.HasPrefix(line, "1. ") || strings.HasPrefix(line, "[") })
+		// Left out: the count and the deadline, the first row's state, each button, and what follows the last.
+		state := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "[") }) - 1
+		lines = slices.Delete(lines[:slices.Index(lines, "[Approve all]")], state, state+1)
+		count := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "of 8 waiting") })
+		lines = slices.Delete(lines, count, count+3)
+		return slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "[") })
 	}
 	for _, status := range statuses() {
 		equal(t, strings.Join(draw(in(status)), "\n"), strings.Join(draw(in(request.Pending)), "\n"))
@@ -100,9 +104,9 @@ func TestAnEditedRowIsApprovedOnlyThroughReviewAndEndsAsItRan(t *testing.T) {
 		return message(t, blocks.BatchCard(batchOf(edited, newRequest(longComment, in(second))), posted, known))
 	}
 	open := draw(request.Pending, request.Pending)
-	open.shows(t, "1. ✏️ Edited (original shown)", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
+	open.shows(t, "amount: 42\n✏️ Edited (original shown)", "1. ⏳ Waiting for approval\nEdited by Bo Example\namount: 42 → 7")
 	equal(t, open.approves(t), false)
 	closed := draw(request.Succeeded, request.Rejected)
-	closed.shows(t, "1. ✅ Succeeded", "amount: 7\n", "amount: 42 → 7")
+	closed.shows(t, "1. Refund: amount 7", "amount: 7\n", "✅ Succeeded", "amount: 42 → 7")
 	closed.hides(t, "original shown")
 }

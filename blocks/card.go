@@ -22,39 +22,71 @@ import (
 var cardBudgets = []struct{ arguments, text int }{{6000, 1200}, {4000, 1200}, {4000, 400}, {1500, 200}, {0, 0}}
 
 // Card shows a request as it stands, with the controls that its status allows.
+// It shrinks once nobody need act on it.
 func Card(r *request.Request, mentions Mentions) Message {
-	message, _ := prepare(r).card(mentions, messageBytes)
+	c := prepare(r)
+	if !r.Open() && !r.UndoFailed() {
+		return c.decidedCard()
+	}
+	message, _ := c.card(mentions, messageBytes)
 	return message
 }
 
 // card draws the fullest card within limit bytes, and reports whether it shows the whole request.
+// From the top, it says what will happen, why a person is asked and for whom; then come the
+// buttons, and the small print.
 func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) {
 	waiting, pings := mentions.waitingFor(c.Request)
+	asker, agentNamed := askedBy(c.Request)
+	small, toolNamed := finePrint(c.Request)
 	for _, budget := range cardBudgets {
-		var body, reason, history kit.Rich
-		who, named := identity(c.Request, nameBytes)
-		whole = all(named, c.drawArguments(&body, budget.arguments), c.drawMeta(&body, budget.text),
-			c.drawReason(&reason, budget.text), c.drawEdits(&history, budget.text))
-		c.drawEvents(&history, budget.text)
-		c.drawCautions(&history, budget.text)
-		history.Line(waiting)
+		var what, reason, why kit.Rich
+		whole = all(agentNamed, toolNamed, c.drawBelowTitle(&what, budget.arguments), c.drawMeta(&what, budget.text),
+			c.drawEdits(&what, budget.text), c.drawReason(&reason, budget.text))
+		c.drawCautions(&why, budget.text)
+		c.drawEvents(&why, budget.text)
+		why.Line(asker.Then(mentions.requester(c.Request))).Line(waiting)
 
 		blocks := slices.Concat(
-			[]slack.Block{kit.Header(c.title())},
-			statusBlocks(joinPresent("\n", statusAndRiskMarkup(c.Request), absenceMarkup(c.Request), grantMarkup(c.Request)), deadlineMarkup(c.Request)),
-			who.Then(mentions.requester(c.Request)).Blocks(),
-			body.Blocks(),
+			[]slack.Block{kit.Header(c.heading())},
+			what.Blocks(),
 			reason.Blocks(),
-			history.Blocks(),
+			[]slack.Block{kit.Markup(joinPresent("\n", whyMarkup(c.Request), absenceMarkup(c.Request), grantMarkup(c.Request)))},
+			why.Blocks(),
+			deadlineBlocks(c.Request),
 			actions(c.choiceButtons(whole)...),
 			actions(buttons(c.Request, whole, true)...),
-			[]slack.Block{kit.Small(joinPresent(" ", omissionNote(c.Request, whole), finePrint(c.Request)))},
+			smallPrint(explainButtons(c.Request, whole), omissionNote(c.Request, whole), small),
 		)
 		if kit.Size(blocks) <= limit {
 			return Message{Text: c.push() + pings, Blocks: blocks}, whole
 		}
 	}
 	return FallbackCard(c.Request), false
+}
+
+// heading is the title, after a warning where it tells of something that may have happened already.
+func (c *call) heading() string {
+	switch {
+	case c.Undoes != nil && c.Status == request.Unknown:
+		return "Was it undone? " + c.title()
+	case c.Status == request.Unknown:
+		return "Did it run? " + c.title()
+	case c.Undoes != nil && c.Status == request.Pending:
+		return "Already done: " + c.title()
+	default:
+		return c.title()
+	}
+}
+
+// smallPrint has a paragraph for each text that is not empty.
+func smallPrint(texts ...string) (blocks []slack.Block) {
+	for _, text := range texts {
+		if text != "" {
+			blocks = append(blocks, kit.Small(text))
+		}
+	}
+	return blocks
 }
 
 // all is && for parts that must each be drawn, whether or not the earlier ones fit.
@@ -71,47 +103,21 @@ func Fits(r *request.Request) bool {
 	return whole
 }
 
-// omissionNote says where to find what a card leaves out, or is "".
+// omissionNote says where to find what the card of a closed request leaves out, or is "".
 func omissionNote(r *request.Request, whole bool) string {
-	switch {
-	case whole:
+	if whole || r.Open() {
 		return ""
-	case r.Open():
-		return "Not everything fits here. Review shows all of it."
-	default:
-		return "Not everything fits here. For all of it, use /gatepost show with the id below.\n"
 	}
+	return "Not everything fits here. For all of it, use /gatepost show with the id below."
 }
 
-// push is the card in one line, for a push notification.
+// push is the card in one line, for a push notification. A lock screen cuts it short, so the title leads.
 func (c *call) push() string {
-	q, _ := c.question()
-	draft, _ := c.draft()
-	text := statusOf(c.Request).label + ": " + kit.Push(summary(c.Request), pushBytes)
-	if detail := cmp.Or(c.headline, q.text, draft, c.shortArguments()); detail != "" {
-		text += " (" + kit.Push(detail, headlineBytes) + ")"
+	var stakes string
+	if c.Open() && c.Undoes == nil {
+		stakes = risk(c.Request)
 	}
-	if c.Open() && !isReserved(c.Request) {
-		text += ". " + risk(c.Request)
-	}
-	return text + "."
-}
-
-// shortArguments lists the first few arguments that are short enough to read in passing.
-func (c *call) shortArguments() string {
-	const most = 3
-	var short []string
-	for _, argument := range c.own {
-		if len(short) < most && len(argument.Masked.JSON) <= shortNameBytes {
-			if row := argument.Row(); !row.Boxed {
-				short = append(short, kit.Clip(row.Name, shortNameBytes)+": "+row.Value)
-			}
-		}
-	}
-	if len(short) == 0 {
-		return ""
-	}
-	return strings.Join(short, ", ") + andMore(len(c.own)-len(short))
+	return joinPresent(" · ", c.pushTitle(), statusOf(c.Request).label, stakes, kit.Push(origin(c.Request), pushBytes))
 }
 
 // MovedCard replaces a card whose request went on to other approvers. It shows no
@@ -123,7 +129,7 @@ func MovedCard(r *request.Request) Message {
 		Blocks: []slack.Block{
 			kit.Header(what),
 			kit.Markup(joinPresent("  ·  ", "↪️ *Moved*: it now falls to other approvers", cardLink(r))),
-			kit.Small(finePrint(r)),
+			kit.Small(joinPresent(" · ", ruleName(r), shortName(r.ID))),
 		},
 	}
 }
@@ -152,7 +158,6 @@ const (
 	// nameBytes bounds the name of an agent, a server or a tool beside a control.
 	nameBytes      = 200
 	shortNameBytes = 60
-	headlineBytes  = 300
 	proseLines     = 12
 	// metaName has spaces, so that an argument of that name would be shown in quotes.
 	metaName = "Also sent to the tool"
@@ -169,7 +174,7 @@ type call struct {
 	changes []layout.Change
 	// echoes masks, in other texts, what the arguments hide.
 	echoes mask.Echoes
-	// headline is the rule's title, or "".
+	// headline is the title at its longest.
 	headline string
 	reason   string
 	// An output may be large, so it is masked only when it is first drawn.
@@ -180,6 +185,7 @@ type call struct {
 
 func prepare(r *request.Request) *call {
 	c := &call{Request: r, arguments: layout.Arguments(r.CurrentArgs(), r.Gate.Redact)}
+	layout.Describe(c.arguments, r.Schema)
 	var original []layout.Argument
 	if r.Edited != nil {
 		original = layout.Arguments(r.Args, r.Gate.Redact)
@@ -195,9 +201,7 @@ func prepare(r *request.Request) *call {
 	every := slices.Concat(c.arguments, original, c.own, meta)
 	c.echoes = mask.EchoesOf(lists.Map(every, func(a layout.Argument) *mask.Value { return a.Masked }))
 	c.reason = c.prose(r.Reason)
-	if r.Gate.Title != "" && !r.Erased() {
-		c.headline = kit.Clip(mask.OneLine(strings.TrimSpace(r.Gate.Headline(layout.Object(c.own)))), headlineBytes)
-	}
+	c.headline = c.makeHeadline()
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
 	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
 	c.pages = sync.OnceValue(func() [][]layout.Row { return layout.Pages(c.allRows(), pageBytes) })
@@ -234,9 +238,6 @@ func (c *call) excerpt(text string, budget int) string {
 	return excerpt
 }
 
-// title is the rule's headline, or else the summary.
-func (c *call) title() string { return cmp.Or(c.headline, summary(c.Request)) }
-
 // drawReason adds the agent's reason, and reports whether all of it fits in budget.
 func (c *call) drawReason(to *kit.Rich, budget int) (whole bool) {
 	excerpt, whole := kit.Excerpt(c.reason, budget, proseLines)
@@ -256,6 +257,18 @@ func (c *call) drawMeta(to *kit.Rich, budget int) (whole bool) {
 }
 
 const erasedLine = "Its contents have been erased."
+
+// drawBelowTitle is drawArguments, but does not repeat a question or a task that the title says in full.
+func (c *call) drawBelowTitle(to *kit.Rich, budget int) (whole bool) {
+	if q, ok := c.question(); ok && q.text != "" && c.titleSays(q.text) {
+		q.text = ""
+		return all(q.draw(to, budget/2, c.Status == request.Pending), layout.Draw(to, q.others, budget/3))
+	}
+	if text, others := c.draft(); text != "" && c.Reserved() == request.RequestTask && c.titleSays(text) {
+		return layout.Draw(to, others, budget/3)
+	}
+	return c.drawArguments(to, budget)
+}
 
 // drawArguments adds what fits in budget, and reports whether that is everything.
 func (c *call) drawArguments(to *kit.Rich, budget int) (whole bool) {
@@ -282,12 +295,12 @@ func drawRows(to *kit.Rich, arguments []layout.Argument, budget int) (whole bool
 	if len(arguments) == 0 {
 		to.Line(kit.Text("No arguments."))
 	}
-	return layout.Draw(to, arguments, budget)
+	return layout.Draw(to, inReadingOrder(arguments), budget)
 }
 
 func shortName(name string) string { return kit.Clip(mask.Name(name), shortNameBytes) }
 
-// summary says who wants what, without any argument.
+// summary says who wants what, without any argument. It stands for the title before readers who may not see the card.
 func summary(r *request.Request) string {
 	if r.Status == request.Pending {
 		return shortName(r.Agent) + " " + cmp.Or(kindOf(r).asks, "wants to run "+shortName(r.Tool))
@@ -331,12 +344,52 @@ func target(r *request.Request, budget int) (line kit.Line, whole bool) {
 	return line, max(kit.Cost(tool), kit.Cost(server)) <= budget
 }
 
-// finePrint names the rule and the request.
-func finePrint(r *request.Request) string {
-	if r.Gate.Rule == "" {
-		return shortName(r.ID)
+// askedBy names the agent on a card, and reports whether all of its name fits.
+func askedBy(r *request.Request) (line kit.Line, whole bool) {
+	agent, lead := mask.Name(r.Agent), "Asked by "
+	if r.Undoes != nil {
+		lead = "Done by "
 	}
-	return "Rule: " + shortName(r.Gate.Rule) + " · " + shortName(r.ID)
+	return kit.Text(lead).Code(kit.Clip(agent, nameBytes)).Then(callers(r)), kit.Cost(agent) <= nameBytes
+}
+
+// finePrint names the real tool and server, whatever a title says, and the rule and the request.
+// It reports whether the first two fit.
+func finePrint(r *request.Request) (text string, whole bool) {
+	tool, whole := toolName(r)
+	return joinPresent(" · ", tool, ruleName(r), shortName(r.ID)), whole
+}
+
+// toolName is the part of finePrint that names the tool, or "" where none runs.
+func toolName(r *request.Request) (text string, whole bool) {
+	tool, whole := target(r, nameBytes)
+	switch {
+	case isReserved(r):
+		return "", true
+	case r.Undoes != nil:
+		return "Ran: " + shortName(r.Undoes.Tool) + " · Undo: " + tool.String(), whole
+	default:
+		return "Tool: " + tool.String(), whole
+	}
+}
+
+func ruleName(r *request.Request) string {
+	if r.Gate.Rule == "" {
+		return ""
+	}
+	return "Rule: " + shortName(r.Gate.Rule)
+}
+
+// origin names the agent and its tool in short, for the small print beside a title.
+func origin(r *request.Request) string {
+	switch {
+	case isReserved(r):
+		return shortName(r.Agent)
+	case r.Undoes != nil:
+		return shortName(r.Agent) + " · " + shortName(r.Undoes.Tool)
+	default:
+		return shortName(r.Agent) + " · " + shortName(r.Tool)
+	}
 }
 
 // callers names the agents that led to the one that asked, nearest first.

@@ -18,9 +18,22 @@ var longComment = `{"body":"` + strings.Repeat("x", 4000) + `","ticket":7}`
 
 func TestCardSaysWhoWantsWhatAndWhy(t *testing.T) {
 	s := card(t, newRequest(refund, func(r *request.Request) { r.Gate.Title = "Refund {{args.amount}} on {{args.order}}" }))
-	s.shows(t, "Refund 42.50 on A-1001", "Agent refund-bot · tool refund on shop for @U09RAE", "order: A-1001", "amount: 42.50",
-		"The parcel arrived broken.", "Irreversible", "Expires 4 Mar 13:00 UTC", "Rule: refunds · req_0123")
-	equal(t, s.push, "Waiting for approval: refund-bot wants to run refund (Refund 42.50 on A-1001). Irreversible. <@U01ADA> <@U02BO> <!subteam^S01FINANCE>")
+	equal(t, s.text, `Refund 42.50 on A-1001
+order: A-1001
+amount: 42.50
+The agent's reason:
+The parcel arrived broken.
+⏳ Waiting for approval: this cannot be undone
+Asked by refund-bot for @U09RAE
+Waiting for @U01ADA, @U02BO, @S01FINANCE
+Expires 4 Mar 13:00 UTC
+[Approve]
+[Edit]
+[Reject]
+Tool: refund on shop · Rule: refunds · req_0123456789abcdefghjkmnpqrs`)
+	equal(t, s.push, "Refund 42.50 on A-1001 · Waiting for approval · Cannot be undone · refund-bot · refund <@U01ADA> <@U02BO> <!subteam^S01FINANCE>")
+	// Slack counts the time down by itself.
+	equal(t, strings.Contains(string(s.blocks), "^{ago} ({time})|"), true)
 }
 
 func TestCardSaysThatTheAgentHasGoneOnlyWhileThatMatters(t *testing.T) {
@@ -29,11 +42,6 @@ func TestCardSaysThatTheAgentHasGoneOnlyWhileThatMatters(t *testing.T) {
 	card(t, newRequest(refund, gone)).shows(t, "stopped waiting")
 	card(t, newRequest(refund, gone, in(request.Approved))).shows(t, "stopped waiting")
 	card(t, newRequest(refund, gone, in(request.Rejected))).hides(t, "stopped waiting")
-}
-
-func TestPushTextWithoutATitleNamesTheShortArguments(t *testing.T) {
-	s := card(t, newRequest(`{"content":"a\nb","path":"notes.txt","mode":644}`, in(request.Succeeded)))
-	equal(t, s.push, "Succeeded: refund-bot asked to run refund (path: notes․txt, mode: 644 and 1 more).")
 }
 
 func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
@@ -83,9 +91,11 @@ func TestALongArgumentFitsInEveryStateAndLeavesNoStaleButtons(t *testing.T) {
 		r := newRequest(longComment, editedTo(strings.Replace(longComment, `x"`, `y"`, 1)), in(status))
 		r.Output = json.RawMessage(longComment)
 		s := card(t, r)
-		s.shows(t, "more characters⟧", "ticket: 7", "Not everything fits", "xxy")
+		s.shows(t, "ticket 7", "xxy")
 		equal(t, s.labels() != "", status == request.Pending || status == request.Unknown)
-		equal(t, strings.Contains(message(t, blocks.Show(r, nil)).labels(), "Review"), true)
+		shown := message(t, blocks.Show(r, nil))
+		shown.shows(t, "more characters⟧", "ticket: 7", "Not everything fits", "xxy")
+		equal(t, strings.Contains(shown.labels(), "Review"), true)
 	}
 }
 
@@ -120,7 +130,7 @@ func TestCardFollowsTheRequest(t *testing.T) {
 		"note: ⟦not set⟧ → hi\namount: 42.50 → ⟦removed⟧": {editedTo(`{"order":"A-1001","note":"hi"}`)},
 		"Rejected by Ada Example\nToo much.":              {in(request.Rejected)},
 		"nobody decided in time":                          {in(request.Expired)},
-		"Usable until 4 Mar 13:00":                        {in(request.Approved)},
+		"Lapses 4 Mar 13:00 UTC if not used":              {in(request.Approved)},
 		"held until someone decides":                      {func(r *request.Request) { r.Deadline = time.Time{} }},
 		"Escalated":                                       {func(r *request.Request) { r.Level = 1 }},
 		"amount is text.":                                 {func(r *request.Request) { r.Gate.Doubt = "amount is text." }},
@@ -185,7 +195,7 @@ func TestTheRequesterNamesOnePersonAtMost(t *testing.T) {
 		"U09RAE": "U09RAE", "RAE@example.com": "U09RAE", "nobody@example.com": "", "S01FINANCE": "",
 		"U09RAE> <!channel": "", "U09RAE\n": "", "<!here>": "", "@everyone": "",
 	} {
-		equal(t, card(t, newRequest(refund, in(request.Rejected), func(r *request.Request) { r.Requester = requester })).pings(), want)
+		equal(t, message(t, blocks.Show(newRequest(refund, in(request.Rejected), func(r *request.Request) { r.Requester = requester }), known)).pings(), want)
 	}
 }
 
@@ -193,7 +203,7 @@ func TestSecretsAppearNowhere(t *testing.T) {
 	for _, status := range request.Statuses() {
 		r := newRequest(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env","card":{"number":"4242-0000"}}`,
 			editedTo(`{"cmd":"echo xoxb-2-FAKE","card":{"number":"5555-0000"}}`), redacting("card.number"), in(status))
-		r.Gate.Title = "{{args.cmd}} {{args.card.number}}"
+		r.Gate.Title = `{{args.cmd}} {{args.card.number}} {{args.card.number.substring(0, 4)}} {{[args.card].map(c, c.number + args.cmd)}}`
 		r.Reason, r.Output = "Use xoxp-3-FAKE and 4242-0000.", []byte(`"charged 5555-0000 with xoxp-4-FAKE"`)
 		for _, s := range screens(t, r) {
 			s.hides(t, "FAKE", "4242", "5555")

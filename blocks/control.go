@@ -35,13 +35,14 @@ const (
 
 // The verbs of buttons that only show something.
 const (
-	OpenReview  Verb = "review"
-	OpenEdit    Verb = "edit"
-	OpenReject  Verb = "reject"
-	OpenRespond Verb = "respond"
-	TurnPage    Verb = "page"    // within an open Review modal
-	OpenReading Verb = "reading" // a Page of what the agent had read
-	Refresh     Verb = "refresh" // list the Home tab anew
+	OpenReview   Verb = "review"
+	OpenEdit     Verb = "edit"
+	OpenReject   Verb = "reject"
+	OpenRespond  Verb = "respond"
+	TurnPage     Verb = "page"     // within an open Review modal
+	OpenReading  Verb = "reading"  // a Page of what the agent had read
+	OpenEvidence Verb = "evidence" // a Page of the evidence
+	Refresh      Verb = "refresh"  // list the Home tab anew
 )
 
 // The verbs of modals. A Review modal is SubmitReview for a pending request, and
@@ -57,7 +58,7 @@ const (
 var (
 	buttonVerbs = []Verb{
 		Approve, ApproveAndGrant, ApproveAll, SettleRan, SettleFailed, Retry, Revoke,
-		OpenReview, OpenEdit, OpenReject, OpenRespond, TurnPage, Keep, Choose, OpenReading, Refresh,
+		OpenReview, OpenEdit, OpenReject, OpenRespond, TurnPage, Keep, Choose, OpenReading, OpenEvidence, Refresh,
 	}
 	modalVerbs = []Verb{SubmitReview, SubmitRetry, SubmitEdit, SubmitReject, SubmitRespond}
 )

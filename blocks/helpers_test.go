@@ -123,6 +123,8 @@ func undoing(args, output string) change {
 	}
 }
 
+func titled(title string) change { return func(r *request.Request) { r.Gate.Title = title } }
+
 func withSchema(schema string) change {
 	return func(r *request.Request) { r.Schema = json.RawMessage(schema) }
 }

@@ -170,7 +170,7 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	}
 	if checks := c.Gate.Preconditions; len(checks) > 0 && budget > 0 {
 		condition := kit.Clip(mask.Line(checks[0].Condition), budget/4)
-		to.Line(kit.Text("Runs only if, just before: ").Code(condition).Text(andMore(len(checks) - 1)))
+		to.Line(kit.Text("After approval, it runs only if a last check passes: ").Code(condition).Text(andMore(len(checks) - 1)))
 	}
 	warn := func(caution string) { to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(budget, 2*shortNameBytes)))) }
 	if c.Status == request.Unknown {

@@ -27,6 +27,8 @@ type kind struct {
 	// The label and the hint of what a person writes to reject, and to respond.
 	rejection, rejectionHint string
 	response, responseHint   string
+	// explanation says what the buttons of a pending request do.
+	explanation string
 	// wantsAnswer is for a question or a task, which nobody approves.
 	wantsAnswer bool
 	// textArgument names the argument that is shown as prose, if any.
@@ -47,15 +49,19 @@ func kindOf(r *request.Request) kind {
 	case request.AskHuman:
 		k.asks, k.asked, k.statuses = "has a question", "asked a question", questionStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your answer", "The agent is told this."
+		k.explanation = "Your answer goes to the agent. “Respond” lets you write one."
 	case request.RequestTask:
 		k.asks, k.asked, k.statuses = "needs a person to do something", "asked a person to do something", taskStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your note", "The agent is told that it is done, and this."
 		k.respond, k.responded, k.reject, k.rejected = "Done", "Marked done", "Could not", "Declined"
 		k.rejection, k.rejectionHint, k.textArgument = "Your note", "The agent is told this, so say what stood in the way.", "task"
+		k.explanation = "Do it yourself first. Either button then tells the agent, with your note."
 	case request.ProposePlan:
 		k.asDraft("proposes a plan", "proposed a plan", stepsName)
+		k.explanation = "“Approve” lets the agent start, and its risky steps still ask. “Send back” asks for another plan."
 	case request.ReviewOutput:
 		k.asDraft("has an answer to be reviewed", "had an answer reviewed", "output")
+		k.explanation = "“Approve” sends this text on. “Send back” asks the agent to write it again."
 	}
 	if r.Undoes != nil {
 		k.asks, k.statuses = "ran "+shortName(r.Undoes.Tool), undoStatuses
@@ -187,16 +193,20 @@ func stepsIn(text string) []string {
 // would undo it. It reports whether all of the second is shown, as that is what
 // a click would run.
 func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
-	to.Line(kit.Bold("What ran"))
+	to.Line(kit.Bold("What was done: ").Text(c.action()))
 	drawRows(to, c.own, budget/4)
 	if output := c.reviewedOutput(); output != "" && budget > 0 {
 		excerpt, _ := kit.Excerpt(output, budget/10, outputLines)
-		to.Line(kit.Text("Its output:")).Box(excerpt)
+		to.Line(kit.Text("Its result:")).Box(excerpt)
 	}
 	if c.Status == request.Cancelled && len(c.arguments) == 0 {
 		return true // it could not be built
 	}
-	to.Line(kit.Bold("The undo: ").Code(shortName(c.Tool)))
+	lead := "The undo: "
+	if c.Status == request.Pending {
+		lead = "What Undo would do: "
+	}
+	to.Line(kit.Bold(lead).Text(toolInWords(c.Tool)))
 	return drawRows(to, c.arguments, budget*2/3)
 }
 

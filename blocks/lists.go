@@ -24,28 +24,35 @@ const maxListedRequests = 20
 
 // Nudge reminds one person of several requests that still wait for them.
 func Nudge(requests []*request.Request) Message {
-	return waitingList(requests, len(requests), "still waiting for you")
+	return waitingList(requests, len(requests), "still waiting for you", nil)
 }
 
 // Digest lists the first of the total requests that wait. It holds no arguments.
 func Digest(requests []*request.Request, total int) Message {
-	return waitingList(requests, total, "waiting for a decision")
+	return waitingList(requests, total, "waiting for a decision", func(*request.Request) bool { return true })
 }
 
-// waitingList has a line and a link for each request that fits.
-func waitingList(requests []*request.Request, total int, state string) Message {
+// waitingList has a line and a link for each request that fits. private may be nil.
+func waitingList(requests []*request.Request, total int, state string, private func(*request.Request) bool) Message {
 	const footerBytes = 200
 	if total = max(total, len(requests)); total == 0 {
 		return Plain("Nothing is " + state + ".")
 	}
 	title := figures.Count(total, "request") + " " + state
 	heading := []slack.Block{kit.Markup("⏳ *" + title + "*")}
-	blocks, listed := appendFitting(heading, requests[:min(len(requests), maxListedRequests)], listing, messageBytes-footerBytes)
-	summaries := lists.Map(requests[:listed], summary)
+	var titles []string
+	blocks, listed := appendFitting(heading, requests[:min(len(requests), maxListedRequests)], func(r *request.Request) []slack.Block {
+		name := summary(r)
+		if private == nil || !private(r) {
+			name = prepare(r).title()
+		}
+		titles = append(titles, name)
+		return listingAs(name, r)
+	}, messageBytes-footerBytes)
 	if left := total - listed; left > 0 {
 		blocks = append(blocks, kit.Small("… "+figures.Count(left, "request")+" not listed. Gatepost's Home tab shows the most urgent of yours."))
 	}
-	return Message{Text: joinPresent(": ", title, kit.Push(strings.Join(summaries, "; "), 2*pushBytes)) + ".", Blocks: blocks}
+	return Message{Text: joinPresent(": ", title, kit.Push(strings.Join(titles[:listed], "; "), 2*pushBytes)) + ".", Blocks: blocks}
 }
 
 // appendFitting draws items for as long as the blocks stay within limit bytes, and counts those drawn.
@@ -60,14 +67,16 @@ func appendFitting[T any](blocks []slack.Block, items []T, draw func(T) []slack.
 	return blocks, len(items)
 }
 
-// listing is a request in two lines, without its arguments.
-func listing(r *request.Request) []slack.Block {
+// listing is a request's title, with its state in small print.
+func listing(r *request.Request) []slack.Block { return listingAs(prepare(r).title(), r) }
+
+func listingAs(title string, r *request.Request) []slack.Block {
 	state := statusMarkup(r)
 	if r.Status == request.Pending {
 		state = joinPresent("  ·  ", riskMarkup(r), deadlineMarkup(r))
 	}
-	line := kit.Bold(summary(r)).Text("  " + shortName(r.ID))
-	return append(line.Blocks(), kit.SmallMarkup(joinPresent("  ·  ", state, cardLink(r))))
+	state = cmp.Or(joinPresent("  ·  ", state, cardLink(r)), statusOf(r).label)
+	return append(kit.Bold(title).Blocks(), kit.SmallBoth(state, origin(r)+" · "+shortName(r.ID)))
 }
 
 // grantList has a line and a Revoke button for each of the first limit grants
@@ -102,7 +111,7 @@ func grantListing(grant request.Grant) []slack.Block {
 // Pending answers "/gatepost pending" with the first of the total open requests
 // that concern the person who asked.
 func Pending(requests []*request.Request, total int) Message {
-	return waitingList(requests, total, "pending")
+	return waitingList(requests, total, "pending", nil)
 }
 
 // Show answers "/gatepost show ID" with the request's card. Unlike a card, it
@@ -308,12 +317,12 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 	}
 	var rich kit.Rich
 	who, named := identity(r, nameBytes)
-	rich.Line(kit.Text(state)).Line(kit.Bold(e.title())).Line(who.Then(Mentions(nil).requester(r)))
+	rich.Line(kit.Bold(e.title())).Line(kit.Text(state)).Line(who.Then(Mentions(nil).requester(r)))
 	whole := all(named, e.drawCall(&rich, entryBudget, e.drawReason))
 	return slices.Concat(
 		[]slack.Block{slack.NewDividerBlock()},
 		rich.Blocks(),
 		[]slack.Block{kit.SmallMarkup(joinPresent("\n", timeMarkup(r), joinPresent("  ·  ", riskMarkup(e.Request), cardLink(r))))},
-		e.controls(r, row.Waits, whole, whole && mayApprove, true),
+		e.controls(r, row.Waits, whole, whole && mayApprove, rowExtras{grant: true, reading: true}),
 	)
 }

@@ -89,8 +89,9 @@ func segments(text string) (all []segment) {
 // fence is a line of three backticks and at most a language's name. Every second part between fences is code.
 var fence = regexp.MustCompile("(?m)^[\\t\\p{Zs}]*```[!-_a-~]{0,16}[\\t\\p{Zs}]*$")
 
-// Notice is a short message about a request, such as a reminder. It holds no
-// argument, since its readers may not be the card's.
+// Notice is a short message about a request, such as a reminder. Of the
+// arguments it holds only the title, and a link from a run's thread not even that, since
+// anyone may be reading there.
 //
 // Reminders, escalations and the like ping those who can still decide, whatever
 // the gate's Notify says; a new stage is announced as a new card would be.
@@ -98,6 +99,8 @@ func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Mess
 	const reasonBudget = 600
 	var detail kit.Rich
 	var pinged []policy.Member
+	c := prepare(r)
+	what, push := c.title(), c.pushTitle()
 	lead, footer, undecided := statusOf(r).label+":", statusMarkup(r), mentions.undecided(r, r.Called())
 	// A notice outside the card's own thread leads to the card.
 	linked := joinPresent("  ·  ", cardLink(r), footer)
@@ -109,9 +112,10 @@ func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Mess
 	case request.NoticeLink:
 		// This message is never updated, so it says nothing that a decision would make untrue.
 		lead, footer = "Sent for a decision:", joinPresent("  ·  ", cardLink(r), kit.Date(r.CreatedAt))
+		what, push = summary(r), kit.Push(summary(r), pushBytes)
 	case request.NoticeOutcome:
 		footer = linked
-		prepare(r).drawDecision(detail.Line(editedBy(r)), reasonBudget)
+		c.drawDecision(detail.Line(editedBy(r)), reasonBudget)
 	case request.NoticeStage:
 		lead = "Your turn:"
 		if stages := len(r.Gate.Stages); stages > 1 && len(r.Gate.Also) == 0 {
@@ -143,13 +147,13 @@ func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Mess
 		}
 		detail.Line(kit.Text("Its result never arrived. Check whether it took effect, then say so on the card."))
 	}
-	line := kit.Bold(lead).Text(" " + summary(r) + ".")
+	line := kit.Bold(lead).Text(" " + what)
 	names, pings := mentions.ping(pinged)
 	if len(names) > 0 {
-		line = line.Text(" ").Then(names)
+		line = line.Text("\n").Then(names)
 	}
 	return Message{
-		Text:   lead + " " + kit.Push(summary(r), pushBytes) + "." + pings,
-		Blocks: append(slices.Concat(line.Blocks(), detail.Blocks()), kit.Markup(footer)),
+		Text:   lead + " " + push + pings,
+		Blocks: append(slices.Concat(line.Blocks(), detail.Blocks()), kit.Markup(footer), kit.Small(origin(r))),
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 )
 
-func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
+func TestNoticesPingOrLinkAndHoldOnlyTheTitle(t *testing.T) {
 	const everyone = "S01FINANCE U01ADA U02BO U05DEE U06EVE"
 	r := newRequest(refund, func(r *request.Request) {
 		r.Gate.Title, r.Level = "Refund {{args.order}}", 2
@@ -25,7 +25,13 @@ func TestNoticesPingOrLinkAndHoldNoArguments(t *testing.T) {
 		s := message(t, blocks.Notice(r, kind, known))
 		equal(t, s.pings(), pings[kind])
 		equal(t, slices.Contains(blockkit.Links(s.push, s.blocks), permalink), pings[kind] == "")
-		s.hides(t, "A-1001", "42.50")
+		s.hides(t, "42.50")
+		if kind == request.NoticeLink {
+			s.hides(t, "A-1001")
+		} else {
+			s.shows(t, "Refund A-1001")
+			equal(t, strings.Contains(s.push, "Refund A-1001"), true)
+		}
 	}
 	message(t, blocks.Notice(newRequest(refund, in(request.Rejected)), request.NoticeOutcome, nil)).shows(t, "Rejected by Ada Example", "Too much.")
 }

@@ -97,7 +97,7 @@ func TestAReasonIsRequiredWhereTheRuleSaysSo(t *testing.T) {
 func TestAQuestionIsAnsweredByChoiceOrInWords(t *testing.T) {
 	long := strings.Repeat("very ", 30) + "long"
 	r := newRequest(`{"question":"Which carrier?","choices":["Post","`+long+`"]}`, asking)
-	card(t, r).shows(t, "refund-bot has a question", "Which carrier?", "• Post")
+	card(t, r).shows(t, "Question: Which carrier?", "Which carrier?", "• Post")
 	s := view(t, blocks.RespondModal(r))
 	for want, entries := range map[string]map[string]string{
 		long:            {"Your choice": s.input(t, "Your choice").Options[1].Label},

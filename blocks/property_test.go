@@ -214,6 +214,7 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 		args := tally.Draw(t, "args")
 		want := strings.Count(args, "§")
 		r := newRequest(args, grantable, in(rapid.SampledFrom([]request.Status{request.Pending, request.Unknown}).Draw(t, "status")))
+		r.Gate.Title = "A title that repeats no argument"
 		marks := `"` + strings.Repeat(`§§§§§§§§§\n`, min(want, 500)) + `"`
 		switch rapid.IntRange(0, 5).Draw(t, "kind") {
 		case 3:
@@ -257,7 +258,7 @@ func TestReviewHoldsEverything(t *testing.T) {
 		}
 		args := string(jsonarg.Object(fields))
 		shown := 0
-		for _, page := range reviewPages(t, newRequest(args)) {
+		for _, page := range reviewPages(t, newRequest(args, titled("A title that repeats no argument"))) {
 			shown += strings.Count(page.text, "§")
 		}
 		equal(t, shown, strings.Count(args, "§"))

@@ -64,12 +64,32 @@ func statusAndRiskMarkup(r *request.Request) string {
 	return joinPresent("  ·  ", joinPresent(": ", s.icon+" *"+s.label+"*", s.meaning), riskMarkup(r))
 }
 
-// statusBlocks gives the deadline a line of its own, so that a phone does not break it in two.
-func statusBlocks(status, deadline string) []slack.Block {
-	if deadline == "" {
-		return []slack.Block{kit.Markup(status)}
+// whyMarkup is the status on a card, with why a person is asked.
+func whyMarkup(r *request.Request) string {
+	s := statusOf(r)
+	status := joinPresent(": ", s.icon+" *"+s.label+"*", s.meaning)
+	switch {
+	case r.Gate.Risk == policy.HighStakes && r.Open():
+		return joinPresent("\n", status, riskMarkup(r))
+	case r.Status != request.Pending || isReserved(r) || r.Undoes != nil:
+		return status
+	case r.Gate.Risk == policy.Irreversible:
+		return status + ": this cannot be undone"
+	case r.Gate.Risk == policy.SoftWrite:
+		return status + ": this is a change that can be undone"
+	case r.Gate.Risk == policy.ReadOnly:
+		return status + ": this only reads"
+	default:
+		return status + ": no rule lets this run unasked"
 	}
-	return []slack.Block{kit.Markup(status), kit.SmallMarkup(deadline)}
+}
+
+// deadlineBlocks gives the deadline a line of its own, so that a phone does not break it in two.
+func deadlineBlocks(r *request.Request) []slack.Block {
+	if deadline := deadlineMarkup(r); deadline != "" {
+		return []slack.Block{kit.SmallMarkup(deadline)}
+	}
+	return nil
 }
 
 // absenceMarkup warns that the agent has stopped waiting, or is "".
@@ -88,14 +108,14 @@ func riskMarkup(r *request.Request) string {
 }
 
 var riskLabels = map[policy.Risk]string{
-	policy.ReadOnly: "Read-only", policy.SoftWrite: "Soft write", policy.Irreversible: "Irreversible", policy.HighStakes: "High stakes",
+	policy.ReadOnly: "Only reads", policy.SoftWrite: "Can be undone", policy.Irreversible: "Cannot be undone", policy.HighStakes: "High stakes",
 }
 
 func risk(r *request.Request) string {
 	if isReserved(r) {
 		return ""
 	}
-	return cmp.Or(riskLabels[r.Gate.Risk], "Unclassified risk")
+	return cmp.Or(riskLabels[r.Gate.Risk], "Risk not rated")
 }
 
 // timeMarkup is deadlineMarkup, but never empty, for a row that must keep its height.
@@ -106,7 +126,7 @@ func deadlineMarkup(r *request.Request) string {
 	case r.Status == request.Approved && r.Undoes != nil:
 		return "Gatepost tries until " + kit.Date(r.ValidUntil)
 	case r.Status == request.Approved && !r.ValidUntil.IsZero():
-		return "Usable until " + kit.Date(r.ValidUntil)
+		return "Lapses " + kit.Relative(r.ValidUntil) + " if not used"
 	case r.Status != request.Pending && r.Result != nil:
 		return "Finished " + kit.Date(r.Result.At)
 	case r.Status == request.Expired && r.Decision != nil:
@@ -118,13 +138,13 @@ func deadlineMarkup(r *request.Request) string {
 	case r.Deadline.IsZero():
 		return "Overdue, and held until someone decides"
 	case r.Gate.OnTimeout == policy.TimeoutHold:
-		return "Due " + kit.Date(r.Deadline) + ", then held"
+		return "Due " + kit.Relative(r.Deadline) + ", then held"
 	case r.Gate.OnTimeout == policy.TimeoutEscalate && r.Level < len(r.Gate.Escalate):
-		return "Escalates " + kit.Date(r.Deadline)
+		return "Escalates " + kit.Relative(r.Deadline)
 	case r.Undoes != nil:
-		return "Kept unless undone by " + kit.Date(r.Deadline)
+		return "Kept " + kit.Relative(r.Deadline) + " unless undone"
 	default:
-		return "Expires " + kit.Date(r.Deadline)
+		return "Expires " + kit.Relative(r.Deadline)
 	}
 }
 

@@ -149,13 +149,24 @@ func MarkupBeside(mrkdwn string, button *slack.ButtonBlockElement) slack.Block {
 // SmallMarkup is Markup in small print.
 func SmallMarkup(mrkdwn string) slack.Block { return slack.NewContextBlock("", markup(mrkdwn)) }
 
+// SmallBoth is SmallMarkup, followed by literal small print.
+func SmallBoth(mrkdwn, text string) slack.Block {
+	return slack.NewContextBlock("", markup(mrkdwn), Plain(text, MaxText))
+}
+
 func markup(mrkdwn string) *slack.TextBlockObject {
 	return &slack.TextBlockObject{Type: slack.MarkdownType, Text: mrkdwn, Verbatim: true}
 }
 
 // Date is mrkdwn for a moment in the reader's own time zone.
-func Date(t time.Time) string {
-	return fmt.Sprintf("<!date^%d^{date_short_pretty} at {time}|%s>", t.Unix(), t.UTC().Format("2 Jan 15:04 UTC"))
+func Date(t time.Time) string { return date(t, "{date_short_pretty} at {time}") }
+
+// Relative is mrkdwn for a moment as "in 25 minutes (3:00 PM)". The reader's Slack
+// works it out as it draws the message, so it stays true without an update.
+func Relative(t time.Time) string { return date(t, "{ago} ({time})") }
+
+func date(t time.Time, format string) string {
+	return fmt.Sprintf("<!date^%d^%s|%s>", t.Unix(), format, t.UTC().Format("2 Jan 15:04 UTC"))
 }
 
 // Escape writes the three characters that mrkdwn reserves.

@@ -5,6 +5,7 @@ package layout
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,6 +22,8 @@ import (
 type Argument struct {
 	jsonarg.Field
 	Masked *mask.Value
+	// title and unit come from the tool's schema, through Describe.
+	title, unit string
 }
 
 // Arguments masks each member of a call's arguments.
@@ -28,7 +31,7 @@ func Arguments(args json.RawMessage, redact []string) []Argument {
 	fields := jsonarg.Fields(args)
 	arguments := make([]Argument, len(fields))
 	for i, masked := range mask.Arguments(fields, redact) {
-		arguments[i] = Argument{fields[i], masked}
+		arguments[i] = Argument{Field: fields[i], Masked: masked}
 	}
 	return arguments
 }
@@ -41,7 +44,12 @@ func maskedFields(arguments []Argument) []jsonarg.Field {
 }
 
 // Label is the argument's name as it is shown.
-func (a Argument) Label() string { return Name(mask.Text(a.Name)) }
+func (a Argument) Label() string {
+	if a.title != "" {
+		return a.title
+	}
+	return Name(mask.Text(a.Name))
+}
 
 // Row is a name and a value, ready to be drawn.
 type Row struct {
@@ -51,12 +59,22 @@ type Row struct {
 	Value string
 	// Boxed puts the value below its name.
 	Boxed bool
+	// prose is for a boxed value that is written for people, and so is set as a quotation.
+	prose bool
+	// unit follows a number.
+	unit string
 	// extraArguments counts the further arguments that the row shows, as a diff shows two.
 	extraArguments int
 }
 
 // Row lays the argument out.
-func (a Argument) Row() Row { return rowOf(a.Label(), a.Masked.JSON) }
+func (a Argument) Row() Row {
+	row := rowOf(a.Label(), a.Masked.JSON)
+	row.unit, row.prose = a.unit, a.Masked.JSON[0] == '"' && slices.Contains(proseNames, a.Name)
+	return row
+}
+
+var proseNames = []string{"body", "message", "note", "comment", "description"}
 
 func rowOf(name string, value json.RawMessage) Row {
 	row := Row{Name: name, Boxed: true}
@@ -98,9 +116,14 @@ func (r Row) Draw(to *kit.Rich) {
 	if r.Note != "" {
 		line = line.Text(" (" + r.Note + ")")
 	}
-	if r.Boxed {
+	switch {
+	case r.Boxed && r.prose:
+		to.Line(line).Quote(r.Value)
+	case r.Boxed:
 		to.Line(line).Box(r.Value)
-	} else {
+	case r.unit != "":
+		to.Line(line.Text(": ").Code(r.Value).Text(" (" + r.unit + ")"))
+	default:
 		to.Line(line.Text(": ").Code(r.Value))
 	}
 }
@@ -111,16 +134,17 @@ const (
 	maxLines = 30
 	maxName  = 200
 	maxValue = 1500
-	// A value that cannot be shown whole is cut to between these two.
-	maxExcerpt = 500
-	minExcerpt = 60
+	// Where not all can be shown, a long value is cut to its opening, of a size between these two.
+	maxExcerpt   = 400
+	minExcerpt   = 50
+	openingLines = 7
 )
 
 // cost is at least the JSON that drawing the rows adds.
 func cost(rows ...Row) (total int) {
 	const aroundLine, aroundBox = 160, 70
 	for _, r := range rows {
-		if total += aroundLine + kit.Cost(r.Name) + len(r.Note) + kit.Cost(r.Value); r.Boxed {
+		if total += aroundLine + kit.Cost(r.Name) + len(r.Note) + kit.Cost(r.unit) + kit.Cost(r.Value); r.Boxed {
 			total += aroundBox
 		}
 	}
@@ -140,9 +164,9 @@ func (r Row) Shorten(budget, lines int) (short Row, whole bool) {
 // first, so that one of them cannot push the others off the card.
 func Draw(to *kit.Rich, arguments []Argument, budget int) (whole bool) {
 	rows := Rows(arguments[:min(len(arguments), maxRows)])
-	shown, whole := shorten(rows, maxValue)
+	shown, whole := shorten(rows, maxValue, maxLines)
 	for share := maxExcerpt; share >= minExcerpt && (cost(shown...) > budget || !whole && share == maxExcerpt); share /= 2 {
-		shown, whole = shorten(rows, share)
+		shown, whole = shorten(rows, share, openingLines)
 	}
 	for len(shown) > 0 && cost(shown...) > budget {
 		shown = shown[:len(shown)-1]
@@ -159,10 +183,10 @@ func Draw(to *kit.Rich, arguments []Argument, budget int) (whole bool) {
 	return whole
 }
 
-func shorten(rows []Row, share int) (short []Row, whole bool) {
+func shorten(rows []Row, share, lines int) (short []Row, whole bool) {
 	whole = true
 	for _, row := range rows {
-		row, fits := row.Shorten(share, maxLines)
+		row, fits := row.Shorten(share, lines)
 		short, whole = append(short, row), whole && fits
 	}
 	return short, whole
@@ -196,7 +220,7 @@ func (r Row) pieces() []Row {
 	r.Value = values[0]
 	pieces = append(pieces, r)
 	for _, value := range values[1:] {
-		pieces = append(pieces, Row{Name: r.Name, Note: "continued", Value: value, Boxed: true})
+		pieces = append(pieces, Row{Name: r.Name, Note: "continued", Value: value, Boxed: true, prose: r.prose})
 	}
 	return pieces
 }
