@@ -73,7 +73,7 @@ func (s *Service) Ask(ctx context.Context, ask Ask) (r *request.Request, created
 		}
 		return r, false, s.unlessLost(ctx, err, p, name, taken.ID)
 	}
-	if err == nil && len(r.Gate.Preconditions) > 0 {
+	if err == nil && r.NeedsVerdict() {
 		r, err = s.claimAtOnce(ctx, r, ask)
 	}
 	return r, err == nil, err
@@ -135,8 +135,10 @@ func (s *Service) claimAtOnce(ctx context.Context, r *request.Request, ask Ask) 
 	if ask.Claimant == "" || (!claimable && !r.HeldBy(ask.Claimant)) {
 		return r, nil
 	}
-	claimed, err := s.Claim(ctx, Execution{RequestID: id, Agent: ask.Agent, Hosted: ask.Hosted, Gateway: ask.Gateway, Claimant: ask.Claimant}, false)
-	if code := request.CodeOf(err); code == request.Frozen || code == request.WrongStatus || code == request.Unavailable {
+	claimed, err := s.Claim(ctx, Execution{
+		RequestID: id, Agent: ask.Agent, Hosted: ask.Hosted, Gateway: ask.Gateway, Claimant: ask.Claimant, Attachments: ask.Attachments,
+	}, false)
+	if code := request.CodeOf(err); code == request.Frozen || code == request.WrongStatus || code == request.Unavailable || code == request.Invalid {
 		return s.Get(ctx, id)
 	}
 	return claimed, err

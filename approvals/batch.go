@@ -50,8 +50,10 @@ func (s *Service) AskBatch(ctx context.Context, key string, calls []request.Call
 	if err != nil {
 		return nil, false, s.unlessLost(ctx, err, p, name, id)
 	}
+	began := time.Now()
 	for i, call := range calls {
 		seed := request.Request{Call: call, ID: batch.Requests[i], BatchID: id}
+		seed.Ledger.PreviewsDue = time.Since(began) > batchPreviewTime
 		for _, ids := range batch.Cards {
 			if slices.Contains(ids, seed.ID) {
 				seed.SharedCardIDs, seed.Ledger.BatchCardIDs = ids, ids

@@ -69,12 +69,14 @@ func concernsOneRecord(err error) bool {
 	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrUnreadable)
 }
 
-// Shows reports whether a request's arguments hold a text where its card does not mask them. They
+// Shows reports whether a request's arguments or evidence hold a text where its card does not mask them. They
 // are masked before they are searched, so not even the time that this takes depends on a guess at a secret.
 func Shows(r *request.Request, text search.Text) bool {
 	masker := mask.Call{Redact: r.Gate.Redact}
 	return slices.ContainsFunc([]json.RawMessage{r.Args, r.Edited, r.Meta}, func(args json.RawMessage) bool {
 		return text.InMasked(masker.Arguments(args))
+	}) || slices.ContainsFunc(withChanged(r.Evidence(), r.Differences), func(e request.Evidence) bool {
+		return text.InMasked(e.Masked(&masker))
 	})
 }
 

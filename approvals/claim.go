@@ -22,7 +22,9 @@ type Execution struct {
 	Gateway bool
 	// Claimant is random for each execution.
 	Claimant string
-	// Recheck, if set, is called after the preconditions, which take time. Its error refuses the claim.
+	// Attachments are the request's pinned attachments as they are now.
+	Attachments []request.Attachment
+	// Recheck, if set, is called after the preconditions and previews, which take time. Its error refuses the claim.
 	Recheck func() error
 
 	// undo marks Gatepost's own execution of an undo, which no other package can make.
@@ -32,8 +34,11 @@ type Execution struct {
 // Claim takes an approved request for one execution, or renews that
 // execution's lease. Only after it succeeds may the tool run, with the
 // request's CurrentArgs. With release there is no lease. Taking a request
-// checks its preconditions, and is Unavailable while their server is.
+// checks its preconditions and pinned evidence, and is Unavailable while their server is.
 func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*request.Request, error) {
+	if err := request.CheckAttachments(e.Attachments); err != nil {
+		return nil, err
+	}
 	var checked request.Verdict
 	claim := func(t *request.Transition) error {
 		if err := s.prepareClaim(ctx, t); err != nil {
@@ -43,7 +48,7 @@ func (s *Service) Claim(ctx context.Context, e Execution, release bool) (*reques
 	}
 	r, err := s.execute(ctx, e, claim)
 	for errors.Is(err, request.ErrUnchecked) {
-		if checked, err = s.checkPreconditions(ctx, r); err == nil && e.Recheck != nil {
+		if checked, err = s.checkBeforeRun(ctx, r, e.Attachments); err == nil && e.Recheck != nil {
 			err = e.Recheck()
 		}
 		if err != nil {

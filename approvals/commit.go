@@ -98,8 +98,13 @@ func addRows(commit *store.Commit, t *request.Transition, hasWebhook bool) ([]au
 		row.Subject, row.Seq, row.At = r.ID, r.Ledger.Rows+i+1, t.Now()
 		if part := row.Attachment(); part != "" {
 			commit.Parts[part] = event.Data
-			if row.Type == "finished" {
+			switch row.Type {
+			case "finished":
 				r.Ledger.Output = part
+			case request.EventPreviewed:
+				r.Ledger.Previews = part
+			case request.EventEvidenceChanged:
+				r.Ledger.Differences = part
 			}
 		}
 		// A question is sent only while the request is pending, so that it never takes the place of a decision.
@@ -185,6 +190,9 @@ func jobsAfter(t *request.Transition) (due []store.Job) {
 	}
 	if len(r.Notices) > 0 && (r.Ledger.Notices != was.Ledger.Notices || len(r.Cards) != len(was.Cards)) {
 		add(jobs.Notify, r.ID, time.Time{})
+	}
+	if r.AwaitsPreviews() && r.Revision != was.Revision {
+		add(jobs.Preview, r.ID, time.Time{})
 	}
 	if r.HasThreadWork() {
 		add(jobs.Thread, r.ID, time.Time{})

@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -73,6 +74,15 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 			if err := s.checkPendingLimit(ctx, r.Agent, 1); err != nil {
 				return nil, err
 			}
+		}
+		if r.LacksPreviews() {
+			if err := s.previewNew(ctx, &seed, name); err != nil {
+				return nil, err
+			}
+			if slices.ContainsFunc(seed.Previews, request.Evidence.Failed) {
+				grant = nil // only a person who has been told so may do without the evidence
+			}
+			continue
 		}
 		if grant != nil {
 			relyOnGrant(t, grantReadAt)

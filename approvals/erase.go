@@ -63,7 +63,11 @@ func (s *Service) requestHolder(ctx context.Context, record store.Record) (Holde
 }
 
 func placesOf(text search.Text, r *request.Request, rows []audit.Row, parts map[string][]byte) []string {
+	inEvidence := func(e request.Evidence) bool {
+		return text.InJSON(e.Value) || text.InJSON(e.Secrets...) || e.Query == nil && text.In(e.Name)
+	}
 	holds := map[string]bool{
+		"evidence":            slices.ContainsFunc(r.Evidence(), inEvidence),
 		"arguments":           text.InJSON(r.Args, r.Meta),
 		"reason":              text.In(r.Reason),
 		"context":             text.InJSON(r.Context),
@@ -78,7 +82,10 @@ func placesOf(text search.Text, r *request.Request, rows []audit.Row, parts map[
 	// All other words in the head are also in a row, or are taken from the arguments.
 	for _, row := range rows {
 		holds["messages"] = holds["messages"] || text.In(row.Message)
-		if part := row.Attachment(); part != callPart && text.InJSON(parts[part]) {
+		if part := row.Attachment(); row.BringsEvidence() {
+			previews, differences, _ := request.ReadEvidence(parts[part]) // what cannot be read holds nothing that can be found
+			holds["evidence"] = holds["evidence"] || slices.ContainsFunc(withChanged(previews, differences), inEvidence)
+		} else if part != callPart && text.InJSON(parts[part]) {
 			if row.Type == "edited" {
 				holds["edits"] = true
 			} else {

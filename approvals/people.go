@@ -165,7 +165,7 @@ func (s *Service) Edit(ctx context.Context, click request.Click, args json.RawMe
 	if err != nil {
 		return nil, err
 	}
-	return s.applyClick(ctx, click, func(t *request.Transition, click request.Click) error { return t.Edit(click, args, sawAll) })
+	return s.applyEdit(ctx, click, func(t *request.Transition, click request.Click) error { return t.Edit(click, args, sawAll) })
 }
 
 // Settle records a person's word on whether a call with an unknown outcome ran.

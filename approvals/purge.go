@@ -90,7 +90,7 @@ func concernedPeople(r *request.Request) bool {
 
 // removalOf is all that the request owns, but for its idempotency key: that stays, and refuses a repeat.
 func removalOf(r *request.Request, version int64) store.Purge {
-	pending := jobsOf(r.ID, jobs.Timer, jobs.Grant, jobs.Undo, jobs.Post, jobs.Update, jobs.Notify, jobs.Thread, jobs.Call, jobs.Webhook)
+	pending := jobsOf(r.ID, jobs.Timer, jobs.Grant, jobs.Undo, jobs.Preview, jobs.Post, jobs.Update, jobs.Notify, jobs.Thread, jobs.Call, jobs.Webhook)
 	if ids := r.Ledger.BatchCardIDs; len(ids) > 0 && ids[0] == r.ID {
 		pending = append(pending, jobsOf(cardSubject(r.ID, ids), jobs.Post, jobs.Update)...)
 	}

@@ -58,7 +58,7 @@ func (s *Service) decode(ctx context.Context, record store.Record) (r *request.R
 		r.Call = r.WithoutContents()
 		return r, nil
 	}
-	var names []string
+	names := evidenceParts(r)
 	if r.Revision > 1 {
 		names = append(names, argsPart(r.Revision))
 	}
@@ -73,6 +73,9 @@ func (s *Service) decode(ctx context.Context, record store.Record) (r *request.R
 	}
 	if err == nil && r.Ledger.Output != "" {
 		r.Output, err = record.Part(r.Ledger.Output)
+	}
+	if err == nil {
+		err = decodeEvidence(r, record)
 	}
 	return r, err
 }

@@ -37,7 +37,7 @@ type Answer struct {
 	Text string
 }
 
-// UseServers lets the service check preconditions and run undos, whose failures
+// UseServers lets the service check preconditions, make previews and run undos, whose failures
 // go to log. Call it before any other method. Without it, a call that has a
 // precondition cannot be claimed.
 func (s *Service) UseServers(servers Servers, log *slog.Logger) { s.servers, s.log = servers, log }
@@ -48,8 +48,13 @@ func (noServers) Connect(context.Context, string) (Caller, error) {
 	return nil, errors.New("this process reaches no tool servers")
 }
 
-// checkPreconditions makes the read-only calls. An error means that nobody can tell now.
-func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (request.Verdict, error) {
+// checkBeforeRun checks a request's preconditions and pinned evidence. brought are
+// the claim's attachments. Unless it refuses those, an error means that nobody can tell now.
+func (s *Service) checkBeforeRun(ctx context.Context, r *request.Request, brought []request.Attachment) (request.Verdict, error) {
+	differences, err := r.CompareAttachments(brought)
+	if err != nil {
+		return request.Verdict{}, err
+	}
 	// A frozen call is not about to run, and the world may change before it is.
 	if frozen, err := s.FrozenAgents(ctx); err != nil {
 		return request.Verdict{}, err
@@ -57,11 +62,11 @@ func (s *Service) checkPreconditions(ctx context.Context, r *request.Request) (r
 		return request.Verdict{}, errFrozen
 	}
 	resume := admit.Yield(ctx)
-	v, err := s.askServers(ctx, r)
+	v, err := s.askServers(ctx, r, differences)
 	return v, cmp.Or(err, resume())
 }
 
-func (s *Service) askServers(ctx context.Context, r *request.Request) (request.Verdict, error) {
+func (s *Service) askServers(ctx context.Context, r *request.Request, differences []request.Difference) (request.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	for _, check := range r.Gate.Preconditions {
@@ -75,7 +80,7 @@ func (s *Service) askServers(ctx context.Context, r *request.Request) (request.V
 			return r.Verdict(strings.TrimSpace(failure + " " + check.Message)), nil
 		}
 	}
-	return r.Verdict(""), nil
+	return s.checkEvidence(ctx, r, differences)
 }
 
 func (s *Service) checkPrecondition(ctx context.Context, r *request.Request, check policy.Precondition) (failure string, err error) {

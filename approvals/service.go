@@ -8,7 +8,7 @@
 // no deadline has passed. Otherwise it starts again. So of any number of racing clicks
 // or claims, on any replicas, exactly one wins.
 //
-// The service calls a tool only for an undo or a precondition, through [Servers].
+// The service calls a tool only for an undo, a precondition or a preview, through [Servers].
 package approvals
 
 import (
@@ -72,6 +72,7 @@ func (s *Service) Jobs() []jobs.Handler {
 		{Kind: jobs.Grant, Workers: 4, Do: s.runGrant},
 		{Kind: jobs.Regate, Workers: 1, Do: s.runRegate},
 		{Kind: jobs.Undo, Workers: 16, Do: s.runUndo},
+		{Kind: jobs.Preview, Workers: 8, Do: s.runPreview},
 	}
 }
 

@@ -29,6 +29,9 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 		event.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
 	}
 	t.record("requested", t.agent(), event)
+	if r.Previews != nil {
+		t.setPreviews(r.Previews)
+	}
 
 	switch {
 	case r.Decision != nil: // it repeats a call whose rejection still holds
@@ -43,7 +46,8 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 		t.startClock()
 		t.cancelIfTooFew()
 	}
-	if r.Status == Approved && claimant != "" && len(r.Gate.Preconditions) == 0 {
+	r.Ledger.PreviewsDue = r.Ledger.PreviewsDue && r.Status == Pending && len(r.Gate.Previews) > 0
+	if r.Status == Approved && claimant != "" && !r.NeedsVerdict() && !r.LacksPreviews() {
 		return t.Claim(claimant, false, Verdict{})
 	}
 	return nil

@@ -44,14 +44,18 @@ func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error
 	if problem := t.approvalProblem(); problem != "" {
 		return t.cancelApproval(problem)
 	}
-	if len(r.Gate.Preconditions) > 0 {
+	if r.NeedsVerdict() {
 		if verdict.subject != r.Verdict("").subject {
 			return ErrUnchecked
 		}
 		if verdict.failure != "" {
 			return t.cancelApproval(verdict.failure)
 		}
+		if len(verdict.differences) > 0 {
+			return t.cancelForChange(verdict.differences)
+		}
 	}
+	r.Differences, r.Ledger.Differences = nil, "" // they were those of an earlier claim
 	if r.Attempts++; r.Attempts == 1 {
 		r.Ledger.Shares = r.Gate.Shares
 	}
@@ -65,6 +69,9 @@ func (t *Transition) Claim(claimant string, release bool, verdict Verdict) error
 	event := Event{Claimant: claimant, Data: r.CurrentArgs()}
 	if len(r.Gate.Preconditions) > 0 {
 		event.Message = "Its precondition held."
+	}
+	if r.HasPins() {
+		event.Message = sentences(event.Message, "Its pinned evidence was unchanged.")
 	}
 	t.record("claimed", t.agent(), event)
 	return nil
@@ -115,19 +122,24 @@ func (t *Transition) cancelApproval(why string) error {
 }
 
 // ErrUnchecked is how Claim, which calls no tool, asks for a Verdict.
-var ErrUnchecked = errors.New("the call's preconditions have yet to be checked")
+var ErrUnchecked = errors.New("the call's preconditions and pinned evidence have yet to be checked")
 
-// Verdict is the result of checking a request's preconditions.
+// NeedsVerdict reports whether anything must be checked just before the call runs.
+func (r *Request) NeedsVerdict() bool { return len(r.Gate.Preconditions) > 0 || r.HasPins() }
+
+// Verdict is the result of checking a request's preconditions and pinned evidence.
 type Verdict struct {
 	// subject is what was checked. A verdict says nothing of other preconditions, arguments or attempts.
-	subject string
-	failure string
+	subject     string
+	failure     string
+	differences []Difference
 }
 
-// Verdict ties the result of a check to the request as it is now. failure says why the call must not run, or is "".
-func (r *Request) Verdict(failure string) Verdict {
+// Verdict ties the result of a check to the request as it is now. The call must not run if
+// failure says why not, or if there are differences.
+func (r *Request) Verdict(failure string, differences ...Difference) Verdict {
 	subject, _ := jsonarg.Marshal([]any{r.Gate.Preconditions, r.Revision, r.Attempts}) // plain data, which cannot fail
-	return Verdict{string(subject), failure}
+	return Verdict{string(subject), failure, differences}
 }
 
 // Report records how an execution ended. output has passed CleanOutput.

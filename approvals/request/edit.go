@@ -28,7 +28,7 @@ func CleanEdit(args json.RawMessage) (json.RawMessage, error) {
 
 // Edit replaces a pending request's arguments. The new revision passes schema
 // and policy again, and voids earlier votes. If the editor saw all of the
-// arguments and may decide the result, the edit is their vote.
+// arguments and previews, and may decide the result, the edit is their vote.
 func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error {
 	r := t.r
 	person, err := t.authorize(click, edit, policy.Edit)
@@ -58,6 +58,9 @@ func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error 
 	if problem := t.tooFew(gate); problem != "" {
 		return badEdit(map[string]string{changes[0].Name: problem})
 	}
+	if err := t.checkFetched(gate, args); err != nil {
+		return err
+	}
 
 	rule, stage := r.Gate.Rule, r.Stage
 	// Nobody approves a high-stakes call without having been shown that it is one.
@@ -72,7 +75,7 @@ func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error 
 	}
 	t.record("edited", person, Event{Changes: changes, Data: args, Message: click.Text, Approvers: names(r.Approvers())})
 
-	if !sawAll || unwarned || !t.editIsVote(person, click) {
+	if sawEvidence := t.renewPreviews(); !sawAll || !sawEvidence || unwarned || !t.editIsVote(person, click) {
 		return nil
 	}
 	complete, err := t.vote(person, click.Text)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 // Attachment is evidence that the caller brings. Nothing but the caller vouches for it.
@@ -34,6 +35,19 @@ type Evidence struct {
 	Pinned bool `json:"pinned,omitempty"`
 }
 
+// Failed reports whether the piece is a preview that has no result.
+func (e Evidence) Failed() bool { return e.Failure != "" }
+
+// Same reports whether two pieces say the same. The order of an object's keys says nothing.
+func (e Evidence) Same(other Evidence) bool {
+	return e.Failure == other.Failure && jsonarg.Equal(e.Value, other.Value)
+}
+
+// Masked is the piece's Value as people may see it. masker has been given the call's arguments.
+func (e Evidence) Masked(masker *mask.Call) json.RawMessage {
+	return masker.With(e.Secrets).Data(e.Value)
+}
+
 // Difference is a pinned piece of evidence that was no longer the same at the claim.
 type Difference struct {
 	// Index is the piece's place in the request's Evidence.
@@ -52,6 +66,30 @@ func (r *Request) Evidence() []Evidence {
 
 func (a Attachment) evidence() Evidence {
 	return Evidence{Name: a.Name, Value: jsonarg.String(a.Text), Pinned: a.Pinned}
+}
+
+// CompareAttachments holds the request's pinned attachments against those that a claim brings, and refuses a claim that lacks one.
+func (r *Request) CompareAttachments(brought []Attachment) (differences []Difference, err error) {
+	for i, shown := range r.Attachments {
+		if !shown.Pinned {
+			continue
+		}
+		at := slices.IndexFunc(brought, func(a Attachment) bool { return a.Name == shown.Name })
+		if at < 0 {
+			return nil, InvalidField("attachments", fmt.Sprintf(
+				"lacks the ask's attachments[%d], which is pinned; send it with the claim, under the same name and as it is now", i))
+		}
+		if brought[at].Text != shown.Text {
+			differences = append(differences, Difference{Index: len(r.Previews) + i, Now: brought[at].evidence()})
+		}
+	}
+	return differences, nil
+}
+
+// HasPins reports whether any of the request's evidence is pinned.
+func (r *Request) HasPins() bool {
+	return slices.ContainsFunc(r.Previews, func(e Evidence) bool { return e.Pinned }) ||
+		slices.ContainsFunc(r.Attachments, func(a Attachment) bool { return a.Pinned })
 }
 
 // The limits on the attachments of one call.

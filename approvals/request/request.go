@@ -202,6 +202,8 @@ type Ledger struct {
 	// Previews and Differences name the parts that hold those.
 	Previews    string `json:"previews,omitempty"`
 	Differences string `json:"differences,omitempty"`
+	// PreviewsDue is set while the current revision's previews have yet to be fetched.
+	PreviewsDue bool `json:"previews_due,omitempty"`
 	// Spent are the claimants whose lease ran out, and whether each has reported since.
 	Spent map[string]bool `json:"spent,omitempty"`
 	// Shares are those with which the call first started. A later policy may give it another gate.

@@ -144,6 +144,9 @@ func (t *Transition) tally() (complete bool) {
 // vote counts an admitted person's approval, and reports whether it was the last one needed.
 func (t *Transition) vote(person Person, reason string) (complete bool, err error) {
 	r := t.r
+	if r.AwaitsPreviews() {
+		return false, errPreviewsDue
+	}
 	if r.votedBy(person) {
 		// A lowered quorum completes no request by itself, but the next click does.
 		if t.tally() {

@@ -19,7 +19,7 @@ type Event struct {
 	Rule     string
 	Status   Status
 	Revision int
-	// Data is the call, the arguments or the output that the event concerns, as JSON.
+	// Data is the call, the arguments, the evidence or the output that the event concerns, as JSON.
 	Data json.RawMessage
 
 	PolicyHash, Decision, Message, Grant, Claimant, Linked string
@@ -53,6 +53,7 @@ type Transition struct {
 	now       time.Time
 	policy    *policy.Policy
 	people    people
+	fetched   Fetched
 	badMove   error
 	failure   error // a budget could not be read
 }

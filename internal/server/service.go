@@ -230,7 +230,7 @@ func gateSettings(file *config.File) approvals.Settings {
 	}
 }
 
-// ruleServers lets the approvals service call tools through the pool, for preconditions and undos.
+// ruleServers lets the approvals service call tools through the pool, for preconditions, previews and undos.
 type ruleServers struct{ pool *tools.Pool }
 
 func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Caller, error) {
@@ -245,7 +245,7 @@ func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Call
 
 var (
 	// usesSecrets are the jobs that reach a server, a model or a webhook.
-	usesSecrets = []string{jobs.Run, jobs.Call, jobs.Undo, jobs.Webhook}
+	usesSecrets = []string{jobs.Run, jobs.Call, jobs.Undo, jobs.Preview, jobs.Webhook}
 	// usesConfig are the jobs that act on the config before any commit checks that it is in force.
 	usesConfig = append([]string{jobs.Cron, jobs.Purge}, usesSecrets...)
 )

@@ -10,26 +10,38 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
 // callBody is the part of a request.Call that a caller may state.
 type callBody struct {
-	Tool        string         `json:"tool"`
-	Args        jsontext.Value `json:"args"`
-	Reason      string         `json:"reason"`
-	Schema      jsontext.Value `json:"schema"`
-	Requester   string         `json:"requester"`
-	RunID       string         `json:"run_id"`
-	Context     jsontext.Value `json:"context"`
-	Server      string         `json:"server"`
-	Annotations jsontext.Value `json:"annotations"`
-	Meta        jsontext.Value `json:"meta"`
+	Tool        string           `json:"tool"`
+	Args        jsontext.Value   `json:"args"`
+	Reason      string           `json:"reason"`
+	Schema      jsontext.Value   `json:"schema"`
+	Requester   string           `json:"requester"`
+	RunID       string           `json:"run_id"`
+	Context     jsontext.Value   `json:"context"`
+	Server      string           `json:"server"`
+	Annotations jsontext.Value   `json:"annotations"`
+	Meta        jsontext.Value   `json:"meta"`
+	Attachments []attachmentBody `json:"attachments"`
+}
+
+type attachmentBody struct {
+	Name   string `json:"name"`
+	Text   string `json:"text"`
+	Pinned bool   `json:"pinned"`
+}
+
+func attachmentsOf(bodies []attachmentBody) []request.Attachment {
+	return lists.Map(bodies, func(b attachmentBody) request.Attachment { return request.Attachment(b) })
 }
 
 func (x *exchange) callOf(b callBody) request.Call {
 	return request.Call{
 		Agent: x.Agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
-		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID,
+		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID, Attachments: attachmentsOf(b.Attachments),
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
 	}
 }
@@ -192,12 +204,15 @@ func (x *exchange) execution(claimant string) approvals.Execution {
 }
 
 type claimBody struct {
-	Claimant string `json:"claimant"`
-	Release  bool   `json:"release"`
+	Claimant    string           `json:"claimant"`
+	Release     bool             `json:"release"`
+	Attachments []attachmentBody `json:"attachments"`
 }
 
 func (a *api) claim(x *exchange, body claimBody) (any, error) {
-	r, err := a.Approvals.Claim(x.ctx, x.execution(body.Claimant), body.Release)
+	e := x.execution(body.Claimant)
+	e.Attachments = attachmentsOf(body.Attachments)
+	r, err := a.Approvals.Claim(x.ctx, e, body.Release)
 	if err != nil {
 		return nil, err
 	}

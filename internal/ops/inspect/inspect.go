@@ -3,11 +3,13 @@
 package inspect
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -15,8 +17,36 @@ import (
 
 // Request is a request whose every text is safe to print. Only Mask makes one.
 type Request struct {
-	masked request.Request
-	events []event
+	masked   request.Request
+	events   []event
+	evidence []evidence
+}
+
+// evidence is a preview or an attachment.
+type evidence struct {
+	Name string `json:"name"`
+	// Source is "preview" or "caller".
+	Source  string          `json:"source"`
+	Pinned  bool            `json:"pinned"`
+	Value   json.RawMessage `json:"value,omitempty"`
+	Failure string          `json:"failure,omitempty"`
+	// AtClaim is what it had become, if that stopped the call.
+	AtClaim *evidence `json:"at_claim,omitempty"`
+}
+
+func maskEvidence(r *request.Request, m *mask.Call) []evidence {
+	masked := func(e request.Evidence) evidence {
+		name, source := e.Name, "caller"
+		if e.Query != nil {
+			name, source = cmp.Or(name, e.Query.Tool), "preview"
+		}
+		return evidence{Name: m.Text(name), Source: source, Pinned: e.Pinned, Value: e.Masked(m), Failure: m.Text(e.Failure)}
+	}
+	pieces := lists.Map(r.Evidence(), masked)
+	for _, difference := range r.Differences {
+		pieces[difference.Index].AtClaim = new(masked(difference.Now))
+	}
+	return pieces
 }
 
 // Mask prepares a request, and any of its audit rows, for display.
@@ -47,7 +77,7 @@ func Mask(original *request.Request, rows []audit.Row) Request {
 		r.Decision = new(*r.Decision)
 		r.Decision.Message = m.Text(r.Decision.Message)
 	}
-	shown := Request{masked: r}
+	shown := Request{masked: r, evidence: maskEvidence(original, &m)}
 	for _, row := range rows {
 		shown.events = append(shown.events, event{
 			Seq: row.Seq, Type: row.Type, At: row.At.UTC(), Actor: mask.Name(row.ID), ActorName: mask.Name(row.Name),
@@ -72,11 +102,12 @@ type event struct {
 	Message   string    `json:"message,omitempty"`
 }
 
-// MarshalJSON gives the API's form of a request, with its current_args and any events.
+// MarshalJSON gives the API's form of a request, with its current_args, and any evidence and events.
 func (r Request) MarshalJSON() ([]byte, error) {
 	return jsonarg.Marshal(struct {
 		httpapi.RequestView
 		CurrentArgs json.RawMessage `json:"current_args"`
+		Evidence    []evidence      `json:"evidence,omitempty"`
 		Events      []event         `json:"events,omitempty"`
-	}{httpapi.View(&r.masked), r.masked.CurrentArgs(), r.events})
+	}{httpapi.View(&r.masked), r.masked.CurrentArgs(), r.evidence, r.events})
 }

@@ -54,6 +54,16 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	}
 	add("Meta", indented(r.Meta))
 	add("Context", indented(r.Context))
+	for _, e := range shown.evidence {
+		if e.Source == "preview" {
+			add("Preview", e.String())
+		} else {
+			add("Attached", e.String())
+		}
+		if e.AtClaim != nil {
+			add("Changed to", e.AtClaim.String())
+		}
+	}
 	add("Output", indented(r.Output))
 	add("History", history(shown.events))
 	return terminal.Fields(out, width, fields)
@@ -74,6 +84,14 @@ func indented(value json.RawMessage) string {
 	var text bytes.Buffer
 	_ = json.Indent(&text, value, "", "  ") // fails only for a value that is absent
 	return text.String()
+}
+
+func (e evidence) String() string {
+	var text string
+	if json.Unmarshal(e.Value, &text) != nil {
+		text = indented(e.Value)
+	}
+	return strings.TrimSpace(strings.TrimSpace(e.Name+": "+e.Failure) + "\n" + text)
 }
 
 func history(events []event) string {

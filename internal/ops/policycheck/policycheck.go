@@ -185,6 +185,13 @@ func Explain(out io.Writer, gate policy.Gate) error {
 	for _, check := range gate.Preconditions {
 		settings = append(settings, setting{"precondition", check.Condition + ", of " + ownCall(check.Template)})
 	}
+	for _, preview := range gate.Previews {
+		text := cmp.Or(preview.Pick, "the result") + ", of " + ownCall(preview.Template)
+		if preview.Unpinned {
+			text += ", not pinned"
+		}
+		settings = append(settings, setting{"preview", text})
+	}
 	if gate.Undo != nil {
 		settings = append(settings, setting{"undo", ownCall(*gate.Undo)})
 	}

@@ -51,7 +51,7 @@ type Row struct {
 	Status   string `json:"status,omitempty"`
 	Revision int    `json:"revision,omitempty"`
 	// Digest is the hash of the part that the event concerns: the call, a
-	// revision's arguments or an output. It ties that part into the chain.
+	// revision's arguments, its evidence or an output. It ties that part into the chain.
 	Digest   string   `json:"digest,omitempty"`
 	Decision string   `json:"decision,omitempty"`
 	By       []Actor  `json:"by,omitempty"`
@@ -116,10 +116,15 @@ func (r Row) Attachment() string {
 		return "args:" + strconv.Itoa(r.Revision)
 	case r.Type == "finished" || r.Type == "late_result":
 		return "output:" + strconv.Itoa(r.Seq)
+	case r.BringsEvidence():
+		return "evidence:" + strconv.Itoa(r.Seq)
 	default:
 		return ""
 	}
 }
+
+// BringsEvidence reports whether the row's attachment is a revision's previews, or what had changed of its evidence.
+func (r Row) BringsEvidence() bool { return r.Type == "previewed" || r.Type == "evidence_changed" }
 
 // ChainOf reads the chain out of the head of any kind of subject.
 func ChainOf(record store.Record) (Chain, error) {

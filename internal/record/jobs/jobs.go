@@ -28,6 +28,7 @@ const (
 	Status = "status" // a hosted run: update its status message
 	Cron   = "cron"   // the agents' schedules: start the runs that are due
 
+	Preview = "preview" // a request: fetch the previews that it awaits
 	Webhook = "webhook" // a request: tell its agent of its latest decision
 	Purge   = "purge"   // a partition: remove what has outlived its retention
 	Archive = "archive" // a partition: move what has finished to the database

@@ -105,6 +105,9 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 		note(was.Risk == policy.HighStakes && gate.Risk != policy.HighStakes, "no confirmation")
 		note(gate.Offers(policy.Approve) && !was.Offers(policy.Approve) || editsMore(gate, was), "more decisions")
 		note(gate.ValidFor > was.ValidFor, "longer approvals")
+		note(slices.ContainsFunc(was.Previews, func(old policy.Preview) bool {
+			return !slices.ContainsFunc(gate.Previews, func(p policy.Preview) bool { return p.Query.Equal(old.Query) && (old.Unpinned || !p.Unpinned) })
+		}), "a lost preview")
 		note(gate.Idempotent && !was.Idempotent && votesOf(gate) > 1, "one vote to run it again")
 	}
 	note(gate.Action != policy.Deny && slices.ContainsFunc(was.Preconditions, func(check policy.Precondition) bool {

@@ -16,9 +16,9 @@ import (
 
 // cells lays out one row. New columns go at the end.
 func cells(row *audit.Row, line *Line, about call) []sheet.Cell {
-	args, changes := line.Args, []byte(nil)
+	args, evidence, changes := line.Args, line.Evidence, []byte(nil)
 	if line.Call != nil {
-		args = about.Args
+		args, evidence = about.Args, about.Attachments
 	} else {
 		about.Reason, about.Context = "", nil
 	}
@@ -47,7 +47,7 @@ func cells(row *audit.Row, line *Line, about call) []sheet.Cell {
 		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),
 		text("claimant", row.Claimant), text("model", row.Model), text("instructions_hash", row.InstructionsHash),
 		text("policy_hash", row.PolicyHash), text("digest", row.Digest), text("hash", hash),
-		text("withheld", withheldFrom(line)),
+		text("withheld", withheldFrom(line)), text("evidence", string(evidence)),
 	}
 }
 

@@ -180,9 +180,10 @@ type Line struct {
 	Tool  string          `json:"tool,omitempty"`
 	Row   json.RawMessage `json:"row,omitempty"`
 	audit.Content
-	Call   json.RawMessage `json:"call,omitempty"`
-	Args   json.RawMessage `json:"args,omitempty"`
-	Output json.RawMessage `json:"output,omitempty"`
+	Call     json.RawMessage `json:"call,omitempty"`
+	Args     json.RawMessage `json:"args,omitempty"`
+	Output   json.RawMessage `json:"output,omitempty"`
+	Evidence json.RawMessage `json:"evidence,omitempty"`
 	// Withheld names the fields of Content that are masked or left out, and have
 	// no salt. Without its digest, an attachment is masked.
 	Withheld []string `json:"withheld,omitempty"`
@@ -249,6 +250,8 @@ func (l *Line) Attached(part string) *json.RawMessage {
 		return &l.Call
 	case "args":
 		return &l.Args
+	case "evidence":
+		return &l.Evidence
 	default:
 		return &l.Output
 	}

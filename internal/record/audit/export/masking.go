@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 )
@@ -93,11 +94,18 @@ func (m *masker) part(name string, value json.RawMessage) json.RawMessage {
 		}
 		return mask.Echoes{}.JSON(value, nil)
 	case "call", "undoes", "origin":
-		fields := jsonarg.Fields(value)
-		for i, field := range fields {
-			fields[i].Value = m.part(field.Name, field.Value)
-		}
-		return jsonarg.Object(fields)
+		return m.fields(value)
+	case "evidence", "now":
+		return m.evidence(value)
+	case "previews", "differences", "attachments":
+		var items []json.RawMessage
+		_ = json.Unmarshal(value, &items) // Gatepost wrote it
+		shown, _ := jsonarg.Marshal(lists.Map(items, m.evidence))
+		return shown
+	case "secrets":
+		return jsonarg.String(mask.Redacted)
+	case "format", "index", "pinned":
+		return value
 	case "read":
 		var texts []string
 		_ = json.Unmarshal(value, &texts) // Gatepost wrote it
@@ -109,4 +117,22 @@ func (m *masker) part(name string, value json.RawMessage) json.RawMessage {
 	default:
 		return m.Data(value)
 	}
+}
+
+func (m *masker) fields(object json.RawMessage) json.RawMessage {
+	fields := jsonarg.Fields(object)
+	for i, field := range fields {
+		fields[i].Value = m.part(field.Name, field.Value)
+	}
+	return jsonarg.Object(fields)
+}
+
+// evidence masks an object that holds evidence, with any secrets that it lists.
+func (m *masker) evidence(object json.RawMessage) json.RawMessage {
+	var piece *struct{ Secrets []json.RawMessage }
+	if json.Unmarshal(object, &piece) != nil || piece == nil { // it has been erased
+		return m.Data(object)
+	}
+	knowing := masker{*m.With(piece.Secrets), m.hidesArguments}
+	return knowing.fields(object)
 }

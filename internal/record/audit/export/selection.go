@@ -64,16 +64,17 @@ const subjectsPerRead = 512
 // call holds the fields by which a subject is selected and described. They come
 // from a request's call, or from the head of a grant or a run.
 type call struct {
-	Agent     string            `json:"agent"`
-	Server    string            `json:"server"`
-	Tool      string            `json:"tool"`
-	Requester string            `json:"requester"`
-	Directors []string          `json:"directors"`
-	Aliases   map[string]string `json:"aliases"`
-	RunID     string            `json:"run_id"`
-	Reason    string            `json:"reason"`
-	Args      json.RawMessage   `json:"args"`
-	Context   json.RawMessage   `json:"context"`
+	Agent       string            `json:"agent"`
+	Server      string            `json:"server"`
+	Tool        string            `json:"tool"`
+	Requester   string            `json:"requester"`
+	Directors   []string          `json:"directors"`
+	Aliases     map[string]string `json:"aliases"`
+	RunID       string            `json:"run_id"`
+	Reason      string            `json:"reason"`
+	Args        json.RawMessage   `json:"args"`
+	Context     json.RawMessage   `json:"context"`
+	Attachments json.RawMessage   `json:"attachments"`
 }
 
 // EachSubject visits the index of subjects by creation, a page at a time, with their outlines.
