@@ -45,7 +45,7 @@ func (s *Sim) destination(name string) (*conversation, error) {
 		c = s.conversation("#" + name)
 	}
 	switch {
-	case !c.visibleToApp():
+	case !c.visibleToApp(), c.Private && c.ID != name: // names are documented for public channels only
 		return nil, refusal("channel_not_found")
 	case c.Archived:
 		return nil, refusal("is_archived")
@@ -77,6 +77,11 @@ func (s *Sim) chatPostMessage(args arguments) (object, error) {
 	draft, err := s.compose(args)
 	if err != nil {
 		return nil, err
+	}
+	if draft.ThreadTS != "" {
+		if root := c.message(draft.ThreadTS); root != nil && root.locked {
+			return nil, refusal("restricted_action_thread_locked")
+		}
 	}
 	m := s.post(c, draft)
 	return object{"channel": c.ID, "ts": m.TS, "message": m.json()}, nil
@@ -125,7 +130,7 @@ func (s *Sim) chatUpdate(args arguments) (object, error) {
 		return nil, refusal("is_inactive")
 	case m.User != BotUserID:
 		return nil, refusal("cant_update_message")
-	case blockkit.Length(args["text"]) > 4000:
+	case len(args["text"]) > 4000: // in bytes
 		return nil, refusal("msg_too_long")
 	}
 	draft, err := s.compose(args)
@@ -224,7 +229,9 @@ type Message struct {
 	Edits    int             `json:"edits"`
 	Replies  int             `json:"replies"`
 
-	botID string
+	botID      string
+	locked     bool
+	parentUser string // who started its thread
 }
 
 // Text is what a person reads: the blocks, or without them the top-level text.
@@ -369,7 +376,7 @@ func (m Message) json() object {
 		o["blocks"] = m.Blocks
 	}
 	if m.ThreadTS != "" {
-		o["thread_ts"] = m.ThreadTS
+		o["thread_ts"], o["parent_user_id"] = m.ThreadTS, m.parentUser
 	}
 	if m.Replies > 0 {
 		o["thread_ts"], o["reply_count"] = m.TS, m.Replies

@@ -158,6 +158,8 @@ const verificationToken = "deprecated"
 var eventScopes = map[string]string{
 	"app_home_opened":         "",
 	"app_mention":             "app_mentions:read",
+	"channel_archive":         "channels:read",
+	"group_archive":           "groups:read",
 	"message.channels":        "channels:history",
 	"message.groups":          "groups:history",
 	"message.im":              "im:history",
@@ -232,6 +234,7 @@ const (
 const (
 	Warning          = "warning"
 	RefreshRequested = "refresh_requested"
+	LinkDisabled     = "link_disabled" // Socket Mode has been switched off
 )
 
 var errNoSocket = fmt.Errorf("%w: no Socket Mode connection", ErrUnreachable)
@@ -299,6 +302,9 @@ func (s *Sim) DropConnections() {
 	})
 }
 
+// SetDeadConnections makes Slack count n connections whose other end is gone. Each takes its share of the deliveries.
+func (s *Sim) SetDeadConnections(n int) { s.change(func() { s.deadSockets = n }) }
+
 func (s *Sim) liveSockets() []*socket {
 	return slices.DeleteFunc(slices.Clone(s.sockets), func(k *socket) bool { return k.closing })
 }
@@ -343,11 +349,11 @@ func (s *Sim) acceptSocket(ctx context.Context, k *socket) (admitted bool) {
 	defer k.writing.Unlock()
 	frame := object{"type": "disconnect", "reason": "too_many_websockets"}
 	s.change(func() {
-		if admitted = len(s.sockets) < maxSockets && s.ctx.Err() == nil; admitted {
+		if admitted = len(s.sockets)+s.deadSockets < maxSockets && s.ctx.Err() == nil; admitted {
 			s.sockets = append(s.sockets, k)
 			s.spawn(func() { k.ping(ctx) })
 			frame = object{
-				"type": "hello", "num_connections": len(s.sockets), "connection_info": object{"app_id": AppID},
+				"type": "hello", "num_connections": len(s.sockets) + s.deadSockets, "connection_info": object{"app_id": AppID},
 				"debug_info": object{"host": "slacksim", "approximate_connection_time": 18060},
 			}
 		}
@@ -398,7 +404,13 @@ func (s *Sim) overSocket(ctx context.Context, d Delivery) ([]byte, error) {
 		return nil, errNoSocket
 	}
 	s.nextSocket++
-	k := live[s.nextSocket%len(live)]
+	turn := s.nextSocket % (len(live) + s.deadSockets)
+	if turn >= len(live) {
+		s.mu.Unlock()
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	k := live[turn]
 	s.pendingAcks[id] = acked
 	s.mu.Unlock()
 	defer s.change(func() { delete(s.pendingAcks, id) })

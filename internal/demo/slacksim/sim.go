@@ -133,6 +133,7 @@ type Sim struct {
 	responders   map[string]*responder
 	tickets      map[string]bool
 	sockets      []*socket
+	deadSockets  int
 	nextSocket   int
 	pendingAcks  map[string]chan []byte // by envelope id
 	faults       []*Fault

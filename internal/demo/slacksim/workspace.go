@@ -177,15 +177,22 @@ type conversation struct {
 }
 
 // SetChannel adds a channel, or changes the one with that ID and keeps its messages.
+// The app is told when a channel that it is in is archived.
 func (s *Sim) SetChannel(channel Channel) {
 	channel.Members = slices.Clone(channel.Members)
+	var events []Delivery
 	s.change(func() {
-		if known := s.conversationByID(channel.ID); known != nil {
-			known.Channel = channel
+		known := s.conversationByID(channel.ID)
+		if known == nil {
+			s.channels = append(s.channels, &conversation{Channel: channel})
 			return
 		}
-		s.channels = append(s.channels, &conversation{Channel: channel})
+		if kind := known.kind().event + "_archive"; channel.Archived && !known.Archived && !known.BotAbsent {
+			events = s.event(kind, object{"type": kind, "channel": channel.ID})
+		}
+		known.Channel = channel
 	})
+	s.emit(events)
 }
 
 // Channels returns every channel in the order added, without DMs.
@@ -283,7 +290,7 @@ func (s *Sim) add(c *conversation, m Message) *Message {
 		}
 		m.ThreadTS = ""
 		if parent != nil {
-			m.ThreadTS = parent.TS
+			m.ThreadTS, m.parentUser = parent.TS, parent.User
 			if m.OnlyFor == "" {
 				parent.Replies++
 			}
@@ -322,6 +329,14 @@ var listScopes = map[string]string{
 }
 
 func (s *Sim) conversationsList(args arguments) (object, error) {
+	return s.listChannels(args, (*conversation).visibleToApp)
+}
+
+func (s *Sim) usersConversations(args arguments) (object, error) {
+	return s.listChannels(args, func(c *conversation) bool { return !c.BotAbsent })
+}
+
+func (s *Sim) listChannels(args arguments, listed func(*conversation) bool) (object, error) {
 	types := strings.Split(cmp.Or(args["types"], "public_channel"), ",")
 	for _, kind := range types {
 		if listScopes[kind] == "" {
@@ -333,7 +348,7 @@ func (s *Sim) conversationsList(args arguments) (object, error) {
 	}
 	var channels []object
 	for _, c := range s.channels {
-		if c.visibleToApp() && slices.Contains(types, c.kind().listed) && (!c.Archived || !args.on("exclude_archived")) {
+		if listed(c) && slices.Contains(types, c.kind().listed) && (!c.Archived || !args.on("exclude_archived")) {
 			channels = append(channels, c.json())
 		}
 	}
