@@ -60,6 +60,7 @@ func (s *Service) run(ctx context.Context, r *request.Request, now time.Time, to
 		t = request.Begin(r, now, today, facts)
 		t.Tick()
 		refusal = do(t)
+		t.MoveCopies()
 	})
 	return t, refusal
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -89,6 +90,48 @@ func (s *Service) CardLost(ctx context.Context, id string, lost request.Message)
 	return s.update(ctx, id, func(t *request.Transition) { t.CardLost(lost) })
 }
 
+// CardGone is CardLost for a request and for all that share the card with it.
+func (s *Service) CardGone(ctx context.Context, r *request.Request, gone request.Message) error {
+	i := slices.IndexFunc(r.Cards, func(card request.Card) bool { return card.Message == gone })
+	if i < 0 || len(r.Cards[i].SharedCardIDs) == 0 {
+		return s.CardLost(ctx, r.ID, gone)
+	}
+	sharedBy := r.Cards[i].SharedCardIDs
+	for _, id := range sharedBy {
+		if err := s.CardLost(ctx, id, gone); err != nil && !skippable(err) {
+			return err
+		}
+	}
+	// The job that the first loss scheduled may have found the card on the others.
+	return s.store.Schedule(ctx, store.Job{Kind: jobs.Post, Subject: cardSubject(r.ID, sharedBy)})
+}
+
+// ChannelGone is CardGone for every open request whose card is in a channel.
+func (s *Service) ChannelGone(ctx context.Context, channel string) error {
+	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{openIndex}, Limit: 100}) {
+		if err != nil {
+			return err
+		}
+		requests, err := s.loadAll(ctx, page)
+		for _, r := range requests {
+			for _, card := range r.LiveCards() {
+				if card.Channel == channel {
+					err = errors.Join(err, s.CardGone(ctx, r, card.Message))
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CardRefused is SetDeliveryError for a problem that lasts until a person mends it.
+func (s *Service) CardRefused(ctx context.Context, id, problem string) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.CardRefused(problem) })
+}
+
 // SetDeliveryError shows on the request why Slack will not take its card, or clears that.
 func (s *Service) SetDeliveryError(ctx context.Context, id, problem string) error {
 	return s.update(ctx, id, func(t *request.Transition) { t.SetDeliveryError(problem) })
@@ -97,6 +140,16 @@ func (s *Service) SetDeliveryError(ctx context.Context, id, problem string) erro
 // NoticeSent takes a notice out of a request's queue.
 func (s *Service) NoticeSent(ctx context.Context, id string, sent request.Notice) error {
 	return s.update(ctx, id, func(t *request.Transition) { t.NoticeSent(sent) })
+}
+
+// NoticePartlySent keeps whom a notice has reached so far.
+func (s *Service) NoticePartlySent(ctx context.Context, id string, sent request.Notice) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.NoticePartlySent(sent) })
+}
+
+// NoticeSentUnder notes that a notice has been posted under one copy of a card.
+func (s *Service) NoticeSentUnder(ctx context.Context, id string, card request.Message, sent request.Notice) error {
+	return s.update(ctx, id, func(t *request.Transition) { t.NoticeSentUnder(card, sent) })
 }
 
 // RequesterTold is NoticeSent for the outcome, which was drawn from shown and is now in a DM.

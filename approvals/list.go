@@ -34,6 +34,9 @@ func runIndex(agent, run string) string { return "run:" + store.Name(agent, run)
 
 func deciderIndex(user string) string { return "decider:" + user }
 
+// addresseeIndex holds the open questions that are put to a person, whom no rule names, by urgency.
+func addresseeIndex(user string) string { return "addressee:" + user }
+
 // waitingIndex holds the open requests that one set of approvers can decide, by urgency.
 func waitingIndex(rule string, stage, level int) string {
 	return fmt.Sprintf("waiting:%s:%d:%d", store.Name(rule), stage, level)
@@ -56,7 +59,9 @@ func indexesOf(r *request.Request) map[string]time.Time {
 		if r.Status == request.Unknown || urgency.IsZero() {
 			urgency = r.CreatedAt
 		}
-		indexes[openIndex] = r.CreatedAt
+		if indexes[openIndex] = r.CreatedAt; r.Gate.Addressee != "" {
+			indexes[addresseeIndex(string(r.Gate.Addressee))] = urgency
+		}
 		for rule, stage := range r.WaitingStages {
 			indexes[waitingIndex(rule.Rule, stage, min(r.Level, len(rule.Escalate)))] = urgency
 		}

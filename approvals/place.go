@@ -98,7 +98,7 @@ func jobsOfState(r *request.Request) (due []store.Job) {
 	}
 	var now time.Time
 	add(!r.NextTimer().IsZero(), jobs.Timer, r.ID, r.NextTimer())
-	add(r.NeedsCard(), jobs.Post, cardSubject(r.ID, r.SharedCardIDs), now)
+	add(r.NeedsCard() || r.SendsCopies() && r.Open(), jobs.Post, cardSubject(r.ID, r.SharedCardIDs), now)
 	for _, card := range r.Cards {
 		add(true, jobs.Update, cardSubject(r.ID, card.SharedCardIDs), now)
 	}

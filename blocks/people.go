@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxMentioned = 25
+	maxMentioned = request.MaxMentioned
 	maxNamed     = 4
 )
 

@@ -55,7 +55,7 @@ func (b *Bot) sendCard(group cardGroup, card request.Card, send func(blocks.Mess
 	case group.shared:
 		full = blocks.BatchCard(group.requests, card.Message, b.Slack.mentions(group.requests...))
 	case card.Moved:
-		return send(blocks.MovedCard(r))
+		return send(blocks.MovedCard(r.SeenBy(card.To)))
 	default:
 		full = blocks.Card(r, b.Slack.mentions(r))
 	}
@@ -79,12 +79,14 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 		return again, err
 	}
 	onCard := group.onCard()
-	if group.shared && len(group.cards()) > 0 {
-		// Only the update job redraws a card, or an old drawing could land on a newer one.
-		if slices.ContainsFunc(group.requests, (*request.Request).MissedSharedCard) {
-			err = b.Store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
+	if slices.ContainsFunc(onCard, (*request.Request).SendsCopies) {
+		if err := b.completeSharedCard(ctx, subject, group); err != nil {
+			return again, err
 		}
-		return again, err
+		return b.postCopies(ctx, subject, group)
+	}
+	if group.shared && len(group.cards()) > 0 {
+		return again, b.completeSharedCard(ctx, subject, group)
 	}
 	first := slices.IndexFunc(onCard, (*request.Request).NeedsCard)
 	if first < 0 {
@@ -94,14 +96,27 @@ func (b *Bot) postCard(ctx context.Context, subject string) (again time.Time, er
 	if err != nil {
 		return again, b.recordFailure(ctx, onCard, onCard[first].Gate.Channel, err)
 	}
-	// Even if the job has passed to another replica, only this one knows of this card.
+	return again, b.recordCard(ctx, onCard, card)
+}
+
+// completeSharedCard has a batch's card recorded on the requests that have missed it. Only
+// the update job redraws a card, or an old drawing could land on a newer one.
+func (b *Bot) completeSharedCard(ctx context.Context, subject string, group cardGroup) error {
+	if group.shared && len(group.cards()) > 0 && slices.ContainsFunc(group.requests, (*request.Request).MissedSharedCard) {
+		return b.Store.Schedule(ctx, store.Job{Kind: jobs.Update, Subject: subject})
+	}
+	return nil
+}
+
+// recordCard stores a new card with its requests. Even if the job has passed to another replica, only this one knows of the card.
+func (b *Bot) recordCard(ctx context.Context, onCard []*request.Request, card request.Card) (err error) {
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordWithin)
 	defer cancel()
-	card.SharedCardIDs = onCard[first].SharedCardIDs
 	for _, r := range onCard {
+		card.SharedCardIDs = r.SharedCardIDs
 		err = errors.Join(err, b.Approvals.CardPosted(recording, r, card))
 	}
-	return again, err
+	return err
 }
 
 func (b *Bot) newCard(ctx context.Context, group cardGroup, to request.Message) (card request.Card, err error) {
@@ -110,10 +125,10 @@ func (b *Bot) newCard(ctx context.Context, group cardGroup, to request.Message) 
 		return card, err
 	}
 	err = b.sendCard(group, card, func(message blocks.Message) (err error) {
-		card.Message, err = b.Slack.post(ctx, to, message, pace.Call{Urgent: true, Agent: group.requests[0].Agent})
+		card, err = b.Slack.postMessage(ctx, to, message, pace.Call{Urgent: true, Agent: group.requests[0].Agent})
 		return err
 	})
-	card.Permalink, card.ThreadTS = installed.permalink(card.Message), to.TS
+	card.Permalink = installed.permalink(card)
 	return card, err
 }
 
@@ -122,11 +137,16 @@ func (b *Bot) recordFailure(ctx context.Context, requests []*request.Request, ch
 	if _, later := errors.AsType[pace.LaterError](failure); later || ctx.Err() != nil {
 		return failure
 	}
-	problem := slackerr.Advice(failure, channel)
+	problem, record := slackerr.Advice(failure, channel), b.Approvals.SetDeliveryError
+	if errors.Is(failure, errNobodyToAsk) {
+		problem, record = nobodyToAsk, b.Approvals.CardRefused
+	} else if slackerr.Lasting(failure) {
+		record = b.Approvals.CardRefused
+	}
 	failure = fmt.Errorf("%s (%w)", problem, failure)
 	for _, r := range requests {
 		if r.DeliveryError != problem {
-			failure = errors.Join(failure, b.Approvals.SetDeliveryError(ctx, r.ID, problem))
+			failure = errors.Join(failure, record(ctx, r.ID, problem))
 		}
 	}
 	return failure
@@ -138,13 +158,17 @@ func (b *Bot) updateCards(ctx context.Context, subject string) (again time.Time,
 		return again, err
 	}
 	// The newest card is the one that people use. One that fails must not hold up the others.
-	cards, anyLost := group.cards(), false
+	cards, anyLost, anyDrawn := group.cards(), false, false
 	for _, card := range slices.Backward(cards) {
 		if ctx.Err() != nil {
 			return again, ctx.Err()
 		}
 		lost, failure := b.updateCard(ctx, group, card)
-		anyLost, err = anyLost || lost, errors.Join(err, failure)
+		// The remaining copies wait out the rate limit here: a job that started again might never get to the last.
+		for card.To != "" && anyDrawn && waitsOut(ctx, failure) {
+			lost, failure = b.updateCard(ctx, group, card)
+		}
+		anyLost, anyDrawn, err = anyLost || lost, anyDrawn || failure == nil, errors.Join(err, failure)
 	}
 	if err != nil {
 		return again, err
@@ -196,7 +220,7 @@ func (b *Bot) placeCard(ctx context.Context, group cardGroup, r *request.Request
 		return request.Card{}, err
 	}
 	if thread.TS != "" && !group.shared {
-		if card, err := b.newCard(ctx, group, thread); !slackerr.Gone(err) {
+		if card, err := b.newCard(ctx, group, thread); !slackerr.Lasting(err) {
 			return card, err
 		}
 	}

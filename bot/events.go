@@ -40,7 +40,12 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 		return inbound.Answer{}, err
 	}
 	switch event := delivery.Event; event.Type {
+	case "channel_archive", "group_archive":
+		return inbound.Answer{Then: func(ctx context.Context) { b.onArchived(ctx, string(event.Channel)) }}, nil
 	case "app_mention", "message":
+		if deleted := delivery.Deleted(); deleted.User == installed.botUser {
+			return inbound.Answer{}, b.onDeleted(ctx, string(event.Channel), deleted)
+		}
 		return b.onMessage(ctx, person, installed.botUser, delivery)
 	case "app_home_opened":
 		if event.Tab == "home" {

@@ -39,7 +39,10 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 	in := interaction{Interaction: decoded, person: person}
 	if in.Container.Type == "message" && !in.Container.IsEphemeral && in.Message.User == installed.botUser {
 		in.card.Message = request.Message{Channel: in.Container.ChannelID, TS: in.Container.MessageTs}
-		in.card.Permalink = installed.permalink(in.card.Message)
+		if in.card.ThreadTS = in.ThreadTS(); strings.HasPrefix(in.card.Channel, "D") {
+			in.card.To = person.ID
+		}
+		in.card.Permalink = installed.permalink(in.card)
 	}
 	switch {
 	case in.Type == "block_actions" && len(in.Actions) == 1:
@@ -409,7 +412,7 @@ func (b *Bot) tell(ctx context.Context, in interaction, words string) {
 	}
 	var err error
 	if channel := in.Container.ChannelID; channel != "" {
-		err = b.Slack.postEphemeral(ctx, in.person.ID, request.Message{Channel: channel}, in.ResponseURL, blocks.Plain(words))
+		err = b.Slack.postEphemeral(ctx, in.person.ID, request.Message{Channel: channel, TS: in.ThreadTS()}, in.ResponseURL, blocks.Plain(words))
 	} else if err = b.showModal(ctx, in, blocks.NoticeModal(unchangedTitle, words)); err != nil {
 		_, err = b.Slack.post(ctx, request.Message{Channel: in.person.ID}, blocks.Plain(words), pace.Call{Urgent: true})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
@@ -54,24 +55,34 @@ func (b *Bot) isRebuilding(ctx context.Context) bool {
 	return false
 }
 
-// tellAdmins sends each admin a DM, or posts in the default channel if that reaches none.
+// tellAdmins sends each admin a DM, or writes where cards go by default if that reaches none.
 func (b *Bot) tellAdmins(ctx context.Context, message blocks.Message) error {
 	file := b.Config()
-	admins, err := b.Slack.userIDs(ctx, file.Admins...)
+	told, err := b.tellEach(ctx, file.Admins, message)
+	switch gate := file.Policy.Default(); {
+	case told || err != nil:
+		return err
+	case gate.Channel == policy.ToApprovers:
+		_, err = b.tellEach(ctx, gate.Approvers(0, 0), message)
+		return err
+	default:
+		return b.Announce(ctx, gate.Channel, message)
+	}
+}
+
+// tellEach sends each of the members a DM, and reports whether any got it. One that fails holds up no other.
+func (b *Bot) tellEach(ctx context.Context, members []policy.Member, message blocks.Message) (told bool, failures error) {
+	users, err := b.Slack.userIDs(ctx, members...)
 	if err != nil {
 		b.Log.Warn("some admins cannot be looked up, and get no DM", "error", err)
 	}
-	told := false
-	for _, admin := range admins {
-		_, err := b.Slack.postWaiting(ctx, request.Message{Channel: admin}, message)
-		if told = told || err == nil; err != nil && !slackerr.Gone(err) {
-			return err
+	for _, user := range users {
+		_, err := b.Slack.postWaiting(ctx, request.Message{Channel: user}, message)
+		if told = told || err == nil; !slackerr.Lasting(err) {
+			failures = errors.Join(failures, err)
 		}
 	}
-	if told {
-		return nil
-	}
-	return b.Announce(ctx, file.Policy.Default().Channel, message)
+	return told, failures
 }
 
 // closeLostCard takes the buttons off the card that was clicked in, if none of its requests exists any

@@ -3,6 +3,7 @@ package bot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -41,10 +42,15 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 // blankErased overwrites the messages of a run that has been erased.
 func (b *Bot) blankErased(ctx context.Context, id string) error {
 	messages, err := b.Host.ToBlank(ctx, id)
-	for i := 0; i < len(messages) && err == nil; i++ {
-		if err = b.Slack.update(ctx, messages[i], blocks.Plain("An operator erased this run."), ""); err == nil || slackerr.Gone(err) {
-			err = b.Host.Blanked(ctx, id, messages[i])
+	for _, message := range messages {
+		failure := b.Slack.update(ctx, message, blocks.Plain("An operator erased this run."), "")
+		if failure == nil || slackerr.Gone(failure) {
+			failure = b.Host.Blanked(ctx, id, message)
 		}
+		if _, limited := errors.AsType[pace.LaterError](failure); limited {
+			return failure
+		}
+		err = errors.Join(err, failure)
 	}
 	return err
 }
@@ -107,15 +113,15 @@ func (b *Bot) sendReplies(ctx context.Context, id string) (again time.Time, err 
 		switch posted, err := b.Slack.post(ctx, placeOf(run), runStatus(run), pace.Call{}); {
 		case err == nil:
 			return b.Store.Now(), b.Host.StatusPosted(ctx, id, posted) // and again, with the thread
-		case slackerr.Gone(err):
+		case slackerr.Gone(err), slackerr.Restricted(err):
 			b.Log.Error("a run's status cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
 		default:
 			return again, err
 		}
 	}
 	for _, reply := range run.Replies {
-		posted, err := b.sendReply(ctx, placeOf(run), reply)
-		if slackerr.Gone(err) {
+		posted, err := b.sendReply(ctx, run, reply)
+		if slackerr.Gone(err) || slackerr.Restricted(err) {
 			b.Log.Error("a run's reply cannot be delivered. "+slackerr.Advice(err, run.Channel), "run", id)
 		} else if err != nil {
 			return again, err
@@ -132,18 +138,33 @@ func placeOf(run *agent.Run) request.Message {
 	return cmp.Or(run.Thread, request.Message{Channel: run.Channel})
 }
 
-func (b *Bot) sendReply(ctx context.Context, to request.Message, reply agent.Reply) (posted []request.Message, err error) {
+// sayToRun posts in a run's thread or, if that has been locked or archived, to the person who started the run.
+func (b *Bot) sayToRun(ctx context.Context, run *agent.Run, message blocks.Message) (request.Message, error) {
+	posted, refusal := b.Slack.post(ctx, placeOf(run), message, pace.Call{})
+	if run.Thread.TS == "" || !slackerr.Gone(refusal) && !slackerr.Restricted(refusal) {
+		return posted, refusal
+	}
+	user, err := b.memberID(ctx, run.Requester)
+	if err != nil || user == "" {
+		return posted, cmp.Or(err, refusal)
+	}
+	return b.Slack.post(ctx, request.Message{Channel: user}, message, pace.Call{})
+}
+
+func (b *Bot) sendReply(ctx context.Context, run *agent.Run, reply agent.Reply) (posted []request.Message, err error) {
 	messages := []blocks.Message{blocks.Plain(reply.Text)}
 	if reply.FromModel {
 		messages = blocks.Answer(reply.Text)
 	}
-	at, err := b.Slack.post(ctx, to, messages[0], pace.Call{})
+	at, err := b.sayToRun(ctx, run, messages[0])
 	// The rest of a long answer waits out the rate limit here: running the job again would repeat its start.
 	for err == nil {
 		if posted = append(posted, at); len(posted) == len(messages) {
 			break
 		}
-		at, err = b.Slack.postWaiting(ctx, to, messages[len(posted)])
+		for at, err = b.sayToRun(ctx, run, messages[len(posted)]); waitsOut(ctx, err); {
+			at, err = b.sayToRun(ctx, run, messages[len(posted)])
+		}
 	}
 	return posted, err
 }
@@ -159,6 +180,6 @@ func (b *Bot) linkFromRun(ctx context.Context, r *request.Request) error {
 	case run.Thread == (request.Message{}), len(r.SharedCardIDs) > 0 && r.SharedCardIDs[0] != r.ID:
 		return nil // no thread could be opened, or the card's first request links it
 	}
-	_, err = b.Slack.post(ctx, run.Thread, blocks.Notice(r, request.NoticeLink, nil), pace.Call{})
+	_, err = b.sayToRun(ctx, run, blocks.Notice(r.SeenBy(run.Requester), request.NoticeLink, nil))
 	return err
 }

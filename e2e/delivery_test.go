@@ -47,7 +47,7 @@ func TestARefusedCardGivesWayToAPlainOneAndADeletedOneIsReplaced(t *testing.T) {
 	r := s.Ask("refund", `{"amount":80}`)
 	first := s.Card(r.ID)
 	s.Contains(s.Open(s.Ana, r.ID, "Review").Text(), "80")
-	s.Sim.Inject(slacksim.Fault{Method: "chat.update", Error: "message_not_found", Times: 1})
+	s.Check(s.Sim.Delete(first))
 	s.Submit(s.Ana)
 	second := s.Message("#approvals", slacksim.HasButton("Approve"), func(m slacksim.Message) bool { return m.TS != first.TS })
 	s.Check(s.Ben.Click(second, "Approve"))
@@ -140,24 +140,6 @@ func TestAClickThatIsNotStoredShowsNoSuccess(t *testing.T) {
 		s.Submit(s.Ben)
 		mustRun(t, s, r.ID, `{"amount":45}`)
 	})
-}
-
-func TestADeletedCardIsReplacedWhenAReminderOrABatchFindsOut(t *testing.T) {
-	t.Parallel()
-	s := stack.Start(t, stack.Options{Config: stack.Defaults + `rules: [{tools: slow, remind: [1s], channel: C0FINANCE}]`})
-	batch := askBatch(s, strings.Repeat(`{"tool": "refund", "args": {}}, `, 4)+`{"tool": "refund", "args": {}}`)
-	first := s.Card(batch[4].ID)
-	restore := s.Sim.Inject(slacksim.Fault{Method: "chat.update", Error: "message_not_found"})
-	s.Click(s.Ana, batch[0].ID, "Approve")
-	s.Message("#approvals", slacksim.HasButton("Approve"), func(m slacksim.Message) bool { return m.TS != first.TS })
-	restore()
-
-	s.Sim.Inject(slacksim.Fault{Method: "chat.postMessage", Channel: "C0FINANCE", Delay: time.Millisecond, Times: 1}) // the card passes
-	s.Sim.Inject(slacksim.Fault{Method: "chat.postMessage", Channel: "C0FINANCE", Error: "thread_not_found", Times: 1})
-	slow := s.Ask("slow", `{}`)
-	reminder := s.Message("#finance", slacksim.Says("Reminder"))
-	equal(t, "the reminder's thread", reminder.ThreadTS, s.Card(slow.ID).TS)
-	equal(t, "cards", len(s.Sim.Messages("#finance", slacksim.TopLevel)), 2)
 }
 
 func TestEveryApproverIsReachedThoughLookUpsAreSlowOrFail(t *testing.T) {

@@ -65,7 +65,7 @@ func (f *File) Channels() []string {
 			channels = append(channels, post.Channel)
 		}
 	}
-	return lists.Distinct(channels)
+	return slices.DeleteFunc(lists.Distinct(channels), func(channel string) bool { return channel == policy.ToApprovers })
 }
 
 const defaultPendingPerAgent = 10_000

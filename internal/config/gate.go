@@ -67,7 +67,7 @@ func readGate(m mapping, base policy.Gate) policy.Gate {
 	gate.RequireReason = m.get("require_reason").boolean(base.RequireReason)
 	readDecisions(m, &gate)
 
-	gate.Channel = m.get("channel").channel(base.Channel)
+	gate.Channel = m.get("channel").channel(base.Channel, policy.ToApprovers)
 	gate.Title = m.get("title").title(base.Title)
 	gate.Redact = lists.Distinct(slices.Concat(base.Redact, m.get("redact").redactions()))
 	gate.Notify = choose(m.get("notify"), base.Notify, policy.NotifyMention, policy.NotifyDM, policy.NotifyNone)
@@ -343,7 +343,8 @@ func (v value) member() []policy.Member {
 	return nil
 }
 
-func (v value) channel(fallback string) string {
+// channel reads a channel, or one of the words that may stand in its place.
+func (v value) channel(fallback string, words ...string) string {
 	if v.null() {
 		if found := commentedChannel.FindStringSubmatch(v.source()); found != nil {
 			return strings.ToLower(found[1])
@@ -351,8 +352,10 @@ func (v value) channel(fallback string) string {
 	}
 	switch text, ok := v.text(); {
 	case !ok:
-	case channelID.MatchString(text):
+	case channelID.MatchString(text), slices.Contains(words, text):
 		return text
+	case strings.HasPrefix(text, "@") && len(words) > 0:
+		v.fail(`%s names people, not a channel; use a channel's id (C0123ABCD), its name ("#approvals"), or "@approvers" for their DMs`, v.written())
 	case personID.MatchString(text), email.MatchString(text), strings.HasPrefix(text, "@"):
 		v.fail(`%s names people, not a channel; use a channel's id (C0123ABCD) or its name ("#approvals")`, v.written())
 	case channelName.MatchString(text) && utf8.RuneCountInString(strings.TrimPrefix(text, "#")) <= maxChannelName:

@@ -202,6 +202,9 @@ func readDigest(v value, defaultChannel string) *Digest {
 		return nil
 	}
 	m := v.fields(digestKeys)
+	if defaultChannel == policy.ToApprovers {
+		m.need("channel", `cards go to DMs by default, so say where this is posted, like channel: "#approvals"`)
+	}
 	return &Digest{
 		Schedule: m.need("cron", `say when to post, like "0 9 * * mon-fri"`).schedule(m.get("zone").zone()),
 		Channel:  m.get("channel").channel(defaultChannel),

@@ -205,6 +205,15 @@ type reference struct {
 	ID string `json:"id"`
 }
 
+// Message is a message that a click or an event is about.
+type Message struct {
+	Subtype  string          `json:"subtype"`
+	User     string          `json:"user"`
+	TS       string          `json:"ts"`
+	ThreadTS string          `json:"thread_ts"`
+	Blocks   json.RawMessage `json:"blocks"`
+}
+
 // Interaction is a click or a submitted modal.
 type Interaction struct {
 	Type        string          `json:"type"`
@@ -214,11 +223,8 @@ type Interaction struct {
 	Team        reference       `json:"team"`
 	Enterprise  reference       `json:"enterprise"`
 	Container   slack.Container `json:"container"`
-	Message     struct {
-		User   string          `json:"user"`
-		Blocks json.RawMessage `json:"blocks"`
-	} `json:"message"`
-	Actions []struct {
+	Message     Message         `json:"message"`
+	Actions     []struct {
 		ActionID string `json:"action_id"`
 		Value    string `json:"value"`
 	} `json:"actions"`
@@ -231,6 +237,14 @@ type Interaction struct {
 		State              *slack.ViewState `json:"state"`
 		blocks.ModalState
 	} `json:"view"`
+}
+
+// ThreadTS is the root of the thread if the click was on a reply. Slack also gives a root with replies its own timestamp there.
+func (i Interaction) ThreadTS() string {
+	if thread := cmp.Or(i.Container.ThreadTs, i.Message.ThreadTS); thread != i.Container.MessageTs {
+		return thread
+	}
+	return ""
 }
 
 // Origin prefers the view's app_installed_team_id, because in Slack Connect a submission's team can be the other side.
@@ -266,7 +280,20 @@ type Event struct {
 		Edited      json.RawMessage `json:"edited"`
 		Tab         string          `json:"tab"`
 		SubteamID   string          `json:"subteam_id"`
+		// ParentUserID is who started the thread of a reply.
+		ParentUserID string `json:"parent_user_id"`
+		// Message and Previous are a changed or deleted message, after and before.
+		Message  Message `json:"message"`
+		Previous Message `json:"previous_message"`
 	} `json:"event"`
+}
+
+// Deleted is the message whose deletion the event reports, or the zero Message. One that has replies is changed into a tombstone.
+func (e Event) Deleted() Message {
+	if e.Event.Subtype == "message_deleted" || e.Event.Message.Subtype == "tombstone" {
+		return e.Event.Previous
+	}
+	return Message{}
 }
 
 // Origin prefers the authorization, because in a shared channel the outer team can be either side.

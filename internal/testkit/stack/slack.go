@@ -23,6 +23,7 @@ func (s *Stack) Card(id string, filters ...slacksim.Filter) slacksim.Message {
 		return link != ""
 	})
 	_, address, _ := strings.Cut(link, "/archives/")
+	address, _, _ = strings.Cut(address, "?")
 	channel, ts, _ := strings.Cut(address, "/p")
 	return s.Message(channel, append(filters, func(m slacksim.Message) bool { return strings.ReplaceAll(m.TS, ".", "") == ts })...)
 }
