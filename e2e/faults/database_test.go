@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver
 	"golang.org/x/sys/unix"
+	_ "modernc.org/sqlite" // the driver
 
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
