@@ -1,6 +1,7 @@
 package record
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -55,7 +56,7 @@ func (i *installation) showsFault(t *testing.T, cause, inDoctor string) {
 func (i *installation) recovers() {
 	i.T.Helper()
 	i.Eventually("the fault to end", func() bool { return !strings.Contains(i.Send(http.MethodGet, "/readyz", "").Body, "degraded") })
-	i.finish(i.ask("afterwards", "note").ID)
+	i.finish(i.ask(rand.Text(), "note").ID)
 	i.verifies()
 }
 
@@ -116,32 +117,38 @@ func smallDisk(t *testing.T, size string) string {
 	return dir
 }
 
-func TestAFullDiskUnderSQLiteRecoversOnceRetentionHasPassed(t *testing.T) {
-	t.Parallel()
-	i := start(t, "sqlite:"+filepath.Join(smallDisk(t, "32m"), "record.db"))
+// fillDisk stores calls until one is refused.
+func (i *installation) fillDisk(t *testing.T, keys string) {
+	t.Helper()
 	var refused stack.Reply
 	for n := 0; refused.Status != http.StatusServiceUnavailable && n < 1000; n++ {
-		refused = i.storeLarge(fmt.Sprint(n))
+		refused = i.storeLarge(fmt.Sprint(keys, n))
 	}
 	i.Contains(refused.Body, "disk of Gatepost's database is full")
 	i.awaitFault("database_full")
 	i.showsFault(t, "database_full", "its disk is full")
+}
+
+func TestAFullDiskUnderSQLiteRecoversOnceRetentionHasPassed(t *testing.T) {
+	t.Parallel()
+	i := start(t, "sqlite:"+filepath.Join(smallDisk(t, "32m"), "record.db"))
+	i.fillDisk(t, "first")
 	i.finish(i.ask("harmless", "look").ID)
 	i.restart(shortRetention)
 	i.recovers()
 }
 
-func TestAFullDiskUnderPostgreSQLRecoversOnceItHasRoom(t *testing.T) {
+func TestAFullDiskUnderPostgreSQLRecoversOnceRetentionHasPassedOrItHasRoom(t *testing.T) {
 	t.Parallel()
-	dir := smallDisk(t, "4m,uid=65534") // whoever may mount is root, for whom PostgreSQL runs as nobody
+	dir := smallDisk(t, "20m,uid=65534") // whoever may mount is root, for whom PostgreSQL runs as nobody
 	i := start(t, withTablesIn(t, dir))
-	var refused stack.Reply
-	for n := 0; refused.Status != http.StatusServiceUnavailable && n < 1000; n++ {
-		refused = i.storeLarge(fmt.Sprint(n))
-	}
-	i.Contains(refused.Body, "disk of Gatepost's database is full")
-	i.awaitFault("database_full")
-	i.showsFault(t, "database_full", "its disk is full")
+	i.fillDisk(t, "first")
+	i.finish(i.ask("harmless", "look").ID)
+	i.restart(shortRetention)
+	i.recovers()
+
+	i.restart(config)
+	i.fillDisk(t, "second")
 	i.Check(exec.Command("mount", "-o", "remount,size=64m", dir).Run())
 	i.recovers()
 }

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -50,6 +51,9 @@ func (db *DB) Room(ctx context.Context) (room int64, known bool, err error) {
 // TryGrowing checks that the database takes a write that needs new room, which a full disk
 // can refuse while it takes small ones. It leaves PostgreSQL a dead row, so it is not for a loop.
 func (db *DB) TryGrowing(ctx context.Context) error {
+	if err := db.checkReserve(ctx); err != nil {
+		return err
+	}
 	noise := make([]byte, 256<<10) // which PostgreSQL cannot compress
 	_, _ = rand.Read(noise)        // never fails
 	name := "trial " + rand.Text()
@@ -66,7 +70,7 @@ const fullFor = 5 * time.Second
 // by about this much with SQLite's log, and the service should not stop and start with that.
 const EnoughRoom = 4 << 20
 
-// CheckRoom returns ErrFull if there is no Room, or a write has just failed for lack of it.
+// CheckRoom returns ErrFull if there is no Room, a write has just failed for lack of it, or PostgreSQL's reserve has been given up.
 func (db *DB) CheckRoom(ctx context.Context) error {
 	room, known, err := db.Room(ctx)
 	if known && (room == 0 || room >= EnoughRoom) {
@@ -75,5 +79,5 @@ func (db *DB) CheckRoom(ctx context.Context) error {
 	if failed := db.foundFull.Load(); db.outOfRoom.Load() || failed != nil && time.Since(*failed) < fullFor {
 		return fmt.Errorf("%w: %w", ErrUnavailable, ErrFull)
 	}
-	return err
+	return cmp.Or(err, db.checkReserve(ctx))
 }

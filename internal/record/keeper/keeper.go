@@ -82,6 +82,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		}
 	}
 	background.Go(func() { k.repeatHeldGuards(ctx) })
+	background.Go(func() { k.keepReserve(ctx) })
 	var failure error
 	doubts := k.Store.Doubts()
 	for checkedAll := time.Now(); pause.For(ctx, doubtsEvery); {
@@ -115,6 +116,19 @@ func (k *Keeper) repeatHeldGuards(ctx context.Context) {
 	for pause.For(ctx, store.RepeatHeldEvery) {
 		if err := k.Store.RepeatHeldGuards(ctx); err != nil {
 			k.Log.Debug("cannot repeat a freeze that the database has yet to witness", "error", err)
+		}
+	}
+}
+
+// reserveEvery is within the time for which a write that did not fit makes the disk count as full.
+const reserveEvery = 3 * time.Second
+
+// keepReserve is apart from the checks too, since the vacuum of a large table takes long.
+func (k *Keeper) keepReserve(ctx context.Context) {
+	db, _ := k.Store.Database()
+	for again := true; again; again = pause.For(ctx, reserveEvery) {
+		if err := db.KeepReserve(ctx); err != nil && ctx.Err() == nil {
+			k.Log.Debug("cannot keep room in reserve in the database", "error", err)
 		}
 	}
 }

@@ -45,6 +45,9 @@ CREATE TABLE checkpoints (
     PRIMARY KEY (part, number)
 );
 
+-- This only takes up room; see reserve.go. A column of fixed width needs no TOAST index, which TRUNCATE would need room to rebuild.
+CREATE UNLOGGED TABLE reserve (filler name) WITH (fillfactor = 10, autovacuum_enabled = false);
+
 -- Amounts are exact fractions as text. size is used as a float, only to find the fullest account.
 CREATE TABLE accounts (
     account text COLLATE "C" PRIMARY KEY,
