@@ -188,6 +188,9 @@ func (b *batchHead) plan(p store.Partition, calls []request.Call, gates []policy
 			continue // a question or a plan reads well only on a card of its own, and a budget may yet send a call to other approvers
 		}
 		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&request.Request{Gate: gate}).Approvers())))
+		if gate.Channel == policy.ToApprovers {
+			audience += gate.Rule // whoever comes to approve one call gets a copy of the whole card
+		}
 		card, ok := filling[audience]
 		if !ok || len(b.Cards[card]) == callsPerCard {
 			card, filling[audience], b.Cards = len(b.Cards), len(b.Cards), append(b.Cards, nil)

@@ -178,7 +178,7 @@ func jobsAfter(t *request.Transition) (due []store.Job) {
 		due = append(due, store.Job{Kind: jobs.Timer, Subject: r.ID, Due: timer, Cancel: timer.IsZero()})
 	}
 	card := cardSubject(r.ID, r.SharedCardIDs)
-	if r.NeedsCard() && (!was.NeedsCard() || card != cardSubject(r.ID, was.SharedCardIDs) || r.Gate.Channel != was.Gate.Channel) {
+	if r.NeedsCard() && (!was.NeedsCard() || card != cardSubject(r.ID, was.SharedCardIDs) || r.Gate.Channel != was.Gate.Channel) || r.MayLackCopies(was) {
 		add(jobs.Post, card, time.Time{})
 	}
 	redraw := t.Redraw

@@ -35,7 +35,7 @@ const inboxPages = 5
 // Inbox returns the requests that a person can decide now, most urgent first. Where
 // there are more than limit, total may count some that they have voted on.
 func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (inbox []*request.Request, total int, err error) {
-	facts, query := &request.Facts{}, store.Query{Limit: limit}
+	facts, query := &request.Facts{}, store.Query{Indexes: []string{addresseeIndex(person.ID)}, Limit: limit}
 	for _, gate := range s.settings().Policy.Gates() {
 		for stage := range gate.Stages {
 			for level := range len(gate.Escalate) + 1 {
@@ -81,7 +81,7 @@ func (s *Service) awaiting(ctx context.Context, person request.Person, entries [
 	for _, r := range requests {
 		t, awaits := s.preview(ctx, facts, r, person, (*request.Transition).AwaitsDecisionOf)
 		if awaits {
-			waiting = append(waiting, t.After())
+			waiting = append(waiting, t.After().SeenBy(person.ID))
 		}
 		err = cmp.Or(t.Err(), err)
 	}
@@ -106,7 +106,7 @@ func (s *Service) GetForPerson(ctx context.Context, person request.Person, id st
 	if t, visible := s.preview(ctx, &request.Facts{}, r, person, (*request.Transition).VisibleTo); !visible {
 		return nil, cmp.Or(t.Err(), error(notFound("request", id)))
 	}
-	return r, nil
+	return r.SeenBy(person.ID), nil
 }
 
 // ShowOrigin returns a request, for what its agent had read, to one of its rule's approvers.
