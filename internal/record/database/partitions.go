@@ -60,7 +60,6 @@ func (db *DB) Witness(ctx context.Context, s Stretch) error {
 		}
 		for _, record := range s.Records {
 			tx.putRecord(s.Partition, s.To.Number, s.At, record)
-			tx.exec(`DELETE FROM entries WHERE id = $1 AND own`, record.ID)
 		}
 	})
 }

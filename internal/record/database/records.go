@@ -31,14 +31,21 @@ type Record struct {
 	Mark int64
 }
 
-// putRecord writes a row, unless it has been written at that mark or a later one.
+// putRecord writes a row and leaves it no entries of its own, unless it has been written at that mark or a later one.
 func (t *transaction) putRecord(partition int, mark int64, at time.Time, r Record) bool {
-	return t.exec(`
-		INSERT INTO records (id, part, state, mark, written, name, fields) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (id) DO UPDATE
-		SET state = excluded.state, mark = excluded.mark, written = excluded.written, name = excluded.name, fields = excluded.fields
-		WHERE records.mark < excluded.mark`,
-		r.ID, partition, int(r.State), mark, at.UnixMilli(), sql.NullString{String: r.Name, Valid: r.Name != ""}, r.Fields)
+	args := []any{r.ID, partition, int(r.State), mark, at.UnixMilli(), sql.NullString{String: r.Name, Valid: r.Name != ""}, r.Fields}
+	// The usual row is Live or new. Neither has entries, and the first need not touch the index of names.
+	if t.exec(`
+		UPDATE records SET state = $3, mark = $4, written = $5, fields = $7
+		WHERE id = $1 AND part = $2 AND name IS NOT DISTINCT FROM $6 AND mark < $4 AND state = $8`, append(args, int(Live))...) ||
+		t.exec(`INSERT INTO records (id, part, state, mark, written, name, fields) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, args...) {
+		return true
+	}
+	written := t.exec(`UPDATE records SET part = $2, state = $3, mark = $4, written = $5, name = $6, fields = $7 WHERE id = $1 AND mark < $4`, args...)
+	if written {
+		t.exec(`DELETE FROM entries WHERE id = $1 AND own`, r.ID)
+	}
+	return written
 }
 
 const selectRecords = `SELECT id, state, COALESCE(name, ''), fields, mark FROM records `
@@ -182,7 +189,6 @@ func (db *DB) Archive(ctx context.Context, m Move) ([]string, error) {
 			if !tx.putRecord(m.Partition, m.Mark, m.At, r.Record) {
 				continue
 			}
-			tx.exec(`DELETE FROM entries WHERE id = $1 AND own`, r.ID)
 			for index, score := range r.Index {
 				tx.addEntry(m.Partition, index, score, r.ID, true)
 			}

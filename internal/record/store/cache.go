@@ -12,7 +12,7 @@ import (
 const cacheBytes = 4 << 20
 
 // cache holds the records that this process last worked on, and drops the oldest
-// beyond cacheBytes. An entry may be out of date, which the version check of the
+// beyond a limit. An entry may be out of date, which the version check of the
 // next commit finds out.
 //
 // It saves a read and a decoding at most steps of a request. Without it, whole approval
@@ -53,16 +53,19 @@ func (c *cache) get(id string) (Record, bool) {
 	return element.Value.(Record), true
 }
 
-func (c *cache) put(record Record) {
+func (c *cache) put(record Record, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.remove(record.ID)
 	size := record.size()
-	if size > cacheBytes {
+	if size > limit {
 		return
 	}
-	for c.bytes += size; c.bytes > cacheBytes; {
+	for c.bytes += size; c.bytes > limit; {
 		c.remove(c.recent.Back().Value.(Record).ID)
+	}
+	if c.byID == nil {
+		c.byID = map[string]*list.Element{}
 	}
 	c.byID[record.ID] = c.recent.PushFront(record)
 }
@@ -97,7 +100,7 @@ func (c *cache) applyCommit(commit Commit, version int64, head []byte) {
 			delete(record.Parts, name)
 		}
 	}
-	c.put(record)
+	c.put(record, cacheBytes)
 }
 
 // Cached returns a record as this process last saw it, without asking Redis, if
@@ -146,7 +149,7 @@ func (s *Store) LoadAndCache(ctx context.Context, id string, parts ...string) (R
 		s.cache.evict(id)
 		return Record{}, err
 	}
-	s.cache.put(record)
+	s.cache.put(record, cacheBytes)
 	return record, nil
 }
 

@@ -149,6 +149,7 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64, head []byte) (reply []any, err error) {
 	j := &s.journals[p]
 	c.EvenIfFull = c.EvenIfFull || rebuildOf(ctx, p) != nil // nothing is cleaned up in a partition until its rebuild ends
+	sealed := s.sealFields(c, head)
 	for {
 		var found archiveLookup
 		if s.named && c.Version == 0 {
@@ -157,7 +158,7 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 				return nil, err
 			}
 		}
-		keys, args, err := s.scriptInput(p, c, version, head, found)
+		keys, args, err := s.scriptInput(p, c, version, sealed, found)
 		if err != nil {
 			return nil, err
 		}
@@ -171,8 +172,11 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 			if err := s.takeBack(ctx, p, c.ID, c.Version); err != nil {
 				return nil, err
 			}
+		case got.values[0] != "ok":
+			return got.values, nil
 		default:
-			if got.values[0] == "ok" && got.values[2] != "" {
+			s.keepSealed(p, c, version, sealed)
+			if got.values[2] != "" {
 				j.needsDraining.Store(true)
 				select {
 				case j.changed <- c.ID:
@@ -258,9 +262,12 @@ func refusalIn(reply []any) error {
 	}
 }
 
+// A request's commit fits within these.
+const usualKeys, usualArgs = 24, 64
+
 // scriptInput lays a commit out as commit.lua reads it.
-func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, found archiveLookup) (keys []string, args []any, err error) {
-	keys = []string{s.recordKey(p, c.ID), s.guardsKey(p), s.logKey(p)}
+func (s *Store) scriptInput(p Partition, c Commit, version int64, sealed sealedFields, found archiveLookup) (keys []string, args []any, err error) {
+	keys = append(make([]string, 0, usualKeys), s.recordKey(p, c.ID), s.guardsKey(p), s.logKey(p))
 	naming := ""
 	switch {
 	case c.TakeName != "" && c.FreeName != "":
@@ -281,14 +288,12 @@ func (s *Store) scriptInput(p Partition, c Commit, version int64, head []byte, f
 		c.Index, c.Jobs = maps.Collect(maps.All(c.Index)), append(slices.Clip(c.Jobs), archiveJob(p, c.ArchiveAt))
 		c.Index[finishedIndex] = c.ArchiveAt
 	}
-	args = append(args, c.Version, version, historyEntry(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
-		len(c.Unless), len(c.Parts)+1, len(c.Log), len(c.Unindex), len(c.Index), c.Config,
+	args = append(make([]any, 0, usualArgs), c.Version, version, historyEntry(version), milliseconds(c.Before), c.ID, s.wakeChannel(), c.Quiet, naming,
+		len(c.Unless), len(sealed), len(c.Log), len(c.Unindex), len(c.Index), c.Config,
 		c.TakeName, found.owner, moved, s.databaseID, witness, newToken(), c.EvenIfFull, s.refusesOlder(c))
 	args = appendAnys(args, c.Unless)
-	args = append(args, headField, s.sealer.seal(c.ID, headField, head))
-	for name, part := range c.Parts {
-		field := partPrefix + name
-		args = append(args, field, s.sealer.seal(c.ID, field, part))
+	for field, value := range sealed {
+		args = append(args, field, value)
 	}
 	args = appendAnys(args, c.Log)
 	for _, name := range c.Unindex {

@@ -25,7 +25,8 @@ local fields = guards + ARGV[9]
 local entries = fields + 2 * ARGV[10]
 local scores = entries + ARGV[11]
 
-if not journal_mark() then return behind() end
+local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved', 'identity', unpack(ARGV, guards, fields - 1))
+if not journal_mark(state[4] or '') then return behind() end
 local awaited = 'await:' .. ARGV[18]
 local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited, 'format')
 local version, history = stored[1] or '0', stored[2] or ''
@@ -38,7 +39,6 @@ end
 if ARGV[22] == '1' and stored[1] and not stored[3] and not stored[5] and redis.call('HLEN', record) > 3 then
   return {now, 'older', id}
 end
-local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved')
 if state[2] and state[2] ~= ARGV[18] and not step then return {now, 'database', ''} end
 if ARGV[17] ~= 'any' and (state[3] or '') ~= ARGV[17] then return {now, 'moved', state[3] or ''} end
 if naming == 'take' then
@@ -52,35 +52,37 @@ end
 if ARGV[14] ~= '' and state[1] ~= ARGV[14] then
   return {now, 'config', ''}
 end
-if fields > guards then
-  for i, up in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV, guards, fields - 1))) do
-    if up and up ~= 'older releases' then return {now, 'guarded', ARGV[guards + i - 1]} end
-  end
+for i = 5, #state do
+  if state[i] and state[i] ~= 'older releases' then return {now, 'guarded', ARGV[guards + i - 5]} end
 end
 
 -- A full Redis refuses the first write, and lets a script finish once it has written.
 if ARGV[21] == '1' then even_if_full() end
+local values = {'v', ARGV[2], 'ops', string.sub(history_entry .. history, 1, 16 * 8), 'format', '2'}
+local function set(field, value)
+  values[#values + 1] = field
+  values[#values + 1] = value
+end
+for i = fields, entries - 1, 2 do set(ARGV[i], ARGV[i + 1]) end
+if naming == 'take' then set('name', ARGV[15]) end
+local witness, entry = ARGV[19], ''
+if known ~= '' and witness ~= '' and (witness ~= 'if copied' or stored[3]) then
+  entry = append(ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id)
+  set('lineage', (stored[3] or '') .. ARGV[20])
+  if witness == 'copy' or witness == 'claim' then set(awaited, entry) end
+end
 -- Lua unpacks only some thousands of values at once.
-history = string.sub(history_entry .. history, 1, 16 * 8)
-for i = fields, entries - 1, 1000 do
-  redis.call('HSET', record, 'v', ARGV[2], 'ops', history, 'format', 2, unpack(ARGV, i, math.min(i + 1000, entries) - 1))
+for i = 1, #values, 1000 do
+  redis.call('HSET', record, unpack(values, i, math.min(i + 999, #values)))
 end
 for i = entries, scores - 1, 1000 do
   redis.call('RPUSH', KEYS[3], unpack(ARGV, i, math.min(i + 1000, scores) - 1))
 end
 if naming == 'take' then
   redis.call('SET', KEYS[4], id)
-  redis.call('HSET', record, 'name', ARGV[15])
 elseif naming == 'free' then
   redis.call('DEL', KEYS[4])
   redis.call('HDEL', record, 'name')
-end
-
-local witness, entry = ARGV[19], ''
-if known ~= '' and witness ~= '' and (witness ~= 'if copied' or stored[3]) then
-  entry = append(ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id)
-  redis.call('HSET', record, 'lineage', (stored[3] or '') .. ARGV[20])
-  if witness == 'copy' or witness == 'claim' then redis.call('HSET', record, awaited, entry) end
 end
 
 local key, arg = naming == '' and 4 or 6, scores

@@ -7,7 +7,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
-// Beside its head and parts, a record's hash has these fields, none of which is sealed.
+// Beside its head and parts, a record's hash has these fields, none of which is sealed. stretchScript lists them too.
 const (
 	versionField = "v"
 	historyField = "ops"
@@ -34,17 +34,28 @@ func fieldsOf(reply []any) fields {
 }
 
 // row is the record for the database: a byte for the format, and then each name and value after its length.
-func (f fields) row(id string, state database.State) database.Record {
-	size := 1
-	for name, value := range f {
-		size += len(name) + len(value) + 2*binary.MaxVarintLen32
+func (f fields) row(id string, state database.State) database.Record { return f.rowWith(nil, id, state) }
+
+// rowWith is row for a record of which f lacks the sealed fields.
+func (f fields) rowWith(sealed sealedFields, id string, state database.State) database.Record {
+	packed := append(make([]byte, 0, 1+packedSize(f)+packedSize(sealed)), Format)
+	return database.Record{ID: id, State: state, Name: f[nameField], Fields: pack(pack(packed, f), sealed)}
+}
+
+// packedSize is exact enough for a capacity.
+func packedSize[V string | []byte](values map[string]V) (size int) {
+	for name, value := range values {
+		size += len(name) + len(value) + binary.MaxVarintLen32
 	}
-	packed := append(make([]byte, 0, size), Format)
-	for name, value := range f {
+	return size
+}
+
+func pack[V string | []byte](packed []byte, values map[string]V) []byte {
+	for name, value := range values {
 		packed = append(binary.AppendUvarint(packed, uint64(len(name))), name...)
 		packed = append(binary.AppendUvarint(packed, uint64(len(value))), value...)
 	}
-	return database.Record{ID: id, State: state, Name: f[nameField], Fields: packed}
+	return packed
 }
 
 // fieldsIn undoes row.

@@ -71,6 +71,8 @@ type journal struct {
 	// changed has the ids of records for which this process has appended an entry. It
 	// spares the next reading of the journal a first try that only finds out which it needs.
 	changed chan string
+	// sealed has records whose Parts are all of their sealedFields.
+	sealed cache
 
 	writing *semaphore.Weighted // held while entries are taken to the database
 	// written are the entries that were taken last. It is guarded by writing.

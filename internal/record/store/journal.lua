@@ -33,11 +33,12 @@ if step then
 end
 
 -- Returns the journal's own mark, or nil if Redis is behind the database.
-local function journal_mark()
+-- A script that has read the guards' identity can pass it, or "" if they have none.
+local function journal_mark(identity)
   if known == '' then return 0 end
   local state = redis.call('HMGET', journal, 'closed', 'mark', known, 'guards', 'evicted')
   local closed, mark, entry = state[1], tonumber(state[2] or 0), state[3]
-  if state[5] or state[4] and state[4] ~= redis.call('HGET', guards_key, 'identity') then return nil end
+  if state[5] or state[4] and state[4] ~= (identity or redis.call('HGET', guards_key, 'identity')) then return nil end
   if closed then return step and mark end
   if known == '0' or entry == known_entry or (not entry and tonumber(known) < mark) then return mark end
   return nil

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -23,22 +22,26 @@ const (
 // score to take, the limits of bytes and of checkpoints, then the records' ids. Returns the marker's mark, the number of
 // the first checkpoint, the checkpoints, and then each record's id and fields. Records wait until all checkpoints fit.
 var readMoveScript = newJournalScript(`
+local function extend_lineage_in(fields, record)
+  local at = 1
+  while at < #fields and fields[at] ~= 'lineage' do at = at + 2 end
+  fields[at] = 'lineage'
+  fields[at + 1] = (fields[at + 1] or '') .. ARGV[2]
+  redis.call('HSET', record, 'lineage', fields[at + 1])
+end
 if not journal_mark() then return behind() end
 even_if_full()
 local first = tonumber(redis.call('HGET', KEYS[3], 'checkpoints') or 0)
 local reply = {now, append(ARGV[1]), first, redis.call('LRANGE', KEYS[2], 0, ARGV[5] - 1)}
 local room = redis.call('LLEN', KEYS[2]) > #reply[4] and 0 or tonumber(ARGV[4])
-for i = 4, #KEYS do
-  local id = ARGV[i + 2]
-  local score = redis.call('ZSCORE', KEYS[1], id)
+local scores = #KEYS > 3 and redis.call('ZMSCORE', KEYS[1], unpack(ARGV, 6)) or {}
+for i, score in ipairs(scores) do
   if room > 0 and score and tonumber(score) <= tonumber(ARGV[3]) then
-    local fields = {}
-    if redis.call('TYPE', KEYS[i]).ok == 'hash' then
-      extend_lineage(KEYS[i], ARGV[2])
-      fields = redis.call('HGETALL', KEYS[i])
-    end
+    local fields = redis.pcall('HGETALL', KEYS[i + 3])
+    if fields.err then fields = {} end
+    if #fields > 0 then extend_lineage_in(fields, KEYS[i + 3]) end
     for _, text in ipairs(fields) do room = room - #text end
-    table.insert(reply, id)
+    table.insert(reply, ARGV[i + 5])
     table.insert(reply, fields)
   end
 end
@@ -50,12 +53,16 @@ if not journal_mark() then return behind() end
 even_if_full()
 return {now, append(ARGV[1])}`)
 
-// KEYS: the guards, the checkpoints, then for each record its key, its name's and its indexes'. ARGV: a new token "moved", the
-// number of the first checkpoint to keep, the move's mark and its latest score, then for each record its id, its version, the
-// number of its keys, and "moved" or "stays". A rebuild or CopyAll since the mark may have made a record's row Live again.
+// KEYS: the guards, the checkpoints, the index of finished records, then for each record its key, its name's and its other indexes'.
+// ARGV: a new token "moved", the number of the first checkpoint to keep, the move's mark and its latest score, the number of
+// records and their ids, then for each its version, the number of its keys, and "moved" or "stays". Returns the first score
+// that is left or 0, and how many records are due. A rebuild or CopyAll since the mark may have made a record's row Live again.
 var removeMovedScript = newJournalScript(`
+local function what_is_left()
+  return {now, tonumber(redis.call('ZRANGE', KEYS[3], 0, 0, 'WITHSCORES')[2] or 0), redis.call('ZCOUNT', KEYS[3], '-inf', now)}
+end
 if not journal_mark() then return behind() end
-if tonumber(redis.call('HGET', journal, 'start') or 0) > tonumber(ARGV[3]) then return {now} end
+if tonumber(redis.call('HGET', journal, 'start') or 0) > tonumber(ARGV[3]) then return what_is_left() end
 even_if_full()
 local first = tonumber(redis.call('HGET', KEYS[1], 'checkpoints') or 0)
 if tonumber(ARGV[2]) > first then
@@ -63,21 +70,29 @@ if tonumber(ARGV[2]) > first then
   redis.call('HSET', KEYS[1], 'checkpoints', ARGV[2])
 end
 redis.call('HSET', KEYS[1], 'moved', ARGV[1])
-local key, arg = 3, 5
-while key <= #KEYS do
-  local id, version, count = ARGV[arg], ARGV[arg + 1], tonumber(ARGV[arg + 2])
+
+local leaving, deleted = {}, {}
+local function leave(index, id)
+  leaving[index] = leaving[index] or {}
+  table.insert(leaving[index], id)
+end
+local key, arg = 4, 6 + ARGV[5]
+for i, score in ipairs(arg > 6 and redis.call('ZMSCORE', KEYS[3], unpack(ARGV, 6, arg - 1)) or {}) do
+  local id, version, count = ARGV[5 + i], ARGV[arg], tonumber(ARGV[arg + 1])
   local stored = redis.pcall('HGET', KEYS[key], 'v')
-  local due = tonumber(redis.call('ZSCORE', KEYS[key + 2], id) or 0) <= tonumber(ARGV[4])
-  if due and (type(stored) == 'string' and stored or '') == version then
-    for i = key + 2, key + count - 1 do redis.call('ZREM', KEYS[i], id) end
-    if ARGV[arg + 3] == 'moved' then
-      redis.call('DEL', KEYS[key])
-      if redis.call('GET', KEYS[key + 1]) == id then redis.call('DEL', KEYS[key + 1]) end
+  if tonumber(score or 0) <= tonumber(ARGV[4]) and (type(stored) == 'string' and stored or '') == version then
+    leave(KEYS[3], id)
+    for index = key + 2, key + count - 1 do leave(KEYS[index], id) end
+    if ARGV[arg + 2] == 'moved' then
+      table.insert(deleted, KEYS[key])
+      if redis.call('GET', KEYS[key + 1]) == id then table.insert(deleted, KEYS[key + 1]) end
     end
   end
-  key, arg = key + count, arg + 4
+  key, arg = key + count, arg + 3
 end
-return {now}`)
+for index, ids in pairs(leaving) do redis.call('ZREM', index, unpack(ids)) end
+if #deleted > 0 then redis.call('DEL', unpack(deleted)) end
+return what_is_left()`)
 
 // Archive moves some of a partition's finished records to the database, with its audit checkpoints. It returns
 // when there will be more to move, or zero. fold must put all of the log into checkpoints,
@@ -127,14 +142,21 @@ func (s *Store) Archive(ctx context.Context, p Partition, place Placer, fold fun
 			removal.remove(moved.ID, versions[moved.ID], &moved)
 		}
 	}
-	if _, err := s.runInLine(ctx, p, removeMovedScript, removal.keys, removal.args...); err != nil {
+	left, err := removal.run(ctx)
+	switch {
+	case err != nil:
 		return next, err
-	}
-	if len(move.Checkpoints) == moveCheckpoints {
+	case len(move.Checkpoints) == moveCheckpoints, left.due >= moveRecords:
 		return s.Now(), nil
+	case left.first.IsZero():
+		return next, nil
+	default:
+		return slices.MaxFunc([]time.Time{left.first, s.Now().Add(moveEvery)}, time.Time.Compare), nil
 	}
-	return s.nextMove(ctx, p)
 }
+
+// moveEvery lets records gather, since most of a move's cost does not depend on their number.
+const moveEvery = 2 * time.Second
 
 // placeFinished reports false for a record that stays in Redis: it is under way again, or cannot be read.
 func (s *Store) placeFinished(id string, f fields, place Placer) (placement Placement, ok bool) {
@@ -163,38 +185,46 @@ func (s *Store) storeMove(ctx context.Context, p Partition, read database.Mark, 
 }
 
 // removal is the input of removeMovedScript.
-type removal struct{ *writes }
+type removal struct {
+	*writes
+	ids, details []any
+}
 
-func (s *Store) newRemoval(p Partition, move database.Move, latest time.Time) removal {
+func (s *Store) newRemoval(p Partition, move database.Move, latest time.Time) *removal {
 	// The last checkpoint stays, since the next is chained to it.
 	keepFrom := move.FirstCheckpoint + int64(max(len(move.Checkpoints)-1, 0))
-	return removal{s.newWrites(p, []string{s.guardsKey(p), s.checkpointsKey(p)}, newToken(), keepFrom, move.Mark, latest.UnixMilli())}
+	keys := []string{s.guardsKey(p), s.checkpointsKey(p), s.indexKey(p, finishedIndex)}
+	return &removal{writes: s.newWrites(p, keys, newToken(), keepFrom, move.Mark, latest.UnixMilli())}
 }
 
 // remove takes a record that still has this version out of the finished ones, and out of Redis if it has moved.
-func (r removal) remove(id, version string, moved *database.Moved) {
-	indexes, name, outcome := []string{finishedIndex}, "", "stays"
-	if moved != nil {
-		indexes, name, outcome = slices.AppendSeq(indexes, maps.Keys(moved.Index)), moved.Name, "moved"
-		r.store.cache.evict(id)
+func (r *removal) remove(id, version string, moved *database.Moved) {
+	outcome := "moved"
+	if moved == nil {
+		moved, outcome = &database.Moved{}, "stays"
 	}
-	r.keys = append(r.keys, r.store.recordKey(r.partition, id), r.store.nameKey(r.partition, name))
-	for _, index := range indexes {
+	r.store.cache.evict(id)
+	r.keys = append(r.keys, r.store.recordKey(r.partition, id), r.store.nameKey(r.partition, moved.Name))
+	for index := range moved.Index {
 		r.keys = append(r.keys, r.store.indexKey(r.partition, index))
 	}
-	r.args = append(r.args, id, version, 2+len(indexes), outcome)
+	r.ids, r.details = append(r.ids, id), append(r.details, version, 2+len(moved.Index), outcome)
 }
 
-// moveEvery lets records gather, since most of a move's cost does not depend on their number.
-const moveEvery = 2 * time.Second
+// unmoved is what a partition has left to move: when the first record may leave, or zero, and how many may already.
+type unmoved struct {
+	first time.Time
+	due   int64
+}
 
-func (s *Store) nextMove(ctx context.Context, p Partition) (time.Time, error) {
-	left, err := s.List(ctx, Query{Indexes: []string{finishedIndex}, Within: []Partition{p}, Limit: moveRecords})
-	if len(left) == 0 {
-		return time.Time{}, err
+func (r *removal) run(ctx context.Context) (left unmoved, err error) {
+	got, err := r.store.runInLine(ctx, r.partition, removeMovedScript, r.keys, slices.Concat(r.args, []any{len(r.ids)}, r.ids, r.details)...)
+	if err != nil {
+		return left, err
 	}
-	if last := left[len(left)-1].Score; len(left) == moveRecords && last.Before(s.Now()) {
-		return s.Now(), nil
+	if first := got.values[0].(int64); first != 0 {
+		left.first = time.UnixMilli(first).UTC()
 	}
-	return slices.MaxFunc([]time.Time{left[0].Score, s.Now().Add(moveEvery)}, time.Time.Compare), nil
+	left.due = got.values[1].(int64)
+	return left, nil
 }

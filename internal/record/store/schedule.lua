@@ -21,6 +21,8 @@ local function earlier(a, b)
   return a
 end
 
+local scheduled_changed = false
+
 -- Those three keys start at KEYS[key]. due is ms, "0" for now or "-" for never. Returns
 -- whether the job needs a wake-up, because the next sweep might come too late for it.
 local function schedule(key, subject, due, keep_earlier)
@@ -37,12 +39,16 @@ local function schedule(key, subject, due, keep_earlier)
     if failures ~= '0' then redis.call('HDEL', leases, subject) end
     return false
   end
+  local moved = true
   if keep_earlier then
-    redis.call('ZADD', jobs, 'LT', due, subject)
+    moved = redis.call('ZADD', jobs, 'LT', 'CH', due, subject) == 1
   else
     redis.call('ZADD', jobs, due, subject)
   end
-  redis.call('SET', scheduled, time[1] .. '.' .. time[2])
+  if moved and not scheduled_changed then
+    redis.call('SET', scheduled, time[1] .. '.' .. time[2])
+    scheduled_changed = true
+  end
   return tonumber(due) <= now + 500
 end
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
@@ -17,40 +18,60 @@ const (
 	stretchBytes   = 8 << 20
 )
 
-// KEYS: the guards, then records. ARGV: the number of an entry to look up, the two limits, then the records' ids.
-// It first moves the journal's mark up to the caller's. Returns the mark, its entry, the last number, the entry
-// looked up, the entries after the mark, how many of them the stretch covers, the guards, how many replicas
-// to wait for, and then each record's id and fields. The stretch ends before an entry whose record is not among the keys.
+// KEYS: the guards, then records. ARGV: the number of an entry to look up, the two limits, then each record's id and the version
+// whose sealed fields the caller has. It first moves the journal's mark up to the caller's. Returns the mark, its entry, the last
+// number, the entry looked up, the entries after the mark, how many of them the stretch covers, the guards, how many replicas to wait
+// for, and then each record's id and the fields that the caller lacks. The stretch ends before an entry whose record is not among the keys.
 var stretchScript = newJournalScript(replicasSource + `
 local mark = journal_mark()
 if not mark then return behind() end
-local function entry_at(number) return redis.call('HGET', journal, string.format('%.0f', number)) or '' end
+local function field_of(number) return string.format('%.0f', number) end
 local learned = step and mark or tonumber(known)
 if learned > mark then
   even_if_full()
   redis.call('HSET', journal, 'mark', known)
   -- Some entries stay, so that whoever waits for one can still find it.
-  for number = math.max(mark - 128, 1), learned - 129 do redis.call('HDEL', journal, string.format('%.0f', number)) end
+  for number = math.max(mark - 128, 1), learned - 129 do redis.call('HDEL', journal, field_of(number)) end
   mark = learned
 end
-local last = tonumber(redis.call('HGET', journal, 'last') or 0)
-local entries, unread, room = {}, {}, tonumber(ARGV[3])
-for i = 2, #KEYS do unread[ARGV[i + 2]] = KEYS[i] end
-local reply = {now, mark, entry_at(mark), last, entry_at(tonumber(ARGV[1])), entries, 0, {}, 0}
-for number = mark + 1, math.min(last, mark + ARGV[2]) do
-  table.insert(entries, entry_at(number))
-  local kind, id = string.match(entries[#entries], '%S+ (%S+) (%S+)')
-  local key = (kind == 'copy' or kind == 'claim') and unread[id]
-  if reply[7] == #entries - 1 and key ~= nil and room > 0 then
-    reply[7] = #entries
+local state = redis.call('HMGET', journal, 'last', field_of(mark), ARGV[1])
+local last, entries = tonumber(state[1] or 0), {}
+for number = mark + 1, math.min(last, mark + ARGV[2]) do table.insert(entries, field_of(number)) end
+if #entries > 0 then entries = redis.call('HMGET', journal, unpack(entries)) end
+
+local unsealed = {'v', 'ops', 'format', 'name', 'lineage'}
+local function read(place)
+  local key, had, fields = KEYS[place], ARGV[2 * place + 1], {}
+  local values = had ~= '0' and redis.pcall('HMGET', key, unpack(unsealed))
+  if not values or values[1] ~= had then
+    fields = redis.pcall('HGETALL', key)
+    return fields.err and {} or fields
+  end
+  for i, value in ipairs(values) do
+    if value then
+      table.insert(fields, unsealed[i])
+      table.insert(fields, value)
+    end
+  end
+  return fields
+end
+
+local unread, room = {}, tonumber(ARGV[3])
+for place = 2, #KEYS do unread[ARGV[2 * place]] = place end
+local reply = {now, mark, state[2] or '', last, state[3] or '', entries, 0, {}, 0}
+for i = 1, #entries do
+  entries[i] = entries[i] or ''
+  local kind, id = string.match(entries[i], '^%S+ (%S+) (%S+)')
+  local place = (kind == 'copy' or kind == 'claim') and unread[id]
+  if reply[7] == i - 1 and place ~= nil and room > 0 then
+    reply[7] = i
     if kind == 'guards' then
       even_if_full()
       watch_guards()
       reply[8] = redis.call('HGETALL', KEYS[1])
     end
-    if key then
-      local fields = redis.pcall('HGETALL', key)
-      if fields.err then fields = {} end
+    if place then
+      local fields = read(place)
       for _, text in ipairs(fields) do room = room - #text end
       table.insert(reply, id)
       table.insert(reply, fields)
@@ -81,8 +102,12 @@ type stretch struct {
 
 func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids []string) (stretch, error) {
 	keys, args := []string{s.guardsKey(p)}, []any{sought, stretchEntries, stretchBytes}
+	kept := make(map[string]Record, len(ids))
 	for _, id := range ids {
-		keys, args = append(keys, s.recordKey(p, id)), append(args, id)
+		if _, listed := kept[id]; !listed {
+			kept[id], _ = s.journals[p].sealed.get(id)
+			keys, args = append(keys, s.recordKey(p, id)), append(args, id, kept[id].Version)
+		}
 	}
 	got, err := s.runInLine(ctx, p, stretchScript, keys, args...)
 	if err != nil {
@@ -98,8 +123,12 @@ func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids 
 		found.Guards = witnessedGuards(fieldsOf(guards))
 	}
 	for i := 8; i < len(v); i += 2 {
-		if copied := fieldsOf(v[i+1].([]any)); len(copied) > 0 { // otherwise it has been purged or archived
-			found.Records = append(found.Records, copied.row(v[i].(string), database.Live))
+		switch id, copied := v[i].(string), fieldsOf(v[i+1].([]any)); {
+		case len(copied) == 0: // it has been purged or archived
+		case copied[headField] == "" && copied[versionField] == strconv.FormatInt(kept[id].Version, 10):
+			found.Records = append(found.Records, copied.rowWith(kept[id].Parts, id, database.Live))
+		default:
+			found.Records = append(found.Records, copied.row(id, database.Live))
 		}
 	}
 	for _, found.To = range found.entries[:found.covered] {
