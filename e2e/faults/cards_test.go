@@ -66,18 +66,17 @@ type shown struct {
 }
 
 var (
-	argumentLines = regexp.MustCompile(`order: (\S+)\namount: (\d+)`)
-	statusWord    = regexp.MustCompile(`(?:✅|⚠️|🚫|❓|▶️|⏳) (\w+)`)
+	title      = regexp.MustCompile(`: order (\S+), amount (\d+)`)
+	statusWord = regexp.MustCompile(`(?:✅|⚠️|🚫|❓|▶️|⏳) (\w+)`)
 )
 
-// read returns what a card says, by order. Each call's status stands above its arguments.
+// read returns what a card says, by order. Each call's status is the first below its title.
 func read(m slacksim.Message) map[string]shown {
 	text, calls := m.Text(), map[string]shown{}
-	for _, arguments := range argumentLines.FindAllStringSubmatch(text, -1) {
-		var above string
+	below := title.Split(text, -1)[1:]
+	for i, arguments := range title.FindAllStringSubmatch(text, -1) {
 		var s shown
-		above, text, _ = strings.Cut(text, arguments[0])
-		for _, word := range statusWord.FindAllStringSubmatch(above, -1) {
+		if word := statusWord.FindStringSubmatch(below[i]); word != nil {
 			s.status = strings.ToLower(word[1])
 		}
 		s.amount, _ = strconv.Atoi(arguments[2])

@@ -77,7 +77,7 @@ func TestAReviewedCallIsUndoneOnceOrKept(t *testing.T) {
 	undo := label(s, labelled)
 	card := s.Card(undo)
 	equal(t, "the buttons", labels(card), "Keep, Undo")
-	s.Contains(card.Text(), "billing ran add_label", "remove_label", "id: 9007199254740993", "Undo on A-1", "⟦redacted⟧")
+	s.Contains(card.Text(), "Done by billing", "Ran: add_label", "Undo: remove_label", "id: 9007199254740993", "Undo on A-1", "⟦redacted⟧")
 	s.Lacks(card.Text()+card.Fallback, "pin-4711")
 	equal(t, "the agent's cancellation", s.Send(http.MethodPost, "/v1/requests/"+undo+"/cancel", "").Status, http.StatusForbidden)
 	s.Click(s.Cy, undo, "Undo")

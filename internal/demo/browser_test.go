@@ -45,7 +45,7 @@ func TestANewcomersFirstMinute(t *testing.T) {
 	t.Parallel()
 	b, v := tab{browsertest.New(t)}, start(t)
 	b.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(v.url))
-	b.Reads(lastMessage, "Refund $80 on order A-1042")
+	b.Reads(lastMessage, "Refund $80.00 on order A-1042")
 	b.Reads("#steps", "0 of 6")
 	b.Reads("#balance", "$25,000.00")
 	b.look("pending")

@@ -37,7 +37,7 @@ func TestTheCurlLinesWorkAsPastedEveryTime(t *testing.T) {
 		v.paste(v.printed(`(curl .*)`), `"status":"pending"`)
 		own := v.panel().Own
 		v.paste(own.Claim, `409`)
-		card := v.sees(ana, slacksim.Says("my-agent wants to run deploy"), slacksim.HasButton("Approve"))
+		card := v.sees(ana, slacksim.Says("Asked by my-agent"), slacksim.Says("Tool: deploy"), slacksim.HasButton("Approve"))
 		v.click(ana, card, "Approve")
 		v.paste(own.Wait, `"status":"approved"`)
 		v.paste(own.Claim, `"version":"1.4.2"`)
@@ -155,7 +155,7 @@ func TestAConfigOfOnesOwnRunsWithEveryoneWhomItNames(t *testing.T) {
 	type request struct{ ID, Status string }
 	auth := []string{"Authorization", "Bearer " + v.printed(`(\S+)  cron`)}
 	asked := fetch[request](v, "POST", "/v1/requests", `{"tool": "drop", "args": {}}`, append(auth, "Idempotency-Key", "one")...)
-	card := v.sees(kim, slacksim.Says("cron wants to run drop"))
+	card := v.sees(kim, slacksim.Says("Asked by cron"), slacksim.Says("Tool: drop"))
 	v.click(ids["Otto Outsider"], card, "Approve")
 	v.sees(ids["Otto Outsider"], isPrivate)
 	for _, name := range append(dbas, "U05CTO") {

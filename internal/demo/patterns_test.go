@@ -18,7 +18,7 @@ func TestEachPatternsScenarioDoesWhatItsHintSays(t *testing.T) {
 	v.sees(riley, slacksim.Is(v.play("task")), slacksim.HasButton("Done"))
 
 	v.click(ana, v.play("plan"), "Approve")
-	v.click(ana, v.sees(ana, slacksim.Says("Refund $20 on order A-1045"), slacksim.HasButton("Reject")), "Approve")
+	v.click(ana, v.sees(ana, slacksim.Says("Refund $20.00 on order A-1045"), slacksim.HasButton("Reject")), "Approve")
 	answered("Refunded $20.00")
 
 	v.click(ana, v.play("draft"), "Approve")

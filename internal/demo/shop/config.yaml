@@ -21,7 +21,7 @@ rules:
     tools: [refund]
     when: args.amount > 1000
     risk: high_stakes
-    title: &refund "Refund ${{args.amount}} on order {{args.order}}"
+    title: &refund 'Refund {{money(args.amount * 100, "USD")}} on order {{args.order}}'
     channel: "#finance"
     approvers: [finance]
     quorum: 2
@@ -61,12 +61,12 @@ rules:
   - name: emails
     tools: [email_customer]
     risk: irreversible
-    title: "Email the customer of order {{args.order}}"
+    title: "Email “{{args.subject}}” to {{args.to}}"
 
   - name: resends
     tools: [resend_order]
     risk: irreversible
-    title: "Send order {{args.order}} again"
+    title: "Send a new parcel for order {{args.order}}"
     checkpoint: queued
 
   - name: holds

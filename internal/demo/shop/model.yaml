@@ -15,7 +15,7 @@ intents:
     args: '{"order":"{order}","note":{note}}'
   - sentence: email the recall notice (?:for|to) {orders}
     tool: email_customer
-    args: '{"order":"{order}","subject":"Please check your teapot","body":{notice}}'
+    args: '{"order":"{order}","to":"customer@example.com","subject":"Please check your teapot","body":{notice}}'
   - sentence: resend {orders}
     tool: resend_order
     args: *order

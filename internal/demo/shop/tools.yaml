@@ -21,7 +21,7 @@ tools:
     records: Added a note to
   - name: email_customer
     description: Writes to an order's customer.
-    takes: [order, subject, body]
+    takes: [order, to, subject, body]
     records: Emailed the customer of
   - name: resend_order
     description: Sends an order's parcel again.
@@ -43,9 +43,10 @@ tools:
     description: Tells how many gifts are left.
 
 arguments:
-  order: '{"type": "string", "pattern": "^[A-Z]-[0-9]{1,8}$", "description": "Like A-1042."}'
-  amount: '{"type": "number", "exclusiveMinimum": 0, "description": "In dollars."}'
-  method: '{"type": "string", "enum": ["card", "store credit"]}'
-  note: '{"type": "string", "minLength": 1}'
-  subject: '{"type": "string", "minLength": 1}'
-  body: '{"type": "string", "minLength": 1}'
+  order: '{"title": "Order", "type": "string", "pattern": "^[A-Z]-[0-9]{1,8}$", "description": "Like A-1042."}'
+  amount: '{"title": "Amount", "type": "number", "exclusiveMinimum": 0, "description": "In dollars."}'
+  method: '{"title": "Method", "type": "string", "enum": ["card", "store credit"]}'
+  note: '{"title": "Note", "type": "string", "minLength": 1}'
+  to: '{"title": "To", "type": "string", "minLength": 1}'
+  subject: '{"title": "Subject", "type": "string", "minLength": 1}'
+  body: '{"title": "Body", "type": "string", "minLength": 1}'

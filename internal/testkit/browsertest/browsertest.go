@@ -106,3 +106,13 @@ func (b Browser) Screenshot(name string) {
 		b.Check(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
 	}
 }
+
+// Portrait saves the first element that matches, if the test was run with -screenshots.
+func (b Browser) Portrait(name, selector string) {
+	if *screenshots != "" {
+		b.Until("document.getAnimations().map((animation) => animation.finish())")
+		picture, err := chromedp.Run(b.ctx, chromedp.Screenshot(chromedp.CSS(selector)))
+		b.Check(err)
+		b.Check(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+	}
+}

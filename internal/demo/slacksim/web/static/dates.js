@@ -1,5 +1,7 @@
 // Slack's date tokens, in the reader's language and time zone.
 
+import { h } from "./dom.js";
+
 const day = (date, options) => date.toLocaleDateString(undefined, options);
 const numeric = (date) => date.toLocaleDateString("sv"); // Swedish writes ISO dates
 const relative = new Intl.RelativeTimeFormat(undefined, { numeric: "auto" });
@@ -29,7 +31,7 @@ function nearbyDay(date) {
 }
 
 // formatDate returns undefined if the format has a token that Slack lacks.
-export function formatDate(seconds, format) {
+function formatDate(seconds, format) {
   const date = new Date(seconds * 1000);
   let valid = !Number.isNaN(date.getTime());
   const text = format.replace(/\{(\w+?)(_pretty)?\}/g, (_, name, pretty) => {
@@ -38,3 +40,16 @@ export function formatDate(seconds, format) {
   });
   return valid ? text : undefined;
 }
+
+// liveDate is formatDate as an element, which follows the clock.
+export function liveDate(seconds, format) {
+  const text = formatDate(seconds, format);
+  return text && h("span", { "data-seconds": seconds, "data-format": format }, text);
+}
+
+setInterval(() => {
+  for (const element of document.querySelectorAll("[data-seconds]")) {
+    const text = formatDate(element.dataset.seconds, element.dataset.format);
+    if (element.textContent !== text) element.textContent = text;
+  }
+}, 1000);

@@ -1,6 +1,6 @@
 // Slack's three kinds of text: plain_text, mrkdwn and rich text.
 
-import { formatDate } from "./dates.js";
+import { liveDate } from "./dates.js";
 import { h } from "./dom.js";
 import { withEmoji } from "./emoji.js";
 import { channel, group, state, user } from "./store.js";
@@ -30,7 +30,7 @@ function controlForm(form) {
   const [command, argument, format, url] = target.slice(1).split("^");
   if (command === "subteam") return groupMention(argument);
   if (command !== "date") return mention(`@${command}`, true);
-  return link(url ?? "", (format && formatDate(argument, format)) ?? label ?? "");
+  return link(url ?? "", (format && liveDate(argument, format)) ?? label ?? "");
 }
 
 export function mrkdwn(text, verbatim) {
@@ -94,7 +94,7 @@ const richSpans = {
   channel: (span) => channelMention(span.channel_id),
   broadcast: (span) => mention(`@${span.range}`, true),
   emoji: (span) => withEmoji(`:${span.name}:`),
-  date: (span) => formatDate(span.timestamp, span.format) ?? span.fallback,
+  date: (span) => liveDate(span.timestamp, span.format) ?? span.fallback,
 };
 
 function richSpan(span) {

@@ -1,0 +1,88 @@
+package demo_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
+	"github.com/gatepost-bot/gatepost/internal/testkit/browsertest"
+)
+
+// post calls the API as the visitor's own agent, and returns the request's id.
+func (v *visit) post(route, body string) string {
+	v.Helper()
+	key := "Bearer " + v.printed(`Bearer ([^']+)`)
+	return fetch[struct{ ID string }](v, "POST", "/v1/"+route, body, "Authorization", key, "Idempotency-Key", rand.Text()).ID
+}
+
+// With -screenshots FOLDER, it saves a picture of each card.
+func TestEveryKindOfCardFitsAPhone(t *testing.T) {
+	t.Parallel()
+	b, v := browsertest.New(t), start(t)
+	b.Do(chromedp.EmulateViewport(390, 1600, chromedp.EmulateScale(2)))
+	count := 0
+	// look waits for a card to lead with a title, and checks that neither it nor a button's label is cut off.
+	look := func(m slacksim.Message, title string) {
+		t.Helper()
+		card := fmt.Sprintf(`#messages [data-ts=%q]`, m.TS)
+		if isReply(m) {
+			card = fmt.Sprintf(`#replies [data-ts=%q]`, m.TS)
+		}
+		b.Do(chromedp.Navigate(strings.TrimSuffix(v.url, "/") + "/archives/" + m.Channel + "/p" + strings.ReplaceAll(m.TS, ".", "")))
+		b.Reads(card+" .blocks > :first-child", title)
+		b.Until(fmt.Sprintf(`[...document.querySelectorAll(%q)].every((e) => e.scrollWidth <= e.clientWidth)`, card+", "+card+" .blocks *:is(button, pre)"))
+		count++
+		b.Portrait(fmt.Sprintf("%02d", count), card)
+	}
+	now := func(m slacksim.Message, says string) slacksim.Message {
+		t.Helper()
+		return v.sees(ana, slacksim.Is(m), slacksim.Says(says))
+	}
+	play := func(scenario string) slacksim.Message { t.Helper(); return now(v.play(scenario), "") }
+	cardOf := func(id string) slacksim.Message { t.Helper(); return v.sees(ana, slacksim.Says(id)) }
+
+	refund := play("approve")
+	look(refund, "Refund $80.00 on order A-1042")
+	b.Reads(fmt.Sprintf(`[data-ts=%q]`, refund.TS), "Expires in 2 days")
+	look(play("quorum"), "Refund $4,800.00")
+	batch := play("batch")
+	look(batch, "3 × Refund, $45.00 in all")
+	look(play("review"), "to customer@example.com")
+	undo := play("undo")
+	look(undo, "Already done: Put a hold")
+	look(play("grant"), "Add a note")
+	look(play("precondition"), "Send a gift")
+	look(play("question"), "Question: Which teapot")
+	look(play("task"), "Look on the returns shelf")
+	look(play("plan"), "Plan: Refund $20")
+	look(play("draft"), "Check an answer")
+	v.play("budget")
+	v.play("budget")
+	look(play("budget"), "Refund $4.00")
+
+	look(cardOf(v.post("requests", `{"tool": "shell", "args": {"command": "terraform apply tfplan", "cwd": "/srv/infra"}, "reason": "Makes the orders database larger."}`)),
+		"Run terraform apply tfplan")
+	file := `"# Opening hours\n\n` + strings.Repeat(`Weekdays, 9 to 5\nSaturdays, 10 to 2\n\n`, 20) + `"`
+	look(cardOf(v.post("requests", `{"tool": "write_file", "args": {"content": `+file+`, "path": "site/hours.md"}, "reason": "Lists each branch."}`)),
+		"Write file: site/hours.md")
+	look(cardOf(v.post("requests", `{"tool": "edit_file", "args": {"path": "prices.yaml", "old_string": "tea: 3\ncake: 4", "new_string": "tea: 3\ncake: 5"}}`)),
+		"Edit file: prices.yaml")
+
+	id := v.post("requests", `{"tool": "deploy_service", "args": {"service": "checkout", "version": "1.4.2"}, "reason": "It fixes the cart total."}`)
+	v.click(ana, cardOf(id), "Approve")
+	now(cardOf(id), "Approved by")
+	v.post("requests/"+id+"/claim", `{"claimant": "a"}`)
+	v.post("requests/"+id+"/abandon", `{"claimant": "a"}`)
+	look(v.sees(ana, slacksim.Says(id), slacksim.HasButton("It ran")), "Did it run? Deploy service")
+
+	v.click(ana, refund, "Approve")
+	look(now(refund, "Succeeded"), "Refund $80.00")
+	v.click(ana, undo, "Undo")
+	look(now(undo, "Undone"), "Put a hold")
+	v.click(ana, batch, "Approve all")
+	look(now(batch, "Nothing is waiting"), "3 × Refund")
+}
