@@ -141,7 +141,7 @@ func (s *Service) FreezeForRestore(ctx context.Context) error {
 
 // Restore takes from a record of an old backup whatever it could still allow,
 // since that may have been used or withdrawn in the time that is lost. It marks
-// an unfinished request unknown and revokes a grant, and ignores other records.
+// an unfinished request unknown, revokes a grant, ends the absences, and ignores other records.
 // It returns the status that it gave, "revoked", or "" if nothing changed.
 func (s *Service) Restore(ctx context.Context, id string) (outcome string, err error) {
 	switch {
@@ -149,6 +149,8 @@ func (s *Service) Restore(ctx context.Context, id string) (outcome string, err e
 		outcome, err = s.restoreRequest(ctx, id, func(t *request.Transition) error { return s.revokePromisedGrant(ctx, t.After(), t.Now()) })
 	case store.IsKind(id, grantKind):
 		outcome, err = s.restoreGrant(ctx, id)
+	case id == awayID:
+		err = s.endAllAbsences(ctx)
 	}
 	return outcome, unlessGone(err)
 }

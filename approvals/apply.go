@@ -56,10 +56,12 @@ func (s *Service) apply(ctx context.Context, id string, do command) (*request.Re
 func (s *Service) run(ctx context.Context, r *request.Request, now time.Time, today *policy.Policy,
 	facts *request.Facts, do command,
 ) (t *request.Transition, refusal error) {
+	s.addAbsences(ctx, facts, r)
 	s.withRoom(ctx, r.ID, today, facts, func() {
 		t = request.Begin(r, now, today, facts)
 		t.Tick()
 		refusal = do(t)
+		t.FollowAbsences()
 		t.MoveCopies()
 	})
 	return t, refusal

@@ -184,8 +184,8 @@ func (b *batchHead) plan(p store.Partition, calls []request.Call, gates []policy
 		if gate.Action != policy.Ask {
 			continue
 		}
-		if gated++; call.Reserved() != "" || len(gate.Shares) > 0 {
-			continue // a question or a plan reads well only on a card of its own, and a budget may yet send a call to other approvers
+		if gated++; call.Reserved() != "" || len(gate.Shares) > 0 || gate.LooksUp() {
+			continue // a question or a plan reads well only on a card of its own, and a budget or a look-up may yet send a call to other approvers
 		}
 		audience := fmt.Sprint(gate.Channel, slices.Sorted(slices.Values((&request.Request{Gate: gate}).Approvers())))
 		if gate.Channel == policy.ToApprovers {

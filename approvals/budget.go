@@ -34,10 +34,22 @@ var (
 	errReservedTooLong = request.Refuse(request.Unavailable, "Gatepost took too long to store this call. Try again.")
 )
 
-// withRoom is withFacts for a question that may also need to know what requests other than id have used of budgets.
+// withRoom is withFacts for a question that may also need to know what requests other than id have used of budgets,
+// or whom a rule's approvers_from names.
 func (s *Service) withRoom(ctx context.Context, id string, today *policy.Policy, facts *request.Facts, question func()) {
-	for withFacts(ctx, s.directory, facts, question); facts.MissingShare != nil; withFacts(ctx, s.directory, facts, question) {
-		facts.AddUsage(s.used(ctx, id, s.rowOf(today, *facts.MissingShare)))
+	for {
+		withFacts(ctx, s.directory, facts, func() {
+			facts.MissingQuery = nil // a run that lacked other facts may have met the wrong rule
+			question()
+		})
+		switch {
+		case facts.MissingShare != nil:
+			facts.AddUsage(s.used(ctx, id, s.rowOf(today, *facts.MissingShare)))
+		case facts.MissingQuery != nil:
+			s.lookUpApprovers(ctx, facts)
+		default:
+			return
+		}
 	}
 }
 
@@ -114,8 +126,8 @@ func plannedRoom(facts *request.Facts, earlier *policy.Ledger) policy.Room {
 	}
 }
 
-// takeTurn makes asks with one name wait for each other, if they depend on a budget, and reports
-// a name that is taken. Otherwise a repeat could find its budget spent by the call that it repeats.
+// takeTurn makes asks with one name wait for each other, if they depend on a budget or a look-up, and reports a name
+// that is taken. Otherwise a repeat could find its budget spent by the call that it repeats, or look up in vain.
 func (s *Service) takeTurn(ctx context.Context, id, name string) (done func(), err error) {
 	p, err := store.PartitionOf(id)
 	if err != nil || name == "" {

@@ -131,7 +131,7 @@ func rowOf(e request.Event) audit.Row {
 }
 
 func actorOf(p request.Person) audit.Actor {
-	return audit.Actor{ID: p.ID, Name: p.Name, Email: p.Email}
+	return audit.Actor{ID: p.ID, Name: p.Name, Email: p.Email, For: p.For.ID, ForName: p.For.Name, ForEmail: p.For.Email}
 }
 
 func chainOf(r *request.Request) *audit.Chain { return (*audit.Chain)(&r.Ledger.Chain) }

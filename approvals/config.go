@@ -70,8 +70,11 @@ func (s *Service) AnnouncePolicy(ctx context.Context) error {
 	})
 }
 
-// runRegate applies the newest policy to each open request.
+// runRegate applies the newest policy, or the absences, to each open request.
 func (s *Service) runRegate(ctx context.Context, id string) (time.Time, error) {
+	if id == awayID {
+		return s.followAbsences(ctx)
+	}
 	var newest policyHead
 	record, err := s.loadHead(ctx, id, &newest)
 	if err != nil {
@@ -80,16 +83,20 @@ func (s *Service) runRegate(ctx context.Context, id string) (time.Time, error) {
 	if newest.Hash != s.settings().Policy.Hash() {
 		return record.Now.Add(time.Second), nil // for a replica that has it
 	}
-	var failure error
+	return time.Time{}, s.updateOpen(ctx, (*request.Transition).Regate)
+}
+
+// updateOpen is update for each open request. It goes on after one has failed.
+func (s *Service) updateOpen(ctx context.Context, change func(*request.Transition)) (failure error) {
 	for page, err := range s.store.Pages(ctx, store.Query{Indexes: []string{openIndex}, Limit: 200}) {
 		if err != nil {
-			return time.Time{}, errors.Join(err, failure)
+			return errors.Join(err, failure)
 		}
 		for _, entry := range page {
-			if err := s.update(ctx, entry.ID, (*request.Transition).Regate); err != nil && !skippable(err) {
+			if err := s.update(ctx, entry.ID, change); err != nil && !skippable(err) {
 				failure = err
 			}
 		}
 	}
-	return time.Time{}, failure
+	return failure
 }

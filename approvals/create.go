@@ -42,7 +42,7 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 	settings, facts := s.settings(), &request.Facts{}
 	s.addAliases(ctx, facts, &seed.Call, settings.Policy)
 	match := func() { seed.Gate = seed.MatchWithin(settings.Policy, facts.Used) }
-	if match(); facts.MissingShare != nil {
+	if match(); facts.MissingShare != nil || seed.Gate.LooksUp() {
 		done, err := s.takeTurn(ctx, seed.ID, name)
 		defer done()
 		if err != nil {
@@ -50,7 +50,7 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 		}
 		s.withRoom(ctx, seed.ID, settings.Policy, facts, match)
 	}
-	if len(seed.Gate.Shares) > 0 {
+	if len(seed.Gate.Shares) > 0 || seed.Gate.LooksUp() {
 		seed.SharedCardIDs = nil // its batch was planned when the budget had no room
 	}
 	if settings.Trace != nil {

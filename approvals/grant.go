@@ -139,7 +139,7 @@ func (s *Service) findGrant(ctx context.Context, facts *request.Facts, r *reques
 	grants, err := s.matchingGrants(ctx, r)
 	for _, grant := range grants {
 		var covers bool
-		withFacts(ctx, s.directory, facts, func() { covers = grant.Covers(r, s.store.Now(), facts) })
+		s.withRoom(ctx, r.ID, s.settings().Policy, facts, func() { covers = grant.Covers(r, s.store.Now(), facts) })
 		if covers {
 			return &grant, nil
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -34,8 +35,9 @@ func runIndex(agent, run string) string { return "run:" + store.Name(agent, run)
 
 func deciderIndex(user string) string { return "decider:" + user }
 
-// addresseeIndex holds the open questions that are put to a person, whom no rule names, by urgency.
-func addresseeIndex(user string) string { return "addressee:" + user }
+// memberIndex holds, by urgency, the open requests that wait for a person or a user group in a way
+// that the rules' lists do not show: as an addressee, the requester, a deputy, or by a look-up.
+func memberIndex(member policy.Member) string { return "member:" + store.Name(string(member)) }
 
 // waitingIndex holds the open requests that one set of approvers can decide, by urgency.
 func waitingIndex(rule string, stage, level int) string {
@@ -59,11 +61,19 @@ func indexesOf(r *request.Request) map[string]time.Time {
 		if r.Status == request.Unknown || urgency.IsZero() {
 			urgency = r.CreatedAt
 		}
-		if indexes[openIndex] = r.CreatedAt; r.Gate.Addressee != "" {
-			indexes[addresseeIndex(string(r.Gate.Addressee))] = urgency
-		}
+		indexes[openIndex] = r.CreatedAt
+		members := r.Deputies()
 		for rule, stage := range r.WaitingStages {
-			indexes[waitingIndex(rule.Rule, stage, min(r.Level, len(rule.Escalate)))] = urgency
+			if rule.Personal {
+				members = append(members, rule.Approvers(stage, r.Level)...)
+			} else {
+				indexes[waitingIndex(rule.Rule, stage, min(r.Level, len(rule.Escalate)))] = urgency
+			}
+		}
+		for _, member := range append(members, r.Gate.Addressee) {
+			if member != "" {
+				indexes[memberIndex(member)] = urgency
+			}
 		}
 	}
 	if r.Decision != nil && r.Decision.Grant == "" {

@@ -35,7 +35,7 @@ const inboxPages = 5
 // Inbox returns the requests that a person can decide now, most urgent first. Where
 // there are more than limit, total may count some that they have voted on.
 func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (inbox []*request.Request, total int, err error) {
-	facts, query := &request.Facts{}, store.Query{Indexes: []string{addresseeIndex(person.ID)}, Limit: limit}
+	facts, query := &request.Facts{}, store.Query{Limit: limit}
 	for _, gate := range s.settings().Policy.Gates() {
 		for stage := range gate.Stages {
 			for level := range len(gate.Escalate) + 1 {
@@ -47,6 +47,11 @@ func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (
 			}
 		}
 	}
+	members, err := s.memberNames(ctx, facts, person)
+	if err != nil {
+		return nil, 0, err
+	}
+	query.Indexes = append(query.Indexes, lists.Map(members, memberIndex)...)
 	for range inboxPages {
 		entries, err := s.store.List(ctx, query)
 		if err != nil {
@@ -70,6 +75,26 @@ func (s *Service) Inbox(ctx context.Context, person request.Person, limit int) (
 	return inbox[:min(len(inbox), limit)], total, err
 }
 
+// memberNames lists the names under which a person may be in a memberIndex: their id and, if any
+// rule's approvers depend on the call, their email and their user groups.
+func (s *Service) memberNames(ctx context.Context, facts *request.Facts, person request.Person) ([]policy.Member, error) {
+	members, gates := []policy.Member{policy.Member(person.ID)}, s.settings().Policy.Gates()
+	if !slices.ContainsFunc(gates, func(gate policy.Gate) bool { return gate.NamesRequester() || gate.ApproversFrom != nil }) {
+		return members, nil
+	}
+	withFacts(ctx, s.directory, facts, func() { members = append(members[:1], policy.Member(facts.Identify(person).Email)) })
+	for _, gate := range gates {
+		for _, group := range slices.DeleteFunc(gate.Everyone(len(gate.Escalate)), func(m policy.Member) bool { return !m.IsUserGroup() }) {
+			if admitted, err := s.admits(ctx, facts, person, []policy.Member{group}); err != nil {
+				return nil, err
+			} else if admitted {
+				members = append(members, group)
+			}
+		}
+	}
+	return lists.Distinct(members), nil
+}
+
 // Awaiting returns those of the requests that still wait for this person's decision.
 func (s *Service) Awaiting(ctx context.Context, person request.Person, ids []string) ([]*request.Request, error) {
 	entries := lists.Map(ids, func(id string) store.Entry { return store.Entry{ID: id} })
@@ -90,6 +115,9 @@ func (s *Service) awaiting(ctx context.Context, person request.Person, entries [
 
 // preview asks about a person in a transition that is never committed, and that shows the request as today's policy has it.
 func (s *Service) preview(ctx context.Context, facts *request.Facts, r *request.Request, person request.Person, question func(*request.Transition, request.Person) bool) (t *request.Transition, yes bool) {
+	if !facts.KnowsAbsences() {
+		s.addAbsences(ctx, facts, r)
+	}
 	withFacts(ctx, s.directory, facts, func() {
 		t = request.Begin(r, s.store.Now(), s.settings().Policy, facts)
 		yes = question(t, person)

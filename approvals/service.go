@@ -57,11 +57,16 @@ type Service struct {
 	servers   Servers
 	log       *slog.Logger
 	locks     requestLocks
+	away      absenceCache
 }
 
 // NewService returns a service that calls settings whenever it needs today's.
 func NewService(s *store.Store, directory Directory, settings func() Settings) *Service {
-	return &Service{store: s, directory: directory, settings: settings, servers: noServers{}, log: slog.Default()}
+	service := &Service{store: s, directory: directory, settings: settings, servers: noServers{}, log: slog.Default()}
+	if settings != nil { // one that only reads is made for each report, and needs no absences
+		s.Listen(service.away.forget)
+	}
+	return service
 }
 
 // Jobs are the handlers for the service's own kinds of job.

@@ -232,8 +232,8 @@ func (s screen) controls(t tester) []blocks.Control {
 	t.Helper()
 	var controls []blocks.Control
 	for _, button := range blockkit.Buttons(s.blocks) {
-		if button.Value == "" {
-			continue // it only holds a place
+		if _, aboutPerson := blocks.ParseAwayControl(button.ActionID); aboutPerson || button.Value == "" {
+			continue // it decides nothing, or only holds a place
 		}
 		control, err := blocks.ParseButton(button.ActionID, button.Value)
 		if err != nil {

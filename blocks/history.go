@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
@@ -176,8 +177,9 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	if c.Status == request.Unknown {
 		warn("Check whether it took effect. Running it again could do it twice.")
 	} else if c.Level > 0 {
-		warn("Escalated: nobody decided in time, so more people may now decide.")
+		warn("Escalated: " + strings.ToLower(whyEscalated(c.Request)) + ", so more people may now decide.")
 	}
+	c.drawRouting(to, budget)
 	if len(c.Gate.Causes) > 0 {
 		c.drawCauses(to, budget)
 	}

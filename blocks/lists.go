@@ -24,7 +24,9 @@ const maxListedRequests = 20
 
 // Nudge reminds one person of several requests that still wait for them.
 func Nudge(requests []*request.Request) Message {
-	return waitingList(requests, len(requests), "still waiting for you", nil)
+	message := waitingList(requests, len(requests), "still waiting for you", nil)
+	message.Blocks = append(message.Blocks, snoozeButton(requests[:min(len(requests), maxListedRequests)]...)...)
+	return message
 }
 
 // Digest lists the first of the total requests that wait. It holds no arguments.
@@ -34,7 +36,7 @@ func Digest(requests []*request.Request, total int) Message {
 
 // waitingList has a line and a link for each request that fits. private may be nil.
 func waitingList(requests []*request.Request, total int, state string, private func(*request.Request) bool) Message {
-	const footerBytes = 200
+	const footerBytes = 900 // with a reminder's Snooze
 	if total = max(total, len(requests)); total == 0 {
 		return Plain("Nothing is " + state + ".")
 	}
@@ -200,13 +202,15 @@ func Help() Message {
 	const commands = "`/gatepost pending`  What waits for your decision\n" +
 		"`/gatepost show ID`  One request, as it stands\n" +
 		"`/gatepost find TEXT`  The requests you may see whose arguments hold the text\n" +
+		"`/gatepost away until DATE [@deputy]`  Say that you are away, and who stands in\n" +
+		"`/gatepost back`  Say that you are back early\n" +
 		"`/gatepost grants`  What is allowed for a while, with a button to revoke it\n" +
 		"`/gatepost budgets`  What is left of each budget\n" +
 		"`/gatepost freeze [agent]`  For admins: stop every call of one agent, or of all\n" +
 		"`/gatepost unfreeze [agent]`  For admins: let calls run again\n" +
 		"`/gatepost help`  This list"
 	return Message{
-		Text:   "Gatepost's commands: pending, show ID, find TEXT, grants, budgets, freeze [agent], unfreeze [agent] and help.",
+		Text:   "Gatepost's commands: pending, show ID, find TEXT, away until DATE, back, grants, budgets, freeze [agent], unfreeze [agent] and help.",
 		Blocks: []slack.Block{kit.Markup("*Gatepost holds an agent's risky calls until a person approves them.*"), kit.Markup(commands)},
 	}
 }
@@ -229,6 +233,8 @@ type Inbox struct {
 	Recent []*request.Request
 	// Frozen names the agents that are frozen, with "" for every agent.
 	Frozen []string
+	// Away is the reader's own absence, or nil.
+	Away *request.Absence
 }
 
 // Row is one request in an inbox.
@@ -284,7 +290,7 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))
 	}
 	listed.Grants = lists.Map(inbox.Grants[:min(len(inbox.Grants), homeGrants)], func(grant request.Grant) string { return grant.ID })
-	blocks = append(blocks, banner.Blocks()...)
+	blocks = append(append(blocks, banner.Blocks()...), homeAway(inbox.Away))
 	if len(inbox.Recent) > 0 {
 		blocks = append(blocks, kit.Header("Recent decisions"))
 	}

@@ -125,13 +125,13 @@ func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Mess
 			pinged = undecided
 		}
 	case request.NoticeRemind:
-		lead, pinged = "Reminder:", undecided
+		lead, pinged = "Reminder:", mentions.unlessQuiet(r, undecided)
 		detail.Line(progress(r))
 	case request.NoticeEscalated:
 		lead, pinged = "Escalated:", mentions.undecided(r, r.Newcomers())
-		detail.Line(kit.Text("Nobody decided in time, so you may now decide too."))
+		detail.Line(kit.Text(whyEscalated(r) + ", so you may now decide too."))
 	case request.NoticeHeld:
-		lead, pinged = "Overdue:", undecided
+		lead, pinged = "Overdue:", mentions.unlessQuiet(r, undecided)
 		if isReserved(r) || r.Undoes != nil {
 			detail.Line(kit.Text("It stays open until someone decides."))
 		} else {
@@ -154,6 +154,6 @@ func Notice(r *request.Request, kind request.NoticeKind, mentions Mentions) Mess
 	}
 	return Message{
 		Text:   lead + " " + push + pings,
-		Blocks: append(slices.Concat(line.Blocks(), detail.Blocks()), kit.Markup(footer), kit.Small(origin(r))),
+		Blocks: slices.Concat(line.Blocks(), detail.Blocks(), []slack.Block{kit.Markup(footer)}, snoozeFor(kind, r), smallPrint(origin(r))),
 	}
 }

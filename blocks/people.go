@@ -70,7 +70,7 @@ func requesterAsText(r *request.Request) kit.Line {
 func (m Mentions) undecided(r *request.Request, members []policy.Member) []policy.Member {
 	var barred []string
 	for _, vote := range r.Votes {
-		barred = append(barred, vote.By.ID, strings.ToLower(vote.By.Email))
+		barred = append(barred, vote.By.ID, strings.ToLower(vote.By.Email), vote.By.For.ID, vote.By.For.Email)
 	}
 	if !r.Gate.SelfApproval {
 		barred = slices.Concat(barred, r.Askers(), []string{m.requesterID(r), strings.ToLower(r.Requester)})
@@ -184,6 +184,7 @@ func namePeople(people ...request.Person) kit.Line {
 		default:
 			line = line.Text(shortName(person.ID))
 		}
+		line = line.Text(forAbsent(person))
 	}
 	return line.Text(andMore(len(distinct) - maxNamed))
 }

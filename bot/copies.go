@@ -103,7 +103,7 @@ func (b *Bot) sayUnderCopies(ctx context.Context, r *request.Request, notice req
 	users, failures := b.Slack.userIDs(ctx, members...)
 	for _, user := range users {
 		card, has := r.CopyFor(user)
-		if !has || card.Heard >= notice.Seq {
+		if !has || card.Heard >= notice.Seq || r.Quiet(user) && (kind == request.NoticeRemind || kind == request.NoticeHeld) {
 			continue
 		}
 		waiting, err := b.Approvals.Awaiting(ctx, request.Person{ID: user}, []string{r.ID})

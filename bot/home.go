@@ -51,6 +51,9 @@ func (b *Bot) inbox(ctx context.Context, person request.Person) (inbox blocks.In
 	if inbox.Recent, err = b.Approvals.DecidedBy(ctx, person, recentLength); err != nil {
 		return inbox, err
 	}
+	if inbox.Away, err = b.Approvals.AbsenceOf(ctx, person); err != nil {
+		return inbox, err
+	}
 	inbox.Frozen, err = b.Approvals.FrozenAgents(ctx)
 	return inbox, err
 }

@@ -297,6 +297,9 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 	}
 	now := b.Store.Now()
 	waiting = slices.DeleteFunc(waiting, func(r *request.Request) bool {
+		if !isNew && r.Quiet(user) {
+			return true
+		}
 		resumes := r.Gate.Hours.Add(now, 0)
 		if isNew || !resumes.After(now) {
 			return false

@@ -89,3 +89,18 @@ func (a ApproversFrom) Check() error {
 
 // UsesRequester reports whether the call names the requester.
 func (a ApproversFrom) UsesRequester() bool { return a.Template.Check("args") != nil }
+
+// Answer is the result of an ApproversFrom.
+type Answer struct {
+	// Subject is a digest of the query and of the revision for which it was made.
+	Subject string `json:"subject"`
+	// Names are the user ids and emails that it gave, whether or not they may decide.
+	Names []Member `json:"names,omitempty"`
+	// Failure says why there are none. It quotes nothing of the call.
+	Failure string `json:"failure,omitempty"`
+}
+
+// LooksUp reports whether the gate asks people whom an ApproversFrom is to name.
+func (g Gate) LooksUp() bool {
+	return g.Action == Ask && (g.ApproversFrom != nil || slices.ContainsFunc(g.Also, Gate.LooksUp))
+}

@@ -114,6 +114,8 @@ type Gate struct {
 	RequesterDecides bool `json:"requester_decides,omitempty"`
 	// ApproversFrom finds the approvers of the first stage. Those in Stages are asked where it finds nobody.
 	ApproversFrom *ApproversFrom `json:"approvers_from,omitempty"`
+	// Answer is what ApproversFrom said of one call. No rule sets it.
+	Answer *Answer `json:"answer,omitempty"`
 	// Personal is set once the approvers are those of one call, and no longer the rule's own lists.
 	Personal bool `json:"personal,omitempty"`
 	// Fallback says why the people whom the rule would rather ask are not asked. It quotes nothing of the call.

@@ -18,6 +18,9 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 		return err
 	}
 	r.Status, r.CreatedAt, r.Revision, r.PolicyHash = Pending, t.now, 1, t.policy.Hash()
+	if r.Decision == nil {
+		r.Gate = t.lookUpApprovers(r.Gate, r.Args, r.Revision)
+	}
 
 	event := Event{Data: call, PolicyHash: r.PolicyHash, Message: sentences(r.Gate.Doubt, r.Gate.NoRoom...)}
 	event.Model, event.InstructionsHash = r.Origin.Model, r.Origin.InstructionsHash
@@ -29,6 +32,7 @@ func (t *Transition) Open(grant *Grant, claimant string) error {
 		event.RequesterUnknown = !r.Gate.SelfApproval && r.Requester == ""
 	}
 	t.record("requested", t.agent(), event)
+	t.recordLookUps(policy.Gate{})
 	if r.Previews != nil {
 		t.setPreviews(r.Previews)
 	}

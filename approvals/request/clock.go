@@ -38,11 +38,13 @@ func (r *Request) nextReminder() time.Time {
 
 // NextTimer is when Tick next has something to do.
 func (r *Request) NextTimer() time.Time {
-	deadline, reminder := r.Expiry(), r.nextReminder()
-	if deadline.IsZero() || (!reminder.IsZero() && reminder.Before(deadline)) {
-		return reminder
+	next := r.Expiry()
+	for _, reminder := range []time.Time{r.nextReminder(), r.nextSnoozeEnd()} {
+		if next.IsZero() || (!reminder.IsZero() && reminder.Before(next)) {
+			next = reminder
+		}
 	}
-	return deadline
+	return next
 }
 
 func (t *Transition) reached(moment time.Time) bool { return !moment.IsZero() && !t.now.Before(moment) }
@@ -67,6 +69,7 @@ func (t *Transition) Tick() {
 			t.queueNotice(NoticeNudge)
 		}
 	}
+	t.endSnoozes()
 	t.Deadline = r.Expiry()
 }
 
@@ -87,15 +90,28 @@ func (t *Transition) timeOut() {
 		r.Deadline = time.Time{}
 		t.record("held", byScheduler, Event{})
 		t.queueNotice(NoticeHeld)
-	case r.Gate.OnTimeout == policy.TimeoutEscalate && r.Level < len(r.Gate.Escalate):
-		// The new people's time counts from now, so downtime cannot use it up.
-		r.Deadline = r.Gate.Hours.Add(t.now, r.Gate.Escalate[r.Level].Timeout)
-		r.Level++
-		t.record("escalated", byScheduler, Event{Approvers: names(r.Newcomers())})
-		t.queueNotice(NoticeEscalated)
+	case r.canEscalate():
+		t.escalate(false)
 	default:
 		t.decide(timeout, Expired, byScheduler, Decision{Type: DecisionExpire})
 	}
+}
+
+func (r *Request) canEscalate() bool {
+	return r.Gate.OnTimeout == policy.TimeoutEscalate && r.Level < len(r.Gate.Escalate)
+}
+
+// escalate adds the next level's people. Their time counts from now, so downtime cannot use it up.
+func (t *Transition) escalate(early bool) {
+	r := t.r
+	r.Deadline = r.Gate.Hours.Add(t.now, r.Gate.Escalate[r.Level].Timeout)
+	r.Level, r.EscalatedEarly = r.Level+1, early
+	event := Event{Approvers: names(r.Newcomers())}
+	if early {
+		event.Message = "Everyone who could decide is away."
+	}
+	t.record("escalated", byScheduler, event)
+	t.queueNotice(NoticeEscalated)
 }
 
 // startClock gives the approvers of the request's gate their full time.

@@ -50,7 +50,13 @@ func (r *Request) MayLackCopies(was *Request) bool {
 
 // audience lists whose copies may show the request.
 func (r *Request) audience() []policy.Member {
-	return append(allApprovers(r.Gate, r.Level), r.Approvers()...)
+	members := append(allApprovers(r.Gate, r.Level), r.Approvers()...)
+	for _, voter := range r.voters() {
+		if voter.For.ID != "" {
+			members = append(members, policy.Member(voter.ID))
+		}
+	}
+	return members
 }
 
 // hasLeftAudience reports whether a user, who could be shown an earlier state of the request, is no approver of this one.

@@ -55,6 +55,7 @@ func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error 
 		gate = t.ownRuleGateFor(gate)
 	case policy.Ask:
 	}
+	gate = t.lookUpApprovers(gate, args, r.Revision+1)
 	if problem := t.tooFew(gate); problem != "" {
 		return badEdit(map[string]string{changes[0].Name: problem})
 	}
@@ -62,18 +63,19 @@ func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error 
 		return err
 	}
 
-	rule, stage := r.Gate.Rule, r.Stage
+	old, stage := r.Gate, r.Stage
 	// Nobody approves a high-stakes call without having been shown that it is one.
 	unwarned := gate.Risk == policy.HighStakes && r.Gate.Risk != policy.HighStakes
 	r.Revision++
 	r.Edited, r.Editors, r.Votes, r.Stage = args, append(r.Editors, person), nil, 0
 	t.adopt(gate)
-	if gate.Rule != rule {
+	if gate.Rule != old.Rule {
 		t.startClock()
 	} else if stage > 0 {
 		t.queueNotice(NoticeStage) // it is the first stage's turn again
 	}
-	t.record("edited", person, Event{Changes: changes, Data: args, Message: click.Text, Approvers: names(r.Approvers())})
+	t.record("edited", person, Event{Changes: changes, Data: args, Message: click.Text, Approvers: names(r.ownApprovers())})
+	t.recordLookUps(old)
 
 	if sawEvidence := t.renewPreviews(); !sawAll || !sawEvidence || unwarned || !t.editIsVote(person, click) {
 		return nil
@@ -93,7 +95,7 @@ func badEdit(problems map[string]string) *Error {
 func (t *Transition) editIsVote(person Person, click Click) bool {
 	gate := t.r.Gate
 	return (gate.Offers(policy.Approve) || gate.Offers(policy.Edit)) &&
-		t.checkReason(click) == nil && t.eligible(person, t.r.Approvers()) && !t.neededLater(person)
+		t.checkReason(click) == nil && t.eligible(person, t.r.ownApprovers()) && !t.neededLater(person)
 }
 
 func (r *Request) problemsWith(args json.RawMessage, changes []Change) map[string]string {

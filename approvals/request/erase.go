@@ -65,6 +65,7 @@ func (t *Transition) Erase(accountOf func(policy.Share) string) error {
 // erasedGate keeps who decides, and drops whatever describes the call or needs its arguments.
 func erasedGate(gate policy.Gate, accountOf func(policy.Share) string) policy.Gate {
 	gate.Title, gate.Doubt, gate.Causes, gate.Preconditions, gate.Previews, gate.Undo = "", "", nil, nil, nil, nil
+	gate.Answer = nil
 	gate.Shares, gate.Also = erasedShares(gate.Shares, accountOf), slices.Clone(gate.Also)
 	for i, other := range gate.Also {
 		gate.Also[i] = erasedGate(other, accountOf)

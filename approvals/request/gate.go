@@ -148,9 +148,10 @@ func (t *Transition) matchAgain() policy.Action {
 	if action != policy.Ask && !r.AskedAt.IsZero() {
 		gate = t.ownRuleGateFor(gate)
 	}
-	rules := r.Gate.Rules()
-	t.adopt(gate)
-	if !slices.EqualFunc(rules, gate.Rules(), func(a, b policy.Gate) bool { return a.Rule == b.Rule }) {
+	old := r.Gate
+	t.adopt(t.lookUpApprovers(gate, r.CurrentArgs(), r.Revision))
+	t.recordLookUps(old)
+	if !slices.EqualFunc(old.Rules(), gate.Rules(), func(a, b policy.Gate) bool { return a.Rule == b.Rule }) {
 		t.record("regated", byPolicy, Event{PolicyHash: r.PolicyHash, Approvers: names(r.Approvers())})
 	}
 	if action == policy.Deny && r.Status == Pending {
@@ -165,7 +166,7 @@ const deniedNote = "The policy has changed, and now denies this call."
 // adopt gives the request another gate, and takes it to that gate's channel and approvers.
 func (t *Transition) adopt(gate policy.Gate) {
 	r := t.r
-	old, asked := r.Gate, r.Approvers()
+	old, asked := r.Gate, r.ownApprovers()
 	// What one rule masked stays masked under the next.
 	for _, path := range old.Redact {
 		if !slices.Contains(gate.Redact, path) {
@@ -178,10 +179,10 @@ func (t *Transition) adopt(gate policy.Gate) {
 		return
 	}
 	card, hasCard := r.Card()
-	newcomers := slices.ContainsFunc(r.Approvers(), func(m policy.Member) bool { return !slices.Contains(asked, m) })
+	newcomers := slices.ContainsFunc(r.ownApprovers(), func(m policy.Member) bool { return !slices.Contains(asked, m) })
 	elsewhere := gate.Channel != old.Channel && gate.Channel != card.Channel && card.ThreadTS == ""
 	// A batch stays together while the config changes its one rule for all of its calls.
-	leavesBatch := len(r.SharedCardIDs) > 0 && gate.Rule != old.Rule && !slices.Equal(r.Approvers(), asked)
+	leavesBatch := len(r.SharedCardIDs) > 0 && gate.Rule != old.Rule && !slices.Equal(r.ownApprovers(), asked)
 	switch {
 	case (elsewhere && (hasCard || gate.Rule != old.Rule)) || leavesBatch:
 		for i := range r.Cards {
@@ -199,8 +200,14 @@ func names(members []policy.Member) []string {
 
 const tooFewNote = "This call names no requester, so two different people must approve it, but "
 
-// tooFew says, with the fix, that a gate needs two people of a rule that has only one. Otherwise it returns "".
+// tooFew says, with the fix, that a gate needs more people of a rule than it has. Otherwise it returns "".
 func (t *Transition) tooFew(gate policy.Gate) string {
+	for _, rule := range gate.Rules() {
+		if (policy.Gate{Stages: rule.Stages}).NamesRequester() {
+			return fmt.Sprintf("The rule %q asks the requester, but this call has no verified requester who may decide it, and `defaults` name nobody else. "+
+				"Use a key from `gatepost login`, or add an approver to `defaults`.", rule.Rule)
+		}
+	}
 	if !gate.TwoPeople || !gate.Offers(policy.Approve) && !gate.Offers(policy.Edit) {
 		return ""
 	}

@@ -29,6 +29,8 @@ type Person struct {
 	Name       string     `json:"name,omitempty"`
 	Email      string     `json:"email,omitempty"`
 	Membership Membership `json:"standing,omitempty"`
+	// For is set where the person has acted as the deputy of someone who was away.
+	For Absent `json:"for,omitzero"`
 }
 
 // is reports whether name, a user id or an email, means this person.
@@ -48,6 +50,12 @@ type Facts struct {
 	// MissingShare is the same for what is used of budgets, which comes from the database.
 	MissingShare *policy.Share
 	usage        []Usage
+	// MissingQuery is the same for a look-up of approvers, which comes from a tool.
+	MissingQuery *Query
+	answers      []policy.Answer
+
+	absences      []Absence
+	knowsAbsences bool
 }
 
 // Lookup names a person, by user id or email, or else a user group.
@@ -152,6 +160,16 @@ func (p *people) current(claimed Person) (Person, bool) {
 	return p.identify(claimed), err == nil
 }
 
+// find is current for a user id or an email. It reports false for one that no account has.
+func (p *people) find(name policy.Member) (Person, bool) {
+	if name == policy.Requester {
+		return Person{}, false
+	}
+	fact := p.facts.get(Lookup{Person: string(name)})
+	p.err = cmp.Or(fact.Err, p.err)
+	return fact.Person, fact.Err == nil && fact.Person.ID != ""
+}
+
 // admits reports whether an allowlist includes the person.
 func (p *people) admits(claimed Person, members []policy.Member) bool {
 	if slices.Contains(members, policy.Member(claimed.ID)) {
@@ -238,7 +256,7 @@ func (t *Transition) AwaitsDecisionOf(person Person) bool {
 	if t.r.Open() {
 		t.applyPolicy()
 	}
-	return t.r.Open() && !t.r.votedBy(person) && t.objection(t.people.identify(person)) == nil
+	return t.r.Open() && !t.r.votedBy(person) && t.objection(t.inRole(t.people.identify(person))) == nil
 }
 
 // VisibleTo reports whether a person asked for the call, has decided it, or is one of its
@@ -262,7 +280,16 @@ func (t *Transition) VisibleTo(person Person) bool {
 		}
 		gate = fit(t.policy, today, r.Call)
 	}
-	return t.people.admits(person, allApprovers(gate, level))
+	return t.people.admits(person, allApprovers(gate, level)) || t.askedInPerson(person, r.Gate.Rules()...)
+}
+
+// askedInPerson reports whether one of the rules has asked the person in a way that its lists
+// do not show: as the requester, by a look-up, or as a deputy.
+func (t *Transition) askedInPerson(person Person, rules ...policy.Gate) bool {
+	return slices.Contains(t.r.Deputies(), policy.Member(person.ID)) || slices.ContainsFunc(rules, func(rule policy.Gate) bool {
+		rule.Addressee = ""
+		return rule.Personal && t.people.admits(person, rule.Everyone(t.r.Level))
+	})
 }
 
 // ShowOrigin refuses, and audits, anyone but the approvers of the request's rule. What an
@@ -273,7 +300,7 @@ func (t *Transition) ShowOrigin(person Person) error {
 	}
 	gate := t.ownRuleGate()
 	gate.Addressee = ""
-	if person = t.people.identify(person); t.people.admits(person, allApprovers(gate, t.r.Level)) {
+	if person = t.people.identify(person); t.people.admits(person, allApprovers(gate, t.r.Level)) || t.askedInPerson(person, t.r.Gate) {
 		return nil
 	}
 	return t.refuseAndAudit(person, Refuse(Forbidden, "Only the approvers under the rule %q may see what the agent had read.", gate.Rule))

@@ -53,6 +53,14 @@ type Request struct {
 	Stage int `json:"stage,omitempty"`
 	// Level counts the escalations so far.
 	Level int `json:"level,omitempty"`
+	// EscalatedEarly is set if the latest came at once, since everyone who could decide was away.
+	EscalatedEarly bool `json:"escalated_early,omitempty"`
+	// Away are the approvers who could vote now but are away, each with their deputy if that person can.
+	// AllAway is set if that leaves nobody.
+	Away    []Absence `json:"away,omitempty"`
+	AllAway bool      `json:"all_away,omitempty"`
+	// Snoozes are in the order in which they end.
+	Snoozes []Snooze `json:"snoozes,omitempty"`
 	// AskedAt is when the present gate's clock started.
 	AskedAt time.Time `json:"asked_at,omitzero"`
 	// Deadline is when a pending request times out. It is zero once held.
@@ -219,6 +227,7 @@ func (r *Request) Clone() *Request {
 	c.Decision, c.Claim, c.Result = copyOf(r.Decision), copyOf(r.Claim), copyOf(r.Result)
 	c.Told, c.Ledger.Spent = slices.Clone(r.Told), maps.Clone(r.Ledger.Spent)
 	c.Comments = slices.Clone(r.Comments)
+	c.Away, c.Snoozes = slices.Clone(r.Away), slices.Clone(r.Snoozes)
 	return &c
 }
 

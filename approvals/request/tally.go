@@ -76,8 +76,11 @@ func (r *Request) WaitingStages(yield func(rule policy.Gate, stage int) bool) {
 	}
 }
 
-// Approvers lists who may vote now.
-func (r *Request) Approvers() (members []policy.Member) {
+// Approvers lists who may vote now, deputies included.
+func (r *Request) Approvers() []policy.Member { return append(r.ownApprovers(), r.Deputies()...) }
+
+// ownApprovers lists who may vote now in their own right.
+func (r *Request) ownApprovers() (members []policy.Member) {
 	for rule, stage := range r.WaitingStages {
 		members = append(members, rule.Approvers(stage, r.Level)...)
 	}
@@ -98,12 +101,16 @@ func (r *Request) Newcomers() (members []policy.Member) {
 }
 
 // Called lists whom a card or a reminder calls on: the person that a question
-// is put to, or else, and once it has escalated, all who may decide.
+// is put to, or else, and once it has escalated, all who may decide. It leaves
+// out those who are away, unless nobody else is left.
 func (r *Request) Called() []policy.Member {
 	if r.Gate.Addressee != "" && r.Level == 0 {
 		return []policy.Member{r.Gate.Addressee}
 	}
-	return r.Approvers()
+	if r.AllAway {
+		return r.Approvers()
+	}
+	return slices.DeleteFunc(r.Approvers(), r.isAway)
 }
 
 func allApprovers(gate policy.Gate, level int) (members []policy.Member) {
@@ -113,7 +120,14 @@ func allApprovers(gate policy.Gate, level int) (members []policy.Member) {
 	return lists.Distinct(members)
 }
 
+// eligible reports whether the person may vote as one of members. A deputy has the rights of the absent person, and no more.
 func (t *Transition) eligible(person Person, members []policy.Member) bool {
+	if person.For.ID != "" {
+		if !t.eligible(person.For.Person(), members) {
+			return false
+		}
+		members = t.r.Gate.Deputies
+	}
 	return t.people.admits(person, members) && (t.r.Gate.SelfApproval || !t.people.asked(person, t.r.Call))
 }
 
@@ -151,6 +165,9 @@ func (t *Transition) vote(person Person, reason string) (complete bool, err erro
 		// A lowered quorum completes no request by itself, but the next click does.
 		if t.tally() {
 			return true, nil
+		}
+		if !slices.ContainsFunc(r.Votes, func(vote Vote) bool { return vote.By.ID == person.ID }) {
+			return false, Refuse(Stale, "Your deputy has approved for you, and you share one vote. The request needs someone else's too.")
 		}
 		return false, Refuse(Stale, "Your approval already counts. The request needs someone else's too.")
 	}
@@ -190,7 +207,7 @@ func (t *Transition) neededLaterIn(tally Tally, person Person) bool {
 	for _, stage := range tally.Stages[tally.Open:] {
 		remaining = append(remaining, policy.Stage{Approvers: stage.Approvers, Quorum: stage.Quorum - len(stage.Voters)})
 	}
-	excluded := r.voters()
+	excluded := slices.Concat(lists.Map(r.voters(), Person.withAbsent)...)
 	if !r.Gate.SelfApproval {
 		for _, asker := range r.Askers() {
 			excluded = append(excluded, Person{ID: asker, Email: asker})
@@ -207,7 +224,7 @@ func (t *Transition) neededLaterIn(tally Tally, person Person) bool {
 	if !fillable() {
 		return false // only an escalation or a new config can complete it, whoever votes now
 	}
-	excluded = append(excluded, person)
+	excluded = append(excluded, person.withAbsent()...)
 	remaining[0].Quorum--
 	return !fillable()
 }

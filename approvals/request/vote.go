@@ -34,6 +34,9 @@ func (t *Transition) approve(click Click, grant bool) error {
 	if err != nil {
 		return err
 	}
+	if grant && person.For.ID != "" {
+		return Refuse(Forbidden, "A deputy cannot allow the like. Approve this call alone.")
+	}
 	if grant && !t.r.Gate.Grantable() {
 		return Refuse(Forbidden, "The rule %q does not let you allow the like. Approve this call alone.", t.r.Gate.Rule)
 	}
@@ -133,6 +136,7 @@ func (t *Transition) admit(click Click, command Command) (Person, error) {
 	}
 	person := t.people.identify(click.By)
 	t.tally()
+	person = t.inRole(person)
 	if refusal := t.objection(person); refusal != nil {
 		return person, t.refuseAndAudit(person, refusal)
 	}
@@ -151,8 +155,10 @@ func (t *Transition) objection(person Person) *Error {
 	switch {
 	case !r.Gate.SelfApproval && t.people.asked(person, r.Call):
 		return Refuse(Forbidden, "The agent asked on your behalf, and the rule %q needs someone else to decide.", r.Gate.Rule)
-	case r.votedBy(person) || t.people.admits(person, r.Approvers()):
+	case person.For.ID != "" || r.hasOwnVote(person) || t.people.admits(person, r.ownApprovers()):
 		return nil
+	case t.isDeputy(person) && !t.people.admits(person, allApprovers(r.Gate, r.Level)):
+		return t.notAsDeputy(person)
 	case !t.people.admits(person, allApprovers(r.Gate, r.Level)):
 		return Refuse(Forbidden, "You are not an approver under the rule %q%s. Ask one of the people on the card.",
 			r.Gate.Rule, standingClause[person.Membership])
@@ -176,8 +182,14 @@ func (r *Request) voters() []Person {
 	return lists.Map(r.Votes, func(vote Vote) Person { return vote.By })
 }
 
+// votedBy reports whether the person has no vote left. A deputy's uses up their own and the absent person's.
 func (r *Request) votedBy(person Person) bool {
-	return slices.ContainsFunc(r.Votes, func(vote Vote) bool { return vote.By.ID == person.ID })
+	return slices.ContainsFunc(r.Votes, func(vote Vote) bool { return vote.By.ID == person.ID || vote.By.For.ID == person.ID })
+}
+
+// hasOwnVote reports whether a vote rests on the person's own right, whoever cast it.
+func (r *Request) hasOwnVote(person Person) bool {
+	return slices.ContainsFunc(r.Votes, func(vote Vote) bool { return cmp.Or(vote.By.For.ID, vote.By.ID) == person.ID })
 }
 
 // Grant allows calls that are similar to an approved one for a while: those of the same agent,
@@ -216,7 +228,8 @@ func (t *Transition) ForgoGrant() {
 func (g Grant) Covers(r *Request, now time.Time, facts *Facts) bool {
 	call := r.ForPolicy(nil)
 	call.Aliases, _ = facts.Aliases(call) // without them, only the same names are the same people
-	t := Transition{r: r, people: people{facts: facts}}
+	t := Transition{before: r, r: r.Clone(), people: people{facts: facts}}
+	t.r.Gate = t.lookUpApprovers(r.Gate, r.Args, 1)
 	return sameRequesters(call, g.Requesters) && now.Before(g.Since.Add(r.Gate.GrantFor)) && t.acceptsGrantFrom(g.By) && t.Err() == nil
 }
 

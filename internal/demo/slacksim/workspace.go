@@ -26,6 +26,7 @@ type User struct {
 	RealName    string `json:"realName"`
 	Title       string `json:"title"`
 	Email       string `json:"email"`
+	Zone        string `json:"zone"` // an IANA name, or "" for UTC
 	Kind        Kind   `json:"kind"`
 	Deactivated bool   `json:"deactivated"`
 }
@@ -126,7 +127,7 @@ func (s *Sim) userJSON(u User) object {
 	}
 	return object{
 		"id": u.ID, "team_id": u.team(), "name": u.Name, "real_name": u.RealName, "profile": profile,
-		"tz": "UTC", "deleted": u.Deactivated, "is_bot": u.Kind == Bot,
+		"tz": cmp.Or(u.Zone, "UTC"), "deleted": u.Deactivated, "is_bot": u.Kind == Bot,
 		"is_restricted": u.Kind == Guest, "is_ultra_restricted": false,
 	}
 }

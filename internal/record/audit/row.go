@@ -26,6 +26,10 @@ type Actor struct {
 	ID    string `json:"actor"`
 	Name  string `json:"actor_name,omitempty"`
 	Email string `json:"actor_email,omitempty"`
+	// For is the user id of the absent person for whom a deputy acted.
+	For      string `json:"deputy_for,omitempty"`
+	ForName  string `json:"deputy_for_name,omitempty"`
+	ForEmail string `json:"deputy_for_email,omitempty"`
 }
 
 // Change is one argument before and after an edit. A missing side means that

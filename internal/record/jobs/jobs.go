@@ -12,7 +12,7 @@ const (
 	Timer  = "timer"  // a request: remind, escalate, expire, lapse, or end a lease
 	Batch  = "batch"  // a batch: start valid_for after its last decision
 	Grant  = "grant"  // a request that made or undid a grant, or a grant that ends
-	Regate = "regate" // the policy: bring open requests into line with it
+	Regate = "regate" // the policy, or the absences: bring open requests into line
 	Undo   = "undo"   // a request: offer its undo or, if it is one, run it
 	Fold   = "fold"   // a partition's audit log: sign a checkpoint
 	Post   = "post"   // a card's subject: post it

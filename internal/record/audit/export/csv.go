@@ -26,7 +26,11 @@ func cells(row *audit.Row, line *Line, about call) []sheet.Cell {
 		changes, _ = jsonarg.Marshal(row.Changes) // they were just decoded
 	}
 	by := lists.Join(row.By, ", ", func(person audit.Actor) string {
-		return strings.Join(strings.Fields(person.ID+" "+person.Name+" "+person.Email), " ")
+		names := []string{person.ID, person.Name, person.Email}
+		if person.For != "" {
+			names = append(names, "for", person.For, person.ForName, person.ForEmail)
+		}
+		return strings.Join(strings.Fields(strings.Join(names, " ")), " ")
 	})
 	at, hash, unknown := time.Time{}, line.Hash, ""
 	if line.Kind == KindRow {
@@ -47,7 +51,7 @@ func cells(row *audit.Row, line *Line, about call) []sheet.Cell {
 		text("context", string(about.Context)), text("run_id", about.RunID), text("grant", row.Grant), text("linked", row.Linked),
 		text("claimant", row.Claimant), text("model", row.Model), text("instructions_hash", row.InstructionsHash),
 		text("policy_hash", row.PolicyHash), text("digest", row.Digest), text("hash", hash),
-		text("withheld", withheldFrom(line)), text("evidence", string(evidence)),
+		text("withheld", withheldFrom(line)), text("deputy_for", strings.TrimSpace(row.For+" "+row.ForName+" "+row.ForEmail)), text("evidence", string(evidence)),
 	}
 }
 
