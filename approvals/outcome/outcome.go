@@ -22,6 +22,11 @@ const (
 	callAgain = "Call the tool again, with exactly the same arguments, "
 )
 
+// Unavailable is for a call that the service could not take, for a cause that is given in whole sentences.
+func Unavailable(cause string) string {
+	return "This call has not run, and nobody refused it. " + cause + " " + callAgain + "later."
+}
+
 // Request is what a door knows of a request, from the record or from the HTTP API.
 type Request struct {
 	ID     string

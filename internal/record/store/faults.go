@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -43,6 +44,16 @@ var knownFaults = []Fault{
 func FaultOf(err error) (Fault, bool) {
 	for _, fault := range knownFaults {
 		if errors.Is(err, fault.err) {
+			return fault, true
+		}
+	}
+	return Fault{}, false
+}
+
+// FaultToldBy returns the fault with whose Detail another process's answer begins.
+func FaultToldBy(answer string) (Fault, bool) {
+	for _, fault := range knownFaults {
+		if strings.HasPrefix(answer, fault.Detail) {
 			return fault, true
 		}
 	}

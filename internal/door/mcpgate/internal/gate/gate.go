@@ -22,6 +22,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
@@ -346,8 +347,14 @@ func (c *gatedCall) tellStored() rpc.Message {
 }
 
 func tellError(err error) rpc.Message {
+	fault, known := store.FaultOf(err)
 	if refusal, ok := errors.AsType[*request.Error](err); ok && !transient(err) {
 		return textResult(true, "This call has not run. "+refusal.Message)
+	} else if ok && !known {
+		fault, known = store.FaultToldBy(refusal.Message)
+	}
+	if known {
+		return textResult(true, outcome.Unavailable(fault.Detail))
 	}
 	return textResult(true, outcome.Unreachable)
 }
