@@ -238,7 +238,7 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 	case verb == "freeze":
 		return b.freeze(ctx, person, argument)
 	case verb == "unfreeze":
-		return b.reportFreezes(ctx, b.Approvals.Unfreeze(ctx, person, argument))
+		return b.reportFreezes(ctx, b.Approvals.Unfreeze(ctx, person, argument), "")
 	default:
 		return blocks.Help(), nil
 	}
@@ -254,11 +254,16 @@ func (b *Bot) freeze(ctx context.Context, person request.Person, agent string) (
 				agent, strings.Join(slices.Compact(known), ", "))), err
 		}
 	}
-	return b.reportFreezes(ctx, b.Approvals.Freeze(ctx, person, agent))
+	err := b.Approvals.Freeze(ctx, person, agent)
+	if !b.Approvals.FreezeAwaitsDatabase(agent) {
+		return b.reportFreezes(ctx, err, "")
+	}
+	return b.reportFreezes(ctx, err, " This holds now, but it is not on record yet, because Gatepost's database has not taken it. "+
+		"If both Redis and Gatepost restart before the database is back, freeze again.")
 }
 
-// reportFreezes says who is frozen after a freeze or an unfreeze, unless that failed.
-func (b *Bot) reportFreezes(ctx context.Context, failure error) (blocks.Message, error) {
+// reportFreezes says who is frozen after a freeze or an unfreeze, unless that failed. A caveat follows the names.
+func (b *Bot) reportFreezes(ctx context.Context, failure error, caveat string) (blocks.Message, error) {
 	if failure != nil {
 		return blocks.Message{}, failure
 	}
@@ -267,9 +272,9 @@ func (b *Bot) reportFreezes(ctx context.Context, failure error) (blocks.Message,
 	case len(frozen) == 0:
 		return blocks.Plain("No agent is frozen. Approved calls can run."), err
 	case slices.Contains(frozen, ""):
-		return blocks.Plain("Every agent is frozen. No call starts, even an allowed one, until /gatepost unfreeze."), err
+		return blocks.Plain("Every agent is frozen. No call starts, even an allowed one, until /gatepost unfreeze." + caveat), err
 	default:
-		return blocks.Plain(fmt.Sprintf("Frozen: %s. None of their calls starts, even an allowed one, until /gatepost unfreeze with the agent's name.",
-			strings.Join(frozen, ", "))), err
+		return blocks.Plain(fmt.Sprintf("Frozen: %s. None of their calls starts, even an allowed one, until /gatepost unfreeze with the agent's name.%s",
+			strings.Join(frozen, ", "), caveat)), err
 	}
 }

@@ -104,7 +104,7 @@ func TestWhileTheDatabaseIsAwayReadsResultsAndFreezesGoOnAndNothingElseCounts(t 
 			h.Card(pending.ID)
 
 			leave()
-			h.Contains(h.Slash(h.Cy, "/gatepost freeze other").Text(), "other")
+			h.Contains(h.Slash(h.Cy, "/gatepost freeze other").Text(), "Frozen: other", "not on record yet")
 			h.finish(h.decode(h.send("first read", "look")).ID)
 			expect(t, http.StatusServiceUnavailable, h.send("new", "note").Status)
 			h.Eventually("the replica to notice", func() bool {
@@ -152,6 +152,24 @@ func TestWhileTheDatabaseIsAwayReadsResultsAndFreezesGoOnAndNothingElseCounts(t 
 			h.Contains(h.claim(h.ask("later", "look").ID, "first").Body, "frozen")
 		})
 	}
+}
+
+func TestAFreezeOutlastsAFlushWhileTheDatabaseIsAwayAndTheReplicaThatTookIt(t *testing.T) {
+	t.Parallel()
+	postgres := testenv.StartPostgres(t)
+	i := start(t, postgres.URL)
+	taker, other := i.Replicas[0], i.AddReplica()
+	i.Use(taker)
+	postgres.Kill()
+	i.Contains(i.Slash(i.Cy, "/gatepost freeze billing").Text(), "Frozen: billing", "not on record yet")
+	taker.Kill()
+	i.flush()
+	postgres.Start()
+
+	i.Use(other)
+	i.Contains(i.claim(i.ask("later", "note").ID, "first").Body, "frozen")
+	i.Contains(i.Slash(i.Cy, "/gatepost unfreeze billing").Text(), "No agent is frozen")
+	i.finish(i.ask("later", "note").ID)
 }
 
 func TestAFailoverGrantsNoSecondClaimWhereScriptsCannotSeeTheReplicas(t *testing.T) {

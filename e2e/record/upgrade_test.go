@@ -248,6 +248,11 @@ func TestAnOlderReplicaThatWasCutOffAndComesBackLetsNothingRunAgain(t *testing.T
 	for _, id := range []string{repeat, approved} {
 		i.Contains(i.claim(id, "second").Body, "frozen")
 	}
+	i.Contains(i.Slash(i.Cy, "/gatepost unfreeze").Text(), "No agent is frozen")
+	i.Check(i.redis.Publish(t.Context(), "gatepost:wake", "").Err()) // brings on the check that comes each minute
+	i.Eventually("the older replica to be stopped again", func() bool {
+		return strings.Contains(i.Slash(i.Cy, "/gatepost unfreeze other").Text(), "Every agent is frozen")
+	})
 	old.Kill()
 
 	i.Use(current)

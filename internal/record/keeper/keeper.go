@@ -101,7 +101,10 @@ func (k *Keeper) Run(ctx context.Context) {
 			pause.For(ctx, checkEvery/4)
 		}
 		was := failure
-		switch failure = k.Check(ctx, all); {
+		if failure = k.Check(ctx, all); failure == nil && all {
+			_ = k.Store.KeepBarrier(ctx) // which a full Redis refuses, as it does an older process's claims
+		}
+		switch {
 		case ctx.Err() != nil:
 		case failure != nil && was == nil:
 			k.Log.Warn("cannot keep Redis and the database in line", "error", failure)

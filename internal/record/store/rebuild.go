@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -196,7 +195,7 @@ func (r *Rebuild) RestoreGuards(ctx context.Context) (raised []string, err error
 	return raised, r.run(ctx, w)
 }
 
-// End takes to the database what the partition now holds beyond it, and opens the partition.
+// End opens the partition, and takes to the database what it now holds beyond that.
 func (r *Rebuild) End(ctx context.Context) error {
 	s, p := r.store, r.partition
 	if err := r.restoreHeldGuards(ctx); err != nil {
@@ -205,33 +204,12 @@ func (r *Rebuild) End(ctx context.Context) error {
 	if _, err := s.runInLine(ctx, p, appendScript, nil, newEntry(entryGuards, "-")); err != nil {
 		return err
 	}
-	var ids []string
-	for {
-		next, err := s.readStretch(ctx, p, 0, ids)
-		if err != nil {
-			return err
-		}
-		if len(next.entries) == 0 {
-			s.journals[p].learn(next.From)
-			break
-		}
-		if ids = subjectsOf(next.entries...); next.covered == 0 {
-			continue
-		}
-		if err := s.db.Witness(ctx, next.Stretch); err != nil {
-			return s.fromDatabase(fmt.Errorf("end a rebuild: %w", err))
-		}
-		w := r.newWrites()
-		w.add("HSET", s.journalKey(p), "mark", next.To.Number)
-		if err := r.run(ctx, w); err != nil {
-			return err
-		}
-	}
 	w := r.newWrites()
 	w.add("DEL", s.replacedKey(p))
 	w.add("HDEL", s.journalKey(p), "closed", "lease", "steps", "written")
 	if err := r.run(ctx, w); err != nil {
 		return err
 	}
-	return s.Announce(ctx, "") // whoever waits for a record reads it again
+	ctx = context.WithValue(ctx, rebuildKey{}, nil)
+	return cmp.Or(s.Announce(ctx, ""), s.DrainJournal(ctx, p)) // whoever waits for a record reads it again
 }

@@ -17,6 +17,19 @@ const (
 	barrier      = "older releases"
 )
 
+// KeepBarrier puts the barrier back wherever an older process has taken it for a freeze, and lifted it.
+func (s *Store) KeepBarrier(ctx context.Context) error {
+	if !s.upgraded.Load() {
+		return nil
+	}
+	pipe := redisOf(s).Pipeline()
+	for p := range Partition(Partitions) {
+		pipe.HSetNX(ctx, s.guardsKey(p), barrierGuard, barrier)
+	}
+	_, err := pipe.Exec(ctx)
+	return unavailable(err)
+}
+
 // refusesOlder reports whether a commit must not go on with a record that an older process has made since the upgrade.
 // Nothing can stop that process from making one, and it cannot see the archive, so the record may repeat a call that
 // has run. It may only be ended.
