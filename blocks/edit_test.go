@@ -73,9 +73,9 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 		"another emoji":      {newRequest(`{"a":"👍"}`), entries{"a": "👎"}, `{"a":":-1:"}`},
 		"around an emoji":    {newRequest(`{"a":"👍"}`), entries{"a": "ok ⟦👍 U+1F44D⟧"}, `{"a":"ok 👍"}`},
 		"CRLF file":          {newRequest(`{"a":"x\r\ny"}`), entries{"a": "x\ny\nz"}, `{"a":"x\r\ny\r\nz"}`},
-		"nested":             {newRequest(`{"o":{"id":9007199254740993}}`), entries{"o": "{\"id\": 9007199254740993,\n\"n\": 1.0}"}, `{"o":{"id":9007199254740993,"n":1.0}}`},
+		"nested":             {newRequest(`{"o":{"id":9007199254740993}}`), entries{"o › id": "1.0"}, `{"o":{"id":1.0}}`},
 		"around a token":     {newRequest(`{"cmd":"echo TOKEN=xapp-1-FAKE >> .env"}`), entries{"cmd": "echo KEY=⟦secret⟧ > a"}, `{"cmd":"echo KEY=xapp-1-FAKE > a"}`},
-		"beside a redaction": {newRequest(`{"c":{"pin":12,"n":1}}`, redacting("c.pin")), entries{"c": `{"pin":"⟦redacted⟧","n":2}`}, `{"c":{"pin":12,"n":2}}`},
+		"beside a redaction": {newRequest(`{"c":{"pin":12,"n":1}}`, redacting("c.pin")), entries{"c › n": "2"}, `{"c":{"pin":12,"n":2}}`},
 		"over a redaction":   {newRequest(`{"pin":12,"key":"k"}`, redacting("pin", "key")), entries{"pin": "34", "key": "56"}, `{"pin":34,"key":"56"}`},
 		"by schema": {
 			order(), entries{"speed": "fast", "limit": "", "price": "", "note": "7", "gift": "true", "size": `"1"`},
@@ -92,9 +92,9 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 }
 
 func TestABadEntryIsExplainedBesideItsInput(t *testing.T) {
-	r := newRequest(`{"n":1,"o":{"a":1},"cmd":"a xoxb-1-FAKE","pin":"1234","to":"x"}`, redacting("pin"))
+	r := newRequest(`{"n":1,"o":{"a":1},"cmd":"a xoxb-1-FAKE","pin":"1234","to":"x","ids":[1]}`, redacting("pin"))
 	for _, entry := range [][2]string{
-		{"n", "1,000"}, {"n", ""}, {"n", "NaN"}, {"o", `{"a":`}, {"o", `{"a":1,"a":2}`}, {"o", `1 2`},
+		{"n", "1,000"}, {"n", ""}, {"n", "NaN"}, {"o › a", ""}, {"o › a", "1 2"}, {"ids", "1\nx"},
 		{"cmd", "a ⟦secre"}, {"cmd", "a⟦secret⟧"}, {"pin", "⟦redacted⟧5"}, {"to", "⟦redacted⟧"}, {"to", "⟦secret⟧"},
 	} {
 		got, problems := edit(t, r, map[string]string{entry[0]: entry[1]})
@@ -121,7 +121,7 @@ func TestAFormThatCannotShowEverythingSaysSo(t *testing.T) {
 	for i := range 200 {
 		many += fmt.Sprintf(`,"f%d":%d`, i, i)
 	}
-	for _, args := range []string{longComment, many + "}"} {
+	for _, args := range []string{`{"ticket":7,"body":"` + strings.Repeat("word ", 50_000) + `"}`, many + "}"} {
 		got, _ := edit(t, newRequest(args), map[string]string{"ticket": "8"})
 		equal(t, got.Complete, false)
 		equal(t, string(got.Args), strings.Replace(args, `"ticket":7`, `"ticket":8`, 1))
@@ -130,13 +130,15 @@ func TestAFormThatCannotShowEverythingSaysSo(t *testing.T) {
 }
 
 func TestTheCoresErrorsLandOnInputsThatExist(t *testing.T) {
-	r := newRequest(`{"amount":1,"pin":"4242","body":"`+strings.Repeat("x", 4000)+`"}`, redacting("pin"))
+	r := newRequest(`{"amount":1,"pin":"4242","body":"x","rows":[{"n":1},{"n":2},{"n":3}]}`, redacting("pin"), withSchema(`{"properties":{"body":{"readOnly":true}}}`))
 	s := view(t, blocks.EditModal(r))
-	got := blocks.EditErrors(r, map[string]string{"amount": "Too high.", "pin": "4242 is short.", "body": "Too long.", "": "Denied."})
+	state := s.submit(t, map[string]string{"Remove from rows": "1: 1"}, intact)
+	got := blocks.EditErrors(r, state, map[string]string{"rows": "At 1.n: Too low.", "amount": "Too high.", "pin": "4242 is short.", "body": "Too long.", "": "Denied."})
 	want := map[string]string{
-		s.input(t, "amount").BlockID:      "Too high.",
-		s.input(t, "pin").BlockID:         "⟦redacted⟧ is short.",
-		s.input(t, "Your reason").BlockID: "Denied. body: Too long.",
+		s.input(t, "amount").BlockID:       "Too high.",
+		s.input(t, "rows › 3 › n").BlockID: "Too low.",
+		s.input(t, "pin").BlockID:          "⟦redacted⟧ is short.",
+		s.input(t, "Your reason").BlockID:  "Denied. body: Too long.",
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -164,8 +166,8 @@ func TestAnEditOfOneArgumentCannotUnmaskAnother(t *testing.T) {
 		{newRequest(`{"name":"pin","value":"mangotreehouse"}`, redacting("pin")), map[string]string{"name": "city"}, ""},
 		{newRequest(pair, withSchema(`{"properties":{"key":{"type":"string"}}}`)), map[string]string{"key": "second"}, ""},
 		{newRequest(command), map[string]string{"command": "echo"}, ""},
-		{newRequest(command), map[string]string{"command": "echo", "args": `["-p⟦secret⟧"]`}, ""},
-		{newRequest(command), map[string]string{"args": `["-p⟦secret⟧"]`}, `{"command":"mysql","args":["-pmangotreehouse"]}`},
+		{newRequest(command), map[string]string{"command": "echo", "args": "-p⟦secret⟧"}, ""},
+		{newRequest(command), map[string]string{"args": "-p⟦secret⟧"}, `{"command":"mysql","args":["-pmangotreehouse"]}`},
 		{newRequest(pair), map[string]string{"name": "API_TOKEN"}, `{"name":"API_TOKEN","value":"mangotreehouse"}`},
 		{newRequest(pair), map[string]string{"name": "REGION", "value": "eu"}, `{"name":"REGION","value":"eu"}`},
 		{newRequest(`{"name":"NOTE","value":"xoxb-1-FAKE x"}`), map[string]string{"name": "PASSWORD"}, `{"name":"PASSWORD","value":"xoxb-1-FAKE x"}`},

@@ -335,42 +335,41 @@ func Chosen(r *request.Request, control Control) (string, error) {
 // RespondModal asks for an answer to a question, for a note on a task that is done,
 // or for words that the agent gets in place of its tool's result.
 func RespondModal(r *request.Request) slack.ModalViewRequest {
-	c := prepare(r)
-	q, asked := c.question()
-	var body kit.Rich
-	if asked {
-		q.draw(&body, 2*kit.MaxText, false)
-	} else {
-		c.drawArguments(&body, reminderBytes)
-		c.drawEdits(&body, reminderBytes/2)
+	if f := form.Blank(r.Form()); f != nil {
+		return answerModal(r, f.Draw())
 	}
-	blocks, control := slices.Concat(c.modalHeading(), body.Blocks()), controlOf(r, SubmitRespond)
-	if f := answerForm(r); f != nil {
-		return control.modal("Respond", "Send", slices.Concat(blocks, f.Blocks))
-	}
-
-	k := kindOf(r)
+	c, k := prepare(r), kindOf(r)
+	q, _ := c.question()
+	blocks := c.respondHeading()
 	message := textInput(messageBlock, k.response, k.responseHint, kit.MaxText)
 	message.Optional = r.Reserved() == request.RequestTask && !r.Gate.RequireReason
 	if len(q.choices) > 0 {
 		blocks = append(blocks, choiceInput(q.choices))
 		message.Hint, message.Optional = kit.Label("In place of a choice, or in addition to it."), true
 	}
-	return control.modal(k.respond, "Send", append(blocks, message))
+	return controlOf(r, SubmitRespond).modal(k.respond, "Send", append(blocks, message))
 }
 
-// answerForm is the inputs for a question that has a schema, or nil.
-func answerForm(r *request.Request) *form.Form {
-	if f := form.Blank(r.Form()); f.LastBlockID() != "" {
-		return f
+func (c *call) respondHeading() []slack.Block {
+	var body kit.Rich
+	if q, asked := c.question(); asked {
+		q.draw(&body, 2*kit.MaxText, false)
+	} else {
+		c.drawArguments(&body, reminderBytes)
+		c.drawEdits(&body, reminderBytes/2)
 	}
-	return nil
+	return slices.Concat(c.modalHeading(), body.Blocks())
+}
+
+// answerModal is RespondModal for a question that has a schema.
+func answerModal(r *request.Request, f form.View) slack.ModalViewRequest {
+	return controlOf(r, SubmitRespond).modal("Respond", "Send", slices.Concat(prepare(r).respondHeading(), f.Blocks))
 }
 
 // AnswerErrors is EditErrors for the form of a question.
-func AnswerErrors(r *request.Request, byProperty map[string]string) map[string]string {
-	if f := answerForm(r); f != nil {
-		return prepare(r).errorsOn(f, f.LastBlockID(), byProperty)
+func (s ModalState) AnswerErrors(r *request.Request, state *slack.ViewState, byProperty map[string]string) map[string]string {
+	if f := form.Blank(r.Form()); f != nil && s.LastInput() != "" {
+		return prepare(r).errorsOn(f, state, s.LastInput(), byProperty)
 	}
 	return nil
 }
@@ -391,7 +390,7 @@ func choiceInput(choices []choice) slack.Block {
 // A choice comes back as the agent wrote it, and any further words on a new line.
 // A form comes back as a JSON object.
 func ReadRespond(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
-	if f := answerForm(r); f != nil {
+	if f := form.Blank(r.Form()); f != nil {
 		answer, problems := f.Read(valuesOf(state))
 		return Submission{Message: string(answer)}, problems
 	}

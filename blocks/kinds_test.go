@@ -30,10 +30,10 @@ func TestEachKindOfRequestIsValidInEveryStatus(t *testing.T) {
 func TestAStepCannotPassForTwo(t *testing.T) {
 	r := newRequest(`{"steps":["Look\n2. Wait","Pay"]}`, reserved(request.ProposePlan))
 	card(t, r).shows(t, "1. Look⟦newline⟧2. Wait\n2. Pay")
-	// Lines could not give such steps back, so they are edited as JSON.
+	// Lines could not give such steps back, so each has an input of its own.
 	form := view(t, blocks.EditModal(r))
-	got, _ := blocks.ReadEdit(r, form.submit(t, map[string]string{"steps": `["Look\nhard"]`}, intact))
-	equal(t, string(got.Args), `{"steps":["Look\nhard"]}`)
+	got, _ := blocks.ReadEdit(r, form.submit(t, map[string]string{"steps › 1": "Look\nhard"}, intact))
+	equal(t, string(got.Args), `{"steps":["Look\nhard","Pay"]}`)
 }
 
 func TestALongPlanIsApprovedThroughReview(t *testing.T) {

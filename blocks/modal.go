@@ -1,12 +1,10 @@
 package blocks
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 
@@ -131,85 +129,6 @@ func typedIn(state *slack.ViewState, blockID string) string {
 
 func valuesOf(state *slack.ViewState) map[string]map[string]slack.BlockAction {
 	return cmp.Or(state, &slack.ViewState{}).Values
-}
-
-// errorBytes bounds what is shown beside one input.
-const errorBytes = 500
-
-const saveAndApprove = "Save and approve"
-
-// editForm builds the form for a request. A plan's steps are edited as the lines of one text, which it returns too.
-func editForm(r *request.Request) (f *form.Form, lines json.RawMessage) {
-	if lines = planAsLines(r); lines != nil {
-		return form.Lines(lines, r.Gate), lines
-	}
-	return form.New(r.CurrentArgs(), r.Schema, r.Gate), nil
-}
-
-// EditModal has one input for each argument that may be changed or added, and
-// shows the others.
-func EditModal(r *request.Request) slack.ModalViewRequest {
-	c := prepare(r)
-	f, _ := editForm(r)
-	var edits, meta kit.Rich
-	_, named := identity(r, nameBytes)
-	submit, effect := saveAndApprove, "Saving counts as your approval, if you may approve the result."
-	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxExcerpt)) {
-		submit, effect = "Save and review", "This form cannot show everything, so saving does not approve."
-	}
-	return controlOf(r, SubmitEdit).modal("Edit", submit, slices.Concat(
-		c.modalHeading(), edits.Blocks(), f.Blocks, meta.Blocks(),
-		[]slack.Block{slack.NewDividerBlock(), reasonInput(r, "Why you changed it."), kit.Small(effect)},
-	))
-}
-
-// ReadEdit reads an EditModal that was drawn for this revision of r, or returns
-// its errors by block id. Arguments that were not changed keep their exact bytes,
-// and masks give way to what they hid.
-func ReadEdit(r *request.Request, state *slack.ViewState) (Submission, map[string]string) {
-	f, lines := editForm(r)
-	args, problems := f.Read(valuesOf(state))
-	submission, reasonProblem := ReadReason(r, state)
-	if problems == nil {
-		problems = reasonProblem
-	} else {
-		maps.Copy(problems, reasonProblem)
-	}
-	if problems != nil {
-		return Submission{}, problems
-	}
-	if bytes.Equal(args, lines) {
-		args = r.CurrentArgs()
-	} else if lines != nil {
-		args = planFromLines(args)
-	}
-	return Submission{Message: submission.Message, Args: args, Complete: EditModal(r).Submit.Text == saveAndApprove}, nil
-}
-
-// OffersApproval reports whether an Edit form said that saving approves. Drawing the
-// form again would not tell, because the policy or the release may have changed since.
-func (s ModalState) OffersApproval() bool { return s.Submit.Text == saveAndApprove }
-
-// EditErrors turns errors by top-level argument name, with "" for the whole, into
-// errors by block id. One whose argument has no input goes below the last input.
-func EditErrors(r *request.Request, byArgument map[string]string) map[string]string {
-	f, _ := editForm(r)
-	return prepare(r).errorsOn(f, reasonBlock, byArgument)
-}
-
-func (c *call) errorsOn(f *form.Form, lastBlock string, byArgument map[string]string) map[string]string {
-	byBlock := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(byArgument)) {
-		// A validator may quote the value that it refused.
-		blockID, problem := f.BlockID(name), cmp.Or(mask.OneLine(c.prose(byArgument[name])), "This was not accepted.")
-		if name == "" {
-			blockID = lastBlock
-		} else if blockID == "" {
-			blockID, problem = lastBlock, kit.Clip(mask.Line(name), shortNameBytes)+": "+problem
-		}
-		byBlock[blockID] = kit.Clip(joinPresent(" ", byBlock[blockID], problem), errorBytes)
-	}
-	return byBlock
 }
 
 // pageBytes leaves a whole page small enough to travel in a Socket Mode

@@ -49,6 +49,9 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 		if verb, ok := blocks.ParseRunControl(in.Actions[0].ActionID); ok {
 			return inbound.Answer{Then: b.onRunClick(ctx, in, verb)}, nil
 		}
+		if in.Actions[0].ActionID == blocks.UnfoldAction {
+			return inbound.Answer{Then: b.onUnfold(ctx, in)}, nil
+		}
 		return inbound.Answer{Then: b.onClick(ctx, in)}, nil
 	case in.Type == "view_submission":
 		if verb, ok := blocks.ParseRunControl(in.View.CallbackID); ok && verb == blocks.SubmitRewind {
@@ -184,7 +187,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	case control.Verb == blocks.SubmitRespond:
 		r, err = b.Approvals.Respond(ctx, click)
 		if refusal, ok := errors.AsType[*request.Error](err); ok {
-			if problems := blocks.AnswerErrors(shown, refusal.Problems); len(problems) > 0 {
+			if problems := in.View.AnswerErrors(shown, in.View.State, refusal.Problems); len(problems) > 0 {
 				return r, slack.NewErrorsViewSubmissionResponse(problems), nil
 			}
 		}
@@ -203,7 +206,7 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click,
 ) {
 	r, err := b.Approvals.Edit(ctx, click, form.Args, form.Complete)
 	if refusal, ok := errors.AsType[*request.Error](err); ok && len(refusal.Problems) > 0 {
-		return r, slack.NewErrorsViewSubmissionResponse(blocks.EditErrors(shown, refusal.Problems)), nil
+		return r, slack.NewErrorsViewSubmissionResponse(blocks.EditErrors(shown, in.View.State, refusal.Problems)), nil
 	}
 	if err != nil || !r.Open() || len(r.Votes) > 0 && form.Complete {
 		return r, nil, err

@@ -3,13 +3,11 @@ package form
 import (
 	"bytes"
 	"encoding/json"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
@@ -18,18 +16,17 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
-// ActionID names the element of every input.
-const ActionID = "value"
-
 const (
-	maxOptions    = 100
-	maxHint       = 300
-	maxSingleLine = 60
-	// maxExactDigits is what a client's floating point is sure to keep.
-	maxExactDigits = 15
+	maxOptions = 100
+	// maxDepth keeps ids and labels within Slack's limits. What lies deeper is edited as JSON.
+	maxDepth = 12
+	// maxName bounds one step of a label.
+	maxName = 100
+	// separator stands between the steps of a label.
+	separator = " › "
 )
 
-// kind is how a field's input is drawn and read.
+// kind is how a field is drawn and read.
 type kind int
 
 const (
@@ -37,30 +34,61 @@ const (
 	asText
 	asNumber
 	asChoice
+	asAny   // one value of a type that the schema leaves open
+	asLines // a list, with an item on each line
+	// The rest have fields within them, and no input of their own.
+	asObject
+	asList
+	asParts // a text that is too long for one input
 )
 
 var (
-	null     = json.RawMessage("null")
-	booleans = []json.RawMessage{json.RawMessage("true"), json.RawMessage("false")}
-	// tidyNumber matches the numbers that Slack's number input gives back as they were written.
-	tidyNumber = regexp.MustCompile(`^(?:0|-?[1-9]\d*|-?\d+\.\d{0,5}[1-9])$`)
-	lowerWords = regexp.MustCompile(`^[\p{Ll}\p{Lo}]\S*(?: \S+)*$`)
+	null       = json.RawMessage("null")
+	booleans   = []json.RawMessage{json.RawMessage("true"), json.RawMessage("false")}
+	lowerWords = regexp.MustCompile(`^[\p{Ll}\p{Lo}][^\s›]*(?: [^\s›]+)*$`)
 	plainValue = regexp.MustCompile(`^[\w .-]+$`)
 )
 
-// field is the input of one argument. Its Value is nil if it may yet be added.
+// value is JSON as the call has it, and as people see it. Both are nil if there is none.
+type value struct{ raw, shown json.RawMessage }
+
+// ours is a value of the form's own making, in which nothing is masked.
+func ours(raw json.RawMessage) value { return value{raw, raw} }
+
+// field is an argument, or a value within one. It has no value if it may yet be added.
 type field struct {
-	layout.Argument
-	blockID  string
+	value
+	*argument
+	// id says where the field is, such as arg.2.0. blockID is that of its input.
+	id, blockID string
+	label       string
+	// shortened is set if the label leaves out some of a name.
+	shortened bool
+	depth     int
+
 	schema   schema
 	declared bool // the schema lists it
 	required bool
-	purpose  purpose
+	// key is a member's name. One that is unnamed has an input for that.
+	key     value
+	unnamed bool
+	// added is set within something that the call does not have yet, which may be left empty.
+	added bool
 
 	kind    kind
 	initial string
 	crlf    bool // all its lines end in CRLF, which the input shows as LF
 	choices []choice
+	// entries are a container's members, items or parts.
+	entries []entry
+}
+
+// argument is what the fields of one argument share.
+type argument struct {
+	name    string
+	masked  *mask.Value
+	schemas *resolver
+	purpose purpose
 }
 
 type choice struct {
@@ -68,42 +96,78 @@ type choice struct {
 	option *slack.OptionBlockObject
 }
 
-func (f *field) blank() bool { return f.Value == nil || bytes.Equal(f.Value, null) }
+func (f *field) blank() bool { return typeOf(f.raw) == "" }
 
-// typeName is the value's own JSON type, or the schema's while there is no value.
-func (f *field) typeName() string {
-	switch {
-	case f.blank() && len(f.schema.types) == 1:
-		return f.schema.types[0]
-	case f.blank():
-		return ""
+// clearable reports whether the schema lets the field go without a value.
+func (f *field) clearable() bool { return f.schema.nullable || f.declared && !f.required }
+
+func (f *field) hides() bool { return mask.Hides(string(f.shown)) }
+
+func (f *field) holds(raw json.RawMessage) bool { return f.raw != nil && jsonarg.Equal(f.raw, raw) }
+
+// setName labels a member of an object, after the label of that if it is within an argument.
+func (f *field) setName(parent, shown string, object json.RawMessage) {
+	name := mask.OneLine(shown)
+	// Words need no quotes, unless they could pass for one of the modal's own labels, or for two steps.
+	if !lowerWords.MatchString(name) {
+		name = layout.Name(shown)
 	}
-	name := "number"
-	switch f.Value[0] {
-	case '"':
-		name = "string"
-	case 't', 'f':
-		name = "boolean"
-	case '{', '[':
-		return ""
+	f.label = kit.Clip(name, maxName)
+	if f.shortened = f.label != name; f.schema.title != "" {
+		f.label = layout.NamesOf(jsonarg.Fields(object)).Titled(f.label, f.schema.title)
 	}
-	allowed := func(t string) bool { return t == name || t == "integer" && name == "number" }
-	if len(f.schema.types) > 0 && !slices.ContainsFunc(f.schema.types, allowed) {
-		return "" // JSON lets the editor put the type right
+	if parent != "" {
+		f.label = parent + separator + f.label
 	}
-	return name
 }
 
-// prepare chooses the input and what it starts with.
+// prepare chooses how the field is edited.
 func (f *field) prepare() {
-	shown, _ := layout.AsString(f.Masked.JSON)
+	f.blockID, f.schema = f.id+inputSuffix, f.schemas.narrow(f.schema, typeOf(f.raw))
+	f.prepareInput()
+	typeName := typeOf(f.shown)
+	if f.blank() {
+		typeName = f.typeName()
+	}
+	switch {
+	case f.depth >= maxDepth:
+	case f.kind == asText && !f.fits():
+		f.prepareParts()
+	case f.kind != asJSON:
+	case typeName == "object":
+		f.prepareObject()
+	case typeName == "array":
+		f.prepareList()
+	case f.blank():
+		f.kind = asAny
+	default:
+		f.kind, f.initial = asAny, mask.Typeable(layout.Inline(f.shown))
+	}
+}
+
+// typeName is the value's own JSON type if the schema allows that, or the schema's while there is no value.
+func (f *field) typeName() string {
+	switch name := typeOf(f.raw); {
+	case name == "" && len(f.schema.types) == 1:
+		return f.schema.types[0]
+	case f.schema.allows(name):
+		return name
+	default:
+		return "" // so that the editor can put the type right
+	}
+}
+
+// prepareInput chooses a single input, and what it starts with. Open forms outlive
+// a release, so for an argument it must always make the same choice.
+func (f *field) prepareInput() {
+	shown, _ := layout.AsString(f.shown)
 	typeName := f.typeName()
 	values := f.schema.enum
 	if typeName == "boolean" && len(values) == 0 {
 		values = booleans
 	}
 	switch {
-	case !f.Masked.Hides() && f.offer(values):
+	case !f.hides() && f.offer(values):
 		f.kind = asChoice
 	case typeName == "string":
 		breaks := strings.Count(shown, "\n")
@@ -116,10 +180,10 @@ func (f *field) prepare() {
 	case typeName == "number" || typeName == "integer":
 		f.kind = asNumber
 		if !f.blank() {
-			f.initial = string(f.Value)
+			f.initial = string(f.raw)
 		}
 	case !f.blank():
-		f.initial = mask.Typeable(indented(f.Masked.JSON))
+		f.initial = mask.Typeable(indented(f.shown))
 	}
 }
 
@@ -138,8 +202,8 @@ func (f *field) offer(values []json.RawMessage) bool {
 	if len(values) == 0 || len(values) > maxOptions {
 		return false
 	}
-	if f.Value != nil && !slices.ContainsFunc(values, f.holds) {
-		values = append(slices.Clip(values), f.Value)
+	if f.raw != nil && !slices.ContainsFunc(values, f.holds) {
+		values = append(slices.Clip(values), f.raw)
 	}
 	labels := map[string]bool{}
 	var choices []choice
@@ -148,7 +212,7 @@ func (f *field) offer(values []json.RawMessage) bool {
 		if err != nil {
 			return false
 		}
-		label := layout.Inline(mask.Argument(f.Name, value, nil).JSON)
+		label := layout.Inline(mask.Argument(f.name, value, nil).JSON)
 		if i >= maxOptions || labels[label] || kit.Length(label) > kit.MaxOption {
 			return false
 		}
@@ -163,218 +227,5 @@ func (f *field) offer(values []json.RawMessage) bool {
 	return true
 }
 
-func (f *field) holds(value json.RawMessage) bool {
-	return f.Value != nil && jsonarg.Equal(f.Value, value)
-}
-
 // fits reports whether an input can hold the field.
-func (f *field) fits() bool {
-	return kit.Length(f.initial) <= kit.MaxText && kit.Length(f.Label()) <= kit.MaxLabel
-}
-
-// label is the argument's name. Words need no quotes here, unless they start with
-// a capital and so could pass for one of the modal's own labels.
-func (f *field) label() string {
-	if name := mask.Line(f.Name); lowerWords.MatchString(name) {
-		return name
-	}
-	return f.Label()
-}
-
-func (f *field) block() slack.Block {
-	input := slack.NewInputBlock(f.blockID, kit.Plain(f.label(), kit.MaxLabel), nil, f.element())
-	empty := f.initial == "" && (f.kind != asChoice || f.Value == nil)
-	input.Optional = empty || f.schema.nullable || !f.required && (f.declared || f.kind == asText)
-	if f.purpose == answering {
-		input.Optional = !f.required
-	}
-	if hint := f.hint(); hint != "" {
-		input.Hint = kit.Plain(hint, kit.MaxLabel)
-	}
-	return input
-}
-
-func (f *field) element() slack.BlockElement {
-	if f.kind == asChoice {
-		return f.menu()
-	}
-	if f.kind == asNumber && (f.initial == "" || tidyNumber.MatchString(f.initial) && len(f.initial) <= maxExactDigits) {
-		whole := slices.Equal(f.schema.types, []string{"integer"}) && !strings.Contains(f.initial, ".")
-		return slack.NewNumberInputBlockElement(nil, ActionID, !whole).WithInitialValue(f.initial)
-	}
-	multiline := f.kind == asJSON || f.purpose == listing || kit.Length(f.initial) > maxSingleLine || strings.ContainsAny(f.initial, "\n\t")
-	return slack.NewPlainTextInputBlockElement(nil, ActionID).WithInitialValue(f.initial).WithMultiline(multiline)
-}
-
-func (f *field) menu() slack.BlockElement {
-	var options []*slack.OptionBlockObject
-	var current *slack.OptionBlockObject
-	for _, choice := range f.choices {
-		options = append(options, choice.option)
-		if f.holds(choice.value) {
-			current = choice.option
-		}
-	}
-	if f.typeName() == "boolean" && current != nil && len(options) == len(booleans) {
-		radio := slack.NewRadioButtonsBlockElement(ActionID, options...)
-		radio.InitialOption = current
-		return radio
-	}
-	return slack.NewOptionsSelectBlockElement(slack.OptTypeStatic, kit.Label("Not set"), ActionID, options...).WithInitialOption(current)
-}
-
-func (f *field) hint() string {
-	var hints []string
-	switch {
-	case f.purpose == answering:
-	case f.purpose == listing:
-		hints = append(hints, "One on each line, without numbers.")
-	case f.Value == nil:
-		hints = append(hints, "Not set.")
-	case f.blank() && f.kind != asChoice:
-		hints = append(hints, "Now null.")
-	}
-	if f.kind == asJSON {
-		hints = append(hints, "As JSON.")
-	}
-	switch {
-	case f.Masked.Hides():
-		hints = append(hints, "Leave a ⟦mark⟧ as it is to keep the value that it hides.")
-	case strings.Contains(f.initial, mask.Open):
-		hints = append(hints, "Each ⟦mark⟧ is one character: keep it or delete it whole.")
-	}
-	if f.schema.hint != "" {
-		lead := "The tool says: "
-		if f.purpose == answering {
-			lead = "The agent says: "
-		}
-		hints = append(hints, lead+kit.Clip(mask.Text(strings.Join(strings.Fields(f.schema.hint), " ")), maxHint))
-	}
-	return strings.Join(hints, " ")
-}
-
-// maxHops bounds the references followed for one property, as they may form a loop.
-const maxHops = 16
-
-// schema is what a form needs of a JSON Schema. It comes from the agent, so
-// whatever is malformed is ignored; package approvals validates the result.
-type schema struct {
-	types      []string // without "null"
-	nullable   bool
-	readOnly   bool
-	enum       []json.RawMessage
-	hint       string
-	properties []jsonarg.Field
-	required   []string
-}
-
-// resolver reads the parts of one schema document.
-type resolver struct {
-	root json.RawMessage
-	// objects caches each object on the path of a reference, by its JSON pointer.
-	// Otherwise a large schema would be parsed again for each of its properties.
-	objects map[string]map[string]json.RawMessage
-}
-
-func members(object json.RawMessage) map[string]json.RawMessage {
-	byName := map[string]json.RawMessage{}
-	for _, field := range jsonarg.Fields(object) {
-		byName[field.Name] = field.Value
-	}
-	return byName
-}
-
-func stringsOf(value json.RawMessage) []string {
-	var texts []string
-	for _, item := range append(layout.Items(value), value) {
-		if text, ok := layout.AsString(item); ok {
-			texts = append(texts, text)
-		}
-	}
-	return texts
-}
-
-// read follows local references and wrappers with one real branch. Where two
-// levels say the same thing, the outer one wins.
-func (r *resolver) read(raw json.RawMessage) schema {
-	var s schema
-	for hop := 0; hop < maxHops && raw != nil; hop++ {
-		keywords := members(raw)
-		s.fill(keywords)
-		raw = r.lookUp(keywords["$ref"])
-		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
-			if branch := s.onlyBranch(layout.Items(keywords[keyword])); branch != nil {
-				raw = branch
-			}
-		}
-	}
-	return s
-}
-
-func (s *schema) fill(keywords map[string]json.RawMessage) {
-	if s.types == nil {
-		for _, name := range stringsOf(keywords["type"]) {
-			if name == "null" {
-				s.nullable = true
-			} else {
-				s.types = append(s.types, name)
-			}
-		}
-	}
-	if s.enum == nil {
-		s.enum = layout.Items(keywords["enum"])
-	}
-	if s.hint == "" {
-		s.hint = strings.Join(slices.Concat(stringsOf(keywords["title"]), stringsOf(keywords["description"])), ": ")
-	}
-	if s.properties == nil {
-		s.properties = jsonarg.Fields(keywords["properties"])
-	}
-	s.readOnly = s.readOnly || string(keywords["readOnly"]) == "true"
-	s.required = append(s.required, stringsOf(keywords["required"])...)
-}
-
-// onlyBranch returns the one branch that is not null. Branches that are all
-// constants become an enum.
-func (s *schema) onlyBranch(branches []json.RawMessage) json.RawMessage {
-	var others, constants []json.RawMessage
-	for _, branch := range branches {
-		keywords := members(branch)
-		if string(keywords["type"]) == `"null"` {
-			s.nullable = true
-			continue
-		}
-		others = append(others, branch)
-		if constant, ok := keywords["const"]; ok {
-			constants = append(constants, constant)
-		}
-	}
-	if s.enum == nil && len(constants) == len(others) {
-		s.enum = constants
-	}
-	if len(others) != 1 {
-		return nil
-	}
-	return others[0]
-}
-
-// lookUp resolves a reference within the document. It never fetches.
-func (r *resolver) lookUp(reference json.RawMessage) json.RawMessage {
-	text, _ := layout.AsString(reference)
-	fragment, local := strings.CutPrefix(text, "#/")
-	pointer, err := url.PathUnescape(fragment)
-	if !local || err != nil {
-		return nil
-	}
-	target, at := r.root, jsontext.Pointer("")
-	for token := range jsontext.Pointer("/" + pointer).Tokens() {
-		if r.objects[string(at)] == nil {
-			r.objects[string(at)] = members(target)
-		}
-		if target = r.objects[string(at)][token]; target == nil {
-			return nil
-		}
-		at = at.AppendToken(token)
-	}
-	return target
-}
+func (f *field) fits() bool { return kit.Length(f.initial) <= kit.MaxText }

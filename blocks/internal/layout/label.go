@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -20,7 +21,6 @@ var (
 const maxUnit = 100
 
 // Describe gives arguments the titles that the tool's schema has for them, and numbers their units.
-// The schema comes with the call, so a title replaces a name only where it spells that name.
 func Describe(arguments []Argument, schema json.RawMessage) {
 	if !bytes.Contains(schema, []byte(`"title"`)) && !bytes.Contains(schema, []byte(`"description"`)) {
 		return
@@ -29,23 +29,39 @@ func Describe(arguments []Argument, schema json.RawMessage) {
 		Properties map[string]struct{ Title, Description string }
 	}
 	_ = json.Unmarshal(schema, &described) // what has another shape gives no label
-	spellings := map[string]int{}
-	for _, a := range arguments {
-		spellings[letters(a.Name)]++
-	}
+	names := NamesOf(maskedFields(arguments))
 	for i, a := range arguments {
 		property := described.Properties[a.Name]
-		switch title := mask.Line(strings.TrimSpace(property.Title)); {
-		case !plainTitle.MatchString(title) || strings.Contains(letters(title), "gatepost"):
-		case letters(title) == letters(a.Name) && spellings[letters(title)] == 1:
-			arguments[i].title = title
-		default:
-			arguments[i].title = title + " (" + a.Label() + ")"
-		}
+		arguments[i].title = names.Titled(a.Label(), property.Title)
 		sentence, _, _ := strings.Cut(property.Description, ". ")
 		if IsNumber(a.Masked.JSON) && len(sentence) <= maxUnit && namesUnit.MatchString(sentence) {
 			arguments[i].unit = mask.Line(strings.TrimSuffix(sentence, "."))
 		}
+	}
+}
+
+// Names counts an object's members by the letters of their names.
+type Names map[string]int
+
+// NamesOf counts these members.
+func NamesOf(members []jsonarg.Field) Names {
+	names := Names{}
+	for _, member := range members {
+		names[letters(member.Name)]++
+	}
+	return names
+}
+
+// Titled labels a member, whose name is shown as name, by its title in a schema. The schema
+// comes with the call, so a title replaces a name only where it spells that name and no other.
+func (n Names) Titled(name, title string) string {
+	switch title = mask.Line(strings.TrimSpace(title)); {
+	case !plainTitle.MatchString(title) || strings.Contains(letters(title), "gatepost"):
+		return name
+	case letters(title) == letters(name) && n[letters(title)] <= 1 && letters(title) != "yourreason":
+		return title
+	default:
+		return title + " (" + name + ")"
 	}
 }
 

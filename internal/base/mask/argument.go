@@ -135,8 +135,26 @@ var (
 // Restore takes an edited copy of v.JSON and puts back what each mark stands
 // for. It never returns a mask, nor a value that would show what v hides.
 func (v *Value) Restore(edited json.RawMessage) (json.RawMessage, error) {
-	var tokens, redactions []string
-	var failure error
+	restored, tokens, redactions, err := v.unmark(edited)
+	if err != nil {
+		return nil, err
+	}
+	again := argument(v.name, restored, v.surroundings)
+	if !covers(again.tokens, tokens) || !covers(again.redactions, redactions) {
+		return nil, ErrExposed
+	}
+	return restored, nil
+}
+
+// RestorePart is Restore for a value within v.JSON. Only the whole says
+// whether that would show what v hides, so Restore must accept the whole too.
+func (v *Value) RestorePart(edited json.RawMessage) (json.RawMessage, error) {
+	restored, _, _, err := v.unmark(edited)
+	return restored, err
+}
+
+// unmark also returns the hidden values that it has put back.
+func (v *Value) unmark(edited json.RawMessage) (restored json.RawMessage, tokens, redactions []string, failure error) {
 	unmark := func(mark string) string {
 		if token, ok := hiddenBy(mark, "secret", v.tokens); ok {
 			tokens = append(tokens, token)
@@ -155,15 +173,8 @@ func (v *Value) Restore(edited json.RawMessage) (json.RawMessage, error) {
 		}
 		return jsonarg.String(anyMark.ReplaceAllStringFunc(text, unmark))
 	}}
-	restored := walk.rewrite("", edited, surroundings{})
-	if failure != nil {
-		return nil, failure
-	}
-	again := argument(v.name, restored, v.surroundings)
-	if !covers(again.tokens, tokens) || !covers(again.redactions, redactions) {
-		return nil, ErrExposed
-	}
-	return restored, nil
+	restored = walk.rewrite("", edited, surroundings{})
+	return restored, tokens, redactions, failure
 }
 
 // hiddenBy finds the hidden value that a numbered mark stands for.
