@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -118,6 +119,27 @@ func TestNothingThatInterruptsAMoveLosesItsRecord(t *testing.T) {
 			})
 			w.expect(key, "done")
 		}
+	}
+}
+
+func TestARecordStaysInRedisIfItsCheckpointIsLostJustBeforeTheMove(t *testing.T) {
+	t.Parallel()
+	w, ctx := newFileWorld(t), t.Context()
+	s, id := w.replicas[0].Store, store.NewID("call", partition)
+	w.must(s.Commit(ctx, store.Commit{ID: id, Head: call{State: "done"}, ArchiveAt: longAgo, Log: []string{id + " 1 hash"}}))
+	rollBack := w.snapshot()
+	for _, afterFolding := range []func(){rollBack, func() {}} {
+		if gone, err := s.ArchivedOrPurged(ctx, []string{id}); err != nil || gone[id] {
+			t.Fatalf("the archive has the record without its checkpoint (%v)", err)
+		}
+		_, err := s.Archive(ctx, partition, place, func() error {
+			defer afterFolding()
+			return audit.FoldAll(ctx, s, partition)
+		})
+		w.must(err)
+	}
+	if gone, err := s.ArchivedOrPurged(ctx, []string{id}); !gone[id] {
+		t.Fatalf("the record never moves (%v)", err)
 	}
 }
 

@@ -120,6 +120,9 @@ func (s *Store) Commit(ctx context.Context, c Commit) error {
 	if err := s.Trouble(); err != nil && (c.Witness == First || c.Witness == Claim) && rebuildOf(ctx, p) == nil {
 		return fmt.Errorf("%w, so %w", err, ErrNotWritten)
 	}
+	if err := s.checkHeldGuards(ctx, p, c.Unless); err != nil {
+		return err
+	}
 	if !c.Quiet {
 		defer s.wakes.hold(c.ID)()
 	}

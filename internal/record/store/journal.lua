@@ -6,7 +6,7 @@
 --   start    the number at which the last rebuild began the journal anew
 --   guards   the "identity" of the partition's guards, which changes if Redis evicts them
 --   evicted  set once a record turns out to have been evicted
---   closed, lease, steps   set during a rebuild; see rebuild.go
+--   closed, lease, steps, written   set during a rebuild; see rebuild.go
 --
 -- A script that begins with this file takes the guards and the journal as its last keys, and
 -- the caller's latest mark as its last two arguments: a number, which is "" where there is no

@@ -18,9 +18,10 @@ const (
 	moveCheckpoints = 64
 )
 
-// KEYS: the index of finished records, the checkpoints, the guards, then records. ARGV: a marker, its token, the latest
+// KEYS: the index of finished records, the checkpoints, the guards, the log, then records. ARGV: a marker, its token, the latest
 // score to take, the limits of bytes and of checkpoints, then the records' ids. Returns the marker's mark, the number of
 // the first checkpoint, the checkpoints, and then each record's id and fields. Records wait until all checkpoints fit.
+// So does one with an entry that no checkpoint holds, as it has if Redis has gone back since the log was folded.
 var readMoveScript = newJournalScript(`
 local function extend_lineage_in(fields, record)
   local at = 1
@@ -34,12 +35,16 @@ even_if_full()
 local first = tonumber(redis.call('HGET', KEYS[3], 'checkpoints') or 0)
 local reply = {now, append(ARGV[1]), first, redis.call('LRANGE', KEYS[2], 0, ARGV[5] - 1)}
 local room = redis.call('LLEN', KEYS[2]) > #reply[4] and 0 or tonumber(ARGV[4])
-local scores = #KEYS > 3 and redis.call('ZMSCORE', KEYS[1], unpack(ARGV, 6)) or {}
+local scores, unfolded = {}, {}
+if #KEYS > 4 then
+  scores = redis.call('ZMSCORE', KEYS[1], unpack(ARGV, 6))
+  for _, entry in ipairs(redis.call('LRANGE', KEYS[4], 0, -1)) do unfolded[string.match(entry, '%S*')] = true end
+end
 for i, score in ipairs(scores) do
-  if room > 0 and score and tonumber(score) <= tonumber(ARGV[3]) then
-    local fields = redis.pcall('HGETALL', KEYS[i + 3])
+  if room > 0 and score and tonumber(score) <= tonumber(ARGV[3]) and not unfolded[ARGV[i + 5]] then
+    local fields = redis.pcall('HGETALL', KEYS[i + 4])
     if fields.err then fields = {} end
-    if #fields > 0 then extend_lineage_in(fields, KEYS[i + 3]) end
+    if #fields > 0 then extend_lineage_in(fields, KEYS[i + 4]) end
     for _, text in ipairs(fields) do room = room - #text end
     table.insert(reply, ARGV[i + 5])
     table.insert(reply, fields)
@@ -106,7 +111,7 @@ func (s *Store) Archive(ctx context.Context, p Partition, place Placer, fold fun
 	if err != nil {
 		return next, err
 	}
-	keys := []string{s.indexKey(p, finishedIndex), s.checkpointsKey(p), s.guardsKey(p)}
+	keys := []string{s.indexKey(p, finishedIndex), s.checkpointsKey(p), s.guardsKey(p), s.logKey(p)}
 	args := []any{newEntry(entryMarker, "-"), newToken(), began.UnixMilli(), stretchBytes, moveCheckpoints}
 	for _, entry := range due {
 		if !entry.Score.After(began) {
