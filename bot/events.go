@@ -227,6 +227,10 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 		return blocks.Show(r, b.Slack.mentions(r)), nil
 	case verb == "find":
 		return b.find(ctx, person, argument)
+	case verb == "away":
+		return b.away(ctx, person, argument)
+	case verb == "back":
+		return b.back(ctx, person)
 	case verb == "grants":
 		grants, err := b.Approvals.Grants(ctx, person)
 		// A long list ends with the id from which it goes on.

@@ -15,6 +15,15 @@ func (g Gate) NamesRequester() bool {
 		slices.ContainsFunc(g.Escalate, func(l Level) bool { return slices.Contains(l.Approvers, Requester) })
 }
 
+// People lists every person and user group that the gate's own rule names, in any part.
+func (g Gate) People() []Member {
+	members := slices.Concat(g.Everyone(len(g.Escalate)), g.Deputies)
+	if g.ApproversFrom != nil {
+		members = append(members, g.ApproversFrom.Among...)
+	}
+	return slices.DeleteFunc(members, func(m Member) bool { return m == Requester })
+}
+
 // nameRequester puts the verified requester in the place of Requester, or else the approvers of the
 // defaults. Where those are nobody, a list with nobody else keeps Requester, and so cannot be satisfied.
 func (p *Policy) nameRequester(gate Gate, call Call) Gate {

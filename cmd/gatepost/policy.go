@@ -137,7 +137,7 @@ func policyExplainCommand() *cobra.Command {
 	var (
 		call                       policy.Call
 		path, context, annotations string
-		asJSON, spent              bool
+		asJSON, spent, verified    bool
 	)
 	cmd := &cobra.Command{
 		Use:  "explain TOOL [ARGS]",
@@ -160,6 +160,9 @@ func policyExplainCommand() *cobra.Command {
 			if call.Room = policy.Unspent; spent {
 				call.Room = func(policy.Share) (*big.Rat, error) { return nil, errors.New("is taken to be spent") }
 			}
+			if verified {
+				call.VerifiedRequester = call.Requester
+			}
 			gate := file.Policy.Match(withAliases(cmd, file.Policy)(call))
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), gate)
@@ -172,6 +175,7 @@ func policyExplainCommand() *cobra.Command {
 	flags.StringVar(&call.Agent, "agent", "", "the `NAME` of the agent that calls")
 	flags.StringVar(&call.Server, "server", "", "the `NAME` of the tool's MCP server")
 	flags.StringVar(&call.Requester, "requester", "", "the `PERSON` for whom it calls: a Slack user id or an email")
+	flags.BoolVar(&verified, "verified", false, "take the requester to be verified, and not only the agent's claim")
 	flags.StringVar(&call.RunID, "run-id", "", "the `ID` of the agent's run")
 	flags.BoolVar(&spent, "spent", false, "take every budget to be spent, and not unspent")
 	flags.StringVar(&context, "context", "{}", "the call's context, as `JSON`")

@@ -263,8 +263,8 @@ func addConfigWorkspace(sim *slacksim.Sim, file *config.File) {
 	groupSize := 2
 	for _, gate := range append([]policy.Gate{file.Policy.Default()}, file.Policy.Gates()...) {
 		votes := 0
-		for i, stage := range gate.Stages {
-			members = append(members, gate.Approvers(i, len(gate.Escalate))...)
+		members = append(members, gate.People()...)
+		for _, stage := range gate.Stages {
 			votes += stage.Quorum
 		}
 		groupSize = max(groupSize, votes)

@@ -127,5 +127,5 @@ func (p *pass) visit(ctx context.Context, holder approvals.Holder) error {
 // names reports whether a row has the text in a part that its hash covers.
 func (p *pass) names(row audit.Row) bool {
 	return p.Text.In(row.Approvers...) || p.Text.In(row.Claimant) ||
-		slices.ContainsFunc(append(row.By, row.Actor), func(a audit.Actor) bool { return p.Text.In(a.ID, a.Name, a.Email) })
+		slices.ContainsFunc(append(row.By, row.Actor), func(a audit.Actor) bool { return p.Text.In(a.ID, a.Name, a.Email, a.For, a.ForName, a.ForEmail) })
 }

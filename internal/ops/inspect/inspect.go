@@ -81,7 +81,7 @@ func Mask(original *request.Request, rows []audit.Row) Request {
 	for _, row := range rows {
 		shown.events = append(shown.events, event{
 			Seq: row.Seq, Type: row.Type, At: row.At.UTC(), Actor: mask.Name(row.ID), ActorName: mask.Name(row.Name),
-			Status: row.Status, Decision: row.Decision, Message: m.Text(row.Message),
+			Status: row.Status, Decision: row.Decision, Message: m.Text(row.Message), DeputyFor: mask.Name(row.For), DeputyForName: mask.Name(row.ForName),
 		})
 	}
 	return shown
@@ -100,6 +100,9 @@ type event struct {
 	Status    string    `json:"status,omitempty"`
 	Decision  string    `json:"decision,omitempty"`
 	Message   string    `json:"message,omitempty"`
+
+	DeputyFor     string `json:"deputy_for,omitempty"`
+	DeputyForName string `json:"deputy_for_name,omitempty"`
 }
 
 // MarshalJSON gives the API's form of a request, with its current_args, and any evidence and events.

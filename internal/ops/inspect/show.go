@@ -105,7 +105,10 @@ func history(events []event) string {
 		if e.Decision != "" {
 			line += " (" + e.Decision + ")"
 		}
-		if line += " by " + cmp.Or(e.ActorName, e.Actor); e.Message != "" {
+		if line += " by " + cmp.Or(e.ActorName, e.Actor); e.DeputyFor != "" {
+			line += " for " + cmp.Or(e.DeputyForName, e.DeputyFor)
+		}
+		if e.Message != "" {
 			line += ": " + mask.OneLine(e.Message)
 		}
 		lines = append(lines, line)

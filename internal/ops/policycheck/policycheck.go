@@ -130,13 +130,18 @@ func Asserted(name string, file *config.File) []string {
 	return warnings
 }
 
-// LoneApprovers warns of each rule with one approver, where a call without a requester needs two.
+// LoneApprovers warns of each rule with one approver, where a call without a requester needs two,
+// and of defaults that leave nobody to ask in place of the requester.
 func LoneApprovers(file *config.File) (warnings []string) {
+	if slices.Equal(file.Policy.Default().Stages[0].Approvers, []policy.Member{policy.Requester}) {
+		warnings = append(warnings, "defaults name only the requester, so a call without a verified requester has nobody to ask, and is cancelled; "+
+			"name other approvers in defaults, and give approvers: [requester] a rule")
+	}
 	for _, rule := range append(slices.Clip(file.Rules), policy.Rule{Gate: file.Policy.Default()}) {
 		gate := rule.Gate
 		people := slices.Compact(gate.Everyone(len(gate.Escalate)))
 		attended := len(rule.Agents) == 0 || slices.ContainsFunc(rule.Agents, func(name string) bool { return !file.Agents[name].Unattended })
-		if asks := gate.Action == policy.Ask || gate.Action == policy.Review; asks && !gate.SelfApproval && attended && len(people) == 1 && !people[0].IsUserGroup() {
+		if asks := gate.Action == policy.Ask || gate.Action == policy.Review; asks && !gate.SelfApproval && attended && len(people) == 1 && !gate.NamesRequester() && !people[0].IsUserGroup() {
 			warnings = append(warnings, fmt.Sprintf("rule %q forbids self-approval and has only one approver, so a call that names no requester, "+
 				"and therefore needs two, is cancelled; add an approver, or set `unattended: true` for an agent that acts for no person", gate.Rule))
 		}
@@ -216,7 +221,10 @@ func askSettings(gate policy.Gate) []setting {
 		grant = short(gate.GrantFor)
 	}
 	return []setting{
+		{"approvers_from", approversFrom(gate.ApproversFrom)},
 		{"approvers", stages(gate)},
+		{"instead", gate.Fallback},
+		{"deputies", words(gate.Deputies)},
 		{"also", lists.Join(gate.Also, "; and ", func(other policy.Gate) string { return fmt.Sprintf("%s, for rule %q", stages(other), other.Rule) })},
 		{"two_people", twoPeople},
 		{"self_approval", fmt.Sprint(gate.SelfApproval)},
@@ -240,6 +248,17 @@ func askSettings(gate policy.Gate) []setting {
 
 func stages(gate policy.Gate) string {
 	return lists.Join(gate.Stages, "; then ", func(s policy.Stage) string { return fmt.Sprintf("%d of %s", s.Quorum, words(s.Approvers)) })
+}
+
+func approversFrom(from *policy.ApproversFrom) string {
+	if from == nil {
+		return ""
+	}
+	text := from.Pick + ", of " + ownCall(from.Template)
+	if from.Among != nil {
+		text += ", among " + words(from.Among)
+	}
+	return text + "; the approvers below are asked if it names nobody who may decide"
 }
 
 func ownCall(t policy.Template) string { return fmt.Sprintf("%s %s on %s", t.Tool, t.Args, t.Server) }

@@ -96,6 +96,9 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 		return !slices.ContainsFunc(gate.Shares, func(share policy.Share) bool { return share.Budget == old.Budget })
 	}), "a lost budget")
 	if was.Action == policy.Ask && gate.Action == policy.Ask {
+		gate, sameLookUps := withLookedUp(gate, was)
+		note(!sameLookUps, "a new or wider look-up of approvers")
+		note(!subset(gate.Deputies, was.Deputies), "more deputies")
 		fewer := votesOf(gate) < votesOf(was)
 		note(fewer, "fewer votes")
 		note(!subset(everyone(gate), everyone(was)) || !fewer && !keepsStages(gate, was), "other approvers")
@@ -115,6 +118,30 @@ func compare(e history.Entry, proposed policy.Call, candidate *policy.Policy) We
 	}), "a lost precondition")
 	note(showsMore(e.Args, redact, was.Redact) || showsMore(e.Edited, redact, was.Redact) || showsMore(e.Meta, redact, was.Redact), "a lost mask")
 	return w
+}
+
+// withLookedUp gives the gate the people whom its look-ups would name, since a replay makes
+// none. It reports false if it has one that could name someone whom the old gate's could not.
+func withLookedUp(gate, was policy.Gate) (_ policy.Gate, same bool) {
+	rules, same := gate.Rules(), true
+	for i, rule := range rules {
+		from := rule.ApproversFrom
+		if from == nil {
+			continue
+		}
+		j := slices.IndexFunc(was.Rules(), func(old policy.Gate) bool {
+			had := old.ApproversFrom
+			return had != nil && had.Query.Equal(from.Query) && (had.Among == nil || from.Among != nil && subset(from.Among, had.Among))
+		})
+		if j < 0 {
+			same = false
+		} else if old := was.Rules()[j]; old.Personal {
+			rules[i].Stages = slices.Clone(rule.Stages)
+			rules[i].Stages[0].Approvers = old.Stages[0].Approvers
+		}
+	}
+	rules[0].Also = rules[1:]
+	return rules[0], same
 }
 
 // editsMore reports whether people could edit an argument that they could not before.
