@@ -149,6 +149,7 @@ linters:
             - github.com/gatepost-bot/gatepost/internal/server
             - github.com/gatepost-bot/gatepost/agent
             - github.com/gatepost-bot/gatepost/approvals
+            - github.com/gatepost-bot/gatepost/blocks
             - github.com/gatepost-bot/gatepost/bot
             - github.com/gatepost-bot/gatepost/deploy
             - github.com/gatepost-bot/gatepost/internal/door

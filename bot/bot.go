@@ -11,6 +11,7 @@ package bot
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -44,13 +45,16 @@ type Options struct {
 type Bot struct {
 	Options
 	receiver *inbound.Receiver
+	// name tells this replica from the others, for gatepost doctor.
+	name string
 }
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{Options: o}
-	b.receiver = inbound.NewReceiver(b.receive, o.Log)
+	b := &Bot{name: rand.Text(), Options: o}
+	b.receiver = inbound.NewReceiver(o.Slack.passingTestsOn(b.passToDoctor, b.receive), o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
+	o.Store.Listen(b.answerDoctor)
 	return b
 }
 
@@ -59,11 +63,12 @@ func (b *Bot) Handler() http.Handler { return b.receiver.HTTP(b.Slack.env.SlackS
 
 // Listen checks the bot token and, given an app token, receives over Socket Mode until ctx ends.
 func (b *Bot) Listen(ctx context.Context) {
+	_ = b.passToDoctor(ctx, checkNote{Present: b.presence()}) // so that a doctor that receives in the service's place makes way
 	if _, err := b.Slack.installation(ctx); err != nil {
 		b.Log.Error("cannot sign in to Slack, so cards will wait. "+slackerr.Advice(err, ""), "error", err)
 	}
 	if b.Slack.env.SlackAppToken != "" {
-		b.receiver.Socket(ctx, b.Slack.socketAddress)
+		b.receiver.Socket(ctx, b.Slack.socketAddress, b.warnOfStrays)
 	}
 }
 

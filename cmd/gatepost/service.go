@@ -2,7 +2,6 @@ package main
 
 import (
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/gatepost-bot/gatepost"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/demo"
-	"github.com/gatepost-bot/gatepost/internal/ops/doctor"
 	"github.com/gatepost-bot/gatepost/internal/ops/scaffold"
 )
 
@@ -86,37 +84,5 @@ func initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&preset, "preset", "", "start from the policy of this `NAME`: coding, for a coding agent's commands and edits")
-	return cmd
-}
-
-func doctorCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:  "doctor",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var findings []doctor.Finding
-			failures := 0
-			doctor.Examine(cmd.Context(), func(finding doctor.Finding) {
-				if findings = append(findings, finding); finding.Level == doctor.Fail {
-					failures++
-				}
-				if !asJSON {
-					const indent = "\n                  "
-					fmt.Fprintf(cmd.OutOrStdout(), "%-4s  %-11s %s\n", finding.Level, finding.Subject, strings.ReplaceAll(finding.Message, "\n", indent))
-				}
-			})
-			if asJSON {
-				if err := json.NewEncoder(cmd.OutOrStdout()).Encode(findings); err != nil {
-					return err
-				}
-			}
-			if failures > 0 {
-				return fmt.Errorf("%d of %d checks failed", failures, len(findings))
-			}
-			return nil
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
 	return cmd
 }

@@ -62,6 +62,7 @@ type Receiver struct {
 	handle    Handler
 	log       *slog.Logger
 	followUps sync.WaitGroup
+	sockets   socketCounts
 	bodies    admit.UnauthenticatedBodies
 }
 

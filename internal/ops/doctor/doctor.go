@@ -21,6 +21,7 @@ import (
 	"github.com/gatepost-bot/gatepost/deploy"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
@@ -72,11 +73,14 @@ func Examine(ctx context.Context, found func(Finding)) {
 			report.say(Fail, "database", "%v", err)
 		}
 	}
+	var s *store.Store
 	if env.RedisURL != "" && len(env.EncryptionKeys) > 0 {
-		examineStores(ctx, env, report)
+		if s = examineStores(ctx, env, report); s != nil {
+			defer s.Close()
+		}
 	}
 	if env.SlackBotToken != "" {
-		examineSlack(ctx, env, file, report)
+		examineSlack(ctx, env, file, s, report)
 	}
 	if file != nil {
 		examineServers(ctx, file, report)
@@ -95,7 +99,7 @@ func examineServers(ctx context.Context, file *config.File, report reporter) {
 	}
 }
 
-func examineSlack(ctx context.Context, env config.Env, file *config.File, report reporter) {
+func examineSlack(ctx context.Context, env config.Env, file *config.File, s *store.Store, report reporter) {
 	api := slack.New(env.SlackBotToken, slack.OptionAPIURL(env.SlackAPIURL), slack.OptionAppLevelToken(env.SlackAppToken),
 		slack.OptionHTTPClient(&http.Client{Timeout: 15 * time.Second}), slack.OptionRetry(3))
 	auth, err := api.AuthTestContext(ctx)
@@ -105,15 +109,7 @@ func examineSlack(ctx context.Context, env config.Env, file *config.File, report
 	}
 	report.say(OK, "slack", "signed in to %s as %s", auth.Team, auth.User)
 	examineScopes(auth.Header.Get("X-OAuth-Scopes"), report)
-
-	if env.SlackAppToken == "" {
-		report.say(OK, "clicks", "over HTTP: the app's request URLs must reach /slack/interactions, /slack/events and /slack/commands")
-	} else if _, _, err := api.StartSocketModeContext(ctx); err != nil {
-		report.say(Fail, "clicks", "Socket Mode does not open (%v). Under Basic Information, make an app-level token with the scope "+
-			"connections:write, and set GATEPOST_SLACK_APP_TOKEN to it.", err)
-	} else {
-		report.say(OK, "clicks", "Socket Mode opens")
-	}
+	examineClicks(ctx, api, env, s, report)
 	if file != nil {
 		examineChannels(ctx, api, file, report)
 		examinePeople(ctx, api, env, file, report)

@@ -11,16 +11,15 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
-// examineStores checks Redis, the database, and that the two belong together.
-func examineStores(ctx context.Context, env config.Env, report reporter) {
+// examineStores checks Redis, the database, and that the two belong together. It returns the open store, or nil.
+func examineStores(ctx context.Context, env config.Env, report reporter) *store.Store {
 	s, noDatabase, err := server.OpenStoreToExamine(ctx, env)
 	if server.IsDatabaseError(err) {
 		report.say(Fail, "database", "%v. Redis is checked once that is mended", err)
-		return
+		return nil
 	}
 	var warnings []string
 	if err == nil {
-		defer s.Close()
 		warnings, err = s.Inspect(ctx)
 	}
 	if err == nil {
@@ -41,6 +40,7 @@ func examineStores(ctx context.Context, env config.Env, report reporter) {
 		examineDatabase(ctx, s, report)
 		examineUpgrade(ctx, s, report)
 	}
+	return s
 }
 
 // Nearly full is where deploy/alerts.yaml has it.
