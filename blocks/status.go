@@ -76,11 +76,11 @@ func whyMarkup(r *request.Request) string {
 	case r.Gate.Risk == policy.Irreversible:
 		return status + ": this cannot be undone"
 	case r.Gate.Risk == policy.SoftWrite:
-		return status + ": this is a change that can be undone"
+		return status + ": this can be undone"
 	case r.Gate.Risk == policy.ReadOnly:
 		return status + ": this only reads"
 	default:
-		return status + ": no rule lets this run unasked"
+		return status + ": no rule allows this by itself"
 	}
 }
 
@@ -129,6 +129,8 @@ func deadlineMarkup(r *request.Request) string {
 		return "Lapses " + kit.Relative(r.ValidUntil) + " if not used"
 	case r.Status != request.Pending && r.Result != nil:
 		return "Finished " + kit.Date(r.Result.At)
+	case r.Status == request.Unknown && r.Claim != nil:
+		return "Started " + kit.Date(r.Claim.At)
 	case r.Status == request.Expired && r.Decision != nil:
 		return "Closed " + kit.Date(r.Decision.At)
 	case r.Status != request.Pending && r.Decision != nil:
@@ -142,7 +144,7 @@ func deadlineMarkup(r *request.Request) string {
 	case r.Gate.OnTimeout == policy.TimeoutEscalate && r.Level < len(r.Gate.Escalate):
 		return "Escalates " + kit.Relative(r.Deadline)
 	case r.Undoes != nil:
-		return "Kept " + kit.Relative(r.Deadline) + " unless undone"
+		return "The chance to undo ends " + kit.Relative(r.Deadline)
 	default:
 		return "Expires " + kit.Relative(r.Deadline)
 	}

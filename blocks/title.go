@@ -49,6 +49,8 @@ func (c *call) makeHeadline() string {
 	switch name := strings.ToLower(main.Name); {
 	case name == "command" && slices.Contains(shells, strings.ToLower(action)):
 		headline = "Run " + valueInPassing(main)
+	case strings.HasSuffix(action, " "+name):
+		headline = action + ": " + valueInPassing(main) // "Cancel order: A-1"
 	case slices.Contains(recipientNames, name):
 		headline = action + " to " + valueInPassing(main)
 	}

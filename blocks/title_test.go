@@ -26,6 +26,7 @@ func TestACallWithoutATitleGetsOne(t *testing.T) {
 		{"mcp__github__merge_pull_request", `{"repo":"shop","pullNumber":12}`, "Merge pull request: pull number 12"},
 		{"refund", refund, "Refund: order A-1001, amount 42.50"},
 		{"refund", `{"amount":8000,"currency":"usd","charge_id":"ch_1"}`, "Refund: charge id ch_1, amount 8000 (currency usd)"},
+		{"cancel_order", `{"order":"A-1"}`, "Cancel order: A-1"},
 		{"unlock", `{"pin":"4711","door":"front"}`, "Unlock: door front"},
 		{"restart_DB", `{"force":true}`, "Restart DB"},
 	} {

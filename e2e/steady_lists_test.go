@@ -114,7 +114,7 @@ func TestNoButtonMovesInTheInboxUntilItIsRefreshed(t *testing.T) {
 	p.Screenshot("inbox-later")
 
 	s.Check(s.Ana.Click(home(s), "Refresh (1 more)"))
-	s.Lacks(home(s, "hotfix").Text(), "A-0", "Revoked")
+	s.Lacks(home(s, "hotfix").Text(), "order: A-0", "Revoked")
 	mustNotRun(t, s, r[4].ID, "pending")
 }
 

@@ -117,7 +117,7 @@ func TestANewcomersFirstMinute(t *testing.T) {
 	b.Reads("#modal", "a year of free tea")
 	b.look("review")
 	b.Press("#modal", "Approve")
-	b.Reads("#ledger", "Emailed the customer of A-1050")
+	b.Reads("#ledger", "Emailed the customer of A-1049")
 
 	b.Press("#scenarios", "The inbox")
 	b.Reads("#home", "5 requests waiting for you")

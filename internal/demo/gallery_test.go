@@ -23,7 +23,9 @@ func (v *visit) post(route, body string) string {
 func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	t.Parallel()
 	b, v := browsertest.New(t), start(t)
-	b.Do(chromedp.EmulateViewport(390, 1600, chromedp.EmulateScale(2)))
+	b.Do(chromedp.EmulateViewport(390, 1600, chromedp.EmulateScale(2)), chromedp.Navigate(v.url))
+	b.Reads("#messages", "Approve")
+	v.mayLog = "status=unknown"
 	count := 0
 	// look waits for a card to lead with a title, and checks that neither it nor a button's label is cut off.
 	look := func(m slacksim.Message, title string) {
@@ -32,8 +34,15 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 		if isReply(m) {
 			card = fmt.Sprintf(`#replies [data-ts=%q]`, m.TS)
 		}
-		b.Do(chromedp.Navigate(strings.TrimSuffix(v.url, "/") + "/archives/" + m.Channel + "/p" + strings.ReplaceAll(m.TS, ".", "")))
+		// The page follows a link to a message by itself, once it has the message.
+		b.Until(fmt.Sprintf(`((link) => (link.click(), link.remove(), document.querySelector(%q)))(
+			document.body.appendChild(Object.assign(document.createElement("a"), {href: %q})))`,
+			card, "/archives/"+m.Channel+"/p"+strings.ReplaceAll(m.TS, ".", "")))
 		b.Reads(card+" .blocks > :first-child", title)
+		for _, button := range m.Buttons() {
+			b.Reads(card, button.Label)
+		}
+		b.Until(fmt.Sprintf(`%t || !document.querySelector(%q)`, len(m.Buttons()) > 0, card+" .actions"))
 		b.Until(fmt.Sprintf(`[...document.querySelectorAll(%q)].every((e) => e.scrollWidth <= e.clientWidth)`, card+", "+card+" .blocks *:is(button, pre)"))
 		count++
 		b.Portrait(fmt.Sprintf("%02d", count), card)
@@ -42,7 +51,12 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 		t.Helper()
 		return v.sees(ana, slacksim.Is(m), slacksim.Says(says))
 	}
-	play := func(scenario string) slacksim.Message { t.Helper(); return now(v.play(scenario), "") }
+	// withEvidence waits until the card has its evidence, and so can be decided.
+	withEvidence := func(m slacksim.Message) slacksim.Message {
+		t.Helper()
+		return v.sees(ana, slacksim.Is(m), func(m slacksim.Message) bool { return !strings.Contains(m.Text(), "is fetching") && !strings.Contains(m.Text(), "No evidence yet") })
+	}
+	play := func(scenario string) slacksim.Message { t.Helper(); return withEvidence(v.play(scenario)) }
 	cardOf := func(id string) slacksim.Message { t.Helper(); return v.sees(ana, slacksim.Says(id)) }
 
 	refund := play("approve")
@@ -64,7 +78,8 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	v.play("budget")
 	look(play("budget"), "Refund $4.00")
 
-	look(cardOf(v.post("requests", `{"tool": "shell", "args": {"command": "terraform apply tfplan", "cwd": "/srv/infra"}, "reason": "Makes the orders database larger."}`)),
+	look(cardOf(v.post("requests", `{"tool": "shell", "args": {"command": "terraform apply tfplan", "cwd": "/srv/infra"}, "reason": "The orders database is full.",
+		"attachments": [{"name": "terraform show tfplan", "text": "  # aws_db_instance.orders will be updated in-place\n  ~ allocated_storage = 100 -> 200\n\nPlan: 0 to add, 1 to change, 0 to destroy.\n"}]}`)),
 		"Run terraform apply tfplan")
 	file := `"# Opening hours\n\n` + strings.Repeat(`Weekdays, 9 to 5\nSaturdays, 10 to 2\n\n`, 20) + `"`
 	look(cardOf(v.post("requests", `{"tool": "write_file", "args": {"content": `+file+`, "path": "site/hours.md"}, "reason": "Lists each branch."}`)),

@@ -24,6 +24,8 @@ type visit struct {
 	stdout, stderr stack.Output
 	// stop presses Ctrl-C, and checks that the demo ends well and has logged nothing.
 	stop func()
+	// mayLog is a part of the one line that the demo may log, or "".
+	mayLog string
 }
 
 // command finds no other program and no setting, as on a machine that has only Go.
@@ -54,7 +56,9 @@ func start(t *testing.T, args ...string) *visit {
 	v.stop = func() {
 		_ = process.Process.Signal(os.Interrupt)
 		testenv.Eventually(t, "the demo to end", ended)
-		if !process.ProcessState.Success() || v.stderr.String() != "" {
+		log := v.stderr.String()
+		expected := v.mayLog != "" && strings.Count(log, "\n") == 1 && strings.Contains(log, v.mayLog)
+		if !process.ProcessState.Success() || log != "" && !expected {
 			t.Errorf("the demo ended with %v, and logged:\n%s", process.ProcessState, &v.stderr)
 		}
 	}

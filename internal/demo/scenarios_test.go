@@ -25,6 +25,15 @@ func TestTheFirstCardIsThereAtOnceAndIsNotAskedForTwice(t *testing.T) {
 	v.ledgerHolds()
 }
 
+func TestARefundsCardShowsItsOrder(t *testing.T) {
+	t.Parallel()
+	v := start(t)
+	v.click(ana, v.sees(ana, slacksim.Is(v.play("approve")), slacksim.Says("$320.00, paid by card. Refunded so far: $0.00.")), "Approve")
+	v.ledgerHolds("Refund on A-1042 $80.00")
+	v.act("say", `{"as": "U0RILEY", "channel": "C0SUPPORT", "text": "@gatepost refund 10 on order A-1042"}`)
+	v.sees(ana, slacksim.Says("Refund $10.00 on order A-1042"), slacksim.Says("Refunded so far: $80.00."))
+}
+
 func TestAQuorumNeedsTwoPeople(t *testing.T) {
 	t.Parallel()
 	v := start(t)
@@ -35,7 +44,7 @@ func TestAQuorumNeedsTwoPeople(t *testing.T) {
 	v.sees(fay, isPrivate)
 	v.ledgerHolds()
 	v.click(finn, card, "Approve")
-	v.ledgerHolds("Refund on A-1043 $4,800.00")
+	v.ledgerHolds("Refund on H-7 $4,800.00")
 }
 
 func TestAnEscalationLetsTheDirectorDecide(t *testing.T) {

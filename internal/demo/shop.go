@@ -125,6 +125,8 @@ func (t shopTool) run(l *ledger, args arguments) (string, error) {
 	switch t.Name {
 	case "refund":
 		return l.refund(args.Order, args.Amount, args.Method)
+	case "get_order":
+		return l.describe(args.Order), nil
 	case "list_ledger":
 		return "The shop's balance is " + l.statement().Balance + ".", nil
 	case "list_stock":
@@ -151,6 +153,8 @@ type ledger struct {
 	mu      sync.Mutex
 	balance cents
 	entries []entry
+	// refunded is by order.
+	refunded map[string]cents
 }
 
 type entry struct {
@@ -164,7 +168,7 @@ type statement struct {
 	Entries []entry `json:"entries"`
 }
 
-func newLedger() *ledger { return &ledger{balance: openingBalance} }
+func newLedger() *ledger { return &ledger{balance: openingBalance, refunded: map[string]cents{}} }
 
 func (l *ledger) refund(order string, dollars float64, method string) (string, error) {
 	l.mu.Lock()
@@ -177,8 +181,23 @@ func (l *ledger) refund(order string, dollars float64, method string) (string, e
 		return "", errors.New("the amount must be a positive number of whole cents")
 	}
 	l.balance -= amount
+	l.refunded[order] += amount
 	l.entries = append(l.entries, entry{What: "Refund on " + order, Amount: amount.String()})
 	return fmt.Sprintf("Refunded %s on order %s, by %s.", amount, order, method), nil
+}
+
+// palletOrder is the shop's one large order. Every other is for a tea set.
+const palletOrder = "H-7"
+
+// describe is what an approver of a refund wants to know about its order.
+func (l *ledger) describe(order string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	bought := "A teapot with six cups, $320.00, paid by card."
+	if order == palletOrder {
+		bought = "A pallet of 60 teapots, $4,800.00, paid by card."
+	}
+	return bought + " Refunded so far: " + l.refunded[order].String() + "."
 }
 
 // record notes a change that moves no money, and returns it as a sentence.

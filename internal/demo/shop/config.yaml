@@ -14,7 +14,7 @@ budgets:
 
 rules:
   - name: lookups
-    tools: ["list_*"]
+    tools: ["list_*", "get_*"]
     risk: read_only
 
   - name: large refunds
@@ -22,6 +22,7 @@ rules:
     when: args.amount > 1000
     risk: high_stakes
     title: &refund 'Refund {{money(args.amount * 100, "USD")}} on order {{args.order}}'
+    preview: &order {title: The order, server: shop, tool: get_order, args: {order: "{{args.order}}"}}
     channel: "#finance"
     approvers: [finance]
     quorum: 2
@@ -37,6 +38,7 @@ rules:
     tools: [refund]
     risk: irreversible
     title: *refund
+    preview: *order
 
   - name: shipments
     tools: [stop_shipment]

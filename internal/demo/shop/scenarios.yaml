@@ -6,7 +6,7 @@
 - id: approve
   title: Approve a refund
   say: refund 80 on order {order} because the teapot arrived with a cracked lid
-  hint: Click Approve on the card. Only then does the ledger move.
+  hint: Gatepost has looked the order up for you. Click Approve on the card. Only then does the ledger move.
   as: U0ANA
   tickedBy: {type: decided, decision: approve}
 
@@ -47,7 +47,7 @@
 
 - id: quorum
   title: Two approvers
-  say: refund 4800 on order {order} because the hotel's whole pallet was lost at sea
+  say: refund 4800 on order H-7 because the hotel's whole pallet was lost at sea
   hint: A refund over $1,000 is high stakes. Approve as Fay, and then as Finn.
   as: U0FAY
   then: U0FINN

@@ -5,6 +5,9 @@ tools:
   - name: refund
     description: Pays money back to a customer.
     takes: [order, amount, method]
+  - name: get_order
+    description: Tells what was bought and paid, and what has been refunded.
+    takes: [order]
   - name: list_ledger
     description: Tells the shop's balance.
   - name: stop_shipment
