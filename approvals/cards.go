@@ -152,10 +152,15 @@ func (s *Service) NoticeSentUnder(ctx context.Context, id string, card request.M
 	return s.update(ctx, id, func(t *request.Transition) { t.NoticeSentUnder(card, sent) })
 }
 
+// TitleQuoted records a message that has the request's title, as it was in shown.
+func (s *Service) TitleQuoted(ctx context.Context, shown *request.Request, message request.Message) error {
+	return s.update(ctx, shown.ID, func(t *request.Transition) { t.Quoted(shown, message) })
+}
+
 // RequesterTold is NoticeSent for the outcome, which was drawn from shown and is now in a DM.
 func (s *Service) RequesterTold(ctx context.Context, shown *request.Request, sent request.Notice, dm request.Message) error {
 	return s.update(ctx, shown.ID, func(t *request.Transition) {
 		t.NoticeSent(sent)
-		t.RequesterTold(shown, dm)
+		t.Quoted(shown, dm)
 	})
 }

@@ -24,18 +24,18 @@ const maxListedRequests = 20
 
 // Nudge reminds one person of several requests that still wait for them.
 func Nudge(requests []*request.Request) Message {
-	message := waitingList(requests, len(requests), "still waiting for you", nil)
+	message := waitingList(requests, len(requests), "still waiting for you")
 	message.Blocks = append(message.Blocks, snoozeButton(requests[:min(len(requests), maxListedRequests)]...)...)
 	return message
 }
 
-// Digest lists the first of the total requests that wait. It holds no arguments.
+// Digest lists the first of the total requests that wait.
 func Digest(requests []*request.Request, total int) Message {
-	return waitingList(requests, total, "waiting for a decision", func(*request.Request) bool { return true })
+	return waitingList(requests, total, "waiting for a decision")
 }
 
-// waitingList has a line and a link for each request that fits. private may be nil.
-func waitingList(requests []*request.Request, total int, state string, private func(*request.Request) bool) Message {
+// waitingList has a line and a link for each request that fits.
+func waitingList(requests []*request.Request, total int, state string) Message {
 	const footerBytes = 900 // with a reminder's Snooze
 	if total = max(total, len(requests)); total == 0 {
 		return Plain("Nothing is " + state + ".")
@@ -44,10 +44,7 @@ func waitingList(requests []*request.Request, total int, state string, private f
 	heading := []slack.Block{kit.Markup("⏳ *" + title + "*")}
 	var titles []string
 	blocks, listed := appendFitting(heading, requests[:min(len(requests), maxListedRequests)], func(r *request.Request) []slack.Block {
-		name := summary(r)
-		if private == nil || !private(r) {
-			name = prepare(r).title()
-		}
+		name := prepare(r).title()
 		titles = append(titles, name)
 		return listingAs(name, r)
 	}, messageBytes-footerBytes)
@@ -113,7 +110,7 @@ func grantListing(grant request.Grant) []slack.Block {
 // Pending answers "/gatepost pending" with the first of the total open requests
 // that concern the person who asked.
 func Pending(requests []*request.Request, total int) Message {
-	return waitingList(requests, total, "pending", nil)
+	return waitingList(requests, total, "pending")
 }
 
 // Show answers "/gatepost show ID" with the request's card. Unlike a card, it

@@ -40,7 +40,7 @@ func TestListsFitAndCountWhatTheyLeaveOut(t *testing.T) {
 	requests := slices.Repeat([]*request.Request{newRequest(refund)}, 200)
 	digest := message(t, blocks.Digest(requests, 1500))
 	digest.shows(t, "1,500 requests waiting", "requests not listed")
-	digest.hides(t, "A-1001")
+	digest.shows(t, "Refund: order A-1001")
 	message(t, blocks.Nudge(requests[:3])).shows(t, "3 requests still waiting for you")
 	message(t, blocks.Pending(nil, 0)).shows(t, "Nothing is pending")
 	message(t, blocks.Grants(slices.Repeat([]request.Grant{{ID: "g", Agent: "a", Tool: "t", By: ada}}, 99))).shows(t, "grants not listed")

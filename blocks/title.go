@@ -42,7 +42,7 @@ func (c *call) makeHeadline() string {
 	}
 	action := c.action()
 	main, ok := mainArgument(c.own)
-	if !ok {
+	if !ok || slices.Contains(freeTextNames, strings.ToLower(main.Name)) {
 		return action
 	}
 	headline := action + ": " + inPassing(main)
@@ -135,7 +135,9 @@ var (
 		[]string{"command", "cmd", "sql", "statement", "query"}, recipientNames,
 		[]string{"file_path", "filepath", "notebook_path", "path", "filename", "url", "title", "subject", "name"},
 	)
-	amountNames = []string{"amount", "amount_cents", "cents", "total", "quantity"}
+	// freeTextNames hold what somebody wrote. That stays on the card, as a title goes further.
+	freeTextNames = []string{"note", "body", "message", "comment", "description", "text", "content"}
+	amountNames   = []string{"amount", "amount_cents", "cents", "total", "quantity"}
 	// idName is the name of an argument that picks one thing out.
 	idName = regexp.MustCompile(`(^|[_-])(id|number)$|[a-z](Id|ID|Number)$`)
 )
@@ -147,6 +149,8 @@ func mainArgument(arguments []layout.Argument) (main layout.Argument, ok bool) {
 		rank := slices.Index(leadNames, strings.ToLower(a.Name))
 		switch last := len(leadNames); {
 		case rank >= 0:
+		case slices.Contains(freeTextNames, strings.ToLower(a.Name)):
+			rank = last + 4
 		case idName.MatchString(a.Name):
 			rank = last
 		case a.Masked.JSON[0] == '"' && len(a.Masked.JSON) <= shortNameBytes:

@@ -27,6 +27,7 @@ func TestACallWithoutATitleGetsOne(t *testing.T) {
 		{"refund", refund, "Refund: order A-1001, amount 42.50"},
 		{"refund", `{"amount":8000,"currency":"usd","charge_id":"ch_1"}`, "Refund: charge id ch_1, amount 8000 (currency usd)"},
 		{"cancel_order", `{"order":"A-1"}`, "Cancel order: A-1"},
+		{"post", `{"text":"Private words."}`, "Post"},
 		{"unlock", `{"pin":"4711","door":"front"}`, "Unlock: door front"},
 		{"restart_DB", `{"force":true}`, "Restart DB"},
 	} {

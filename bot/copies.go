@@ -129,8 +129,11 @@ func (b *Bot) sayUnder(ctx context.Context, r *request.Request, card request.Car
 	switch {
 	case slackerr.ChannelGone(err):
 		return errCardGone
-	case err != nil || posted.ThreadTS != "" || card.ThreadTS != "":
+	case err != nil:
 		return err
+	case posted.ThreadTS != "" || card.ThreadTS != "":
+		b.recordTitled(ctx, posted.Message, r)
+		return nil
 	}
 	// Slack puts a reply to a deleted message in the channel, where it makes no sense.
 	if err := b.Slack.delete(ctx, posted.Message); err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
-	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -152,8 +151,7 @@ func (b *Bot) callByDM(ctx context.Context, r *request.Request, progress *notice
 			if r.Open() {
 				return b.queueNudge(ctx, user, r, isNew)
 			}
-			_, err := b.Slack.post(ctx, request.Message{Channel: user}, blocks.Notice(r, kind, nil), pace.Call{})
-			return err
+			return b.postTitled(ctx, request.Message{Channel: user}, blocks.Notice(r, kind, nil), pace.Call{}, r)
 		})
 	}
 	return len(users) > 0
@@ -226,7 +224,7 @@ func (b *Bot) memberID(ctx context.Context, requester string) (string, error) {
 	return person.ID, nil
 }
 
-// redrawOutcomes takes what has been erased out of the requester's DMs.
+// redrawOutcomes takes what has been erased out of the DMs and the reminders about a request.
 func (b *Bot) redrawOutcomes(ctx context.Context, r *request.Request) (failures error) {
 	for _, dm := range r.Told {
 		if err := b.Slack.update(ctx, dm, blocks.Notice(r.SeenBy(""), request.NoticeOutcome, b.Slack.mentions(r)), r.Agent); !slackerr.Gone(err) {
@@ -315,7 +313,7 @@ func (b *Bot) nudge(ctx context.Context, id, user string, requests []string, isN
 		if isNew {
 			message = blocks.Notice(waiting[0], request.NoticeInvite, nil)
 		}
-		if _, err := b.Slack.post(ctx, request.Message{Channel: user}, message, pace.Call{Urgent: isNew}); err != nil && !slackerr.Lasting(err) {
+		if err := b.postTitled(ctx, request.Message{Channel: user}, message, pace.Call{Urgent: isNew}, waiting...); err != nil && !slackerr.Lasting(err) {
 			return time.Time{}, err
 		}
 	}
@@ -357,7 +355,7 @@ func (b *Bot) postDigest(ctx context.Context, o recurring.Occasion) (string, err
 	if err != nil || total == 0 && (head.Empty() || head.String() == o.Posted) {
 		return o.Posted, err
 	}
-	message := blocks.Digest(lists.Map(oldest, func(r *request.Request) *request.Request { return r.SeenBy("") }), total)
+	message := blocks.Digest(b.forDigest(ctx, o.Channel, oldest), total)
 	note := "Head of the audit record, for `gatepost audit verify --head`: `" + head.String() + "`"
 	message.Blocks = append(message.Blocks, slack.NewContextBlock("", slack.NewTextBlockObject(slack.MarkdownType, note, false, true)))
 	_, err = b.Slack.post(ctx, request.Message{Channel: o.Channel}, message, pace.Call{})

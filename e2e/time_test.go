@@ -123,20 +123,24 @@ func TestTheDigestListsWhatWaitsOnceWithTwoReplicas(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := stack.Start(t, stack.Options{})
+	config := stack.Defaults + "rules: [{tools: pay, channel: C0PAYROLL, title: 'Pay {{to}}'}]\n"
+	s := stack.Start(t, stack.Options{Config: config})
 	s.AddReplica()
-	s.Ask("refund", `{"note":"private words"}`)
+	s.Sim.SetChannel(slacksim.Channel{ID: "C0PAYROLL", Name: "payroll", Private: true})
+	s.Ask("refund", `{"order":"A-7","note":"private words"}`)
+	s.Card(s.Ask("pay", `{"to":"Lovelace"}`).ID)
 	s.Click(s.Ana, s.Ask("decided", `{}`).ID, "Approve")
 	// Cron counts in minutes, so aim at the next one that leaves time to start.
 	due := time.Now().Add(75 * time.Second).Truncate(time.Minute).In(zone)
-	s.Reload(stack.Defaults + fmt.Sprintf(`digest: {cron: "%d %d * * *", zone: %s, channel: "#general"}`, due.Minute(), due.Hour(), zone))
+	s.Reload(config + fmt.Sprintf(`digest: {cron: "%d %d * * *", zone: %s, channel: "#general"}`, due.Minute(), due.Hour(), zone))
 	time.Sleep(time.Until(due))
 
 	digest := s.Message("#general", slacksim.Says("refund"))
-	s.Lacks(digest.Text(), "private words", "decided")
+	s.Contains(digest.Text(), "Refund: order A-7", "billing · pay")
+	s.Lacks(digest.Text()+digest.Fallback, "private words", "decided", "Lovelace")
 	verdict, _, _ := s.Run("audit", "verify", "--head", regexp.MustCompile(`gp1\.[\w-]+`).FindString(digest.Text()))
 	s.Contains(verdict, "is intact", "contains the 1 head")
-	s.Reload(stack.Defaults + fmt.Sprintf(`digest: {cron: "%d %d * * *", zone: %s, channel: C0GENERAL}`, due.Minute(), due.Hour(), zone))
+	s.Reload(config + fmt.Sprintf(`digest: {cron: "%d %d * * *", zone: %s, channel: C0GENERAL}`, due.Minute(), due.Hour(), zone))
 	s.Card(s.Ask("refund", `{}`).ID)
 	equal(t, "digests", len(s.Sim.Messages("#general")), 1)
 }

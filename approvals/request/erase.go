@@ -81,9 +81,9 @@ func erasedShares(shares []policy.Share, accountOf func(policy.Share) string) []
 	return shares
 }
 
-// RequesterTold records the DM with the outcome, which may quote a message and so is drawn again after an erasure.
-func (t *Transition) RequesterTold(shown *Request, dm Message) {
-	if t.r.Told = append(t.r.Told, dm); t.r.Erased() && !shown.Erased() {
+// Quoted records a message that quotes the request as it was in shown, and so is drawn again after an erasure.
+func (t *Transition) Quoted(shown *Request, message Message) {
+	if t.r.Told = append(t.r.Told, message); t.r.Erased() && !shown.Erased() {
 		t.queueNotice(NoticeErased)
 	}
 }

@@ -98,7 +98,7 @@ type Request struct {
 	DeliveryError string `json:"delivery_error,omitempty"`
 	// Notices are the messages that have yet to be sent to Slack, oldest first.
 	Notices []Notice `json:"notices,omitempty"`
-	// Told are the DMs in which the requester heard the outcome.
+	// Told are the messages, other than cards, that quote it: reminders, DMs to approvers, and the outcome for the requester.
 	Told []Message `json:"told,omitempty"`
 	// Comments are what approvers and the agent wrote under the card, oldest first.
 	Comments []Comment `json:"comments,omitempty"`

@@ -54,7 +54,9 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	// withEvidence waits until the card has its evidence, and so can be decided.
 	withEvidence := func(m slacksim.Message) slacksim.Message {
 		t.Helper()
-		return v.sees(ana, slacksim.Is(m), func(m slacksim.Message) bool { return !strings.Contains(m.Text(), "is fetching") && !strings.Contains(m.Text(), "No evidence yet") })
+		return v.sees(ana, slacksim.Is(m), func(m slacksim.Message) bool {
+			return !strings.Contains(m.Text(), "is fetching") && !strings.Contains(m.Text(), "No evidence yet")
+		})
 	}
 	play := func(scenario string) slacksim.Message { t.Helper(); return withEvidence(v.play(scenario)) }
 	cardOf := func(id string) slacksim.Message { t.Helper(); return v.sees(ana, slacksim.Says(id)) }
