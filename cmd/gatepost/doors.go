@@ -25,10 +25,10 @@ func execCommand() *cobra.Command {
 		return exitWith(status)
 	}
 	command := &cobra.Command{
-		Use:                   "exec [--key K] [--reason R] [--unpinned FILE] -- CMD...",
+		Use:                   "exec [--key K] [--reason R] [--show CMD] [--unpinned FILE] -- CMD...",
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			if err := checkExec(words, options.Key, cmd.Flags().Changed("key")); err != nil {
+			if err := errors.Join(checkExec(words, options.Key, cmd.Flags().Changed("key")), execgate.CheckShows(options.Show)); err != nil {
 				return fail(cmd, execgate.Usage, err)
 			}
 			var err error
@@ -43,6 +43,7 @@ func execCommand() *cobra.Command {
 	command.Flags().SetInterspersed(false) // what follows the program is the program's
 	command.Flags().StringVar(&options.Key, "key", "", "run at most once for this key, however often it is started")
 	command.Flags().StringVar(&options.Reason, "reason", "", "tell the approvers why")
+	command.Flags().StringArrayVar(&options.Show, "show", nil, "show approvers what this `command` prints (repeatable)")
 	command.Flags().StringArrayVar(&options.Unpinned, "unpinned", nil, "let this `file` change while the call waits (repeatable)")
 	return command
 }

@@ -68,7 +68,7 @@ gatepost exec:
   short: Run a command once it is approved
   long: |-
     Run a command once it is approved in Slack, with any edit, and exit with its status.
-    If a file that it names changes while it waits, it is cancelled.
+    If a file that it names, or the output of a --show, changes while it waits, it is cancelled.
 
     It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
     77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.

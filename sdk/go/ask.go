@@ -37,6 +37,8 @@ type Call struct {
 	Context any `json:"context,omitempty"`
 	// Annotations encodes as the tool's MCP annotations, for rules to read.
 	Annotations any `json:"annotations,omitempty"`
+	// Attachments are evidence for the approvers, such as a plan or a diff: 1 MiB in all.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Create is "unless_pending" to make no request that would wait for a person,
 	// or "never" to only find the one that Key names. Where that leaves no
 	// request, the error is an [APIError] with the code not_created.
@@ -47,6 +49,17 @@ type Call struct {
 	// Permalink or DeliveryError is seen to differ. A decision is seen at once,
 	// and other changes within about 30 seconds.
 	OnChange func(*Request) `json:"-"`
+	// Recheck is called by [Do] just before it claims an approved request, and returns
+	// the pinned attachments as they are now. If one differs, the request is cancelled.
+	Recheck func(context.Context) ([]Attachment, error) `json:"-"`
+}
+
+// Attachment is evidence that the card shows as the caller's word. The tool does not receive it.
+type Attachment struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+	// Pinned lets the call run only if [Call.Recheck] gives the same text under the same name.
+	Pinned bool `json:"pinned,omitempty"`
 }
 
 // Ask makes a request, or finds the one that call.Key made before, and does not

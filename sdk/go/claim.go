@@ -30,11 +30,15 @@ type Claim struct {
 // lease. claimant must be random for each execution, as from [crypto/rand.Text].
 // Run the tool only after Claim succeeds, and only with the claim's Args.
 func (c *Client) Claim(ctx context.Context, id, claimant string) (*Claim, error) {
-	return c.claim(ctx, id, claimant, attemptTime)
+	return c.claim(ctx, id, claimBody{Claimant: claimant}, attemptTime)
 }
 
-func (c *Client) claim(ctx context.Context, id, claimant string, timeout time.Duration) (*Claim, error) {
-	body := map[string]string{"claimant": claimant}
+type claimBody struct {
+	Claimant    string       `json:"claimant"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+}
+
+func (c *Client) claim(ctx context.Context, id string, body claimBody, timeout time.Duration) (*Claim, error) {
 	var answer claimAnswer
 	sent, err := c.send(ctx, message{method: http.MethodPost, path: requestPath(id) + "/claim", body: body, timeout: timeout}, &answer)
 	if err != nil {
@@ -248,7 +252,7 @@ func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Cl
 		case Pending:
 			r, err = e.client.wait(ctx, r.ID, e.see)
 		case Approved:
-			claim, err = e.client.Claim(ctx, r.ID, e.claimant)
+			claim, err = e.claim(ctx, r.ID)
 			if refusal := apiError(err); refusal.StatusCode == http.StatusConflict && ctx.Err() == nil {
 				e.claimant = rand.Text() // the old one may have held a lease that it never heard of
 				r, err = e.client.Get(ctx, r.ID)
@@ -264,6 +268,28 @@ func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Cl
 		_, _ = e.client.Cancel(ctx, e.request.ID) // failing that, it expires
 	}
 	return claim, err
+}
+
+// recheckedFor is how long a claim goes on offering what Recheck gave, as through a freeze or an outage.
+const recheckedFor = 20 * time.Second
+
+// claim takes an approved request, with its pinned attachments as they are now.
+func (e *execution) claim(ctx context.Context, id string) (*Claim, error) {
+	if e.call.Recheck == nil {
+		return e.client.Claim(ctx, id, e.claimant)
+	}
+	for {
+		attachments, err := e.call.Recheck(ctx)
+		if err != nil {
+			return nil, err
+		}
+		fresh, cancel := context.WithTimeout(ctx, recheckedFor)
+		claim, err := e.client.claim(fresh, id, claimBody{e.claimant, attachments}, attemptTime)
+		stale := err != nil && fresh.Err() != nil && ctx.Err() == nil
+		if cancel(); !stale {
+			return claim, err
+		}
+	}
 }
 
 // run calls the tool under a live lease, and reports how it ended.
@@ -364,7 +390,7 @@ func (l *lease) renew(ctx context.Context, c *Client, id, claimant string) error
 		return err
 	}
 	for {
-		renewed, err := c.claim(ctx, id, claimant, min(third, attemptTime))
+		renewed, err := c.claim(ctx, id, claimBody{Claimant: claimant}, min(third, attemptTime))
 		if err == nil {
 			l.latest.Store(renewed)
 			return nil

@@ -35,6 +35,8 @@ type Options struct {
 	Words []string
 	// Unpinned are files that may change while the call waits.
 	Unpinned []string
+	// Show are shell commands whose output approvers see.
+	Show []string
 	// Stderr takes Gatepost's own lines. The command itself uses the streams of this process.
 	Stderr io.Writer
 }
@@ -93,6 +95,14 @@ type gatedCommand struct {
 	// needsPins is set once the request is seen to have waited, or to have pins.
 	needsPins bool
 
+	// launch runs the approved words, and returns their status.
+	launch func(leased context.Context, words []string, approved arguments) (int, error)
+	shows  []*show
+	// insteadOfAsking, if set, is done where the policy would have a person asked.
+	insteadOfAsking func() (int, error)
+	// latest is the request as it was last seen.
+	latest *gatepost.Request
+
 	ran    bool
 	status int
 }
@@ -128,6 +138,12 @@ func (g *gatedCommand) run(ctx context.Context, o Options) (int, error) {
 	// The first ask makes no request that waits, so a call that is allowed at once is never pinned.
 	call := gatepost.Call{Tool: "shell", Key: o.Key, Reason: o.Reason, Schema: schema, Create: "unless_pending", OnChange: g.follow(ctx)}
 	call.Context = map[string]string{"cwd": dir, "project": project.Root(dir, "")}
+	g.launch = func(_ context.Context, words []string, approved arguments) (int, error) {
+		return execute(words, approved.Dir, g.pins.input, g.signals, g.progress)
+	}
+	for _, line := range o.Show {
+		g.shows, call.Recheck = append(g.shows, &show{proposed: arguments{Command: line, Dir: dir}, main: g, context: call.Context}), g.showAgain
+	}
 	// Nobody is asked about a program that could not start.
 	if _, err := exec.LookPath(o.Words[0]); err != nil {
 		if g.missing = notStarted(err); o.Key == "" {
@@ -151,9 +167,14 @@ func (g *gatedCommand) ask(waiting context.Context, call gatepost.Call) (int, er
 			return g.status, nil
 		case waiting.Err() != nil:
 			return statusOf(context.Cause(waiting))
+		case refusal != nil && refusal.Code == "not_created" && g.insteadOfAsking != nil:
+			return g.insteadOfAsking()
 		case refusal != nil && refusal.Code == "not_created":
 			if err = g.missing; err == nil {
 				err = g.pins.capture()
+			}
+			if err == nil {
+				call.Attachments, err = g.showFirst(waiting)
 			}
 			g.asked, call.Create = g.pins.proposed, ""
 		case refusal != nil && refusal.RequestID != "":
@@ -194,16 +215,21 @@ func (g *gatedCommand) follow(waiting context.Context) func(*gatepost.Request) {
 		report(r)
 		waited := r.Decision == nil || !r.Decision.At.Equal(r.CreatedAt)
 		g.needsPins = waited || g.rejoined || !g.pins.capturedAt.IsZero()
-		if r.Status != gatepost.Pending && r.Status != gatepost.Approved {
-			return
+		// With a --show, showAgain does this, so that the card can say what has changed.
+		if g.latest = r; r.Status == gatepost.Pending || r.Status == gatepost.Approved && g.shows == nil {
+			g.enforcePins(waiting, r)
 		}
-		err := g.checkPins(r)
-		if failure, _ := errors.AsType[exitError](err); failure.status == Rejected {
-			_, _ = g.client.Cancel(waiting, r.ID) // failing that, this process still does not run it
-		}
-		if err = cmp.Or(err, g.missing); err != nil {
-			g.stop(err)
-		}
+	}
+}
+
+// enforcePins ends the wait if the command could not run as it was asked about.
+func (g *gatedCommand) enforcePins(waiting context.Context, r *gatepost.Request) {
+	err := g.checkPins(r)
+	if failure, _ := errors.AsType[exitError](err); failure.status == Rejected {
+		_, _ = g.client.Cancel(waiting, r.ID) // failing that, this process still does not run it
+	}
+	if err = cmp.Or(err, g.missing); err != nil {
+		g.stop(err)
 	}
 }
 
@@ -246,7 +272,7 @@ func (g *gatedCommand) start(leased context.Context, approved arguments) (outcom
 	}
 	var err error
 	g.ran = true
-	if g.status, err = execute(words, approved.Dir, g.pins.input, g.signals, g.progress); err != nil {
+	if g.status, err = g.launch(leased, words, approved); err != nil {
 		g.progress.say(err.Error())
 	}
 	if g.status != 0 {
@@ -295,15 +321,20 @@ func execute(words []string, dir string, in input, signals chan os.Signal, progr
 				_ = command.Process.Signal(arrived) // it fails only once the command has ended
 			}
 		case err := <-ended:
-			if command.ProcessState == nil {
-				return Unknown, fmt.Errorf("lost track of the command: %w", err)
-			}
-			if state, ok := command.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signaled() {
-				return signalled + int(state.Signal()), nil
-			}
-			return command.ProcessState.ExitCode(), nil
+			return exitStatus(command, err)
 		}
 	}
+}
+
+// exitStatus is that of a command whose Wait has returned err.
+func exitStatus(command *exec.Cmd, err error) (int, error) {
+	if command.ProcessState == nil {
+		return Unknown, fmt.Errorf("lost track of the command: %w", err)
+	}
+	if state, ok := command.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signaled() {
+		return signalled + int(state.Signal()), nil
+	}
+	return command.ProcessState.ExitCode(), nil
 }
 
 // holdsAPIKey covers the agent's key, the service's list of them, and the _FILE form of each.

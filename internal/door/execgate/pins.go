@@ -27,6 +27,8 @@ import (
 type pins struct {
 	words, exempt []string
 	apiKey        string
+	// noInput is set for a command that is given none.
+	noInput bool
 	// onHashStep is called for each hashStep of a large file. An error ends the hashing.
 	onHashStep func() error
 	// proposed is the call as this process sees it. Once capturedAt is set, it holds the pins.
@@ -49,7 +51,10 @@ func (p *pins) capture() (err error) {
 		return nil
 	}
 	// The input comes first, as whatever writes it may be writing the files too.
-	if p.input, err = readInput(); err == nil {
+	if !p.noInput {
+		p.input, err = readInput()
+	}
+	if err == nil {
 		p.proposed.Input, p.proposed.InputNote, err = p.describeInput()
 	}
 	if err != nil {

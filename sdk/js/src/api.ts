@@ -39,7 +39,7 @@ export class Api {
 
   /** Also returns a claim, if policy allowed the call and the claimant got it. */
   async ask(call: Call, args: object, claimant?: string): Promise<{ request: GateRequest; claim?: Claim }> {
-    const { tool, key = randomUUID(), reason, runId, server, schema, context, annotations, signal } = call;
+    const { tool, key = randomUUID(), reason, runId, server, schema, context, annotations, attachments, signal } = call;
     if (typeof key !== "string" || !fitsHeader(key)) {
       throw new GatepostError(
         "gatepost: a key must be a string that is not empty, with no control character and no space at either end",
@@ -60,6 +60,7 @@ export class Api {
         schema,
         context,
         annotations,
+        attachments,
         claimant,
       }),
       signal,

@@ -2,4 +2,15 @@ export { Gatepost } from "./client.js";
 export { ApiError, GatepostError, StatusError, UnknownOutcomeError, UnreachableError } from "./errors.js";
 export { currentExecution } from "./execution.js";
 export type { GateOptions } from "./tool-call.js";
-export type { Args, Attempt, Call, Decision, Execution, GateRequest, Options, Result, Status } from "./types.js";
+export type {
+  Args,
+  Attachment,
+  Attempt,
+  Call,
+  Decision,
+  Execution,
+  GateRequest,
+  Options,
+  Result,
+  Status,
+} from "./types.js";

@@ -36,6 +36,8 @@ export interface Call {
   context?: unknown;
   /** The tool's MCP annotations, for rules to read. */
   annotations?: object;
+  /** Evidence for the approvers, such as a plan or a diff: 1 MiB in all. */
+  attachments?: Attachment[];
   /** Ends the wait. A request with a key stays open for a later call, and one without is withdrawn. */
   signal?: AbortSignal;
   /**
@@ -43,6 +45,12 @@ export interface Call {
    * error differs: at once for a decision, and otherwise within about 30 seconds.
    */
   onChange?: (request: GateRequest) => void;
+}
+
+/** Evidence that the card shows as the caller's word. The tool does not receive it. */
+export interface Attachment {
+  name: string;
+  text: string;
 }
 
 /** What a gated function is given beside its arguments. */

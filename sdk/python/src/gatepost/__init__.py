@@ -8,7 +8,7 @@ approved arguments and reports how it ended. No error lets the function run.
 """
 
 from ._answer import Answer
-from ._call import Call
+from ._call import Attachment, Call
 from ._client import AsyncClient, Client
 from ._decorator import gated
 from ._errors import (
@@ -34,6 +34,7 @@ __all__ = [
     "APIError",
     "Answer",
     "AsyncClient",
+    "Attachment",
     "Call",
     "Cancelled",
     "Claimed",

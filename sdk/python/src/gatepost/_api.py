@@ -86,6 +86,7 @@ class API(Transport):
             "schema": exact(call.schema, "schema"),
             "context": exact(call.context, "context"),
             "annotations": exact(call.annotations, "annotations"),
+            "attachments": exact(call.attachments, "attachments"),
             "claimant": claimant,
         }
         body = {name: value for name, value in body.items() if value is not None}

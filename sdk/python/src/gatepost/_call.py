@@ -1,13 +1,20 @@
 """A call, as the policy and the approvers get to see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import quote
 
 from ._defaults import require_defaults, with_defaults
 from ._json import dumps
+
+
+class Attachment(TypedDict):
+    """Evidence that the card shows as the caller's word. The tool does not receive it."""
+
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Call:
     """Any JSON, for rules to read."""
     annotations: Mapping[str, Any] | None = None
     """The tool's MCP annotations, for rules to read."""
+    attachments: Sequence[Attachment] | None = field(default=None, repr=False)
+    """Evidence for the approvers, such as a plan or a diff: 1 MiB in all."""
 
     @classmethod
     def from_model(

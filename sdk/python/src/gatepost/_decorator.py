@@ -2,10 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
-from ._call import Call
+from ._call import Attachment, Call
 from ._client import AsyncClient, Client, client_or_default
 from ._io import finish
 from ._signature import Signature
@@ -24,6 +24,7 @@ def gated(
     reason: str | FromArguments | None = None,
     requester: str | FromArguments | None = None,
     run_id: str | FromArguments | None = None,
+    attachments: Callable[[Mapping[str, Any]], Sequence[Attachment]] | None = None,
     omit: Collection[str] = (),
     wait: bool = True,
     timeout: float | None = None,
@@ -38,6 +39,7 @@ def gated(
     reason: str | FromArguments | None = None,
     requester: str | FromArguments | None = None,
     run_id: str | FromArguments | None = None,
+    attachments: Callable[[Mapping[str, Any]], Sequence[Attachment]] | None = None,
     omit: Collection[str] = (),
     wait: bool = True,
     timeout: float | None = None,
@@ -54,6 +56,7 @@ def gated(
         reason: `Call.reason`, or a function like `key`.
         requester: `Call.requester`, or a function like `key`.
         run_id: `Call.run_id`, or a function like `key`.
+        attachments: Makes `Call.attachments` from the arguments, like `key`.
         omit: Parameters that are passed on unseen, such as a connection. `self` always is.
         wait: False raises `Pending` instead of waiting. It needs `key`.
         timeout: As for `Client.run`.
@@ -63,7 +66,13 @@ def gated(
         raise TypeError("key must be a function of the arguments, or every call would share it")
     if not wait and key is None:
         raise ValueError("wait=False needs a key, by which to continue the call later")
-    options = {"key": key, "reason": reason, "requester": requester, "run_id": run_id}
+    options = {
+        "key": key,
+        "reason": reason,
+        "requester": requester,
+        "run_id": run_id,
+        "attachments": attachments,
+    }
 
     def decorate(target: Callable[..., Any]) -> Callable[..., Any]:
         name = tool or getattr(target, "__name__", None)
