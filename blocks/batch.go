@@ -140,6 +140,7 @@ func newBatch(requests []*request.Request, card request.Message, mentions Mentio
 		if r.Edited != nil {
 			e.now = prepare(r)
 		}
+		e.shapeOnly = moved || r.Edited != nil
 		b.items = append(b.items, batchItem{entry: e, shown: e.Request, number: i + 1, moved: moved})
 	}
 	b.findShared()
@@ -245,10 +246,12 @@ func (b *batch) draw(item *batchItem) {
 	rich.Line(kit.Text(state))
 	var foot []slack.Block
 	if !b.closed {
-		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), rowExtras{grant: d.extra})
+		_, allEvidence := item.evidenceLine(d.budget / 2)
+		foot = item.controls(r, item.waits(), item.whole, item.whole && !item.edited(), rowExtras{grant: d.extra, evidence: item.whole && !allEvidence})
 	} else if !item.moved && !b.bare {
 		// The outcome takes about the space that the buttons did, so the next card does not slide up.
 		item.now.drawEvents(&rich, d.budget/2)
+		item.now.drawDifferences(&rich, d.budget/2)
 		foot = append(foot, kit.SmallMarkup(timeMarkup(r)))
 	}
 	item.blocks = append(rich.Blocks(), foot...)

@@ -33,7 +33,7 @@ func Card(r *request.Request, mentions Mentions) Message {
 }
 
 // card draws the fullest card within limit bytes, and reports whether it shows the whole request.
-// From the top, it says what will happen, why a person is asked and for whom; then come the
+// From the top, it says what will happen, the evidence, why a person is asked and for whom; then come the
 // buttons, and the small print.
 func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) {
 	waiting, pings := mentions.waitingFor(c.Request)
@@ -50,6 +50,7 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 		blocks := slices.Concat(
 			[]slack.Block{kit.Header(c.heading())},
 			what.Blocks(),
+			c.evidenceBlocks(budget.text),
 			reason.Blocks(),
 			[]slack.Block{kit.Markup(joinPresent("\n", whyMarkup(c.Request), absenceMarkup(c.Request), grantMarkup(c.Request)))},
 			why.Blocks(),
@@ -177,8 +178,9 @@ type call struct {
 	// headline is the title at its longest.
 	headline string
 	reason   string
-	// An output may be large, so it is masked only when it is first drawn.
+	// An output and evidence may be large, so they are masked only when they are first drawn.
 	output, reviewedOutput func() string
+	evidence               func() shownEvidence
 	// pages are everything that the request holds, as Review shows it.
 	pages func() [][]layout.Row
 }
@@ -204,6 +206,7 @@ func prepare(r *request.Request) *call {
 	c.headline = c.makeHeadline()
 	c.output = sync.OnceValue(func() string { return c.masked(r.Output) })
 	c.reviewedOutput = sync.OnceValue(func() string { return c.masked(r.Undoes.Output) })
+	c.evidence = sync.OnceValue(c.maskEvidence)
 	c.pages = sync.OnceValue(func() [][]layout.Row { return layout.Pages(c.allRows(), pageBytes) })
 	return c
 }

@@ -19,7 +19,7 @@ func (c *call) decidedCard() Message {
 	c.drawEdits(&body, textBytes)
 	c.drawEvents(&body, textBytes)
 
-	blocks := body.Blocks()
+	blocks := append(body.Blocks(), c.differenceBlocks(2*textBytes)...)
 	if when := joinPresent("\n", absenceMarkup(c.Request), grantMarkup(c.Request), deadlineMarkup(c.Request)); when != "" {
 		blocks = append(blocks, kit.SmallMarkup(when))
 	}

@@ -31,6 +31,8 @@ type entry struct {
 	// now is the request as it is at present.
 	now     *call
 	outline string
+	// shapeOnly draws its evidence as dashes, where that is not of the arguments shown, or not for these readers.
+	shapeOnly bool
 }
 
 func newEntry(r *request.Request) entry {
@@ -40,7 +42,7 @@ func newEntry(r *request.Request) entry {
 	undecided.Votes, undecided.Stage, undecided.Level, undecided.Attempts = nil, 0, 0, 0
 	undecided.Decision, undecided.Result, undecided.Note = nil, nil, ""
 	asked.Request = &undecided
-	return entry{&asked, now, layout.Compact(inReadingOrder(now.arguments))}
+	return entry{call: &asked, now: now, outline: layout.Compact(inReadingOrder(now.arguments))}
 }
 
 // drawCall adds the call, its reason as drawReason has it, and its edits, and reports whether each fits in budget.
@@ -51,7 +53,12 @@ func (e entry) drawCall(to *kit.Rich, budget int, drawReason func(*kit.Rich, int
 	}
 	excerpt, listed := kit.Excerpt(e.outline, budget, entryLines)
 	to.Box(excerpt)
-	whole = all(listed, e.drawMeta(to, budget), drawReason(to, budget), e.drawEdits(to, budget))
+	evidence, _ := e.evidenceLine(budget / 2)
+	if e.shapeOnly {
+		evidence = visible.ReplaceAllString(evidence, "-")
+	}
+	to.Line(kit.Text(evidence))
+	whole = all(listed, !e.lacksEvidence(), e.drawMeta(to, budget), drawReason(to, budget), e.drawEdits(to, budget))
 	e.drawCautions(to, budget/2)
 	return whole
 }
@@ -75,7 +82,7 @@ func stateLine(r *request.Request) string {
 }
 
 // rowExtras says which of the buttons that a row can do without it has.
-type rowExtras struct{ grant, reading bool }
+type rowExtras struct{ grant, reading, evidence bool }
 
 // buttonLines puts a request's buttons on lines that a phone does not wrap.
 func buttonLines(r *request.Request, whole bool, extras rowExtras) [][]*slack.ButtonBlockElement {
@@ -101,6 +108,11 @@ func (e entry) controls(r *request.Request, waits, whole, mayApprove bool, extra
 		blocks = append(blocks, actions(line...)...)
 	}
 	for range len(buttonLines(e.Request, whole, extras)) - len(lines) {
+		blocks = append(blocks, actions(idleButton("—"))...)
+	}
+	if extras.evidence && r != nil {
+		blocks = append(blocks, evidenceActions(r, seeEvidence)...)
+	} else if extras.evidence {
 		blocks = append(blocks, actions(idleButton("—"))...)
 	}
 	return blocks
