@@ -105,6 +105,7 @@ func jobsOfState(r *request.Request) (due []store.Job) {
 		add(true, jobs.Update, cardSubject(r.ID, card.SharedCardIDs), now)
 	}
 	add(len(r.Notices) > 0, jobs.Notify, r.ID, now)
+	add(r.AwaitsPreviews(), jobs.Preview, r.ID, now)
 	add(r.HasThreadWork(), jobs.Thread, r.ID, now)
 	add(r.Callback.Seq > 0, jobs.Webhook, r.ID, now)
 	add(r.ChangesGrants(), jobs.Grant, r.ID, now)

@@ -30,6 +30,9 @@ import (
 // File is a valid gatepost.yaml, with defaults applied, groups expanded and
 // ${VARIABLES} filled in.
 type File struct {
+	// OwnCalls are the calls that rules have Gatepost make itself.
+	OwnCalls []OwnCall
+
 	Policy    *policy.Policy
 	Rules     []policy.Rule // the policy's rules, in order
 	Admins    []policy.Member

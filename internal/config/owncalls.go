@@ -2,11 +2,14 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 var (
@@ -17,6 +20,21 @@ var (
 	previewKeys      = []string{"server", "tool", "args", "show", "title", "pin", "read_only"}
 	reservedTools    = []string{"ask_human", "request_task", "propose_plan", "review_output"}
 )
+
+// OwnCall names the tool of a precondition, a preview or the like. Only its server can tell whether that exists.
+type OwnCall struct {
+	Server, Tool string
+	Line         int
+}
+
+// Problem says that the call's tool is not among those that its server offers, or is "".
+func (c OwnCall) Problem(offered []string) string {
+	if slices.Contains(offered, c.Tool) {
+		return ""
+	}
+	// A server chooses its tools' names, and must not steer the terminal with them.
+	return fmt.Sprintf("the server %q has no tool %q; %s", c.Server, c.Tool, suggest(c.Tool, lists.Map(offered, mask.Name)))
+}
 
 // ownCall is a call that a rule has Gatepost make, and where the file states it.
 type ownCall struct {
@@ -111,12 +129,16 @@ const maxTemplateValues = 1000
 // checkOwnCalls refuses a rule that Gatepost could not enforce.
 func (p *parser) checkOwnCalls(file *File) {
 	for _, call := range p.ownCalls {
-		if _, known := file.Servers[call.Server]; !known {
+		own := OwnCall{Server: call.Server, Tool: call.Tool, Line: call.place.line}
+		file.OwnCalls = append(file.OwnCalls, own)
+		if server, known := file.Servers[call.Server]; !known {
 			hint := "add it under `servers`, as Gatepost makes this call itself"
 			if len(file.Servers) > 0 {
 				hint = suggest(call.Server, slices.Sorted(maps.Keys(file.Servers)))
 			}
 			call.place.get("server").fail("there is no server %q; %s", call.Server, hint)
+		} else if endpoints := lists.Map(server.Endpoints, func(e Endpoint) string { return e.Name }); call.reader == "preview" && endpoints != nil && own.Problem(endpoints) != "" {
+			call.place.get("tool").fail("%s", own.Problem(endpoints))
 		} else if call.reader != "" {
 			p.checkReadOnly(file, call)
 		}
