@@ -44,6 +44,9 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 		}
 		in.card.Permalink = installed.permalink(in.card)
 	}
+	if verb, ok := in.awayControl(); ok {
+		return b.onAwayControl(ctx, in, verb), nil
+	}
 	switch {
 	case in.Type == "block_actions" && len(in.Actions) == 1:
 		if verb, ok := blocks.ParseRunControl(in.Actions[0].ActionID); ok {

@@ -50,6 +50,8 @@ type scenario struct {
 	Status bool `json:"-"`
 	// Say is Riley's sentence. Each {order} in it becomes a new order.
 	Say string `json:"-"`
+	// Away sends the card's approver on holiday once it is there.
+	Away bool `json:"-"`
 	// TickedBy, if set, makes the scenario a step of the checklist, and describes the audit row that ticks it.
 	TickedBy *struct{ Type, Decision, By string } `json:"-" yaml:"tickedBy"`
 }
@@ -106,8 +108,10 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 	if err != nil {
 		return messageRef{}, fmt.Errorf("the agent did not take up the scenario %q: %w", s.ID, err)
 	}
-	t.cards[s.Say] = card
-	return card, nil
+	if t.cards[s.Say] = card; s.Away {
+		err = d.goAway()
+	}
+	return card, err
 }
 
 // hasOpenCard reports whether playing the scenario would only show a card that is already there.

@@ -54,6 +54,13 @@ rules:
     timeout: 6s
     escalate: [{approvers: [U0DEE], timeout: 2d}]
 
+  - name: express parcels
+    tools: [send_express]
+    risk: irreversible
+    title: "Send order {{args.order}} by express"
+    approvers: [wes@example.com]
+    deputies: [support]
+
   - name: notes
     tools: [add_note]
     risk: soft_write

@@ -19,6 +19,9 @@ intents:
   - sentence: resend {orders}
     tool: resend_order
     args: *order
+  - sentence: rush {orders}
+    tool: send_express
+    args: *order
   - sentence: hold {orders}
     tool: hold_order
     args: *order
@@ -60,6 +63,7 @@ help: |-
   - make amends for order A-1042
   - write an apology for order A-1042
   - resend order A-1042
+  - rush order A-1042
   - hold order A-1042
   - send a gift with order A-1042
   - what is the balance?

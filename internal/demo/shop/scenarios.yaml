@@ -59,6 +59,13 @@
   as: U0ANA
   then: U0DEE
 
+- id: deputy
+  title: A deputy
+  say: rush order {order} because it is for a wedding on Saturday
+  hint: This card was for Wes, who has just typed “/gatepost away until next week @ana”. Approve it as Ana, in Wes's name.
+  as: U0ANA
+  away: true
+
 - id: batch
   title: A batch
   say: refund 15 on orders {order}, {order} and {order} because these parcels came a week late

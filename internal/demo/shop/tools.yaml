@@ -30,6 +30,10 @@ tools:
     description: Sends an order's parcel again.
     takes: [order]
     records: Sent a new parcel for
+  - name: send_express
+    description: Sends an order's parcel by the dearer, faster carrier.
+    takes: [order]
+    records: Sent by express
   - name: hold_order
     description: Keeps an order from being packed.
     takes: [order]

@@ -5,6 +5,7 @@ users:
   - {id: U0FAY, name: fay, realname: Fay Finance, title: finance, email: fay@example.com}
   - {id: U0FINN, name: finn, realname: Finn Finance, title: finance, email: finn@example.com}
   - {id: U0DEE, name: dee, realname: Dee Director, title: admin, email: dee@example.com}
+  - {id: U0WES, name: wes, realname: Wes Warehouse, title: warehouse, email: wes@example.com}
   - {id: U0RILEY, name: riley, realname: Riley Requester, title: approves nothing, email: riley@example.com}
   - {id: U0OTTO, name: otto, realname: Otto Outsider, title: another company, kind: outsider}
 

@@ -228,7 +228,7 @@ func examineMember(ctx context.Context, api *slack.Client, directory approvals.D
 func everyone(file *config.File) []policy.Member {
 	members := slices.Clone(file.Admins)
 	for _, gate := range file.Policy.Gates() {
-		members = append(members, gate.Everyone(len(gate.Escalate))...)
+		members = append(members, gate.People()...)
 	}
 	for _, agent := range file.Agents {
 		members = append(members, agent.Users...)
