@@ -60,10 +60,11 @@ func (r *Request) audience() []policy.Member {
 }
 
 // hasLeftAudience reports whether a user, who could be shown an earlier state of the request, is no approver of this one.
+// An edit has that checked even if the lists are the same, since a user group may have changed.
 func (t *Transition) hasLeftAudience(user string, earlier *Request) bool {
 	now := t.r.audience()
 	shrank := slices.ContainsFunc(earlier.audience(), func(member policy.Member) bool { return !slices.Contains(now, member) })
-	return shrank && !t.people.admits(Person{ID: user}, now)
+	return (shrank || t.r.Revision != earlier.Revision) && !t.people.admits(Person{ID: user}, now)
 }
 
 // MoveCopies marks the copies of those who are no longer approvers, so that they

@@ -30,6 +30,11 @@ gatepost doctor:
   long: |-
     Check everything that serve needs, and say how to fix what is wrong. It posts nothing in Slack.
 
+    With --live it also sends each kind of card to your own DM, has you tap and edit them, and checks what
+    comes back. That takes about two minutes, runs no tool, and ends with a report for a bug ticket.
+  example: |2-
+      gatepost doctor --live --user sam@example.com
+
 gatepost policy:
   short: Check a policy, see which rule a call meets, or try a new one
 

@@ -165,3 +165,15 @@ func TestEveryCopyIsUpdatedOnceThroughARateLimit(t *testing.T) {
 	awaitClosed(s, anas, bens, cys)
 	equal(t, "edits", fmt.Sprint(s.Sim.Latest(anas).Edits, s.Sim.Latest(bens).Edits, s.Sim.Latest(cys).Edits), "1 1 1")
 }
+
+func TestACopyWhosePostWasNotAnsweredIsPutRightByAClick(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{Config: toDMs})
+	s.Sim.Inject(slacksim.Fault{Method: "chat.postMessage", Channel: s.Ana.ID, LoseReply: true, Times: 1})
+	r := s.Ask("refund", `{"amount":80}`)
+	s.Eventually("the repeated post", func() bool { return len(s.Ana.DMs()) == 2 })
+	unrecorded, bens := s.Ana.DMs()[0], copyOf(s, s.Ben, r.ID)
+	s.Check(s.Ana.Click(unrecorded, "Approve"))
+	awaitClosed(s, append(s.Ana.DMs(), bens)...)
+	equal(t, "the clicked copy", s.Sim.Latest(unrecorded).Text(), s.Sim.Latest(bens).Text())
+}

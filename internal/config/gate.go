@@ -352,8 +352,10 @@ func (v value) channel(fallback string, words ...string) string {
 	}
 	switch text, ok := v.text(); {
 	case !ok:
-	case channelID.MatchString(text), slices.Contains(words, text):
+	case channelID.MatchString(text):
 		return text
+	case slices.Contains(words, strings.ToLower(text)):
+		return strings.ToLower(text)
 	case strings.HasPrefix(text, "@") && len(words) > 0:
 		v.fail(`%s names people, not a channel; use a channel's id (C0123ABCD), its name ("#approvals"), or "@approvers" for their DMs`, v.written())
 	case personID.MatchString(text), email.MatchString(text), strings.HasPrefix(text, "@"):
