@@ -20,12 +20,11 @@ type Delivery struct {
 
 // Click presses the card's Approve button. Like Slack's, the payload carries the whole message.
 func (c Card) Click() Delivery {
-	payload := fmt.Sprintf(`{"type":"block_actions","user":{"id":%[1]q,"name":"ana","team_id":%[2]q},"team":{"id":%[2]q},`+
+	before := fmt.Sprintf(`{"type":"block_actions","user":{"id":%[1]q,"name":"ana","team_id":%[2]q},"team":{"id":%[2]q},`+
 		`"container":{"type":"message","channel_id":%[3]q,"message_ts":%[4]q},"trigger_id":"1.1.bench",`+
-		`"message":{"type":"message","user":%[5]q,"ts":%[4]q,"blocks":%[6]s},`+
-		`"actions":[{"type":"button","action_id":%[7]q,"value":%[8]q}]}`,
-		Approver, team, Channel, c.ts, botUser, c.blocks, approveAction, c.button)
-	return sign("/slack/interactions", "payload="+url.QueryEscape(payload))
+		`"message":{"type":"message","user":%[5]q,"ts":%[4]q,"blocks":`, Approver, team, Channel, c.ts, botUser)
+	after := fmt.Sprintf(`},"actions":[{"type":"button","action_id":%q,"value":%q}]}`, approveAction, c.button)
+	return sign("/slack/interactions", "payload="+url.QueryEscape(before)+c.blocks+url.QueryEscape(after))
 }
 
 // Command is the approver's slash command.

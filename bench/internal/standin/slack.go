@@ -4,11 +4,11 @@
 package standin
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -29,8 +29,7 @@ const (
 
 // Card is a posted message that has an Approve button.
 type Card struct {
-	ts, button string
-	blocks     []byte
+	ts, button, blocks string
 }
 
 // Slack serves the Web API under any path, so that each replica can have its own.
@@ -53,20 +52,33 @@ func NewSlack() *Slack {
 	return &Slack{cards: map[string]chan Card{}, watches: map[string]watch{}, posts: map[string]int{}}
 }
 
-type message struct {
-	TS     string         `json:"ts"`
-	Text   string         `json:"text"`
-	Blocks jsontext.Value `json:"blocks"`
-}
+// message keeps its blocks as a form spells them, since they only go back in a click's form.
+type message struct{ ts, text, blocks string }
 
 // readMessage reads a form, or the JSON that a released binary under -binary sends.
 func readMessage(r *http.Request) (m message, err error) {
-	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
-		return message{TS: r.FormValue("ts"), Text: r.FormValue("text"), Blocks: jsontext.Value(r.FormValue("blocks"))}, nil
-	}
 	body := make([]byte, r.ContentLength)
-	if _, err = io.ReadFull(r.Body, body); err == nil {
-		err = json.Unmarshal(body, &m)
+	if _, err = io.ReadFull(r.Body, body); err != nil {
+		return m, err
+	}
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
+		var sent struct {
+			TS     string         `json:"ts"`
+			Text   string         `json:"text"`
+			Blocks jsontext.Value `json:"blocks"`
+		}
+		err = json.Unmarshal(body, &sent)
+		return message{sent.TS, sent.Text, url.QueryEscape(string(sent.Blocks))}, err
+	}
+	for field := range strings.SplitSeq(string(body), "&") {
+		switch name, value, _ := strings.Cut(field, "="); name {
+		case "ts":
+			m.ts = value
+		case "text":
+			m.text, err = url.QueryUnescape(value)
+		case "blocks":
+			m.blocks = value
+		}
 	}
 	return m, err
 }
@@ -83,7 +95,7 @@ func (s *Slack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q}`, Channel, s.post(caller, m))
 	case "chat.update":
 		s.update(m)
-		fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q}`, Channel, m.TS)
+		fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q}`, Channel, m.ts)
 	case "auth.test":
 		fmt.Fprintf(w, `{"ok":true,"url":"https://bench.example.com/","team_id":%q,"user_id":%q}`, team, botUser)
 	case "users.info":
@@ -96,10 +108,11 @@ func (s *Slack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 const approveAction = "gp1.approve"
 
 func (s *Slack) post(caller string, m message) (ts string) {
-	_, button, isCard := bytes.Cut(m.Blocks, []byte(`"action_id":"`+approveAction+`"`))
-	_, button, _ = bytes.Cut(button, []byte(`"value":"`))
-	button, _, _ = bytes.Cut(button, []byte(`"`))
-	id, _, _ := bytes.Cut(button, []byte("/"))
+	_, button, isCard := strings.Cut(m.blocks, url.QueryEscape(`"action_id":"`+approveAction+`"`))
+	_, button, _ = strings.Cut(button, url.QueryEscape(`"value":"`))
+	button, _, _ = strings.Cut(button, url.QueryEscape(`"`))
+	button, _ = url.QueryUnescape(button) // a click on a broken one fails the run
+	id, _, _ := strings.Cut(button, "/")
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,7 +121,7 @@ func (s *Slack) post(caller string, m message) (ts string) {
 	if isCard {
 		s.posts[caller]++
 		select {
-		case s.slot(string(id)) <- Card{ts: ts, button: string(button), blocks: m.Blocks}:
+		case s.slot(id) <- Card{ts: ts, button: button, blocks: m.blocks}:
 		default: // a twin
 		}
 	}
@@ -125,9 +138,9 @@ func (s *Slack) slot(id string) chan Card {
 func (s *Slack) update(m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w, ok := s.watches[m.TS]; ok && strings.HasPrefix(m.Text, w.label) {
+	if w, ok := s.watches[m.ts]; ok && strings.Contains(m.text, w.label) {
 		w.seen <- time.Now()
-		delete(s.watches, m.TS)
+		delete(s.watches, m.ts)
 	}
 }
 
@@ -147,7 +160,7 @@ func (s *Slack) Take(ctx context.Context, id string) (Card, error) {
 	}
 }
 
-// Watch delivers the time at which a card is updated to a text that starts with label.
+// Watch delivers the time at which a card is updated to a text that has label.
 func (s *Slack) Watch(card Card, label string) <-chan time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
