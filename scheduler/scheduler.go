@@ -195,8 +195,9 @@ func (q *queue) work(ctx context.Context, p store.Partition, lease store.Lease, 
 		q.handler.Started(h.Lag)
 	}
 	held, release := context.WithCancel(ctx)
-	go h.keepRenewing(held, release)
+	renewing := time.AfterFunc(renewEvery, func() { h.keepRenewing(held, release) }) // most jobs end sooner
 	again, err := q.call(jobs.WithLease(held, h.stillHeld), h.Subject)
+	renewing.Stop()
 	release()
 	if errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrUnavailable) {
 		// A retry would not mend damage, unlike a missing encryption key, which may yet be added.
@@ -248,7 +249,7 @@ func (h *heldLease) stillHeld() bool { return time.Since(*h.asked.Load()) < leas
 
 // keepRenewing renews the lease until ctx ends. It calls lost once another replica has the job.
 func (h *heldLease) keepRenewing(ctx context.Context, lost func()) {
-	for asked := time.Now(); pause.For(ctx, renewEvery-time.Since(asked)); {
+	for asked := *h.asked.Load(); pause.For(ctx, renewEvery-time.Since(asked)); {
 		asked = time.Now()
 		if held, err := h.store.RenewJob(ctx, h.Lease, leaseFor); held {
 			h.asked.Store(new(asked))
