@@ -230,13 +230,20 @@ var (
 const maxName = 100
 
 // fold makes the spellings of one name equal: api_key, API-KEY and apiKey.
-func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+func fold(name string) string {
+	for i := range len(name) {
+		if name[i] < 'a' || name[i] > 'z' {
+			return separators.Replace(strings.ToLower(name))
+		}
+	}
+	return name // as most words of a text are
+}
 
 func secrecyOf(name string) secrecy {
 	if len(name) < len("pw") || len(name) > maxName {
 		return public
 	}
-	name = strings.TrimRight(name, "0123456789")
+	name = strings.TrimRightFunc(name, isDigit)
 	folded := fold(name)
 	if !lastLetters[folded[max(0, len(folded)-2):]] {
 		return public

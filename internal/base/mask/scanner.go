@@ -113,7 +113,10 @@ func inName(r rune) bool { return inToken(r) || r == '.' }
 
 // word reads the word at start, and returns where to read on.
 func (s *scanner) word(start int) int {
-	end := len(s.text) - len(strings.TrimLeftFunc(s.text[start:], inName))
+	end := start
+	for end < len(s.text) && inName(rune(s.text[end])) {
+		end++
+	}
 	word := s.text[start:end]
 	if start > s.next.at {
 		s.next = s.announced(word, start, end)
@@ -229,6 +232,9 @@ const escapedQuote = `'\''`
 
 // quoteAt returns the quotation mark that text starts with, or "".
 func quoteAt(text string) string {
+	if text == "" || text[0] != '\'' && text[0] != '"' && text[0] != '\\' {
+		return ""
+	}
 	for _, mark := range []string{escapedQuote, `\"`, `\'`, `"`, `'`} {
 		if strings.HasPrefix(text, mark) {
 			return mark

@@ -45,6 +45,9 @@ func spell(r rune) string {
 // visible spells out invisible, control and direction characters, and brackets
 // that could pass for those of a mark. It keeps line feeds and tabs.
 func visible(text string) string {
+	if isPlain(text) {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	previous, stacked := ' ', 0
@@ -63,6 +66,15 @@ func visible(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c > '~' || c < ' ' && c != '\n' && c != '\t' {
+			return false
+		}
+	}
+	return true
 }
 
 func unseen(r rune) bool {
