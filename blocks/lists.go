@@ -322,10 +322,11 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 	who, named := identity(r, nameBytes)
 	rich.Line(kit.Bold(e.title())).Line(kit.Text(state)).Line(who.Then(Mentions(nil).requester(r)))
 	whole := all(named, e.drawCall(&rich, entryBudget, e.drawReason))
+	_, allEvidence := e.evidenceLine(entryBudget / 2)
 	return slices.Concat(
 		[]slack.Block{slack.NewDividerBlock()},
 		rich.Blocks(),
 		[]slack.Block{kit.SmallMarkup(joinPresent("\n", timeMarkup(r), joinPresent("  ·  ", riskMarkup(e.Request), cardLink(r))))},
-		e.controls(r, row.Waits, whole, whole && mayApprove, rowExtras{grant: true, reading: true}),
+		e.controls(r, row.Waits, whole, whole && mayApprove, rowExtras{grant: true, reading: true, evidence: whole && !allEvidence}),
 	)
 }

@@ -188,6 +188,9 @@ func ReviewModal(r *request.Request, page int) slack.ModalViewRequest {
 		}
 		blocks = append(blocks, slack.NewSectionBlock(kit.Label(position), nil, nil, slack.SectionBlockOptionBlockID(c.pageID(page))))
 	}
+	if page == 0 {
+		blocks = append(blocks, c.evidenceBlocks(2*eventBytes)...)
+	}
 	blocks = slices.Concat(blocks, body.Blocks(), pager(controlOf(r, TurnPage), page, last+1))
 
 	control, submit := controlOf(r, SubmitReview), kindOf(r).approve

@@ -8,7 +8,7 @@ import (
 
 // A field that is added to Request must be copied by Clone, or be listed here as never changed in place.
 func TestACloneSharesNothingThatChanges(t *testing.T) {
-	shared := []string{".Ledger.Shares", ".Call", ".Gate", ".Edited", ".Output", ".SharedCardIDs", ".Ledger.BatchCardIDs", ".Cards.SharedCardIDs", ".Notices.Reached", ".Votes.Also", ".Decision.By", ".Result.SettledBy"}
+	shared := []string{".Ledger.Shares", ".Call", ".Gate", ".Edited", ".Output", ".Previews", ".Differences", ".SharedCardIDs", ".Ledger.BatchCardIDs", ".Cards.SharedCardIDs", ".Notices.Reached", ".Votes.Also", ".Decision.By", ".Result.SettledBy"}
 	var r Request
 	var fill func(v reflect.Value)
 	fill = func(v reflect.Value) {

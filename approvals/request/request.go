@@ -220,7 +220,7 @@ type Ledger struct {
 	BatchCardIDs []string `json:"mates,omitempty"`
 }
 
-// Clone returns a copy to change. It shares only what is never changed in place: the call, the gate, raw JSON and lists of ids.
+// Clone returns a copy to change. It shares only what is never changed in place: the call, the gate, evidence, raw JSON and lists of ids.
 func (r *Request) Clone() *Request {
 	c := *r
 	c.Editors, c.Votes, c.Cards, c.Notices = slices.Clone(r.Editors), slices.Clone(r.Votes), slices.Clone(r.Cards), slices.Clone(r.Notices)

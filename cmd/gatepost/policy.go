@@ -78,6 +78,11 @@ func policyCheckCommand() *cobra.Command {
 				if offered, err = policycheck.Offered(cmd.Context(), file.Servers); err != nil {
 					return err
 				}
+				if problems := policycheck.UnknownTools(name, file, offered); problems != nil && asJSON {
+					return errors.Join(problems, printJSON(cmd.OutOrStdout(), policyReport{Problems: problems}))
+				} else if problems != nil {
+					return problems
+				}
 			}
 			report := policyReport{
 				Valid:    true,

@@ -7,8 +7,6 @@ import (
 	"syscall"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/testkit/doortest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
@@ -204,25 +202,4 @@ rules:
 		s.Contains(p.stderr.String(), c.why)
 	}
 	equal(t, "requests", len(s.List("")), 2)
-}
-
-func TestTheGitHubActionsStepDeploysOnce(t *testing.T) {
-	t.Parallel()
-	s := stack.Start(t, stack.Options{})
-	var workflow struct {
-		Jobs map[string]struct{ Steps []struct{ Run string } }
-	}
-	s.Check(yaml.Unmarshal([]byte(projectFile(s, "examples/github-actions/deploy.yml")), &workflow))
-	steps := workflow.Jobs["deploy"].Steps
-	write(s, "deploy.sh", "#!/bin/sh\necho $1 >>deployed")
-	step := func() *process {
-		command := exec.Command("sh", "-ec", steps[len(steps)-1].Run)
-		command.Env = []string{onPath(s), "GITHUB_RUN_ID=7", "GITHUB_SHA=abc"}
-		return start(s, command)
-	}
-	first := step()
-	s.Click(s.Ana, pending(s).ID, "Approve")
-	equal(t, "the status", first.status(), 0)
-	equal(t, "the re-run's status", step().status(), 0)
-	equal(t, "what was deployed", read(s, "deployed"), "abc\n")
 }

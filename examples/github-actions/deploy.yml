@@ -1,7 +1,11 @@
-# A deployment that waits for approval in Slack. Copy it to .github/workflows/.
+# A Terraform change that waits for approval in Slack, with its plan on the card.
+# Copy it to .github/workflows/.
 #
 # The repository needs the secret GATEPOST_API_KEY, and the variables GATEPOST_URL
-# and GATEPOST_REPOSITORY (owner/name of your copy of Gatepost's source).
+# and GATEPOST_REPOSITORY (owner/name of your copy of Gatepost's source). The plan is shown without
+# a card of its own if gatepost.yaml has this rule:
+#
+#   - {tools: [shell], when: 'args.command == "terraform show tfplan"', risk: read_only}
 name: Deploy
 
 on:
@@ -30,13 +34,19 @@ jobs:
       - run: go install ./cmd/gatepost
         working-directory: .gatepost
 
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false # the wrapper adds lines of its own to the output
+      - run: terraform init -input=false && terraform plan -input=false -out tfplan
+
       # The key stays the same when the job is re-run, so a run deploys at most once.
       # Add $GITHUB_RUN_ATTEMPT to it if a re-run should ask again.
-      - name: Deploy once approved
+      - name: Apply once approved
         env:
           GATEPOST_URL: ${{ vars.GATEPOST_URL }}
           GATEPOST_API_KEY: ${{ secrets.GATEPOST_API_KEY }}
         run: >-
           gatepost exec --key "deploy-$GITHUB_RUN_ID"
           --reason "$GITHUB_ACTOR pushed to $GITHUB_REPOSITORY"
-          -- ./deploy.sh "$GITHUB_SHA"
+          --show "terraform show tfplan"
+          -- terraform apply tfplan

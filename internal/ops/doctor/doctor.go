@@ -95,6 +95,20 @@ func examineServers(ctx context.Context, file *config.File, report reporter) {
 			report.say(Fail, "server", "%v", err)
 		} else {
 			report.say(OK, "server", "%s offers %d tools", name, len(conn.Tools))
+			examineOwnCalls(file, name, conn.Tools, report)
+		}
+	}
+}
+
+// examineOwnCalls checks that a server offers the tools that previews, preconditions and the like call on it.
+func examineOwnCalls(file *config.File, server string, offered []tools.Tool, report reporter) {
+	var names []string
+	for _, tool := range offered {
+		names = append(names, tool.Name)
+	}
+	for _, call := range file.OwnCalls {
+		if problem := call.Problem(names); call.Server == server && problem != "" {
+			report.say(Fail, "config", "line %d: %s", call.Line, problem)
 		}
 	}
 }

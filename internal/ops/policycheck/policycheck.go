@@ -173,6 +173,16 @@ func Offered(ctx context.Context, servers map[string]config.Server) (map[string]
 	return offered, errors.Join(failures...)
 }
 
+// UnknownTools finds the calls that rules have Gatepost make of tools which their servers do not offer. The file is called name.
+func UnknownTools(name string, file *config.File, offered map[string][]string) (problems config.Problems) {
+	for _, call := range file.OwnCalls {
+		if problem := call.Problem(offered[call.Server]); problem != "" {
+			problems = append(problems, config.Problem{File: name, Line: call.Line, Message: problem})
+		}
+	}
+	return problems
+}
+
 // Explain writes what matters about a gate, under the keys of the config file.
 func Explain(out io.Writer, gate policy.Gate) error {
 	settings := []setting{
