@@ -42,6 +42,8 @@ func editModal(r *request.Request, f form.View) slack.ModalViewRequest {
 	submit, effect := saveAndApprove, "Saving counts as your approval, if you may approve the result."
 	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxExcerpt)) {
 		submit, effect = "Save and review", "This form cannot show everything, so saving does not approve."
+	} else if len(r.Gate.Previews) > 0 {
+		effect += " If it changes the evidence, you decide on the card once you have read that."
 	}
 	return controlOf(r, SubmitEdit).modal("Edit", submit, slices.Concat(
 		c.modalHeading(), edits.Blocks(), f.Blocks, meta.Blocks(),

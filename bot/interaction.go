@@ -216,6 +216,9 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click,
 	}
 	// The edit was no vote, and the editor must not take it for one.
 	words := "Your edit is saved, but it is not your approval. The request now waits under the rule \"" + r.Gate.Rule + "\"."
+	if r.Gate.Rule == shown.Gate.Rule && (r.Previews != nil || r.AwaitsPreviews()) {
+		words = "Your edit is saved, but it is not your approval. Read the evidence for it on the card, and decide there."
+	}
 	if r.Gate.Rule == shown.Gate.Rule && !form.Complete {
 		review := slack.NewUpdateViewSubmissionResponse(new(in.keepHome(blocks.ReviewModal(r, 0))))
 		if encoded, err := json.Marshal(review); err == nil && len(encoded) < maxAcknowledgement {
@@ -339,14 +342,16 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 		if r, err = b.Approvals.Check(ctx, click); err == nil {
 			modal = new(forms[control.Verb](r))
 		}
-	case blocks.OpenReview, blocks.TurnPage:
+	case blocks.OpenReview, blocks.TurnPage, blocks.OpenEvidence:
 		if r, err = b.Approvals.Check(ctx, click); request.CodeOf(err) == request.WrongStatus && !r.Open() {
 			// Those whom a closed request concerned may still read it.
 			if closed, hidden := b.Approvals.GetForPerson(ctx, in.person, r.ID); hidden == nil {
 				r, err = closed, nil
 			}
 		}
-		if err == nil {
+		if err == nil && control.Verb == blocks.OpenEvidence {
+			modal = new(blocks.EvidenceModal(r, control.Page))
+		} else if err == nil {
 			modal = new(blocks.ReviewModal(r, in.View.TurnTo(r, control.Page)))
 		}
 	default:

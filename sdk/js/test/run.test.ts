@@ -20,6 +20,12 @@ test("an allowed call takes two round trips, and its key then gives the stored r
   assert.deepEqual(await service.client.run(call, {}, mustNotRun), { key: "req_1" });
 });
 
+test("attachments go with the ask", async () => {
+  const service = new FakeService();
+  await service.client.ask({ ...call, attachments: [{ name: "plan", text: "1 to add" }] }, {});
+  assert.match(service.to("ask")[0]?.body ?? "", /"attachments":\[\{"name":"plan","text":"1 to add"\}\]/);
+});
+
 test("each status that stops a call is a StatusError that prints no argument", async () => {
   for (const status of [
     "rejected",

@@ -134,3 +134,18 @@ def test_misuse_is_refused_at_once():
         gatepost.gated(wait=False)
     with pytest.raises(ValueError, match="omit"):
         gatepost.gated(omit=["typo"])(lambda db: db)
+
+
+def test_attachments_reach_the_service(desk, relay):
+    @gatepost.gated(
+        run_id=desk.run_id,
+        attachments=lambda args: [{"name": "order", "text": args["order"]}],
+        client=gatepost.Client(relay.url),
+    )
+    def refund(order: str) -> str:
+        return "done"
+
+    result = background(lambda: refund("A-1"))
+    desk.press("Approve")
+    assert result() == "done"
+    assert b'[{"name":"order","text":"A-1"}]' in relay.seen[0][2].replace(b" ", b"")
