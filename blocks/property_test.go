@@ -100,6 +100,14 @@ var anyKind = rapid.Custom(func(t *rapid.T) change {
 	}).Draw(t, "kind")
 })
 
+var anyPreview = rapid.Custom(func(t *rapid.T) request.Evidence {
+	return request.Evidence{
+		Name: anyText.Draw(t, "title"), Query: &policy.Query{Template: policy.Template{Server: "shop", Tool: anyText.Draw(t, "tool")}},
+		Value: json.RawMessage(anyValue(2).Draw(t, "result")), Pinned: rapid.Bool().Draw(t, "pinned"),
+		Failure: rapid.OneOf(rapid.Just(""), anyText).Draw(t, "failure"),
+	}
+})
+
 var anyRequest = rapid.Custom(func(t *rapid.T) *request.Request {
 	r := newRequest(anyArgs.Draw(t, "args"))
 	for _, option := range []change{
@@ -117,6 +125,13 @@ var anyRequest = rapid.Custom(func(t *rapid.T) *request.Request {
 			texts := rapid.SliceOfN(anyText, 0, 6)
 			r.Origin = request.Origin{Model: anyText.Draw(t, "model"), Chain: texts.Draw(t, "chain"), Read: texts.Draw(t, "read")}
 			r.Gate.Preconditions = []policy.Precondition{{Condition: anyText.Draw(t, "condition")}}
+		},
+		func(r *request.Request) {
+			r.Previews = rapid.SliceOfN(anyPreview, 1, 5).Draw(t, "previews")
+			r.Attachments = []request.Attachment{{Name: anyText.Draw(t, "attachment"), Text: anyText.Draw(t, "attached")}}
+			r.Differences = rapid.SliceOfN(rapid.Map(anyPreview, func(now request.Evidence) request.Difference {
+				return request.Difference{Now: now}
+			}), 0, 5).Draw(t, "differences")
 		},
 		func(r *request.Request) { anyKind.Draw(t, "kind")(r) },
 	} {
