@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -15,8 +16,14 @@ import (
 
 // tellOfUndelivered tells whoever waits, and the admins, that Slack refuses a card until someone mends that.
 func (b *Bot) tellOfUndelivered(ctx context.Context, r *request.Request, notice request.Notice) error {
-	if r.DeliveryError == "" || len(r.SharedCardIDs) > 0 && r.SharedCardIDs[0] != r.ID {
-		return nil // it has arrived since, or the card's first request tells
+	if r.DeliveryError == "" {
+		return nil // it has arrived since
+	}
+	// Of the requests on one card, the first that is open tells.
+	for _, id := range r.SharedCardIDs[:max(slices.Index(r.SharedCardIDs, r.ID), 0)] {
+		if earlier, err := b.Approvals.Get(ctx, id); err == nil && earlier.Open() {
+			return nil
+		}
 	}
 	progress := noticeProgress{notice: notice}
 	progress.once("waiter", func() error { return b.tellWaiter(ctx, r, blocks.Undelivered(r)) })

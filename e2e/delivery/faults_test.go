@@ -62,8 +62,10 @@ func TestADeletedQuestionAndStatusComeBackInTheirThread(t *testing.T) {
 func TestAnArchivedChannelIsToldToWhoeverWaitsAndOnceToTheAdmins(t *testing.T) {
 	t.Parallel()
 	s := host(t, stack.Defaults+"admins: [U0DOT]")
-	early := s.Ask("refund", `{}`, `"requester": "ben@example.com"`)
-	s.Card(early.ID)
+	batch := askBatch(s, strings.Repeat(`{"tool": "refund", "args": {}, "requester": "ben@example.com"}, `, 2)+`{"tool": "refund", "args": {}}`)
+	early := batch[1]
+	s.Card(batch[2].ID)
+	s.Click(s.Ana, batch[0].ID, "Approve")
 	s.Sim.SetChannel(slacksim.Channel{ID: "C0APPROVALS", Name: "approvals", Archived: true})
 	archived := slacksim.Says("is_archived")
 	s.Message(s.Ben.ID, about(early.ID), archived)
