@@ -232,7 +232,7 @@ func (s screen) controls(t tester) []blocks.Control {
 	t.Helper()
 	var controls []blocks.Control
 	for _, button := range blockkit.Buttons(s.blocks) {
-		if _, aboutPerson := blocks.ParseAwayControl(button.ActionID); aboutPerson || button.Value == "" {
+		if _, aboutPerson := blocks.ParseAwayControl(button.ActionID); aboutPerson || button.ActionID == blocks.UnfoldAction || button.Value == "" {
 			continue // it decides nothing, or only holds a place
 		}
 		control, err := blocks.ParseButton(button.ActionID, button.Value)

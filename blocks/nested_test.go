@@ -193,14 +193,9 @@ func TestAnyItemOfALongListCanBeReached(t *testing.T) {
 	form := openEdit(t, newRequest(args))
 	equal(t, form.modal.Submit.Text, "Save and review")
 	form.do("note=m", "[Edit rows › 401 to 500]", "[Edit rows › 451 to 460]", "rows › 457 › a=0", "Remove from rows, 451 to 460=451: 451, x")
-	for _, run := range []string{"1 to 100", "1 to 10", "101 to 200"} {
-		form.do("[Edit rows › " + run + "]")
-		if run == "1 to 10" {
-			form.do("Remove from rows, 1 to 10=1: 1, x")
-		}
-	}
+	form.do("[Edit rows › 1 to 100]", "[Edit rows › 1 to 10]") // for which there is no room while those changes are kept
 	form.shows(t, "no room for more fields")
-	equal(t, form.saved(), strings.NewReplacer(`:457,`, `:0,`, rows[450]+",", "", rows[0]+",", "", `"n"}`, `"m"}`).Replace(args))
+	equal(t, form.saved(), strings.NewReplacer(`:457,`, `:0,`, rows[450]+",", "", `"n"}`, `"m"}`).Replace(args))
 }
 
 func TestAnAnswerHasNestedFieldsToo(t *testing.T) {
