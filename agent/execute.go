@@ -83,7 +83,7 @@ func (h *Host) callServer(ctx context.Context, r *record, req *request.Request) 
 	}
 	if err != nil {
 		h.log.Error("cannot reach a tool server", "run", r.id, "request", req.ID, "error", err)
-		return h.awaitServer(ctx, r, req, min(serverTimeout, agent.MaxTime))
+		return h.awaitServer(ctx, r, req, min(serverTimeout, agent.MaxTime), tools.NeedsLogin(err))
 	}
 	if !r.callFor(req.ID).Unreachable.IsZero() {
 		if err := h.noteUnreachable(ctx, r, req, time.Time{}); err != nil {
@@ -133,14 +133,15 @@ func (h *Host) backOffIfHalted(ctx context.Context, r *record, req *request.Requ
 }
 
 // awaitServer keeps a call approved while its server is down, and withdraws it after timeout.
-func (h *Host) awaitServer(ctx context.Context, r *record, req *request.Request, timeout time.Duration) (heldUp bool, err error) {
+// A login takes a person, so for that it waits as long as the approval lasts.
+func (h *Host) awaitServer(ctx context.Context, r *record, req *request.Request, timeout time.Duration, needsLogin bool) (heldUp bool, err error) {
 	if halted, err := h.backOffIfHalted(ctx, r, req); err != nil || halted {
 		return false, err
 	}
 	switch since, now := r.callFor(req.ID).Unreachable, h.store.Now(); {
 	case since.IsZero():
 		return true, h.noteUnreachable(ctx, r, req, now)
-	case now.Sub(since) < timeout:
+	case needsLogin, now.Sub(since) < timeout:
 		return true, nil
 	}
 	if err := h.service.Withdraw(ctx, r.Agent, req.ID, fmt.Sprintf("The server %q could not be reached.", req.Server)); err != nil {

@@ -45,6 +45,8 @@ type record struct {
 
 	// ToolsLoaded is set once the run's list of tools is stored. It never changes after that.
 	ToolsLoaded bool `json:"equipped,omitempty"`
+	// MissingServers were out of reach then.
+	MissingServers []string `json:"missing_servers,omitempty"`
 	// Messages is the length of the transcript.
 	Messages int `json:"messages"`
 	// Turns counts the model's turns, and Readings the excerpts of what it was told.

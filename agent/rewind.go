@@ -103,6 +103,7 @@ func (h *Host) copyPast(ctx context.Context, source *record, step int, c *change
 		return err
 	}
 	c.Provider, c.ToolsLoaded, c.Messages, c.Readings, c.Turns = source.Provider, true, mark.Messages, mark.Readings, step-1
+	c.MissingServers = source.MissingServers
 	names := slices.Concat(
 		[]string{configPart, toolsPart}, numbered(messagePart, 0, c.Messages), numbered(stepPart, 0, c.Turns), numbered(readingPart, 0, c.Readings),
 	)

@@ -108,6 +108,9 @@ func (h *Host) prompt(ctx context.Context, r *record) (prompt llm.Prompt, box to
 	if err = cmp.Or(err, stored.DecodePart(configPart, &prompt), stored.DecodePart(toolsPart, &box)); err != nil {
 		return prompt, nil, err
 	}
+	if r.MissingServers != nil {
+		prompt.Instructions += "\n\n" + outcome.Prefix + outcome.ServersMissing(r.MissingServers)
+	}
 	prompt.Tools = lists.Map(box, func(t tool) llm.Tool { return llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema} })
 	prompt.Transcript, err = readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
 	return prompt, box, err

@@ -32,10 +32,11 @@ type tool struct {
 	Alias string `json:"alias"`
 }
 
-// loadTools stores the run's tools. A run does not start with some of them
-// missing, since it could never be given the rest.
+// loadTools stores the run's tools, which it keeps for life. It goes on without
+// the servers that are out of reach, unless that is all of them.
 func (h *Host) loadTools(ctx context.Context, r *record, agent config.Agent) error {
 	box := ownTools(agent)
+	var missing []string
 	for _, server := range agent.Servers {
 		conn, err := h.pool.Connect(ctx, server)
 		if ctx.Err() != nil {
@@ -43,19 +44,28 @@ func (h *Host) loadTools(ctx context.Context, r *record, agent config.Agent) err
 		}
 		if err != nil {
 			h.log.Error("cannot reach a tool server", "run", r.id, "error", err)
-			return h.fail(ctx, r, fmt.Sprintf("The tool server %q could not be reached. Gatepost's log says why.", server))
+			missing = append(missing, server)
+			continue
 		}
 		for _, offered := range conn.Tools {
 			box = append(box, tool{Tool: offered, Server: server})
 		}
 	}
+	if missing != nil && len(missing) == len(agent.Servers) {
+		return h.fail(ctx, r, fmt.Sprintf("The tool server %q could not be reached. Gatepost's log says why.", missing[0]))
+	}
 	box.nameAll()
 	return h.step(ctx, r, func(c *change) {
-		if !c.ToolsLoaded {
-			c.ToolsLoaded = true
-			c.put(toolsPart, box)
-			c.proceed()
+		if c.ToolsLoaded {
+			return
 		}
+		c.ToolsLoaded, c.MissingServers = true, missing
+		c.put(toolsPart, box)
+		for _, server := range missing {
+			c.queueReply(Reply{Text: fmt.Sprintf(
+				"The tool server %q could not be reached, so this conversation goes on without it. Start a new one once it is back.", server)})
+		}
+		c.proceed()
 	})
 }
 

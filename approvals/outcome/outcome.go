@@ -27,6 +27,12 @@ func Unavailable(cause string) string {
 	return "This call has not run, and nobody refused it. " + cause + " " + callAgain + "later."
 }
 
+// ServersMissing is for a model that has been offered the tools of only some of its servers.
+func ServersMissing(names []string) string {
+	return "These tool servers could not be reached, so their tools are missing: " + strings.Join(names, ", ") +
+		". If a task needs one of them, say so, and do not reach the same end another way."
+}
+
 // Request is what a door knows of a request, from the record or from the HTTP API.
 type Request struct {
 	ID     string

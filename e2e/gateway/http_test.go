@@ -40,7 +40,8 @@ func TestTheRouteAdmitsOnlyAnAgentToItsOwnSession(t *testing.T) {
 
 	id := w.Send("POST", "/mcp", initialize).Header.Get(sessionID)
 	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, id), 200, `{"jsonrpc":"2.0","id":"ping","result":{}}`)
-	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, id, "Authorization", "Bearer "+stack.OtherKey), 404, "has ended")
+	w.wantReply(w.Send("DELETE", "/mcp", "", sessionID, id, "Authorization", "Bearer "+stack.OtherKey), 404, "has ended")
+	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, id), 200, "result")
 	w.wantReply(w.Send("DELETE", "/mcp", "", sessionID, id), 204, "")
 	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, id), 404, "has ended")
 }
@@ -52,10 +53,30 @@ func TestSessionsEndAtTheLimitAndWithTheirConfig(t *testing.T) {
 	for range 33 {
 		ids = append(ids, w.Send("POST", "/mcp", initialize).Header.Get(sessionID))
 	}
-	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, ids[0]), 404, "has ended")
+	starts := func() int { return strings.Count(w.read("wire"), `"initialize"`) }
 	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, ids[1]), 200, "result")
+	before := starts()
+	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, ids[0]), 200, "result")
+	if before != 33 || starts() != 34 {
+		t.Errorf("the shop started %d times and then %d, want once more for the oldest session alone", before, starts())
+	}
 	w.Reload(rules)
-	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, ids[1]), 404, "has ended")
+	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, ids[1]), 403, "has no servers")
+}
+
+func TestAClientThatNeverInitializesAgainGetsItsCallAfterARestart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	c := w.connect(hasty)
+	w.Contains(c.call(refund), "pending")
+	c.kill()
+	w.Click(w.Ana, w.request(1), "Approve")
+	w.Await(w.request(1), "approved")
+	w.Contains(c.call(refund), "Done.")
+	w.want(1, 1)
+	if greetings := strings.Count(w.read("wire"), `"capabilities":{"sampling":{}}`); greetings != 2 {
+		t.Errorf("the client's capabilities reached %d of the shop's two processes", greetings)
+	}
 }
 
 func TestTheAgentsKeyCannotRunTheGatewaysRequest(t *testing.T) {
@@ -156,7 +177,7 @@ func TestACallToARemoteServerIsSentOnceWithItsCredentials(t *testing.T) {
 	remote := startRemote(t)
 	w := &world{Stack: stack.Start(t, stack.Options{Config: rules + fmt.Sprintf(`
 servers: {remote: {url: %[1]q, headers: {X-Token: for-the-remote}}, locked: {url: %[1]q}}
-agents: {billing: {servers: [remote]}, other: {servers: [remote, locked]}}`, remote.URL)})}
+agents: {billing: {servers: [remote]}, other: {servers: [locked]}, helper: {servers: [locked, remote]}}`, remote.URL)})}
 	c := w.connect(hasty)
 	for i, row := range []struct{ how, told, status string }{
 		{"answer", `"text":"req_`, "succeeded"},
@@ -173,5 +194,11 @@ agents: {billing: {servers: [remote]}, other: {servers: [remote, locked]}}`, rem
 	}
 	refused := w.Send("POST", "/mcp", initialize, "Authorization", "Bearer "+stack.OtherKey)
 	w.Contains(refused.Body, "locked", "HTTP 401")
-	w.Lacks(c.heard.String()+refused.Body+w.Replicas[0].Log(), "for-the-remote")
+	w.Key = stack.HelperKey
+	both := w.connect(hasty)
+	w.Contains(both.answer(1), "their tools are missing: locked")
+	w.Contains(both.do("tools/list", "{}"), `"note"`)
+	w.Contains(both.call(`{"name":"note"}`), `"text":"req_`)
+	w.Contains(both.call(`{"name":"lock"}`), "locked", "HTTP 401")
+	w.Lacks(both.heard.String()+c.heard.String()+refused.Body+w.Replicas[0].Log(), "for-the-remote")
 }

@@ -13,6 +13,8 @@ func TestMain(m *testing.M) {
 	switch role := append(os.Args, "")[1]; role {
 	case "shop":
 		runShop(os.Args[2])
+	case "till":
+		runTill(os.Args[2], os.Args[3])
 	case "agent":
 		runAgent(os.Args[2:])
 	default:

@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	serverKeys   = []string{"command", "env", "url", "endpoints", "functions", "headers", "timeout"}
+	serverKeys   = []string{"command", "env", "url", "endpoints", "functions", "headers", "oauth", "timeout"}
 	endpointKeys = []string{"description", "method", "url", "headers", "schema"}
 	// settingName is the form of a variable's or a header's name.
 	settingName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
@@ -44,6 +44,8 @@ type Server struct {
 	Endpoints []Endpoint
 	Functions []*Function
 	Headers   map[string]string
+	// OAuth is nil unless the URL needs it.
+	OAuth *OAuth
 	// Timeout bounds one tool call.
 	Timeout time.Duration
 }
@@ -62,13 +64,15 @@ func readServers(v value) map[string]Server {
 		case !local && m.has("env"):
 			m.get("env").fail("only for a server with a command; pass credentials to a url in `headers`")
 		}
+		headers := m.section("headers").settings()
 		servers[entry.key] = Server{
 			Command:   m.get("command").command(),
 			Env:       m.section("env").settings(),
 			URL:       m.get("url").httpURL(""),
 			Endpoints: readEndpoints(m.get("endpoints")),
 			Functions: readFunctions(m.get("functions")),
-			Headers:   m.section("headers").settings(),
+			Headers:   headers,
+			OAuth:     readOAuth(m, headers),
 			Timeout:   m.get("timeout").duration(defaultServerTimeout),
 		}
 	}

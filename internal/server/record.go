@@ -113,7 +113,7 @@ func NewKeeper(s *store.Store, gate *approvals.Service, host *agent.Host, log *s
 		return slices.ContainsFunc(kinds, func(kind string) bool { return store.IsKind(id, kind) })
 	}
 	return &keeper.Keeper{Store: s, Log: log, Owners: keeper.Owners{
-		Kinds: slices.Concat(approvals.Kinds, agent.Kinds, []string{configKind}),
+		Kinds: slices.Concat(approvals.Kinds, agent.Kinds, []string{configKind, serverLoginKind}),
 		Place: func(record store.Record) (store.Placement, error) {
 			switch {
 			case isOf(record.ID, approvals.Kinds):

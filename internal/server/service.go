@@ -119,6 +119,7 @@ func (s *Service) wire(env config.Env) {
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
 	}
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
+	s.pool.Tokens = ServerLogins(s.store)
 	s.gate.UseServers(ruleServers{s.pool}, s.log)
 	s.host = agent.NewHost(s.store, s.gate, s.pool, func() map[string]config.Agent { return s.config.Load().Agents }, s.log)
 	s.bot = bot.New(bot.Options{
@@ -132,7 +133,7 @@ func (s *Service) wire(env config.Env) {
 	mux.Handle("/", httpapi.New(httpapi.Options{
 		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Faults: s.store.PresentFaults, Draining: s.draining, Log: s.log,
 	}))
-	s.gateway = mcpgate.NewEndpoint(s.gate, s.config.Load, s.log)
+	s.gateway = mcpgate.NewEndpoint(mcpgate.Options{Approvals: s.gate, Config: s.config.Load, Tokens: s.pool.Tokens, Handover: s.store, Log: s.log})
 	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))
 	if env.SlackSigningSecret != "" {
 		for _, route := range []string{"interactions", "events", "commands"} {
@@ -254,7 +255,7 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job(), s.lossJob()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job(), s.lossJob(), s.serverLoginJob()},
 		[]jobs.Handler{{Kind: jobs.Summary, Workers: 1, Do: s.summary().Serve}},
 	)
 	for i, handler := range handlers {

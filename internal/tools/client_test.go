@@ -26,30 +26,32 @@ import (
 
 const (
 	handMadeInfo = `{"protocolVersion":"2025-03-26","capabilities":{"tools":{}},"serverInfo":{"name":"it","version":"1"}}`
+	hello        = `{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}},"clientInfo":{"name":"test","version":"1"}}`
 	done         = `{"content":[{"type":"text","text":"Done."}]}`
 )
 
 // forBothUsers calls a tool as a pool does and as the gateway does, and checks what comes of each.
-func forBothUsers(t *testing.T, settings config.Server, want tools.Outcome, text string) {
+func forBothUsers(t *testing.T, settings config.Server, tool string, want tools.Outcome, text string) {
 	t.Helper()
-	for user, got := range map[string]tools.Result{"pool": call(t, poolOf(t, settings), "t", `{}`), "gateway": relay(t, settings)} {
+	for user, got := range map[string]tools.Result{"pool": call(t, poolOf(t, settings), tool, `{}`), "gateway": relay(t, settings, tool)} {
 		if got.Outcome != want || !strings.Contains(got.Text, text) || strings.Contains(got.Text, "FAKE") {
 			t.Errorf("the %s got %+v, want outcome %d and %q", user, got, want, text)
 		}
 	}
 }
 
-func relay(t *testing.T, settings config.Server) tools.Result {
+func relay(t *testing.T, settings config.Server, tool string) tools.Result {
 	t.Helper()
-	server, err := tools.Open("it", settings, nil, func(*tools.Server, rpc.Message, rpc.Sink) {})
+	server, err := tools.Open("it", settings, tools.Options{Listener: func(*tools.Server, rpc.Message, rpc.Sink) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	if _, err := server.Initialize(t.Context(), json.RawMessage(`{}`)); err != nil {
+	if _, err := server.Initialize(t.Context(), json.RawMessage(hello)); err != nil {
 		t.Fatal(err)
 	}
-	response, err := server.Request(t.Context(), "tools/call", json.RawMessage(`{"name":"t"}`), nil)
+	server.Send(rpc.Message{Method: "notifications/initialized"})
+	response, err := server.Request(t.Context(), "tools/call", rpc.Object{}.WithText("name", tool).JSON(), nil)
 	switch failure, _ := errors.AsType[*tools.Failure](err); {
 	case failure != nil && failure.Unsent:
 		return tools.Result{Outcome: tools.NotRun, Text: failure.Text}
@@ -102,7 +104,7 @@ func handMade(method string, status int, body string) http.HandlerFunc {
 }
 
 func TestBannersAndLogLinesAreSkipped(t *testing.T) {
-	forBothUsers(t, self("noisy"), tools.Succeeded, "Done.")
+	forBothUsers(t, self("noisy"), "t", tools.Succeeded, "Done.")
 }
 
 func TestAPoolAnswersAPingAndRefusesOtherRequests(t *testing.T) {
@@ -126,13 +128,13 @@ func TestBothUsersReadAnHTTPAnswerAlike(t *testing.T) {
 		"an error with a 422":        {422, refusal("#", -32602, "no such order"), tools.Failed, "no such order"},
 		"an error with a 401":        {401, refusal("#", -32600, "tok-FAKE has expired"), tools.NotRun, "HTTP 401"},
 		"an error with a 500":        {500, refusal("#", -32603, "tok-FAKE"), tools.Unknown, "HTTP 500"},
-		"a 400 about the session":    {400, refusal("null", -32000, "no valid session"), tools.NotRun, "HTTP 400"},
-		"a 404 about the session":    {404, refusal("#", -32600, "session not found"), tools.NotRun, "forgotten the session"},
+		"a 400 for no request":       {400, refusal("null", -32000, "bad request"), tools.NotRun, "HTTP 400"},
+		"a tool's own 404":           {404, refusal("#", -32000, "checkout session not found"), tools.Failed, "checkout session not found"},
 		"content of an unknown kind": {200, `{"jsonrpc":"2.0","id":#,"result":{"content":[{"type":"scent"},{"type":"text","text":"Done."}]}}`, tools.Succeeded, "Done."},
 		"no JSON":                    {200, "<html>", tools.Unknown, "unreadable"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			forBothUsers(t, config.Server{URL: serve(t, handMade("tools/call", test.status, test.body))}, test.want, test.text)
+			forBothUsers(t, config.Server{URL: serve(t, handMade("tools/call", test.status, test.body))}, "t", test.want, test.text)
 		})
 	}
 }
@@ -145,7 +147,7 @@ func TestAUserNameInTheURLIsSentWithoutAPassword(t *testing.T) {
 		}
 		sound(w, r)
 	}))
-	forBothUsers(t, config.Server{URL: strings.Replace(url, "//", "//"+token+"@", 1)}, tools.Succeeded, "Done.")
+	forBothUsers(t, config.Server{URL: strings.Replace(url, "//", "//"+token+"@", 1)}, "t", tools.Succeeded, "Done.")
 }
 
 func TestARequestThatFailsItsHandshakeWasNotSent(t *testing.T) {
@@ -153,7 +155,7 @@ func TestARequestThatFailsItsHandshakeWasNotSent(t *testing.T) {
 	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
 	untrusted.StartTLS()
 	defer untrusted.Close()
-	server, err := tools.Open("it", config.Server{URL: untrusted.URL}, nil, nil)
+	server, err := tools.Open("it", config.Server{URL: untrusted.URL}, tools.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -147,14 +147,12 @@ func TestACallIsSentOnceAndItsOutcomeIsHonest(t *testing.T) {
 	}
 }
 
-func TestAServersOwnErrorIsAFailureUnlessItConcernsTransport(t *testing.T) {
-	for code, want := range map[int64]tools.Outcome{jsonrpc.CodeInvalidParams: tools.Failed, jsonrpc.CodeInternalError: tools.Failed, -32001: tools.Unknown} {
+func TestAServersErrorIsItsAnswerWhateverTheCode(t *testing.T) {
+	for _, code := range []int64{jsonrpc.CodeInvalidParams, jsonrpc.CodeInternalError, -32000, -32001, -32002} {
 		url := serve(t, overHTTP(mirror(func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return nil, &jsonrpc.Error{Code: code, Message: "no"}
+			return nil, &jsonrpc.Error{Code: code, Message: "the query is empty"}
 		}), nil))
-		if got := call(t, poolOf(t, config.Server{URL: url}), "mirror", `{}`); got.Outcome != want {
-			t.Errorf("code %d: got %+v, want outcome %d", code, got, want)
-		}
+		forBothUsers(t, config.Server{URL: url}, "mirror", tools.Failed, "the query is empty")
 	}
 }
 

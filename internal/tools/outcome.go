@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -40,6 +39,10 @@ type Failure struct {
 	// Unsent means that the request certainly never reached the server's tool.
 	Unsent bool
 	Text   string
+	// NeedsLogin means that the server is out of reach until an operator logs in to it.
+	NeedsLogin bool
+	// sessionLost means that the request may be made again in a new session.
+	sessionLost bool
 	// cause is what the network or the server said, with secrets hidden. It is for the operator.
 	cause string
 }
@@ -52,6 +55,18 @@ func Detail(err error) string {
 		return err.Error() + " " + failure.cause
 	}
 	return err.Error()
+}
+
+// detailed is an error that reads as its Detail.
+type detailed struct{ error }
+
+func (d detailed) Error() string { return Detail(d.error) }
+func (d detailed) Unwrap() error { return d.error }
+
+// NeedsLogin reports whether an error is the failure of a server that waits for an operator's login.
+func NeedsLogin(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.NeedsLogin
 }
 
 func (f *Failure) result() Result {
@@ -73,32 +88,14 @@ func cutShort(ctx context.Context) *Failure {
 	return &Failure{Text: "Gatepost was interrupted while the call was running."}
 }
 
-// LostInTransit is the failure that a response stands for, if its code is one with which
-// the SDKs, and so proxies built on them, report a closed connection or a time-out.
-func LostInTransit(response rpc.Message) *Failure {
-	if code := errorCode(response); -32005 <= code && code <= -32000 {
-		return &Failure{Text: fmt.Sprintf("The server reported a lost connection or a time-out (%d).", code)}
-	}
-	return nil
-}
-
-// errorCode is the code of an error response, or 0.
-func errorCode(response rpc.Message) int64 {
-	code, _ := strconv.ParseInt(string(rpc.Members(response.Error).Get("code")), 10, 64)
-	return code
-}
-
 // resultOf puts the response to a tools/call into words.
 func resultOf(response rpc.Message) Result {
-	if lost := LostInTransit(response); lost != nil {
-		return lost.result()
-	}
 	if response.Error != nil {
 		return Result{Failed, rpc.Members(response.Error).Text("message")}
 	}
 	answer := rpc.Members(response.Result)
-	if answer.Text("resultType") == "input_required" {
-		return Result{Failed, "The tool stopped to ask its client for more input, which Gatepost does not give."}
+	if answer.Text("resultType") == InputRequired {
+		return Result{Failed, noInput}
 	}
 	var parts []string
 	hasText := false
@@ -148,6 +145,9 @@ func scrub(text string, server config.Server) string {
 	values := slices.AppendSeq(slices.Collect(maps.Values(server.Env)), maps.Values(server.Headers))
 	if len(server.Command) > 0 {
 		values = append(values, server.Command[1:]...)
+	}
+	if server.OAuth != nil {
+		values = append(values, server.OAuth.ClientSecret)
 	}
 	text = hide(webAddress.ReplaceAllString(text, "$1$2"), append(values, server.URL))
 	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))

@@ -19,11 +19,14 @@ const KeyMeta = "gatepost/idempotency-key"
 
 // initializeParams declares no capabilities. With roots, a client would replace
 // the folders that a server was configured with.
-const initializeParams = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":` + Identity + `}`
+const initializeParams = `{"protocolVersion":"` + LastWithSessions + `","capabilities":{},"clientInfo":` + Identity + `}`
 
 // Pool keeps one session with each server that is in use. It is safe for
 // concurrent use.
 type Pool struct {
+	// Tokens is needed for servers that use OAuth. Set it before the first call.
+	Tokens Tokens
+
 	servers func() map[string]config.Server
 	log     *slog.Logger
 
@@ -87,7 +90,7 @@ func (p *Pool) Connect(ctx context.Context, server string) (*Conn, error) {
 			return nil, fmt.Errorf("the server %q %w", server, err)
 		}
 		// Listing is the one probe that every version of the protocol has.
-		listed, err := s.server.fetch(ctx, Tools)
+		listed, err := s.server.Items(ctx, Tools, true)
 		if err == nil {
 			return &Conn{Tools: toolsOf(listed), session: s}, nil
 		}
@@ -97,7 +100,7 @@ func (p *Pool) Connect(ctx context.Context, server string) (*Conn, error) {
 		// The server may have restarted and forgotten the session, so try a new one.
 		s.retire()
 		if attempt > 0 {
-			return nil, fmt.Errorf("the server %q did not list its tools: %s", server, Detail(err))
+			return nil, fmt.Errorf("the server %q did not list its tools: %w", server, detailed{err})
 		}
 	}
 }
@@ -154,13 +157,13 @@ func (p *Pool) session(name string) (*session, error) {
 // run starts a session, and returns when its server is closed.
 func (p *Pool) run(name string, s *session) {
 	var err error
-	if s.server, err = Open(name, s.settings, nil, nil); err == nil {
+	if s.server, err = Open(name, s.settings, Options{Tokens: p.Tokens}); err == nil {
 		defer s.server.Close()
 		defer context.AfterFunc(p.life, s.server.end)() // which interrupts the calls
 		err = s.initialize()
 	}
 	if err != nil {
-		s.failure = errors.New("did not start: " + Detail(err))
+		s.failure = fmt.Errorf("did not start: %w", detailed{err})
 		s.retire()
 		close(s.started)
 		return

@@ -5,9 +5,12 @@
 // sessions, and everything else shares those of a [Pool]. It is not the MCP
 // SDK's client, which rounds large numbers and drops members that it does not know.
 //
-// A call is sent at most once. So that a caller knows what happened, connecting
-// is a step of its own, which runs no tool and may be repeated freely. No error
-// or log line of this package holds an argument, a result or a configured secret.
+// A Server always looks like a session that opens with initialize. Where the
+// other side speaks [Modern], which has no sessions, modern.go translates.
+//
+// A call reaches its tool at most once. So that a caller knows what happened,
+// connecting is a step of its own, which runs no tool and may be repeated freely.
+// No error or log line of this package holds an argument, a result or a secret.
 package tools
 
 import (
@@ -15,15 +18,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
@@ -52,6 +52,21 @@ type transport interface {
 // of the request that the message belongs to, or is nil.
 type Listener func(from *Server, m rpc.Message, via rpc.Sink)
 
+// Tokens gives the access tokens of servers that use OAuth.
+type Tokens interface {
+	// Token returns a token other than refused, or a *Failure.
+	Token(ctx context.Context, name string, settings config.Server, refused string) (string, error)
+}
+
+// Options are what a Server may need besides its settings.
+type Options struct {
+	// Stderr takes what the server's process writes there.
+	Stderr io.Writer
+	// Without a Listener, the server's notifications are dropped, and its requests other than ping are refused.
+	Listener Listener
+	Tokens   Tokens
+}
+
 // Server is one session with a server. It is safe for concurrent use.
 type Server struct {
 	// Name and Config are as configured. The name may be empty.
@@ -60,15 +75,20 @@ type Server struct {
 
 	transport transport
 	listener  Listener
+	tokens    Tokens
 	life      context.Context
 	end       context.CancelFunc
 	close     func() (status int, stderr string)
 
-	mu      sync.Mutex
-	lastID  int64
-	open    []*openRequest // oldest first
-	info    rpc.Object
-	catalog map[List]*listing
+	// opening is a lock that is held while a lost session is replaced.
+	opening chan struct{}
+
+	mu        sync.Mutex
+	lastID    int64
+	open      []*openRequest // oldest first
+	catalog   map[List]*listing
+	lastToken string
+	state     sessionState
 }
 
 // openRequest is a request that the server has yet to answer.
@@ -78,11 +98,9 @@ type openRequest struct {
 	response          chan rpc.Message
 }
 
-// Open starts a server's process, or prepares to reach its URL. The process
-// writes to stderr, if that is not nil. Without a listener, the server's
-// notifications are dropped, and its requests other than ping are refused.
-func Open(name string, settings config.Server, stderr io.Writer, listener Listener) (*Server, error) {
-	s := &Server{Name: name, Config: settings, listener: listener, catalog: map[List]*listing{}}
+// Open starts a server's process, or prepares to reach its URL.
+func Open(name string, settings config.Server, o Options) (*Server, error) {
+	s := &Server{Name: name, Config: settings, listener: o.Listener, tokens: o.Tokens, opening: make(chan struct{}, 1), catalog: map[List]*listing{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValues(func() (int, string) {
 		s.end()
@@ -93,13 +111,13 @@ func Open(name string, settings config.Server, stderr io.Writer, listener Listen
 		s.transport = directTransport{s, direct}
 	} else if len(settings.Command) == 0 {
 		s.transport = newStreamable(s)
-	} else if s.transport, err = startProcess(s, stderr); err != nil {
+	} else if s.transport, err = startProcess(s, o.Stderr); err != nil {
 		return nil, errors.New(scrub(err.Error(), settings))
 	}
 	return s, nil
 }
 
-// Life ends when the server has gone, has forgotten the session, or is closed.
+// Life ends when the server has gone, or is closed.
 func (s *Server) Life() context.Context { return s.life }
 
 // Close ends the session and waits for the server's process, if it has one. It
@@ -109,43 +127,48 @@ func (s *Server) Close() int {
 	return status
 }
 
-// Initialize opens the session. If the server does not answer, it is closed.
-func (s *Server) Initialize(ctx context.Context, params json.RawMessage) (rpc.Message, error) {
-	response, err := s.request(ctx, startTimeout, "initialize", params, nil)
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		// The server has seen no argument yet, so its stderr can go in a log.
-		if _, stderr := s.close(); stderr != "" {
-			failure.cause = fmt.Sprintf("It said %q.", scrub(stderr, s.Config))
-		}
-	}
-	if response.Result != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.info = rpc.Members(response.Result)
-	}
-	return response, err
-}
-
 // Info is the server's result for Initialize, or nil.
-func (s *Server) Info() rpc.Object {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.info
-}
+func (s *Server) Info() rpc.Object { return s.current().info }
 
 // Offers reports whether the server declared a capability, such as "tools".
 func (s *Server) Offers(capability string) bool {
 	return s.Info().Object("capabilities").Get(capability) != nil
 }
 
-// Request sends a request once, and returns its response or a *Failure. If ctx
+// Request makes a request once, and returns its response or a *Failure. If ctx
 // or the server's timeout ends first, the server is told to cancel it. via, which
 // may be nil, is passed to the Listener with the messages that belong to the request.
 func (s *Server) Request(ctx context.Context, method string, params json.RawMessage, via rpc.Sink) (rpc.Message, error) {
-	return s.request(ctx, s.Config.Timeout, method, params, via)
+	response, err := s.request(ctx, s.Config.Timeout, method, params, via)
+	if err == nil && response.Error == nil {
+		s.remember(ctx, method, rpc.Members(params))
+	}
+	return response, err
 }
 
+// request speaks the server's revision. If the server turns the request away
+// because it has forgotten the session, the request is made in a new one.
 func (s *Server) request(ctx context.Context, timeout time.Duration, method string, params json.RawMessage, via rpc.Sink) (rpc.Message, error) {
+	for renewed := false; ; renewed = true {
+		state, err := s.settled(ctx)
+		if err != nil {
+			return rpc.Message{}, err
+		}
+		if state.modern {
+			return s.requestModern(ctx, timeout, method, params, via)
+		}
+		response, err := s.exchange(ctx, timeout, method, params, via)
+		if failure, ok := errors.AsType[*Failure](err); !ok || !failure.sessionLost || renewed {
+			return response, err
+		}
+		if err := s.reopen(ctx, state.number); err != nil {
+			return rpc.Message{}, err
+		}
+	}
+}
+
+// exchange sends one message, and waits for its response.
+func (s *Server) exchange(ctx context.Context, timeout time.Duration, method string, params json.RawMessage, via rpc.Sink) (rpc.Message, error) {
 	if ctx.Err() != nil || s.life.Err() != nil {
 		return rpc.Message{}, notConnected()
 	}
@@ -186,6 +209,16 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 
 // Send passes on a notification or a response, for which nobody awaits an answer.
 func (s *Server) Send(m rpc.Message) {
+	if m.Method == "notifications/initialized" {
+		defer s.startListening()
+	}
+	switch modern := s.current().modern; {
+	case modern && m.Method == "":
+		s.receive(m, nil) // it answers a question that askClient put
+		return
+	case modern && (m.Method != "notifications/cancelled" || s.Config.URL != ""):
+		return // that revision has no other notification, and over HTTP it cancels by closing the stream
+	}
 	ctx, cancel := context.WithTimeout(s.life, sendTimeout)
 	defer cancel()
 	_ = s.transport.send(ctx, m) // the next request will find out what is wrong
@@ -232,6 +265,10 @@ func (s *Server) receive(m rpc.Message, belongsTo func(*openRequest) bool) {
 		case s.find(withID(m.ID)).response <- m:
 		default: // nobody waits for it, or the server answered twice
 		}
+	case m.Method == Acknowledged:
+		if listening := s.current().subscription; listening != nil {
+			listening.confirm()
+		}
 	case s.listener != nil:
 		s.listener(s, m, s.find(belongsTo).via)
 	case m.IsRequest() && m.Method == "ping":
@@ -239,136 +276,4 @@ func (s *Server) receive(m rpc.Message, belongsTo func(*openRequest) bool) {
 	case m.IsRequest():
 		go s.Send(rpc.Errorf(rpc.MethodNotFound, "Gatepost offers no roots, sampling or elicitation.").WithID(m.ID))
 	}
-}
-
-const (
-	listTimeout = 30 * time.Second
-	// listMaxAge is how long a list is trusted, since not every server announces changes.
-	listMaxAge = time.Minute
-)
-
-// List is one of the kinds of thing that a server lists.
-type List struct {
-	Capability, Method string
-	// Member holds the items in the result, and Key tells one item from another.
-	Member, Key string
-}
-
-// The lists of the protocol.
-var (
-	Tools     = List{"tools", "tools/list", "tools", "name"}
-	Prompts   = List{"prompts", "prompts/list", "prompts", "name"}
-	Resources = List{"resources", "resources/list", "resources", "uri"}
-	Templates = List{"resources", "resources/templates/list", "resourceTemplates", "uriTemplate"}
-)
-
-type listing struct {
-	items []rpc.Object
-	until time.Time
-}
-
-// Items returns every page of a list. Unless fresh is set, a recent copy will do.
-func (s *Server) Items(ctx context.Context, list List, fresh bool) ([]rpc.Object, error) {
-	s.mu.Lock()
-	if s.catalog[list] == nil {
-		s.catalog[list] = &listing{}
-	}
-	// If the server announces a change during the fetch, this entry leaves the
-	// catalog, so the outdated items that are then put in it are never used again.
-	entry := s.catalog[list]
-	known := *entry
-	s.mu.Unlock()
-	if !fresh && time.Now().Before(known.until) {
-		return known.items, nil
-	}
-
-	items, err := s.fetch(ctx, list)
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		*entry = listing{items, time.Now().Add(listMaxAge)}
-	}
-	return items, err
-}
-
-func (s *Server) fetch(ctx context.Context, list List) (items []rpc.Object, err error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	for params := (rpc.Object{}); ; {
-		response, err := s.request(ctx, 0, list.Method, params.JSON(), nil)
-		switch {
-		case err != nil:
-			return nil, err
-		case errorCode(response) == rpc.MethodNotFound:
-			return nil, nil
-		case response.Error != nil:
-			return nil, s.refusal(list.Method, response)
-		}
-		page := rpc.Members(response.Result)
-		for _, item := range page.Array(list.Member) {
-			items = append(items, rpc.Members(item))
-		}
-		if page.Text("nextCursor") == "" {
-			return items, nil
-		}
-		params = params.With("cursor", page.Get("nextCursor"))
-	}
-}
-
-// refusal is the failure for an error response to a request that holds no arguments of a call.
-func (s *Server) refusal(method string, response rpc.Message) *Failure {
-	return &Failure{Text: "The server answered " + method + " with an error.", cause: scrub(rpc.Members(response.Error).Text("message"), s.Config)}
-}
-
-// forgetLists drops the lists that a notification outdates.
-func (s *Server) forgetLists(method string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for list := range s.catalog {
-		if method == "notifications/"+list.Capability+"/list_changed" {
-			delete(s.catalog, list)
-		}
-	}
-}
-
-// Tool is what a server says of one of its tools.
-type Tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Schema      json.RawMessage `json:"schema,omitempty"`
-	Annotations json.RawMessage `json:"annotations,omitempty"`
-}
-
-func toolsOf(listed []rpc.Object) (tools []Tool) {
-	for _, item := range listed {
-		tool := Tool{Name: item.Text("name"), Description: item.Text("description"), Schema: objectIn(item, "inputSchema")}
-		if annotations := objectIn(item, "annotations"); annotations != nil {
-			// These hints are false unless the server says otherwise, and rules may count on finding them.
-			hints := rpc.Members(annotations)
-			for _, name := range []string{"idempotentHint", "readOnlyHint"} {
-				hints = hints.With(name, strconv.AppendBool(nil, string(hints.Get(name)) == "true"))
-			}
-			tool.Annotations = hints.JSON()
-		}
-		if tool.Name != "" {
-			tools = append(tools, tool)
-		}
-	}
-	return tools
-}
-
-// objectIn returns a member that is an object, in a form that can be stored, or nil.
-func objectIn(item rpc.Object, name string) json.RawMessage {
-	raw := item.Get(name)
-	if clean, err := jsonarg.Clean(raw); err == nil {
-		return clean
-	}
-	// Decoding mends a repeated key or invalid UTF-8, at the cost of the members' order.
-	var members map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	if decoder.UseNumber(); decoder.Decode(&members) != nil || members == nil {
-		return nil
-	}
-	mended, _ := jsonarg.Marshal(members) // it was decoded from JSON
-	return mended
 }

@@ -20,33 +20,49 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
-// initialize passes the client's initialize on to every server. A session does not start
-// with some of them missing, which would silently change what a name means.
-func (s *session) initialize(ctx context.Context, m rpc.Message) rpc.Message {
-	if params := rpc.Members(m.Params); s.hideRoots && params.Get("capabilities") != nil {
-		m.Params = params.With("capabilities", params.Object("capabilities").With("roots", nil).JSON()).JSON()
+// initialize opens the session with every server. It fails only if none answers.
+func (s *session) initialize(ctx context.Context, hello rpc.Object) rpc.Message {
+	if info := s.info.Load(); info != nil {
+		return rpc.Message{Result: info.JSON()} // the client probed as a modern one first
+	}
+	if s.hideRoots && hello.Get("capabilities") != nil {
+		hello = hello.With("capabilities", hello.Object("capabilities").Without("roots").JSON())
 	}
 	responses := make([]rpc.Message, len(s.servers))
 	var starting sync.WaitGroup
 	for i, server := range s.servers {
 		starting.Go(func() {
 			var err error
-			if responses[i], err = server.Initialize(ctx, m.Params); err != nil {
+			if responses[i], err = server.Initialize(ctx, hello.JSON()); err != nil {
 				responses[i] = serverFailure(server, err)
 				s.log.Error("a tool server did not start", "server", server.Name, "error", tools.Detail(err))
 			}
 		})
 	}
 	starting.Wait()
-	if i := slices.IndexFunc(responses, func(response rpc.Message) bool { return response.Error != nil }); i >= 0 {
-		return responses[i]
+	if !slices.ContainsFunc(responses, func(response rpc.Message) bool { return response.Error == nil }) {
+		return responses[0]
 	}
-	if len(s.servers) > 1 {
-		return rpc.Message{Result: s.combinedInfo().JSON()}
+	info := s.servers[0].Info()
+	if info = info.With("capabilities", tools.WithoutTasks(info.Object("capabilities")).JSON()); s.several {
+		info = s.combinedInfo()
 	}
-	// A task's tool would run after its claim has ended, so calls are only ever plain ones.
-	result := s.servers[0].Info()
-	return rpc.Message{Result: result.With("capabilities", result.Object("capabilities").With("tasks", nil).JSON()).JSON()}
+	s.info.Store(&info)
+	return rpc.Message{Result: info.JSON()}
+}
+
+// greet opens the session for a client that sends no initialize, unless it is open.
+// It returns what the session offers, or nil and the error to answer with.
+func (s *session) greet(hello rpc.Object) (info rpc.Object, failure rpc.Message) {
+	s.greeting.Lock()
+	defer s.greeting.Unlock()
+	if s.info.Load() == nil {
+		if response := s.initialize(s.life, hello); response.Error != nil {
+			return nil, response
+		}
+		s.tellServers(rpc.Message{Method: "notifications/initialized"})
+	}
+	return *s.info.Load(), failure
 }
 
 // relay passes a request on to a server, and returns its response.
@@ -75,6 +91,9 @@ func (s *session) fromServer(server *tools.Server, m rpc.Message, via rpc.Sink) 
 	case s.hideRoots && m.Method == "roots/list":
 		go server.Send(unknownMethod(m).WithID(m.ID))
 		return
+	case s.modern.Load() && m.IsRequest() && m.Method == "ping":
+		go server.Send(rpc.Message{ID: m.ID, Result: json.RawMessage("{}")})
+		return
 	case m.IsRequest():
 		m.ID = s.addAsked(serverRequest{server, m.ID})
 	case m.Method == "notifications/cancelled":
@@ -85,8 +104,23 @@ func (s *session) fromServer(server *tools.Server, m rpc.Message, via rpc.Sink) 
 		}
 		m.Params = params.With("requestId", id).JSON()
 	}
-	if (via == nil || via(m) != nil) && s.notify(m) != nil && m.IsRequest() {
+	if (via == nil || via(m) != nil) && s.tellClient(m) != nil && m.IsRequest() {
 		go s.answerServer(rpc.Errorf(rpc.InternalError, "The client is not listening.").WithID(m.ID))
+	}
+}
+
+var errNotListening = errors.New("the client is not listening")
+
+// tellClient sends a message that belongs to none of the client's requests. A modern client cannot be asked anything so.
+func (s *session) tellClient(m rpc.Message) error {
+	switch {
+	case !s.modern.Load():
+		return s.notify(m)
+	case m.IsRequest():
+		return errNotListening
+	default:
+		s.publish(m)
+		return nil
 	}
 }
 
@@ -149,7 +183,7 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	case err != nil:
 		// Without its annotations, the call could meet another rule than it should.
 		return gate.NotRun("Gatepost could not list the tools. " + err.Error()), nil
-	case tool.server == nil && len(s.servers) > 1:
+	case tool.server == nil && s.several:
 		return rpc.Errorf(rpc.InvalidParams, "There is no tool %.130q. List the tools again.", params.Text("name")), nil
 	case tool.server == nil:
 		tool = offer{server: s.servers[0], key: params.Text("name")}
@@ -161,6 +195,9 @@ func (s *session) call(ctx context.Context, m rpc.Message, deadline time.Time, r
 	}
 	if annotations := tool.item.Object("annotations"); annotations != nil {
 		call.Annotations = annotations.JSON()
+	}
+	if tool.server.Config.URL != "" {
+		call.Reach = tool.server.Reach
 	}
 	ctx = traceparent.Join(ctx, meta.Text(traceparent.Name))
 	return s.gate.Pass(ctx, call, deadline, func(ctx context.Context, approvedArgs, approvedMeta json.RawMessage, key string) (rpc.Message, error) {

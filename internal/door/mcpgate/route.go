@@ -3,10 +3,13 @@ package mcpgate
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
@@ -47,7 +50,7 @@ func (s *session) route(ctx context.Context, m rpc.Message, reply rpc.Sink) rpc.
 
 func (s *session) list(ctx context.Context, list tools.List) rpc.Message {
 	offers, err := s.offers(ctx, list, true)
-	if err != nil {
+	if err != nil && offers == nil {
 		return rpc.Errorf(rpc.InternalError, "%v", err)
 	}
 	items := lists.Map(offers, func(o offer) json.RawMessage { return o.item.WithText(list.Key, o.alias).JSON() })
@@ -101,7 +104,7 @@ func (s *session) candidates(ctx context.Context, uri string) (servers []*tools.
 // offering returns the servers that have a capability. A lone server is asked whatever it declared.
 func (s *session) offering(capability string) []*tools.Server {
 	return slices.DeleteFunc(slices.Clone(s.servers), func(server *tools.Server) bool {
-		return len(s.servers) > 1 && !server.Offers(capability)
+		return s.several && !server.Offers(capability)
 	})
 }
 
@@ -113,26 +116,34 @@ type offer struct {
 	key, alias string
 }
 
-// find returns what the client knows by an alias, or the zero offer.
-func (s *session) find(ctx context.Context, list tools.List, alias string) (offer, error) {
+// find returns what the client knows by an alias, or the zero offer. The error says which servers could not be asked for it.
+func (s *session) find(ctx context.Context, list tools.List, alias string) (_ offer, err error) {
 	for _, fresh := range []bool{false, true} {
-		offers, err := s.offers(ctx, list, fresh)
-		if err != nil {
-			return offer{}, err
+		var offers []offer
+		offers, err = s.offers(ctx, list, fresh)
+		i := slices.IndexFunc(offers, func(o offer) bool { return o.alias == alias })
+		if i < 0 && s.several {
+			// The client may have listed it while a server with the same name for something was there.
+			i = slices.IndexFunc(offers, func(o offer) bool { return o.server.Name+"__"+o.key == alias })
 		}
-		if i := slices.IndexFunc(offers, func(o offer) bool { return o.alias == alias }); i >= 0 {
+		if i >= 0 {
 			return offers[i], nil
 		}
 	}
-	return offer{}, nil
+	return offer{}, err
 }
 
-// offers joins the servers' lists.
+// retryTime is how long a server that did not start may hold up a listing.
+const retryTime = 5 * time.Second
+
+// offers joins the lists of the servers that answer. The error names the others.
+// A fresh list also tries again to reach those that did not start.
 func (s *session) offers(ctx context.Context, list tools.List, fresh bool) (offers []offer, err error) {
-	for _, server := range s.offering(list.Capability) {
-		items, err := server.Items(ctx, list, fresh)
-		if err != nil {
-			return nil, fmt.Errorf("the server %q did not list its %s: %w", nameOf(server), list.Capability, err)
+	for _, server := range s.servers {
+		items, failure := s.itemsOf(ctx, server, list, fresh)
+		if failure != nil {
+			s.log.Warn("a tool server is left out of a list", "server", server.Name, "error", tools.Detail(failure))
+			err = errors.Join(err, fmt.Errorf("the server %q did not list its %s: %w", nameOf(server), list.Capability, failure))
 		}
 		for _, item := range items {
 			offers = append(offers, offer{server: server, item: item, key: item.Text(list.Key), alias: item.Text(list.Key)})
@@ -141,7 +152,21 @@ func (s *session) offers(ctx context.Context, list tools.List, fresh bool) (offe
 	if list.Key == "name" {
 		resolveClashes(offers)
 	}
-	return offers, nil
+	return offers, err
+}
+
+func (s *session) itemsOf(ctx context.Context, server *tools.Server, list tools.List, fresh bool) ([]rpc.Object, error) {
+	if s.several && server.Info() == nil && fresh {
+		retrying, cancel := context.WithTimeout(ctx, retryTime)
+		defer cancel()
+		if err := server.Reach(retrying); err != nil {
+			return nil, err
+		}
+	}
+	if s.several && !server.Offers(list.Capability) {
+		return nil, nil
+	}
+	return server.Items(ctx, list, fresh)
 }
 
 // resolveClashes renames what several servers call alike to SERVER__NAME. None
@@ -167,8 +192,14 @@ func resolveClashes(offers []offer) {
 func (s *session) combinedInfo() rpc.Object {
 	var capabilities rpc.Object
 	var versions, instructions []string
+	missing := slices.Clone(s.neverStarted)
 	for _, server := range s.servers {
 		own := server.Info()
+		if own == nil {
+			missing = append(missing, server.Name)
+			capabilities = capabilities.With("tools", capabilities.Object("tools").JSON()) // it may have some later
+			continue
+		}
 		versions = append(versions, own.Text("protocolVersion"))
 		if text := own.Text("instructions"); text != "" {
 			instructions = append(instructions, "# "+server.Name+"\n\n"+text)
@@ -178,6 +209,9 @@ func (s *session) combinedInfo() rpc.Object {
 				capabilities = capabilities.With(name, union(capabilities.Object(name), own.Object("capabilities").Object(name)))
 			}
 		}
+	}
+	if missing != nil {
+		instructions = append(instructions, outcome.Prefix+outcome.ServersMissing(missing))
 	}
 	info := rpc.Object{}.WithText("protocolVersion", slices.Min(versions)).
 		With("capabilities", capabilities.JSON()).With("serverInfo", json.RawMessage(tools.Identity))

@@ -7,18 +7,18 @@
 // A tools/call is never relayed: it is written afresh from what was approved, so
 // that a server cannot read in it anything that the approvers did not.
 //
-// The gateway speaks the revisions of MCP that open with initialize. Newer
-// clients probe with server/discover, are refused, and fall back.
+// Inside, everything is a session that opens with initialize. modern.go and
+// rounds.go serve the clients of the revision that has none.
 package mcpgate
 
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"log/slog"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -36,12 +36,27 @@ const maxMessage = 16 << 20
 // session joins one client to its servers.
 type session struct {
 	servers []*tools.Server
-	gate    *gate.Gate
-	log     *slog.Logger
+	// several is set if the servers appear as one, even while only one of them answers.
+	several bool
+	// neverStarted names those whose process could not be started.
+	neverStarted []string
+	gate         *gate.Gate
+	log          *slog.Logger
 	// notify sends the client a message that belongs to none of its requests.
 	notify rpc.Sink
 	// hideRoots keeps the client from replacing the folders that a server was configured with.
 	hideRoots bool
+
+	// greeting is held while the session opens itself. info is what it has said of its servers, once it is open.
+	greeting sync.Mutex
+	info     atomic.Pointer[rpc.Object]
+
+	// modern is set once a client of the modern revision has come. owner tells its rounds from any other caller's.
+	modern      atomic.Bool
+	owner       string
+	handover    Handover
+	subscribers sync.Map // of *subscriber
+	logging     sync.Once
 
 	// life ends when the session takes no more requests. Those under way are still answered.
 	life context.Context
@@ -68,39 +83,55 @@ func newSession(parent context.Context, service gate.Service, notify rpc.Sink, l
 	return s
 }
 
-// connect adds a server, before the first message. The session ends when the server does.
-func (s *session) connect(name string, settings config.Server, stderr io.Writer) error {
-	server, err := tools.Open(name, settings, stderr, s.fromServer)
-	if err == nil {
-		s.servers = append(s.servers, server)
-		context.AfterFunc(server.Life(), s.end)
+// connect adds a server, before the first message. The session ends when the server does,
+// but for one among several that never started.
+func (s *session) connect(name string, settings config.Server, options tools.Options) error {
+	options.Listener = s.fromServer
+	server, err := tools.Open(name, settings, options)
+	if err != nil {
+		return err
 	}
-	return err
+	s.servers = append(s.servers, server)
+	context.AfterFunc(server.Life(), func() {
+		if !s.several || server.Info() != nil {
+			s.end()
+		}
+	})
+	return nil
 }
 
 // begin registers a request of the client, so that a cancellation which follows finds
 // it. ctx ends if the client goes. The caller must run answer, which may take long.
 func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (answer func()) {
+	return s.beginAs(ctx, string(m.ID), m, wait, reply)
+}
+
+// beginAs is begin for a request that is known by another key than its id.
+func (s *session) beginAs(ctx context.Context, key string, m rpc.Message, wait time.Duration, reply rpc.Sink) (answer func()) {
 	refuse := func(why string) func() {
 		return func() { _ = reply(rpc.Errorf(rpc.InvalidRequest, "%s", why).WithID(m.ID)) }
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, taken := s.open[string(m.ID)]; taken {
+	if _, taken := s.open[key]; taken {
 		return refuse("A request with this id is still open. Give each request its own.")
 	}
 	if s.life.Err() != nil {
 		return refuse("The session has ended. Connect again.")
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	s.open[string(m.ID)] = openRequest{m.Method, cancel}
+	s.open[key] = openRequest{m.Method, cancel}
 	s.work.Add(1)
 	return func() {
 		defer s.work.Done()
 		defer cancel()
-		response, confirm := s.answer(ctx, m, wait, reply)
+		answer := s.answerOlder
+		if isModern(m) {
+			answer = s.answerModern
+		}
+		response, confirm := answer(ctx, m, wait, reply)
 		s.mu.Lock()
-		delete(s.open, string(m.ID))
+		delete(s.open, key)
 		s.mu.Unlock()
 		sent := ctx.Err() == nil && reply(response.WithID(m.ID)) == nil
 		if confirm != nil {
@@ -109,15 +140,21 @@ func (s *session) begin(ctx context.Context, m rpc.Message, wait time.Duration, 
 	}
 }
 
+func (s *session) answerOlder(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (response rpc.Message, confirm func(sent bool)) {
+	response, confirm = s.answer(ctx, m, wait, reply)
+	return asOlder(m.Method, response), confirm
+}
+
 func (s *session) answer(ctx context.Context, m rpc.Message, wait time.Duration, reply rpc.Sink) (response rpc.Message, confirm func(sent bool)) {
 	switch {
 	case m.Method == "tools/call":
 		return s.call(ctx, m, time.Now().Add(wait), reply)
-	case resemblesCall(m.Method), m.Method == "server/discover":
+	case resemblesCall(m.Method), m.Method == "server/discover", m.Method == tools.Listen:
 		return unknownMethod(m), nil
 	case m.Method == "initialize":
-		return s.initialize(ctx, m), nil
-	case len(s.servers) == 1:
+		s.modern.Store(false)
+		return s.initialize(ctx, rpc.Members(m.Params)), nil
+	case !s.several:
 		return relay(ctx, s.servers[0], m, reply), nil
 	default:
 		return s.route(ctx, m, reply), nil
@@ -135,7 +172,13 @@ func (s *session) receive(m rpc.Message) {
 		s.log.Warn("dropped a tools/call that has no id")
 	case s.hideRoots && m.Method == "notifications/roots/list_changed":
 	default:
-		for _, server := range s.servers {
+		s.tellServers(m)
+	}
+}
+
+func (s *session) tellServers(m rpc.Message) {
+	for _, server := range s.servers {
+		if !s.several || server.Info() != nil {
 			server.Send(m)
 		}
 	}

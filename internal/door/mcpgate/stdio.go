@@ -20,6 +20,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/tools"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 )
 
@@ -57,7 +58,8 @@ func (g Stdio) Run(ctx context.Context) error {
 	service := gate.Remote{URL: address, APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment)}
 	s := newSession(ctx, service, write, slog.New(slog.NewTextHandler(g.Err, nil)))
 	defer s.end()
-	if err := s.connect(g.Server, config.Server{Command: g.Command, Env: environment}, g.Err); err != nil {
+	s.handover = &inProcess{}
+	if err := s.connect(g.Server, config.Server{Command: g.Command, Env: environment}, tools.Options{Stderr: g.Err}); err != nil {
 		return fmt.Errorf("cannot start the server: %w; check the command after --", err)
 	}
 	readErr := make(chan error, 1)

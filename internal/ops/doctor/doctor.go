@@ -83,13 +83,16 @@ func Examine(ctx context.Context, found func(Finding)) {
 		examineSlack(ctx, env, file, s, report)
 	}
 	if file != nil {
-		examineServers(ctx, file, report)
+		examineServers(ctx, file, s, report)
 	}
 }
 
-func examineServers(ctx context.Context, file *config.File, report reporter) {
+func examineServers(ctx context.Context, file *config.File, s *store.Store, report reporter) {
 	pool := tools.NewPool(func() map[string]config.Server { return file.Servers }, slog.New(slog.DiscardHandler))
 	defer pool.Close()
+	if s != nil {
+		pool.Tokens = server.ServerLogins(s)
+	}
 	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
 		if conn, err := pool.Connect(ctx, name); err != nil {
 			report.say(Fail, "server", "%v", err)

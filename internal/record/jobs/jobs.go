@@ -34,6 +34,8 @@ const (
 	Archive = "archive" // a partition: move what has finished to the database
 	Loss    = "loss"    // an event of the service: tell the admins what Redis or the database has lost
 	Summary = "summary" // the report's summary: post it when its schedule says
+
+	ServerLogin = "oauth" // a server's login: tell the admins that it has run out
 )
 
 // RunsWhenFull reports whether a kind of job starts while Redis is full: it ends requests, shows that, or

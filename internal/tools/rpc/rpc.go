@@ -74,6 +74,12 @@ func Parse(data []byte) (Message, error) {
 // IsRequest reports whether the message expects a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
+// ErrorCode is the code of an error response, or 0.
+func (m Message) ErrorCode() int64 {
+	code, _ := strconv.ParseInt(string(Members(m.Error).Get("code")), 10, 64)
+	return code
+}
+
 // WithID returns the message under another id.
 func (m Message) WithID(id json.RawMessage) Message {
 	m.ID = id
@@ -149,7 +155,7 @@ func (o Object) Array(name string) (items []json.RawMessage) {
 // With returns a copy in which a member has this value or, for nil, is absent.
 func (o Object) With(name string, value json.RawMessage) Object {
 	place := o.index(name)
-	o = slices.DeleteFunc(slices.Clone(o), func(member jsonarg.Field) bool { return member.Name == name })
+	o = o.Without(name)
 	if value == nil {
 		return o
 	}
@@ -161,6 +167,11 @@ func (o Object) With(name string, value json.RawMessage) Object {
 
 // WithText is With for a string.
 func (o Object) WithText(name, text string) Object { return o.With(name, jsonarg.String(text)) }
+
+// Without returns a copy that lacks some members.
+func (o Object) Without(names ...string) Object {
+	return slices.DeleteFunc(slices.Clone(o), func(member jsonarg.Field) bool { return slices.Contains(names, member.Name) })
+}
 
 // Unambiguous fails if one of names is repeated, or is written in another case.
 func (o Object) Unambiguous(names ...string) error {

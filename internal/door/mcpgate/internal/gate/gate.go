@@ -34,6 +34,8 @@ const (
 	// recordWithin is how long the service is retried once a caller has its answer.
 	recordWithin = time.Minute
 	pollEvery    = 250 * time.Millisecond
+	// reachEvery is how often an approved call tries a server that is out of reach.
+	reachEvery = 3 * time.Second
 )
 
 // Tool sends a call to its server, once. Its error is a *tools.Failure.
@@ -63,6 +65,8 @@ type gatedCall struct {
 	claimedAt time.Time
 	// undelivered is set while a write's result waits to be sent to the caller.
 	undelivered bool
+	// unreachable is why an approved call has not been claimed.
+	unreachable error
 }
 
 // Pass returns the response to a call, as yet without an id. It waits for a
@@ -124,8 +128,18 @@ func (c *gatedCall) await() (err error) {
 // present reports whether a caller is there to take the result, without which no call is claimed.
 func (c *gatedCall) present() bool { return c.caller.Err() == nil && c.Ending.Err() == nil }
 
+// claim first reaches the server, which may have gone away while the card waited. So the approval is not spent on that.
 func (c *gatedCall) claim() error {
 	c.markWaiting()
+	if c.call.Reach != nil {
+		c.unreachable = c.call.Reach(c.caller)
+	}
+	if c.unreachable != nil {
+		if !pause.For(c.waitCtx, reachEvery) {
+			return nil
+		}
+		return retry(c.waitCtx, func(ctx context.Context) error { return c.refresh(ctx, 0) })
+	}
 	err := retry(c.waitCtx, func(ctx context.Context) (err error) {
 		if c.claimedAt = time.Now(); c.present() {
 			c.request.Claim, err = c.Service.claim(ctx, c.request.ID, c.claimant)
@@ -312,6 +326,9 @@ func (c *gatedCall) tell() rpc.Message {
 	t, decision := c.request, orZero(c.request.Decision)
 	if t.Status.Ran() {
 		return c.withEdit(c.tellStored(), decision.Args)
+	}
+	if t.Status == request.Approved && c.unreachable != nil {
+		return textResult(true, outcome.Unavailable("It is approved, but its server is out of reach. "+c.unreachable.Error()))
 	}
 	known := outcome.Request{
 		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: decision.Message,

@@ -54,11 +54,7 @@ func (c *gatedCall) execute(tool Tool) (rpc.Message, error) {
 	if c.request.harmless() {
 		ctx = c.caller
 	}
-	response, err := tool(ctx, held.Args, c.request.Meta, c.request.ID)
-	if lost := tools.LostInTransit(response); lost != nil && !c.request.harmless() {
-		err = lost
-	}
-	return response, err
+	return tool(ctx, held.Args, c.request.Meta, c.request.ID)
 }
 
 // renew extends the lease. If the caller has gone it says so first, because other gateways

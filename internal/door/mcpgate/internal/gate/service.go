@@ -31,6 +31,8 @@ type Call struct {
 	Annotations json.RawMessage `json:"annotations,omitempty"`
 	// OutputSchema is what a client may hold the tool's structured content to.
 	OutputSchema json.RawMessage `json:"-"`
+	// Reach, if set, says why the server would not get the call now. It runs no tool.
+	Reach func(context.Context) error `json:"-"`
 }
 
 // Service is the approvals service, as one agent sees it: Local or Remote.
