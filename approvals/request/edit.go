@@ -69,7 +69,7 @@ func (t *Transition) Edit(click Click, args json.RawMessage, sawAll bool) error 
 	r.Revision++
 	r.Edited, r.Editors, r.Votes, r.Stage = args, append(r.Editors, person), nil, 0
 	t.adopt(gate)
-	if gate.Rule != old.Rule {
+	if gate.Rule != old.Rule || gate.LooksUp() && !slices.Equal(gate.Stages[0].Approvers, old.Stages[0].Approvers) {
 		t.startClock()
 	} else if stage > 0 {
 		t.queueNotice(NoticeStage) // it is the first stage's turn again

@@ -266,8 +266,11 @@ func TestOnlyAnEditLooksAgain(t *testing.T) {
 	o.must(o.apply(func(t *Transition) error { t.Regate(); return nil }))
 	o.is(Pending, "U0ANA")
 
+	o.now = o.now.Add(time.Hour)
 	o.must(o.apply(func(t *Transition) error { return t.Edit(o.click("ana"), []byte(`{"team":"b"}`), true) }))
-	o.is(Pending, "U0BEN")
+	if o.is(Pending, "U0BEN"); !o.r.Deadline.Equal(o.now.Add(4 * time.Hour)) {
+		t.Errorf("the new approver has until %v", o.r.Deadline)
+	}
 	o.refuses("ana", "not an approver")
 	o.must(o.approve("ben"))
 
@@ -276,6 +279,35 @@ func TestOnlyAnEditLooksAgain(t *testing.T) {
 	want := []string{"get_owner on hr named ana@example.com.", "get_owner on hr named ben@example.com."}
 	if !slices.Equal(o.asked, []string{`{"team":"a"}`, `{"team":"b"}`}) || !slices.Equal(o.messages("looked_up"), want) {
 		t.Errorf("the tool got %v, and the rows say %q", o.asked, o.messages("looked_up"))
+	}
+}
+
+func TestAGrantCoversOnlyCallsThatItsGiverWouldBeAsked(t *testing.T) {
+	covers := func(o *routed, verified bool) (yes bool) {
+		r := &Request{Call: Call{Tool: "refund", Args: []byte(`{"team":"a"}`), Requester: "U0ANA", RequesterVerified: verified}}
+		r.Gate, o.r = r.Match(o.policy), r
+		grant := Grant{By: staff("ana"), Since: o.now, Requesters: []string{"U0ANA"}}
+		o.must(o.apply(func(t *Transition) error { yes = grant.Covers(r, o.now, t.people.facts); return nil }))
+		return yes
+	}
+	if o := route(t, "approvers: requester, grant_for: 1h"); !covers(o, true) || covers(o, false) {
+		t.Error("a requester's own grant must cover their calls, and none that only claims their name")
+	}
+	for who, want := range map[string]bool{"U0ANA": true, "U0BEN": false} {
+		o := route(t, owner+", grant_for: 1h")
+		if o.answer = `{"who": "` + who + `"}`; covers(o, false) != want {
+			t.Errorf("Ana's grant covers a call for %s: %v", who, !want)
+		}
+	}
+}
+
+func TestAReviewIsForThoseLookedUpByTheCallThatRan(t *testing.T) {
+	o := route(t, owner+", risk: soft_write, action: review, undo: {server: hr, tool: undo}").ask("", false)
+	ran := o.r
+	o.answer, o.r = `{"who": "U0BEN"}`, &Request{ID: "req_1"}
+	o.must(o.apply(func(t *Transition) error { return t.OpenUndo(ran) }))
+	if o.is(Pending, "U0BEN"); !slices.Equal(o.asked, []string{`{"team":"a"}`}) {
+		t.Errorf("the tool got %v", o.asked)
 	}
 }
 
