@@ -356,10 +356,14 @@ func (b *batch) reading() []slack.Block {
 }
 
 func (b *batch) explainButtons() string {
+	var grant, reading string
 	if !b.closed && slices.ContainsFunc(b.items, func(item batchItem) bool { return item.whole && details[item.detail].extra && grantable(item.Request) }) {
-		return grantExplanation
+		grant = grantExplanation
 	}
-	return ""
+	if b.reading() != nil {
+		reading = readExplanation
+	}
+	return joinPresent(" ", grant, reading)
 }
 
 // finePrint names the tool that the rows share, their rules, and each row's request.

@@ -49,13 +49,13 @@ func kindOf(r *request.Request) kind {
 	case request.AskHuman:
 		k.asks, k.asked, k.statuses = "has a question", "asked a question", questionStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your answer", "The agent is told this."
-		k.explanation = "Your answer goes to the agent. “Respond” lets you write one."
+		k.explanation = "Your answer goes to the agent. “Respond” lets you write one, and “Reject” declines to answer."
 	case request.RequestTask:
 		k.asks, k.asked, k.statuses = "needs a person to do something", "asked a person to do something", taskStatuses
 		k.wantsAnswer, k.response, k.responseHint = true, "Your note", "The agent is told that it is done, and this."
 		k.respond, k.responded, k.reject, k.rejected = "Done", "Marked done", "Could not", "Declined"
 		k.rejection, k.rejectionHint, k.textArgument = "Your note", "The agent is told this, so say what stood in the way.", "task"
-		k.explanation = "Do it yourself first. Either button then tells the agent, with your note."
+		k.explanation = "Do it yourself first. Then “Done” or “Could not” tells the agent, with your note."
 	case request.ProposePlan:
 		k.asDraft("proposes a plan", "proposed a plan", stepsName)
 		k.explanation = "“Approve” lets the agent start, and its risky steps still ask. “Send back” asks for another plan."

@@ -144,7 +144,7 @@ func deadlineMarkup(r *request.Request) string {
 	case r.Gate.OnTimeout == policy.TimeoutEscalate && r.Level < len(r.Gate.Escalate):
 		return "Escalates " + kit.Relative(r.Deadline)
 	case r.Undoes != nil:
-		return "The chance to undo ends " + kit.Relative(r.Deadline)
+		return "Undo expires " + kit.Relative(r.Deadline)
 	default:
 		return "Expires " + kit.Relative(r.Deadline)
 	}
