@@ -31,9 +31,10 @@ func previewed(sh *shop) string {
 }
 
 const (
-	orderArgs = `{"order": "A-1", "amount": 40}`
-	asShipped = `{"status": "shipped-q7", "item": "Teapot"}`
-	asRepaid  = `{"status": "repaid-z9", "item": "Teapot"}`
+	orderArgs  = `{"order": "A-1", "amount": 40}`
+	twoRefunds = `{"calls": [{"tool": "refund", "args": {"order": 1}}, {"tool": "refund", "args": {"order": 2}}]}`
+	asShipped  = `{"status": "shipped-q7", "item": "Teapot"}`
+	asRepaid   = `{"status": "repaid-z9", "item": "Teapot"}`
 )
 
 // wantCancelledForChange checks the card of a request whose order went from asShipped to asRepaid, and all that its agent can read.
@@ -235,7 +236,7 @@ func TestABatchAndAGrantAreCheckedToo(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: previewed(sh)})
 	sh.says("get_order", asShipped)
 	var batch struct{ Requests []stack.Request }
-	s.Call(http.MethodPost, "/v1/batches", `{"calls": [{"tool": "refund", "args": {"order": 1}}, {"tool": "refund", "args": {"order": 2}}]}`, &batch)
+	s.Call(http.MethodPost, "/v1/batches", twoRefunds, &batch)
 	first, second := batch.Requests[0].ID, batch.Requests[1].ID
 	s.Check(s.Ana.Click(s.Card(first, slacksim.Says("Looked up: status: shipped-q7")), "Approve all"))
 	s.Await(second, "approved")
@@ -255,6 +256,18 @@ func TestABatchAndAGrantAreCheckedToo(t *testing.T) {
 	s.Contains(s.Claim(granted.ID, "worker").Body, "may ask again")
 	sh.fails("get_order", "No.")
 	equal(t, "a call whose preview fails", s.Ask("refund", orderArgs, `"claimant": "worker"`).Status, "pending")
+}
+
+func TestABatchDoesNotWaitForEachSlowPreview(t *testing.T) {
+	t.Parallel()
+	sh := newShop(t)
+	s := stack.Start(t, stack.Options{Config: previewed(sh)})
+	sh.says("get_order", asShipped)
+	sh.stalled.Store(true)
+	go s.Send(http.MethodPost, "/v1/batches", twoRefunds, "Idempotency-Key", "k")
+	s.Eventually("the first preview", func() bool { return len(sh.called("get_order")) == 1 })
+	sh.stalled.Store(false)
+	s.Card(pending(s, "refund").ID, slacksim.Says("Preview failed"), slacksim.Says("shipped-q7"), slacksim.Says("leaves out 1"))
 }
 
 func TestEvidenceIsMaskedAuditedFoundAndErased(t *testing.T) {

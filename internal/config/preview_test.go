@@ -9,7 +9,7 @@ import (
 func TestAPreviewThatCannotWorkIsRefused(t *testing.T) {
 	const text = `servers:
   shop: {url: "http://127.0.0.1:1"}
-  crm: {endpoints: [{name: get_customer, method: GET, url: "http://127.0.0.1:1"}]}
+  crm: {endpoints: {get_customer: {method: GET, url: "http://127.0.0.1:1", description: A customer.}}}
 rules:
   - {tools: [get_*], risk: read_only}
   - {tools: wipe, risk: irreversible}
