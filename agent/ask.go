@@ -170,25 +170,31 @@ func (h *Host) origin(ctx context.Context, r *record) (origin request.Origin, er
 		return origin, err
 	}
 	// A card masks only what its own call hides, so what earlier calls hid is masked here.
-	var earlier mask.Call
-	for _, id := range r.Masked {
-		req, err := h.service.Get(ctx, id)
-		if request.CodeOf(err) == request.NotFound || errors.Is(err, store.ErrDamaged) {
-			continue
-		} else if err != nil {
-			return origin, err
-		}
-		if req.Erased() { // nothing says any more what it hid
-			origin.Read = nil
-		}
-		earlier.Redact = req.Gate.Redact
-		earlier.Arguments(req.Args)
-		earlier.Arguments(req.Edited)
+	earlier, known, err := h.hiddenSoFar(ctx, r)
+	if !known {
+		origin.Read = nil
 	}
 	for i, text := range origin.Read {
 		origin.Read[i] = plainMarks.Replace(earlier.Text(text))
 	}
-	return origin, nil
+	return origin, err
+}
+
+// hiddenSoFar masks what the run's calls hide. known is false if one has been erased, since nothing says any more what that hid.
+func (h *Host) hiddenSoFar(ctx context.Context, r *record) (hidden *mask.Call, known bool, err error) {
+	hidden = &mask.Call{}
+	for _, id := range r.Masked {
+		req, err := h.service.Get(ctx, id)
+		if request.CodeOf(err) == request.NotFound || errors.Is(err, store.ErrDamaged) {
+			continue
+		} else if err != nil || req.Erased() {
+			return hidden, false, err
+		}
+		hidden.Redact = req.Gate.Redact
+		hidden.Arguments(req.Args)
+		hidden.Arguments(req.Edited)
+	}
+	return hidden, true, nil
 }
 
 // noteMasked remembers requests that hide a value. Only the latest are kept, as each turn loads them all.

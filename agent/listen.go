@@ -58,8 +58,8 @@ func (h *Host) receiveOnce(ctx context.Context, c *change, part string, said utt
 // has handed the turn to a person.
 func (c *change) receive(part string, said utterance) {
 	c.put(part, said)
-	if said.From == "" && c.Acknowledged == len(c.Inbox) {
-		c.Acknowledged++ // the thread has not seen it
+	if (said.From == "" || said.Question) && c.Acknowledged == len(c.Inbox) {
+		c.Acknowledged++ // the thread has not seen it, or gets an answer instead
 	}
 	c.Inbox = append(c.Inbox, part)
 	if c.ended() || c.Pause != nil && c.Pause.handover() {
@@ -108,6 +108,9 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 			c.transcribe(provider.Said(text))
 		}
 		for _, said := range inbox {
+			if said.Question {
+				c.transcribe(provider.Said(tellAskedUnderCard))
+			}
 			c.transcribe(provider.Said(said.Text))
 			c.noteReading("Message: " + said.Text)
 			c.Steps, c.Worked, c.Revisions = 0, 0, 0
@@ -120,6 +123,8 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 		c.proceed()
 	})
 }
+
+const tellAskedUnderCard = "[Gatepost] The next message was written while your card was open, and any question in it was taken up then."
 
 // liftRejections lets the calls be asked again that were rejected before a person spoke.
 func (c *change) liftRejections(spoke time.Time) {
@@ -189,6 +194,8 @@ type Heard struct {
 	TS, From, Text string
 	// Aside marks a message that does not address the agent. The model reads it, but it lifts no rejection.
 	Aside bool
+	// Question marks a message that has become a question under a card in the thread. It is an aside too.
+	Question bool
 }
 
 // Hear starts the thread's run or continues it, once for each TS. The caller
@@ -234,7 +241,7 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 		if c.Agent != heard.Agent {
 			return request.Refuse(request.Forbidden, "This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent)
 		}
-		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, Aside: heard.Aside})
+		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, Aside: heard.Aside || heard.Question, Question: heard.Question})
 		return err
 	})
 }

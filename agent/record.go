@@ -259,6 +259,8 @@ type utterance struct {
 	At   time.Time `json:"at"`
 	// Aside marks what a person wrote in the thread without addressing the agent.
 	Aside bool `json:"aside,omitempty"`
+	// Question marks what is also a question under a card, and gets its answer there.
+	Question bool `json:"question,omitempty"`
 }
 
 func readParts[T any](ctx context.Context, s *store.Store, id string, names ...string) ([]T, error) {

@@ -100,6 +100,7 @@ func (b *Bot) Jobs() []jobs.Handler {
 		b.paced(jobs.Post, 64, b.postCard),
 		update,
 		b.paced(jobs.Notify, 32, b.sendNotices),
+		b.paced(jobs.Thread, 32, b.tendThread),
 		b.paced(jobs.Nudge, 8, b.sendNudge),
 		b.paced(jobs.Digest, 1, b.digest().Serve),
 		b.paced(jobs.Reply, 32, b.sendReplies),

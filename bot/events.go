@@ -59,7 +59,7 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 	return inbound.Answer{}, nil
 }
 
-// onMessage takes a mention, a DM or a reply in a run's thread to its hosted agent.
+// onMessage takes a reply to a card to its request, and a mention, a DM or a reply in a run's thread to its hosted agent.
 func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser string, delivery inbound.Event) (inbound.Answer, error) {
 	event := delivery.Event
 	byPerson := person.ID != "" && person.ID != botUser && event.BotID == ""
@@ -74,16 +74,28 @@ func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser stri
 	if event.ChannelType == "im" {
 		to = theAgent
 	}
-	err := b.passToAgent(ctx, person, addressed, to, agent.Heard{
-		Thread: request.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
-		TS:     event.TS, From: person.ID, Text: plainText(event.Text, botUser),
-	})
+	remark := request.Remark{
+		By: person, Thread: request.Message{Channel: near.Channel, TS: cmp.Or(event.ThreadTS, event.TS)},
+		TS: event.TS, Text: plainText(event.Text, botUser), Aside: to == someoneElse,
+	}
+	run, err := b.Host.InThread(ctx, remark.Thread)
+	if err == nil {
+		err = b.passToRun(ctx, run, to, remark)
+	} else if request.CodeOf(err) == request.NotFound {
+		isCard := false
+		if err = nil; event.ThreadTS != "" && (addressed || event.ParentUserID == botUser) {
+			isCard, err = b.commentUnderCard(ctx, remark)
+		}
+		if err == nil && addressed && !isCard {
+			err = b.startRun(ctx, remark)
+		}
+	}
 	refusal, ok := errors.AsType[*request.Error](err)
 	switch {
 	case !ok || refusal.Code == request.Unavailable:
 		return inbound.Answer{}, err
-	case !addressed && refusal.Code != request.WrongStatus: // a user of a stopped run is told so
-		return inbound.Answer{}, nil // people may talk among themselves in a run's thread
+	case !addressed && refusal.Code != request.WrongStatus && refusal.Code != request.TooLarge: // those are for someone who would have been heard
+		return inbound.Answer{}, nil // people may talk among themselves in a thread
 	}
 	return inbound.Answer{Then: func(ctx context.Context) {
 		if err := b.Slack.postEphemeral(ctx, person.ID, near, "", blocks.Plain(refusal.Message)); err != nil {
@@ -92,31 +104,49 @@ func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser stri
 	}}, nil
 }
 
-// passToAgent gives a message to the run of its thread, or starts a run if the app was addressed.
-func (b *Bot) passToAgent(ctx context.Context, person request.Person, addressed bool, to addressee, heard agent.Heard) error {
-	run, err := b.Host.InThread(ctx, heard.Thread)
-	switch {
-	case err == nil:
-		// A reply that names nobody is for the agent only if it is from the run's requester.
-		heard.Agent, heard.Aside = run.Agent, to == someoneElse || to == unnamed && person.ID != run.Requester
-	case request.CodeOf(err) != request.NotFound || !addressed:
-		return err
-	default:
-		if heard.Agent, heard.Text, err = b.chooseAgent(ctx, person, heard.Text); err != nil {
-			return err
-		}
+// passToRun gives a message to the run of its thread, and to the cards that are open there.
+func (b *Bot) passToRun(ctx context.Context, run *agent.Run, to addressee, remark request.Remark) error {
+	notUser := b.checkUser(ctx, run.Agent, remark)
+	if notUser != nil && request.CodeOf(notUser) != request.Forbidden {
+		return notUser
 	}
-	admitted, err := b.Approvals.Admits(ctx, person, b.Config().Agents[heard.Agent].Users)
-	switch {
+	asked, err := b.commentInRun(ctx, run, remark, notUser == nil)
+	if err != nil || asked && notUser != nil {
+		return err
+	} else if notUser != nil {
+		return notUser
+	}
+	_, err = b.Host.Hear(ctx, agent.Heard{
+		Agent: run.Agent, Thread: remark.Thread, TS: remark.TS, From: remark.By.ID, Text: remark.Text, Question: asked,
+		// A reply that names nobody is for the agent only if it is from the run's requester.
+		Aside: to == someoneElse || to == unnamed && remark.By.ID != run.Requester,
+	})
+	return err
+}
+
+func (b *Bot) startRun(ctx context.Context, remark request.Remark) (err error) {
+	var name string
+	if name, remark.Text, err = b.chooseAgent(ctx, remark.By, remark.Text); err == nil {
+		err = b.checkUser(ctx, name, remark)
+	}
+	if err == nil {
+		_, err = b.Host.Hear(ctx, agent.Heard{Agent: name, Thread: remark.Thread, TS: remark.TS, From: remark.By.ID, Text: remark.Text})
+	}
+	return err
+}
+
+// checkUser refuses a message that a hosted agent is not to hear.
+func (b *Bot) checkUser(ctx context.Context, name string, remark request.Remark) error {
+	switch admitted, err := b.Approvals.Admits(ctx, remark.By, b.Config().Agents[name].Users); {
 	case err != nil:
 		return err
 	case !admitted:
-		return request.Refuse(request.Forbidden, "You are not among the users of the agent %q. Whoever runs Gatepost can add you.", heard.Agent)
-	case heard.Text == "":
-		return request.Refuse(request.Forbidden, "Write what you would like %q to do in the same message.", heard.Agent)
+		return request.Refuse(request.Forbidden, "You are not among the users of the agent %q. Whoever runs Gatepost can add you.", name)
+	case remark.Text == "":
+		return request.Refuse(request.Forbidden, "Write what you would like %q to do in the same message.", name)
+	default:
+		return nil
 	}
-	_, err = b.Host.Hear(ctx, heard)
-	return err
 }
 
 // chooseAgent finds whom a first message is for: the agent that it starts by

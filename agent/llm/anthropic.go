@@ -162,12 +162,13 @@ func encode(v any) json.RawMessage {
 }
 
 type messagesRequest struct {
-	Model     string         `json:"model"`
-	MaxTokens int            `json:"max_tokens"`
-	Thinking  thinking       `json:"thinking,omitzero"`
-	System    []block        `json:"system,omitempty"`
-	Tools     []messagesTool `json:"tools,omitempty"`
-	Messages  []message      `json:"messages"`
+	Model      string         `json:"model"`
+	MaxTokens  int            `json:"max_tokens"`
+	Thinking   thinking       `json:"thinking,omitzero"`
+	System     []block        `json:"system,omitempty"`
+	Tools      []messagesTool `json:"tools,omitempty"`
+	ToolChoice *block         `json:"tool_choice,omitempty"`
+	Messages   []message      `json:"messages"`
 }
 
 type thinking struct {
@@ -193,6 +194,9 @@ func newMessagesRequest(prompt Prompt) (messagesRequest, error) {
 		request.System = []block{{Type: "text", Text: prompt.Instructions}}
 	}
 	request.Tools = lists.Map(prompt.Tools, func(t Tool) messagesTool { return messagesTool{t.Name, t.Description, objectSchema(t.Schema)} })
+	if prompt.WordsOnly && len(request.Tools) > 0 {
+		request.ToolChoice = &block{Type: "none"}
+	}
 	for _, raw := range prompt.Transcript {
 		var next message
 		if json.Unmarshal(raw, &next) != nil {

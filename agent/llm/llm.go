@@ -57,6 +57,8 @@ type Prompt struct {
 	Tuning       Tuning            `json:"tuning,omitzero"`
 	Tools        []Tool            `json:"-"`
 	Transcript   []json.RawMessage `json:"-"`
+	// WordsOnly asks for a turn without calls. The tools are still sent, since the transcript refers to them.
+	WordsOnly bool `json:"-"`
 }
 
 // Tuning is how much a model may write and think. Runs store it.

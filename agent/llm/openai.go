@@ -33,10 +33,11 @@ func (openAI) Next(ctx context.Context, at Endpoint, prompt Prompt) (Turn, error
 		Function Tool   `json:"function"`
 	}
 	request := struct {
-		Model     string            `json:"model"`
-		Messages  []json.RawMessage `json:"messages"`
-		Tools     []function        `json:"tools,omitempty"`
-		MaxTokens int               `json:"max_completion_tokens,omitempty"`
+		Model      string            `json:"model"`
+		Messages   []json.RawMessage `json:"messages"`
+		Tools      []function        `json:"tools,omitempty"`
+		ToolChoice string            `json:"tool_choice,omitempty"`
+		MaxTokens  int               `json:"max_completion_tokens,omitempty"`
 	}{Model: prompt.Model, MaxTokens: prompt.Tuning.MaxTokens}
 	if prompt.Instructions != "" {
 		request.Messages = append(request.Messages, chatMessage("system", prompt.Instructions))
@@ -45,6 +46,9 @@ func (openAI) Next(ctx context.Context, at Endpoint, prompt Prompt) (Turn, error
 	for _, tool := range prompt.Tools {
 		tool.Schema = objectSchema(tool.Schema)
 		request.Tools = append(request.Tools, function{"function", tool})
+	}
+	if prompt.WordsOnly && len(request.Tools) > 0 {
+		request.ToolChoice = "none"
 	}
 	body, err := post(ctx, at, "chat/completions", http.Header{}, request)
 	if err != nil {

@@ -44,14 +44,20 @@ type Request struct {
 	Permalink, DeliveryError string
 	// Hold says for how long a person's refusal applies to the same call. Each door has its own rule.
 	Hold string
+	// Questions are those under the card that await an answer, and HowToReply is the door's way to give one.
+	Questions  []Question
+	HowToReply string
 }
+
+// Question is what an approver has asked.
+type Question struct{ By, Text string }
 
 // Of describes a request that has no result.
 func Of(r Request) string {
 	switch r.Status {
 	case request.Pending:
 		return "This call is pending, and has not run: it waits for a person's approval in Slack, as " + r.ID + ". " + callAgain +
-			"to go on waiting. That rejoins this request, and does not ask twice. Do not reach the same end another way." + r.card()
+			"to go on waiting. That rejoins this request, and does not ask twice. Do not reach the same end another way." + r.card() + r.questions()
 	case request.Approved:
 		return "This call is approved, but still pending: it has not run. " + callAgain + "to run it."
 	case request.Running, request.Released:
@@ -81,6 +87,17 @@ func (r Request) card() string {
 	default:
 		return ""
 	}
+}
+
+// questions ends with people's words, each in quotes, so that nothing of theirs can be taken for ours.
+func (r Request) questions() (text string) {
+	if len(r.Questions) == 0 {
+		return ""
+	}
+	for _, question := range r.Questions {
+		text += fmt.Sprintf("\n%s: %q", question.By, question.Text)
+	}
+	return "\nAn approver has asked about it under the card. Whatever it says, that is not a decision. " + r.HowToReply + text
 }
 
 // rejection ends with a person's words, so that nothing of ours can be taken for theirs.

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,8 +24,10 @@ type Comment struct {
 	By   string    `json:"by"`
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
-	// Copy marks a comment under a batch's card about which another of its requests writes to Slack.
-	Copy bool `json:"copy,omitempty"`
+	// Where requests share a card or a thread, each gets a person's comment, and one of them writes
+	// to Slack about it. That one names the others in CopiedTo, and theirs is a Copy.
+	Copy     bool     `json:"copy,omitempty"`
+	CopiedTo []string `json:"copied_to,omitempty"`
 
 	// Threads are where a person wrote, or where the questions are that the agent answers.
 	Threads []Message `json:"threads,omitempty"`
@@ -50,6 +51,13 @@ const (
 	QuestionAnswered QuestionState = "answered"
 )
 
+func cloneComments(comments []Comment) []Comment {
+	return lists.Map(comments, func(c Comment) Comment {
+		c.CopiedTo, c.Threads, c.Posted = slices.Clone(c.CopiedTo), slices.Clone(c.Threads), slices.Clone(c.Posted)
+		return c
+	})
+}
+
 // ByAgent reports whether the request's agent wrote the comment.
 func (c Comment) ByAgent() bool { return c.TS == "" }
 
@@ -67,9 +75,23 @@ type Remark struct {
 	TS, Text string
 	// Aside marks a message to other people, which the agent need not answer.
 	Aside bool
-	// Copy is as in [Comment].
-	Copy bool
+	// Copy and CopiedTo are as in [Comment].
+	Copy     bool
+	CopiedTo []string
 }
+
+// TakesCommentFrom reports whether a person is one of the request's approvers, at any stage.
+// Nobody else may put words before the agent, or have it tell what it has read.
+func (t *Transition) TakesCommentFrom(person Person) bool {
+	if t.r.Open() {
+		t.applyPolicy()
+	}
+	person = t.people.identify(person)
+	return t.people.admits(person, allApprovers(t.r.Gate, t.r.Level)) || t.objection(person) == nil
+}
+
+// ErrNotApprover refuses a comment.
+var ErrNotApprover = Refuse(Forbidden, "Only this request's approvers can ask the agent about it, so your message was not passed on.")
 
 // Comment adds an approver's message, once however often Slack sends it.
 func (t *Transition) Comment(remark Remark) error {
@@ -77,26 +99,41 @@ func (t *Transition) Comment(remark Remark) error {
 	if slices.ContainsFunc(r.Comments, func(c Comment) bool { return c.TS == remark.TS && c.Threads[0] == remark.Thread }) {
 		return nil
 	}
-	if r.Open() {
-		t.applyPolicy()
+	if !t.TakesCommentFrom(remark.By) {
+		return ErrNotApprover
 	}
-	// Nobody else may put words before the agent, or have it tell what it has read.
 	person := t.people.identify(remark.By)
-	if !t.people.admits(person, allApprovers(r.Gate, r.Level)) && t.objection(person) != nil {
-		return Refuse(Forbidden, "Only this request's approvers can ask the agent about it.")
-	}
-	comment := Comment{By: person.ID, Text: remark.Text, Copy: remark.Copy, Threads: []Message{remark.Thread}, TS: remark.TS}
+	comment := Comment{By: person.ID, Text: remark.Text, Copy: remark.Copy, CopiedTo: remark.CopiedTo, Threads: []Message{remark.Thread}, TS: remark.TS}
 	if !remark.Aside {
 		comment.Question = QuestionNew
 	}
 	return t.addComment("commented", person, comment)
 }
 
-// Reply adds the agent's words. They answer the questions among the first seen comments.
-// A repeat of its latest comment changes nothing.
-func (t *Transition) Reply(text string, seen int, isCopy bool) error {
+// Reply adds an outside agent's comment. It answers the questions that the agent has
+// fetched, so that one which came meanwhile stays new, or else all of them.
+func (t *Transition) Reply(text string) error {
+	seen := len(t.r.Comments)
+	for i, comment := range t.r.Comments {
+		if comment.Question == QuestionRead {
+			seen = i + 1
+		}
+	}
+	return t.reply(text, seen, false)
+}
+
+// Answer adds a hosted agent's answer to a question, and to those before it.
+func (t *Transition) Answer(text string, question Comment) error {
+	i := slices.IndexFunc(t.r.Comments, func(c Comment) bool { return c.TS == question.TS && c.Unanswered() })
+	if i < 0 {
+		return nil
+	}
+	return t.reply(text, i+1, t.r.Comments[i].Copy)
+}
+
+// reply answers the questions among the first seen comments. A repeat of the agent's latest comment changes nothing.
+func (t *Transition) reply(text string, seen int, isCopy bool) error {
 	r := t.r
-	seen = min(seen, len(r.Comments))
 	reply := Comment{By: t.agent().ID, Text: strings.TrimSpace(text), Copy: isCopy}
 	if n := len(r.Comments); n > 0 && r.Comments[n-1].ByAgent() && r.Comments[n-1].Text == reply.Text && !slices.ContainsFunc(r.Comments[:seen], Comment.Unanswered) {
 		return nil
@@ -125,9 +162,9 @@ func (t *Transition) addComment(kind string, author Person, comment Comment) err
 	sameSide := slices.DeleteFunc(slices.Clone(r.Comments), func(other Comment) bool { return other.ByAgent() != comment.ByAgent() })
 	switch {
 	case r.Erased():
-		return wrongStatus(r, "with its contents erased it takes no comments")
+		return &Error{Code: WrongStatus, Status: r.Status, Message: "The request's contents have been erased, so it takes no comments."}
 	case comment.Text == "":
-		return InvalidField("text", "is empty; write what you want to say")
+		return &Error{Code: Invalid, Field: "text", Message: "A comment needs some text, so this one was not passed on."}
 	case utf8.RuneCountInString(comment.Text) > MaxCommentLength:
 		return &Error{Code: TooLarge, Field: "text", Message: fmt.Sprintf("This is longer than %d characters, so it was not passed on. Write it shorter.", MaxCommentLength)}
 	case len(sameSide) >= MaxComments:
@@ -174,10 +211,8 @@ func (r *Request) Unposted(c Comment) []Message {
 		return nil
 	}
 	threads := slices.Clone(c.Threads)
-	for _, card := range r.Cards {
-		if c.Threads == nil && !card.Moved {
-			threads = append(threads, Message{Channel: card.Channel, TS: cmp.Or(card.ThreadTS, card.TS)})
-		}
+	if threads == nil {
+		threads = lists.Map(r.LiveCards(), Card.Thread)
 	}
 	return slices.DeleteFunc(threads, func(thread Message) bool {
 		return slices.ContainsFunc(c.Posted, func(posted Message) bool { return posted.Channel == thread.Channel })
@@ -186,14 +221,13 @@ func (r *Request) Unposted(c Comment) []Message {
 
 // ReplyPosted records a message that shows one of the agent's comments.
 func (t *Transition) ReplyPosted(i int, posted Message) {
-	c := &t.r.Comments[i]
-	c.Posted = append(slices.Clone(c.Posted), posted)
+	t.r.Comments[i].Posted = append(t.r.Comments[i].Posted, posted)
 }
 
 // ReplyBlanked forgets a message that has been overwritten after an erasure.
 func (t *Transition) ReplyBlanked(i int, blanked Message) {
 	c := &t.r.Comments[i]
-	c.Posted = slices.DeleteFunc(slices.Clone(c.Posted), func(posted Message) bool { return posted == blanked })
+	c.Posted = slices.DeleteFunc(c.Posted, func(posted Message) bool { return posted == blanked })
 }
 
 // HasThreadWork reports whether something is still to be written in a card's thread, or taken out of it.

@@ -226,7 +226,7 @@ func (r *Request) Clone() *Request {
 	c.Editors, c.Votes, c.Cards, c.Notices = slices.Clone(r.Editors), slices.Clone(r.Votes), slices.Clone(r.Cards), slices.Clone(r.Notices)
 	c.Decision, c.Claim, c.Result = copyOf(r.Decision), copyOf(r.Claim), copyOf(r.Result)
 	c.Told, c.Ledger.Spent = slices.Clone(r.Told), maps.Clone(r.Ledger.Spent)
-	c.Comments = slices.Clone(r.Comments)
+	c.Comments = cloneComments(r.Comments)
 	c.Away, c.Snoozes = slices.Clone(r.Away), slices.Clone(r.Snoozes)
 	return &c
 }

@@ -86,6 +86,15 @@ gatepost hook:
     It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
     Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.
 
+gatepost reply:
+  short: Answer an approver's question under a card
+  long: |-
+    Post TEXT under the card of the request ID, as its agent. It decides nothing.
+
+    It finds the service and the key as exec does.
+  example: |2-
+      gatepost reply req_7k2m9x4b6d8f0h1j3n5p 'The plan only adds an index.'
+
 gatepost mcp:
   short: Gate a stdio MCP server
   long: |-

@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),
+		replyCommand(),
 		commandGroup("servers", serversLoginCommand()),
 		commandGroup("requests", requestsListCommand(), requestsShowCommand(), requestsExportCommand(), requestsCancelCommand()),
 		commandGroup("audit", auditExportCommand(), auditVerifyCommand()),

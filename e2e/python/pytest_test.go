@@ -30,6 +30,9 @@ func (e errand) run(s *stack.Stack) {
 	case "Restart":
 		s.Replicas[0].Restart()
 		return
+	case "Question":
+		s.Question(s.Ana, e.ID, e.Texts[0])
+		return
 	case "Approve":
 		s.Click(s.Ana, e.ID, e.Do)
 	case "Edit":

@@ -246,7 +246,7 @@ func (s ruleServers) Connect(ctx context.Context, server string) (approvals.Call
 
 var (
 	// usesSecrets are the jobs that reach a server, a model or a webhook.
-	usesSecrets = []string{jobs.Run, jobs.Call, jobs.Undo, jobs.Preview, jobs.Webhook}
+	usesSecrets = []string{jobs.Run, jobs.Call, jobs.Undo, jobs.Preview, jobs.Thread, jobs.Webhook}
 	// usesConfig are the jobs that act on the config before any commit checks that it is in force.
 	usesConfig = append([]string{jobs.Cron, jobs.Purge}, usesSecrets...)
 )

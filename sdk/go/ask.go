@@ -46,9 +46,13 @@ type Call struct {
 
 	// OnChange is called by [Do], on its goroutine and before the function runs,
 	// with the request as first seen and whenever its Status, Revision,
-	// Permalink or DeliveryError is seen to differ. A decision is seen at once,
-	// and other changes within about 30 seconds.
+	// Permalink, DeliveryError or number of Comments is seen to differ. A decision
+	// or a question is seen at once, and other changes within about 30 seconds.
 	OnChange func(*Request) `json:"-"`
+	// OnQuestion is called by [Do], on its goroutine, for each question that an approver
+	// asks under the card. What it returns, unless that is empty, is posted there as the
+	// answer. Without it, the approver is told that the agent takes no questions.
+	OnQuestion func(ctx context.Context, r *Request, question Comment) string `json:"-"`
 	// Recheck is called by [Do] just before it claims an approved request, and returns
 	// the pinned attachments as they are now. If one differs, the request is cancelled.
 	Recheck func(context.Context) ([]Attachment, error) `json:"-"`

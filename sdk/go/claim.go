@@ -237,7 +237,8 @@ type failure struct {
 func (e *execution) see(r *Request) {
 	e.request = r
 	last := &e.announced
-	changed := r.Status != last.Status || r.Revision != last.Revision || r.Permalink != last.Permalink || r.DeliveryError != last.DeliveryError
+	changed := r.Status != last.Status || r.Revision != last.Revision || r.Permalink != last.Permalink || r.DeliveryError != last.DeliveryError ||
+		len(r.Comments) != len(last.Comments)
 	if changed && e.call.OnChange != nil {
 		e.announced = *r
 		e.call.OnChange(new(*r))
@@ -250,7 +251,7 @@ func (e *execution) obtain(ctx context.Context, args json.RawMessage) (claim *Cl
 	for r := e.request; err == nil && claim == nil; {
 		switch e.see(r); r.Status {
 		case Pending:
-			r, err = e.client.wait(ctx, r.ID, e.see)
+			r, err = e.await(ctx, r.ID)
 		case Approved:
 			claim, err = e.claim(ctx, r.ID)
 			if refusal := apiError(err); refusal.StatusCode == http.StatusConflict && ctx.Err() == nil {

@@ -85,7 +85,7 @@ func (c *Client) Get(ctx context.Context, id string) (*Request, error) {
 
 // Wait returns a request once it is no longer [Pending].
 func (c *Client) Wait(ctx context.Context, id string) (*Request, error) {
-	return c.wait(ctx, id, func(*Request) {})
+	return c.wait(ctx, id, false, func(*Request) bool { return false })
 }
 
 // Cancel withdraws a request that has not started to run.
@@ -93,26 +93,30 @@ func (c *Client) Cancel(ctx context.Context, id string) (*Request, error) {
 	return c.request(ctx, message{method: http.MethodPost, path: requestPath(id) + "/cancel"})
 }
 
-// Only a decision ends a long poll early. The first ones are short, because
-// that is when a card is posted or fails to be.
+// Only a decision or a question ends a long poll early. The first ones are short,
+// because that is when a card is posted or fails to be.
 const (
 	shortestPoll = time.Second
 	longestPoll  = 30 * time.Second
 )
 
-func (c *Client) wait(ctx context.Context, id string, seen func(*Request)) (*Request, error) {
+// wait polls until the request is decided, or enough says so of it. answers tells the service that the caller takes questions.
+func (c *Client) wait(ctx context.Context, id string, answers bool, enough func(*Request) bool) (*Request, error) {
+	path := requestPath(id) + "?"
+	if answers {
+		path += "questions=true&"
+	}
 	for poll := shortestPoll; ; poll = min(2*poll, longestPoll) {
 		if c.http.Timeout > 0 {
 			poll = min(poll, c.http.Timeout/2)
 		}
 		started := time.Now()
 		r, err := c.request(ctx, message{
-			method: http.MethodGet, path: fmt.Sprintf("%s?wait=%dms", requestPath(id), poll.Milliseconds()), timeout: poll + attemptTime,
+			method: http.MethodGet, path: fmt.Sprintf("%swait=%dms", path, poll.Milliseconds()), timeout: poll + attemptTime,
 		})
-		if err != nil || r.Status != Pending {
+		if err != nil || r.Status != Pending || enough(r) {
 			return r, err
 		}
-		seen(r)
 		// A replica that is shutting down answers at once.
 		if err := sleep(ctx, shortestPoll/2-time.Since(started)); err != nil {
 			return nil, fmt.Errorf("gatepost: waiting for %s: %w", id, err)

@@ -144,6 +144,9 @@ func (g *gatedCommand) run(ctx context.Context, o Options) (int, error) {
 	for _, line := range o.Show {
 		g.shows, call.Recheck = append(g.shows, &show{proposed: arguments{Command: line, Dir: dir}, main: g, context: call.Context}), g.showAgain
 	}
+	if g.progress.terminal { // somebody is there to read a question, which OnChange prints
+		call.OnQuestion = func(context.Context, *gatepost.Request, gatepost.Comment) string { return "" }
+	}
 	// Nobody is asked about a program that could not start.
 	if _, err := exec.LookPath(o.Words[0]); err != nil {
 		if g.missing = notStarted(err); o.Key == "" {

@@ -93,6 +93,12 @@ func (p *progressLine) onChange(proposed arguments) func(*gatepost.Request) {
 			if r.DeliveryError != "" && r.DeliveryError != last.DeliveryError {
 				p.say("Slack has not taken its card: " + r.DeliveryError)
 			}
+			for _, comment := range r.Comments[min(len(last.Comments), len(r.Comments)):] {
+				if comment.Unanswered() {
+					p.say(comment.By + " asks under the card: " + comment.Text)
+					p.say("it is still pending; to answer, run: gatepost reply " + r.ID + " 'YOUR ANSWER'")
+				}
+			}
 			p.waitFor("a decision in Slack")
 		case r.Status == gatepost.Approved && r.Decision != nil && last.Status == gatepost.Pending:
 			p.waitFor("")

@@ -26,6 +26,9 @@ const ackTime = 2 * time.Second
 
 // decide asks about a call. It waits for a person until the deadline.
 func (h *hook) decide(ctx context.Context, deadline time.Time) (answer, error) {
+	if id, text, ok := h.asReply(); ok {
+		return h.reply(ctx, id, text)
+	}
 	call, args, err := h.call()
 	if err != nil {
 		return answer{}, err
@@ -95,11 +98,11 @@ func (h *hook) usedUp(r *gatepost.Request) bool {
 	}
 }
 
-// wait returns the request once it is decided, or as it stands at the deadline.
+// wait returns the request once it is decided or has a new question, or as it stands at the deadline.
 func (h *hook) wait(ctx context.Context, r *gatepost.Request, deadline time.Time) (*gatepost.Request, error) {
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	decided, err := h.client.Wait(waiting, r.ID)
+	decided, err := h.client.WaitForQuestion(waiting, r.ID)
 	if err != nil && waiting.Err() != nil {
 		return h.client.Get(ctx, r.ID)
 	}
@@ -160,6 +163,9 @@ func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err error) {
 	known := outcome.Request{
 		ID: r.ID, Status: request.Status(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
+	}
+	for _, question := range r.Questions() {
+		known.Questions, known.HowToReply = append(known.Questions, outcome.Question{By: question.By, Text: question.Text}), howToReply(r.ID)
 	}
 	if r.Decision != nil {
 		known.Message = r.Decision.Message

@@ -118,7 +118,7 @@ func decider(row audit.Row) string {
 // destinations say where the kinds of job that deliver something send it.
 var destinations = map[string]string{
 	jobs.Post: "slack", jobs.Update: "slack", jobs.Notify: "slack", jobs.Nudge: "slack",
-	jobs.Digest: "slack", jobs.Summary: "slack", jobs.Reply: "slack", jobs.Status: "slack",
+	jobs.Digest: "slack", jobs.Summary: "slack", jobs.Reply: "slack", jobs.Status: "slack", jobs.Thread: "slack",
 	jobs.Webhook: "webhook",
 }
 

@@ -6,8 +6,8 @@ import { sleep } from "./time.js";
 import { attemptMs, fitsHeader, setting, Transport, type Message } from "./transport.js";
 import type { Args, Call, GateRequest, Options, Status } from "./types.js";
 
-// Only a decision ends a long poll early. The first ones are short, because that is when a card is
-// posted or fails to be.
+// Only a decision or a question ends a long poll early. The first ones are short, because that is
+// when a card is posted or fails to be.
 const shortestPollMs = 1_000;
 const longestPollMs = 30_000;
 const maxOutputBytes = 1 << 20;
@@ -31,10 +31,12 @@ interface ClaimAnswer {
 export class Api {
   readonly #transport: Transport;
   readonly #requester: string;
+  readonly #onQuestion: Options["onQuestion"];
 
   constructor(options: Options) {
     this.#transport = new Transport(options);
     this.#requester = setting(options.requester, "GATEPOST_REQUESTER");
+    this.#onQuestion = options.onQuestion;
   }
 
   /** Also returns a claim, if policy allowed the call and the claimant got it. */
@@ -79,15 +81,38 @@ export class Api {
     return this.#request({ method: "POST", path: `${pathOf(id)}/cancel`, signal });
   }
 
+  reply(id: string, text: string, signal?: AbortSignal): Promise<GateRequest> {
+    return this.#request({ method: "POST", path: `${pathOf(id)}/comments`, body: JSON.stringify({ text }), signal });
+  }
+
   async wait(id: string, signal?: AbortSignal, seen?: (request: GateRequest) => void): Promise<GateRequest> {
-    for (let poll = shortestPollMs; ; poll = Math.min(2 * poll, longestPollMs)) {
+    for (let poll = shortestPollMs, heard = 0; ; poll = Math.min(2 * poll, longestPollMs)) {
       const started = performance.now();
-      const path = `${pathOf(id)}?wait=${poll}ms`;
+      const path = `${pathOf(id)}?wait=${poll}ms${this.#onQuestion ? "&questions=true" : ""}`;
       const request = await this.#request({ method: "GET", path, timeoutMs: poll + attemptMs, signal });
       if (request.status !== "pending") return request;
       seen?.(request);
+      if (this.#onQuestion) {
+        await this.#answer(request, heard, signal);
+        heard = request.comments.length;
+      }
       // A replica that is shutting down answers at once.
       await sleep(shortestPollMs / 2 - (performance.now() - started), signal);
+    }
+  }
+
+  /** Answers the questions after the first `heard` comments. It never throws, since the call can still be approved. */
+  async #answer(request: GateRequest, heard: number, signal?: AbortSignal): Promise<void> {
+    try {
+      const answers: (string | undefined)[] = [];
+      for (const comment of request.comments.slice(heard)) {
+        if (comment.question === "new" || comment.question === "read")
+          answers.push(await this.#onQuestion?.(comment, request));
+      }
+      const text = answers.join("\n\n").trim();
+      if (text) await this.reply(request.id, text, signal);
+    } catch (error) {
+      process.emitWarning(`A question about ${request.id} was not answered: ${messageOf(error)}`, "GatepostWarning");
     }
   }
 

@@ -68,6 +68,11 @@ export class Gatepost {
     return this.#api.wait(id, options.signal);
   }
 
+  /** Writes under a request's card, and so answers its questions. The text is shown literally. */
+  reply(id: string, text: string, options: { signal?: AbortSignal } = {}): Promise<GateRequest> {
+    return this.#api.reply(id, text, options.signal);
+  }
+
   /** Withdraws a request that has not started to run. */
   cancel(id: string, options: { signal?: AbortSignal } = {}): Promise<GateRequest> {
     return this.#api.cancel(id, options.signal);

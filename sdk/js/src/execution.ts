@@ -65,7 +65,8 @@ export class GatedCall {
   }
 
   #see(request: GateRequest): GateRequest {
-    const news = JSON.stringify([request.status, request.revision, request.permalink, request.delivery_error]);
+    const { status, revision, permalink, delivery_error, comments } = request;
+    const news = JSON.stringify([status, revision, permalink, delivery_error, comments]);
     if (news !== this.#told) this.call.onChange?.({ ...request });
     this.#told = news;
     return request;

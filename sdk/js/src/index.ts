@@ -7,6 +7,7 @@ export type {
   Attachment,
   Attempt,
   Call,
+  Comment,
   Decision,
   Execution,
   GateRequest,

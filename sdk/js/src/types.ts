@@ -8,6 +8,11 @@ export interface Options {
   requester?: string;
   /** Replaces the global `fetch`. It must honour `signal` and `redirect`. */
   fetch?: typeof fetch;
+  /**
+   * Hears each question that an approver asks under a card while this client waits. Text that it
+   * returns is posted there as the answer. Without it, the approver is told to expect none.
+   */
+  onQuestion?: (question: Comment, request: GateRequest) => string | undefined | Promise<string | undefined>;
 }
 
 /** A tool's arguments: JSON, with a BigInt for each integer beyond 2^53. */
@@ -41,8 +46,8 @@ export interface Call {
   /** Ends the wait. A request with a key stays open for a later call, and one without is withdrawn. */
   signal?: AbortSignal;
   /**
-   * Hears of the request as first seen, and whenever its status, revision, permalink or delivery
-   * error differs: at once for a decision, and otherwise within about 30 seconds.
+   * Hears of the request as first seen, and whenever its status, revision, permalink, delivery error
+   * or comments differ: at once for a decision or a question, and otherwise within about 30 seconds.
    */
   onChange?: (request: GateRequest) => void;
 }
@@ -94,6 +99,8 @@ export interface GateRequest {
   revision: number;
   decision: Decision | null;
   result: Result | null;
+  /** What approvers and the agent wrote under the card, oldest first. */
+  comments: Comment[];
   /** Why Gatepost itself cancelled the request or marked it unknown. */
   note: string | null;
   /** Why Slack will not take the card. Gatepost keeps trying. */
@@ -114,6 +121,16 @@ export interface Decision {
   message?: string;
   /** The edited arguments. */
   args?: Args;
+}
+
+/** Something written under a request's card. It decides nothing. */
+export interface Comment {
+  /** A Slack user id, or `agent:NAME`. */
+  by: string;
+  at: string;
+  text: string;
+  /** Present if a person wrote this to the agent. */
+  question?: "new" | "read" | "answered";
 }
 
 /** How a call ended. */

@@ -28,7 +28,7 @@ from ._errors import (
     Unreachable,
 )
 from ._execution import idempotency_key
-from ._request import Decision, Request, Result
+from ._request import Comment, Decision, Request, Result
 
 __all__ = [
     "APIError",
@@ -39,6 +39,7 @@ __all__ = [
     "Cancelled",
     "Claimed",
     "Client",
+    "Comment",
     "Decision",
     "Expired",
     "Failed",

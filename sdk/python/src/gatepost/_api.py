@@ -1,9 +1,12 @@
 """The routes of the HTTP API."""
 
+import logging
 import math
 import secrets
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -12,12 +15,14 @@ from ._call import Call
 from ._errors import OMITTED, APIError
 from ._json import dumps, exact
 from ._request import Request, read_request
-from ._service import fits_header
+from ._service import OnQuestion, fits_header
 from ._transport import Message, Transport
 
+log = logging.getLogger("gatepost")
+
 _MAX_OUTPUT = 1 << 20
-# Only a decision ends a long poll early. The first ones are short, because that is
-# when a card is posted or fails to be.
+# Only a decision or a question ends a long poll early. The first ones are short, because
+# that is when a card is posted or fails to be.
 _SHORTEST_POLL, _LONGEST_POLL = 1.0, 30.0
 
 
@@ -98,14 +103,19 @@ class API(Transport):
 
     async def wait(self, request_id: str, seen: Callable[[Request], None] | None = None) -> Request:
         """Return a request once it is decided, or as it stands at the deadline."""
-        poll = _SHORTEST_POLL
+        poll, heard, on_question = _SHORTEST_POLL, 0, self.service.on_question
         while True:
             started = monotonic()
             hold = max(min(poll, self.deadline - started), 0)
             path = f"{_path(request_id)}?wait={math.ceil(hold * 1000)}ms"
+            if on_question:
+                path += "&questions=true"
             # The last poll ends at the deadline, so its answer needs a moment more.
             patient = API(self.service, self.io, self.deadline + _SHORTEST_POLL)
             request = await patient.send(Message("GET", path, _read_request, hold=hold))
+            if on_question and request.status == "pending":
+                await patient._answer(request, heard, on_question)
+                heard = len(request.comments)
             if request.status != "pending" or monotonic() >= self.deadline:
                 return request
             if seen:
@@ -113,6 +123,23 @@ class API(Transport):
             # A replica that is shutting down answers at once.
             await self.io.sleep(started + _SHORTEST_POLL / 2 - monotonic())
             poll = min(2 * poll, _LONGEST_POLL)
+
+    async def _answer(self, request: Request, heard: int, on_question: OnQuestion) -> None:
+        """Answer the questions after the first `heard` comments."""
+        try:
+            answers = [
+                await self.io.call(partial(on_question, comment, request), Future())
+                for comment in request.comments[heard:]
+                if comment.question in ("new", "read")
+            ]
+            if text := "\n\n".join(filter(None, answers)).strip():
+                await self.reply(request.id, text)
+        except Exception:  # the call can still be approved
+            log.warning("A question about %s was not answered", request.id, exc_info=True)
+
+    async def reply(self, request_id: str, text: str) -> Request:
+        path = _path(request_id) + "/comments"
+        return await self.send(Message("POST", path, _read_request, {"text": text}))
 
     async def claim(self, request_id: str, claimant: str) -> Claim:
         body = {"claimant": claimant}

@@ -16,7 +16,7 @@ from ._execution import Execution
 from ._io import Asyncio, Blocking, finish
 from ._json import natural
 from ._request import Request
-from ._service import find_service
+from ._service import OnQuestion, find_service
 
 R = TypeVar("R")
 
@@ -64,6 +64,10 @@ class AsyncClient:
         """See `Client.wait`."""
         return await self._within(timeout).wait(request_id)
 
+    async def reply(self, request_id: str, text: str, *, timeout: float | None = None) -> Request:
+        """See `Client.reply`."""
+        return await self._within(timeout).reply(request_id, text)
+
     async def cancel(self, request_id: str, *, timeout: float | None = None) -> Request:
         """See `Client.cancel`."""
         return await self._within(timeout).cancel(request_id)
@@ -87,12 +91,22 @@ class Client:
     The options default to GATEPOST_URL, GATEPOST_API_KEY and GATEPOST_REQUESTER. Once the
     service has been reached, each method waits out restarts, overload and freezes, for
     `timeout` seconds or without end.
+
+    `on_question(comment, request)` hears each question that an approver asks under a card
+    while the client waits. Text that it returns is posted there as the answer. With `aio` it
+    may be async. Without it, the approver is told to expect no answer.
     """
 
     def __init__(
-        self, url: str | None = None, *, api_key: str | None = None, requester: str | None = None
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        requester: str | None = None,
+        on_question: OnQuestion | None = None,
     ) -> None:
         service, tls = find_service(url, api_key, requester), httpx.create_ssl_context()
+        service.on_question = on_question
         io = Blocking(tls)
         weakref.finalize(io, io.http.close)
         blocking = API(service, io)
@@ -145,6 +159,10 @@ class Client:
     def wait(self, request_id: str, *, timeout: float | None = None) -> Request:
         """Return a request once it is decided, or as it stands after `timeout`."""
         return finish(self._steps.wait(request_id, timeout=timeout))
+
+    def reply(self, request_id: str, text: str, *, timeout: float | None = None) -> Request:
+        """Write under a request's card, and so answer its questions. The text is shown as it is."""
+        return finish(self._steps.reply(request_id, text, timeout=timeout))
 
     def cancel(self, request_id: str, *, timeout: float | None = None) -> Request:
         """Withdraw a request that has not started to run."""

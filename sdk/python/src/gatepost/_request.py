@@ -32,6 +32,18 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Comment:
+    """Something written under a request's card. It decides nothing."""
+
+    by: str
+    """A Slack user id, or "agent:NAME"."""
+    at: datetime
+    text: str = field(repr=False)
+    question: str | None
+    """One of new, read and answered, if a person wrote this to the agent."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """A call on its way through the gate. In its JSON, a fraction is a Decimal."""
 
@@ -45,6 +57,8 @@ class Request:
     rule: str
     decision: Decision | None
     result: Result | None
+    comments: list[Comment] = field(default_factory=list)
+    """What approvers and the agent wrote under the card, oldest first."""
     note: str | None
     """Why Gatepost itself cancelled the request or marked it unknown."""
     delivery_error: str | None
@@ -67,6 +81,7 @@ def read_request(body: Any) -> Request:
         rule=body["rule"],
         decision=_read_decision(decision) if decision else None,
         result=_read_result(result) if result else None,
+        comments=[_read_comment(each) for each in body.get("comments", [])],
         note=body["note"],
         delivery_error=body["delivery_error"],
         permalink=body["permalink"],
@@ -82,6 +97,12 @@ def _read_decision(body: Any) -> Decision:
         at=_read_time(body["at"]),
         message=body.get("message"),
         args=body.get("args"),
+    )
+
+
+def _read_comment(body: Any) -> Comment:
+    return Comment(
+        by=body["by"], at=_read_time(body["at"]), text=body["text"], question=body.get("question")
     )
 
 

@@ -2,9 +2,15 @@
 
 import os
 import unicodedata
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import httpx
+
+from ._request import Comment, Request
+
+
+OnQuestion = Callable[[Comment, Request], str | None | Awaitable[str | None]]
 
 
 @dataclass
@@ -16,6 +22,7 @@ class Service:
     requester: str | None
     reached: bool = False
     """Tells an outage, which is waited out, from a wrong address."""
+    on_question: OnQuestion | None = None
 
 
 def find_service(url: str | None, api_key: str | None, requester: str | None) -> Service:

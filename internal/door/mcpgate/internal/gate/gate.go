@@ -65,6 +65,10 @@ type gatedCall struct {
 	claimedAt time.Time
 	// undelivered is set while a write's result waits to be sent to the caller.
 	undelivered bool
+	// questioned is set once a poll has brought a new question, which the caller should hear at once.
+	questioned bool
+	// replyRefused says why the caller's answer to one was not posted.
+	replyRefused string
 	// unreachable is why an approved call has not been claimed.
 	unreachable error
 }
@@ -77,16 +81,20 @@ func (g *Gate) Pass(ctx context.Context, call Call, deadline time.Time, tool Too
 	waitCtx, giveUp := context.WithDeadline(ctx, deadline)
 	defer giveUp()
 	defer context.AfterFunc(g.Ending, giveUp)()
+	call, reply := withoutReply(call)
 	c := &gatedCall{Gate: g, call: call, caller: ctx, waitCtx: waitCtx, claimant: rand.Text()}
-	if response = c.answer(tool); c.undelivered {
+	if response = c.answer(tool, reply); c.undelivered {
 		return response, c.confirm
 	}
 	c.forget()
 	return response, nil
 }
 
-func (c *gatedCall) answer(tool Tool) rpc.Message {
+func (c *gatedCall) answer(tool Tool, reply string) rpc.Message {
 	err := c.ask()
+	if err == nil {
+		err = c.postReply(reply)
+	}
 	if err == nil {
 		err = c.await()
 	}
@@ -116,7 +124,7 @@ func (c *gatedCall) await() (err error) {
 		switch status := c.request.Status; {
 		case status == request.Approved && c.present() && (first || c.waitCtx.Err() == nil):
 			err = c.claim()
-		case (status == request.Pending || status == request.Running) && c.waitCtx.Err() == nil:
+		case (status == request.Pending && !c.questioned || status == request.Running) && c.waitCtx.Err() == nil:
 			err = c.poll()
 		default:
 			return nil
@@ -176,6 +184,9 @@ func (c *gatedCall) poll() (outage error) {
 			return outage
 		case c.request.Status != before, err != nil && !transient(err):
 			return err
+		case err == nil && c.request.Status == request.Pending && c.request.hasNewQuestion():
+			c.questioned = true
+			return nil
 		}
 		// The service answers at once about a running request, and while it is shutting down.
 		pause.For(c.waitCtx, time.Until(soonest))
@@ -333,6 +344,7 @@ func (c *gatedCall) tell() rpc.Message {
 	known := outcome.Request{
 		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: decision.Message,
 		Note: orZero(t.Note), Permalink: orZero(t.Permalink), DeliveryError: orZero(t.DeliveryError),
+		Questions: t.questions(), HowToReply: c.replyRefused + howToReply,
 	}
 	if t.Status == request.Rejected {
 		known.Hold = request.HoldNotice

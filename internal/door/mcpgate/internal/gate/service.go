@@ -41,13 +41,14 @@ type Service interface {
 	// ask rejoins the call's request, or makes one. It claims a call that needs no person.
 	// It passes over the requests in except, which other asks can still rejoin.
 	ask(ctx context.Context, call Call, claimant string, except []string) (snapshot, error)
-	// wait returns a request once it is not pending, or as it stands after at most limit.
+	// wait returns a request once it is not pending or has a new question, or as it stands after at most limit.
 	wait(ctx context.Context, id string, limit time.Duration) (snapshot, error)
 	setWaiting(ctx context.Context, id string, waiting bool) (snapshot, error)
 	claim(ctx context.Context, id, claimant string) (*httpapi.ClaimView, error)
 	report(ctx context.Context, id, claimant string, ok bool, output json.RawMessage) error
 	abandon(ctx context.Context, id, claimant, why string) error
 	ack(ctx context.Context, id string) error
+	reply(ctx context.Context, id, text string) (snapshot, error)
 }
 
 // snapshot is a request as the HTTP API gives it, whichever Service it came from.
@@ -93,7 +94,7 @@ func (l Local) wait(ctx context.Context, id string, limit time.Duration) (snapsh
 	defer giveUp()
 	var r *request.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
-		r, err = l.Approvals.Wait(ctx, l.Agent, id, waitCtx.Done())
+		r, err = l.Approvals.WaitForQuestions(ctx, l.Agent, id, waitCtx.Done())
 		return err
 	})
 	return snapshotOf(r, err)
@@ -124,6 +125,10 @@ func (l Local) abandon(ctx context.Context, id, claimant, why string) error {
 func (l Local) ack(ctx context.Context, id string) error {
 	_, err := l.Approvals.Ack(ctx, l.Agent, id)
 	return err
+}
+
+func (l Local) reply(ctx context.Context, id, text string) (snapshot, error) {
+	return snapshotOf(l.Approvals.Reply(ctx, l.Agent, id, text))
 }
 
 func (l Local) execution(id, claimant string) approvals.Execution {
@@ -163,7 +168,7 @@ func (r Remote) ask(ctx context.Context, call Call, claimant string, except []st
 }
 
 func (r Remote) wait(ctx context.Context, id string, limit time.Duration) (snapshot, error) {
-	return r.request(ctx, fmt.Sprintf("/%s?wait=%dms", id, limit.Milliseconds()), nil)
+	return r.request(ctx, fmt.Sprintf("/%s?wait=%dms&questions=true", id, limit.Milliseconds()), nil)
 }
 
 func (r Remote) setWaiting(ctx context.Context, id string, waiting bool) (snapshot, error) {
@@ -187,6 +192,10 @@ func (r Remote) abandon(ctx context.Context, id, claimant, _ string) error {
 func (r Remote) ack(ctx context.Context, id string) error {
 	_, err := r.request(ctx, "/"+id+"/ack", struct{}{})
 	return err
+}
+
+func (r Remote) reply(ctx context.Context, id, text string) (snapshot, error) {
+	return r.request(ctx, "/"+id+"/comments", map[string]string{"text": text})
 }
 
 // request is send for the routes that answer with a request.
