@@ -103,7 +103,7 @@ func TestAHostedAgentAnswersAndMakesNoCall(t *testing.T) {
 			say(h.Stack, h.Ben, card, "Sure?")
 			h.Message(card.Channel, inThread(card, "its model gave no answer"))
 
-			h.Check(h.Ana.Click(card, "Approve all 2"))
+			h.Check(h.Ana.Click(card, "Approve all"))
 			h.Message("C0GENERAL", inThread(h.start, "All done"))
 			h.Lacks(h.lastPrompt(), "Why two?", "Because", "tool_choice")
 			equal(t, "calls that ran", h.ran.Load(), 2)

@@ -70,6 +70,8 @@ func (i intent) turn(parts map[string]string) (turn modelsim.Turn) {
 // script is the model: it turns a sentence into calls, and reports their results.
 func script(request modelsim.Request) modelsim.Turn {
 	switch last := request.Last(); {
+	case questionPreface.MatchString(last.Content):
+		return modelsim.Turn{Text: answerQuestion(request.Messages)}
 	case request.Model == writerModel:
 		return modelsim.Turn{Text: apologise(request.Messages)}
 	case last.Role == "tool":

@@ -52,6 +52,8 @@ type scenario struct {
 	Say string `json:"-"`
 	// Away sends the card's approver on holiday once it is there.
 	Away bool `json:"-"`
+	// Ask is Ana's question under the card.
+	Ask string `json:"-"`
 	// TickedBy, if set, makes the scenario a step of the checklist, and describes the audit row that ticks it.
 	TickedBy *struct{ Type, Decision, By string } `json:"-" yaml:"tickedBy"`
 }
@@ -110,6 +112,8 @@ func (d *demo) play(ctx context.Context, s scenario) (messageRef, error) {
 	}
 	if t.cards[s.Say] = card; s.Away {
 		err = d.goAway()
+	} else if s.Ask != "" {
+		err = d.askUnder(card, s.Ask)
 	}
 	return card, err
 }

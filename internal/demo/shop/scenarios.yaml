@@ -66,6 +66,13 @@
   as: U0ANA
   away: true
 
+- id: ask-back
+  title: Ask the agent why
+  say: refund 95 on order {order} because the customer says that the parcel never came
+  hint: Ana has asked a question under this card. Open its thread for the agent's answer, or type “approve” there, which decides nothing.
+  as: U0ANA
+  ask: Did you check that with the courier?
+
 - id: batch
   title: A batch
   say: refund 15 on orders {order}, {order} and {order} because these parcels came a week late
