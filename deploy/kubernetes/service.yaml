@@ -7,5 +7,5 @@ spec:
   selector: {app.kubernetes.io/name: gatepost}
   ports:
     - {name: http, port: 8080, targetPort: http}
-  # A session of /mcp lives in one replica. No other route needs this.
+  # Only older MCP clients need this, to answer a server's questions at /mcp.
   sessionAffinity: ClientIP

@@ -170,7 +170,7 @@ func TestALoginIsRenewedOnceAndItsEndHoldsApprovedCalls(t *testing.T) {
 	p.forget(p.access, p.refresh)
 	told += callTill(t.Context(), session)
 	w.Contains(told, "has not run", "gatepost servers login shop")
-	w.Told(w.Dot, "gatepost servers login shop")
+	w.Message("U0DOT", slacksim.Says("gatepost servers login shop"))
 	w.Await(id, "approved")
 	report, _, _ := w.Run("doctor")
 	w.Contains(report, "gatepost servers login shop")

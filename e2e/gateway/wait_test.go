@@ -180,7 +180,6 @@ func TestAPendingCallOutlivesTheService(t *testing.T) {
 		w.Replicas[0].Start()
 		if !w.stdio {
 			w.Contains(c.answer(call), "pending")
-			w.Contains(w.Send("POST", "/mcp", `{"jsonrpc":"2.0","id":9,"method":"ping"}`, "Mcp-Session-Id", c.session).Body, "Initialize a new one")
 			c = w.connect(patient)
 			call = c.start("tools/call", refund)
 		}
