@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -175,12 +176,12 @@ func (s *Service) checkDeputy(ctx context.Context, cover *Cover) error {
 		}
 	}
 	switch deputy := cover.Deputy; {
-	case deputy.Name == "" || deputy.Membership == request.Deactivated || deputy.Membership == request.Bot:
+	case deputy.ID == "" || deputy.Membership == request.Deactivated || deputy.Membership == request.Bot:
 		return refuseAbsence("deputy", "That deputy is not a person with an account here. Choose someone else.")
 	case deputy.ID == cover.Person.ID:
 		return refuseAbsence("deputy", "You cannot be your own deputy. Choose someone else, or name nobody.")
 	case cover.Rules == nil:
-		return refuseAbsence("deputy", deputy.Name+" is not among the deputies of any rule that asks you. "+
+		return refuseAbsence("deputy", cmp.Or(deputy.Name, deputy.ID)+" is not among the deputies of any rule that asks you. "+
 			"Choose someone who is, or name nobody. Whoever runs Gatepost can add people to a rule's deputies.")
 	default:
 		return nil

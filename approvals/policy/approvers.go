@@ -33,7 +33,7 @@ func (p *Policy) nameRequester(gate Gate, call Call) Gate {
 	people := slices.DeleteFunc(slices.Clone(p.Default().Stages[0].Approvers), func(m Member) bool { return m == Requester })
 	switch requester := Member(call.VerifiedRequester); {
 	case requester == "":
-		gate.Fallback = "Nothing proves who the agent acts for, so the default approvers are asked instead."
+		gate.Fallback = "There is no verified requester to ask, so the default approvers are asked instead."
 	case !gate.SelfApproval && !gate.RequesterDecides:
 		gate.Fallback = "The requester may not decide this call, so the default approvers are asked instead."
 	case requester.IsEmail():

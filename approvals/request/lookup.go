@@ -98,7 +98,7 @@ func (t *Transition) answer(from policy.ApproversFrom, args json.RawMessage, rev
 	call := policy.Call{Args: args, Requester: t.r.VerifiedRequester()}
 	if from.UsesRequester() {
 		if call.Requester == "" {
-			return failed("nothing proves who the agent acts for")
+			return failed("there is no verified requester")
 		}
 		if !policy.Member(call.Requester).IsEmail() {
 			requester := facts.get(Lookup{Person: call.Requester})
@@ -131,11 +131,11 @@ func (t *Transition) askLookedUp(rule *policy.Gate, selfApproval bool) (fallback
 			found = append(found, policy.Member(person.ID))
 		}
 	}
-	const usual = "the rule's usual approvers are asked"
+	const usual = "the usual approvers are asked"
 	lookUp := "The look-up of who should decide (" + rule.ApproversFrom.Tool + ")"
 	switch {
 	case rule.Answer.Failure != "":
-		return fmt.Sprintf("%s failed, so %s: %s.", lookUp, usual, rule.Answer.Failure)
+		return fmt.Sprintf("%s failed: %s. So %s.", lookUp, rule.Answer.Failure, usual)
 	case found == nil && p.err != nil:
 		return fmt.Sprintf("%s named someone whom Slack could not confirm, so %s.", lookUp, usual)
 	case found == nil:

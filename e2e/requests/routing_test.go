@@ -193,7 +193,7 @@ func TestOnlyAVerifiedRequesterIsAskedOrLookedUp(t *testing.T) {
 	s.Message(s.Ana.ID, slacksim.Says(own.ID), slacksim.Says("the default approvers are asked"))
 	s.Contains(s.Slash(s.Cy, "/gatepost pending").Text(), "Nothing is pending")
 	claimed := s.Ask("refund", `{}`, `"requester": "U0CY"`)
-	s.Card(claimed.ID, slacksim.Says("nothing proves who the agent acts for"))
+	s.Card(claimed.ID, slacksim.Says("there is no verified requester"))
 	s.Click(s.Dot, claimed.ID, "Approve")
 	s.Told(s.Dot, "not an approver")
 	equal(t, "look-ups", len(sh.called("get_order")), 1)
