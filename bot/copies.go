@@ -69,6 +69,7 @@ func (b *Bot) recipients(ctx context.Context, requests []*request.Request) (user
 	for _, r := range requests {
 		called, err := b.Slack.userIDs(ctx, r.Called()...)
 		failures = errors.Join(failures, err)
+		requester, _ := b.memberID(ctx, r.Requester) // it only orders the copies
 		for _, user := range called {
 			if slices.Contains(users, user) {
 				continue
@@ -78,7 +79,7 @@ func (b *Bot) recipients(ctx context.Context, requests []*request.Request) (user
 			case err != nil:
 				failures = errors.Join(failures, err)
 			case len(waiting) == 0 && r.Open():
-			case user == r.Requester || user == b.Slack.mentions(r)[policy.Member(r.Requester)]:
+			case user == requester:
 				users = slices.Insert(users, 0, user) // the agent is given the link to the first copy
 			default:
 				users = append(users, user)
@@ -94,7 +95,8 @@ func (b *Bot) sayUnderCopies(ctx context.Context, r *request.Request, notice req
 	kind, members := notice.Kind, r.Called()
 	if kind == request.NoticeNudge || kind == request.NoticeInvite {
 		kind = request.NoticeRemind
-	} else if kind == request.NoticeEscalated {
+	}
+	if kind == request.NoticeEscalated {
 		members = r.Newcomers()
 	}
 	if notice.To != "" {

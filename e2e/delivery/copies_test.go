@@ -74,7 +74,7 @@ rules:
 	s.Check(s.Dot.Click(copyOf(s, s.Dot, climb.ID), "Approve"))
 	s.Await(climb.ID, "approved")
 
-	edit := func(amount string) (stack.Request, slacksim.Message) {
+	edit := func(amount string) stack.Request {
 		r := s.Ask("refund", `{"amount":80}`)
 		anas := copyOf(s, s.Ana, r.ID)
 		copyOf(s, s.Ben, r.ID)
@@ -83,13 +83,13 @@ rules:
 		_ = s.Ana.CloseModal()
 		awaitClosed(s, anas)
 		s.Lacks(s.Sim.Latest(anas).Text(), amount)
-		return r, anas
+		return r
 	}
-	r, _ := edit("77777")
+	r := edit("77777")
 	copyOf(s, s.Cy, r.ID, approvable)
 	copyOf(s, s.Ben, r.ID, approvable, slacksim.Says("77777"))
 	equal(t, "Ben's copies", len(s.Ben.DMs(slacksim.TopLevel, about(r.ID))), 1)
-	r, _ = edit("777.5")
+	r = edit("777.5")
 	s.Message("#finance", about(r.ID), approvable)
 }
 
@@ -176,4 +176,17 @@ func TestACopyWhosePostWasNotAnsweredIsPutRightByAClick(t *testing.T) {
 	s.Check(s.Ana.Click(unrecorded, "Approve"))
 	awaitClosed(s, append(s.Ana.DMs(), bens)...)
 	equal(t, "the clicked copy", s.Sim.Latest(unrecorded).Text(), s.Sim.Latest(bens).Text())
+}
+
+func TestARequesterWhoApprovesIsLinkedToTheirOwnCopyAndNotToldTwice(t *testing.T) {
+	t.Parallel()
+	s := stack.Start(t, stack.Options{Config: toDMs})
+	own := s.Ask("refund", `{}`, `"requester": "Ben@example.com"`)
+	equal(t, "the linked copy", s.Card(own.ID).Channel, s.Ben.DMChannel())
+	s.Click(s.Ben, own.ID, "Approve")
+
+	others := s.Ask("refund", `{}`, `"requester": "ben@example.com"`)
+	s.Check(s.Ana.Click(copyOf(s, s.Ana, others.ID), "Approve"))
+	s.Message(s.Ben.ID, func(m slacksim.Message) bool { return strings.Contains(string(m.Blocks), linkTo(s.Card(others.ID))) })
+	equal(t, "Ben's DMs: two copies, and the outcome of Ana's click", len(s.Ben.DMs()), 3)
 }

@@ -127,17 +127,17 @@ func TestTheLiveCheckPassesWithAndWithoutAService(t *testing.T) {
 			t.Run(fmt.Sprint("socket=", socket, ",service=", served), func(t *testing.T) {
 				t.Parallel()
 				s := stack.Prepare(t, stack.Options{Socket: socket})
-				var real stack.Request
+				var refund stack.Request
 				if served {
 					s.Use(s.AddReplica())
-					real = s.Ask("refund", `{"block_id": "doctor_abc123_1"}`)
+					refund = s.Ask("refund", `{"block_id": "doctor_abc123_1"}`)
 				}
 				c := startLiveCheck(s)
 				c.typeTheCommand()
 				for n := 1; n <= 9; n++ {
 					if c.follow(n, nil); n == 1 && served {
-						s.Click(s.Ana, real.ID, "Approve")
-						equal(t, "a real request", s.Get(real.ID).Status, "approved")
+						s.Click(s.Ana, refund.ID, "Approve")
+						equal(t, "a real request", s.Get(refund.ID).Status, "approved")
 					}
 				}
 				report := c.report(0)
