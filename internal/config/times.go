@@ -225,7 +225,7 @@ func (v value) schedule(zone *time.Location) cron.Schedule {
 		v.fail(`%s is not a schedule; give minute, hour, day, month and weekday (0-6 or names), like "0 9 * * mon-fri"`, v.written())
 		return nil
 	}
-	if schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, zone)).IsZero() {
+	if schedule = byWallClock(schedule); schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, zone)).IsZero() {
 		v.fail("%s never comes; check the day and the month", v.written())
 	}
 	return schedule
