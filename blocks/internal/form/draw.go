@@ -222,15 +222,17 @@ func button(value, label string) *slack.ActionBlock {
 func (d *drawing) contents(f *field) []piece {
 	var pieces []piece
 	if f.kind != asParts {
-		pieces = append(pieces, d.heading(f))
+		pieces = append(pieces, pieceOf(d.heading(f)))
 	}
 	pieces = append(pieces, d.run(f, 0, len(f.entries))...)
-	if f.kind == asParts {
-		pieces[0].partial = pieces[0].partial || f.shortened
+	if pieces[0].partial = pieces[0].partial || f.shortened; f.kind == asParts {
 		return pieces
 	}
 	if !d.showsMore(f) {
-		return append(pieces, pieceOf(button(f.id+moreSuffix, "Add or remove fields")))
+		if f.hasMore() {
+			pieces = append(pieces, pieceOf(button(f.id+moreSuffix, "Add or remove fields")))
+		}
+		return pieces
 	}
 	next := f.firstNew()
 	for i := len(f.entries); i < next && len(pieces) <= fullSize.blocks; i++ {
@@ -264,7 +266,14 @@ func (d *drawing) showsMore(f *field) bool {
 	return f.kind == asList || f.kind == asObject && (len(f.entries) == 0 || d.shown[f.id+moreSuffix])
 }
 
-func (d *drawing) heading(f *field) piece {
+func (d *drawing) heading(f *field) slack.Block {
+	id := f.id + headingSuffix
+	if d.shown[f.id+moreSuffix] {
+		id = f.id + moreSuffix
+	}
+	if f.kind == asObject && len(f.entries) > 0 && f.description() == "" {
+		return &slack.DividerBlock{Type: slack.MBTDivider, BlockID: id} // each member's label names the object
+	}
 	line := kit.Bold(kit.Clip(f.label, kit.MaxLabel))
 	switch {
 	case f.raw == nil:
@@ -277,12 +286,8 @@ func (d *drawing) heading(f *field) piece {
 		line = line.Text(" (" + figures.Count(len(f.entries), "item") + ")")
 	}
 	block := new(kit.Rich).Line(line).Line(kit.Text(f.description())).Blocks()[0].(*slack.RichTextBlock)
-	if block.BlockID = f.id + headingSuffix; d.shown[f.id+moreSuffix] {
-		block.BlockID = f.id + moreSuffix
-	}
-	p := pieceOf(block)
-	p.partial = f.shortened
-	return p
+	block.BlockID = id
+	return block
 }
 
 // run draws a container's entries from one index up to another. More than runLength are drawn as shorter runs, folded.

@@ -164,6 +164,14 @@ func (f *field) firstNew() int {
 	return len(f.entries)
 }
 
+// hasMore reports whether an object could gain or lose a member, or be left out.
+func (f *field) hasMore() bool {
+	allRequired := len(f.entries) == len(f.schema.properties) && !slices.ContainsFunc(f.schema.properties, func(p jsonarg.Field) bool {
+		return !f.has(p.Name) || !slices.Contains(f.schema.required, p.Name)
+	})
+	return !allRequired || f.entry(f.firstNew()) != nil || f.depth == 0 && f.clearable()
+}
+
 // removable reports whether a container can do without one of its entries.
 func (f *field) removable(e *field) bool {
 	return !e.schema.readOnly && (f.kind == asList || f.kind == asObject && !e.required)
