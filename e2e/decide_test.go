@@ -60,9 +60,9 @@ func TestAnEditIsCheckedThenRunsAndLeavesTheRestAlone(t *testing.T) {
 		before := s.Card(r.ID)
 		s.Lacks(before.Text()+string(s.Open(s.Ana, r.ID, "Edit").Blocks), "abcdefghijkl")
 		s.Contains(s.Submit(s.Ana, "amount", "41")["amount"], "multiple of 5")
-		s.Contains(s.Submit(s.Ana, "amount", "45", "tags", "[oops")["tags"], "JSON")
+		s.Contains(s.Submit(s.Ana, "amount", "45", "tags", "⟦secret⟧")["tags"], "in its own field")
 		mustNotRun(t, s, r.ID, "pending")
-		equal(t, "errors", len(s.Submit(s.Ana, "tags", `["x"]`)), 0)
+		equal(t, "errors", len(s.Submit(s.Ana, "tags", "x")), 0)
 
 		equal(t, "the decision", s.Get(r.ID).Decision.Type, "edit")
 		mustRun(t, s, r.ID, `{"id":9007199254740993,"amount":45,"rate":1.0,"note":" a\r\nb ","tags":["x"],"token":"xoxb-1234567890-abcdefghijkl"}`)

@@ -9,8 +9,7 @@ import httpx
 
 from ._request import Comment, Request
 
-
-OnQuestion = Callable[[Comment, Request], str | None | Awaitable[str | None]]
+OnQuestion = Callable[[Comment, Request], str | Awaitable[str | None] | None]
 
 
 @dataclass
