@@ -206,7 +206,7 @@ func (c *call) drawUndo(to *kit.Rich, budget int) (whole bool) {
 	if c.Status == request.Pending {
 		lead = "What Undo would do: "
 	}
-	to.Line(kit.Bold(lead).Text(toolInWords(c.Tool)))
+	to.Line(kit.Text("\n").Bold(lead).Text(toolInWords(c.Tool)))
 	return drawRows(to, c.arguments, budget*2/3)
 }
 

@@ -5,15 +5,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 )
 
 func BenchmarkCard(b *testing.B) {
-	r := newRequest(`{"order":"A-000000001","amount":45,"note":"` + strings.Repeat("parcel ", 140) + `"}`)
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := json.Marshal(blocks.Card(r, known).Blocks); err != nil {
-			b.Fatal(err)
-		}
+	for _, status := range []request.Status{request.Pending, request.Succeeded} {
+		b.Run(string(status), func(b *testing.B) {
+			r := newRequest(`{"order":"A-000000001","amount":45,"note":"`+strings.Repeat("parcel ", 140)+`"}`, in(status))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := json.Marshal(blocks.Card(r, known).Blocks); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -80,7 +80,7 @@ func whyMarkup(r *request.Request) string {
 	case r.Gate.Risk == policy.ReadOnly:
 		return status + ": this only reads"
 	default:
-		return status + ": no rule allows this by itself"
+		return status + "\nNo rule lets the agent do this without asking."
 	}
 }
 

@@ -96,8 +96,14 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	v.post("requests/"+id+"/abandon", `{"claimant": "a"}`)
 	look(v.sees(ana, slacksim.Says(id), slacksim.HasButton("It ran")), "Did it run? Deploy service")
 
+	look(play("deputy"), "A-10")
+
+	v.say("refund 30 on order A-1042 because a cup was missing too")
+	second := withEvidence(v.sees(ana, slacksim.Says("Refund $30.00"), slacksim.HasButton("Approve")))
 	v.click(ana, refund, "Approve")
 	look(now(refund, "Succeeded"), "Refund $80.00")
+	v.click(ana, second, "Approve") // its order has changed since the card was drawn
+	look(now(second, "Cancelled"), "Refund $30.00")
 	v.click(ana, undo, "Undo")
 	look(now(undo, "Undone"), "Put a hold")
 	v.click(ana, batch, "Approve all")

@@ -25,12 +25,20 @@ func TestTheFirstCardIsThereAtOnceAndIsNotAskedForTwice(t *testing.T) {
 	v.ledgerHolds()
 }
 
+// say has Riley tell the agent something.
+func (v *visit) say(sentence string) {
+	v.Helper()
+	if problem := v.act("say", `{"as": "U0RILEY", "channel": "C0SUPPORT", "text": "<@`+slacksim.BotUserID+`> `+sentence+`"}`); problem != "" {
+		v.Fatal(problem)
+	}
+}
+
 func TestARefundsCardShowsItsOrder(t *testing.T) {
 	t.Parallel()
 	v := start(t)
 	v.click(ana, v.sees(ana, slacksim.Is(v.play("approve")), slacksim.Says("$320.00, paid by card. Refunded so far: $0.00.")), "Approve")
 	v.ledgerHolds("Refund on A-1042 $80.00")
-	v.act("say", `{"as": "U0RILEY", "channel": "C0SUPPORT", "text": "@gatepost refund 10 on order A-1042"}`)
+	v.say("refund 10 on order A-1042")
 	v.sees(ana, slacksim.Says("Refund $10.00 on order A-1042"), slacksim.Says("Refunded so far: $80.00."))
 }
 
