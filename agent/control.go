@@ -163,7 +163,7 @@ func (h *Host) withdrawRequests(ctx context.Context, id string) error {
 
 // requestsOf returns all of a run's requests, oldest first.
 func (h *Host) requestsOf(ctx context.Context, r *record) (all []*request.Request, err error) {
-	for filter := (approvals.Filter{Agent: r.Agent, RunID: r.id, Limit: 100}); ; {
+	for filter := (approvals.Filter{Agent: r.Agent, Owner: r.Credential.Owner, RunID: r.id, Limit: 100}); ; {
 		var page []*request.Request
 		if page, filter.Cursor, err = h.service.List(ctx, filter); err != nil {
 			return nil, err

@@ -85,7 +85,7 @@ func (h *Host) Rewind(ctx context.Context, rewind Rewind) (run *Run, created boo
 		c.Fork.Lineage = append(slices.Clone(source.Fork.Lineage), source.id)
 	}
 	c.Digest = store.Name(strconv.Itoa(rewind.Step), rewind.Correction)
-	c.Requester, c.Directors, c.Rejected = source.Requester, source.Directors, source.Rejected
+	c.Requester, c.Credential, c.Directors, c.Rejected = source.Requester, source.Credential, source.Directors, source.Rejected
 	c.noteMasked(source.Masked...)
 	c.talkIn(source.Channel)
 	c.receive(inputPart, utterance{From: rewind.By.Person.ID, Text: rewind.Correction, At: c.CreatedAt})

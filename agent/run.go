@@ -37,8 +37,10 @@ type Overview struct {
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	// Requester started the run, or the one that it was forked from or called by.
-	// It is empty if a program or a schedule did, whoever speaks later.
+	// It is empty if an API key or a schedule did, whoever speaks later.
 	Requester string `json:"requester,omitempty"`
+	// Credential is the personal key or the token that started it, if one did.
+	Credential request.Credential `json:"credential,omitzero"`
 	// Channel is where the run talks. It is empty for a run that is not in Slack.
 	Channel string `json:"channel,omitempty"`
 	// Thread is zero until the run has one.
@@ -119,6 +121,9 @@ var channelPattern = regexp.MustCompile(`^([CGD][A-Z0-9_]{2,30}|#[^\s#@<>|,]{1,8
 // Start is a program's request to start a run.
 type Start struct {
 	Agent string
+	// Requester and Credential are as in an [approvals.Principal].
+	Requester  string
+	Credential request.Credential
 	// Key makes starting safe to repeat: the same key finds the same run.
 	Key   string
 	Input string
@@ -129,7 +134,7 @@ type Start struct {
 // Start starts a run, or finds the one that its key started before. Like the
 // host's other methods, it refuses with an [request.Error].
 func (h *Host) Start(ctx context.Context, start Start) (run *Run, created bool, err error) {
-	return h.start(ctx, store.Name("run", start.Agent, start.Key), start)
+	return h.start(ctx, store.Name(start.Credential.Scope("run", start.Agent, start.Key)...), start)
 }
 
 func (h *Host) start(ctx context.Context, name string, start Start) (run *Run, created bool, err error) {
@@ -141,6 +146,7 @@ func (h *Host) start(ctx context.Context, name string, start Start) (run *Run, c
 		return nil, false, err
 	}
 	c.talkIn(start.Channel)
+	c.Requester, c.Credential = start.Requester, start.Credential.WithoutNames()
 	c.Digest = store.Name(start.Input, start.Channel)
 	c.receive(inputPart, utterance{Text: start.Input, At: c.CreatedAt})
 	return h.commitOnce(ctx, name, c)

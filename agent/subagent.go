@@ -80,6 +80,7 @@ func (h *Host) startSubagent(ctx context.Context, parent *record, id string, cal
 	}
 	// It has a thread but no channel, so its cards are linked in the thread and its replies are not posted.
 	c.Callers = append(slices.Clone(parent.Callers), caller{Run: parent.id, Agent: parent.Agent})
+	c.Credential = parent.Credential
 	c.Thread, c.Requester, c.Directors, c.Rejected = parent.Thread, parent.Requester, parent.Directors, maps.Clone(parent.Rejected)
 	c.noteMasked(parent.Masked...)
 	c.receive(inputPart, utterance{Text: args.Task, At: c.CreatedAt})

@@ -141,14 +141,16 @@ func (s *Service) FreezeForRestore(ctx context.Context) error {
 
 // Restore takes from a record of an old backup whatever it could still allow,
 // since that may have been used or withdrawn in the time that is lost. It marks
-// an unfinished request unknown, revokes a grant, ends the absences, and ignores other records.
-// It returns the status that it gave, "revoked", or "" if nothing changed.
+// an unfinished request unknown, revokes a grant or a key, ends the absences, and ignores other records.
+// It returns the status that it gave, "revoked", KeyRevoked, or "" if nothing changed.
 func (s *Service) Restore(ctx context.Context, id string) (outcome string, err error) {
 	switch {
 	case store.IsKind(id, requestKind):
 		outcome, err = s.restoreRequest(ctx, id, func(t *request.Transition) error { return s.revokePromisedGrant(ctx, t.After(), t.Now()) })
 	case store.IsKind(id, grantKind):
 		outcome, err = s.restoreGrant(ctx, id)
+	case store.IsKind(id, keyKind):
+		outcome, err = s.restoreKey(ctx, id)
 	case id == awayID:
 		err = s.endAllAbsences(ctx)
 	}

@@ -93,7 +93,10 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 		if ask.Meta != nil { // a call without one keeps the name that is stored for it
 			call = append(call, string(jsonarg.Canonical(ask.Meta)))
 		}
-		name := store.Name(kind, s.store.Blind(call...))
+		if ask.RequesterVerified { // nobody rejoins a request that was put to another person
+			call = append(call, "\nfor", ask.Requester)
+		}
+		name := store.Name(kind, s.store.Blind(ask.Credential.Scope(call...)...))
 		return store.PartitionFor(name), name, nil
 	}
 	if err := request.CheckName("Idempotency-Key", ask.Key); err != nil {
@@ -103,7 +106,7 @@ func (s *Service) address(ask Ask) (store.Partition, string, error) {
 		p, err := store.PartitionOf(ask.RunID)
 		return p, store.Name("hosted", ask.RunID, ask.Key), err
 	}
-	name := store.Name("request", ask.Agent, ask.Key)
+	name := store.Name(ask.Credential.Scope("request", ask.Agent, ask.Key)...)
 	return store.PartitionFor(name), name, nil
 }
 

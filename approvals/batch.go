@@ -112,7 +112,7 @@ func batchAddress(key string, first request.Call) (store.Partition, string, erro
 		p, err := store.PartitionOf(first.RunID)
 		return p, store.Name("hosted batch", first.RunID, key), err
 	}
-	name := store.Name("batch", first.Agent, key)
+	name := store.Name(first.Credential.Scope("batch", first.Agent, key)...)
 	return store.PartitionFor(name), name, nil
 }
 

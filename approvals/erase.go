@@ -30,16 +30,20 @@ type Holder struct {
 // Unfinished is the place of every text in a record whose erasure was cut short.
 const Unfinished = "an unfinished erasure"
 
-// Holders reads every request and grant that was made since a time. It goes on after an error that concerns one record.
+// Holders reads every request, grant and key that was made since a time. It goes on after an error that concerns one record.
 func (s *Service) Holders(ctx context.Context, since time.Time) iter.Seq2[Holder, error] {
 	return func(yield func(Holder, error) bool) {
-		for _, kind := range []string{requestKind, grantKind} {
+		for _, kind := range []string{requestKind, grantKind, keyKind} {
 			for record, err := range s.store.Scan(ctx, store.Scan{Indexes: []string{audit.Index}, Kind: kind, Since: since, Archived: true}) {
 				var holder Holder
-				if err == nil && kind == requestKind {
+				switch {
+				case err != nil:
+				case kind == requestKind:
 					holder, err = s.requestHolder(ctx, record)
-				} else if err == nil {
+				case kind == grantKind:
 					holder, err = s.grantHolder(record)
+				default:
+					holder, err = s.keyHolder(record)
 				}
 				if !yield(holder, err) || err != nil && !concernsOneRecord(err) {
 					return
@@ -74,6 +78,7 @@ func placesOf(text search.Text, r *request.Request, rows []audit.Row, parts map[
 		"schema":              text.InJSON(r.Schema, r.Annotations),
 		"what the agent read": text.In(r.Origin.Read...),
 		"requester":           text.In(slices.AppendSeq(r.Askers(), maps.Values(r.Aliases))...),
+		"token":               text.In(r.Credential.Subject, r.Credential.Name),
 		"run id":              !r.Hosted && text.In(r.RunID),
 		"the reviewed call":   r.Undoes != nil && text.InJSON(r.Undoes.Args, r.Undoes.Meta, r.Undoes.Output),
 		"title":               text.In(r.Gate.Title),

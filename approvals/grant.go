@@ -57,8 +57,10 @@ func (s *Service) updateGrants(ctx context.Context, r *request.Request) error {
 		return s.issueGrant(ctx, r)
 	}
 	grants, err := s.matchingGrants(ctx, r)
+	// Someone who rejects their own agent's call says nothing about other people's.
+	own := r.Credential.Owner != "" && decision.By[0].ID == r.Requester
 	for _, grant := range grants {
-		if !grant.Since.After(decision.At) {
+		if !grant.Since.After(decision.At) && (!own || slices.Contains(grant.Requesters, r.Requester) || grant.By.ID == r.Requester) {
 			err = errors.Join(err, s.revoke(ctx, grant.ID, decision.By[0], "A like call, "+r.ID+", was rejected."))
 		}
 	}

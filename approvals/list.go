@@ -50,6 +50,9 @@ func indexesOf(r *request.Request) map[string]time.Time {
 		return nil // it is not stored yet
 	}
 	indexes := map[string]time.Time{audit.Index: r.CreatedAt, statusIndex(r.Agent, r.Status): r.CreatedAt}
+	if owner := r.Credential.Owner; owner != "" {
+		indexes[ownedIndex(r.Agent, owner, r.Status)] = r.CreatedAt
+	}
 	if r.RunID != "" {
 		indexes[runIndex(r.Agent, r.RunID)] = r.CreatedAt
 	}
@@ -86,7 +89,9 @@ func indexesOf(r *request.Request) map[string]time.Time {
 
 // Filter selects a page of one agent's requests, newest first.
 type Filter struct {
-	Agent  string
+	Agent string
+	// Owner is as in a request.Credential. Only the requests with the same one are listed.
+	Owner  string
 	Status request.Status // optional
 	RunID  string         // optional
 	Cursor string         // from the previous page
@@ -100,6 +105,9 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.
 		return nil, "", request.InvalidField("status", fmt.Sprintf("must be one of %v", request.Statuses()))
 	}
 	query := store.Query{Indexes: statusIndexes(filter.Agent, statuses), Descending: true, Limit: filter.Limit + 1, Archived: mayBeArchived(statuses)}
+	if filter.Owner != "" {
+		query.Indexes = lists.Map(statuses, func(status request.Status) string { return ownedIndex(filter.Agent, filter.Owner, status) })
+	}
 	if filter.RunID != "" {
 		query.Indexes = []string{runIndex(filter.Agent, filter.RunID)}
 	}
@@ -119,7 +127,7 @@ func (s *Service) List(ctx context.Context, filter Filter) (requests []*request.
 			return nil, "", err
 		}
 		for _, r := range found {
-			if filter.Status == "" || r.Status == filter.Status {
+			if r.Credential.Owner == filter.Owner && (filter.Status == "" || r.Status == filter.Status) {
 				requests, size = append(requests, r), size+r.Size()
 			}
 		}

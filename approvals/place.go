@@ -13,7 +13,7 @@ import (
 )
 
 // Kinds are those of the service's records that have a history, and so belong in the database.
-var Kinds = []string{requestKind, batchKind, grantKind, eventKind, awayKind}
+var Kinds = []string{requestKind, batchKind, grantKind, keyKind, eventKind, awayKind}
 
 // witnessOf says whether the database must have a transition before anyone acts on it:
 // all that a person decides, each cancellation, and each claim of a call that changes something.
@@ -63,6 +63,8 @@ func Place(record store.Record) (store.Placement, error) {
 		return store.Placement{Index: indexesOf(r), Jobs: jobsOfState(r), ArchiveAt: archiveAt(r, record.Now)}, nil
 	case store.IsKind(record.ID, grantKind):
 		return placeGrant(record)
+	case store.IsKind(record.ID, keyKind):
+		return placeKey(record)
 	case record.ID == awayID:
 		return store.Placement{Jobs: jobsOf(awayID, jobs.Regate)}, nil
 	case store.IsKind(record.ID, eventKind):

@@ -14,11 +14,14 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
-// Retention tells the sweep how long a request, a grant or one of the service's
+// Retention tells the sweep how long a request, a grant, a key or one of the service's
 // own events is kept, and how it is purged.
 func (s *Service) Retention(ctx context.Context, id string) (retention.Assessment, error) {
 	if store.IsKind(id, requestKind) {
 		return s.requestStanding(ctx, id)
+	}
+	if store.IsKind(id, keyKind) {
+		return s.keyRetention(ctx, id)
 	}
 	var head grantHead // of which an event has only the chain
 	record, err := s.loadHead(ctx, id, &head)

@@ -296,7 +296,7 @@ func (b *batch) drawShared(to *kit.Rich) (whole bool) {
 	}
 	reasoned := !b.sharedReason || b.first.drawReason(to, reasonBytes)
 	agent, named := askedBy(b.first.Request)
-	to.Line(agent.Then(b.mentions.requester(b.first.Request)))
+	to.Line(agent.Then(b.mentions.requester(b.first.Request)).Then(verification(b.first.Request)))
 	return reasoned && named
 }
 

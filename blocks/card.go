@@ -45,7 +45,7 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 			c.drawEdits(&what, budget.text), c.drawReason(&reason, budget.text))
 		c.drawCautions(&why, budget.text)
 		c.drawEvents(&why, budget.text)
-		why.Line(asker.Then(mentions.requester(c.Request))).Line(waiting)
+		why.Line(asker.Then(mentions.requester(c.Request)).Then(verification(c.Request))).Line(waiting)
 
 		blocks := slices.Concat(
 			[]slack.Block{kit.Header(c.heading())},

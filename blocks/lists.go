@@ -203,11 +203,13 @@ func Help() Message {
 		"`/gatepost back`  Say that you are back early\n" +
 		"`/gatepost grants`  What is allowed for a while, with a button to revoke it\n" +
 		"`/gatepost budgets`  What is left of each budget\n" +
+		"`/gatepost login CODE`  Confirm the code that `gatepost login` printed on your computer\n" +
+		"`/gatepost keys`  Your personal keys, with a button to revoke each\n" +
 		"`/gatepost freeze [agent]`  For admins: stop every call of one agent, or of all\n" +
 		"`/gatepost unfreeze [agent]`  For admins: let calls run again\n" +
 		"`/gatepost help`  This list"
 	return Message{
-		Text:   "Gatepost's commands: pending, show ID, find TEXT, away until DATE, back, grants, budgets, freeze [agent], unfreeze [agent] and help.",
+		Text:   "Gatepost's commands: pending, show ID, find TEXT, away until DATE, back, grants, budgets, login CODE, keys, freeze [agent], unfreeze [agent] and help.",
 		Blocks: []slack.Block{kit.Markup("*Gatepost holds an agent's risky calls until a person approves them.*"), kit.Markup(commands)},
 	}
 }
@@ -320,7 +322,7 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 	}
 	var rich kit.Rich
 	who, named := identity(r, nameBytes)
-	rich.Line(kit.Bold(e.title())).Line(kit.Text(state)).Line(who.Then(Mentions(nil).requester(r)))
+	rich.Line(kit.Bold(e.title())).Line(kit.Text(state)).Line(who.Then(Mentions(nil).requester(r)).Then(verification(r)))
 	whole := all(named, e.drawCall(&rich, entryBudget, e.drawReason))
 	_, allEvidence := e.evidenceLine(entryBudget / 2)
 	return slices.Concat(

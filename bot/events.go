@@ -52,9 +52,9 @@ func (b *Bot) onEvent(ctx context.Context, payload json.RawMessage) (inbound.Ans
 			return inbound.Answer{Then: func(ctx context.Context) { b.publishHome(ctx, person, nil) }}, nil
 		}
 	case "user_change":
-		return inbound.Answer{}, b.announceChange(ctx, person.ID)
+		return inbound.Answer{}, b.onUserChange(ctx, person.ID)
 	case "subteam_members_changed":
-		return inbound.Answer{}, b.announceChange(ctx, event.SubteamID)
+		return inbound.Answer{}, b.onGroupChange(ctx, event.SubteamID)
 	}
 	return inbound.Answer{}, nil
 }
@@ -266,6 +266,10 @@ func (b *Bot) runCommand(ctx context.Context, person request.Person, verb, argum
 		// A long list ends with the id from which it goes on.
 		from := slices.IndexFunc(grants, func(grant request.Grant) bool { return grant.ID == argument })
 		return blocks.Grants(grants[max(from, 0):]), err
+	case verb == "login":
+		return b.login(ctx, person, argument)
+	case verb == "keys":
+		return b.listKeys(ctx, person, argument)
 	case verb == "budgets":
 		budgets, err := b.Approvals.BudgetsFor(ctx, person)
 		return blocks.Budgets(lists.Map(budgets, func(left approvals.BudgetLeft) blocks.Budget { return blocks.Budget(left) })), err

@@ -55,6 +55,9 @@ func (b *Bot) onInteraction(ctx context.Context, payload json.RawMessage) (inbou
 		if in.Actions[0].ActionID == blocks.UnfoldAction {
 			return inbound.Answer{Then: b.onUnfold(ctx, in)}, nil
 		}
+		if verb, ok := blocks.ParseKeyControl(in.Actions[0].ActionID); ok {
+			return inbound.Answer{Then: b.onKeyClick(ctx, in, verb)}, nil
+		}
 		return inbound.Answer{Then: b.onClick(ctx, in)}, nil
 	case in.Type == "view_submission":
 		if verb, ok := blocks.ParseRunControl(in.View.CallbackID); ok && verb == blocks.SubmitRewind {

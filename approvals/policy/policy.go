@@ -62,6 +62,10 @@ type Options struct {
 	Budgets []Budget
 	// Groups are those that a condition may name.
 	Groups map[string][]Member
+	// Aliases are resolved before a call is matched.
+	Aliases Aliases
+	// Logins has each agent that has users.
+	Logins map[string]Login
 }
 
 // New makes a policy of rules whose gates are complete and uniquely named. It

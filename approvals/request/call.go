@@ -35,6 +35,8 @@ type Call struct {
 	RequesterVerified bool `json:"requester_verified,omitempty"`
 	// Attachments are shown on the card. The tool does not receive them.
 	Attachments []Attachment `json:"attachments,omitempty"`
+	// Credential is set by Gatepost, and so is more than a claim.
+	Credential Credential `json:"credential,omitzero"`
 	// Directors are the user ids of everyone who has directed the hosted run. Only the host sets them.
 	Directors []string `json:"directors,omitempty"`
 	// Aliases are the other names of those people, where the policy needed them; see [policy.Call].

@@ -22,7 +22,7 @@ func (c Call) WithoutContents() Call {
 	none := json.RawMessage("{}")
 	kept := Call{
 		Agent: c.Agent, Server: c.Server, Tool: c.Tool, Args: none, Requester: c.Requester, Directors: c.Directors,
-		RunID: c.RunID, RequesterVerified: c.RequesterVerified, Hosted: c.Hosted, Gateway: c.Gateway, Thread: c.Thread,
+		RunID: c.RunID, RequesterVerified: c.RequesterVerified, Credential: c.Credential.WithoutNames(), Hosted: c.Hosted, Gateway: c.Gateway, Thread: c.Thread,
 		Origin: Origin{Model: c.Origin.Model, InstructionsHash: c.Origin.InstructionsHash, Chain: c.Origin.Chain},
 	}
 	if ran := c.Undoes; ran != nil {

@@ -99,8 +99,8 @@ func (r *Request) undo() (undo Call, gate policy.Gate, problem error) {
 	undo = Call{
 		Agent: r.Agent, Server: template.Server, Tool: template.Tool, Args: args,
 		Reason: r.Reason, Requester: r.Requester, Directors: r.Directors, RunID: r.RunID, Context: r.Context, Thread: r.Thread, Origin: r.Origin,
-		RequesterVerified: r.VerifiedRequester() != "",
-		Undoes:            &Reviewed{RequestID: r.ID, Server: r.Server, Tool: r.Tool, Args: r.CurrentArgs(), Output: r.Output, Meta: r.Meta},
+		RequesterVerified: r.VerifiedRequester() != "", Credential: r.Credential,
+		Undoes: &Reviewed{RequestID: r.ID, Server: r.Server, Tool: r.Tool, Args: r.CurrentArgs(), Output: r.Output, Meta: r.Meta},
 	}
 	gate = fitUndo(r.Gate)
 	sources := template.Sources()

@@ -69,13 +69,31 @@ gatepost policy replay:
   example: |2-
       gatepost policy replay new.yaml --since 90d
 
+gatepost login:
+  short: Get a personal key, confirmed in Slack
+  long: |-
+    Print a code, wait until you have confirmed it in Slack, and store a key with which an agent
+    acts for you. exec, mcp and the hooks find the key, and send it only to this service.
+    Without a URL, the service is GATEPOST_URL, or else that of your latest login.
+  example: |2-
+      gatepost login https://gatepost.example.com
+
+gatepost logout:
+  short: Revoke your personal key
+  long: |-
+    Revoke the key that gatepost login stored, and remove it from this machine.
+    For a key on another machine, type /gatepost keys in Slack.
+  example: |2-
+      gatepost logout
+
 gatepost exec:
   short: Run a command once it is approved
   long: |-
     Run a command once it is approved in Slack, with any edit, and exit with its status.
     If a file that it names, or the output of a --show, changes while it waits, it is cancelled.
 
-    It needs GATEPOST_URL and GATEPOST_API_KEY. If the command does not run, the status is
+    It needs gatepost login, or GATEPOST_URL and GATEPOST_API_KEY. In GitHub Actions, the job's
+    OIDC token can stand for the key. If the command does not run, the status is
     77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.
 
 gatepost hook:
@@ -83,7 +101,7 @@ gatepost hook:
   long: |-
     Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
 
-    It needs GATEPOST_URL and GATEPOST_API_KEY in the environment, and reads no .env.
+    It needs gatepost login, or GATEPOST_URL and GATEPOST_API_KEY in the environment. It reads no .env.
     Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.
 
 gatepost reply:

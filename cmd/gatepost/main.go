@@ -50,6 +50,8 @@ func rootCommand() *cobra.Command {
 		initCommand(),
 		doctorCommand(),
 		policyCommand(),
+		loginCommand(),
+		logoutCommand(),
 		execCommand(),
 		hookCommand(),
 		mcpCommand(),

@@ -162,6 +162,7 @@ func policyExplainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			call.Requester = file.Policy.Options().Aliases.Resolve(call.Requester)
 			if call.Room = policy.Unspent; spent {
 				call.Room = func(policy.Share) (*big.Rat, error) { return nil, errors.New("is taken to be spent") }
 			}

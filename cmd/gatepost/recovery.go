@@ -94,8 +94,10 @@ func printRestored(out io.Writer, done recovery.Restored, hasAdmins bool) {
   cancelled %s for an answer (questions, tasks, plans and outputs)
   paused %s
   revoked %s
+  revoked %s, whose people must log in again
 
-%s`, figures.Count(done.Unknown, "request"), figures.Count(done.Cancelled, "request"), figures.Count(done.Paused, "run"), figures.Count(done.Revoked, "grant"), afterRestore)
+%s`, figures.Count(done.Unknown, "request"), figures.Count(done.Cancelled, "request"), figures.Count(done.Paused, "run"), figures.Count(done.Revoked, "grant"),
+		figures.Count(done.Keys, "personal key"), afterRestore)
 	if !hasAdmins {
 		fmt.Fprintln(out, "     The config names none, so list one under `admins` first.")
 	}

@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	agentKeys = append([]string{"model", "instructions", "servers", "users", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
+	agentKeys = append([]string{"model", "instructions", "servers", "users", "oidc", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
 	// plainName is the form of an agent's or a server's name.
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 )
@@ -40,8 +40,10 @@ type Agent struct {
 	Model        *Model
 	Instructions string
 	Servers      []string
-	// Users may talk to a hosted agent in Slack.
+	// Users may log in as the agent and, if it is hosted, talk to it in Slack.
 	Users []policy.Member
+	// OIDC is nil for an agent that takes no tokens.
+	OIDC *OIDC
 	// MaxSteps bounds the model calls that follow one message from a person.
 	MaxSteps int
 	// MaxTime bounds the working time that follows one message from a person.
@@ -93,6 +95,7 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 		agent := Agent{
 			Model:      readModel(m.get("model")),
 			Users:      m.get("users").members(),
+			OIDC:       readOIDC(m.get("oidc")),
 			MaxSteps:   m.get("max_steps").count(defaultMaxSteps),
 			MaxTime:    m.get("max_time").duration(defaultMaxTime),
 			Webhook:    readWebhook(m.get("webhook")),
@@ -105,7 +108,7 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 				item.fail("there is no server %s under `servers`; %s", item.written(), suggest(name, slices.Sorted(maps.Keys(servers))))
 			}
 		})
-		for _, key := range append([]string{"instructions", "users", "max_steps", "max_time"}, conductKeys...) {
+		for _, key := range append([]string{"instructions", "max_steps", "max_time"}, conductKeys...) {
 			if m.has(key) && !m.has("model") {
 				m.get(key).warn("only a hosted agent uses this; add a `model`, or remove it")
 			}

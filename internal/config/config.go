@@ -74,7 +74,7 @@ func (f *File) Channels() []string {
 const defaultPendingPerAgent = 10_000
 
 var (
-	fileKeys  = []string{"groups", "defaults", "rules", "programs", "budgets", "servers", "agents", "admins", "limits", "retention", "digest", "report"}
+	fileKeys  = []string{"groups", "defaults", "rules", "programs", "budgets", "servers", "agents", "aliases", "admins", "limits", "retention", "digest", "report"}
 	limitKeys = []string{"pending_per_agent"}
 )
 
@@ -156,6 +156,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	programs := readPrograms(top.section("programs"))
 	file.Servers = readServers(top.section("servers"))
 	file.Agents = readAgents(top.section("agents"), file.Servers)
+	aliases := readAliases(top.section("aliases"))
 	file.Admins = top.section("admins").members()
 	file.PendingPerAgent = top.section("limits").fields(limitKeys).get("pending_per_agent").count(defaultPendingPerAgent)
 	file.Retention = readRetention(top.section("retention"))
@@ -167,7 +168,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 
 	file.Source = p.source
 	var err error
-	options := policy.Options{Unattended: file.unattended(), Programs: programs, Budgets: p.budgets, Groups: p.groups}
+	options := policy.Options{Unattended: file.unattended(), Programs: programs, Budgets: p.budgets, Groups: p.groups, Aliases: aliases, Logins: file.logins()}
 	if file.Policy, err = policy.New(file.Rules, defaults, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}

@@ -39,7 +39,7 @@ func TestSchemaHasTheParsersKeysAndWords(t *testing.T) {
 		"file": fileKeys, "defaults": gateKeys, "rule": ruleKeys, "stage": stageKeys, "level": levelKeys, "hours": hoursKeys,
 		"server": serverKeys, "endpoint": endpointKeys, "agent": agentKeys, "model": modelKeys, "limits": limitKeys, "digest": digestKeys,
 		"budget": budgetKeys, "webhook": webhookKeys, "undo": undoKeys, "precondition": preconditionKeys, "schedule": scheduleKeys, "retention": retentionKeys,
-		"programs": programKeys, "preview": previewKeys,
+		"programs": programKeys, "oidc": oidcKeys, "preview": previewKeys,
 	} {
 		if got := slices.Sorted(maps.Keys(root.Defs[name].Properties)); !slices.Equal(got, slices.Sorted(slices.Values(keys))) {
 			t.Errorf("%s: the schema has %v, the parser %v", name, got, keys)

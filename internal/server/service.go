@@ -18,6 +18,7 @@ import (
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
 	"github.com/gatepost-bot/gatepost/internal/door/webhook"
@@ -130,11 +131,13 @@ func (s *Service) wire(env config.Env) {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", guardMetrics(s.metricsToken.Load, s.metrics.Handler()))
-	mux.Handle("/", httpapi.New(httpapi.Options{
+	api := httpapi.Options{
 		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Faults: s.store.PresentFaults, Draining: s.draining, Log: s.log,
-	}))
+		Tokens: &citoken.Verifier{Config: s.config.Load, Now: s.store.Now},
+	}
+	mux.Handle("/", httpapi.New(api))
 	s.gateway = mcpgate.NewEndpoint(mcpgate.Options{Approvals: s.gate, Config: s.config.Load, Tokens: s.pool.Tokens, Handover: s.store, Log: s.log})
-	mux.Handle("/mcp", httpapi.Guard(s.keys, s.serveMCP))
+	mux.Handle("/mcp", httpapi.Guard(api, s.serveMCP))
 	if env.SlackSigningSecret != "" {
 		for _, route := range []string{"interactions", "events", "commands"} {
 			mux.Handle("POST /slack/"+route, s.bot.Handler())
@@ -255,7 +258,7 @@ var (
 func (s *Service) jobs() []jobs.Handler {
 	handlers := slices.Concat(
 		s.gate.Jobs(), s.host.Jobs(), s.bot.Jobs(),
-		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job(), s.lossJob(), s.serverLoginJob()},
+		[]jobs.Handler{audit.CheckpointJob(s.store), s.keeper.ArchiveJob(), s.webhooks.Job(), s.sweeper().Job(), s.lossJob(), s.gate.KeyJob(), s.serverLoginJob()},
 		[]jobs.Handler{{Kind: jobs.Summary, Workers: 1, Do: s.summary().Serve}},
 	)
 	for i, handler := range handlers {
@@ -314,6 +317,7 @@ func (s *Service) applyConfig(ctx context.Context) error {
 	s.warn(file.Warnings)
 	err := errors.Join(
 		s.gate.AnnouncePolicy(ctx), s.bot.ScheduleDigest(ctx), s.host.ApplySchedules(ctx), s.summary().Schedule(ctx), s.sweeper().Schedule(ctx),
+		s.gate.ScheduleKeyReview(ctx),
 	)
 	if err == nil {
 		s.applied = file

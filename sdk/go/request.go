@@ -37,6 +37,10 @@ type Request struct {
 	Args    json.RawMessage `json:"args"`
 	RunID   string          `json:"run_id"`
 	Context json.RawMessage `json:"context"`
+	// Requester is the person for whom the agent acts. RequesterVerified says that
+	// this came from Slack, a personal key or an OIDC token, and is not just the agent's word.
+	Requester         string `json:"requester"`
+	RequesterVerified bool   `json:"requester_verified"`
 	// Rule names the rule of the policy that the call met.
 	Rule string `json:"rule"`
 	// Revision starts at 1 and rises with each edit.

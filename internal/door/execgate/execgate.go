@@ -24,6 +24,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/base/project"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -117,7 +118,7 @@ func (g *gatedCommand) run(ctx context.Context, o Options) (int, error) {
 	}
 	monitor := newMonitor(outageLimit, g.progress)
 	g.client, err = gatepost.New(gatepost.Options{
-		URL: o.Client.URL, APIKey: o.Client.APIKey, Requester: o.Client.Requester, HTTPClient: &http.Client{Transport: monitor},
+		URL: o.Client.URL, APIKey: o.Client.APIKey, Requester: o.Client.Requester, HTTPClient: &http.Client{Transport: citoken.Transport(o.Client, monitor)},
 	})
 	if err != nil {
 		return Misconfigured, err

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/project"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/tools/rpc"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -119,7 +121,10 @@ func newHook(e event, lookup func(string) (string, bool)) (*hook, error) {
 	if settings.URL == "" {
 		return nil, errors.New("GATEPOST_URL is not set; set it in Claude Code's environment, as the hook reads no .env")
 	}
-	client, err := gatepost.New(gatepost.Options{URL: settings.URL, APIKey: settings.APIKey, Requester: settings.Requester})
+	client, err := gatepost.New(gatepost.Options{
+		URL: settings.URL, APIKey: settings.APIKey, Requester: settings.Requester,
+		HTTPClient: &http.Client{Transport: citoken.Transport(settings, http.DefaultTransport)},
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ package httpapi
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -21,7 +20,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
@@ -29,7 +27,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -39,6 +37,8 @@ type Options struct {
 	// Runs is nil in a service that hosts no agents.
 	Runs *agent.Host
 	Keys *Keyring
+	// Tokens is nil where no OIDC token is taken.
+	Tokens *citoken.Verifier
 	// Ready says why this replica cannot serve now. Nil means that it always can.
 	Ready func(context.Context) error
 	// Faults, if set, says why a replica that is ready refuses new work.
@@ -73,6 +73,9 @@ func (a *api) routes() []route {
 		{method: http.MethodPost, path: "/v1/runs/{id}/resume", handle: a.control((*agent.Host).Resume)},
 		{method: http.MethodPost, path: "/v1/runs/{id}/stop", handle: a.control((*agent.Host).Stop)},
 		{method: http.MethodPost, path: "/v1/runs/{id}/rewind", handle: withBody(a.rewindRun)},
+		{method: http.MethodPost, path: "/v1/login", handle: a.beginLogin, public: true},
+		{method: http.MethodGet, path: "/v1/login", handle: a.showLogin, public: true},
+		{method: http.MethodPost, path: "/v1/logout", handle: a.logout, public: true},
 		{method: http.MethodGet, path: "/healthz", handle: a.health, public: true},
 		{method: http.MethodGet, path: "/readyz", handle: a.readiness, public: true},
 		{method: http.MethodGet, path: "/openapi.json", handle: a.openAPI, public: true},
@@ -131,7 +134,7 @@ type route struct {
 	handle       handler
 	// query names the parameters that the route takes.
 	query []string
-	// public routes need no key, and ignore the query.
+	// public routes need no key, or check one themselves. They ignore the query.
 	public bool
 	// heavy routes may answer with the arguments of many calls.
 	heavy bool
@@ -219,14 +222,19 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 	}
 	x.permit.ReleaseShared()
 	if err != nil {
-		p := problemFor(err)
-		if p.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
-			a.Log.Error("cannot answer", "route", route.method+" "+route.path, "error", err)
-		}
-		p.write(w)
+		a.refuse(w, r, route.method+" "+route.path, err)
 		return
 	}
 	send(w, x.status, "application/json", body)
+}
+
+// refuse answers with a problem, and logs one that is the service's own.
+func (o Options) refuse(w http.ResponseWriter, r *http.Request, route string, err error) {
+	p := problemFor(err)
+	if p.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		o.Log.Error("cannot answer", "route", route, "error", err)
+	}
+	p.write(w)
 }
 
 func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer any, err error) {
@@ -236,13 +244,19 @@ func (a *api) call(w http.ResponseWriter, x *exchange, route route) (answer any,
 		}
 	}()
 	if !route.public {
-		if x.Caller, err = a.Keys.find(x.Header); err != nil {
+		if x.Caller, err = a.authenticate(x.ctx, x.Header); err != nil {
 			return nil, err
 		}
 		if err := checkQuery(x.URL.RawQuery, route.query); err != nil {
 			return nil, err
 		}
 		if err := x.admit(w, route); err != nil {
+			return nil, err
+		}
+	}
+	// It is checked here, so that no route can forget it.
+	if strings.HasPrefix(route.path, "/v1/requests/{id}") {
+		if err := a.Approvals.CheckOwner(x.ctx, x.Principal, x.id()); err != nil {
 			return nil, err
 		}
 	}
@@ -287,94 +301,4 @@ func (x *exchange) release() {
 func busy() *problem {
 	return newProblem(http.StatusTooManyRequests, string(request.TooMany),
 		"This agent has too many calls under way on this replica, so this one did nothing. Send fewer at once.").retryIn(retryOutage)
-}
-
-// Keyring holds the API keys, which may change while it is in use.
-type Keyring struct {
-	mu sync.RWMutex
-	// keys are found by their digests, so the time of a look-up says nothing of a secret.
-	keys map[[sha256.Size]byte]Caller
-}
-
-// Caller is whoever bears an API key.
-type Caller struct {
-	Agent string
-	// Valid ends when the key is revoked.
-	Valid  context.Context
-	revoke context.CancelFunc
-}
-
-// NewKeyring returns a keyring with these keys.
-func NewKeyring(keys []config.APIKey) *Keyring {
-	ring := &Keyring{}
-	ring.Set(keys)
-	return ring
-}
-
-// Set replaces the keys, and revokes each that has gone or now names another agent.
-func (ring *Keyring) Set(keys []config.APIKey) {
-	ring.mu.Lock()
-	defer ring.mu.Unlock()
-	next := map[[sha256.Size]byte]Caller{}
-	for _, given := range keys {
-		digest := sha256.Sum256([]byte(given.Secret))
-		key := ring.keys[digest]
-		if key.Agent != given.Agent {
-			key.Agent = given.Agent
-			key.Valid, key.revoke = context.WithCancel(context.Background())
-		}
-		next[digest] = key
-	}
-	for digest, old := range ring.keys {
-		if next[digest].Agent != old.Agent {
-			old.revoke()
-		}
-	}
-	ring.keys = next
-}
-
-// Agents names the agent of each key.
-func (ring *Keyring) Agents() (agents []string) {
-	ring.mu.RLock()
-	defer ring.mu.RUnlock()
-	for _, key := range ring.keys {
-		agents = append(agents, key.Agent)
-	}
-	return agents
-}
-
-// find returns the key whose secret the header bears.
-func (ring *Keyring) find(header http.Header) (Caller, error) {
-	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
-	secret = strings.TrimSpace(secret)
-	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return Caller{}, unauthorized(`The API key is missing. Send the header "Authorization: Bearer SECRET".`)
-	}
-	ring.mu.RLock()
-	defer ring.mu.RUnlock()
-	key, known := ring.keys[sha256.Sum256([]byte(secret))]
-	if !known {
-		return key, unauthorized("The API key is not known. Send the part after the colon of an agent:secret pair in the service's GATEPOST_API_KEYS.")
-	}
-	return key, nil
-}
-
-func unauthorized(detail string) *problem {
-	return newProblem(http.StatusUnauthorized, "unauthorized", "%s", detail).about("Authorization")
-}
-
-// Guard puts the API's authentication before a route that another package
-// serves. A request's context ends when its key is revoked.
-func Guard(keys *Keyring, serve func(w http.ResponseWriter, r *http.Request, caller Caller)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		key, err := keys.find(r.Header)
-		if err != nil {
-			problemFor(err).write(w)
-			return
-		}
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		defer context.AfterFunc(key.Valid, cancel)()
-		serve(w, r.WithContext(ctx), key)
-	})
 }

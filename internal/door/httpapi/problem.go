@@ -92,14 +92,16 @@ func problemFor(err error) *problem {
 
 // refusals says how the service's refusals are answered. Any other is a 409.
 var refusals = map[request.Code]struct{ status, retryAfter int }{
-	request.Invalid:     {status: http.StatusBadRequest},
-	request.Forbidden:   {status: http.StatusForbidden},
-	request.NotFound:    {status: http.StatusNotFound},
-	request.TooLarge:    {status: http.StatusRequestEntityTooLarge},
-	request.KeyReused:   {status: http.StatusUnprocessableEntity},
-	request.TooMany:     {http.StatusTooManyRequests, retryFull},
-	request.Unavailable: {http.StatusServiceUnavailable, retryOutage},
-	request.Frozen:      {http.StatusConflict, retryFrozen},
+	request.Invalid:      {status: http.StatusBadRequest},
+	request.Unauthorized: {status: http.StatusUnauthorized},
+	request.LoginPending: {status: http.StatusUnauthorized},
+	request.Forbidden:    {status: http.StatusForbidden},
+	request.NotFound:     {status: http.StatusNotFound},
+	request.TooLarge:     {status: http.StatusRequestEntityTooLarge},
+	request.KeyReused:    {status: http.StatusUnprocessableEntity},
+	request.TooMany:      {http.StatusTooManyRequests, retryFull},
+	request.Unavailable:  {http.StatusServiceUnavailable, retryOutage},
+	request.Frozen:       {http.StatusConflict, retryFrozen},
 }
 
 func refusalProblem(refusal *request.Error) *problem {

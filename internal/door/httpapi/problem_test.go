@@ -20,7 +20,7 @@ func TestEveryV1RouteNeedsAKey(t *testing.T) {
 	id, path := h.ask(refund)
 	for route := range httpapi.Routes() {
 		method, path, _ := strings.Cut(strings.Replace(route, "{id}", id, 1), " ")
-		if !strings.HasPrefix(path, "/v1/") {
+		if !strings.HasPrefix(path, "/v1/") || route == "POST /v1/login" {
 			continue
 		}
 		for _, header := range []string{"", "Bearer", apitest.Secret, "Basic " + apitest.Secret, "Bearer " + apitest.Secret + "x", "Bearer billing:" + apitest.Secret} {

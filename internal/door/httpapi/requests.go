@@ -38,12 +38,12 @@ func attachmentsOf(bodies []attachmentBody) []request.Attachment {
 	return lists.Map(bodies, func(b attachmentBody) request.Attachment { return request.Attachment(b) })
 }
 
-func (x *exchange) callOf(b callBody) request.Call {
-	return request.Call{
-		Agent: x.Agent, Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
+func (a *api) callOf(x *exchange, b callBody) (request.Call, error) {
+	return a.Approvals.Attribute(x.ctx, x.Principal, request.Call{
+		Server: b.Server, Tool: b.Tool, Args: json.RawMessage(b.Args), Meta: json.RawMessage(b.Meta),
 		Reason: b.Reason, Requester: b.Requester, RunID: b.RunID, Attachments: attachmentsOf(b.Attachments),
 		Schema: json.RawMessage(b.Schema), Context: json.RawMessage(b.Context), Annotations: json.RawMessage(b.Annotations),
-	}
+	})
 }
 
 type askBody struct {
@@ -62,8 +62,12 @@ func (a *api) ask(x *exchange, body askBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	call, err := a.callOf(x, body.callBody)
+	if err != nil {
+		return nil, err
+	}
 	r, created, err := a.Approvals.Ask(x.ctx, approvals.Ask{
-		Call: x.callOf(body.callBody), Key: key, Rejoin: body.Rejoin, Except: body.Except, Claimant: body.Claimant, Create: body.Create,
+		Call: call, Key: key, Rejoin: body.Rejoin, Except: body.Except, Claimant: body.Claimant, Create: body.Create,
 	})
 	if err != nil {
 		return nil, err
@@ -107,7 +111,13 @@ func (a *api) askBatch(x *exchange) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	requests, created, err := a.Approvals.AskBatch(x.ctx, key, mapSlice(body.Calls, x.callOf))
+	calls := make([]request.Call, len(body.Calls))
+	for i, call := range body.Calls {
+		if calls[i], err = a.callOf(x, call); err != nil {
+			return nil, err
+		}
+	}
+	requests, created, err := a.Approvals.AskBatch(x.ctx, key, calls)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +159,10 @@ func (a *api) get(x *exchange) (any, error) {
 		return show(a.Approvals.GetForAgent(x.ctx, x.Agent, x.id()))
 	}
 	// The wait also ends when the key is revoked, or the replica shuts down.
-	waitCtx, endWait := context.WithTimeout(x.Valid, wait)
+	valid, revoke := context.WithCancel(context.Background())
+	defer revoke()
+	defer x.OnRevoked(revoke)()
+	waitCtx, endWait := context.WithTimeout(valid, wait)
 	defer endWait()
 	go func() {
 		select {
@@ -159,7 +172,10 @@ func (a *api) get(x *exchange) (any, error) {
 		}
 	}()
 	r, err := await(x.ctx, x.Agent, x.id(), waitCtx.Done())
-	if x.Valid.Err() != nil {
+	if ended := a.Approvals.CheckKey(x.ctx, x.Principal); ended != nil {
+		return nil, ended
+	}
+	if valid.Err() != nil {
 		return nil, unauthorized("The API key has been revoked. Ask whoever runs Gatepost for a new one.")
 	}
 	return show(r, err)
@@ -176,7 +192,7 @@ func (a *api) list(x *exchange) (any, error) {
 		return nil, err
 	}
 	requests, next, err := a.Approvals.List(x.ctx, approvals.Filter{
-		Agent: x.Agent, Status: request.Status(x.param("status")), RunID: x.param("run_id"),
+		Agent: x.Agent, Owner: x.Credential.Owner, Status: request.Status(x.param("status")), RunID: x.param("run_id"),
 		Cursor: x.param("cursor"), Limit: limit,
 	})
 	if err != nil {

@@ -45,7 +45,9 @@ func (a *api) startRun(x *exchange, body runBody) (any, error) {
 	if a.Runs == nil {
 		return nil, newProblem(http.StatusForbidden, string(request.Forbidden), "This Gatepost hosts no agents. Gate your own agent's calls with POST /v1/requests.")
 	}
-	run, created, err := a.Runs.Start(x.ctx, agent.Start{Agent: x.Agent, Key: key, Input: body.Input, Channel: body.Channel})
+	run, created, err := a.Runs.Start(x.ctx, agent.Start{
+		Agent: x.Agent, Requester: x.Requester, Credential: x.Credential, Key: key, Input: body.Input, Channel: body.Channel,
+	})
 	if err == nil {
 		x.markCreated(created, "/v1/runs/"+run.ID)
 	}
@@ -54,11 +56,11 @@ func (a *api) startRun(x *exchange, body runBody) (any, error) {
 
 func (a *api) getRun(x *exchange) (any, error) { return showRun(a.ownRun(x)) }
 
-// ownRun has one answer for a run that does not exist and for another agent's.
+// ownRun has one answer for a run that does not exist and for another agent's or person's.
 func (a *api) ownRun(x *exchange) (*agent.Run, error) {
 	if a.Runs != nil {
 		run, err := a.Runs.Get(x.ctx, x.id())
-		if err == nil && run.Agent == x.Agent {
+		if err == nil && run.Agent == x.Agent && run.Credential.Owner == x.Credential.Owner {
 			return run, nil
 		}
 		if err != nil && request.CodeOf(err) != request.NotFound {

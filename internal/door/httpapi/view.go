@@ -39,8 +39,9 @@ type RequestView struct {
 	Permalink     *string            `json:"permalink"`
 	Claim         *ClaimView         `json:"claim,omitempty"`
 
-	StoppedWaiting bool       `json:"stopped_waiting"`
-	LeaseExpiresAt *time.Time `json:"lease_expires_at"`
+	RequesterVerified bool       `json:"requester_verified"`
+	StoppedWaiting    bool       `json:"stopped_waiting"`
+	LeaseExpiresAt    *time.Time `json:"lease_expires_at"`
 
 	PolicyHash string      `json:"policy_hash"`
 	Origin     *originView `json:"origin"`
@@ -92,7 +93,7 @@ func View(r *request.Request) RequestView {
 	return RequestView{
 		ID: r.ID, Status: r.Status, Agent: r.Agent, Server: orNull(r.Server), Tool: r.Tool, Args: shownArgs(r, r.Args), Meta: r.Meta,
 		Reason: orNull(r.Reason), Rule: r.Gate.Rule, Risk: orNull(r.Gate.Risk),
-		Requester: orNull(r.Requester), RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
+		Requester: orNull(r.Requester), RequesterVerified: r.VerifiedRequester() != "", RunID: orNull(r.RunID), BatchID: orNull(r.BatchID), Context: r.Context,
 		Revision: r.Revision, Decision: viewDecision(r), Result: viewResult(r), Comments: mapSlice(r.Comments, viewComment),
 		Note: orNull(r.Note), DeliveryError: orNull(r.DeliveryError),
 		CreatedAt: r.CreatedAt.UTC(), ExpiresAt: timeOrNull(r.ExpiresAt()), ValidUntil: timeOrNull(r.ValidUntil),

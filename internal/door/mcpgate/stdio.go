@@ -3,13 +3,13 @@ package mcpgate
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -54,8 +55,10 @@ func (g Stdio) Run(ctx context.Context) error {
 		return err
 	}
 	environment := serverEnvironment()
-	address := strings.TrimRight(cmp.Or(g.Client.URL, "http://127.0.0.1:8080"), "/")
-	service := gate.Remote{URL: address, APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment)}
+	service := gate.Remote{
+		URL: config.ServiceURL(g.Client.URL), APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment),
+		Transport: citoken.Transport(g.Client, http.DefaultTransport),
+	}
 	s := newSession(ctx, service, write, slog.New(slog.NewTextHandler(g.Err, nil)))
 	defer s.end()
 	s.handover = &inProcess{}

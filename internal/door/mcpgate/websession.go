@@ -1,7 +1,6 @@
 package mcpgate
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
@@ -53,7 +52,8 @@ type webSession struct {
 type sessionKey struct{ owner, id string }
 
 func keyOf(caller httpapi.Caller, id string) sessionKey {
-	return sessionKey{store.Name(caller.Agent), id}
+	by := caller.Credential
+	return sessionKey{store.Name(caller.Agent, caller.Requester, by.Key, by.Issuer, by.Subject, by.Name), id}
 }
 
 // newSessionID holds what a client has said of itself, so that any replica can open the session again.
@@ -106,6 +106,8 @@ func (e *Endpoint) acquire(caller httpapi.Caller, id string) (s *webSession, sta
 		return nil, http.StatusNotFound, "The session has ended. Initialize a new one; pending calls can be made again there."
 	case len(names) == 0:
 		return nil, http.StatusForbidden, fmt.Sprintf("The agent %[1]q has no servers. List them under agents.%[1]s.servers in gatepost.yaml.", caller.Agent)
+	case caller.Credential.Key != "" && file.Agents[caller.Agent].Model != nil:
+		return nil, http.StatusForbidden, fmt.Sprintf("The users of the hosted agent %q reach its servers only through its model. Log in as another agent.", caller.Agent)
 	case slices.ContainsFunc(names, func(name string) bool { _, ok := file.Servers[name]; return !ok }):
 		return nil, http.StatusServiceUnavailable, "This replica lacks a setting of one of the agent's servers. Connect again; Gatepost's log says which."
 	case e.serving.Err() != nil:
@@ -145,7 +147,7 @@ func (e *Endpoint) makeRoom(owner string) bool {
 func (e *Endpoint) newWebSession(caller httpapi.Caller, key sessionKey, file *config.File) *webSession {
 	s := &webSession{key: key, agent: caller.Agent, backlog: make(chan rpc.Message, backlogLength)}
 	s.names, s.settings = file.Agents[caller.Agent].Servers, file.Servers
-	s.session = newSession(e.serving, gate.Local{Approvals: e.Approvals, Agent: caller.Agent}, s.enqueue, e.Log.With("agent", caller.Agent))
+	s.session = newSession(e.serving, gate.Local{Approvals: e.Approvals, Principal: caller.Principal}, s.enqueue, e.Log.With("agent", caller.Agent))
 	s.hideRoots, s.several, s.owner, s.handover = true, len(s.names) > 1, key.owner, e.Handover
 	s.start = sync.OnceValue(func() bool {
 		defer func() { go e.cleanUp(s, caller) }()
@@ -167,7 +169,7 @@ func (e *Endpoint) newWebSession(caller httpapi.Caller, key sessionKey, file *co
 // started it is revoked, and then closes and forgets it.
 func (e *Endpoint) cleanUp(s *webSession, caller httpapi.Caller) {
 	defer e.running.Done()
-	defer context.AfterFunc(caller.Valid, s.end)()
+	defer caller.OnRevoked(s.end)()
 	<-s.life.Done()
 	s.close(e.grace)
 	e.mu.Lock()

@@ -31,6 +31,9 @@ func Show(out io.Writer, width int, shown Request, now time.Time) error {
 	add("Rule", r.Gate.Rule)
 	add("Risk", string(r.Gate.Risk))
 	add("Requester", r.Requester)
+	if r.VerifiedRequester() != "" {
+		add("Verified by", cmp.Or(r.Credential.Key, r.Credential.Issuer, "Slack"))
+	}
 	add("Run", r.RunID)
 	add("Batch", r.BatchID)
 	add("Created", timeAndAge(r.CreatedAt, now))

@@ -85,6 +85,7 @@ func Try(p *policy.Policy, file io.Reader) (*Trial, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d %w", number, err)
 		}
+		c.Requester = p.Options().Aliases.Resolve(c.Requester)
 		call := request.Call{
 			Agent: c.Agent, Server: c.Server, Tool: c.Tool, Args: c.Args, Requester: c.Requester, RunID: c.RunID, Context: c.Context, Annotations: c.Annotations,
 		}

@@ -174,8 +174,8 @@ func checkPeers(ctx context.Context, db *store.Store) error {
 
 // Restored is what Restore changed.
 type Restored struct {
-	// Unknown and Cancelled count requests, Revoked grants, and Paused runs.
-	Unknown, Cancelled, Revoked, Paused int
+	// Unknown and Cancelled count requests, Revoked grants, Keys the personal keys that were revoked, and Paused runs.
+	Unknown, Cancelled, Revoked, Keys, Paused int
 	// Peers counts the other processes that had the store open, and so may have run something.
 	Peers      int
 	Unreadable []error
@@ -225,6 +225,7 @@ func (done *Restored) pass(ctx context.Context, db *store.Store, gate *approvals
 		return outcome, err
 	})
 	done.Unknown, done.Cancelled = outcomes[string(request.Unknown)], outcomes[string(request.Cancelled)]
+	done.Keys = outcomes[approvals.KeyRevoked]
 	done.Revoked, done.Paused, done.Unreadable = outcomes["revoked"], outcomes["paused"], unreadable
 	return err
 }

@@ -11,6 +11,7 @@ import (
 const (
 	Timer  = "timer"  // a request: remind, escalate, expire, lapse, or end a lease
 	Batch  = "batch"  // a batch: start valid_for after its last decision
+	Key    = "key"    // a login or a count of wrong codes that expires, or the review of all personal keys
 	Grant  = "grant"  // a request that made or undid a grant, or a grant that ends
 	Regate = "regate" // the policy, or the absences: bring open requests into line
 	Undo   = "undo"   // a request: offer its undo or, if it is one, run it

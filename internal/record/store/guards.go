@@ -35,6 +35,9 @@ func witnessedGuards(all fields) map[string]string {
 // guardsChanged is announced so that every process learns the database's marks at once.
 const guardsChanged = "guards"
 
+// ShareMarks has every process learn how far the database has got, so that none reads a revocation's record from a Redis that has lost it.
+func (s *Store) ShareMarks(ctx context.Context) error { return s.Announce(ctx, guardsChanged) }
+
 // KEYS: guards. ARGV: a guard, its value or "" to remove it, a journal entry, "1" to do so only if Redis is in line,
 // and the field and the time with which to note that it was raised, or 0. Returns how many replicas to wait for, and the entry.
 var guardScript = newJournalScript(replicasSource + `

@@ -103,6 +103,10 @@ export interface GateRequest {
   comments: Comment[];
   /** Why Gatepost itself cancelled the request or marked it unknown. */
   note: string | null;
+  /** The person for whom the agent acts. */
+  requester: string | null;
+  /** The requester came from Slack, a personal key or an OIDC token, and is not just the agent's word. */
+  requester_verified: boolean;
   /** Why Slack will not take the card. Gatepost keeps trying. */
   delivery_error: string | null;
   /** The card's address, once it is posted. */

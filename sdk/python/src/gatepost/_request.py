@@ -54,6 +54,10 @@ class Request:
     """What the agent proposed, which is not what runs after an edit."""
     run_id: str | None
     context: Any = field(repr=False)
+    requester: str | None
+    """The person for whom the agent acts."""
+    requester_verified: bool
+    """The requester came from Slack, a personal key or an OIDC token, and not from the agent."""
     rule: str
     decision: Decision | None
     result: Result | None
@@ -78,6 +82,8 @@ def read_request(body: Any) -> Request:
         args=body["args"],
         run_id=body["run_id"],
         context=body["context"],
+        requester=body.get("requester"),
+        requester_verified=body.get("requester_verified", False),
         rule=body["rule"],
         decision=_read_decision(decision) if decision else None,
         result=_read_result(result) if result else None,

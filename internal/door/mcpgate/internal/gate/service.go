@@ -70,16 +70,20 @@ func (t snapshot) harmless() bool { return t.byPolicy() && orZero(t.Risk) == pol
 // agent can read them with its key, but cannot rejoin, claim or report them.
 type Local struct {
 	Approvals *approvals.Service
-	Agent     string
+	approvals.Principal
 }
 
 func (l Local) ask(ctx context.Context, call Call, claimant string, except []string) (snapshot, error) {
 	var r *request.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
-		r, _, err = l.Approvals.Ask(ctx, approvals.Ask{Rejoin: true, Except: except, Claimant: claimant, Call: request.Call{
-			Agent: l.Agent, Gateway: true,
-			Server: call.Server, Tool: call.Tool, Args: call.Args, Meta: call.Meta, Schema: call.Schema, Annotations: call.Annotations,
-		}})
+		ask := approvals.Ask{Rejoin: true, Except: except, Claimant: claimant}
+		ask.Call, err = l.Approvals.Attribute(ctx, l.Principal, request.Call{
+			Gateway: true,
+			Server:  call.Server, Tool: call.Tool, Args: call.Args, Meta: call.Meta, Schema: call.Schema, Annotations: call.Annotations,
+		})
+		if err == nil {
+			r, _, err = l.Approvals.Ask(ctx, ask)
+		}
 		return err
 	})
 	t, err := snapshotOf(r, err)
@@ -95,7 +99,7 @@ func (l Local) wait(ctx context.Context, id string, limit time.Duration) (snapsh
 	var r *request.Request
 	err := admit.Do(ctx, func(ctx context.Context) (err error) {
 		r, err = l.Approvals.WaitForQuestions(ctx, l.Agent, id, waitCtx.Done())
-		return err
+		return cmp.Or(err, l.Approvals.CheckKey(ctx, l.Principal)) // the wait may have outlasted it
 	})
 	return snapshotOf(r, err)
 }
@@ -152,6 +156,7 @@ const maxAnswer = 16 << 20
 // retries would outlast a caller: here each method is one attempt.
 type Remote struct {
 	URL, APIKey, Requester string
+	Transport              http.RoundTripper
 	// RunID keeps apart the requests of gateways that share a key.
 	RunID string
 }
@@ -227,7 +232,7 @@ func send[T any](ctx context.Context, r Remote, path string, body any, valid fun
 	req.Header.Set("Authorization", "Bearer "+r.APIKey)
 	req.Header.Set("Content-Type", "application/json")
 	traceparent.ToHeader(ctx, req.Header)
-	response, err := http.DefaultTransport.RoundTrip(req)
+	response, err := r.Transport.RoundTrip(req)
 	if err != nil {
 		return none, err
 	}
