@@ -1,7 +1,8 @@
 # A Terraform change that waits for approval in Slack, with its plan on the card.
 # Copy it to .github/workflows/.
 #
-# The repository needs the secret GATEPOST_API_KEY, and the variables GATEPOST_URL
+# The job needs no secret, if an agent's oidc admits this repository: see docs/guides/team.md.
+# Otherwise set the secret GATEPOST_API_KEY. The repository needs the variables GATEPOST_URL
 # and GATEPOST_REPOSITORY (owner/name of your copy of Gatepost's source). The plan is shown without
 # a card of its own if gatepost.yaml has this rule:
 #
@@ -14,6 +15,7 @@ on:
 
 permissions:
   contents: read
+  id-token: write # for the OIDC token that stands for a key
 
 jobs:
   deploy:
