@@ -285,11 +285,12 @@ func Home(inbox Inbox) slack.HomeTabViewRequest {
 		rows = append(rows, kit.Markup("When an agent needs a decision that you can make, it appears here. `/gatepost help` lists the commands."))
 	}
 	blocks := slices.Concat([]slack.Block{kit.Header(title), kit.Small(note)}, actions(Control{Verb: Refresh}.button(refresh)), rows)
+	blocks = append(blocks, homeAway(inbox.Away))
 	if len(inbox.Grants) > 0 {
 		blocks = slices.Concat(blocks, []slack.Block{kit.Header("Your grants")}, grantList(inbox.Grants, homeGrants))
 	}
 	listed.Grants = lists.Map(inbox.Grants[:min(len(inbox.Grants), homeGrants)], func(grant request.Grant) string { return grant.ID })
-	blocks = append(append(blocks, banner.Blocks()...), homeAway(inbox.Away))
+	blocks = append(blocks, banner.Blocks()...)
 	if len(inbox.Recent) > 0 {
 		blocks = append(blocks, kit.Header("Recent decisions"))
 	}

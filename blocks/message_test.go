@@ -59,7 +59,7 @@ func TestHome(t *testing.T) {
 		Frozen: []string{"mail-bot"},
 	}
 	s := view(t, blocks.Home(inbox))
-	equal(t, s.labels(), "Refresh, Approve, Edit, Reject, Review, Edit, Reject, Revoke, I'm away")
+	equal(t, s.labels(), "Refresh, Approve, Edit, Reject, Review, Edit, Reject, I'm away, Revoke")
 	equal(t, s.controls(t)[7].GrantID, "grant_1")
 	s.shows(t, "Frozen: mail-bot", "may run refund for rae@example.com without asking", "amount: 42.50", "Rejected")
 

@@ -148,9 +148,9 @@ func (o *routed) is(status Status, called string) {
 	}
 }
 
-func (o *routed) messages(kind string) (messages []string) {
+func (o *routed) lookUps() (messages []string) {
 	for _, row := range o.rows {
-		if row.Type == kind {
+		if row.Type == "looked_up" {
 			messages = append(messages, row.Message)
 		}
 	}
@@ -242,8 +242,8 @@ func TestALookUpNamesTheApproversOrSaysWhyNot(t *testing.T) {
 			if why := o.r.Gate.Fallback; !strings.Contains(why, c.why) || (why == "") != (c.why == "") {
 				t.Errorf("the card says %q, want %q", why, c.why)
 			}
-			if len(o.asked) != 1 || len(o.messages("looked_up")) != 1 || c.rule == manager && o.asked[0] != `{"email":"ana@example.com"}` {
-				t.Errorf("the tool got %v, and the rows say %q", o.asked, o.messages("looked_up"))
+			if len(o.asked) != 1 || len(o.lookUps()) != 1 || c.rule == manager && o.asked[0] != `{"email":"ana@example.com"}` {
+				t.Errorf("the tool got %v, and the rows say %q", o.asked, o.lookUps())
 			}
 		})
 	}
@@ -277,8 +277,8 @@ func TestOnlyAnEditLooksAgain(t *testing.T) {
 	o.answer, o.policy = "", route(t, owner).policy
 	o.must(o.apply(func(t *Transition) error { return t.Claim("worker", false, Verdict{}) }))
 	want := []string{"get_owner on hr named ana@example.com.", "get_owner on hr named ben@example.com."}
-	if !slices.Equal(o.asked, []string{`{"team":"a"}`, `{"team":"b"}`}) || !slices.Equal(o.messages("looked_up"), want) {
-		t.Errorf("the tool got %v, and the rows say %q", o.asked, o.messages("looked_up"))
+	if !slices.Equal(o.asked, []string{`{"team":"a"}`, `{"team":"b"}`}) || !slices.Equal(o.lookUps(), want) {
+		t.Errorf("the tool got %v, and the rows say %q", o.asked, o.lookUps())
 	}
 }
 

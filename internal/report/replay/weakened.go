@@ -131,7 +131,7 @@ func withLookedUp(gate, was policy.Gate) (_ policy.Gate, same bool) {
 		}
 		j := slices.IndexFunc(was.Rules(), func(old policy.Gate) bool {
 			had := old.ApproversFrom
-			return had != nil && had.Query.Equal(from.Query) && (had.Among == nil || from.Among != nil && subset(from.Among, had.Among))
+			return had != nil && had.Equal(from.Query) && (had.Among == nil || from.Among != nil && subset(from.Among, had.Among))
 		})
 		if j < 0 {
 			same = false
