@@ -124,6 +124,18 @@ gatepost mcp:
   example: |2-
       gatepost mcp --server files -- npx -y @modelcontextprotocol/server-filesystem ./work
 
+gatepost servers:
+  short: Log in to an MCP server that needs OAuth
+
+gatepost servers login:
+  short: Authorise Gatepost at a server, in your browser
+  long: |-
+    Log in to a server that has oauth in the config. It needs the service's environment.
+
+    Every agent that has the server then acts as the account that you log in with.
+  example: |2-
+      gatepost servers login notion
+
 gatepost requests:
   short: List, show, export or cancel requests
 
