@@ -53,7 +53,7 @@ func (c *call) maskEvidence() (shown shownEvidence) {
 		shown.changes = append(shown.changes, changedPiece{kit.Clip(before.name, shortNameBytes), differenceRows(before, c.maskPiece(difference.Now))})
 	}
 	failed := slices.DeleteFunc(slices.Clone(pieces), func(p piece) bool { return !p.Failed() })
-	shown.pieces = append(failed, slices.DeleteFunc(pieces, piece.Failed)...)
+	shown.pieces = slices.Concat(failed, slices.DeleteFunc(pieces, piece.Failed))
 	return shown
 }
 

@@ -211,7 +211,7 @@ func screens(t tester, r *request.Request) []screen {
 		message(t, blocks.BatchCard([]*request.Request{&mate}, posted, known)),
 		message(t, blocks.Nudge(one)), message(t, blocks.Digest(one, 3)), message(t, blocks.Pending(one, 1)), message(t, blocks.Grants(grants)),
 		view(t, blocks.ReviewModal(r, 0)), view(t, blocks.EditModal(r)), view(t, blocks.RejectModal(r)), view(t, blocks.RespondModal(r)),
-		view(t, blocks.ReadingModal(r, 0)),
+		view(t, blocks.ReadingModal(r, 0)), view(t, blocks.EvidenceModal(r, 0)),
 		view(t, blocks.Home(blocks.Inbox{Rows: rowsOf(r), Recent: one, Grants: grants, Frozen: []string{r.Agent}})),
 	}
 	for _, kind := range noticeKinds {
