@@ -24,7 +24,7 @@ amount: 42.50
 The agent's reason:
 The parcel arrived broken.
 ⏳ Waiting for approval: this cannot be undone
-Asked by refund-bot for @U09RAE
+Asked by refund-bot for @U09RAE (unverified: only the agent says so)
 Waiting for @U01ADA, @U02BO, @S01FINANCE
 Expires 4 Mar 13:00 UTC
 [Approve]

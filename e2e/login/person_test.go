@@ -182,9 +182,11 @@ func TestAPersonalKeyActsForItsPersonOnlyThroughMCP(t *testing.T) {
 	cy.Click(s.Cy, r.ID, "Approve")
 	cy.Await(r.ID, "approved")
 
+	const hello = `{"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}}`
+	cysSession := cy.Send(http.MethodPost, "/mcp", hello).Header.Get("Mcp-Session-Id")
 	for _, other := range []*stack.Stack{dot, s} {
 		const call = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund", "arguments": {}}}`
-		inCysSession := other.Send(http.MethodPost, "/mcp?wait=0s", call, "Mcp-Session-Id", cys.ID()).Body
+		inCysSession := other.Send(http.MethodPost, "/mcp?wait=0s", call, "Mcp-Session-Id", cysSession).Body
 		for _, told := range []string{inCysSession, refund(s, sessionOf(other, "0s"))} {
 			s.Contains(told, "pending")
 			s.Lacks(told, r.ID)
