@@ -413,7 +413,7 @@ func (b *batch) approveAll() []slack.Block {
 	if !offered || len(b.items) < 2 || b.closed {
 		return nil
 	}
-	button := idleButton("—")
+	button := idleButton()
 	if len(control.Items) > 0 {
 		button = control.button("Approve all").WithStyle(slack.StylePrimary)
 	}

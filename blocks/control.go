@@ -209,8 +209,8 @@ func (c Control) button(label string) *slack.ButtonBlockElement {
 }
 
 // idleButton holds a button's place. It has no value, so a click on it does nothing.
-func idleButton(label string) *slack.ButtonBlockElement {
-	return slack.NewButtonBlockElement("idle", "", kit.Label(label))
+func idleButton() *slack.ButtonBlockElement {
+	return slack.NewButtonBlockElement("idle", "", kit.Label("—"))
 }
 
 // actions puts buttons in a row, or returns nothing if there are none.

@@ -108,12 +108,12 @@ func (e entry) controls(r *request.Request, waits, whole, mayApprove bool, extra
 		blocks = append(blocks, actions(line...)...)
 	}
 	for range len(buttonLines(e.Request, whole, extras)) - len(lines) {
-		blocks = append(blocks, actions(idleButton("—"))...)
+		blocks = append(blocks, actions(idleButton())...)
 	}
 	if extras.evidence && r != nil {
 		blocks = append(blocks, evidenceActions(r, seeEvidence)...)
 	} else if extras.evidence {
-		blocks = append(blocks, actions(idleButton("—"))...)
+		blocks = append(blocks, actions(idleButton())...)
 	}
 	return blocks
 }

@@ -102,7 +102,7 @@ func grantListing(grant request.Grant) []slack.Block {
 	// The button stands beside one short line, so that revoking changes no row's height.
 	state, button := "Until "+kit.Date(grant.Until), Control{Verb: Revoke, GrantID: grant.ID}.button("Revoke").WithStyle(slack.StyleDanger)
 	if grant.Revoked {
-		state, button = "🚫 Revoked", idleButton("—")
+		state, button = "🚫 Revoked", idleButton()
 	}
 	return append(line.Blocks(), kit.MarkupBeside(state, button))
 }
