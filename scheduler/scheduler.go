@@ -103,10 +103,10 @@ type queue struct {
 	log     *slog.Logger
 	handler jobs.Handler
 
-	busy   chan struct{}                  // holds a token for each running job
-	wakes  [store.Partitions]atomic.Int32 // counts the wake-ups that are waiting out the handler's Delay
-	marked [store.Partitions]atomic.Bool
-	ready  chan store.Partition // the marked partitions, oldest first
+	busy    chan struct{}                               // holds a token for each running job
+	lastDue [store.Partitions]atomic.Pointer[time.Time] // when the last wake-up has waited out the handler's Delay, or nil once it has
+	marked  [store.Partitions]atomic.Bool
+	ready   chan store.Partition // the marked partitions, oldest first
 }
 
 // mark notes that a partition may have due jobs.
@@ -120,18 +120,17 @@ func (q *queue) mark(p store.Partition) {
 func (q *queue) wake(p store.Partition) {
 	if q.handler.Delay == 0 {
 		q.mark(p)
-	} else if q.wakes[p].Add(1) == 1 {
-		q.markAfterDelay(p, 1)
+	} else if due := new(time.Now().Add(q.handler.Delay + time.Millisecond)); q.lastDue[p].Swap(due) == nil {
+		q.markWhenDue(p, due)
 	}
 }
 
-// markAfterDelay keeps to one timer for each partition. The timer answers the wake-ups
-// that came before it was set. If more have come by its end, it is set again.
-func (q *queue) markAfterDelay(p store.Partition, answered int32) {
-	time.AfterFunc(q.handler.Delay+time.Millisecond, func() {
+// markWhenDue keeps to one timer for each partition. If more wake-ups have come by its end, it is set again for the last of them.
+func (q *queue) markWhenDue(p store.Partition, due *time.Time) {
+	time.AfterFunc(time.Until(*due), func() {
 		q.mark(p)
-		if left := q.wakes[p].Add(-answered); left > 0 {
-			q.markAfterDelay(p, left)
+		if !q.lastDue[p].CompareAndSwap(due, nil) {
+			q.markWhenDue(p, q.lastDue[p].Load())
 		}
 	})
 }
