@@ -103,13 +103,3 @@ func (s *Service) tryToCreate(ctx context.Context, seed request.Request, name, c
 		}
 	}
 }
-
-// checkPendingLimit refuses new requests that would take an agent over its limit.
-func (s *Service) checkPendingLimit(ctx context.Context, agent string, wanted int) error {
-	pending, err := s.store.Count(ctx, statusIndex(agent, request.Pending))
-	if limit := s.settings().PendingPerAgent; err == nil && pending+wanted > limit {
-		return request.Refuse(request.TooMany,
-			"This agent has %d pending requests, and may have %d. Wait for decisions, cancel some, or raise limits.pending_per_agent.", pending, limit)
-	}
-	return err
-}

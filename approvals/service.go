@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
@@ -58,6 +59,8 @@ type Service struct {
 	log       *slog.Logger
 	locks     requestLocks
 	away      absenceCache
+	// pendingCounts has each agent's last pendingCount.
+	pendingCounts sync.Map
 }
 
 // NewService returns a service that calls settings whenever it needs today's.
