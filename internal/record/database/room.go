@@ -34,6 +34,15 @@ func (db *DB) Size(ctx context.Context) (size int64, err error) {
 // to delete. Of a small disk, it is a quarter.
 const reserve = 64 << 20
 
+// LogPages is how long SQLite's write-ahead log may grow for a file, in pages of 4 KiB. A longer log is copied
+// into the file less often, and each page once however often it has changed. It must fit well within the reserve.
+func LogPages(file string) int {
+	if _, total := diskSpace(file); total/4 < reserve {
+		return 1000 // SQLite's default
+	}
+	return reserve / 4 / 4096
+}
+
 // Room is how many more bytes of new work fit. It is known only for SQLite.
 func (db *DB) Room(ctx context.Context) (room int64, known bool, err error) {
 	if db.file == "" {

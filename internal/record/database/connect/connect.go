@@ -89,7 +89,8 @@ func openSQLite(ctx context.Context, address string, setUp bool) (*database.DB, 
 		return nil, err
 	}
 	// secure_delete overwrites what is freed, or a record's earlier copies would outlast its erasure.
-	writer := sqlitePool(path, 1, "_txlock=immediate&_pragma=secure_delete(1)&_pragma=journal_mode(WAL)&_pragma=synchronous("+synchronous+")")
+	writer := sqlitePool(path, 1, fmt.Sprintf(
+		"_txlock=immediate&_pragma=secure_delete(1)&_pragma=journal_mode(WAL)&_pragma=synchronous(%s)&_pragma=wal_autocheckpoint(%d)", synchronous, database.LogPages(path)))
 	// SQLite has no lock for migrations, so of two replicas that start together one may have to try again.
 	for attempt := 1; ; attempt++ {
 		if err = migrate(ctx, writer, goose.DialectSQLite3, "sqlite", setUp); err == nil {
