@@ -178,7 +178,9 @@ func (s *Store) write(ctx context.Context, p Partition, c Commit, version int64,
 		case got.values[0] != "ok":
 			return got.values, nil
 		default:
-			s.keepSealed(p, c, version, sealed)
+			if whole := s.keepSealed(p, c, version, sealed); whole != nil && len(got.values) > 3 {
+				j.own.add(ownEntryOf(c.ID, got, whole))
+			}
 			if got.values[2] != "" {
 				j.needsDraining.Store(true)
 				select {

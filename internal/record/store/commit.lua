@@ -15,7 +15,8 @@
 --       Then the guards, each field and its value, the entries, the scores, and
 --       four values for each job.
 -- Returns {now, outcome, detail}. The detail of "ok" is how many replicas to wait for,
--- and the journal's entry or "". That of "taken" is the owner, and how many replicas.
+-- and the journal's entry or "". After a new entry come the one before it, and
+-- the record's fields that are not sealed. That of "taken" is the owner, and how many replicas.
 --
 -- An error does not undo a script's writes, so all checks come first.
 
@@ -28,7 +29,7 @@ local scores = entries + ARGV[11]
 local state = redis.call('HMGET', KEYS[2], 'config', 'database', 'moved', 'identity', unpack(ARGV, guards, fields - 1))
 if not journal_mark(state[4] or '') then return behind() end
 local awaited = 'await:' .. ARGV[18]
-local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited, 'format')
+local stored = redis.call('HMGET', record, 'v', 'ops', 'lineage', awaited, 'format', 'name')
 local version, history = stored[1] or '0', stored[2] or ''
 if version ~= expected then
   -- The client resends a script whose reply was lost.
@@ -58,17 +59,21 @@ end
 
 -- A full Redis refuses the first write, and lets a script finish once it has written.
 if ARGV[21] == '1' then even_if_full() end
-local values = {'v', ARGV[2], 'ops', string.sub(history_entry .. history, 1, 16 * 8), 'format', '2'}
+history = string.sub(history_entry .. history, 1, 16 * 8)
+local values = {'v', ARGV[2], 'ops', history, 'format', '2'}
 local function set(field, value)
   values[#values + 1] = field
   values[#values + 1] = value
 end
 for i = fields, entries - 1, 2 do set(ARGV[i], ARGV[i + 1]) end
 if naming == 'take' then set('name', ARGV[15]) end
-local witness, entry = ARGV[19], ''
+local witness, entry, previous, unsealed = ARGV[19], '', nil, nil
 if known ~= '' and witness ~= '' and (witness ~= 'if copied' or stored[3]) then
   entry = append(ARGV[20] .. (witness == 'claim' and ' claim ' or ' copy ') .. id)
-  set('lineage', (stored[3] or '') .. ARGV[20])
+  previous = redis.call('HGET', journal, string.format('%.0f', string.match(entry, '%d+') - 1)) or ''
+  local lineage, name = (stored[3] or '') .. ARGV[20], naming == 'take' and ARGV[15] or naming == '' and stored[6]
+  unsealed = {'v', ARGV[2], 'ops', history, 'format', '2', 'lineage', lineage, name and 'name' or nil, name or nil}
+  set('lineage', lineage)
   if witness == 'copy' or witness == 'claim' then set(awaited, entry) end
 end
 -- Lua unpacks only some thousands of values at once.
@@ -100,4 +105,4 @@ for i = arg, #ARGV, 4 do
   key = key + 3
 end
 if ARGV[7] ~= '1' or wake ~= id then redis.call('PUBLISH', ARGV[6], wake) end
-return {now, 'ok', replicas_needed(), entry}
+return {now, 'ok', replicas_needed(), entry, previous, unsealed}

@@ -7,7 +7,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
 
-// Beside its head and parts, a record's hash has these fields, none of which is sealed. stretchScript lists them too.
+// Beside its head and parts, a record's hash has these fields, none of which is sealed. commit.lua returns them for the database.
 const (
 	versionField = "v"
 	historyField = "ops"

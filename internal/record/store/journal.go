@@ -73,6 +73,7 @@ type journal struct {
 	changed chan string
 	// sealed has records whose Parts are all of their sealedFields.
 	sealed cache
+	own    ownEntries
 
 	writing *semaphore.Weighted // held while entries are taken to the database
 	// written are the entries that were taken last. It is guarded by writing.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 )
@@ -18,10 +17,10 @@ const (
 	stretchBytes   = 8 << 20
 )
 
-// KEYS: the guards, then records. ARGV: the number of an entry to look up, the two limits, then each record's id and the version
-// whose sealed fields the caller has. It first moves the journal's mark up to the caller's. Returns the mark, its entry, the last
-// number, the entry looked up, the entries after the mark, how many of them the stretch covers, the guards, how many replicas to wait
-// for, and then each record's id and the fields that the caller lacks. The stretch ends before an entry whose record is not among the keys.
+// KEYS: the guards, then records. ARGV: the number of an entry to look up, the two limits, then the records' ids.
+// It first moves the journal's mark up to the caller's. Returns the mark, its entry, the last number, the entry
+// looked up, the entries after the mark, how many of them the stretch covers, the guards, how many replicas
+// to wait for, and then each record's id and fields. The stretch ends before an entry whose record is not among the keys.
 var stretchScript = newJournalScript(replicasSource + `
 local mark = journal_mark()
 if not mark then return behind() end
@@ -38,40 +37,23 @@ local state = redis.call('HMGET', journal, 'last', field_of(mark), ARGV[1])
 local last, entries = tonumber(state[1] or 0), {}
 for number = mark + 1, math.min(last, mark + ARGV[2]) do table.insert(entries, field_of(number)) end
 if #entries > 0 then entries = redis.call('HMGET', journal, unpack(entries)) end
-
-local unsealed = {'v', 'ops', 'format', 'name', 'lineage'}
-local function read(place)
-  local key, had, fields = KEYS[place], ARGV[2 * place + 1], {}
-  local values = had ~= '0' and redis.pcall('HMGET', key, unpack(unsealed))
-  if not values or values[1] ~= had then
-    fields = redis.pcall('HGETALL', key)
-    return fields.err and {} or fields
-  end
-  for i, value in ipairs(values) do
-    if value then
-      table.insert(fields, unsealed[i])
-      table.insert(fields, value)
-    end
-  end
-  return fields
-end
-
 local unread, room = {}, tonumber(ARGV[3])
-for place = 2, #KEYS do unread[ARGV[2 * place]] = place end
+for i = 2, #KEYS do unread[ARGV[i + 2]] = KEYS[i] end
 local reply = {now, mark, state[2] or '', last, state[3] or '', entries, 0, {}, 0}
 for i = 1, #entries do
   entries[i] = entries[i] or ''
   local kind, id = string.match(entries[i], '^%S+ (%S+) (%S+)')
-  local place = (kind == 'copy' or kind == 'claim') and unread[id]
-  if reply[7] == i - 1 and place ~= nil and room > 0 then
+  local key = (kind == 'copy' or kind == 'claim') and unread[id]
+  if reply[7] == i - 1 and key ~= nil and room > 0 then
     reply[7] = i
     if kind == 'guards' then
       even_if_full()
       watch_guards()
       reply[8] = redis.call('HGETALL', KEYS[1])
     end
-    if place then
-      local fields = read(place)
+    if key then
+      local fields = redis.pcall('HGETALL', key)
+      if fields.err then fields = {} end
       for _, text in ipairs(fields) do room = room - #text end
       table.insert(reply, id)
       table.insert(reply, fields)
@@ -102,12 +84,8 @@ type stretch struct {
 
 func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids []string) (stretch, error) {
 	keys, args := []string{s.guardsKey(p)}, []any{sought, stretchEntries, stretchBytes}
-	kept := make(map[string]Record, len(ids))
 	for _, id := range ids {
-		if _, listed := kept[id]; !listed {
-			kept[id], _ = s.journals[p].sealed.get(id)
-			keys, args = append(keys, s.recordKey(p, id)), append(args, id, kept[id].Version)
-		}
+		keys, args = append(keys, s.recordKey(p, id)), append(args, id)
 	}
 	got, err := s.runInLine(ctx, p, stretchScript, keys, args...)
 	if err != nil {
@@ -123,12 +101,8 @@ func (s *Store) readStretch(ctx context.Context, p Partition, sought int64, ids 
 		found.Guards = witnessedGuards(fieldsOf(guards))
 	}
 	for i := 8; i < len(v); i += 2 {
-		switch id, copied := v[i].(string), fieldsOf(v[i+1].([]any)); {
-		case len(copied) == 0: // it has been purged or archived
-		case copied[headField] == "" && copied[versionField] == strconv.FormatInt(kept[id].Version, 10):
-			found.Records = append(found.Records, copied.rowWith(kept[id].Parts, id, database.Live))
-		default:
-			found.Records = append(found.Records, copied.row(id, database.Live))
+		if copied := fieldsOf(v[i+1].([]any)); len(copied) > 0 { // otherwise it has been purged or archived
+			found.Records = append(found.Records, copied.row(v[i].(string), database.Live))
 		}
 	}
 	for _, found.To = range found.entries[:found.covered] {
@@ -169,6 +143,12 @@ func (s *Store) witness(ctx context.Context, p Partition, wanted database.Mark) 
 	for ids := subjectsOf(wanted); !slices.Contains(j.written, wanted); {
 		for range len(j.changed) {
 			ids = append(ids, <-j.changed)
+		}
+		if next, ok := j.own.stretch(p, *j.known.Load(), wanted); ok {
+			if err := s.writeStretch(ctx, p, next); err != nil {
+				return err
+			}
+			continue
 		}
 		// A script must be given its keys, so a first read may only show which records the next needs.
 		next, err := s.readStretch(ctx, p, wanted.Number, ids)

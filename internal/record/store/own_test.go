@@ -5,6 +5,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/gatepost-bot/gatepost/internal/record/database"
 	opener "github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -41,5 +42,27 @@ func TestTheDatabaseGetsAllThatRedisHoldsWhoeverSealedIt(t *testing.T) {
 				t.Errorf("%s, step %d: kept is %v", name, i, kept)
 			}
 		}
+	}
+}
+
+func TestOwnEntriesAreTakenOnlyInAnUnbrokenRunFromTheMark(t *testing.T) {
+	mark := func(number int64, entry string) database.Mark { return database.Mark{Number: number, Entry: entry} }
+	var own ownEntries
+	for _, e := range []ownEntry{
+		{Mark: mark(3, "c"), previous: "b", row: database.Record{ID: "x", Name: "later"}},
+		{Mark: mark(2, "b"), previous: "a", row: database.Record{ID: "x", Name: "earlier"}},
+		{Mark: mark(4, "d"), previous: "after a rollback", row: database.Record{ID: "y"}},
+	} {
+		own.add(e)
+	}
+	next, ok := own.stretch(1, mark(1, "a"), mark(2, "b"))
+	if !ok || next.To != mark(3, "c") || len(next.Records) != 1 || next.Records[0].Name != "later" {
+		t.Errorf("got %+v, %v", next, ok)
+	}
+	if _, ok := own.stretch(1, mark(1, "a"), mark(4, "d")); ok {
+		t.Error("an entry from another history was taken")
+	}
+	if _, ok := own.stretch(1, mark(1, "another"), mark(2, "b")); ok {
+		t.Error("entries were taken on top of a mark that they do not follow")
 	}
 }
