@@ -419,8 +419,8 @@ func (b *batch) approveAll() []slack.Block {
 	}
 	blocks := append([]slack.Block{slack.NewDividerBlock()}, actions(button)...)
 	var note string
-	if len(covered) > 0 && len(covered) < len(b.items) {
-		note = "Approve all now covers: " + kit.Clip(addUp(covered), titleBytes) + "."
+	if len(covered) > 0 {
+		note = "Approve all covers: " + kit.Clip(addUp(covered), titleBytes) + "."
 	}
 	if len(leftOut) > 0 {
 		note = joinPresent(" ", note, "Approve all leaves out "+strings.Join(leftOut, ", ")+". Each takes a decision of its own.")

@@ -323,8 +323,9 @@ func homeRow(row Row, mayApprove bool) []slack.Block {
 	}
 	var rich kit.Rich
 	who, named := identity(r, nameBytes)
-	rich.Line(kit.Bold(e.title())).Line(kit.Text(state)).Line(who.Then(Mentions(nil).requester(r)).Then(verification(r)))
+	rich.Line(kit.Bold(e.title())).Line(kit.Text(state))
 	whole := all(named, e.drawCall(&rich, entryBudget, e.drawReason))
+	rich.Line(who.Then(Mentions(nil).requester(r)).Then(verification(r)))
 	_, allEvidence := e.evidenceLine(entryBudget / 2)
 	return slices.Concat(
 		[]slack.Block{slack.NewDividerBlock()},

@@ -100,5 +100,5 @@ func TestABatchSaysWhatItAddsUpTo(t *testing.T) {
 		equal(t, message(t, blocks.BatchCard(batchOf(requests...), posted, nil)).firstLine(), want)
 	}
 	s := message(t, blocks.BatchCard(batchOf(pay("100", "usd", in(request.Rejected)), pay("200", "usd"), pay("300", "usd")), posted, nil))
-	s.shows(t, "The same in each:\ncurrency: usd\n", "2. Pay $2.00\ncents: 200\n⏳", "Approve all now covers: 2 × Refund, $5.00 in all.")
+	s.shows(t, "The same in each:\ncurrency: usd\n", "2. Pay $2.00\ncents: 200\n⏳", "Approve all covers: 2 × Refund, $5.00 in all.")
 }
