@@ -100,7 +100,7 @@ func (s *Service) execute(ctx context.Context, e Execution, do command) (*reques
 	}
 	return s.apply(ctx, e.RequestID, func(t *request.Transition) error {
 		r := t.After()
-		if r.Agent != e.Agent {
+		if !s.belongsTo(r, e.Agent) {
 			return notFound("request", e.RequestID)
 		}
 		if (r.Undoes != nil) != e.undo {
@@ -132,7 +132,7 @@ func (s *Service) Abandon(ctx context.Context, e Execution, why string) (*reques
 // applyForAgent is apply for the agent that made the request.
 func (s *Service) applyForAgent(ctx context.Context, agent, id string, do command) (*request.Request, error) {
 	return s.apply(ctx, id, func(t *request.Transition) error {
-		if t.After().Agent != agent {
+		if !s.belongsTo(t.After(), agent) {
 			return notFound("request", id)
 		}
 		if t.After().Undoes != nil {

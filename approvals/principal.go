@@ -59,6 +59,12 @@ func (s *Service) CheckOwner(ctx context.Context, by Principal, id string) (err 
 	return err
 }
 
+// belongsTo reports whether a request is an agent's. What its people asked does not pass to its
+// API key once it has no users left, when CheckOwner no longer looks. Gatepost still runs its own calls.
+func (s *Service) belongsTo(r *request.Request, agent string) bool {
+	return r.Agent == agent && (r.Credential.Owner == "" || r.Hosted || r.Undoes != nil || s.usersOf(agent) != nil)
+}
+
 // ownedIndex is statusIndex for the requests of one person's keys.
 func ownedIndex(agent, owner string, status request.Status) string {
 	return "owned:" + string(status) + ":" + owner + ":" + agent

@@ -101,7 +101,7 @@ func (s *Service) GetReplicated(ctx context.Context, id string) (*request.Reques
 // on any status but pending, so for those it waits for Redis's replicas.
 func (s *Service) GetForAgent(ctx context.Context, agent, id string) (*request.Request, error) {
 	r, err := s.get(ctx, id, func(r *request.Request) bool { return r.Agent == agent && r.Status != request.Pending })
-	if err == nil && r.Agent != agent {
+	if err == nil && !s.belongsTo(r, agent) {
 		return nil, notFound("request", id)
 	}
 	return r, err

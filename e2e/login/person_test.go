@@ -132,7 +132,11 @@ func TestAPersonalKeyActsForItsPersonOnly(t *testing.T) {
 	expect(t, "a call in Cy's name", s.Ask("label", "{}", `"requester": "U0CY"`).Status, "pending")
 	dot.Answer(s.Dot, dots.ID, "Reject", "No.")
 	dot.Await(dots.ID, "rejected")
-	expect(t, "Cy's next call", cy.Ask("label", "{}").Status, "approved")
+	next := cy.Ask("label", "{}")
+	expect(t, "Cy's next call", next.Status, "approved")
+
+	s.Reload(team[:strings.Index(team, "agents:")]) // with no users left, the API key still sees nothing of theirs
+	expectHidden(t, s, "/v1/requests/{id}", next.ID)
 }
 
 type bearerTransport string
