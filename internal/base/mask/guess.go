@@ -23,7 +23,7 @@ var (
 	prefixedToken = regexp.MustCompile(`^(?:` +
 		`x(?:ox[a-z]|app)-[\w-]{4,}|` +
 		`(?:sk|glpat|pypi)-[\w-]*[[:alnum:]]{12}[\w-]*|` +
-		`(?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|shpat)_\w{8,}|` +
+		`(?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|shpat|gatepost_key)_\w{8,}|` +
 		`(?:npm|hf)_[[:alnum:]]{30,}|` +
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|` +
 		`AIza[\w-]{35})$`)

@@ -16,6 +16,7 @@ func TestCredentialsAreMaskedAndNothingAroundThem(t *testing.T) {
 		"echo TOKEN=xapp-1-FAKE >> .env":                 "echo TOKEN=⟦secret⟧ >> .env",
 		"xoxb-1-FAKE;rm -rf /":                           "⟦secret⟧;rm -rf /",
 		"xoxb-1-FAKE.evil.example/upload":                "⟦secret⟧.evil.example/upload",
+		"gatepost_key_7abc_" + random:                    "⟦secret⟧",
 		"ghp_" + random + "/../../etc/passwd":            "⟦secret⟧/../../etc/passwd",
 		"sk-" + random + "$(reboot) sk-proj-" + random:   "⟦secret⟧$(reboot) ⟦secret 2⟧",
 		`a\nxoxb-1-FAKE`:                                 `a\n⟦secret⟧`,
