@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -22,7 +24,9 @@ func replyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			client, err := gatepost.New(gatepost.Options{URL: settings.URL, APIKey: settings.APIKey})
+			client, err := gatepost.New(gatepost.Options{
+				URL: settings.URL, APIKey: settings.APIKey, HTTPClient: &http.Client{Transport: citoken.Transport(settings, http.DefaultTransport)},
+			})
 			if err != nil {
 				return err
 			}
