@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
+	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
 func TestACodeWorksOnceAndOnlyForAUser(t *testing.T) {
@@ -21,6 +22,11 @@ func TestACodeWorksOnceAndOnlyForAUser(t *testing.T) {
 		s.Contains(press(s, s.Dot, dots, "Confirm"), "No login is waiting")
 		s.Contains(s.Slash(s.Dot, line).Text(), "No login is waiting")
 		expect(t, "who asks", askerOf(bearer, bearer.Ask("look", "{}").ID), asker{"billing", "U0CY", true})
+		client, err := gatepost.New(gatepost.Options{URL: s.URL, APIKey: login.Secret})
+		s.Check(err)
+		r, err := client.Get(t.Context(), bearer.Ask("look", "{}").ID)
+		s.Check(err)
+		expect(t, "the requester in the SDK", asker{"", r.Requester, r.RequesterVerified}, asker{"", "U0CY", true})
 		refused(with(s, login.Secret[:len(login.Secret)-1]), "not known")
 
 		declined := begin(s, "billing")

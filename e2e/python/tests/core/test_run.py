@@ -18,6 +18,12 @@ def test_an_allowed_call_takes_two_round_trips(run, relay, desk):
     assert gatepost.idempotency_key() is None
 
 
+def test_a_requester_that_an_api_key_names_is_not_verified(relay, desk):
+    client = gatepost.Client(relay.url, requester="U0CY")
+    client.run(gatepost.Call("get_key", {}, run_id=desk.run_id), lambda _: None)
+    assert (desk.only().requester, desk.only().requester_verified) == ("U0CY", False)
+
+
 def test_a_finished_key_gives_its_stored_result(run):
     assert run("get_total", {}, lambda _: {"total": 2**70}) == {"total": 2**70}
     assert run("get_total", {}, never) == {"total": 2**70}
