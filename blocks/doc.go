@@ -2,6 +2,9 @@
 // back. It is pure: the same state always gives the same blocks, so a card can
 // be drawn again by any replica at any time.
 //
+// Every message and list names a request by one title, which title.go makes from its
+// masked arguments.
+//
 // Whatever a request holds, three things are true of the result.
 //
 // It is within Slack's limits. What does not fit is counted, and is offered in
