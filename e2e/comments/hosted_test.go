@@ -19,7 +19,7 @@ import (
 
 const hostedConfig = `
 defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN]}
-rules: [{tools: look, risk: read_only}, {tools: refund, redact: [pin]}]
+rules: [{tools: look, risk: read_only}, {tools: refund, redact: [pin]}, {tools: ask_human, when: 'args.question == "Later?"', checkpoint: queued, approvers: [U0CY, U0ANA]}]
 servers: {shop: {url: %q}}
 agents:
   helper: {model: {provider: %s, name: scripted, base_url: %q, api_key: FAKE}, servers: shop, users: U0CY, human_tools: [ask_human], review_output: %t}
@@ -135,6 +135,19 @@ func TestAQuestionInARunsThreadIsAnsweredOnceForAllItsCards(t *testing.T) {
 	equal(t, "answers", len(h.Sim.Messages("C0GENERAL", inThread(h.start, "Because"))), 1)
 	equal(t, "requests", len(h.List("")), 2)
 	equal(t, "calls that ran", h.ran.Load(), 0)
+}
+
+func TestARunThatDoesNotWaitForItsCardAnswersItsUserItself(t *testing.T) {
+	h := startHosted(t, "openai", false, modelsim.Call{Name: "ask_human", Args: `{"question":"Later?"}`})
+	h.Message("C0GENERAL", slacksim.Says("Waiting for a person"))
+	id := h.List("")[0].ID
+	card := h.Card(id)
+	say(h.Stack, h.Cy, card, "Go on.")
+	h.Eventually("the run to read it", func() bool { return strings.Contains(h.lastPrompt(), "Go on.") })
+	say(h.Stack, h.Ana, card, "Later than what?") // Ana may answer the card, and may not direct the agent
+	h.Message("C0GENERAL", inThread(card, `of "Later than what?"`))
+	h.Contains(commentsAt(h.Stack, id), "U0CY: Go on.\nU0ANA (answered): Later than what?")
+	equal(t, "requests", len(h.List("")), 1)
 }
 
 func TestAnAgentUnderReviewDoesNotSpeakInItsRunsThread(t *testing.T) {

@@ -30,6 +30,8 @@ const (
 	// runLength is how many entries are unfolded together. It is Slack's limit on checkboxes.
 	runLength     = 10
 	maxFixedLines = 100
+	// maxOutlined is the most entries that are laid out for an excerpt. Slack waits three seconds for a form.
+	maxOutlined = 1000
 	// Of a value that cannot be shown whole, only so much is.
 	excerpt      = 300
 	excerptLines = 6
@@ -176,7 +178,7 @@ func (d *drawing) field(f *field) (p piece) {
 	case f.raw == nil:
 		p = pieceOf(button(f.id, "Add "+f.label))
 	default:
-		p = folded(f.id, f.label, f.shown)
+		p = folded(f.id, f.label, len(f.entries), func() []byte { return f.shown })
 	}
 	if f.kind >= asObject && !f.schema.readOnly {
 		p.unfold = func() []piece { return d.contents(f) }
@@ -202,9 +204,12 @@ func fixed(label string, shown []byte, note string) piece {
 	return p
 }
 
-// folded shows a value with a button that unfolds it.
-func folded(id, label string, shown []byte) piece {
-	p := fixed(label, shown, "")
+// folded shows a value of so many entries with a button that unfolds it.
+func folded(id, label string, entries int, shown func() []byte) piece {
+	p := piece{blocks: kit.Bold(kit.Clip(label, kit.MaxLabel)).Text(" (too long to show)").Blocks(), partial: true}
+	if entries <= maxOutlined {
+		p = fixed(label, shown(), "")
+	}
 	p.blocks = append(p.blocks, button(id, "Edit "+label))
 	p.bytes = kit.Size(p.blocks)
 	return p
@@ -302,7 +307,7 @@ func (d *drawing) run(f *field, from, to int) (pieces []piece) {
 	for start := from; start < to; start += step {
 		end := min(start+step, to)
 		id := fmt.Sprintf("%s.from-%d-%d", f.id, start, end)
-		p := folded(id, fmt.Sprintf("%s%s%d to %d", f.label, separator, start+1, end), f.join(f.entries[start:end]).shown)
+		p := folded(id, fmt.Sprintf("%s%s%d to %d", f.label, separator, start+1, end), end-start, func() []byte { return f.join(f.entries[start:end]).shown })
 		p.unfold, p.eager, p.kept = func() []piece { return d.run(f, start, end) }, len(f.entries) <= 3*runLength, d.keepsAny(f, start, end)
 		pieces = append(pieces, p)
 	}
