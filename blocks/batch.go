@@ -104,6 +104,8 @@ type batch struct {
 	title string
 	// smallBlocks counts the blocks of small print that end the message.
 	smallBlocks int
+	// terse leaves out the small print that an open card can do without: the ids, and what Approve all covers.
+	terse bool
 	// bare leaves out everything but names and buttons.
 	bare bool
 	// closed means that nothing waits, so that no row need keep its height.
@@ -187,8 +189,8 @@ func (item batchItem) blank() batchItem {
 	return item
 }
 
-// shrink says less about one request: extras and closed requests go first, then
-// the largest. It reports whether there was anything left to drop.
+// shrink says less about one request: extras and closed requests go first, then the
+// small print, then the largest. It reports whether there was anything left to drop.
 func (b *batch) shrink() bool {
 	var largest *batchItem
 	weight := func(item *batchItem) int {
@@ -203,6 +205,8 @@ func (b *batch) shrink() bool {
 		}
 	}
 	switch {
+	case !b.terse && !b.closed && (largest == nil || !details[largest.detail].extra):
+		b.terse = true
 	case largest != nil:
 		largest.detail++
 		b.draw(largest)
@@ -376,6 +380,9 @@ func (b *batch) finePrint() string {
 		}
 		ids = append(ids, strconv.Itoa(item.number)+". "+shortName(item.ID))
 	}
+	if b.terse && !b.closed {
+		ids = nil
+	}
 	if b.sharedTool {
 		tool, _ := toolName(b.first.Request)
 		names = slices.Insert(names, 0, tool)
@@ -419,7 +426,7 @@ func (b *batch) approveAll() []slack.Block {
 	}
 	blocks := append([]slack.Block{slack.NewDividerBlock()}, actions(button)...)
 	var note string
-	if len(covered) > 0 {
+	if len(covered) > 0 && !b.terse {
 		note = "Approve all covers: " + kit.Clip(addUp(covered), titleBytes) + "."
 	}
 	if len(leftOut) > 0 {
