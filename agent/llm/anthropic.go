@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -39,13 +37,24 @@ type block struct {
 	Input     json.RawMessage `json:"input,omitempty"`
 	ToolUseID string          `json:"tool_use_id,omitempty"`
 	Content   json.RawMessage `json:"content,omitempty"`
+	Source    imageSource     `json:"source,omitzero"`
 }
 
-func (anthropic) Said(text string) json.RawMessage {
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+func (anthropic) Said(text string, images ...Image) json.RawMessage {
 	if blank(text) {
 		text = "(empty)" // the API refuses blank text, and would for the rest of the run
 	}
-	return encode(message{"user", []json.RawMessage{encode(block{Type: "text", Text: text})}})
+	said := message{"user", []json.RawMessage{encode(block{Type: "text", Text: text})}}
+	for _, image := range images {
+		said.Content = append(said.Content, encode(block{Type: "image", Source: imageSource{"base64", image.Type, image.Data}}))
+	}
+	return encode(said)
 }
 
 func (anthropic) Answered(results []Result) []json.RawMessage {
@@ -63,31 +72,69 @@ func (anthropic) Answered(results []Result) []json.RawMessage {
 	return []json.RawMessage{encode(together)}
 }
 
+func (anthropic) Read(raw json.RawMessage) (entries []Entry) {
+	var m struct {
+		Role    string
+		Content []block
+	}
+	_ = json.Unmarshal(raw, &m) // a block of an unknown shape adds nothing
+	var turn Turn
+	images := 0
+	for _, b := range m.Content {
+		switch b.Type {
+		case "text":
+			turn.Text += b.Text
+		case "image":
+			images++
+		case "tool_use":
+			turn.Calls = append(turn.Calls, Call{ID: b.ID, Name: b.Name, Args: string(b.Input)})
+		case "tool_result":
+			text, _ := readContent(b.Content)
+			entries = append(entries, Entry{Kind: Returned, CallID: b.ToolUseID, Text: text})
+		}
+	}
+	switch {
+	case m.Role == "assistant":
+		return turn.entries()
+	case entries == nil:
+		return []Entry{{Kind: Told, Text: turn.Text, Images: images}}
+	default:
+		return entries
+	}
+}
+
 func (anthropic) Next(ctx context.Context, at Endpoint, prompt Prompt) (Turn, error) {
 	request, err := newMessagesRequest(prompt)
 	if err != nil {
 		return Turn{}, err
 	}
-	header := http.Header{"Anthropic-Version": {anthropicVersion}}
+	send := func() ([]byte, error) {
+		return post(ctx, at, messagesPath(at.BaseURL), http.Header{"Anthropic-Version": {anthropicVersion}}, request, prompt.Tools)
+	}
 	history, said := request.Messages, message{Role: "assistant"}
+	var turn Turn
 	for range maxPauses + 1 {
-		body, err := post(ctx, at, messagesPath(at.BaseURL), header, request)
-		if err != nil {
-			return Turn{}, err
+		body, err := send()
+		if refusedFor(err, "cache_control") { // by a gateway that does not know the field
+			request.Cache = nil
+			body, err = send()
 		}
-		turn, stop, err := said.extend(body)
 		if err != nil {
-			return Turn{}, err
+			return turn.discard(err)
+		}
+		longer, stop, err := said.extend(body, turn.Usage)
+		if err != nil {
+			return turn.discard(err)
 		}
 		// A paused turn goes back as it is, unless it has calls, which the API wants answered.
-		if stop != "pause_turn" || len(turn.Calls) > 0 {
+		if turn = longer; stop != "pause_turn" || len(turn.Calls) > 0 {
 			return conclude(turn, stop)
 		}
 		if len(said.Content) > 0 {
 			request.Messages = append(slices.Clip(history), said)
 		}
 	}
-	return Turn{}, fmt.Errorf("it paused its turn more than %d times; try again later", maxPauses)
+	return turn.discard(fmt.Errorf("it paused its turn more than %d times; try again later", maxPauses))
 }
 
 // messagesPath accepts a base_url with or without /v1, since gateways document both.
@@ -99,11 +146,17 @@ func messagesPath(base string) string {
 }
 
 // extend adds the blocks of an answer to m, and returns the turn so far and why it stopped.
-func (m *message) extend(body []byte) (turn Turn, stop string, err error) {
+func (m *message) extend(body []byte, before Usage) (turn Turn, stop string, err error) {
 	unreadable := errors.New("its endpoint sent something other than a message; check the model's provider and base_url")
 	var answer struct {
 		message
 		StopReason string `json:"stop_reason"`
+		Usage      struct {
+			Uncached int `json:"input_tokens"`
+			Written  int `json:"cache_creation_input_tokens"`
+			Read     int `json:"cache_read_input_tokens"`
+			Output   int `json:"output_tokens"`
+		}
 	}
 	if json.Unmarshal(body, &answer) != nil || answer.Role != "assistant" {
 		return Turn{}, "", unreadable
@@ -125,7 +178,9 @@ func (m *message) extend(body []byte) (turn Turn, stop string, err error) {
 		blocks = append(blocks, raw)
 	}
 	m.Content = blocks
+	used := answer.Usage
 	turn.Message = encode(m)
+	turn.Usage = Usage{Input: before.Input + used.Uncached + used.Written + used.Read, Cached: before.Cached + used.Read, Output: before.Output + used.Output}
 	return turn, answer.StopReason, nil
 }
 
@@ -136,29 +191,16 @@ func conclude(turn Turn, stop string) (Turn, error) {
 	case "end_turn", "tool_use", "stop_sequence":
 		return turn, nil
 	case "max_tokens", "pause_turn":
-		if blank(turn.Text) && len(turn.Calls) == 0 {
-			return Turn{}, errors.New("it ran out of tokens before it said anything; raise the model's max_tokens, and start a new conversation")
-		}
-		turn.Truncated = true
-		return turn, nil
+		return turn.cutOff(errOutOfTokens)
 	case "refusal":
-		return Turn{}, errors.New("its provider refused to go on with this conversation; put the request another way in a new one")
+		return turn.discard(errors.New("its provider refused to go on with this conversation; put the request another way in a new one"))
 	case "model_context_window_exceeded":
-		return Turn{}, errors.New(tooLong)
+		return turn.discard(ErrTooLong)
 	case "schema_enforcement_failed":
-		return Turn{}, errors.New("its output did not fit a tool's schema, and was discarded; try again")
+		return turn.discard(errors.New("its output did not fit a tool's schema, and was discarded; try again"))
 	default:
-		return Turn{}, fmt.Errorf("it stopped for a reason that Gatepost does not know (%s), so its turn was discarded",
-			cmp.Or(plainCode.FindString(stop), "unnamed"))
+		return turn.discard(unknownStop(stop))
 	}
-}
-
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
-
-// encode is for values that hold only strings, and JSON that was just decoded or encoded.
-func encode(v any) json.RawMessage {
-	encoded, _ := jsonarg.Marshal(v)
-	return encoded
 }
 
 type messagesRequest struct {
@@ -169,6 +211,13 @@ type messagesRequest struct {
 	Tools      []messagesTool `json:"tools,omitempty"`
 	ToolChoice *block         `json:"tool_choice,omitempty"`
 	Messages   []message      `json:"messages"`
+	Output     effort         `json:"output_config,omitzero"`
+	// Cache has the API cache the whole request, so that the next turn pays in full only for what it adds.
+	Cache *block `json:"cache_control,omitempty"`
+}
+
+type effort struct {
+	Effort string `json:"effort"`
 }
 
 type thinking struct {
@@ -189,6 +238,8 @@ func newMessagesRequest(prompt Prompt) (messagesRequest, error) {
 		Model:     prompt.Model,
 		MaxTokens: prompt.Tuning.MaxTokens,
 		Thinking:  thinking{prompt.Tuning.Thinking, prompt.Tuning.ThinkingBudget},
+		Output:    effort{prompt.Tuning.Effort},
+		Cache:     &block{Type: "ephemeral"},
 	}
 	if !blank(prompt.Instructions) {
 		request.System = []block{{Type: "text", Text: prompt.Instructions}}

@@ -146,11 +146,11 @@ func TestABusyEndpointIsRetriedAndThenExplained(t *testing.T) {
 	}{
 		"HTTP 529 (overloaded_error); try again later": {529, `"type":"overloaded_error"`, "", 5},
 		"(rate_limit_error); the account is at its":    {429, `"type":"rate_limit_error"`, "", 5},
-		"HTTP 408":                       {408, "", "", 5},
-		"HTTP 500":                       {500, "", "false", 1},
-		"check the account's credit":     {402, `"type":"billing_error"`, "", 1},
-		"check the model's api_key":      {401, `"type":"authentication_error","message":"` + key + `"`, "", 1},
-		"too long for it, so start a ne": {400, `"type":"invalid_request_error","message":"prompt is too long: 9 > 8"`, "", 1},
+		"HTTP 408":                   {408, "", "", 5},
+		"HTTP 500":                   {500, "", "false", 1},
+		"check the account's credit": {402, `"type":"billing_error"`, "", 1},
+		"check the model's api_key":  {401, `"type":"authentication_error","message":"` + key + `"`, "", 1},
+		"too long for it":            {400, `"type":"invalid_request_error","message":"prompt is too long: 9 > 8"`, "", 1},
 	} {
 		var attempts atomic.Int32
 		c := newTalk(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

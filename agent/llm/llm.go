@@ -6,33 +6,27 @@
 package llm
 
 import (
-	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 )
 
 // Provider is one wire protocol.
 type Provider interface {
-	// Said is the message that carries a person's words.
-	Said(text string) json.RawMessage
+	// Said is the message that carries a person's words, and the images that came with them.
+	Said(text string, images ...Image) json.RawMessage
 	// Answered is the messages that must follow a turn, given a result for each of its calls.
 	Answered(results []Result) []json.RawMessage
 	// Next asks for a turn, backing off while the endpoint is busy. Its errors
-	// hold no secret and nothing of the transcript.
+	// hold no secret and nothing of the transcript. A turn that is discarded still has its Usage.
 	Next(ctx context.Context, at Endpoint, prompt Prompt) (Turn, error)
+	// Read lists what one of this provider's messages holds, but for reasoning.
+	Read(message json.RawMessage) []Entry
 }
 
 // Named returns the provider that a config names.
@@ -40,6 +34,8 @@ func Named(name string) (Provider, error) {
 	switch name {
 	case "openai":
 		return openAI{}, nil
+	case "openai-responses":
+		return responses{}, nil
 	case "anthropic":
 		return anthropic{}, nil
 	default:
@@ -47,8 +43,33 @@ func Named(name string) (Provider, error) {
 	}
 }
 
-// Endpoint is where a model is served, and the key for that place.
-type Endpoint struct{ BaseURL, APIKey string }
+// SameVendor reports whether two providers are served at one address, with one key.
+func SameVendor(a, b string) bool {
+	return strings.TrimSuffix(a, "-responses") == strings.TrimSuffix(b, "-responses")
+}
+
+// Endpoint is where a model is served, and the credentials for that place.
+type Endpoint struct {
+	BaseURL, APIKey string
+	// Headers win over those of the protocol.
+	Headers map[string]string
+}
+
+// MaxImageBytes is the largest image that every provider takes: 5 MiB in base64.
+const MaxImageBytes = 5 << 20 / 4 * 3
+
+// ImageTypes are the media types that every provider takes.
+var ImageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+// Image is a picture of one of the ImageTypes.
+type Image struct {
+	Type string
+	Data []byte
+}
+
+func (i Image) dataURL() string {
+	return "data:" + i.Type + ";base64," + base64.StdEncoding.EncodeToString(i.Data)
+}
 
 // Prompt is all that a model is shown. A run stores its settings as JSON.
 type Prompt struct {
@@ -69,6 +90,8 @@ type Tuning struct {
 	// ThinkingBudget. Empty leaves it to the model.
 	Thinking       string `json:"thinking,omitempty"`
 	ThinkingBudget int    `json:"thinking_budget,omitempty"`
+	// Effort is how hard the model reasons, in its provider's words. Empty leaves it to the model.
+	Effort string `json:"effort,omitempty"`
 }
 
 // Tool is a tool as a model is offered it.
@@ -86,6 +109,56 @@ type Turn struct {
 	Calls   []Call
 	// Truncated is set if the model was stopped before it had finished.
 	Truncated bool
+	Usage     Usage
+}
+
+// Usage counts tokens. Cached is the part of Input that came from the provider's cache.
+type Usage struct{ Input, Cached, Output int }
+
+// Kind says what an Entry is.
+type Kind string
+
+// The kinds of entry.
+const (
+	Told     Kind = "message to you"
+	Wrote    Kind = "your words"
+	Called   Kind = "your call"
+	Returned Kind = "result"
+)
+
+// Entry is a part of a conversation, in no provider's format.
+type Entry struct {
+	Kind Kind `json:"kind"`
+	// CallID ties a result to its call, of which Text is the arguments.
+	CallID string `json:"call,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+	Text   string `json:"text"`
+	// Images counts those that came with the text, which an entry does not hold.
+	Images int `json:"images_left_out,omitempty"`
+}
+
+func (t Turn) empty() bool { return blank(t.Text) && len(t.Calls) == 0 }
+
+func (t Turn) entries() (entries []Entry) {
+	if !blank(t.Text) {
+		entries = append(entries, Entry{Kind: Wrote, Text: t.Text})
+	}
+	for _, call := range t.Calls {
+		entries = append(entries, Entry{Kind: Called, CallID: call.ID, Tool: call.Name, Text: call.Args})
+	}
+	return entries
+}
+
+// discard keeps only what the turn cost.
+func (t Turn) discard(why error) (Turn, error) { return Turn{Usage: t.Usage}, why }
+
+// cutOff marks a turn that the model did not finish. If nothing is left of it, why says what took it.
+func (t Turn) cutOff(why error) (Turn, error) {
+	if t.empty() {
+		return t.discard(why)
+	}
+	t.Truncated = true
+	return t, nil
 }
 
 // Call is a model's attempt to use a tool. Its id may not be unique, and its
@@ -109,126 +182,10 @@ func objectSchema(schema json.RawMessage) json.RawMessage {
 	return jsonarg.Object(append([]jsonarg.Field{{Name: "type", Value: jsonarg.String("object")}}, rest...))
 }
 
-const (
-	retries   = 4
-	maxWait   = time.Minute
-	maxAnswer = 16 << 20
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-	tooLong = "this conversation is too long for it, so start a new one"
-)
-
-var client = newClient()
-
-func newClient() *retryablehttp.Client {
-	c := retryablehttp.NewClient()
-	c.Logger = nil // it would log URLs, which can hold a key
-	c.RetryMax, c.RetryWaitMax = retries, maxWait
-	c.CheckRetry, c.Backoff = worthRetrying, backoff
-	c.ErrorHandler = retryablehttp.PassthroughErrorHandler
-	// The key and the transcript go to the configured address and nowhere else.
-	c.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return c
-}
-
-// worthRetrying lets the endpoint say so, as both providers' SDKs do.
-func worthRetrying(ctx context.Context, response *http.Response, err error) (bool, error) {
-	if ctx.Err() == nil && response != nil && response.StatusCode >= http.StatusBadRequest {
-		if verdict := response.Header.Get("X-Should-Retry"); verdict == "true" || verdict == "false" {
-			return verdict == "true", nil
-		}
-		if response.StatusCode == http.StatusRequestTimeout || response.StatusCode == http.StatusConflict {
-			return true, nil
-		}
-	}
-	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
-}
-
-// backoff honours Retry-After, within a bound, whatever the status. The library
-// does so only for 429 and 503, and Anthropic reports overload with 529.
-func backoff(least, most time.Duration, attempt int, response *http.Response) time.Duration {
-	if response != nil {
-		response = &http.Response{StatusCode: http.StatusTooManyRequests, Header: response.Header}
-	}
-	return min(retryablehttp.DefaultBackoff(least, most, attempt, response), most)
-}
-
-// post sends JSON and returns the body of a successful answer. It drops the
-// errors of net/http, which quote the URL.
-func post(ctx context.Context, at Endpoint, path string, header http.Header, payload any) ([]byte, error) {
-	body, err := jsonarg.Marshal(payload)
-	if err != nil {
-		return nil, errors.New("the transcript is not valid JSON")
-	}
-	var request *retryablehttp.Request
-	address, err := url.JoinPath(at.BaseURL, path)
-	if err == nil {
-		request, err = retryablehttp.NewRequestWithContext(ctx, http.MethodPost, address, body)
-	}
-	if err != nil {
-		return nil, errors.New("its base_url is not a web address")
-	}
-	request.Header = header
-	request.Header.Set("Content-Type", "application/json")
-	if at.APIKey != "" {
-		request.Header.Set("Authorization", "Bearer "+at.APIKey)
-	}
-
-	response, _ := client.Do(request) // once retries run out, the last response comes with an error
-	if response == nil {
-		return nil, errors.New("its endpoint could not be reached; check the model's base_url")
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
-	switch {
-	case response.StatusCode != http.StatusOK:
-		return nil, refusal(response.StatusCode, errorCode(answer, at.APIKey))
-	case err != nil:
-		return nil, errors.New("its answer broke off")
-	default:
-		return answer, nil
-	}
-}
-
-var plainCode = regexp.MustCompile(`^[a-z_]{1,50}$`)
-
-// errorCode is the one part of an error that is safe to repeat. The message
-// beside it may quote the key or the transcript.
-func errorCode(body []byte, key string) string {
-	var answer struct {
-		Error struct{ Code, Type, Message string }
-	}
-	_ = json.Unmarshal(body, &answer) // what does not fit stays empty
-	code := cmp.Or(answer.Error.Code, answer.Error.Type)
-	switch {
-	case strings.HasPrefix(answer.Error.Message, "prompt is too long"): // Anthropic has no code for it
-		return "context_length_exceeded"
-	case !plainCode.MatchString(code), key != "" && strings.Contains(code, key):
-		return ""
-	default:
-		return code
-	}
-}
-
-func refusal(status int, code string) error {
-	problem := fmt.Sprintf("its endpoint answered HTTP %d", status)
-	if code != "" {
-		problem += " (" + code + ")"
-	}
-	switch {
-	case code == "context_length_exceeded":
-		problem += "; " + tooLong
-	case status == http.StatusPaymentRequired, code == "insufficient_quota":
-		problem += "; check the account's credit"
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		problem += "; check the model's api_key"
-	case status == http.StatusNotFound, status < http.StatusBadRequest:
-		problem += "; check the model's name and base_url"
-	case status == http.StatusBadRequest:
-		problem += "; check that the model takes these settings and tools"
-	case status == http.StatusTooManyRequests:
-		problem += "; the account is at its rate limit, so try again later"
-	case status >= http.StatusInternalServerError:
-		problem += "; try again later"
-	}
-	return errors.New(problem)
+// encode is for values that hold only strings, and JSON that was just decoded or encoded.
+func encode(v any) json.RawMessage {
+	encoded, _ := jsonarg.Marshal(v)
+	return encoded
 }

@@ -35,7 +35,7 @@ func answering(status int, body string) http.HandlerFunc {
 }
 
 func completion(message string) http.HandlerFunc {
-	return answering(http.StatusOK, `{"choices":[{"message":`+message+`}]}`)
+	return answering(http.StatusOK, `{"choices":[{"finish_reason":"stop","message":`+message+`}]}`)
 }
 
 func TestATurnGoesBackAsItCame(t *testing.T) {
@@ -80,7 +80,7 @@ func TestErrorsAreClearAndHoldNoSecret(t *testing.T) {
 			answering(http.StatusUnauthorized, `{"error":{"code":"invalid_api_key","message":"Wrong key `+key+`"}}`), 1,
 		},
 		"HTTP 503; try again later":    {answering(http.StatusServiceUnavailable, `{"error":{"code":"`+key+`"}}`), 5},
-		"start a new one":              {answering(http.StatusBadRequest, `{"error":{"code":"context_length_exceeded"}}`), 1},
+		"too long for it":              {answering(http.StatusBadRequest, `{"error":{"code":"context_length_exceeded"}}`), 1},
 		"other than a chat completion": {answering(http.StatusOK, "<html>"+key), 1},
 		"HTTP 307":                     {http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP, 1},
 	} {

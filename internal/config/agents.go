@@ -30,7 +30,9 @@ const (
 )
 
 var (
-	agentKeys = append([]string{"model", "instructions", "servers", "users", "oidc", "max_steps", "max_time", "webhook", "unattended"}, conductKeys...)
+	// hostedKeys are those that only an agent with a model uses.
+	hostedKeys = append([]string{"instructions", "tools", "max_steps", "max_time", "max_tokens_per_day"}, conductKeys...)
+	agentKeys  = append([]string{"model", "servers", "users", "oidc", "webhook", "unattended"}, hostedKeys...)
 	// plainName is the form of an agent's or a server's name.
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 )
@@ -40,6 +42,8 @@ type Agent struct {
 	Model        *Model
 	Instructions string
 	Servers      []string
+	// Tools are patterns for those of the servers' tools that a hosted agent has. None means all.
+	Tools []string
 	// Users may log in as the agent and, if it is hosted, talk to it in Slack.
 	Users []policy.Member
 	// OIDC is nil for an agent that takes no tokens.
@@ -49,6 +53,8 @@ type Agent struct {
 	// MaxTime bounds the working time that follows one message from a person.
 	// Time spent waiting for a decision does not count.
 	MaxTime time.Duration
+	// MaxTokensPerDay bounds what its model reads and writes in a UTC day. Zero is no bound.
+	MaxTokensPerDay int
 	// Webhook is nil for an agent that has none.
 	Webhook *Webhook
 	// Unattended says that the agent acts for no person, so no approver can be its requester.
@@ -67,6 +73,9 @@ type Model struct {
 	Name     string
 	BaseURL  string
 	APIKey   string
+	Headers  map[string]string
+	// Effort is how hard the model reasons. Empty leaves that to the model.
+	Effort string
 	// MaxTokens bounds one turn. Zero leaves that to the provider.
 	MaxTokens int
 	// Thinking is empty, adaptive, disabled, or enabled with a ThinkingBudget.
@@ -93,14 +102,16 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 		}
 		m := entry.fields(agentKeys)
 		agent := Agent{
-			Model:      readModel(m.get("model")),
-			Users:      m.get("users").members(),
-			OIDC:       readOIDC(m.get("oidc")),
-			MaxSteps:   m.get("max_steps").count(defaultMaxSteps),
-			MaxTime:    m.get("max_time").duration(defaultMaxTime),
-			Webhook:    readWebhook(m.get("webhook")),
-			Conduct:    readConduct(m),
-			Unattended: m.get("unattended").boolean(false),
+			Model:           readModel(m.get("model")),
+			Users:           m.get("users").members(),
+			OIDC:            readOIDC(m.get("oidc")),
+			MaxSteps:        m.get("max_steps").count(defaultMaxSteps),
+			MaxTime:         m.get("max_time").duration(defaultMaxTime),
+			Tools:           m.get("tools").patterns(),
+			MaxTokensPerDay: m.get("max_tokens_per_day").count(0),
+			Webhook:         readWebhook(m.get("webhook")),
+			Conduct:         readConduct(m),
+			Unattended:      m.get("unattended").boolean(false),
 		}
 		agent.Instructions, _ = m.get("instructions").verbatim()
 		agent.Servers = texts(m.get("servers").list(), func(item value, name string) {
@@ -108,7 +119,7 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 				item.fail("there is no server %s under `servers`; %s", item.written(), suggest(name, slices.Sorted(maps.Keys(servers))))
 			}
 		})
-		for _, key := range append([]string{"instructions", "max_steps", "max_time"}, conductKeys...) {
+		for _, key := range hostedKeys {
 			if m.has(key) && !m.has("model") {
 				m.get(key).warn("only a hosted agent uses this; add a `model`, or remove it")
 			}
@@ -122,11 +133,12 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 }
 
 var (
-	modelKeys = []string{"provider", "name", "base_url", "api_key", "max_tokens", "thinking"}
+	modelKeys = []string{"provider", "name", "base_url", "api_key", "headers", "max_tokens", "effort", "thinking"}
 	// providerDefaults has an entry for each provider.
 	providerDefaults = map[string]Model{
-		"openai":    {BaseURL: "https://api.openai.com/v1"},
-		"anthropic": {BaseURL: "https://api.anthropic.com", MaxTokens: defaultMaxTokens},
+		"openai":           {BaseURL: "https://api.openai.com/v1"},
+		"openai-responses": {BaseURL: "https://api.openai.com/v1"},
+		"anthropic":        {BaseURL: "https://api.anthropic.com", MaxTokens: defaultMaxTokens},
 	}
 )
 
@@ -135,13 +147,19 @@ func readModel(v value) *Model {
 		return nil
 	}
 	m := v.fields(modelKeys)
-	provider := choose(m.get("provider"), "openai", "openai", "anthropic")
+	provider := choose(m.get("provider"), "openai", "openai-responses", "openai", "anthropic")
+	efforts := []string{"low", "medium", "high", "xhigh", "max"}
+	if provider != "anthropic" {
+		efforts = append([]string{"none", "minimal"}, efforts...)
+	}
 	name := m.need("name", "say which model to use")
 	model := &Model{
 		Provider:  provider,
 		Name:      strings.TrimSpace(name.secret()),
 		BaseURL:   m.get("base_url").httpURL(providerDefaults[provider].BaseURL),
 		APIKey:    strings.TrimSpace(m.get("api_key").secret()),
+		Headers:   m.section("headers").settings(),
+		Effort:    choose(m.get("effort"), "", efforts...),
 		MaxTokens: m.get("max_tokens").count(providerDefaults[provider].MaxTokens),
 	}
 	if model.Name == "" && !name.absent() && name.node.ShortTag() == "!!str" {

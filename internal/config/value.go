@@ -282,9 +282,10 @@ func choose[T ~string](v value, fallback T, choices ...T) T {
 	if !ok {
 		return fallback
 	}
-	word := T(strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(oneLine(text))))
-	if slices.Contains(choices, word) {
-		return word
+	underscored := strings.NewReplacer("-", "_", " ", "_").Replace
+	word := underscored(strings.ToLower(oneLine(text)))
+	if i := slices.IndexFunc(choices, func(choice T) bool { return underscored(string(choice)) == word }); i >= 0 {
+		return choices[i]
 	}
 	names := lists.Map(choices, func(choice T) string { return string(choice) })
 	v.fail("%s is not known; %s", v.written(), suggest(text, names))

@@ -97,7 +97,7 @@ func (r repairer) repairKeyword(k jsonarg.Field, subschema json.RawMessage) json
 			k.Value = member(subschema, strings.ToLower(strings.TrimPrefix(k.Name, "exclusive")))
 		}
 	case "$ref":
-		if resolves(k.Value, r.root) {
+		if resolve(k.Value, r.root) != nil {
 			return k
 		}
 		k.Value = nil
@@ -112,18 +112,18 @@ func (r repairer) repairKeyword(k jsonarg.Field, subschema json.RawMessage) json
 	return k
 }
 
-// resolves reports whether a $ref points to a member of root.
-func resolves(ref, root json.RawMessage) bool {
+// resolve returns the member of root that a $ref points to, or nil.
+func resolve(ref, root json.RawMessage) json.RawMessage {
 	var address string
 	_ = json.Unmarshal(ref, &address)
 	target, err := url.Parse(address)
 	if err != nil || !strings.HasPrefix(address, "#") || !jsontext.Pointer(target.Fragment).IsValid() {
-		return false
+		return nil
 	}
 	for name := range jsontext.Pointer(target.Fragment).Tokens() {
 		root = member(root, name)
 	}
-	return root != nil
+	return root
 }
 
 // member returns an object's member by its name, or a list's item by its index.

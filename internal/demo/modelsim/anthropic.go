@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,11 @@ type block struct {
 	Input     json.RawMessage `json:"input,omitempty"`
 	ToolUseID string          `json:"tool_use_id,omitempty"`
 	Content   blocks          `json:"content,omitempty"`
+	Source    struct {
+		Type      string `json:"type"`
+		MediaType string `json:"media_type"`
+		Data      []byte `json:"data"`
+	} `json:"source,omitzero"`
 }
 
 // blocks is content: a list of blocks, or a string that stands for one.
@@ -73,6 +79,7 @@ func (messages) read(header http.Header, body []byte) (Request, func(Turn) objec
 			Type   string
 			Budget int `json:"budget_tokens"`
 		}
+		Cache  struct{ Type string } `json:"cache_control"`
 		System blocks
 		Tools  []struct {
 			Name, Description string
@@ -94,15 +101,16 @@ func (messages) read(header http.Header, body []byte) (Request, func(Turn) objec
 		return Request{}, nil, fmt.Errorf("thinking.budget_tokens must be at least %d, and less than max_tokens", minThinkingBudget)
 	}
 	c := conversation{
-		Request:     Request{Provider: "anthropic", Model: wire.Model},
+		Request:     Request{Provider: "anthropic", Model: wire.Model, Tokens: len(body) / bytesPerToken},
+		caches:      wire.Cache.Type == "ephemeral",
 		historyHash: historyHash("").after(wire.System).after(wire.Tools),
 	}
 	if wire.System != nil {
 		c.Messages = []Message{{Role: "system", Content: wire.System.text()}}
 	}
-	for _, tool := range wire.Tools {
+	for i, tool := range wire.Tools {
 		if err := cmp.Or(checkSchema(tool.Schema), c.addTool(Tool(tool))); err != nil {
-			return Request{}, nil, err
+			return Request{}, nil, fmt.Errorf("tools.%d.custom.input_schema: %w", i, err)
 		}
 	}
 	for i, message := range wire.Messages {
@@ -117,12 +125,22 @@ func (messages) read(header http.Header, body []byte) (Request, func(Turn) objec
 }
 
 func checkSchema(schema json.RawMessage) error {
-	var top struct{ Type, OneOf, AnyOf, AllOf any }
+	var top struct {
+		Type, OneOf, AnyOf, AllOf any
+		Properties                map[string]any
+	}
 	if json.Unmarshal(schema, &top) != nil || top.Type != "object" || top.OneOf != nil || top.AnyOf != nil || top.AllOf != nil {
 		return errors.New("an input_schema must be of type object, without oneOf, anyOf or allOf at its top")
 	}
-	return nil
+	for name := range top.Properties {
+		if !propertyName.MatchString(name) {
+			return fmt.Errorf("property keys should match %s", propertyName)
+		}
+	}
+	return checkSubschema(schema)
 }
+
+var propertyName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 // conversation is a request as far as it has been read.
 type conversation struct {
@@ -130,6 +148,7 @@ type conversation struct {
 	historyHash historyHash
 	callIDs     []string
 	paused      bool
+	caches      bool
 }
 
 func (c *conversation) addMessage(role string, content blocks) error {
@@ -162,6 +181,12 @@ func (c *conversation) addBlock(role string, b block) error {
 	switch role + " " + b.Type {
 	case "user text":
 		c.Messages = append(c.Messages, Message{Role: "user", Content: b.Text})
+	case "user image":
+		if b.Source.Type != "base64" || len(b.Source.Data) == 0 || len(c.Messages) == 0 {
+			return errors.New("has an image without its data, or before any text")
+		}
+		last := &c.Messages[len(c.Messages)-1]
+		last.Images = append(last.Images, b.Source.MediaType)
 	case "user tool_result":
 		c.Messages = append(c.Messages, Message{Role: "tool", Content: b.Content.text(), CallID: b.ToolUseID})
 	case "assistant text":
@@ -208,9 +233,14 @@ func (c *conversation) answer(t Turn) object {
 	if t.Truncated {
 		stop = "max_tokens"
 	}
+	cached := 0
+	if c.caches && slices.ContainsFunc(c.Messages, func(m Message) bool { return m.Role == "assistant" }) {
+		cached = c.Tokens / 2 // stands for what the turn before has put in the cache
+	}
 	return object{
 		"id": "msg_scripted", "type": "message", "role": "assistant", "model": c.Model, "content": content,
-		"stop_reason": cmp.Or(t.Stop, stop), "stop_sequence": nil, "usage": object{"input_tokens": 1, "output_tokens": 1},
+		"stop_reason": cmp.Or(t.Stop, stop), "stop_sequence": nil,
+		"usage": object{"input_tokens": c.Tokens - cached, "cache_read_input_tokens": cached, "output_tokens": t.tokens()},
 	}
 }
 
@@ -224,6 +254,6 @@ var errorTypes = map[int]string{
 	StatusOverloaded:           "overloaded_error",
 }
 
-func (messages) refusal(status int, _, message string) object {
-	return object{"type": "error", "error": object{"type": cmp.Or(errorTypes[status], "api_error"), "message": message}}
+func (messages) refusal(status int, why fault) object {
+	return object{"type": "error", "error": object{"type": cmp.Or(errorTypes[status], "api_error"), "message": why.message}}
 }

@@ -1,5 +1,5 @@
 // Package modelsim is a scripted stand-in for a language model. It speaks
-// OpenAI's chat-completions protocol and Anthropic's Messages protocol, and
+// OpenAI's chat-completions and Responses protocols and Anthropic's Messages, and
 // refuses the malformed transcripts that they document as errors. It is stricter
 // than Anthropic in one way: every earlier turn must keep its thinking.
 package modelsim
@@ -7,6 +7,7 @@ package modelsim
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -50,7 +51,7 @@ type Call struct {
 	Args string
 }
 
-// Sim serves any path that ends in /chat/completions or /v1/messages.
+// Sim serves any path that ends in /chat/completions, /responses or /v1/messages.
 type Sim struct {
 	script Script
 
@@ -58,6 +59,8 @@ type Sim struct {
 	requests []Request
 	failures []int
 	held     chan struct{}
+	window   int
+	textOnly bool
 }
 
 // New returns a model that follows script.
@@ -88,21 +91,64 @@ func (s *Sim) Hold() (release func()) {
 	return sync.OnceFunc(func() { close(held) })
 }
 
+// SetWindow gives the model a context of this many tokens, at four bytes of a request each.
+func (s *Sim) SetWindow(tokens int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.window = tokens
+}
+
+// RefuseImages makes the model one that reads only text.
+func (s *Sim) RefuseImages() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.textOnly = true
+}
+
+// checkFit refuses a request that is well formed, but not for this model.
+func (s *Sim) checkFit(request Request) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.textOnly && slices.ContainsFunc(request.Messages, func(m Message) bool { return m.Images != nil }):
+		return errors.New("this model takes no images")
+	case s.window == 0 || request.Tokens <= s.window:
+		return nil
+	case request.Provider == "anthropic":
+		return fmt.Errorf("prompt is too long: %d tokens > %d maximum", request.Tokens, s.window)
+	default:
+		return fault{code: "context_length_exceeded", message: "The input does not fit this model."}
+	}
+}
+
+// fault is an error with OpenAI's code, and the parameter that it is about.
+type fault struct{ code, param, message string }
+
+func (f fault) Error() string { return f.message }
+
+const bytesPerToken = 4
+
+func (t Turn) tokens() int { return 1 + len(t.Text)/bytesPerToken + len(t.Calls) }
+
 // protocol is a provider's wire format.
 type protocol interface {
 	// read checks a request, and returns it with the way to answer it.
 	read(header http.Header, body []byte) (request Request, answer func(Turn) object, err error)
-	refusal(status int, code, message string) object
+	refusal(status int, why fault) object
 }
 
 func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var format protocol = openAI{}
-	refuse := func(status int, code, message string) { respond(w, status, format.refusal(status, code, message)) }
+	refuse := func(status int, code, message string) {
+		respond(w, status, format.refusal(status, fault{code: code, message: message}))
+	}
 	switch post := r.Method == http.MethodPost; {
 	case post && strings.HasSuffix(r.URL.Path, "/v1/messages"):
 		format = messages{}
+	case post && strings.HasSuffix(r.URL.Path, "/responses"):
+		format = responses{}
 	case !post || !strings.HasSuffix(r.URL.Path, "/chat/completions"):
-		refuse(http.StatusNotFound, "unknown_url", "Only POST /chat/completions and /v1/messages are served.")
+		refuse(http.StatusNotFound, "unknown_url", "Only POST /chat/completions, /responses and /v1/messages are served.")
 		return
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
@@ -111,11 +157,18 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request, answer, err := format.read(r.Header, body)
-	if err != nil {
+	if err == nil {
+		err = s.checkFit(request)
+	}
+	if why, coded := errors.AsType[fault](err); coded {
+		respond(w, http.StatusBadRequest, format.refusal(http.StatusBadRequest, why))
+		return
+	} else if err != nil {
 		refuse(http.StatusBadRequest, "invalid_request", err.Error())
 		return
 	}
 	request.APIKey, request.Body = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), body
+	request.Header = r.Header
 	if status := s.record(r.Context(), request); status != http.StatusOK {
 		w.Header().Set("Retry-After", "0")
 		refuse(status, "scripted_failure", "A scripted failure for the key "+request.APIKey)
@@ -154,13 +207,16 @@ func respond(w http.ResponseWriter, status int, body object) {
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-// Request is what the model was sent. A conversation reads the same in either protocol.
+// Request is what the model was sent. A conversation reads the same in every protocol.
 type Request struct {
-	Provider string // openai or anthropic
+	Provider string // as in a config
 	APIKey   string
 	Model    string
 	Messages []Message // never empty
 	Tools    []Tool
+	Header   http.Header
+	// Tokens is what the request is billed as.
+	Tokens int
 	// Body is the request as it was on the wire.
 	Body json.RawMessage
 }
@@ -173,8 +229,9 @@ func (r Request) Last() Message { return r.Messages[len(r.Messages)-1] }
 type Message struct {
 	Role    string // system, developer, user, assistant or tool
 	Content string
-	Calls   []Call // of an assistant
-	CallID  string // of a tool
+	Calls   []Call   // of an assistant
+	CallID  string   // of a tool
+	Images  []string // the media types of a user's
 }
 
 // Tool is a tool that the model was offered.
