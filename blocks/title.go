@@ -133,7 +133,7 @@ var (
 	// leadNames say what is done or to what, the most telling first. Their values need no label.
 	leadNames = slices.Concat(
 		[]string{"command", "cmd", "sql", "statement", "query"}, recipientNames,
-		[]string{"file_path", "filepath", "notebook_path", "path", "filename", "url", "title", "subject", "name"},
+		[]string{"file_path", "filepath", "notebook_path", "path", "files", "filename", "url", "title", "subject", "name"},
 	)
 	// freeTextNames hold what somebody wrote. That stays on the card, as a title goes further.
 	freeTextNames = []string{"note", "body", "message", "comment", "description", "text", "content"}

@@ -4,17 +4,14 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
-	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/execgate"
-	"github.com/gatepost-bot/gatepost/internal/door/hook"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
 )
 
@@ -60,35 +57,6 @@ func checkExec(words []string, key string, hasKey bool) error {
 	default:
 		return nil
 	}
-}
-
-// hookCommand takes claude-code as an argument. As a subcommand, a misspelling
-// of it would print help and exit with 0, which lets the tool run.
-func hookCommand() *cobra.Command {
-	// The default answers within 60 seconds, the shortest timeout that Claude Code has given hooks by default.
-	wait := 50 * time.Second
-	block := func(cmd *cobra.Command, err error) error {
-		return exitWith(hook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
-	}
-	command := &cobra.Command{
-		Use:       "hook claude-code",
-		ValidArgs: []string{"claude-code"},
-		Args:      cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.Equal(args, cmd.ValidArgs) {
-				return block(cmd, errors.New("the hook's command must be `gatepost hook claude-code`"))
-			}
-			if wait < 0 {
-				return block(cmd, errors.New("--wait is negative; give a duration such as 50s"))
-			}
-			return exitWith(hook.Run(cmd.Context(), hook.Options{
-				Wait: wait, Lookup: os.LookupEnv, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
-			}))
-		},
-	}
-	command.SetFlagErrorFunc(block)
-	command.Flags().DurationVar(&wait, "wait", wait, "how long to wait for a person; keep it 10s or more below the hook's timeout")
-	return command
 }
 
 func mcpCommand() *cobra.Command {

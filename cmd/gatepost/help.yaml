@@ -97,12 +97,27 @@ gatepost exec:
     77 rejected or cancelled, 75 expired, 69 Gatepost unreachable, 70 outcome unknown, 78 bad settings or 64 bad usage.
 
 gatepost hook:
-  short: Gate Claude Code's tools, as its hook
+  short: Gate a coding agent's tools, as its hook
   long: |-
-    Gate Claude Code's tools, as its PreToolUse, PostToolUse and PostToolUseFailure hook.
+    Gate the tools of AGENT: claude-code, codex, gemini or copilot. The agent runs this
+    before and after each tool. `gatepost hook install` sets that up.
 
-    It needs gatepost login, or GATEPOST_URL and GATEPOST_API_KEY in the environment. It reads no .env.
-    Every failure denies the call. docs/guides/coding-agent.md has the settings to paste.
+    It needs `gatepost login`, or GATEPOST_URL and GATEPOST_API_KEY in the environment,
+    and reads no .env. Every failure denies the call.
+
+gatepost hook install:
+  short: Add the hook to a coding agent's settings
+  long: |-
+    Add the hook to your own settings of a coding agent, and keep all else in them.
+    Then hand the hook a test call, and withdraw that once it waits in Slack.
+
+    It is safe to repeat, and replaces an earlier hook of Gatepost's. With codex, it also
+    has Codex trust the hook.
+  example: |2-
+      gatepost hook install claude-code
+
+gatepost hook uninstall:
+  short: Take the hook out of a coding agent's settings
 
 gatepost reply:
   short: Answer an approver's question under a card

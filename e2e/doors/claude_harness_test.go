@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
@@ -26,11 +25,12 @@ func claudeBinary(t testing.TB) string {
 	return found[0]
 }
 
-// pasted returns the settings in the hook's manual.
-func pasted(s *stack.Stack) string {
-	_, rest, _ := strings.Cut(projectFile(s, "docs/guides/coding-agent.md"), "```json\n")
-	block, _, _ := strings.Cut(rest, "```")
-	return block
+// pasted returns settings as the last release's manual had people paste them, but with Read and Grep.
+func pasted() string {
+	const tools = `"matcher": "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*"`
+	const after = `[{` + tools + `, "hooks": [{"type": "command", "command": "gatepost hook claude-code"}]}]`
+	return `{"hooks": {"PostToolUse": ` + after + `, "PostToolUseFailure": ` + after + `, "PreToolUse": [{` + tools + `,
+		"hooks": [{"type": "command", "command": "gatepost hook claude-code --wait 9m || exit 2", "timeout": 600, "onFailure": "block"}]}]}}`
 }
 
 // call is one tool call of the scripted model. With the zero value it ends its turn.
@@ -40,7 +40,7 @@ func bash(command string) call {
 	return call{"Bash", fmt.Sprintf(`{"command":%q,"description":%q}`, command, "Step "+rand.Text())}
 }
 
-// claude prepares Claude Code, offline and with the manual's settings. Its model
+// claude prepares Claude Code, offline and with these settings. Its model
 // makes the calls in turn, and then repeats all that it was told about them.
 func claude(s *stack.Stack, settings string, calls []call, flags ...string) *exec.Cmd {
 	model := httptest.NewServer(scriptedModel(calls))

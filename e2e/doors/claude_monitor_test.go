@@ -18,13 +18,13 @@ func monitor(command string) call {
 }
 
 // withoutMonitor is the settings under which Claude Code presents Monitor as Bash.
-func withoutMonitor(s *stack.Stack) string {
-	return strings.ReplaceAll(pasted(s), "Monitor|", "")
+func withoutMonitor() string {
+	return strings.ReplaceAll(pasted(), "Monitor|", "")
 }
 
 func TestClaudeCodeNeverRunsTheOriginalOfAnEdit(t *testing.T) {
 	for name, c := range map[string]struct {
-		settings func(*stack.Stack) string
+		settings func() string
 		calls    []call
 		flags    []string
 	}{
@@ -34,7 +34,7 @@ func TestClaudeCodeNeverRunsTheOriginalOfAnEdit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startClaudeStack(t, "")
-			p := start(s, claude(s, c.settings(s), c.calls, append(c.flags, monitorPermitted)...))
+			p := start(s, claude(s, c.settings(), c.calls, append(c.flags, monitorPermitted)...))
 			s.Edit(s.Ana, pending(s).ID, "command", "echo 45 >>ledger")
 			s.Eventually("the command", func() bool { return read(s, "ledger") != "" })
 			equal(t, "the ledger", read(s, "ledger"), "45\n")
@@ -49,7 +49,7 @@ func TestClaudeCodeMonitorMeetsTheRulesOnBash(t *testing.T) {
 	for _, matcher := range []string{"Bash", "Bash|Monitor", "*"} {
 		t.Run(matcher, func(t *testing.T) {
 			s := startClaudeStack(t, `rules: [{name: no shell, tools: [Bash], action: deny}, {tools: ["*"], action: allow}]`)
-			settings := strings.ReplaceAll(pasted(s), "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*", matcher)
+			settings := strings.ReplaceAll(pasted(), "Bash|Monitor|PowerShell|Read|Grep|Edit|Write|NotebookEdit|mcp__.*", matcher)
 			p := start(s, claude(s, settings, []call{monitor("echo ran >ledger")}, monitorPermitted))
 			p.status()
 			equal(t, "the ledger", read(s, "ledger"), "")
@@ -66,7 +66,7 @@ func TestClaudeCodeMonitorOpensNoWebSocketUnasked(t *testing.T) {
 	watch := func(description string) call {
 		return call{"Monitor", fmt.Sprintf(`{"ws":{"url":"ws://%s"},"description":%q,"timeout_ms":1000}`, feed.Listener.Addr(), description)}
 	}
-	p := start(s, claude(s, pasted(s), []call{watch("Watch"), watch("Follow")}, monitorPermitted))
+	p := start(s, claude(s, pasted(), []call{watch("Watch"), watch("Follow")}, monitorPermitted))
 	r := pending(s)
 	equal(t, "the tool", r.Tool, "Monitor")
 	s.Answer(s.Ana, r.ID, "Reject", "Not that feed.")
@@ -74,7 +74,7 @@ func TestClaudeCodeMonitorOpensNoWebSocketUnasked(t *testing.T) {
 	equal(t, "refusals", strings.Count(p.stdout.String(), "Not that feed."), 2)
 
 	// A matcher that lacks Monitor keeps this form from the hook, and leaves it to Claude Code's own prompt.
-	start(s, claude(s, withoutMonitor(s), []call{watch("Watch")}, permitted)).status()
+	start(s, claude(s, withoutMonitor(), []call{watch("Watch")}, permitted)).status()
 	equal(t, "connections", opened.Load(), 0)
 }
 
@@ -82,7 +82,7 @@ func TestClaudeCodeNewsOfABackgroundCommandLiftsNoRejection(t *testing.T) {
 	s := startClaudeStack(t, `rules: [{tools: [Bash], when: 'args.command == "sh news"', action: allow}]`)
 	// The news comes once the model has ended its turn, which the Stop hook marks.
 	write(s, "news", "until [ -e stopped ]; do sleep 0.05; done; echo news")
-	settings := strings.Replace(pasted(s), `"hooks": {`, `"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}],`, 1)
+	settings := strings.Replace(pasted(), `"hooks": {`, `"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}],`, 1)
 	p := start(s, claude(s, settings, []call{monitor("sh news"), bash("touch ledger"), {}, bash("touch ledger")}, monitorPermitted))
 	s.Answer(s.Ana, pending(s).ID, "Reject", "Not today.")
 	s.Eventually("the end, or a second card", func() bool { return p.ended.Load() || len(s.List("")) > 2 })

@@ -20,7 +20,7 @@ func TestClaudeCodeRefund(t *testing.T) {
 	claudeBinary(t)
 	doortest.Run(t, doortest.Door{
 		Command: func(s *stack.Stack) *exec.Cmd {
-			return claude(s, pasted(s), []call{bash("echo A-1042 80 | tee -a $LEDGER")}, permitted)
+			return claude(s, pasted(), []call{bash("echo A-1042 80 | tee -a $LEDGER")}, permitted)
 		},
 		Edit: func(*stack.Stack, stack.Request) (string, string) {
 			return "command", "echo A-1042 45 | tee -a $LEDGER"
@@ -42,7 +42,7 @@ func TestClaudeCodeUnderTheCodingPreset(t *testing.T) {
 	open := func(name, content string) call {
 		return call{"Read", fmt.Sprintf(`{"file_path":%q}`, write(s, name, content))}
 	}
-	p := start(s, claude(s, pasted(s), []call{
+	p := start(s, claude(s, pasted(), []call{
 		open("prices.txt", "tea 3"), open("shop.env", "PIN=Sloe4Tree"), bash("ls && git push"),
 	}))
 
@@ -61,7 +61,7 @@ func TestClaudeCodeUnderTheCodingPreset(t *testing.T) {
 func TestClaudeCodeEditsAFileAndReportsAFailure(t *testing.T) {
 	s := startClaudeStack(t, "rules: [{tools: [Read], risk: read_only}, {name: file edits, tools: [Edit]}]")
 	path := write(s, "prices.txt", "tea 3\ncake 4\n")
-	p := start(s, claude(s, pasted(s), []call{
+	p := start(s, claude(s, pasted(), []call{
 		{"Read", fmt.Sprintf(`{"file_path":%q}`, path)},
 		{"Edit", fmt.Sprintf(`{"file_path":%q,"old_string":"tea 3\ncake 4","new_string":"tea 3\ncake 9"}`, path)},
 		bash("touch original"),
@@ -83,7 +83,7 @@ func TestClaudeCodeEditsAFileAndReportsAFailure(t *testing.T) {
 
 func TestClaudeCodeRetryRejoins(t *testing.T) {
 	s := startClaudeStack(t, `rules: [{tools: [Bash], when: 'args.command == "sh pause"', action: allow}]`)
-	settings := strings.Replace(pasted(s), "--wait 9m", "--wait 0s", 1)
+	settings := strings.Replace(pasted(), "--wait 9m", "--wait 0s", 1)
 	// The second call holds the model back until the first is approved.
 	write(s, "pause", untilTold)
 	p := start(s, claude(s, settings, []call{bash("echo once >>ledger"), bash("sh pause"), bash("echo once >>ledger")}, permitted))
@@ -102,7 +102,7 @@ func TestClaudeCodeRetryRejoins(t *testing.T) {
 func TestClaudeCodeKeepsItsOwnPermissions(t *testing.T) {
 	s := startClaudeStack(t, `rules: [{tools: [Bash], when: 'args.command == "touch by-rule"', action: allow}]`)
 	calls := []call{bash("touch by-rule"), bash("mkdir by-person"), bash("touch by-edit"), bash("touch approved")}
-	p := start(s, claude(s, pasted(s), calls, "--disallowedTools=Bash(mkdir:*)"))
+	p := start(s, claude(s, pasted(), calls, "--disallowedTools=Bash(mkdir:*)"))
 	s.Eventually("Claude Code to end", func() bool {
 		for _, r := range s.List("status=pending") {
 			if strings.Contains(string(r.Args), "by-edit") {
@@ -123,7 +123,7 @@ func TestClaudeCodeKeepsItsOwnPermissions(t *testing.T) {
 func TestClaudeCodeBlocksWhenGatepostIsMissing(t *testing.T) {
 	s := startClaudeStack(t, "")
 	// Without onFailure, as in a Claude Code that does not know it.
-	settings := strings.NewReplacer("gatepost hook", "./missing hook", `, "onFailure": "block"`, "").Replace(pasted(s))
+	settings := strings.NewReplacer("gatepost hook", "./missing hook", `, "onFailure": "block"`, "").Replace(pasted())
 	p := start(s, claude(s, settings, []call{bash("echo ran >ledger")}, permitted))
 	p.status()
 	s.Contains(p.stdout.String(), "./missing")

@@ -153,8 +153,8 @@ func TestHookDeniesWhateverGoesWrong(t *testing.T) {
 		{"", "claude-code", "", "not a hook's JSON", 2},
 		{good, "claude-code --wait soon", "", "--wait", 2},
 		{good, "claude-code --wiat 1s", "", "unknown flag", 2},
-		{good, "claude", "", "must be `gatepost hook claude-code`", 2},
-		{good, "", "", "must be `gatepost hook claude-code`", 2},
+		{good, "claude", "", "must be `gatepost hook AGENT`", 2},
+		{good, "", "", "must be `gatepost hook AGENT`", 2},
 	} {
 		hook := startHook(s, c.stdin, c.args, strings.Fields(c.env)...)
 		s.Contains(hook.verdict(), "deny: ", c.why)

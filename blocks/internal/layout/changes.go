@@ -162,12 +162,14 @@ func sharedStart(a, b string) int {
 var editNames = [][2]string{{"old_string", "new_string"}, {"oldText", "newText"}, {"old_str", "new_str"}, {"old_text", "new_text"}}
 
 // Rows lays out every argument. A coding agent's are as programmers read them: a command and its
-// script in boxes, and a file edit as a diff. Any shape that it does not know in full keeps its plain row.
+// script in boxes, and a file edit or a patch as a diff. Any shape that it does not know in full keeps its plain row.
 func Rows(arguments []Argument) []Row {
 	rows, fields := lists.Map(arguments, Argument.Row), maskedFields(arguments)
 	for i, field := range fields {
 		if text, _ := AsString(field.Value); (field.Name == "command" || field.Name == "stdin") && text == rows[i].Value {
 			rows[i].Boxed = true
+		} else if field.Name == "patch" && text == rows[i].Value && strings.Contains(text, "\n") {
+			rows[i].Note += ", as a diff"
 		} else if text, count := editList(field); count > 0 {
 			rows[i].Note, rows[i].Value, rows[i].Boxed = "list of "+figures.Count(count, "edit")+", as a diff", text, true
 		}

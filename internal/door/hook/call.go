@@ -3,21 +3,15 @@ package hook
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -42,9 +36,12 @@ func (h *hook) decide(ctx context.Context, deadline time.Time) (answer, error) {
 			return answer{}, err
 		}
 		if r.Status == gatepost.Approved {
-			edited := r.Decision != nil && r.Decision.Type == "edit" && !jsonarg.Equal(r.Decision.Args, args)
-			if edited && !h.takesEdit() {
-				return h.handBack(r)
+			edited := r.Decision != nil && r.Decision.Type == "edit" && h.identity(r.Decision.Args) != h.identity(args)
+			// An edit that cannot become the tool's input goes on to release, which records that.
+			if edited {
+				if input, err := h.input(r.Decision.Args); err == nil && !h.takesEdit(input) {
+					return h.handBack(r, input)
+				}
 			}
 			allowed, err := h.release(ctx, r, edited)
 			if refusal, ok := errors.AsType[*gatepost.APIError](err); !ok || refusal.RequestStatus == "" || ctx.Err() != nil {
@@ -63,9 +60,9 @@ func (h *hook) decide(ctx context.Context, deadline time.Time) (answer, error) {
 
 // join finds the request that this call made before, unless that one is used up, or else makes one.
 func (h *hook) join(ctx context.Context, call gatepost.Call, args json.RawMessage) (*gatepost.Request, error) {
-	if edit := (editNote{}); h.notes.read(&edit, h.Session, call.Tool, string(jsonarg.Canonical(args))) {
+	if edit := (editNote{}); h.notes.read(&edit, h.Session, call.Tool, h.identity(args)) {
 		r, err := h.client.Get(ctx, edit.Request)
-		if err == nil && r.Status == gatepost.Approved && r.Tool == call.Tool && r.Decision != nil && jsonarg.Equal(r.Decision.Args, args) {
+		if err == nil && r.Status == gatepost.Approved && r.Tool == call.Tool && r.Decision != nil && h.identity(r.Decision.Args) == h.identity(args) {
 			return r, nil
 		}
 	}
@@ -110,11 +107,8 @@ func (h *hook) wait(ctx context.Context, r *gatepost.Request, deadline time.Time
 }
 
 // handBack refuses a call that might run without its edit. The approval stays, for the edited call.
-func (h *hook) handBack(r *gatepost.Request) (answer, error) {
-	input, err := h.input(r.Decision.Args)
-	if err == nil {
-		err = h.notes.write(editNote{Request: r.ID}, h.Session, r.Tool, string(jsonarg.Canonical(r.Decision.Args)))
-	}
+func (h *hook) handBack(r *gatepost.Request, input json.RawMessage) (answer, error) {
+	err := h.notes.write(editNote{Request: r.ID}, h.Session, r.Tool, h.identity(r.Decision.Args))
 	return deny(fmt.Sprintf("The call did not run. A person edited it before approving it, and the edit cannot be applied to this call. "+
 		"Call the tool again with this input, which is approved: %s The edit is deliberate, so do not repeat the original.", input)), err
 }
@@ -129,21 +123,21 @@ func (h *hook) release(ctx context.Context, r *gatepost.Request, edited bool) (a
 	h.ack(ctx, r)
 	input, err := h.input(approved)
 	if err == nil {
-		err = h.notes.write(claimNote{Request: r.ID, Claimant: claimant}, h.Session, h.ToolUse)
+		err = h.notes.write(claimNote{Request: r.ID, Claimant: claimant, Edited: edited}, h.Session, h.useOf(input))
 	}
 	if err != nil {
 		_, _ = h.client.Report(ctx, r.ID, claimant, false, toolError{"The hook could not hand the call over, so it did not run."})
 		return answer{}, err
 	}
 
-	// An allow skips Claude Code's own prompt. Only a person may stand in for that, and a rule may not.
+	// An allow can skip the agent's own prompt. Only a person may stand in for that, and a rule may not.
 	if byPolicy(r) {
 		return answer{}, nil
 	}
-	allow := answer{Event: beforeTool, Decision: "allow", Reason: "Approved in Slack by " + strings.Join(r.Decision.By, ", ") + "."}
+	allow := answer{decision: "allow", reason: "Approved in Slack by " + strings.Join(r.Decision.By, ", ") + "."}
 	if edited {
-		allow.Input = input
-		allow.Context = outcome.Edited(string(input), false)
+		allow.input = input
+		allow.context = outcome.Edited(string(input), false)
 	}
 	return allow, nil
 }
@@ -192,95 +186,31 @@ type toolError struct {
 	Error string `json:"error"`
 }
 
-var exitCode = regexp.MustCompile(`^Exit code \d+`)
-
 // report records how a call ended. What the tool returned stays on this machine,
 // since it would show on the card and may be any file's content.
-func (h *hook) report(ctx context.Context) error {
+func (h *hook) report(ctx context.Context) (answer, error) {
 	var claim claimNote
-	if !h.notes.read(&claim, h.Session, h.ToolUse) {
-		return nil // the call did not pass through the gate
+	use := h.useOf(h.Input)
+	if !h.notes.read(&claim, h.Session, use) {
+		return answer{}, nil // the call did not pass through the gate
+	}
+	var told answer
+	if claim.Edited && h.tellsOfEditAfter {
+		told.context = outcome.Edited(string(h.Input), true)
+	}
+	end, known := h.ending()
+	if !known {
+		return told, nil // the request stays released, which claims no result
 	}
 	var output any
-	if code := exitCode.FindString(h.Error); code != "" {
-		output = toolError{code}
+	if end.exitCode != 0 {
+		output = toolError{fmt.Sprintf("Exit code %d", end.exitCode)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	if _, err := h.client.Report(ctx, claim.Request, claim.Claimant, h.Name == afterSuccess, output); err != nil {
-		return err
+	if _, err := h.client.Report(ctx, claim.Request, claim.Claimant, !end.failed && end.exitCode == 0, output); err != nil {
+		return answer{}, err
 	}
-	h.notes.remove(h.Session, h.ToolUse)
-	return nil
-}
-
-// keepNotesFor outlasts any tool. Notes are left behind by calls that Claude Code itself then refused.
-const keepNotesFor = 7 * 24 * time.Hour
-
-// notes is a folder of small files that one run of the hook leaves for a later
-// one. They hold no arguments, and none can let a call run.
-type notes string
-
-// claimNote tells the hook after a tool use which request to report on. The
-// input cannot, as it may have been edited.
-type claimNote struct {
-	Request  string `json:"request"`
-	Claimant string `json:"claimant"`
-}
-
-// refusalNote says during which prompt the model was told of a refusal.
-type refusalNote struct {
-	Prompt string `json:"prompt"`
-}
-
-// editNote names the request that approved an edited input, which the model was told to send itself.
-type editNote struct {
-	Request string `json:"request"`
-}
-
-func openNotes() (notes, error) {
-	cache, err := os.UserCacheDir()
-	dir := filepath.Join(cache, "gatepost", "claude-code")
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	return notes(dir), unwritable(err)
-}
-
-// unwritable adds the fix to an error, if there is one.
-func unwritable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the hook needs a cache folder that it can write to; set HOME or XDG_CACHE_HOME: %w", err)
-}
-
-func (n notes) path(ids []string) string {
-	name := sha256.Sum256([]byte(strings.Join(ids, "\x00")))
-	return filepath.Join(string(n), hex.EncodeToString(name[:16]))
-}
-
-func (n notes) write(note any, ids ...string) error {
-	n.sweep()
-	data, err := json.Marshal(note)
-	if err == nil {
-		err = os.WriteFile(n.path(ids), data, 0o600)
-	}
-	return unwritable(err)
-}
-
-func (n notes) read(note any, ids ...string) (found bool) {
-	data, err := os.ReadFile(n.path(ids))
-	return err == nil && json.Unmarshal(data, note) == nil
-}
-
-func (n notes) remove(ids ...string) { _ = os.Remove(n.path(ids)) }
-
-func (n notes) sweep() {
-	entries, _ := os.ReadDir(string(n))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepNotesFor {
-			_ = os.Remove(filepath.Join(string(n), entry.Name()))
-		}
-	}
+	h.notes.remove(h.Session, use)
+	return told, nil
 }

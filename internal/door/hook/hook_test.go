@@ -13,7 +13,7 @@ const bashEvent = `{"hook_event_name":"PreToolUse","session_id":"s","tool_name":
 func TestAPanicDenies(t *testing.T) {
 	var stdout bytes.Buffer
 	lookup := func(string) (string, bool) { panic("hunter2") }
-	status := Run(t.Context(), Options{Lookup: lookup, Stdin: strings.NewReader(bashEvent), Stdout: &stdout, Stderr: io.Discard})
+	status := Run(t.Context(), Options{Agent: ClaudeCode, Lookup: lookup, Stdin: strings.NewReader(bashEvent), Stdout: &stdout, Stderr: io.Discard})
 	if got := stdout.String(); status != 0 || !strings.Contains(got, `"permissionDecision":"deny"`) || strings.Contains(got, "hunter2") {
 		t.Errorf("status %d, with %s", status, got)
 	}
@@ -24,7 +24,7 @@ func TestInputThatNeverComesBlocks(t *testing.T) {
 	defer silent.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if status := Run(ctx, Options{Stdin: stdin, Stdout: io.Discard, Stderr: io.Discard}); status != blocking {
+	if status := Run(ctx, Options{Agent: ClaudeCode, Stdin: stdin, Stdout: io.Discard, Stderr: io.Discard}); status != blocking {
 		t.Errorf("status %d", status)
 	}
 }
@@ -32,7 +32,7 @@ func TestInputThatNeverComesBlocks(t *testing.T) {
 func TestADenyThatCannotBeWrittenBlocks(t *testing.T) {
 	reader, closed := io.Pipe()
 	reader.Close()
-	if status := deny("No.").write(closed, io.Discard); status != blocking {
+	if status := (Options{Agent: ClaudeCode, Stdout: closed, Stderr: io.Discard}).write(deny("No.")); status != blocking {
 		t.Errorf("status %d", status)
 	}
 }

@@ -18,7 +18,7 @@ func howToReply(id string) string {
 // asReply reads a shell command that is one `gatepost reply ID TEXT` and nothing else.
 func (e event) asReply() (id, text string, ok bool) {
 	command := strings.TrimSpace(rpc.Members(e.Input).Text("command"))
-	if !e.isShell() || !strings.HasPrefix(command, "gatepost reply ") {
+	if e.tool.kind != shellTool || !strings.HasPrefix(command, "gatepost reply ") {
 		return "", "", false
 	}
 	words, err := shell.Fields(command, func(name string) string { return "$" + name })

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,9 @@ func (report reporter) say(level Level, subject, format string, args ...any) {
 func Examine(ctx context.Context, found func(Finding)) {
 	report := reporter(found)
 	env, err := config.LoadEnv()
+	if _, missing := os.Stat(env.ConfigPath); examineHooks(ctx, report) && missing != nil && env.SlackBotToken == "" {
+		return // this machine has agents, and no service
+	}
 	if err != nil {
 		report.say(Fail, "environment", "%v", err)
 	} else {

@@ -71,6 +71,23 @@ func TestCodingPreset(t *testing.T) {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
+	for _, c := range []struct {
+		tool, args string
+		want       policy.Action
+	}{
+		{"Patch", `{"files":["a.go","src/b.go"]}`, policy.Allow},
+		{"Patch", `{"files":["a.go","../b.go"]}`, policy.Ask},
+		{"Patch", `{"files":["a.go",".codex/hooks.json"]}`, policy.Ask},
+		{"Patch", `{"files":[]}`, policy.Ask},
+		{"Read", `{"file_path":["a.go","docs/*.md"]}`, policy.Allow},
+		{"Read", `{"file_path":["a.go",".env"]}`, policy.Ask},
+		{"Grep", `{"path":["src","docs"]}`, policy.Allow},
+		{"Grep", `{"path":["src","~/.aws"]}`, policy.Ask},
+	} {
+		if got := p.Match(policy.Call{Tool: c.tool, Args: []byte(c.args), Context: []byte(`{"cwd":"/app","project":"/app"}`)}).Action; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
 	edit := policy.Call{Tool: "Edit", Args: []byte(`{"file_path":"/etc/hosts"}`), Context: []byte(`{"project":"/app"}`)}
 	if got := fmt.Sprint(p.Match(edit).Causes); got != "[`/etc/hosts` writes outside the project]" {
 		t.Errorf("the causes of an edit: %s", got)
