@@ -51,6 +51,7 @@ type Gatepost struct {
 	rig      *rig.Rig
 	standIns string
 	binary   string
+	released bool
 	env      []string // of the last replica
 }
 
@@ -94,7 +95,7 @@ func (s *Setup) Gatepost(ctx context.Context, r *rig.Rig, layout Layout) (*Gatep
 	if err != nil {
 		return nil, err
 	}
-	g := &Gatepost{Slack: standin.NewSlack(), Shop: &standin.Shop{}, setup: s, rig: r, binary: binary}
+	g := &Gatepost{Slack: standin.NewSlack(), Shop: &standin.Shop{}, setup: s, rig: r, binary: binary, released: layout.Released}
 	g.serveStandIns()
 	if err := os.WriteFile(filepath.Join(r.Dir, "gatepost.yaml"), []byte(config+layout.Rules), 0o600); err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 // Profile runs work. If profiles are wanted, it writes the first replica's as NAME.cpu and NAME.heap.
 func (g *Gatepost) Profile(ctx context.Context, name string, work func() error) error {
-	if g.setup.Profiles == "" {
+	if g.setup.Profiles == "" || g.released { // the release is built without the profiler
 		return work()
 	}
 	profiler := "http://" + g.Replicas[0].profiler
