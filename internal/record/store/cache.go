@@ -121,7 +121,8 @@ func (s *Store) LoadIfChanged(ctx context.Context, id string, parts ...string) (
 	known, _ := s.Cached(id, parts...)
 	known.ID = id
 	record, err := s.loadUnless(ctx, known, parts)
-	if known.Version != 0 && record.Version != known.Version {
+	// A commit of this process may have overtaken the read, and cached what it wrote.
+	if latest, _ := s.cache.get(id); latest.Version == known.Version && record.Version != known.Version {
 		s.cache.evict(id)
 	}
 	return record, err
