@@ -68,7 +68,7 @@ func TestLabelsComeFromTheSchemaButHideNoName(t *testing.T) {
 func TestALongEmailLeadsWithItsRecipientsAndItsOpening(t *testing.T) {
 	body := "Dear customer,\n" + strings.Repeat("More.\n", 90)
 	s := card(t, newRequest(fmt.Sprintf(`{"body":%q,"html":false,"bcc":"b@example.com","to":"a@example.com"}`, body), of("send_email")))
-	s.shows(t, "bcc: b@example.com\nto: a@example.com\nhtml: false\nbody (text, 91 lines, ends with a line break)\nDear customer,\n", "[Review]")
+	s.shows(t, "bcc: b@example.com\n"+"to: a@example.com\nhtml: false\nbody (text, 91 lines, ends with a line break)\nDear customer,\n", "[Review]")
 	equal(t, strings.Count(s.text, "More."), 6)
 }
 
