@@ -41,7 +41,7 @@ func TestCodesCannotBeGuessedAtSpeedOnAnyReplica(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team})
 	for range 6 { // right codes do not count
-		logIn(s, s.Cy, "")
+		logIn(s, s.Cy)
 	}
 	login := begin(s, "")
 	for range 5 {

@@ -80,9 +80,9 @@ func press(s *stack.Stack, person *slacksim.Person, on slacksim.Message, label s
 }
 
 // logIn returns the installation as a person's new key sees it.
-func logIn(s *stack.Stack, person *slacksim.Person, agent string) *stack.Stack {
+func logIn(s *stack.Stack, person *slacksim.Person) *stack.Stack {
 	s.T.Helper()
-	login := begin(s, agent)
+	login := begin(s, "")
 	s.Contains(press(s, person, s.Slash(person, "/gatepost login "+login.Code), "Confirm"), "You are logged in")
 	return with(s, login.Secret)
 }

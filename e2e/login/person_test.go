@@ -19,7 +19,7 @@ import (
 func TestAnAgentNeverChoosesWhoApprovesIt(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team})
-	cy := logIn(s, s.Cy, "")
+	cy := logIn(s, s.Cy)
 
 	// With an API key, naming a person by id, email or alias does not make them the approver.
 	for _, name := range []string{"U0CY", "cy@example.com", "octocat"} {
@@ -95,7 +95,7 @@ func expectHidden(t *testing.T, from *stack.Stack, prefix, id string) {
 func TestAPersonalKeyActsForItsPersonOnly(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team})
-	cy, cyElsewhere, dot := logIn(s, s.Cy, ""), logIn(s, s.Cy, ""), logIn(s, s.Dot, "")
+	cy, cyElsewhere, dot := logIn(s, s.Cy), logIn(s, s.Cy), logIn(s, s.Dot)
 
 	cys, shared := cy.Ask("refund", "{}", `"run_id": "r"`), s.Ask("refund", "{}", `"run_id": "r"`, `"requester": "U0CY"`)
 	cy.Click(s.Cy, cys.ID, "Approve")
@@ -135,7 +135,7 @@ func TestAPersonalKeyActsForItsPersonOnly(t *testing.T) {
 	next := cy.Ask("label", "{}")
 	expect(t, "Cy's next call", next.Status, "approved")
 
-	s.Reload(team[:strings.Index(team, "agents:")]) // with no users left, the API key still sees nothing of theirs
+	s.Reload(stack.Defaults) // with no users left, the API key still sees nothing of theirs
 	expectHidden(t, s, "/v1/requests/{id}", next.ID)
 }
 
@@ -173,7 +173,7 @@ func serveShop(t *testing.T) string {
 func TestAPersonalKeyActsForItsPersonOnlyThroughMCP(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team + "    servers: [shop]\n" + serveShop(t)})
-	cy, dot := logIn(s, s.Cy, ""), logIn(s, s.Dot, "")
+	cy, dot := logIn(s, s.Cy), logIn(s, s.Dot)
 	sessionOf := func(bearer *stack.Stack, wait string) *mcp.ClientSession {
 		session, err := connect(bearer, wait)
 		s.Check(err)
@@ -206,7 +206,7 @@ func TestAPersonalKeyActsForItsPersonOnlyThroughMCP(t *testing.T) {
 	s.Contains(press(s, s.Cy, s.Slash(s.Cy, "/gatepost keys"), "Revoke"), "revoked")
 	s.Check(s.Cy.Click(card, "Approve"))
 	s.Lacks(<-told, "Refunded")
-	logIn(s, s.Cy, "").Await(r.ID, "approved")
+	logIn(s, s.Cy).Await(r.ID, "approved")
 }
 
 func TestARunStartedWithAPersonalKeyIsThatPersons(t *testing.T) {
@@ -217,7 +217,7 @@ func TestARunStartedWithAPersonalKeyIsThatPersons(t *testing.T) {
 	t.Cleanup(model.Close)
 	hosted := fmt.Sprintf("    servers: [shop]\n    model: {name: scripted, base_url: %q, api_key: FAKE}\n", model.URL)
 	s := stack.Start(t, stack.Options{Config: team + hosted + serveShop(t)})
-	cy, dot := logIn(s, s.Cy, ""), logIn(s, s.Dot, "")
+	cy, dot := logIn(s, s.Cy), logIn(s, s.Dot)
 	start := func(bearer *stack.Stack) (run struct{ ID string }) {
 		reply := bearer.Send(http.MethodPost, "/v1/runs", `{"input": "Refund it."}`, "Idempotency-Key", "same")
 		expect(t, reply.Body, reply.Status, http.StatusCreated)

@@ -12,7 +12,7 @@ import (
 func TestAKeyIsRevokedByItsPersonOrAnAdmin(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team})
-	cy := logIn(s, s.Cy, "")
+	cy := logIn(s, s.Cy)
 	s.Contains(s.Slash(s.Dot, "/gatepost keys").Text(), "no personal keys")
 	r, polled := cy.Ask("refund", "{}"), make(chan stack.Reply)
 	go func() { polled <- cy.Send(http.MethodGet, "/v1/requests/"+r.ID+"?wait=55s", "") }()
@@ -26,7 +26,7 @@ func TestAKeyIsRevokedByItsPersonOrAnAdmin(t *testing.T) {
 	expect(t, "the poll", (<-polled).Status, http.StatusUnauthorized)
 	s.Contains(s.Slash(s.Cy, "/gatepost keys").Text(), "no personal keys")
 
-	dot := logIn(s, s.Dot, "")
+	dot := logIn(s, s.Dot)
 	list = s.Slash(s.Ben, "/gatepost keys")
 	s.Reload(strings.Replace(team, "admins: [U0BEN]", "admins: [U0ANA]", 1))
 	s.Contains(press(s, s.Ben, list, "Revoke"), "Only an admin")
@@ -43,7 +43,7 @@ func TestAKeyDiesForGoodWithItsPersonsPlace(t *testing.T) {
 	group := slacksim.Group{ID: "S0ENG1", Members: []string{"U0ANA", "U0BEN"}}
 	s.Sim.SetGroup(group)
 	s.Use(s.AddReplica())
-	ana, ben, cy, dot := logIn(s, s.Ana, ""), logIn(s, s.Ben, ""), logIn(s, s.Cy, ""), logIn(s, s.Dot, "")
+	ana, ben, cy, dot := logIn(s, s.Ana), logIn(s, s.Ben), logIn(s, s.Cy), logIn(s, s.Dot)
 	// No key is used while its person is out, and each person is then put back.
 	awaitGone := func(name string) {
 		s.Eventually(name+"'s key to go", func() bool { return !strings.Contains(s.Slash(s.Ben, "/gatepost keys").Text(), name) })
@@ -71,7 +71,7 @@ func TestAKeyDiesForGoodWithItsPersonsPlace(t *testing.T) {
 func TestErasureAndARestoreRevokeKeys(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: team, Env: []string{"GATEPOST_DATABASE_URL=sqlite:record.db"}})
-	cy, dot := logIn(s, s.Cy, ""), logIn(s, s.Dot, "")
+	cy, dot := logIn(s, s.Cy), logIn(s, s.Dot)
 	s.Eventually("the erasure", func() bool { // it waits for the first start's upgrade
 		_, _, status := s.Run("erase", "--find", "cy@example.com", "--yes")
 		return status == 0
