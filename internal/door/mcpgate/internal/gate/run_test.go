@@ -35,7 +35,7 @@ rules: [{tools: tag, risk: soft_write, action: allow}]`), nil)
 	service := approvals.NewService(storetest.Open(t, testenv.Redis(t)), nil, func() approvals.Settings { return approvals.Settings{Policy: file.Policy} })
 	impatient, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	g := &Gate{Service: slowToRecord{Local{Approvals: service, Agent: "agent"}, giveUp}, Log: slog.Default(), Ending: t.Context()}
+	g := &Gate{Service: slowToRecord{Local{Approvals: service, Principal: approvals.Principal{Agent: "agent"}}, giveUp}, Log: slog.Default(), Ending: t.Context()}
 	defer g.WaitForReports()
 
 	runs := 0
