@@ -169,8 +169,11 @@ func (b *Bot) postInThread(ctx context.Context, r *request.Request, thread reque
 		b.Log.Warn("cannot write under a card. "+slackerr.Advice(err, thread.Channel), "request", r.ID)
 	case err != nil || posted.ThreadTS != "":
 		return posted.Message, err
-	case b.Slack.delete(ctx, posted.Message) != nil: // Slack puts a reply to a deleted card in the channel
-		return posted.Message, nil
+	default: // Slack puts a reply to a deleted card in the channel
+		if err := b.Slack.delete(ctx, posted.Message); err != nil {
+			b.Log.Warn("cannot remove a reply to a deleted card", "request", r.ID, "error", err)
+			return posted.Message, nil
+		}
 	}
 	return request.Message{Channel: thread.Channel}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -179,20 +180,20 @@ func (f *field) removable(e *field) bool {
 
 // join makes the container's value of these entries. That of a text is only as it is shown.
 func (f *field) join(entries []entry) value {
-	raw, shown := make([]string, len(entries)), make([]string, len(entries))
-	brackets := "[%s]"
-	for i, e := range entries {
-		raw[i], shown[i] = string(e.raw), string(e.shown)
-		if f.kind == asObject {
-			raw[i], shown[i] = string(e.key.raw)+":"+raw[i], string(e.key.shown)+":"+shown[i]
-		} else if f.kind == asParts {
+	if f.kind == asParts {
+		return value{shown: jsonarg.String(lists.Join(entries, "", func(e entry) string {
 			text, _ := layout.AsString(e.shown)
-			shown[i] = text + e.gap
+			return text + e.gap
+		}))}
+	}
+	raw, shown := make([]string, len(entries)), make([]string, len(entries))
+	for i, e := range entries {
+		if raw[i], shown[i] = string(e.raw), string(e.shown); f.kind == asObject {
+			raw[i], shown[i] = string(e.key.raw)+":"+raw[i], string(e.key.shown)+":"+shown[i]
 		}
 	}
-	if f.kind == asParts {
-		return value{shown: jsonarg.String(strings.Join(shown, ""))}
-	} else if f.kind == asObject {
+	brackets := "[%s]"
+	if f.kind == asObject {
 		brackets = "{%s}"
 	}
 	return value{fmt.Appendf(nil, brackets, strings.Join(raw, ",")), fmt.Appendf(nil, brackets, strings.Join(shown, ","))}
