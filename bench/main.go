@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	{"bytes", (*lab).bytes},
 	{"allowed", (*lab).allowed},
 	{"release", (*lab).release},
+	{"hook", (*lab).hook},
 	{"history", (*lab).history},
 	{"backlog", (*lab).backlog},
 	{"storm", (*lab).storm},

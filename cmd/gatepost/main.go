@@ -28,18 +28,29 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/hook"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := rootCommand().ExecuteContext(ctx)
+	err := commandFor(os.Args[1:]).ExecuteContext(ctx)
 	if status, chosen := errors.AsType[exitStatus](err); chosen {
 		os.Exit(int(status))
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+// commandFor spares a hook the other commands and their help, as an agent waits for it at each tool call.
+func commandFor(args []string) *cobra.Command {
+	if len(args) < 2 || args[0] != "hook" || hook.FindAgent(args[1]) == nil || slices.Contains(args, "--help") {
+		return rootCommand()
+	}
+	root := &cobra.Command{Use: "gatepost", SilenceUsage: true, SilenceErrors: true}
+	root.AddCommand(hookCommand())
+	return root
 }
 
 func rootCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/base64"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -34,7 +34,7 @@ var (
 	hostedKeys = append([]string{"instructions", "tools", "max_steps", "max_time", "max_tokens_per_day"}, conductKeys...)
 	agentKeys  = append([]string{"model", "servers", "users", "oidc", "webhook", "unattended"}, hostedKeys...)
 	// plainName is the form of an agent's or a server's name.
-	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	plainName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 )
 
 // Agent is a caller that the config knows. One with a Model is hosted.

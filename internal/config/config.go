@@ -11,7 +11,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -311,18 +311,18 @@ func (p *parser) document(data []byte) value {
 }
 
 var (
-	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	yamlError = lazy.Regexp(`^yaml: (?:line (\d+): )?(.*)`)
 	// syntaxHints pair what a line looks like with what its author probably meant.
 	syntaxHints = []struct {
-		line *regexp.Regexp
+		line *lazy.Pattern
 		hint string
 	}{
-		{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-		{regexp.MustCompile(`\x{a0}`), "use plain spaces; this line has a non-breaking one"},
-		{regexp.MustCompile("^```"), "remove the Markdown fence"},
-		{regexp.MustCompile(`^[ -]*(when|title): +["'!{]|^[ -]*(when|title): .*: `), "put the whole value in single quotes, or on the next line after >-"},
-		{regexp.MustCompile(`[\[,:-] *\*`), `put a pattern that starts with * in quotes, like "*_file"`},
-		{regexp.MustCompile(`[\[{][^"']*(\$\{|#|@)|[:-] +@`), "put a value that holds ${, # or @ in quotes"},
+		{lazy.Regexp(`^ *\t`), "indent with spaces, not tabs"},
+		{lazy.Regexp(`\x{a0}`), "use plain spaces; this line has a non-breaking one"},
+		{lazy.Regexp("^```"), "remove the Markdown fence"},
+		{lazy.Regexp(`^[ -]*(when|title): +["'!{]|^[ -]*(when|title): .*: `), "put the whole value in single quotes, or on the next line after >-"},
+		{lazy.Regexp(`[\[,:-] *\*`), `put a pattern that starts with * in quotes, like "*_file"`},
+		{lazy.Regexp(`[\[{][^"']*(\$\{|#|@)|[:-] +@`), "put a value that holds ${, # or @ in quotes"},
 	}
 )
 

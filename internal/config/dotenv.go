@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 const (
@@ -85,11 +86,11 @@ func readDotenv() (dotenv, Problems) {
 }
 
 var (
-	assignment  = regexp.MustCompile(`(?s)^[\s\pZ]*(?:(?:export|set|SET)\s+)?([A-Za-z_][\w.]*)[\s\pZ]*[=:](.*)$`)
-	comment     = regexp.MustCompile(`[\s\pZ]#.*`)
-	quotedValue = regexp.MustCompile(`(?s)^("(?:[^"\\]|\\.)*"|'[^']*')[ \t]*(?:#[^\n]*)?(?:\n|$)`)
+	assignment  = lazy.Regexp(`(?s)^[\s\pZ]*(?:(?:export|set|SET)\s+)?([A-Za-z_][\w.]*)[\s\pZ]*[=:](.*)$`)
+	comment     = lazy.Regexp(`[\s\pZ]#.*`)
+	quotedValue = lazy.Regexp(`(?s)^("(?:[^"\\]|\\.)*"|'[^']*')[ \t]*(?:#[^\n]*)?(?:\n|$)`)
 	escapes     = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\$`, `$`, `\\`, `\`)
-	ourVariable = regexp.MustCompile(`(?i)^[^#=]*GATEPOST_`)
+	ourVariable = lazy.Regexp(`(?i)^[^#=]*GATEPOST_`)
 )
 
 // parseDotenv is not godotenv, which expands a $ in a password to nothing and

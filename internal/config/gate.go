@@ -2,13 +2,13 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -134,7 +134,7 @@ func readGrant(v value, gate *policy.Gate) {
 	}
 }
 
-var notAName = regexp.MustCompile(`[*\[\]{},;|"\pC\p{Pi}\p{Pf}、。\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff20}\x{ff5c}]|^\.|\.\.|\.$`)
+var notAName = lazy.Regexp(`[*\[\]{},;|"\pC\p{Pi}\p{Pf}、。\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff20}\x{ff5c}]|^\.|\.\.|\.$`)
 
 func (v value) argumentNames() []string {
 	var names []string
@@ -166,7 +166,7 @@ func (v value) redactions() []string {
 	return v.argumentNames()
 }
 
-var runOnComment = regexp.MustCompile(`^#\S`)
+var runOnComment = lazy.Regexp(`^#\S`)
 
 func (v value) title(fallback string) string {
 	title, ok := v.verbatim()
@@ -270,14 +270,14 @@ func expiresBy(gate policy.Gate, after time.Duration) bool {
 const maxChannelName = 80
 
 var (
-	memberID = regexp.MustCompile(`^[UWS][A-Z0-9]+$`)
+	memberID = lazy.Regexp(`^[UWS][A-Z0-9]+$`)
 	// personID is longer than a channel's name in capitals such as SUPPORT, or has a digit.
-	personID    = regexp.MustCompile(`^[UWS](?:[A-Z]*\d[A-Z0-9]*|[A-Z]{8,})$`)
-	email       = regexp.MustCompile(`^[\pL\pN._%+'=&/-]+@[\pL\pN-]+(\.[\pL\pN-]+)+$`)
-	channelID   = regexp.MustCompile(`^[CGD][A-Z0-9]+$`)
-	channelName = regexp.MustCompile(`^#?[\pL\pN_][\pL\pM\pN_.-]*$`) // a counted repeat would compile to megabytes
+	personID    = lazy.Regexp(`^[UWS](?:[A-Z]*\d[A-Z0-9]*|[A-Z]{8,})$`)
+	email       = lazy.Regexp(`^[\pL\pN._%+'=&/-]+@[\pL\pN-]+(\.[\pL\pN-]+)+$`)
+	channelID   = lazy.Regexp(`^[CGD][A-Z0-9]+$`)
+	channelName = lazy.Regexp(`^#?[\pL\pN_][\pL\pM\pN_.-]*$`) // a counted repeat would compile to megabytes
 	// commentedChannel is what follows the colon in an unquoted `channel: #approvals`.
-	commentedChannel = regexp.MustCompile(`^\s+(#[\pL\pN_][\pL\pM\pN_.-]*)(\s+#.*|\s*)$`)
+	commentedChannel = lazy.Regexp(`^\s+(#[\pL\pN_][\pL\pM\pN_.-]*)(\s+#.*|\s*)$`)
 )
 
 func (p *parser) readGroups(v value) {

@@ -3,12 +3,12 @@ package config
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -17,9 +17,9 @@ var (
 	ruleKeys  = slices.Concat([]string{"name", "within", "message"}, matchKeys, gateKeys, ownCallKeys)
 	// notInPattern finds characters from another pattern language, a list without brackets,
 	// a word processor or a full-width keyboard. A pattern with one would silently match nothing.
-	notInPattern = regexp.MustCompile(`[?\[\]{}()|^\\,;"'%\x60\s\pC\x{FF00}-\x{FF60}]|[^\x00-\x7F\pL\pM\pN]`)
+	notInPattern = lazy.Regexp(`[?\[\]{}()|^\\,;"'%\x60\s\pC\x{FF00}-\x{FF60}]|[^\x00-\x7F\pL\pM\pN]`)
 	// After a letter, .* is a dot and a wildcard, as in github.*.
-	regexInPattern = regexp.MustCompile(`(^|[_/:-])\.\*|\.\+|\$$|^!|^/.+/$`)
+	regexInPattern = lazy.Regexp(`(^|[_/:-])\.\*|\.\+|\$$|^!|^/.+/$`)
 )
 
 func readRules(v value, defaults policy.Gate) []policy.Rule {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	durationTerm = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\pZ]*([A-Za-z]+)[\s\pZ]*`)
+	durationTerm = lazy.Regexp(`^(\d+(?:\.\d+)?)[\s\pZ]*([A-Za-z]+)[\s\pZ]*`)
 	// "1.000 s" is a second to some and a thousand to others.
-	grouped = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	grouped = lazy.Regexp(`^[1-9]\d{0,2}\.\d{3}$`)
 	units   = map[string]time.Duration{
 		"ms": time.Millisecond,
 		"s":  time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
@@ -92,9 +92,9 @@ func readRetention(v value) Retention {
 }
 
 var (
-	monthsOrYears = regexp.MustCompile(`(?i)[\d\s\pZ](m|mos?|months?|y|yrs?|years?)([^a-z]|$)`)
+	monthsOrYears = lazy.Regexp(`(?i)[\d\s\pZ](m|mos?|months?|y|yrs?|years?)([^a-z]|$)`)
 	// Beside hours or seconds, as in 1h30m, an m can only be minutes.
-	clockUnits = regexp.MustCompile(`(?i)[\d\s\pZ][hs]`)
+	clockUnits = lazy.Regexp(`(?i)[\d\s\pZ][hs]`)
 )
 
 // retentionPeriod reads how long records are kept. It refuses 12m, which its author may mean as months.
@@ -113,7 +113,7 @@ func (v value) retentionPeriod(fallback time.Duration) time.Duration {
 var (
 	hoursKeys  = []string{"zone", "days", "from", "to"}
 	digestKeys = []string{"cron", "zone", "channel"}
-	dayRange   = regexp.MustCompile(`\s*(?:-|–|\.\.| to )\s*`)
+	dayRange   = lazy.Regexp(`\s*(?:-|–|\.\.| to )\s*`)
 )
 
 func (v value) hours() *policy.Hours {

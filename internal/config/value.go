@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -180,7 +180,7 @@ func (v value) verbatim() (string, bool) {
 	return "", false
 }
 
-var leadingTag = regexp.MustCompile(`^(&\S+\s+)?!([^!]|$)`)
+var leadingTag = lazy.Regexp(`^(&\S+\s+)?!([^!]|$)`)
 
 // tagged looks at the source too, since the parser keeps no trace of a lone "!".
 func (v value) tagged() bool {
@@ -242,7 +242,7 @@ func (v value) resolvedSecret() (string, bool) {
 // written is the value for a message: as in the file, with no variable filled in.
 func (v value) written() string { return strconv.Quote(v.node.Value) }
 
-var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
+var variable = lazy.Regexp(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
 
 func (v value) expand(text string, secret bool) (string, bool) {
 	before := len(v.parser.problems)

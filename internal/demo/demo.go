@@ -140,7 +140,7 @@ func (d *demo) serve(ctx context.Context, replica *server.Service, listener net.
 		served <- replica.Run(ctx, closingListener{listener, ctx}, d.routes(replica.Handler()))
 	}()
 	if d.tour != nil {
-		if _, err := d.play(ctx, scenarios[0]); ctx.Err() != nil {
+		if _, err := d.play(ctx, scenarios()[0]); ctx.Err() != nil {
 			return <-served
 		} else if err != nil {
 			stop()

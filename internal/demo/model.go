@@ -4,16 +4,19 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 )
 
-var model = readShopFile[struct {
+type modelFile struct {
 	Intents      []intent
 	Help, Notice string
-}]("model.yaml")
+}
+
+var model = sync.OnceValue(func() modelFile { return readShopFile[modelFile]("model.yaml") })
 
 // An intent is a kind of sentence. It becomes one call for each order that it names.
 type intent struct {
@@ -58,7 +61,7 @@ func (i intent) turn(parts map[string]string) (turn modelsim.Turn) {
 		orders = []string{""}
 	}
 	note, _ := json.Marshal(parts["note"])
-	notice, _ := json.Marshal(model.Notice)
+	notice, _ := json.Marshal(model().Notice)
 	amount := strings.ReplaceAll(parts["amount"], ",", "")
 	for _, order := range orders {
 		values := strings.NewReplacer("{order}", order, "{amount}", amount, "{note}", string(note), "{notice}", string(notice))
@@ -88,12 +91,12 @@ func script(request modelsim.Request) modelsim.Turn {
 
 func parseSentence(text string) modelsim.Turn {
 	said := strings.Join(strings.Fields(text), " ")
-	for _, intent := range model.Intents {
+	for _, intent := range model().Intents {
 		if parts, ok := intent.match(said); ok {
 			return intent.turn(parts)
 		}
 	}
-	return modelsim.Turn{Text: model.Help}
+	return modelsim.Turn{Text: model().Help}
 }
 
 // describeResults puts the tool results at the end of the transcript into words, and adds nothing to them.

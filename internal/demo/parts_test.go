@@ -20,10 +20,10 @@ func TestTheModelAsksOnlyForWhatWasSaid(t *testing.T) {
 		"note on order A-1: pack it with A-2":        `add_note {"order":"A-1","note":"pack it with A-2"}`,
 		"note on order A-1: late because it snowed.": `add_note {"order":"A-1","note":"late because it snowed."}`,
 		"what is the balance?":                       `list_ledger {}`,
-		"do not refund 80 on order A-1042":           model.Help,
-		"refund 1,5 on order A-1042":                 model.Help,
-		"refund -80 on order A-1042":                 model.Help,
-		"hello":                                      model.Help,
+		"do not refund 80 on order A-1042":           model().Help,
+		"refund 1,5 on order A-1042":                 model().Help,
+		"refund -80 on order A-1042":                 model().Help,
+		"hello":                                      model().Help,
 	} {
 		turn := say(said)
 		got := turn.Text
@@ -37,8 +37,8 @@ func TestTheModelAsksOnlyForWhatWasSaid(t *testing.T) {
 }
 
 func TestTheModelUnderstandsItsExamplesAndEveryScenario(t *testing.T) {
-	sentences := strings.Split(model.Help, "\n- ")[1:]
-	for _, s := range scenarios {
+	sentences := strings.Split(model().Help, "\n- ")[1:]
+	for _, s := range scenarios() {
 		sentences = append(sentences, orderSlot.ReplaceAllString(s.Say, "A-1"))
 	}
 	for _, sentence := range sentences {

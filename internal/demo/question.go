@@ -23,5 +23,5 @@ func answerQuestion(messages []modelsim.Message) string {
 			return "I was told: “" + message.Content + "”. I have not checked that, and I know no more."
 		}
 	}
-	return model.Help
+	return model().Help
 }

@@ -58,7 +58,7 @@ type scenario struct {
 	TickedBy *struct{ Type, Decision, By string } `json:"-" yaml:"tickedBy"`
 }
 
-var scenarios = readShopFile[[]scenario]("scenarios.yaml")
+var scenarios = sync.OnceValue(func() []scenario { return readShopFile[[]scenario]("scenarios.yaml") })
 
 // isTickedBy leaves out what policy allowed or denied by itself.
 func (s scenario) isTickedBy(row audit.Row) bool {
@@ -174,7 +174,7 @@ func (d *demo) checklist(ctx context.Context) (ticked map[string]bool, err error
 	t := d.tour
 	t.checking.Lock()
 	defer t.checking.Unlock()
-	open := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.TickedBy == nil || t.ticked[s.ID] })
+	open := slices.DeleteFunc(slices.Clone(scenarios()), func(s scenario) bool { return s.TickedBy == nil || t.ticked[s.ID] })
 	if len(open) == 0 {
 		return maps.Clone(t.ticked), nil
 	}
@@ -238,12 +238,12 @@ func (d *demo) panel() http.Handler {
 		answer(w, state, err)
 	})
 	routes.HandleFunc("POST /play/{id}", func(w http.ResponseWriter, r *http.Request) {
-		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.ID == r.PathValue("id") })
+		i := slices.IndexFunc(scenarios(), func(s scenario) bool { return s.ID == r.PathValue("id") })
 		if i < 0 || d.tour == nil {
 			http.Error(w, "there is no such scenario", http.StatusNotFound)
 			return
 		}
-		card, err := d.play(r.Context(), scenarios[i])
+		card, err := d.play(r.Context(), scenarios()[i])
 		answer(w, card, err)
 	})
 	return routes
@@ -260,7 +260,7 @@ func (d *demo) panelState(ctx context.Context) (state panelState, err error) {
 		return state, nil
 	}
 	ticked, err := d.checklist(ctx)
-	for _, s := range scenarios {
+	for _, s := range scenarios() {
 		if s.TickedBy == nil {
 			state.Scenarios = append(state.Scenarios, s)
 		} else {

@@ -3,7 +3,6 @@ package form
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -45,8 +45,8 @@ const (
 var (
 	null       = json.RawMessage("null")
 	booleans   = []json.RawMessage{json.RawMessage("true"), json.RawMessage("false")}
-	lowerWords = regexp.MustCompile(`^[\p{Ll}\p{Lo}][^\s›]*(?: [^\s›]+)*$`)
-	plainValue = regexp.MustCompile(`^[\w .-]+$`)
+	lowerWords = lazy.Regexp(`^[\p{Ll}\p{Lo}][^\s›]*(?: [^\s›]+)*$`)
+	plainValue = lazy.Regexp(`^[\w .-]+$`)
 )
 
 // value is JSON as the call has it, and as people see it. Both are nil if there is none.

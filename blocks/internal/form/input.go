@@ -1,13 +1,13 @@
 package form
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 // tidyNumber matches the numbers that Slack's number input gives back as they were written.
-var tidyNumber = regexp.MustCompile(`^(?:0|-?[1-9]\d*|-?\d+\.\d{0,5}[1-9])$`)
+var tidyNumber = lazy.Regexp(`^(?:0|-?[1-9]\d*|-?\d+\.\d{0,5}[1-9])$`)
 
 func (f *field) input() slack.Block {
 	input := slack.NewInputBlock(f.blockID, kit.Plain(f.label, kit.MaxLabel), nil, f.element())

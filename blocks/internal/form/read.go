@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/blocks/internal/layout"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -43,7 +43,7 @@ func (f *Form) Read(values Values) (json.RawMessage, map[string]string) {
 	return edited, nil
 }
 
-var whollyMasked = regexp.MustCompile(`^"` + mask.Open + `(secret|redacted)` + mask.Close + `"$`)
+var whollyMasked = lazy.Regexp(`^"` + mask.Open + `(secret|redacted)` + mask.Close + `"$`)
 
 // Place returns the input of a submission beside which to show a validator's problem with an
 // argument, or "" if it has none. The problem comes back without a path that the input makes plain.
@@ -264,8 +264,8 @@ func (r *reading) name(e *field, others []entry) value {
 var (
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	toCRLF       = strings.NewReplacer("\n", mask.CR+"\n", mask.OneLine("\n"), mask.CR+"\n")
-	jsonNumber   = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$`)
-	bareFraction = regexp.MustCompile(`^(-?)\.`)
+	jsonNumber   = lazy.Regexp(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$`)
+	bareFraction = lazy.Regexp(`^(-?)\.`)
 )
 
 // read returns what an input says, or a problem for the editor.

@@ -3,18 +3,18 @@ package layout
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 var (
 	// plainTitle has no sign by which a label could pass for a value, a note or a heading of ours.
-	plainTitle = regexp.MustCompile(`^\pL[\pL\pM\pN ,/%$€£-]{0,39}$`)
-	namesUnit  = regexp.MustCompile(`(?i)\b(cents|dollars|euros|pence|pounds|(minor|currency) units?|(milli)?seconds|minutes|hours|days|bytes|[KMG]i?B|percent)\b`)
+	plainTitle = lazy.Regexp(`^\pL[\pL\pM\pN ,/%$€£-]{0,39}$`)
+	namesUnit  = lazy.Regexp(`(?i)\b(cents|dollars|euros|pence|pounds|(minor|currency) units?|(milli)?seconds|minutes|hours|days|bytes|[KMG]i?B|percent)\b`)
 )
 
 // maxUnit is the longest sentence that stands beside a number.

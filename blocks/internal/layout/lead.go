@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -10,19 +9,20 @@ import (
 
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
 var (
 	// summaryLine finds warnings, and the totals that Terraform, git, Pulumi, SQL shells and the like print, mostly at the end.
-	summaryLine = regexp.MustCompile(`(?i)^(⚠|plan: \d|no changes\.|(summary|total)\b.*[:=] *\S|\s*\d+ files? changed|` +
+	summaryLine = lazy.Regexp(`(?i)^(⚠|plan: \d|no changes\.|(summary|total)\b.*[:=] *\S|\s*\d+ files? changed|` +
 		`\s*[-+~]{1,2} ?\d+ to (create|update|delete|replace)$|\(?\d+ rows?\b|(update|delete|insert \d+) \d+$)`)
 	// A resource's heading in a Terraform plan, and one that loses the resource.
-	resourceLine = regexp.MustCompile(`^\s*# \S.* (will|must) be `)
-	lossLine     = regexp.MustCompile(` be (destroyed|replaced)`)
-	changeLine   = regexp.MustCompile(`^\s*[-+~]`)
+	resourceLine = lazy.Regexp(`^\s*# \S.* (will|must) be `)
+	lossLine     = lazy.Regexp(` be (destroyed|replaced)`)
+	changeLine   = lazy.Regexp(`^\s*[-+~]`)
 	// diffLine tells a diff from a list whose bullets are dashes.
-	diffLine = regexp.MustCompile(`^(@@ |\s*[+~] )`)
+	diffLine = lazy.Regexp(`^(@@ |\s*[+~] )`)
 )
 
 // Lead is a masked text that is ready to be shortened to what is worth reading first:

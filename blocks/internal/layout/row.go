@@ -4,7 +4,6 @@ package layout
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -232,7 +232,7 @@ const (
 	maxIndent = 5
 )
 
-var simpleName = regexp.MustCompile(`^[\pL\pN_$@][\pL\pM\pN_$@./-]*$`)
+var simpleName = lazy.Regexp(`^[\pL\pN_$@][\pL\pM\pN_$@./-]*$`)
 
 // Name writes a masked name on one line, in quotes unless it is a single word.
 func Name(shown string) string {

@@ -5,23 +5,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 const examples = "like tomorrow, Friday, next week, 5 Jan or 2030-01-05"
 
 var (
-	clock    = regexp.MustCompile(`(?:^|(?: at)? |(\d)t)(noon|(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?|(\d\d?) ?([ap]m))$`)
-	ordinal  = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b`)
-	filler   = regexp.MustCompile(`\b(?:the|of|on|this|in)\b|,|\.(?: |$)`)
-	span     = regexp.MustCompile(`^(\d{1,3}|a|one|two|three) (day|week|month)s?$`)
-	isoDate  = regexp.MustCompile(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$`)
-	numbers  = regexp.MustCompile(`^(\d\d?)[-/.](\d\d?)(?:[-/.](\d{4}|\d\d))?$`)
-	dayFirst = regexp.MustCompile(`^(\d\d?)[ -]?([a-z]+)(?:[ -](\d{4}))?$`)
-	dayLast  = regexp.MustCompile(`^([a-z]+) ?(\d\d?)(?: (\d{4}))?$`)
+	clock    = lazy.Regexp(`(?:^|(?: at)? |(\d)t)(noon|(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?|(\d\d?) ?([ap]m))$`)
+	ordinal  = lazy.Regexp(`(\d)(?:st|nd|rd|th)\b`)
+	filler   = lazy.Regexp(`\b(?:the|of|on|this|in)\b|,|\.(?: |$)`)
+	span     = lazy.Regexp(`^(\d{1,3}|a|one|two|three) (day|week|month)s?$`)
+	isoDate  = lazy.Regexp(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$`)
+	numbers  = lazy.Regexp(`^(\d\d?)[-/.](\d\d?)(?:[-/.](\d{4}|\d\d))?$`)
+	dayFirst = lazy.Regexp(`^(\d\d?)[ -]?([a-z]+)(?:[ -](\d{4}))?$`)
+	dayLast  = lazy.Regexp(`^([a-z]+) ?(\d\d?)(?: (\d{4}))?$`)
 )
 
 // Parse gives the moment that text names, in the zone of now. A day without a time means its start,

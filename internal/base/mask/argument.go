@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -127,9 +127,9 @@ var (
 )
 
 var (
-	anyMark = regexp.MustCompile(Open + `[^` + Open + Close + `]*` + Close + `|[` + Open + Close + `]`)
+	anyMark = lazy.Regexp(Open + `[^` + Open + Close + `]*` + Close + `|[` + Open + Close + `]`)
 	// An emoji's mark starts with its picture, which Slack may have renamed.
-	codePoint = regexp.MustCompile(`^` + Open + `(?:\S+ )?U\+([0-9A-F]{4,6})` + Close + `$`)
+	codePoint = lazy.Regexp(`^` + Open + `(?:\S+ )?U\+([0-9A-F]{4,6})` + Close + `$`)
 )
 
 // Restore takes an edited copy of v.JSON and puts back what each mark stands

@@ -2,9 +2,10 @@ package mask
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 // A secret that is known by its shape is one word of letters, digits, "_", "-"
@@ -20,16 +21,16 @@ const (
 
 var (
 	// prefixedToken matches tokens that announce themselves by their prefix.
-	prefixedToken = regexp.MustCompile(`^(?:` +
+	prefixedToken = lazy.Regexp(`^(?:` +
 		`x(?:ox[a-z]|app)-[\w-]{4,}|` +
 		`(?:sk|glpat|pypi)-[\w-]*[[:alnum:]]{12}[\w-]*|` +
 		`(?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|shpat|gatepost_key)_\w{8,}|` +
 		`(?:npm|hf)_[[:alnum:]]{30,}|` +
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|` +
 		`AIza[\w-]{35})$`)
-	privateKey   = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----((?:(?:\r?\n|\\n)[ \t]*[A-Za-z0-9+/=]+)+)(?:\r?\n|\\n)[ \t]*-----END`)
-	keyLine      = regexp.MustCompile(`(?:\n|\\n)[ \t]*([A-Za-z0-9+/=]+)`)
-	slackWebhook = regexp.MustCompile(`://hooks\.slack\.com/services/\w+/\w+/(\w{16,32})\b`)
+	privateKey   = lazy.Regexp(`-----BEGIN [A-Z ]*PRIVATE KEY-----((?:(?:\r?\n|\\n)[ \t]*[A-Za-z0-9+/=]+)+)(?:\r?\n|\\n)[ \t]*-----END`)
+	keyLine      = lazy.Regexp(`(?:\n|\\n)[ \t]*([A-Za-z0-9+/=]+)`)
+	slackWebhook = lazy.Regexp(`://hooks\.slack\.com/services/\w+/\w+/(\w{16,32})\b`)
 )
 
 // surroundings are what stands around a text in a JSON value.
@@ -151,22 +152,22 @@ const (
 )
 
 var (
-	secretEndsAt = [...]*regexp.Regexp{
-		bare:        regexp.MustCompile(expands + "|[`" + `\s\pZ;&|<>(),'"]|\\(?:$|[^!#&*])|[}\]]+(?:$|[\s,'"])`),
-		inWord:      regexp.MustCompile(expands + `|` + inScript + `[\s\pZ<>(),'"]|[;&|]+(?:[A-Za-z_.-]*` + commandEnds + `|.*\s)`),
-		inQuotes:    regexp.MustCompile(expands + `|` + inScript + startsMore + `|[;&|<>]+[a-z][a-z_.-]+` + commandEnds),
-		wholeString: regexp.MustCompile(expands + "|`.*`|" + startsMore),
+	secretEndsAt = [...]*lazy.Pattern{
+		bare:        lazy.Regexp(expands + "|[`" + `\s\pZ;&|<>(),'"]|\\(?:$|[^!#&*])|[}\]]+(?:$|[\s,'"])`),
+		inWord:      lazy.Regexp(expands + `|` + inScript + `[\s\pZ<>(),'"]|[;&|]+(?:[A-Za-z_.-]*` + commandEnds + `|.*\s)`),
+		inQuotes:    lazy.Regexp(expands + `|` + inScript + startsMore + `|[;&|<>]+[a-z][a-z_.-]+` + commandEnds),
+		wholeString: lazy.Regexp(expands + "|`.*`|" + startsMore),
 	}
-	passphrase = regexp.MustCompile(`^[^\s/=.-][^\s/=.]*\.?(?: [^\s/=@.-][^\s/=.]*\.?)*$`)
+	passphrase = lazy.Regexp(`^[^\s/=.-][^\s/=.]*\.?(?: [^\s/=@.-][^\s/=.]*\.?)*$`)
 
 	// notASecret is a path, an address, an option, a placeholder or a keyword.
-	notASecret = regexp.MustCompile(`^(?:(?:~|\.\.?)/|/[A-Za-z]?[a-z0-9._-]*(?:/|$)|[A-Za-z]:\\|[a-z][a-z0-9+.-]*://|--[a-z]|arn:|` +
+	notASecret = lazy.Regexp(`^(?:(?:~|\.\.?)/|/[A-Za-z]?[a-z0-9._-]*(?:/|$)|[A-Za-z]:\\|[a-z][a-z0-9+.-]*://|--[a-z]|arn:|` +
 		`(?:-[a-zA-Z]{1,3}|[$?:]\d*|[*.|>-]+|<[\w -]+>|\{\w*\}?|%\(?\w|(?i:true|false|yes|no|null|nil|none|undefined|str|string|required))$)`)
 	// address is a host, an email, a file or a member of an object.
-	address = regexp.MustCompile(`^(?:[\w+.@-]+\.(?:[a-z]{2,}|[A-Z]{2,}|[A-Z][a-z][A-Za-z]+)|(?:\w+@)?\d+(?:\.\d+){3})(?::\S*|/\S*)?$|^[a-z_.-]+/[a-z0-9_./-]*$|^0x[[:xdigit:]]{40}$`)
+	address = lazy.Regexp(`^(?:[\w+.@-]+\.(?:[a-z]{2,}|[A-Z]{2,}|[A-Z][a-z][A-Za-z]+)|(?:\w+@)?\d+(?:\.\d+){3})(?::\S*|/\S*)?$|^[a-z_.-]+/[a-z0-9_./-]*$|^0x[[:xdigit:]]{40}$`)
 	// plainName is an amount, or ordinary words with or without separators.
-	plainName = regexp.MustCompile(`^[$@#]?(?:(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d+|\w{1,3})(?:[ _./:,-]+|[!?]?$))+$`)
-	amount    = regexp.MustCompile(`^[$€£-]?\d[\d,.]*$`)
+	plainName = lazy.Regexp(`^[$@#]?(?:(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d+|\w{1,3})(?:[ _./:,-]+|[!?]?$))+$`)
+	amount    = lazy.Regexp(`^[$€£-]?\d[\d,.]*$`)
 )
 
 // extent returns how many bytes at the start of value are the secret. The same text could be
@@ -219,9 +220,9 @@ var (
 	}()
 
 	// shortName has those that count only as a word of their own: db_pass, but not bypass.
-	shortName = regexp.MustCompile(`(?:^|[_.-])(?i:pass|pwd?|cv[vc]|auth)$|[a-z](?:Pass|Pwd)$`)
+	shortName = lazy.Regexp(`(?:^|[_.-])(?i:pass|pwd?|cv[vc]|auth)$|[a-z](?:Pass|Pwd)$`)
 	// aboutASecret matches a switch, a count or a cursor: --no-password, max_tokens, pageToken.
-	aboutASecret = regexp.MustCompile(`^-*(?i:no|ask|prompt|has|is|use|with|show|skip|require|reset|generate|rotate|max|min|num)(?:[_-]|[A-Z][a-z])|` +
+	aboutASecret = lazy.Regexp(`^-*(?i:no|ask|prompt|has|is|use|with|show|skip|require|reset|generate|rotate|max|min|num)(?:[_-]|[A-Z][a-z])|` +
 		`(?i:page|next|continuation|pagination|sync|idempotency)[_-]?(?i:token)$|^(?:OLDPWD|PWD)$`)
 
 	separators = strings.NewReplacer("_", "", "-", "", " ", "")
@@ -283,7 +284,7 @@ type paths []string
 var (
 	brackets = strings.NewReplacer("[", ".", "]", "")
 	// position is a step that stands for the root or for an item of a list.
-	position = regexp.MustCompile(`^(?:[$#]|\**|\d+)$`)
+	position = lazy.Regexp(`^(?:[$#]|\**|\d+)$`)
 	// roots are what conditions, templates and protocols call the arguments or the result.
 	roots = []string{"args", "arguments", "input", "toolinput", "params", "result", "output", "meta"}
 )

@@ -2,9 +2,10 @@ package mask
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 // passwordFlags has the short options by which programs take a password. A
@@ -42,21 +43,21 @@ const (
 )
 
 var (
-	assignment = regexp.MustCompile(`^` + quotePattern + `?\]?([ \t]*)(=>|:=|=|:)([ \t]*)((?:[bEN]?` + quotePattern + `)?)` + schemePattern)
-	quotedNext = regexp.MustCompile(`^(?:[ \t]+|[ \t]*\()[EN]?` + quotePattern)
-	nextWord   = regexp.MustCompile(`^[ \t]+(?:\\\n[ \t]*)?` + quotePattern + `?`)
-	scheme     = regexp.MustCompile(`^` + schemePattern)
-	user       = regexp.MustCompile(`^[\w.@+\\/${}-]*[:%]` + quotePattern + `?`)
-	urlUser    = regexp.MustCompile(`^://[\w.%+${}@-]*:`)
+	assignment = lazy.Regexp(`^` + quotePattern + `?\]?([ \t]*)(=>|:=|=|:)([ \t]*)((?:[bEN]?` + quotePattern + `)?)` + schemePattern)
+	quotedNext = lazy.Regexp(`^(?:[ \t]+|[ \t]*\()[EN]?` + quotePattern)
+	nextWord   = lazy.Regexp(`^[ \t]+(?:\\\n[ \t]*)?` + quotePattern + `?`)
+	scheme     = lazy.Regexp(`^` + schemePattern)
+	user       = lazy.Regexp(`^[\w.@+\\/${}-]*[:%]` + quotePattern + `?`)
+	urlUser    = lazy.Regexp(`^://[\w.%+${}@-]*:`)
 	// urlPassword may hold an @, but not after what could be the host.
-	urlPassword  = regexp.MustCompile(`^([^@\s]+(?:@[^@\s/?#\\.,:'"]*)*)@`)
-	urlName      = regexp.MustCompile(`(?i)(?:ur[li]|dsn|connection(?:_?string)?)$`)
-	portAndPath  = regexp.MustCompile(`^\d*[/?#\\,]`)
-	ports        = regexp.MustCompile(`^(?:[\d.]+:[\d:]+|\d{1,5})$`)
-	variable     = regexp.MustCompile(`^[A-Za-z_]+(?:\)|,\s|\[)`)
-	variableName = regexp.MustCompile(`^\w*`)
-	commandLike  = regexp.MustCompile(`^[a-z0-9._/-]{1,20}$`)
-	runsInput    = regexp.MustCompile(`\beval\b|\|\s*(?:sudo +)?(?:\S*/)?(?:(?:ba|da|z)?sh|xargs)\b`)
+	urlPassword  = lazy.Regexp(`^([^@\s]+(?:@[^@\s/?#\\.,:'"]*)*)@`)
+	urlName      = lazy.Regexp(`(?i)(?:ur[li]|dsn|connection(?:_?string)?)$`)
+	portAndPath  = lazy.Regexp(`^\d*[/?#\\,]`)
+	ports        = lazy.Regexp(`^(?:[\d.]+:[\d:]+|\d{1,5})$`)
+	variable     = lazy.Regexp(`^[A-Za-z_]+(?:\)|,\s|\[)`)
+	variableName = lazy.Regexp(`^\w*`)
+	commandLike  = lazy.Regexp(`^[a-z0-9._/-]{1,20}$`)
+	runsInput    = lazy.Regexp(`\beval\b|\|\s*(?:sudo +)?(?:\S*/)?(?:(?:ba|da|z)?sh|xargs)\b`)
 )
 
 // span is the start and end of a secret in a text.
@@ -183,7 +184,7 @@ func (s *scanner) option(p place, end int) place {
 	return s.afterFlag(flag, p.from, end+len(cmp.Or(gap, quoteAt(s.text[end:]))))
 }
 
-var userFlag = regexp.MustCompile(`^(?:-[sSfLkiv]*[uU]|--(?:proxy-)?user|--auth)$`)
+var userFlag = lazy.Regexp(`^(?:-[sSfLkiv]*[uU]|--(?:proxy-)?user|--auth)$`)
 
 // afterFlag places the value of an option, if that is a secret.
 func (s *scanner) afterFlag(flag string, from, at int) place {

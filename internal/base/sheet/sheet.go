@@ -4,9 +4,10 @@ package sheet
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 const (
@@ -34,7 +35,7 @@ func Time(column string, t time.Time) Cell {
 	return Cell{column, t.UTC().Format("2006-01-02T15:04:05.000Z"), true}
 }
 
-var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
+var plainNumber = lazy.Regexp(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 
 // Number is a cell that can be summed. One with an exponent, or with more digits than a spreadsheet keeps, stays text.
 func Number(column, digits string) Cell {
@@ -62,7 +63,7 @@ func NewWriter(out io.Writer, row []Cell) (*Writer, error) {
 	return &Writer{out: out}, err
 }
 
-var plainName = regexp.MustCompile(`^[a-z][\w.]*$`)
+var plainName = lazy.Regexp(`^[a-z][\w.]*$`)
 
 // Write writes a row.
 func (w *Writer) Write(row []Cell) error {
@@ -93,9 +94,9 @@ const (
 )
 
 var (
-	plainStart = regexp.MustCompile(`^[\pL{\["]`)
+	plainStart = lazy.Regexp(`^[\pL{\["]`)
 	// wordyValue is what starts with a letter, and is still read as a truth value, a date or an amount.
-	wordyValue = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
+	wordyValue = lazy.Regexp(`(?i)^(` + strings.Join([]string{
 		`true|false`,
 		word + figures + meridiem, // Mar3
 		`(` + word + gap + `+){1,2}` + figures + meridiem,                  // Tue, Mar 3 1:00 PM

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/base/traceparent"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
@@ -158,7 +158,7 @@ func (s *session) answerServer(response rpc.Message) {
 }
 
 // printableName matches up to 100 printable ASCII characters, with no space at either end.
-var printableName = regexp.MustCompile(`^[!-~]([ -~]{0,98}[!-~])?$`)
+var printableName = lazy.Regexp(`^[!-~]([ -~]{0,98}[!-~])?$`)
 
 // nameOf is a server's configured name or, failing that, the one that it gives itself.
 // It is never empty, since a call with no server could be taken for a reserved tool.
@@ -227,10 +227,10 @@ func argumentsOf(params rpc.Object) (json.RawMessage, error) {
 
 var (
 	// reservedMeta could make a task of a call, change its protocol, or pose as its idempotency key.
-	reservedMeta = regexp.MustCompile(`(?i)modelcontextprotocol|^` + tools.KeyMeta + `$`)
+	reservedMeta = lazy.Regexp(`(?i)modelcontextprotocol|^` + tools.KeyMeta + `$`)
 	// attemptMeta differs each time a client makes the same call: its tracing, and ids
 	// such as Claude Code's claudecode/toolUseId, Codex's callId and VS Code's vscode.requestId.
-	attemptMeta = regexp.MustCompile(`(?i)^(progressToken|traceparent|tracestate|baggage|sentry-trace|timestamp|` + codexTurn + `)$|` +
+	attemptMeta = lazy.Regexp(`(?i)^(progressToken|traceparent|tracestate|baggage|sentry-trace|timestamp|` + codexTurn + `)$|` +
 		`(^|[/._-])(tool[_-]?use|(tool[_-]?)?call|request|turn|invocation|correlation|trace|span)[_-]?id$`)
 )
 

@@ -11,12 +11,12 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
@@ -114,7 +114,7 @@ func parseError(m rpc.Message, err error) rpc.Message {
 
 // incidental matches the variables that tell one terminal, login or launch of a
 // client from the next. Any other may decide what a server acts on.
-var incidental = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
+var incidental = lazy.Regexp(`(?i)^(` + strings.Join([]string{
 	// Shells, and the version managers that hook into them.
 	`_|_P9K_.*|__(CF|MISE_).*|(MAN|INFO|F)?PATH|(OLD)?PWD|SHLVL|SHELL|PS\d|PROMPT.*|LINES|COLUMNS|LANG|LC_.*|LS_COLORS|TMP(DIR)?|TEMP|` +
 		`(DIRENV|FNM|NVM|MISE|STARSHIP|ATUIN|POSH|P9K)_.*|npm_(lifecycle|package)_.*`,

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gatepost-bot/gatepost/bench/internal/report"
+	"github.com/gatepost-bot/gatepost/bench/internal/rig"
+	"github.com/gatepost-bot/gatepost/bench/internal/subject"
+)
+
+// hook compares an allowed call through a coding agent's hook with the last
+// release's. The two take turns call by call, so that a busy machine slows both alike.
+func (l *lab) hook(ctx context.Context) error {
+	const before, after, both, cpu = "Before the tool, p50, ms", "After the tool, p50, ms", "Both runs, p50, ms", "The hook's CPU time, p50, ms"
+	table, names := l.report.Table("An allowed call through the hook"), []string{gatepost, subject.Release}
+	round := func(ctx context.Context, sides ...*subject.Gatepost) error {
+		times := make([]map[string][]time.Duration, len(sides))
+		for i := range times {
+			times[i] = map[string][]time.Duration{}
+		}
+		for start := time.Now(); len(times[0]) == 0 || time.Since(start) < l.length; {
+			for i, g := range sides {
+				runs, err := g.AllowedByHook(ctx)
+				if err != nil {
+					return err
+				}
+				for measure, took := range map[string]time.Duration{before: runs.Before, after: runs.After, both: runs.Before + runs.After, cpu: runs.CPU} {
+					times[i][measure] = append(times[i][measure], took)
+				}
+			}
+		}
+		for i, name := range names {
+			for _, measure := range []string{before, after, both, cpu} {
+				table.Add(name, measure, report.Percentile(times[i][measure], 50))
+			}
+		}
+		return errors.Join(sides[0].CheckHookReported(ctx), sides[1].CheckHookReported(ctx))
+	}
+	err := l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule}, func(ctx context.Context, _ *rig.Rig, checkout *subject.Gatepost) error {
+		return l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule, Released: true}, func(ctx context.Context, _ *rig.Rig, released *subject.Gatepost) (err error) {
+			for i := 0; i < l.rounds && err == nil; i++ {
+				err = round(ctx, checkout, released)
+			}
+			return err
+		})
+	})
+	if err == nil {
+		l.report.Target("An allowed call through the hook, p50 ÷ "+subject.Release+"'s", table.Ratio(both, gatepost, subject.Release), report.AtMost, 2.0/3)
+	}
+	return err
+}
