@@ -34,7 +34,9 @@ func fieldsOf(reply []any) fields {
 }
 
 // row is the record for the database: a byte for the format, and then each name and value after its length.
-func (f fields) row(id string, state database.State) database.Record { return f.rowWith(nil, id, state) }
+func (f fields) row(id string, state database.State) database.Record {
+	return f.rowWith(nil, id, state)
+}
 
 // rowWith is row for a record of which f lacks the sealed fields.
 func (f fields) rowWith(sealed sealedFields, id string, state database.State) database.Record {
