@@ -65,6 +65,8 @@ var methods = map[string]method{
 	"conversations.info":    {(*Sim).conversationsInfo, "", tier3},
 	"conversations.list":    {(*Sim).conversationsList, "", tier2},
 	"conversations.replies": {(*Sim).conversationsReplies, "", tier3},
+	"files.info":            {(*Sim).filesInfo, "files:read", tier4},
+	"usergroups.list":       {(*Sim).usergroupsList, "usergroups:read", tier2},
 	"usergroups.users.list": {(*Sim).usergroupsUsersList, "usergroups:read", tier2},
 	"users.conversations":   {(*Sim).usersConversations, "", tier3},
 	"users.info":            {(*Sim).usersInfo, "users:read", tier4},
@@ -210,8 +212,8 @@ func (s *Sim) authenticate(name, token string) error {
 
 // defaultScopes are all that the Sim knows but chat:write.public.
 var defaultScopes = []string{
-	"app_mentions:read", "channels:history", "channels:read", "chat:write", "commands",
-	"groups:history", "groups:read", "im:history", "im:read", "im:write",
+	"app_mentions:read", "channels:history", "channels:read", "chat:write", "commands", "files:read",
+	"groups:history", "groups:read", "im:history", "im:read", "im:write", "mpim:history",
 	"usergroups:read", "users:read", "users:read.email",
 }
 

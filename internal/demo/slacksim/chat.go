@@ -229,9 +229,13 @@ type Message struct {
 	Edits    int             `json:"edits"`
 	Replies  int             `json:"replies"`
 
-	botID      string
-	locked     bool
-	parentUser string // who started its thread
+	botID       string
+	locked      bool
+	parentUser  string // who started its thread
+	subtype     string
+	edited      string // when its author last did
+	files       []object
+	attachments string
 }
 
 // Text is what a person reads: the blocks, or without them the top-level text.
@@ -374,6 +378,18 @@ func (m Message) json() object {
 	}
 	if len(m.Blocks) > 0 {
 		o["blocks"] = m.Blocks
+	}
+	if m.subtype != "" {
+		o["subtype"] = m.subtype
+	}
+	if m.edited != "" {
+		o["edited"] = object{"user": m.User, "ts": m.edited}
+	}
+	if m.files != nil {
+		o["files"] = m.files
+	}
+	if m.attachments != "" {
+		o["attachments"] = json.RawMessage(m.attachments)
 	}
 	if m.ThreadTS != "" {
 		o["thread_ts"], o["parent_user_id"] = m.ThreadTS, m.parentUser

@@ -163,6 +163,7 @@ var eventScopes = map[string]string{
 	"message.channels":        "channels:history",
 	"message.groups":          "groups:history",
 	"message.im":              "im:history",
+	"message.mpim":            "mpim:history",
 	"subteam_members_changed": "usergroups:read",
 	"user_change":             "users:read",
 }

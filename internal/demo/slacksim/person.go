@@ -2,7 +2,6 @@ package slacksim
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,7 +53,9 @@ func (p *Person) WaitEphemeral(ctx context.Context, filters ...Filter) (Message,
 
 // Say posts text, which is in Slack's wire form: "<@U123>", "&amp;". As in
 // Slack, the person does not learn whether the app heard it.
-func (p *Person) Say(channel, text string) (Message, error) { return p.say(channel, "", text) }
+func (p *Person) Say(channel, text string) (Message, error) {
+	return p.Send(channel, Draft{Text: text})
+}
 
 // Mention posts text after a mention of the app.
 func (p *Person) Mention(channel, text string) (Message, error) {
@@ -66,10 +67,10 @@ func (p *Person) DM(text string) (Message, error) { return p.Say(p.DMChannel(), 
 
 // Reply posts text in the thread that a message starts or belongs to.
 func (p *Person) Reply(to Message, text string) (Message, error) {
-	return p.say(to.Channel, cmp.Or(to.ThreadTS, to.TS), text)
+	return p.Send(to.Channel, Draft{Text: text}, to)
 }
 
-func (p *Person) say(channel, thread, text string) (said Message, err error) {
+func (p *Person) say(channel, thread string, content Draft) (said Message, err error) {
 	s := p.sim
 	var events []Delivery
 	s.change(func() {
@@ -79,7 +80,8 @@ func (p *Person) say(channel, thread, text string) (said Message, err error) {
 			return
 		}
 		user := p.account()
-		draft := Message{User: p.ID, ThreadTS: thread, Fallback: text, Unfurls: true}
+		draft := content.message(s)
+		draft.User, draft.ThreadTS = p.ID, thread
 		if user.Kind == Bot {
 			draft.botID = "B" + p.ID
 		}
@@ -92,12 +94,7 @@ func (p *Person) say(channel, thread, text string) (said Message, err error) {
 			}
 			return o
 		}
-		events = s.messageEvent(c, inner())
-		if c.with == "" && !c.BotAbsent && slices.Contains(blockkit.Mentions(text, nil), BotUserID) {
-			mention := inner()
-			mention["type"] = "app_mention"
-			events = append(events, s.event("app_mention", mention)...)
-		}
+		events = append(s.messageEvent(c, inner()), s.mentionEvent(c, &said, inner())...)
 	})
 	s.emit(events)
 	return said, err

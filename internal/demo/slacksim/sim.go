@@ -127,6 +127,7 @@ type Sim struct {
 	users        []User
 	groups       []Group
 	channels     []*conversation
+	files        []File
 	modals       map[string]*View // by user
 	homes        map[string]*View
 	triggers     map[string]*trigger
@@ -176,6 +177,8 @@ func Start(config Config) (*Sim, error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/api/{method}", s.serveAPI)
 	routes.HandleFunc("POST /respond/{id}", s.serveResponseURL)
+	routes.HandleFunc("GET /files-pri/{id}/{name}", s.serveFile(false))
+	routes.HandleFunc("GET /files-tmb/{id}/{name}", s.serveFile(true))
 	routes.HandleFunc("GET /link", s.serveSocket)
 	s.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	s.background.Go(func() { _ = s.server.Serve(listener) })

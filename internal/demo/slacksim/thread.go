@@ -60,7 +60,7 @@ func (s *Sim) LockThread(root Message) {
 	s.change(func() { s.conversationByID(root.Channel).message(root.TS).locked = true })
 }
 
-// conversationsReplies answers with a thread's root, and then its oldest replies.
+// conversationsReplies answers with a thread's root, and then the oldest of the replies asked for. A cursor is the next one's timestamp.
 func (s *Sim) conversationsReplies(args arguments) (object, error) {
 	c := s.conversationByID(args["channel"])
 	switch {
@@ -71,16 +71,19 @@ func (s *Sim) conversationsReplies(args arguments) (object, error) {
 	case c.message(args["ts"]) == nil:
 		return nil, refusal("thread_not_found")
 	}
+	within := func(ts string) bool {
+		return ts > args["oldest"] && ts >= args["cursor"] && (args["latest"] == "" || ts < args["latest"])
+	}
 	var messages []object
 	for _, m := range c.messages {
-		if m.OnlyFor == "" && (m.TS == args["ts"] || m.ThreadTS == args["ts"]) {
+		if m.OnlyFor == "" && (m.TS == args["ts"] || m.ThreadTS == args["ts"] && within(m.TS)) {
 			messages = append(messages, m.json())
 		}
 	}
 	limit, _ := strconv.Atoi(args["limit"])
-	more := limit > 0 && limit < len(messages)
-	if more {
-		messages = messages[:limit]
+	var next any = ""
+	if limit > 0 && limit < len(messages) {
+		messages, next = messages[:limit], messages[limit]["ts"]
 	}
-	return object{"messages": messages, "has_more": more}, s.checkScope(c.kind().scope + ":history")
+	return object{"messages": messages, "has_more": next != "", "response_metadata": object{"next_cursor": next}}, s.checkScope(c.kind().scope + ":history")
 }

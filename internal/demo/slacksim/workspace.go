@@ -165,6 +165,7 @@ type Channel struct {
 	Name      string   `json:"name"` // without the "#"
 	Topic     string   `json:"topic"`
 	Private   bool     `json:"private"`
+	GroupDM   bool     `json:"groupDM"`
 	Archived  bool     `json:"archived"`
 	BotAbsent bool     `json:"botAbsent"` // nobody has invited the app
 	Members   []string `json:"members"`   // nil means everyone
@@ -242,6 +243,8 @@ func (c *conversation) kind() conversationKind {
 	switch {
 	case c.with != "":
 		return conversationKind{"im", "im", "im"}
+	case c.GroupDM:
+		return conversationKind{"mpim", "mpim", "mpim"}
 	case c.Private:
 		return conversationKind{"groups", "group", "private_channel"}
 	}

@@ -177,13 +177,14 @@ var typeNames = map[string]string{
 }
 
 // onlyIn names the one surface on which a type may stand.
-var onlyIn = map[string]string{"markdown": "message", "table": "message", "number_input": "modal"}
+var onlyIn = map[string]string{"markdown": "message", "table": "message", "plan": "message", "task_card": "message", "number_input": "modal"}
 
 // compareValues applies to one object the rules that a schema cannot state.
 func (c *checker) compareValues(at string, o object) {
 	c.unique(at, o, "blocks", "block_id")
 	c.unique(at, o, "elements", "action_id")
 	c.unique(at, o, "options", "value")
+	c.unique(at, o, "tasks", "task_id")
 	if surface, ok := onlyIn[o.str("type")]; ok && surface != c.surface {
 		c.fail(at+"/type", "%s is allowed only in a %s", o.str("type"), surface)
 	}

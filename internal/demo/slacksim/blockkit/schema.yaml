@@ -76,7 +76,7 @@ $defs:
     type: object
     required: [type]
     properties:
-      type: {enum: [divider, header, section, context, actions, input, image, rich_text, markdown, table]}
+      type: {enum: [divider, header, section, context, actions, input, image, rich_text, markdown, table, plan, task_card]}
     allOf:
       - if: {properties: {type: {const: divider}}}
         then:
@@ -174,6 +174,26 @@ $defs:
               maxItems: 100
               items: {type: array, minItems: 1, maxItems: 20, items: {$ref: "#/$defs/cell"}}
           additionalProperties: false
+      - if: {properties: {type: {const: plan}}}
+        then:
+          required: [title]
+          properties: {<<: *block, title: *words, tasks: {type: array, maxItems: 50, items: {$ref: "#/$defs/task"}}}
+          additionalProperties: false
+      - if: {properties: {type: {const: task_card}}}
+        then: {$ref: "#/$defs/task"}
+
+  task:
+    type: object
+    required: [task_id, title, status]
+    properties:
+      type: {const: task_card}
+      block_id: *id
+      task_id: *name
+      title: *words
+      status: {enum: [pending, in_progress, complete, error]}
+      details: &taskText {$ref: "#/$defs/block", properties: {type: {const: rich_text}, elements: {maxItems: 1}}}
+      output: *taskText
+    additionalProperties: false
 
   cell:
     type: object

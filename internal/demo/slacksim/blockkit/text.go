@@ -53,7 +53,7 @@ func flatten(value any) []object {
 // nestingKeys are the keys that may hold further objects, in reading order.
 var nestingKeys = []string{
 	"title", "label", "text", "fields", "elements", "rows", "element", "accessory",
-	"options", "description", "hint", "confirm",
+	"options", "description", "hint", "confirm", "tasks", "details", "output",
 }
 
 // walkedKeys add those that hold a whole surface, or repeat an option.
@@ -97,6 +97,8 @@ func textOf(o object) string {
 		return o.str("text")
 	case "mrkdwn":
 		return Plain(o.str("text"))
+	case "plan", "task_card":
+		return strings.TrimSpace(o.str("title") + "\n" + lines(slices.Concat(o.children("tasks"), o.children("details"), o.children("output"))))
 	case "button":
 		return "[" + textOf(o.child("text")) + "]"
 	case "rich_text_section", "rich_text_preformatted", "rich_text_quote":

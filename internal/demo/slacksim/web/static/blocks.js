@@ -23,13 +23,22 @@ const kinds = {
   input: (block, surface) => inputBlock(block, surface.values?.[block.block_id] ?? []),
   context: (block) => h("div", { class: "context" }, block.elements.map((e) => (e.text ? prose(textObject(e)) : undrawn(e)))),
   actions: (block, surface) => h("div", { class: "actions" }, block.elements.map((e) => control(e, block, surface))),
-  table: (block) => h("table", {}, block.rows.map((row) => h("tr", {}, row.map((cell) => h("td", { class: "prose" }, cell.text ?? richParts(cell)))))),
+  table: (block) => h("div", { class: "table" }, h("table", {}, block.rows.map((row) => h("tr", {}, row.map((cell, i) => tableCell(cell, block.column_settings?.[i])))))),
+  task_card: (block) => h("div", { class: "tasks" }, task(block)),
+  plan: (block) => h("details", { class: "tasks", open: true }, h("summary", {}, block.title), (block.tasks ?? []).map(task)),
   section: (block, surface) => h("div", { class: "section" },
     h("div", {},
       block.text && sectionText(block, surface),
       block.fields && h("div", { class: "fields" }, block.fields.map((field) => prose(textObject(field))))),
     block.accessory && control(block.accessory, block, surface)),
 };
+
+const tableCell = (cell, column) => h("td", { class: `prose ${column?.align ?? ""}` }, cell.text ?? richParts(cell));
+
+const taskIcons = { pending: "○", in_progress: "◐", complete: "✓", error: "!" };
+const task = (card) => h("div", { class: `task ${card.status}` },
+  h("span", { role: "img", "aria-label": card.status.replace("_", " ") }, taskIcons[card.status]),
+  h("div", {}, prose(card.title), [card.details, card.output].map((text) => text && h("div", { class: "context" }, prose(richParts(text))))));
 
 // Slack folds a long section of a message unless the block says not to.
 function sectionText(block, surface) {
