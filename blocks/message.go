@@ -2,7 +2,6 @@ package blocks
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,57 +36,6 @@ func Plain(text string) Message {
 	}
 	return Message{Text: kit.Push(shown, kit.MaxText), Blocks: kit.Text(shown).Blocks()}
 }
-
-// Answer is a hosted agent's words, in as many messages as they need and at
-// least one. They are shown literally, with credentials masked and fenced code
-// in boxes.
-func Answer(text string) []Message {
-	const segmentsPerMessage, answerPushBytes = 40, 1000
-	var messages []Message
-	var rich *kit.Rich
-	var count, size int
-	for _, p := range segments(mask.Text(strings.ReplaceAll(text, "\r\n", "\n"))) {
-		cost := kit.Cost(p.text) + segmentFrame
-		if rich == nil || count == segmentsPerMessage || size+cost > messageBytes-segmentFrame {
-			rich, count, size = new(kit.Rich), 0, 0
-			messages = append(messages, Message{Text: kit.Push(strings.TrimSpace(p.text), answerPushBytes)})
-		}
-		if p.code {
-			rich.Box(p.text)
-		} else {
-			rich.Paragraph(p.text)
-		}
-		count, size = count+1, size+cost
-		messages[len(messages)-1].Blocks = rich.Blocks()
-	}
-	if len(messages) == 0 {
-		return []Message{Plain("The agent finished without saying anything.")}
-	}
-	return messages
-}
-
-// segmentFrame is at least the JSON around one segment.
-const segmentFrame = 100
-
-// segment is prose or code that is short enough for one element.
-type segment struct {
-	text string
-	code bool
-}
-
-func segments(text string) (all []segment) {
-	for i, part := range fence.Split(text, -1) {
-		for _, piece := range kit.Split(strings.Trim(part, "\n"), kit.MaxText) {
-			if strings.TrimSpace(piece) != "" {
-				all = append(all, segment{piece, i%2 == 1})
-			}
-		}
-	}
-	return all
-}
-
-// fence is a line of three backticks and at most a language's name. Every second part between fences is code.
-var fence = regexp.MustCompile("(?m)^[\\t\\p{Zs}]*```[!-_a-~]{0,16}[\\t\\p{Zs}]*$")
 
 // Notice is a short message about a request, such as a reminder. Of the
 // arguments it holds only the title, and a link from a run's thread not even that, since

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
@@ -35,6 +36,8 @@ type Run struct {
 	Steps, Queued        int
 	Pausing              bool
 	HaltedBy, ForkedFrom string
+	// Calls are the requests of its current step, and those that are queued.
+	Calls []*request.Request
 }
 
 var runStatuses = map[string]statusWords{
@@ -87,8 +90,67 @@ func RunStatus(r Run) Message {
 	}
 	return Message{
 		Text:   kit.Push(shortName(r.Agent), pushBytes) + ": " + s.label,
-		Blocks: slices.Concat(line.Blocks(), []slack.Block{kit.Small(strings.Join(facts, "  ·  "))}, actions(r.buttons()...)),
+		Blocks: slices.Concat(line.Blocks(), r.tasks(), []slack.Block{kit.Small(strings.Join(facts, "  ·  "))}, actions(r.buttons()...)),
 	}
+}
+
+// tasks shows the run's calls. Anyone may be reading its thread, so it names their tools and nothing of their arguments.
+func (r Run) tasks() []slack.Block {
+	const maxTasks = 12
+	if len(r.Calls) == 0 {
+		return nil
+	}
+	ended := func(call *request.Request) bool { return call.Status.Final() }
+	calls := r.Calls
+	open := slices.DeleteFunc(slices.Clone(calls), ended)
+	if len(calls) > maxTasks && len(open) > 0 {
+		calls = open
+	}
+	var tasks []*slack.TaskCardBlock
+	for i, call := range calls[:min(len(calls), maxTasks)] {
+		tasks = append(tasks, r.task(fmt.Sprint("call_", i+1), call))
+	}
+	if len(r.Calls) == 1 {
+		return []slack.Block{tasks[0]}
+	}
+	title := fmt.Sprintf("%d of %d calls still open", len(open), len(r.Calls))
+	if len(tasks) < len(r.Calls) {
+		title += fmt.Sprintf(" (%d shown)", len(tasks))
+	}
+	return []slack.Block{slack.NewPlanBlock(title).WithTasks(tasks...)}
+}
+
+// ownTools names the calls of Gatepost's own tools, each with what it waits for.
+var ownTools = map[string]struct{ title, needs string }{
+	request.AskHuman:     {"A question", "Needs an answer"},
+	request.RequestTask:  {"A task for a person", "Needs someone to do it"},
+	request.ProposePlan:  {"Its plan", "Needs a decision"},
+	request.ReviewOutput: {"Its answer", "Needs a review"},
+}
+
+func (r Run) task(id string, call *request.Request) *slack.TaskCardBlock {
+	words, own := ownTools[call.Reserved()]
+	if !own {
+		words.title, words.needs = kit.Clip(mask.Name(call.Tool), pushBytes), "Needs a decision"
+	}
+	title, details, status := words.title, statusOf(call).label, slack.TaskCardStatusError
+	if call.Agent != r.Agent {
+		title += " (" + shortName(call.Agent) + ")"
+	}
+	switch call.Status {
+	case request.Pending:
+		status, details = slack.TaskCardStatusPending, words.needs
+	case request.Unknown:
+		status, details = slack.TaskCardStatusPending, "Needs someone to say whether it ran"
+	case request.Approved:
+		status, details = slack.TaskCardStatusPending, "About to run"
+	case request.Running:
+		status = slack.TaskCardStatusInProgress
+	case request.Succeeded, request.Responded:
+		status = slack.TaskCardStatusComplete
+	default:
+	}
+	return slack.NewTaskCardBlock(id, title).WithStatus(status).WithDetails(slack.NewRichTextBlock("", slack.NewRichTextSection(kit.Text(details)...)))
 }
 
 func (r Run) buttons() (row []*slack.ButtonBlockElement) {

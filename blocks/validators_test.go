@@ -41,7 +41,9 @@ func everyKind() samples {
 		blocks.NoticeModal("Too late", "Ada Example has approved this."), blocks.Home(blocks.Inbox{}),
 		blocks.Home(blocks.Inbox{Rows: rowsOf(requests[:6]...), Recent: requests[6:], Grants: grants, Frozen: []string{""}}),
 	}}
-	messages := append(blocks.Answer("Done.\n```\nls\n```"),
+	// The answer has no list, since Slack's TypeScript types lack the offset that its documentation gives one.
+	messages := append(blocks.Answer("# Done\n```\nls\n```\n*a*\n\n> c\n\n| d | e |\n|-|-:|\n| f |"),
+		blocks.RunStatus(blocks.Run{ID: "run_1", Status: "waiting", Calls: requests[:1]}), blocks.RunStatus(blocks.Run{ID: "run_1", Status: "waiting", Calls: requests}),
 		blocks.Plain("Hello."), blocks.Help(), blocks.Grants(grants), blocks.Nudge(requests), blocks.Digest(requests, 99), blocks.Pending(requests, 0),
 		blocks.MovedCard(requests[0]), blocks.FallbackCard(requests[0]), blocks.Show(requests[1], known),
 		blocks.BatchCard(batchOf(requests[:8]...), posted, known))

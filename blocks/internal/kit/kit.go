@@ -273,14 +273,6 @@ func (r *Rich) Line(line Line) *Rich {
 	return r
 }
 
-// Paragraph adds unstyled text as an element of its own.
-func (r *Rich) Paragraph(text string) *Rich {
-	if text != "" {
-		r.elements = append(r.elements, slack.NewRichTextSection(Text(text)...))
-	}
-	return r
-}
-
 // Quote adds somebody's words behind a bar, unless there are none.
 func (r *Rich) Quote(text string) *Rich {
 	if text != "" {
