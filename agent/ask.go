@@ -165,7 +165,7 @@ func (h *Host) origin(ctx context.Context, r *record) (origin request.Origin, er
 	if len(r.Callers) > 0 {
 		origin.Chain = r.agentChain()
 	}
-	origin.Read, err = readParts[string](ctx, h.store, r.id, numbered(readingPart, max(0, r.Turn.Readings-recentReadings), r.Turn.Readings)...)
+	origin.Read, err = h.readings(ctx, r)
 	if err != nil || len(r.Masked) == 0 {
 		return origin, err
 	}

@@ -60,7 +60,7 @@ func (r *record) placesOf(text search.Text) (places []string) {
 		case name == inputPart, strings.HasPrefix(name, heardPart("")):
 			var said utterance
 			if json.Unmarshal(part, &said) == nil {
-				part = mustJSON([]string{said.From, said.Text}) // the digits of its time are nobody's words
+				part = mustJSON([]any{said.From, said.Text, said.Extras}) // the digits of its time are nobody's words
 			}
 		}
 		if !slices.Contains(places, place) && text.InJSON(part) {

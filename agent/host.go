@@ -32,6 +32,7 @@ type Host struct {
 	pool    *tools.Pool
 	agents  func() map[string]config.Agent
 	log     *slog.Logger
+	reader  Reader
 
 	thinking, calling admit.Workers
 }

@@ -100,6 +100,10 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 	if err != nil {
 		return err
 	}
+	briefings, err := h.brief(ctx, r, inbox)
+	if err != nil {
+		return err
+	}
 	return h.step(ctx, r, func(c *change) {
 		if c.AnswerUnseen {
 			c.transcribe(provider.Said(tellAnswerUnseen))
@@ -107,12 +111,11 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 		for _, text := range news {
 			c.transcribe(provider.Said(text))
 		}
-		for _, said := range inbox {
+		for i, said := range inbox {
 			if said.Question {
 				c.transcribe(provider.Said(tellAskedUnderCard))
 			}
-			c.transcribe(provider.Said(said.Text))
-			c.noteReading("Message: " + said.Text)
+			c.transcribeMessage(provider, said, briefings[i])
 			c.Steps, c.Worked, c.Revisions = 0, 0, 0
 			if c.addDirector(said.From); said.From != "" && !said.Aside {
 				c.liftRejections(said.At)
@@ -196,6 +199,16 @@ type Heard struct {
 	Aside bool
 	// Question marks a message that has become a question under a card in the thread. It is an aside too.
 	Question bool
+	// Mention marks a message that names the agent, and so brings along what else its thread has said.
+	Mention bool
+	Extras
+}
+
+func (heard Heard) utterance(at time.Time) utterance {
+	return utterance{
+		From: heard.From, Text: heard.Text, At: at, TS: heard.TS, Extras: heard.Extras,
+		Aside: heard.Aside || heard.Question, Question: heard.Question, Mention: heard.Mention,
+	}
 }
 
 // Hear starts the thread's run or continues it, once for each TS. The caller
@@ -232,7 +245,7 @@ func (h *Host) startThread(ctx context.Context, id string, heard Heard) error {
 	}
 	c.talkIn(heard.Thread.Channel)
 	c.Thread, c.Requester = heard.Thread, heard.From
-	c.receive(heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, At: c.CreatedAt})
+	c.receive(heardPart(heard.TS), heard.utterance(c.CreatedAt))
 	return h.store.Commit(ctx, c.commit)
 }
 
@@ -241,7 +254,7 @@ func (h *Host) continueThread(ctx context.Context, id string, heard Heard) error
 		if c.Agent != heard.Agent {
 			return request.Refuse(request.Forbidden, "This thread belongs to the agent %s. Start a new thread to talk to %s.", c.Agent, heard.Agent)
 		}
-		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), utterance{From: heard.From, Text: heard.Text, Aside: heard.Aside || heard.Question, Question: heard.Question})
+		_, err := h.receiveOnce(ctx, c, heardPart(heard.TS), heard.utterance(c.now))
 		return err
 	})
 }
@@ -256,6 +269,18 @@ func (h *Host) InThread(ctx context.Context, thread request.Message) (*Run, erro
 		return nil, err
 	}
 	return h.Get(ctx, id)
+}
+
+// HasHeard reports whether the run of a thread has been given one of its messages.
+func (h *Host) HasHeard(ctx context.Context, thread request.Message, ts string) (bool, error) {
+	id, stored, err := h.boundTo(ctx, thread)
+	if err == nil {
+		stored, err = h.store.Load(ctx, id, heardPart(ts))
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return stored.Parts[heardPart(ts)] != nil, err
 }
 
 // talkIn puts a new run in a channel, if there is one, and schedules its status message.

@@ -52,6 +52,11 @@ type record struct {
 	// Turns counts the model's turns, and Readings the excerpts of what it was told.
 	Turns    int `json:"turns,omitempty"`
 	Readings int `json:"readings,omitempty"`
+	// Kept numbers the readings that came from Slack, and Images counts the images that did.
+	Kept   []int `json:"kept,omitempty"`
+	Images int   `json:"images,omitempty"`
+	// ThreadRead is the timestamp of the mention up to which the model has been given the thread.
+	ThreadRead string `json:"thread_read,omitempty"`
 	// Finished is set while the transcript ends in the model's final answer.
 	Finished bool `json:"resting,omitempty"`
 	// Turn is set while the transcript ends in calls that lack their results.
@@ -261,6 +266,10 @@ type utterance struct {
 	Aside bool `json:"aside,omitempty"`
 	// Question marks what is also a question under a card, and gets its answer there.
 	Question bool `json:"question,omitempty"`
+	// TS, Mention and Extras are as in [Heard].
+	TS      string `json:"ts,omitempty"`
+	Mention bool   `json:"mention,omitempty"`
+	Extras
 }
 
 func readParts[T any](ctx context.Context, s *store.Store, id string, names ...string) ([]T, error) {

@@ -104,6 +104,7 @@ func (h *Host) copyPast(ctx context.Context, source *record, step int, c *change
 	}
 	c.Provider, c.ToolsLoaded, c.Messages, c.Readings, c.Turns = source.Provider, true, mark.Messages, mark.Readings, step-1
 	c.MissingServers = source.MissingServers
+	c.Kept, c.Images = slices.DeleteFunc(slices.Clone(source.Kept), func(n int) bool { return n > c.Readings }), source.Images
 	names := slices.Concat(
 		[]string{configPart, toolsPart}, numbered(messagePart, 0, c.Messages), numbered(stepPart, 0, c.Turns), numbered(readingPart, 0, c.Readings),
 	)

@@ -60,6 +60,8 @@ type Run struct {
 	Steps int
 	// Queued counts the calls that wait while the model goes on.
 	Queued int
+	// Calls are those, and the calls of its current step. [Host.Calls] reads them.
+	Calls []Call
 	// Pausing is set while a pause waits for the model or a tool to finish.
 	Pausing bool
 	// HaltedBy is who paused or stopped the run: a Slack user id, or "agent:NAME"
@@ -71,7 +73,7 @@ type Run struct {
 	Replies []Reply
 }
 
-// Reply is a message for a run's thread. Its text is plain, never markup.
+// Reply is a message for a run's thread. The model's text is Markdown, and any other is plain.
 type Reply struct {
 	Seq  int    `json:"-"`
 	Text string `json:"text"`
@@ -100,7 +102,7 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 func (r *record) view() *Run {
 	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, HaltedBy: r.StoppedBy}
 	if !r.ended() {
-		run.Queued = len(r.Queued)
+		run.Queued, run.Calls = len(r.Queued), r.calls()
 	}
 	if r.Pause != nil {
 		run.Pausing, run.HaltedBy = r.Status != Paused, r.Pause.By

@@ -55,10 +55,7 @@ func (b *Bot) goAway(ctx context.Context, person request.Person, day, deputy str
 	if err != nil {
 		return "", &request.Error{Code: request.Unavailable, Cause: err, Message: "Slack did not give your time zone, so nothing has changed. Try again in a moment."}
 	}
-	zone, err := time.LoadLocation(account.TZ)
-	if err != nil {
-		zone = time.FixedZone(account.TZLabel, account.TZOffset)
-	}
+	zone := zoneOf(account)
 	end, err := until.Parse(day, b.Store.Now().In(zone))
 	if err != nil {
 		return "", &request.Error{Code: request.Invalid, Field: blocks.UntilBlock, Message: err.Error()}

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent"
@@ -47,11 +48,14 @@ type Bot struct {
 	receiver *inbound.Receiver
 	// name tells this replica from the others, for gatepost doctor.
 	name string
+	// answered keeps a message that Slack reports twice from being answered twice.
+	answered *cache[*sync.Once]
 }
 
 // New returns a bot that does nothing until its Handler, Listen and Jobs are in use.
 func New(o Options) *Bot {
-	b := &Bot{name: rand.Text(), Options: o}
+	b := &Bot{name: rand.Text(), Options: o, answered: newOnces()}
+	o.Host.ReadWith(o.Slack)
 	b.receiver = inbound.NewReceiver(o.Slack.passingTestsOn(b.passToDoctor, b.receive), o.Log)
 	o.Store.Listen(o.Slack.forgetChanged)
 	o.Store.Listen(b.answerDoctor)

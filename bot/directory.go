@@ -267,4 +267,6 @@ func (s *Slack) forgetChanged(wake store.Wake) {
 func (s *Slack) forget(id string) {
 	s.people.Forget(id)
 	s.groups.Forget(id)
+	s.names.speakers.Forget(id)
+	s.names.others.Forget(id)
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 )
 
-func runStatus(run *agent.Run) blocks.Message {
+func runStatus(run *agent.Run, calls ...*request.Request) blocks.Message {
 	return blocks.RunStatus(blocks.Run{
 		ID: run.ID, Agent: run.Agent, Status: string(run.Status), Steps: run.Steps, Queued: run.Queued,
 		Pausing: run.Pausing, HaltedBy: run.HaltedBy, ForkedFrom: run.ForkedFrom,
+		Calls: calls,
 	})
 }
 
@@ -32,7 +33,15 @@ func (b *Bot) updateStatus(ctx context.Context, id string) (again time.Time, err
 	if err != nil || run.StatusMessage.TS == "" {
 		return again, err
 	}
-	if err = b.Slack.update(ctx, run.StatusMessage, runStatus(run), run.Agent); slackerr.Gone(err) {
+	calls, err := b.Host.Calls(ctx, run)
+	if err != nil {
+		return again, err
+	}
+	err = b.Slack.update(ctx, run.StatusMessage, runStatus(run, calls...), run.Agent)
+	if slackerr.BadContent(err) && len(calls) > 0 { // its buttons matter more than its tasks
+		err = b.Slack.update(ctx, run.StatusMessage, runStatus(run), run.Agent)
+	}
+	if slackerr.Gone(err) {
 		b.Log.Warn("a run's status message can no longer be updated", "run", id, "error", err)
 		err = b.Host.StatusLost(ctx, id, run.StatusMessage)
 	}
@@ -151,11 +160,20 @@ func (b *Bot) sayToRun(ctx context.Context, run *agent.Run, message blocks.Messa
 	return b.Slack.post(ctx, request.Message{Channel: user}, message, pace.Call{})
 }
 
-func (b *Bot) sendReply(ctx context.Context, run *agent.Run, reply agent.Reply) (posted []request.Message, err error) {
-	messages := []blocks.Message{blocks.Plain(reply.Text)}
-	if reply.FromModel {
-		messages = blocks.Answer(reply.Text)
+func (b *Bot) sendReply(ctx context.Context, run *agent.Run, reply agent.Reply) ([]request.Message, error) {
+	if !reply.FromModel {
+		return b.sendAll(ctx, run, blocks.Plain(reply.Text))
 	}
+	posted, err := b.sendAll(ctx, run, blocks.Answer(reply.Text)...)
+	if !slackerr.BadContent(err) {
+		return posted, err
+	}
+	b.Log.Warn("Slack refused an answer's formatting, so it is posted as it was written", "run", run.ID, "error", err)
+	literal, err := b.sendAll(ctx, run, blocks.LiteralAnswer(reply.Text)...)
+	return append(posted, literal...), err
+}
+
+func (b *Bot) sendAll(ctx context.Context, run *agent.Run, messages ...blocks.Message) (posted []request.Message, err error) {
 	at, err := b.sayToRun(ctx, run, messages[0])
 	// The rest of a long answer waits out the rate limit here: running the job again would repeat its start.
 	for err == nil {

@@ -42,6 +42,7 @@ type Slack struct {
 	emails        *cache[string]
 	joined        *cache[map[string]string]
 	roots         *cache[[]string]
+	names         names
 }
 
 // NewSlack makes no call yet, so the service starts while Slack is down.
@@ -57,6 +58,7 @@ func NewSlack(env config.Env) *Slack {
 	s.emails = newCache(emailLifetime, rateLimited(50, s.fetchUserID))
 	s.joined = newCache(5*time.Second, rateLimited(50, s.fetchJoined))
 	s.roots = newCache(time.Hour, rateLimited(50, s.fetchRoot))
+	s.names = newNames(s.api)
 	return s
 }
 

@@ -2,13 +2,11 @@ package bot
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals/request"
@@ -55,15 +53,14 @@ func (b *Bot) requestsUnder(ctx context.Context, thread request.Message) ([]*req
 // fetchRoot lists the requests that a thread's first message names. key is its channel, a space and its timestamp.
 func (s *Slack) fetchRoot(ctx context.Context, key string) ([]string, error) {
 	channel, ts, _ := strings.Cut(key, " ")
-	messages, _, _, err := s.api.GetConversationRepliesContext(ctx, &slack.GetConversationRepliesParameters{ChannelID: channel, Timestamp: ts, Limit: 1})
-	if slackerr.Gone(err) {
+	messages, _, err := s.replies(ctx, request.Message{Channel: channel, TS: ts}, url.Values{"limit": {"1"}})
+	if slackerr.Gone(err) || slackerr.Code(err) == "missing_scope" {
 		return nil, nil
 	}
 	if err != nil || len(messages) == 0 {
 		return nil, err
 	}
-	blocks, err := json.Marshal(messages[0].Blocks)
-	return idsIn(blocks, requestID), err
+	return idsIn(messages[0].Blocks, requestID), nil
 }
 
 // onDeleted replaces a card or a run's status message that someone has deleted while it was needed.

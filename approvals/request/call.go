@@ -91,10 +91,10 @@ type Origin struct {
 	Read []string `json:"read,omitempty"`
 }
 
-// Every change to a request loads its call, so what it keeps of Read is small.
+// Every change to a request loads its call, so it keeps no more of Read than one message can bring with it.
 const (
-	maxRead      = 64 << 10
-	maxReadEntry = 16 << 10
+	maxRead      = 192 << 10
+	maxReadEntry = 96 << 10
 )
 
 // trimmed keeps the latest of what was read, and the start of each long text.

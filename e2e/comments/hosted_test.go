@@ -39,7 +39,7 @@ func startHosted(t *testing.T, provider string, reviewed bool, first ...modelsim
 	h := &hosted{}
 	h.model = modelsim.New(func(r modelsim.Request) modelsim.Turn {
 		switch last := r.Last().Content; {
-		case len(r.Messages) == 1:
+		case last == "Sort out the mugs":
 			return modelsim.Turn{Calls: first}
 		case strings.Contains(last, "question under the card"):
 			return modelsim.Turn{

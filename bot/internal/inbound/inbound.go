@@ -206,15 +206,6 @@ type reference struct {
 	ID string `json:"id"`
 }
 
-// Message is a message that a click or an event is about.
-type Message struct {
-	Subtype  string          `json:"subtype"`
-	User     string          `json:"user"`
-	TS       string          `json:"ts"`
-	ThreadTS string          `json:"thread_ts"`
-	Blocks   json.RawMessage `json:"blocks"`
-}
-
 // Interaction is a click or a submitted modal.
 type Interaction struct {
 	Type        string          `json:"type"`
@@ -268,30 +259,34 @@ type Event struct {
 		EnterpriseID string `json:"enterprise_id"`
 	} `json:"authorizations"`
 	Event struct {
-		Type        string          `json:"type"`
-		Subtype     string          `json:"subtype"`
-		User        looseID         `json:"user"`
-		UserTeam    string          `json:"user_team"`
-		BotID       string          `json:"bot_id"`
-		Channel     looseID         `json:"channel"`
-		ChannelType string          `json:"channel_type"`
-		Text        string          `json:"text"`
-		TS          string          `json:"ts"`
-		ThreadTS    string          `json:"thread_ts"`
-		Edited      json.RawMessage `json:"edited"`
-		Tab         string          `json:"tab"`
-		SubteamID   string          `json:"subteam_id"`
-		// ParentUserID is who started the thread of a reply.
-		ParentUserID string `json:"parent_user_id"`
-		// Message and Previous are a changed or deleted message, after and before.
-		Message  Message `json:"message"`
+		Message
+		Type        string  `json:"type"`
+		User        looseID `json:"user"`
+		Channel     looseID `json:"channel"`
+		ChannelType string  `json:"channel_type"`
+		Tab         string  `json:"tab"`
+		SubteamID   string  `json:"subteam_id"`
+		// Changed and Previous are a changed or deleted message, after and before.
+		Changed  Message `json:"message"`
 		Previous Message `json:"previous_message"`
 	} `json:"event"`
 }
 
+// Posted is the message that the event reports, as it now is.
+func (e Event) Posted() Message {
+	message := e.Event.Message
+	if message.User = string(e.Event.User); message.Subtype == "message_changed" {
+		message = e.Event.Changed
+	}
+	if message.ThreadTS == message.TS { // it starts a thread, and is in none
+		message.ThreadTS = ""
+	}
+	return message
+}
+
 // Deleted is the message whose deletion the event reports, or the zero Message. One that has replies is changed into a tombstone.
 func (e Event) Deleted() Message {
-	if e.Event.Subtype == "message_deleted" || e.Event.Message.Subtype == "tombstone" {
+	if e.Event.Subtype == "message_deleted" || e.Event.Changed.Subtype == "tombstone" {
 		return e.Event.Previous
 	}
 	return Message{}
@@ -303,7 +298,8 @@ func (e Event) Origin() Origin {
 	if len(e.Authorizations) > 0 {
 		installation = []string{e.Authorizations[0].TeamID, e.Authorizations[0].EnterpriseID}
 	}
-	return Origin{Installation: installation, UserID: string(e.Event.User), UserTeam: e.Event.UserTeam}
+	posted := e.Posted()
+	return Origin{Installation: installation, UserID: posted.User, UserTeam: posted.UserTeam}
 }
 
 // looseID is an id that some events give alone, and others within an object.

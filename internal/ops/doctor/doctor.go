@@ -20,6 +20,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/deploy"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -137,6 +138,12 @@ func examineSlack(ctx context.Context, env config.Env, file *config.File, s *sto
 	}
 }
 
+// optionalScopes are those that Gatepost works without, each with what it then cannot do.
+var optionalScopes = map[string]string{
+	"files:read":   "hosted agents cannot read files",
+	"mpim:history": "hosted agents hear nothing in group DMs",
+}
+
 func examineScopes(granted string, report reporter) {
 	var manifest struct {
 		OAuth struct {
@@ -151,6 +158,9 @@ func examineScopes(granted string, report reporter) {
 	switch {
 	case granted == "":
 		report.say(Warn, "scopes", "Slack did not list the token's scopes; compare them with deploy/slack-manifest.json")
+	case len(missing) > 0 && !slices.ContainsFunc(missing, func(scope string) bool { return optionalScopes[scope] == "" }):
+		lacks := lists.Join(missing, ", and ", func(scope string) string { return scope + ", so " + optionalScopes[scope] })
+		report.say(Warn, "scopes", "the app lacks %s. Update it from deploy/slack-manifest.json, and reinstall it.", lacks)
 	case len(missing) > 0:
 		report.say(Fail, "scopes", "the app lacks %s. Add that under OAuth & Permissions, and reinstall the app.", strings.Join(missing, ", "))
 	default:
