@@ -47,7 +47,7 @@ func (l *lab) hook(ctx context.Context) error {
 		})
 	})
 	if err == nil {
-		l.report.Target("An allowed call through the hook, p50 ÷ "+subject.Release+"'s", table.Ratio(both, gatepost, subject.Release), report.AtMost, 2.0/3)
+		l.report.Target("An allowed call through the hook, p50 ÷ "+subject.Release+"'s", table.Ratio(both, gatepost, subject.Release), report.AtMost, 0.667)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package blocks
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -20,7 +20,7 @@ const (
 	maxNamed     = 4
 )
 
-var slackID = regexp.MustCompile(`^[UWS][A-Z0-9_]{1,24}$`)
+var slackID = lazy.Regexp(`^[UWS][A-Z0-9_]{1,24}$`)
 
 // Mentions maps lower-case emails, of approvers and requesters, to Slack user
 // ids. An email that it lacks is shown as text. It may be nil.

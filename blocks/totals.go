@@ -2,13 +2,13 @@ package blocks
 
 import (
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -64,7 +64,7 @@ func total(calls []*call) string {
 }
 
 // plainNumber is what policy.Decimal writes exactly.
-var plainNumber = regexp.MustCompile(`^\d{1,30}(\.\d{1,9})?$`)
+var plainNumber = lazy.Regexp(`^\d{1,30}(\.\d{1,9})?$`)
 
 // amount is the money in the rule's title, or else the argument that says how much.
 func (c *call) amount() (amount, bool) {

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 var (
@@ -32,13 +33,13 @@ func unknownStop(reason string) error {
 const maxTools = 128
 
 var (
-	plainCode = regexp.MustCompile(`^[a-z_]{1,50}$`)
+	plainCode = lazy.Regexp(`^[a-z_]{1,50}$`)
 	// plainParam is a path into a request, such as tools[3].function.parameters.
-	plainParam = regexp.MustCompile(`^[a-z_]{1,30}(\.[a-z_]{1,30}|\.\d{1,5}|\[\d{1,5}\]){0,8}$`)
+	plainParam = lazy.Regexp(`^[a-z_]{1,30}(\.[a-z_]{1,30}|\.\d{1,5}|\[\d{1,5}\]){0,8}$`)
 	// toolPlace finds a tool's index as Gemini, OpenAI and Anthropic write it.
-	toolPlace = regexp.MustCompile(`(?:tools\[0\]\.function_declarations\[|tools[.\[])(\d{1,5})`)
+	toolPlace = lazy.Regexp(`(?:tools\[0\]\.function_declarations\[|tools[.\[])(\d{1,5})`)
 	// overflow has the codes for a full context, and the words of the servers that have no code for it.
-	overflow = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size_error|(prompt|input) is too long|` +
+	overflow = lazy.Regexp(`(?i)context_length_exceeded|exceed_context_size_error|(prompt|input) is too long|` +
 		`maximum context length|exceeds? (the )?context (limit|window)|exceeds the maximum number of tokens`)
 )
 

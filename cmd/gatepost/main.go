@@ -24,6 +24,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/cmd/gatepost/internal/startup"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
@@ -46,8 +47,10 @@ func main() {
 // commandFor spares a hook the other commands and their help, as an agent waits for it at each tool call.
 func commandFor(args []string) *cobra.Command {
 	if len(args) < 2 || args[0] != "hook" || hook.FindAgent(args[1]) == nil || slices.Contains(args, "--help") {
+		startup.Done()
 		return rootCommand()
 	}
+	time.AfterFunc(time.Second, startup.Done) // a hook that nobody keeps waiting has ended by then
 	root := &cobra.Command{Use: "gatepost", SilenceUsage: true, SilenceErrors: true}
 	root.AddCommand(hookCommand())
 	return root

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 )
 
@@ -49,7 +50,7 @@ func gatherProperties(part, root json.RawMessage, followed map[string]bool) keyw
 var (
 	anything = json.RawMessage("{}")
 	// rareSyntax is valid in some dialects of regular expressions, but not in the one that OpenAI checks with.
-	rareSyntax = regexp.MustCompile(`\\[pPzQ]|\(\?<|\[\[:`)
+	rareSyntax = lazy.Regexp(`\\[pPzQ]|\(\?<|\[\[:`)
 )
 
 // mend rewrites a subschema, and all those in it.
@@ -92,7 +93,7 @@ func mend(part json.RawMessage) json.RawMessage {
 	return k.json()
 }
 
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+var plainName = lazy.Regexp(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 // WithPlainNames says the same as a portable schema, in the form that Anthropic takes:
 // a property with a name such as $filter or ids[] becomes a pattern that matches only that name.

@@ -11,12 +11,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 const (
@@ -205,7 +205,7 @@ func respond(w http.ResponseWriter, status int, body object) {
 	_, _ = w.Write(encoded)             // it fails only if the caller has gone
 }
 
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var toolName = lazy.Regexp(`^[A-Za-z0-9_-]{1,64}$`)
 
 // Request is what the model was sent. A conversation reads the same in every protocol.
 type Request struct {

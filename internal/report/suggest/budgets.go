@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
@@ -20,7 +20,7 @@ import (
 // maxSamples bounds memory. Past it, only objections are counted.
 const maxSamples = 500_000
 
-var amountName = regexp.MustCompile(`(?i)^(\w+_)?(amount|cents|total|price|quantity)(_\w+)?$`)
+var amountName = lazy.Regexp(`(?i)^(\w+_)?(amount|cents|total|price|quantity)(_\w+)?$`)
 
 // spending is what people decided about a kind of call that only a budget may allow.
 type spending struct {

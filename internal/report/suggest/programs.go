@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy/shell"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 )
@@ -22,7 +22,7 @@ const (
 )
 
 // plainWord is a program's name or path, or a subcommand. It needs no quotes, and is no flag.
-var plainWord = regexp.MustCompile(`^[A-Za-z./][\w./:-]{0,39}$`)
+var plainWord = lazy.Regexp(`^[A-Za-z./][\w./:-]{0,39}$`)
 
 // program is the evidence for one entry under `programs`.
 type program struct {
