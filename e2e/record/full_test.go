@@ -117,13 +117,17 @@ func smallDisk(t *testing.T, size string) string {
 	return dir
 }
 
-// fillDisk stores calls until one is refused.
-func (i *installation) fillDisk(t *testing.T, keys string) {
+// fillDisk stores calls until one is refused, and the replica has logged a text since.
+func (i *installation) fillDisk(t *testing.T, logged string) {
 	t.Helper()
 	var refused stack.Reply
-	for n := 0; refused.Status != http.StatusServiceUnavailable && n < 1000; n++ {
-		refused = i.storeLarge(fmt.Sprint(keys, n))
-	}
+	before := len(i.Replicas[0].Log())
+	i.Eventually("the disk to be full", func() bool {
+		for refused = (stack.Reply{}); refused.Status != http.StatusServiceUnavailable; {
+			refused = i.storeLarge(rand.Text())
+		}
+		return strings.Contains(i.Replicas[0].Log()[before:], logged)
+	})
 	i.Contains(refused.Body, "disk of Gatepost's database is full")
 	i.awaitFault("database_full")
 	i.showsFault(t, "database_full", "its disk is full")
@@ -132,7 +136,7 @@ func (i *installation) fillDisk(t *testing.T, keys string) {
 func TestAFullDiskUnderSQLiteRecoversOnceRetentionHasPassed(t *testing.T) {
 	t.Parallel()
 	i := start(t, "sqlite:"+filepath.Join(smallDisk(t, "32m"), "record.db"))
-	i.fillDisk(t, "first")
+	i.fillDisk(t, "")
 	i.finish(i.ask("harmless", "look").ID)
 	i.restart(shortRetention)
 	i.recovers()
@@ -142,13 +146,18 @@ func TestAFullDiskUnderPostgreSQLRecoversOnceRetentionHasPassedOrItHasRoom(t *te
 	t.Parallel()
 	dir := smallDisk(t, "20m,uid=65534") // whoever may mount is root, for whom PostgreSQL runs as nobody
 	i := start(t, withTablesIn(t, dir))
-	i.fillDisk(t, "first")
+	i.fillDisk(t, "a vacuum has freed too little") // until then, it frees the earlier copies of records
 	i.finish(i.ask("harmless", "look").ID)
 	i.restart(shortRetention)
+	// Until then, the calls that waited in Redis can fill the disk again.
+	i.Eventually("every call to be purged", func() bool {
+		reply := i.Send(http.MethodGet, "/v1/requests", "")
+		return reply.Status == http.StatusOK && !strings.Contains(reply.Body, `"succeeded"`)
+	})
 	i.recovers()
 
 	i.restart(config)
-	i.fillDisk(t, "second")
+	i.Eventually("the disk to be full again", func() bool { return i.storeLarge(rand.Text()).Status == http.StatusServiceUnavailable })
 	i.Check(exec.Command("mount", "-o", "remount,size=64m", dir).Run())
 	i.recovers()
 }

@@ -15,6 +15,8 @@ const (
 	// fullSetting is set from when the reserve is given up until new work may go on.
 	fullSetting = "full"
 	reserveSize = 8 << 20
+	// leastReserve is never left to new work, however often the disk fills.
+	leastReserve = 1 << 20
 	// reserveRowSize is what a row of the reserve takes up, with its share of the page.
 	reserveRowSize = 1 << 10
 	// reusableSize is what the purges must have freed. indexRoom is left for the indexes while that is tried.
@@ -112,11 +114,11 @@ func (r reserveTable) regainRoom(ctx context.Context) error {
 			err = r.tryReusing(ctx, free)
 		}
 	}
-	if err == nil {
-		err = r.resize(ctx, max(free/2, reserveRowSize))
-	}
 	if err != nil {
 		return errors.Join(err, r.resize(ctx, 0))
+	}
+	if err := r.resize(ctx, max(free/2, leastReserve)); err != nil && !errors.Is(err, ErrFull) {
+		return err
 	}
 	return r.exec(ctx, `DELETE FROM settings WHERE name = $1`, fullSetting)
 }

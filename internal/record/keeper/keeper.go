@@ -129,8 +129,13 @@ const reserveEvery = 3 * time.Second
 // keepReserve is apart from the checks too, since the vacuum of a large table takes long.
 func (k *Keeper) keepReserve(ctx context.Context) {
 	db, _ := k.Store.Database()
-	for again := true; again; again = pause.For(ctx, reserveEvery) {
-		if err := db.KeepReserve(ctx); err != nil && ctx.Err() == nil {
+	for again, wasFull := true, false; again; again = pause.For(ctx, reserveEvery) {
+		err := db.KeepReserve(ctx)
+		full := errors.Is(err, database.ErrFull)
+		if full && !wasFull {
+			k.Log.Warn("a vacuum has freed too little in the database, so new work waits for a purge or more room")
+		}
+		if wasFull = full; err != nil && ctx.Err() == nil {
 			k.Log.Debug("cannot keep room in reserve in the database", "error", err)
 		}
 	}
