@@ -24,6 +24,7 @@ func TestAnthropic(t *testing.T) {
 			option.WithBaseURL(theirs.url), option.WithAPIKey(key), option.WithMaxRetries(0))
 		params := anthropic.MessageNewParams{
 			Model: model, MaxTokens: maxTokens, Thinking: thinking, System: []anthropic.TextBlockParam{{Text: instructions}},
+			CacheControl: anthropic.NewCacheControlEphemeralParam(), OutputConfig: anthropic.OutputConfigParam{Effort: effort},
 			Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(question))},
 			Tools: []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{
 				Name: "refund", Description: anthropic.String(description),
@@ -39,7 +40,8 @@ func TestAnthropic(t *testing.T) {
 		for _, call := range turn.Content[3:] {
 			reply = append(reply, anthropic.NewToolResultBlock(call.ID, result, false))
 		}
-		params.Messages = append(params.Messages, turn.ToParam(), anthropic.NewUserMessage(append(reply, anthropic.NewTextBlock(remark))...))
+		reply = append(reply, anthropic.NewTextBlock(remark), anthropic.NewImageBlockBase64("image/png", "cG5n"))
+		params.Messages = append(params.Messages, turn.ToParam(), anthropic.NewUserMessage(reply...))
 		turn, err = client.Messages.New(t.Context(), params)
 		check(t, err)
 		equal(t, turn.StopReason, anthropic.StopReasonEndTurn)

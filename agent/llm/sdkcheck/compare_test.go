@@ -14,7 +14,7 @@ import (
 )
 
 // Each test holds one conversation through an SDK and through Gatepost: a
-// question, a turn with two calls, their results and a remark, and an answer.
+// question, a turn with two calls, their results and a remark with an image, and an answer.
 const (
 	key          = "sk-FAKE"
 	model        = "scripted"
@@ -27,6 +27,8 @@ const (
 	properties   = `{"id":{"type":"integer"}}`
 	args         = `{"id":9007199254740993}`
 	maxTokens    = 4096
+	effort       = "high"
+	imageURL     = "data:image/png;base64,cG5n"
 )
 
 func script(r modelsim.Request) modelsim.Turn {
@@ -69,6 +71,7 @@ func matchGatepost(t *testing.T, theirs *tap, name, path string, tuning llm.Tuni
 	provider, err := llm.Named(name)
 	check(t, err)
 	ours := newTap(t)
+	tuning.Effort = effort
 	at := llm.Endpoint{BaseURL: ours.url + path, APIKey: key}
 	schema := json.RawMessage(`{"type":"object","properties":` + properties + `}`)
 	prompt := llm.Prompt{
@@ -82,7 +85,7 @@ func matchGatepost(t *testing.T, theirs *tap, name, path string, tuning llm.Tuni
 		results = append(results, llm.Result{CallID: call.ID, Text: result})
 	}
 	prompt.Transcript = append(append(prompt.Transcript, turn.Message), provider.Answered(results)...)
-	prompt.Transcript = append(prompt.Transcript, provider.Said(remark))
+	prompt.Transcript = append(prompt.Transcript, provider.Said(remark, llm.Image{Type: "image/png", Data: []byte("png")}))
 	_, err = provider.Next(t.Context(), at, prompt)
 	check(t, err)
 

@@ -18,7 +18,7 @@ func TestOpenAI(t *testing.T) {
 	chat := openai.NewChatCompletionService(option.WithBaseURL(theirs.url+"/v1"), option.WithUnsafeAllowHTTP(),
 		option.WithAPIKey(key), option.WithMaxRetries(0))
 	params := openai.ChatCompletionNewParams{
-		Model: model, MaxCompletionTokens: openai.Int(maxTokens),
+		Model: model, MaxCompletionTokens: openai.Int(maxTokens), MaxTokens: openai.Int(maxTokens), ReasoningEffort: effort,
 		Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(instructions), openai.UserMessage(question)},
 		Tools: []openai.ChatCompletionToolUnionParam{openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
 			Name: "refund", Description: openai.String(description),
@@ -35,7 +35,9 @@ func TestOpenAI(t *testing.T) {
 	for _, call := range turn.Message.ToolCalls {
 		params.Messages = append(params.Messages, openai.ToolMessage(result, call.ID))
 	}
-	params.Messages = append(params.Messages, openai.UserMessage(remark))
+	params.Messages = append(params.Messages, openai.UserMessage([]openai.ChatCompletionContentPartUnionParam{
+		openai.TextContentPart(remark), openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: imageURL}),
+	}))
 	completion, err = chat.New(t.Context(), params)
 	check(t, err)
 	equal(t, completion.Choices[0].Message.Content, answer)

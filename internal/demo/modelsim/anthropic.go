@@ -137,7 +137,7 @@ func checkSchema(schema json.RawMessage) error {
 			return fmt.Errorf("property keys should match %s", propertyName)
 		}
 	}
-	return checkSubschema(schema)
+	return checkSubschema(schema, false)
 }
 
 var propertyName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)

@@ -16,14 +16,15 @@ func checkParameters(tool Tool, param string) error {
 	if len(tool.Schema) == 0 {
 		return nil
 	}
-	if err := checkSubschema(tool.Schema); err != nil {
+	if err := checkSubschema(tool.Schema, true); err != nil {
 		return fault{"invalid_function_parameters", param, fmt.Sprintf("Invalid schema for function '%s': %v", tool.Name, err)}
 	}
 	return nil
 }
 
 // checkSubschema refuses, at any depth, what users have reported that a provider refuses.
-func checkSubschema(schema json.RawMessage) error {
+// Only OpenAI needs every array to have its items.
+func checkSubschema(schema json.RawMessage, needsItems bool) error {
 	if string(schema) == "true" || string(schema) == "false" {
 		return nil
 	}
@@ -50,8 +51,8 @@ func checkSubschema(schema json.RawMessage) error {
 			}
 		}
 	}
-	if bytes.Contains(keywords["type"], []byte(`"array"`)) && keywords["items"] == nil {
+	if needsItems && bytes.Contains(keywords["type"], []byte(`"array"`)) && keywords["items"] == nil {
 		return errors.New("array schema missing items")
 	}
-	return errors.Join(lists.Map(inner, checkSubschema)...)
+	return errors.Join(lists.Map(inner, func(part json.RawMessage) error { return checkSubschema(part, needsItems) })...)
 }
