@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -17,8 +19,8 @@ const explainTime = time.Minute
 
 // Explain has a run's model answer the questions under the card of one of its requests. A refusal says why it cannot.
 //
-// The model reads a copy of the transcript, and only the text of its turn is used. Nothing
-// is written to the run, so whatever it is asked or answers, no call can come of it.
+// The model reads a copy of the transcript, and only the text of its turn is used. Nothing but
+// its tokens is written to the run, so whatever it is asked or answers, no call can come of it.
 func (h *Host) Explain(ctx context.Context, req *request.Request) (string, error) {
 	r, err := h.load(ctx, req.RunID)
 	if request.CodeOf(err) == request.NotFound {
@@ -29,14 +31,15 @@ func (h *Host) Explain(ctx context.Context, req *request.Request) (string, error
 	agent := h.agents()[r.Agent]
 	provider, err := llm.Named(r.Provider)
 	switch {
-	case err != nil || agent.Model == nil || agent.Model.Provider != r.Provider:
+	case err != nil || agent.Model == nil || !llm.SameVendor(agent.Model.Provider, r.Provider):
 		return "", cannotExplain("Gatepost no longer has its model")
 	case r.Status == Stopped:
 		return "", cannotExplain("its run was stopped")
 	case req.InThread() && (agent.ReviewOutput || len(r.Callers) > 0):
 		return "", cannotExplain("its own words are not shown in this thread")
 	}
-	prompt, _, err := h.prompt(ctx, r)
+	m := &model{host: h, run: r, agent: agent, provider: provider}
+	prompt, _, err := m.prompt(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -49,10 +52,16 @@ func (h *Host) Explain(ctx context.Context, req *request.Request) (string, error
 
 	limited, cancel := context.WithTimeout(ctx, explainTime)
 	defer cancel()
-	turn, err := provider.Next(limited, llm.Endpoint{BaseURL: agent.Model.BaseURL, APIKey: agent.Model.APIKey}, prompt)
+	turn, err := m.next(limited, prompt)
+	unrecorded := h.update(ctx, r.id, func(c *change) error {
+		c.Tokens = c.Tokens.Plus(m.spent)
+		return nil
+	})
 	switch {
-	case ctx.Err() != nil:
-		return "", ctx.Err()
+	case ctx.Err() != nil, unrecorded != nil:
+		return "", cmp.Or(ctx.Err(), unrecorded)
+	case errors.Is(err, errCeiling):
+		return "", cannotExplain(errCeiling.Error())
 	case err != nil || strings.TrimSpace(turn.Text) == "":
 		h.log.Warn("a model gave no answer to a question under a card", "run", r.id, "request", req.ID, "error", err)
 		return "", cannotExplain("its model gave no answer")

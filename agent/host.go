@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -27,6 +28,9 @@ const workers = 64
 // Host runs the agents that have a model. It is safe for concurrent use, and
 // any number of them may share one store.
 type Host struct {
+	// OnTokens, if it is set before any job runs, is told of each model call.
+	OnTokens func(agent string, used tokens.Count)
+
 	store   *store.Store
 	service *approvals.Service
 	pool    *tools.Pool

@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 const (
@@ -57,6 +58,10 @@ type record struct {
 	Images int   `json:"images,omitempty"`
 	// ThreadRead is the timestamp of the mention up to which the model has been given the thread.
 	ThreadRead string `json:"thread_read,omitempty"`
+	// Abridged says what the model is not shown of the transcript.
+	Abridged abridgement `json:"abridged,omitzero"`
+	// Tokens sums up all of its model calls.
+	Tokens tokens.Count `json:"tokens,omitzero"`
 	// Finished is set while the transcript ends in the model's final answer.
 	Finished bool `json:"resting,omitempty"`
 	// Turn is set while the transcript ends in calls that lack their results.
@@ -241,6 +246,7 @@ func newsPart(about string) string     { return "news:" + about }
 func askedPart(req string) string      { return "asked:" + req } // only marks that the run knows of the request
 func outputPart(message int) string    { return "output:" + strconv.Itoa(message) }
 func stepPart(n int) string            { return "step:" + strconv.Itoa(n) } // a bookmark
+func recapPart(n int) string           { return "recap:" + strconv.Itoa(n) }
 func readingPart(n int) string         { return "reading:" + strconv.Itoa(n) }
 
 // postedPart has the messages in which a reply was posted.

@@ -15,6 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 // Rewind is a command to fork a run from just before one of its steps.
@@ -31,9 +32,12 @@ type Rewind struct {
 
 // bookmark is how far a run had got before one of its steps.
 type bookmark struct {
-	Messages int      `json:"messages"`
-	Readings int      `json:"readings,omitempty"`
-	Tools    []string `json:"tools,omitempty"`
+	Messages int         `json:"messages"`
+	Readings int         `json:"readings,omitempty"`
+	Tools    []string    `json:"tools,omitempty"`
+	Abridged abridgement `json:"abridged,omitzero"`
+	// Tokens is what the step's turn cost.
+	Tokens tokens.Count `json:"tokens,omitzero"`
 }
 
 // fork is where a run came from.
@@ -103,10 +107,11 @@ func (h *Host) copyPast(ctx context.Context, source *record, step int, c *change
 		return err
 	}
 	c.Provider, c.ToolsLoaded, c.Messages, c.Readings, c.Turns = source.Provider, true, mark.Messages, mark.Readings, step-1
-	c.MissingServers = source.MissingServers
+	c.MissingServers, c.Abridged = source.MissingServers, mark.Abridged
 	c.Kept, c.Images = slices.DeleteFunc(slices.Clone(source.Kept), func(n int) bool { return n > c.Readings }), source.Images
 	names := slices.Concat(
 		[]string{configPart, toolsPart}, numbered(messagePart, 0, c.Messages), numbered(stepPart, 0, c.Turns), numbered(readingPart, 0, c.Readings),
+		numbered(recapPart, 0, c.Abridged.Recap),
 	)
 	stored, err := h.store.Load(ctx, source.id, names...)
 	for i := 0; i < len(names) && err == nil; i++ {

@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 // Status is where a run stands. A person's message sets a run that has
@@ -58,6 +59,8 @@ type Run struct {
 	Output string
 	// Steps counts the model's turns.
 	Steps int
+	// Tokens is what its model has read and written, without its sub-agents'.
+	Tokens tokens.Count
 	// Queued counts the calls that wait while the model goes on.
 	Queued int
 	// Calls are those, and the calls of its current step. [Host.Calls] reads them.
@@ -100,7 +103,7 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 
 // view is the run as far as its head tells.
 func (r *record) view() *Run {
-	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, HaltedBy: r.StoppedBy}
+	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, Tokens: r.Tokens, HaltedBy: r.StoppedBy}
 	if !r.ended() {
 		run.Queued, run.Calls = len(r.Queued), r.calls()
 	}
@@ -183,7 +186,7 @@ func (h *Host) create(id, name string) (*change, error) {
 	}
 	now := h.store.Now()
 	c := begin(&record{id: id, Overview: Overview{Agent: name, Status: Running, CreatedAt: now}, Provider: agent.Model.Provider, Directors: []string{}}, now)
-	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget}
+	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget, Effort: agent.Model.Effort}
 	c.put(configPart, llm.Prompt{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
 	c.commit.Index[retention.RunsIndex] = c.CreatedAt
 	c.commit.Witness = store.Soon // so the database has the run, with its key or its schedule's slot, before any of its claims

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,9 +16,9 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 // think asks the model for its next turn, and commits it.
@@ -27,7 +28,7 @@ func (h *Host) think(ctx context.Context, r *record, provider llm.Provider) erro
 	switch {
 	case err != nil:
 		return h.fail(ctx, r, err.Error())
-	case agent.Model.Provider != r.Provider:
+	case !llm.SameVendor(agent.Model.Provider, r.Provider):
 		return h.fail(ctx, r, fmt.Sprintf("This conversation is with %s, and the agent now uses %s. Start a new one.", r.Provider, agent.Model.Provider))
 	case r.Steps >= agent.MaxSteps:
 		return h.fail(ctx, r, fmt.Sprintf("The agent stopped at its limit of %d steps (max_steps).", agent.MaxSteps))
@@ -36,39 +37,61 @@ func (h *Host) think(ctx context.Context, r *record, provider llm.Provider) erro
 	case !r.ToolsLoaded:
 		return h.loadTools(ctx, r, agent)
 	}
-	prompt, box, err := h.prompt(ctx, r)
-	if err != nil {
-		return err
-	}
 
-	began := time.Now()
+	began, m := time.Now(), &model{host: h, run: r, agent: agent, provider: provider}
 	limited, cancel := context.WithTimeout(ctx, agent.MaxTime-r.Worked)
 	defer cancel()
-	answer, err := provider.Next(limited, llm.Endpoint{BaseURL: agent.Model.BaseURL, APIKey: agent.Model.APIKey}, prompt)
-	switch {
+	edit, err := m.think(limited)
+	switch none, failed := errors.AsType[noTurn](err); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && limited.Err() != nil:
-		return h.fail(ctx, r, outOfTime)
+		edit = h.failing(r, outOfTime)
+	case failed:
+		edit = h.failing(r, none.why)
 	case err != nil:
-		return h.fail(ctx, r, fmt.Sprintf("The model gave no answer: %v.", err))
+		return err
+	}
+	return h.step(ctx, r, func(c *change) {
+		c.Tokens = c.Tokens.Plus(m.spent)
+		if c.Abridged.Recap == r.Abridged.Recap { // or another replica has changed what the turn was signed over
+			c.Worked += time.Since(began)
+			edit(c)
+		}
+	})
+}
+
+// think returns the edit that stores the model's turn, or that makes room for one.
+func (m *model) think(ctx context.Context) (edit func(*change), err error) {
+	prompt, box, err := m.prompt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answer, imageless, err := m.nextEvenWithoutImages(ctx, prompt)
+	switch {
+	case errors.Is(err, llm.ErrTooLong):
+		return m.shorten(ctx, prompt)
+	case err != nil:
+		return nil, err
 	case strings.TrimSpace(answer.Text) == "" && len(answer.Calls) == 0:
 		// Providers refuse a transcript that holds such a turn, so it is not kept.
-		return h.fail(ctx, r, "The model gave an empty answer.")
+		return nil, noTurn{why: "The model gave an empty answer: it ended its turn of its own accord, with no words and no call. Try again."}
 	}
-	planned := h.plan(r, agent, box, answer)
-	return h.step(ctx, r, func(c *change) {
-		c.Steps++
-		c.Worked += time.Since(began)
-		c.takeTurn(answer, planned, agent.ReviewOutput)
-	})
+	planned := m.host.plan(m.run, m.agent, box, answer)
+	return func(c *change) {
+		if c.Steps++; imageless != nil {
+			c.Abridged.Imageless = append(c.Abridged.Imageless, imageless...)
+			c.queueReply(Reply{Text: "The model would not take the images, so the agent goes on without them. Say in words what they show."})
+		}
+		c.takeTurn(answer, planned, m.agent.ReviewOutput)
+	}, nil
 }
 
 // takeTurn stores a turn. Of an agent whose output is reviewed, the thread
 // hears nothing but approved answers.
 func (c *change) takeTurn(answer llm.Turn, planned plan, reviewed bool) {
 	c.Turns++
-	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: planned.tools()})
+	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: planned.tools(), Abridged: c.Abridged, Tokens: tokens.Count(answer.Usage)})
 	c.transcribe(answer.Message)
 	c.Frozen = false
 	final := len(planned.Calls) == 0 && !answer.Truncated
@@ -103,23 +126,14 @@ func (c *change) openTurn(planned plan) {
 	c.proceed()
 }
 
-func (h *Host) prompt(ctx context.Context, r *record) (prompt llm.Prompt, box toolbox, err error) {
-	stored, err := h.store.LoadAndCache(ctx, r.id, configPart, toolsPart)
-	if err = cmp.Or(err, stored.DecodePart(configPart, &prompt), stored.DecodePart(toolsPart, &box)); err != nil {
-		return prompt, nil, err
-	}
-	if r.MissingServers != nil {
-		prompt.Instructions += "\n\n" + outcome.Prefix + outcome.ServersMissing(r.MissingServers)
-	}
-	prompt.Tools = lists.Map(box, func(t tool) llm.Tool { return llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema} })
-	prompt.Transcript, err = readParts[json.RawMessage](ctx, h.store, r.id, numbered(messagePart, 0, r.Messages)...)
-	return prompt, box, err
-}
-
 // fail ends a run. why goes to the log, the thread and the API's caller.
 func (h *Host) fail(ctx context.Context, r *record, why string) error {
+	return h.step(ctx, r, h.failing(r, why))
+}
+
+func (h *Host) failing(r *record, why string) (edit func(*change)) {
 	h.log.Warn("a run failed", "run", r.id, "agent", r.Agent, "why", why)
-	return h.step(ctx, r, func(c *change) { c.fail(why) })
+	return func(c *change) { c.fail(why) }
 }
 
 // maxCalls is the most that the service takes as one batch.

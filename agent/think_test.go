@@ -67,7 +67,7 @@ func TestClashingAndIllegalNamesLeadBackToTheirTools(t *testing.T) {
 	for _, r := range w.requests(id, "") {
 		asked[r.Server+" "+r.Tool] = true
 	}
-	if len(asked) != 8 || !asked["shop orders.cancel"] || !asked[long+" refund"] {
+	if len(asked) != 6 || !asked["shop orders.cancel"] || !asked[long+" refund"] {
 		t.Errorf("asked for %v", asked)
 	}
 }
@@ -82,7 +82,7 @@ func TestARunKeepsItsBriefButUsesTodaysEndpointAndKey(t *testing.T) {
 	w.await(w.say("2.000", "Hi again"), agent.Succeeded)
 
 	got := moved.Requests()[0]
-	if got.APIKey != "sk-NEW" || got.Model != "first-model" || got.Messages[0].Content != "Be brief." || len(got.Tools) != 4 || len(w.model.Requests()) != 1 {
+	if got.APIKey != "sk-NEW" || got.Model != "first-model" || got.Messages[0].Content != "Be brief." || len(got.Tools) != 3 || len(w.model.Requests()) != 1 {
 		t.Errorf("sent %+v", got)
 	}
 }

@@ -7,8 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 
+	"github.com/gatepost-bot/gatepost/agent/llm"
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/config"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -30,6 +34,36 @@ type tool struct {
 	Subagent string `json:"subagent,omitempty"`
 	// Alias is the name by which the model knows the tool.
 	Alias string `json:"alias"`
+	// Mended is the schema that the model is offered, if that differs. It is stored,
+	// because providers sign turns over it, and a later release may mend more.
+	Mended json.RawMessage `json:"mended,omitempty"`
+	// Denied is set if policy denied every call of it. It is not offered, and a call of it still meets the policy.
+	Denied bool `json:"denied,omitempty"`
+}
+
+// offered lists the tools as the model sees them.
+func (box toolbox) offered() (list []llm.Tool) {
+	for _, t := range box {
+		if t.Mended != nil {
+			t.Schema = t.Mended
+		}
+		if !t.Denied {
+			list = append(list, llm.Tool{Name: t.Alias, Description: t.Description, Schema: t.Schema})
+		}
+	}
+	return list
+}
+
+// mend returns a schema in a form that a provider takes, or nil if it has that form.
+func mend(original json.RawMessage, provider string) json.RawMessage {
+	mended := schema.Portable(original)
+	if provider == "anthropic" {
+		mended = schema.WithPlainNames(mended)
+	}
+	if jsonarg.Equal(mended, original) {
+		return nil
+	}
+	return mended
 }
 
 // loadTools stores the run's tools, which it keeps for life. It goes on without
@@ -48,11 +82,19 @@ func (h *Host) loadTools(ctx context.Context, r *record, agent config.Agent) err
 			continue
 		}
 		for _, offered := range conn.Tools {
-			box = append(box, tool{Tool: offered, Server: server})
+			if policy.Picks(agent.Tools, offered.Name) {
+				denied := h.service.AlwaysDenies(r.Agent, server, offered.Name)
+				box = append(box, tool{Tool: offered, Server: server, Mended: mend(offered.Schema, r.Provider), Denied: denied})
+			}
 		}
 	}
 	if missing != nil && len(missing) == len(agent.Servers) {
 		return h.fail(ctx, r, fmt.Sprintf("The tool server %q could not be reached. Gatepost's log says why.", missing[0]))
+	}
+	for _, pattern := range agent.Tools {
+		if !slices.ContainsFunc(box, func(t tool) bool { return policy.Picks([]string{pattern}, t.Name) }) {
+			h.log.Warn("an entry of an agent's `tools` matches no tool of its servers", "agent", r.Agent, "entry", pattern)
+		}
 	}
 	box.nameAll()
 	return h.step(ctx, r, func(c *change) {

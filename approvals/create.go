@@ -17,6 +17,11 @@ func (s *Service) GateFor(call request.Call) policy.Gate {
 	return call.Match(today)
 }
 
+// AlwaysDenies reports whether today's policy denies every call that an agent could make of a tool.
+func (s *Service) AlwaysDenies(agent, server, tool string) bool {
+	return s.settings().Policy.AlwaysDenies(agent, server, tool)
+}
+
 // addAliases looks up the other names of those who asked. One that cannot be found puts the rules that need it in doubt.
 func (s *Service) addAliases(ctx context.Context, facts *request.Facts, call *request.Call, today *policy.Policy) {
 	withFacts(ctx, s.directory, facts, func() { _ = call.AddAliases(facts, today) })

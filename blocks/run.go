@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/form"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
+	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
 
@@ -32,10 +33,10 @@ func ParseRunControl(actionOrCallbackID string) (verb Verb, ok bool) {
 // Run is what a status message shows of a hosted run. Its fields mean what
 // those of agent.Run do.
 type Run struct {
-	ID, Agent, Status    string
-	Steps, Queued        int
-	Pausing              bool
-	HaltedBy, ForkedFrom string
+	ID, Agent, Status     string
+	Steps, Queued, Tokens int
+	Pausing               bool
+	HaltedBy, ForkedFrom  string
 	// Calls are the requests of its current step, and those that are queued.
 	Calls []*request.Request
 }
@@ -81,6 +82,9 @@ func RunStatus(r Run) Message {
 	facts := []string{r.ID}
 	if r.Steps > 0 {
 		facts = append(facts, fmt.Sprint("step ", r.Steps))
+	}
+	if r.Tokens > 0 {
+		facts = append(facts, figures.Count(r.Tokens, "token"))
 	}
 	if r.Queued > 0 {
 		facts = append(facts, fmt.Sprint(r.Queued, " queued"))

@@ -20,7 +20,7 @@ func runStatus(run *agent.Run, calls ...*request.Request) blocks.Message {
 	return blocks.RunStatus(blocks.Run{
 		ID: run.ID, Agent: run.Agent, Status: string(run.Status), Steps: run.Steps, Queued: run.Queued,
 		Pausing: run.Pausing, HaltedBy: run.HaltedBy, ForkedFrom: run.ForkedFrom,
-		Calls: calls,
+		Calls: calls, Tokens: run.Tokens.Total(),
 	})
 }
 

@@ -39,6 +39,8 @@ type Report struct {
 	// SuggestedBudgets and SuggestedPrograms are pasted into other parts of the file too.
 	SuggestedBudgets  []suggest.Suggestion `json:"suggested_budgets,omitempty"`
 	SuggestedPrograms []suggest.Suggestion `json:"suggested_programs,omitempty"`
+	// Tokens has a row for each hosted agent that used any.
+	Tokens []AgentTokens `json:"tokens,omitempty"`
 	// Method says what counts as too quick.
 	Method string `json:"method"`
 }
@@ -64,7 +66,8 @@ func Build(ctx context.Context, source history.Source, period history.Period, to
 		return nil, err
 	}
 	r.BeyondRetention = age > min(today.Retention.Allowed, today.Retention.Decided)
-	return r, nil
+	r.Tokens, err = readTokens(ctx, source.Store, period)
+	return r, err
 }
 
 type builder struct {

@@ -83,6 +83,7 @@ func (r *Report) Text(width int) string {
 	}
 	say("Approvals from", fmt.Sprint(r.Period))
 	say(r.Volume(), r.Outcomes())
+	say(r.Spending())
 	say(r.Gaps())
 	if r.Total.Calls == 0 {
 		return strings.Join(parts, "\n")

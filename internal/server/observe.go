@@ -63,7 +63,7 @@ func unlessEmpty(key, value string) slog.Attr {
 	return slog.String(key, value)
 }
 
-// watchBacklog gives the metrics their gauges.
+// watchBacklog gives the metrics their gauges, and the count of tokens.
 func (s *Service) watchBacklog() {
 	backlog := metrics.Backlog{Store: s.store, Gate: s.gate, Agents: func() []string {
 		agents := slices.AppendSeq(s.keys.Agents(), maps.Keys(s.config.Load().Agents))
@@ -75,6 +75,7 @@ func (s *Service) watchBacklog() {
 	}
 	s.metrics.Watch(backlog)
 	s.metrics.WatchBudgets(s.gate)
+	s.host.OnTokens = s.metrics.Spent
 }
 
 var (

@@ -26,6 +26,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 const namespace = "gatepost"
@@ -38,7 +39,7 @@ type Metrics struct {
 	timeToDecision                          *prometheus.HistogramVec
 	jobLag                                  *prometheus.HistogramVec
 	jobFailures, deliveryFailures           *prometheus.CounterVec
-	answers                                 *prometheus.CounterVec
+	answers, tokens                         *prometheus.CounterVec
 }
 
 // New returns metrics that are all zero.
@@ -55,6 +56,7 @@ func New() *Metrics {
 	m.jobFailures = m.counter("job_failures_total", "Attempts at a job that failed.", "kind")
 	m.deliveryFailures = m.counter("delivery_failures_total", "Attempts to reach Slack or a webhook that failed, and will be retried.", "to")
 	m.answers = m.counter("http_responses_total", "HTTP requests answered.", "route", "code")
+	m.tokens = m.counter("model_tokens_total", "Tokens that hosted agents' models read and wrote.", "agent", "kind")
 
 	m.refusals.WithLabelValues() // increase() cannot see the first event of a series that starts with it
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
@@ -81,6 +83,13 @@ func (m *Metrics) Handler() http.Handler {
 // Answered counts an HTTP response. route is a pattern, never a caller's path.
 func (m *Metrics) Answered(route string, code int) {
 	m.answers.WithLabelValues(route, strconv.Itoa(code)).Inc()
+}
+
+// Spent counts the tokens of a model call. The kinds do not overlap, so they can be priced and added.
+func (m *Metrics) Spent(agent string, used tokens.Count) {
+	for kind, n := range map[string]int{"input": used.Input - used.Cached, "cached": used.Cached, "output": used.Output} {
+		m.tokens.WithLabelValues(agent, kind).Add(float64(max(n, 0)))
+	}
 }
 
 // Observe counts an audit row that this replica committed.
