@@ -32,6 +32,7 @@ func TestDecisionsUnderTheCodingPreset(t *testing.T) {
 		m.allowed()
 		m.decided()
 		m.files()
+		m.mcpTool()
 		switch m.name {
 		case codex.name:
 			m.patches()
@@ -98,6 +99,19 @@ func (m *machine) files() {
 	equal(m.T, "an approved edit", m.file(governing)+m.Get(r.ID).Status, "tea 4\nsucceeded")
 }
 
+// mcpTool has an approver change one argument and remove another.
+func (m *machine) mcpTool() {
+	r := m.ask(call{m.refund, object{"amount": 80, "note": "Twice."}})
+	m.Edit(m.Ana, r.ID, "amount", "45", "note", "")
+	if m.name == gemini.name { // it would keep the note
+		m.Contains(m.told(), "Call the tool again with this input")
+		equal(m.T, "the refunds before the model calls again", m.file("refunds"), "")
+		m.send(call{m.refund, object{"amount": 45}})
+	}
+	m.Contains(m.told(), "Refunded.")
+	equal(m.T, "an MCP tool", m.file("refunds")+m.Get(r.ID).Status, `{"amount":45}succeeded`)
+}
+
 // patches has an approver cut a patch of two files down to one.
 func (m *machine) patches() {
 	for _, name := range []string{"tea.txt", "more.txt", "pot.txt", ".github/hooks/tea.txt"} {
@@ -158,6 +172,25 @@ func TestNothingRunsWhileTheHookCannotAnswer(t *testing.T) {
 		m.Contains(strings.ToLower(m.run(m.shell("echo missing >>ledger"))), "hook")
 		equal(m.T, "the ledger", m.file("ledger"), "80\n")
 	})
+}
+
+// Copilot CLI offers other tools to models that write no patches.
+func TestCopilotsOtherFileTools(t *testing.T) {
+	m := newMachine(t, copilot)
+	m.environment = append(m.environment, "COPILOT_MODEL=scripted")
+	m.useAPIKey()
+	m.gatepost(true, "hook", "install", "copilot")
+	m.start()
+	m.run(call{"create", object{"path": m.path("prices.txt"), "file_text": "tea 3\n"}})
+	equal(t, "a new file", m.file("prices.txt")+m.recorded(), "tea 3\nWrite succeeded")
+	m.Contains(m.run(call{"grep", object{"pattern": "tea", "paths": m.project}}), "prices.txt")
+	equal(t, "a search", m.recorded(), "Grep succeeded")
+
+	governing := m.write(".github/hooks/prices.txt", "tea 3\n")
+	r := m.ask(call{"edit", object{"path": governing, "old_str": "tea 3", "new_str": "tea 9"}})
+	m.Edit(m.Ana, r.ID, "new_string", "tea 5")
+	m.told()
+	equal(t, "an edited edit", m.file(governing)+m.recorded(), "tea 5\nEdit succeeded")
 }
 
 func TestCodexTrustsTheHookThatReplacesAPastedOne(t *testing.T) {

@@ -1,8 +1,11 @@
 package agents
 
 import (
+	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -12,6 +15,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -22,13 +28,15 @@ type agent struct {
 	// program is a pattern for its path in node_modules.
 	program string
 	args    []string
-	// MODEL stands for the model's address, in env and in the text of the file settings.
+	// MODEL stands for the address of the model and of the shop, in args, env and the text of the file settings.
 	env            []string
 	settings, text string
 	shell          func(command string) call
 	read           func(path string) call
 	// change replaces "tea 3" with "tea 4" in a file.
 	change func(path string) call
+	// refund is its name for the tool of the MCP server shop.
+	refund string
 }
 
 func patch(paths ...string) call {
@@ -47,8 +55,10 @@ func described(tool string) func(string) call {
 var (
 	claude = agent{
 		name: "claude-code", program: "@anthropic-ai/claude-code-*/claude",
-		args: []string{"-p", "go", "--permission-mode", "default", "--allowedTools=Bash,Read,Edit"},
-		env:  []string{"ANTHROPIC_BASE_URL=MODEL", "ANTHROPIC_API_KEY=unused", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1"},
+		args: []string{"-p", "go", "--permission-mode", "default", "--allowedTools=Bash,Read,Edit,mcp__shop",
+			"--mcp-config", `{"mcpServers": {"shop": {"type": "http", "url": "MODEL/shop"}}}`},
+		refund: "mcp__shop__refund",
+		env:    []string{"ANTHROPIC_BASE_URL=MODEL", "ANTHROPIC_API_KEY=unused", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1"},
 
 		settings: ".claude/settings.json", text: `{"env": {"DISABLE_AUTOUPDATER": "1"}}`,
 		shell: described("Bash"),
@@ -59,7 +69,8 @@ var (
 	}
 	codex = agent{
 		name: "codex", program: "@openai/codex-*/vendor/*/bin/codex",
-		args: []string{"exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"},
+		args:   []string{"exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"},
+		refund: "mcp__shop.refund",
 
 		settings: ".codex/config.toml", text: `model = "gpt-5.5"
 model_provider = "scripted"
@@ -67,6 +78,7 @@ model_providers.scripted = {name = "scripted", base_url = "MODEL/v1", wire_api =
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
+mcp_servers.shop = {url = "MODEL/shop", required = true, default_tools_approval_mode = "approve"}
 features = {plugins = false, apps = false}
 `,
 		shell: func(command string) call {
@@ -79,12 +91,14 @@ features = {plugins = false, apps = false}
 	}
 	gemini = agent{
 		name: "gemini", program: "@google/gemini-cli/bundle/gemini.js",
-		args: []string{"--yolo", "--model", "gemini-2.5-pro", "-p", "go"},
-		env:  []string{"GOOGLE_GEMINI_BASE_URL=MODEL", "GEMINI_API_KEY=unused", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"},
+		args:   []string{"--yolo", "--model", "gemini-2.5-pro", "-p", "go"},
+		refund: "mcp_shop_refund",
+		env:    []string{"GOOGLE_GEMINI_BASE_URL=MODEL", "GEMINI_API_KEY=unused", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"},
 
 		settings: ".gemini/settings.json", text: `{
   // Nothing leaves this machine.
   "privacy": {"usageStatisticsEnabled": false},
+  "mcpServers": {"shop": {"httpUrl": "MODEL/shop"}},
   "telemetry": {"enabled": false},
   "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
   "security": {"auth": {"selectedType": "gemini-api-key"}}
@@ -97,10 +111,11 @@ features = {plugins = false, apps = false}
 	}
 	copilot = agent{
 		name: "copilot", program: "@github/copilot-*/copilot",
-		args: []string{"-p", "go", "--allow-all-tools", "--no-auto-update"},
-		env:  []string{"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL=MODEL/v1", "COPILOT_PROVIDER_WIRE_API=responses", "COPILOT_MODEL=gpt-5.4"},
+		args:   []string{"-p", "go", "--allow-all-tools", "--no-auto-update"},
+		refund: "shop-refund",
+		env:    []string{"COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL=MODEL/v1", "COPILOT_PROVIDER_WIRE_API=responses", "COPILOT_MODEL=gpt-5.4"},
 
-		settings: ".copilot/settings.json", text: `{}`,
+		settings: ".copilot/mcp-config.json", text: `{"mcpServers": {"shop": {"type": "http", "url": "MODEL/shop", "tools": ["*"]}}}`,
 		shell:  described("bash"),
 		read:   func(path string) call { return call{"view", object{"path": path}} },
 		change: func(path string) call { return patch(path) },
@@ -132,7 +147,10 @@ func newMachine(t *testing.T, a agent) *machine {
 	s.Check(err)
 
 	m := &machine{Stack: s, agent: a, home: t.TempDir(), project: t.TempDir(), bin: t.TempDir(), model: &model{calls: make(chan call, 1)}}
-	server := httptest.NewServer(m.model)
+	mux := http.NewServeMux()
+	mux.Handle("/", m.model)
+	mux.Handle("/shop", m.shop())
+	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	address := strings.NewReplacer("=MODEL", "="+server.URL, `"MODEL`, `"`+server.URL)
 	m.write(filepath.Join(m.home, a.settings), address.Replace(a.text))
@@ -142,10 +160,19 @@ func newMachine(t *testing.T, a agent) *machine {
 		s.Check(os.Symlink(testenv.Node24(t), filepath.Join(m.bin, "node")))
 	}
 	m.environment = []string{"HOME=" + m.home, "PATH=" + m.bin + string(os.PathListSeparator) + os.Getenv("PATH"), "DO_NOT_TRACK=1"}
-	for _, setting := range a.env {
-		m.environment = append(m.environment, address.Replace(setting))
-	}
+	m.environment, m.args = append(m.environment, lists.Map(a.env, address.Replace)...), lists.Map(a.args, address.Replace)
 	return m
+}
+
+// shop is an MCP server whose refund writes its arguments to the file refunds.
+func (m *machine) shop() http.Handler {
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
+	schema := json.RawMessage(`{"type": "object", "properties": {"amount": {"type": "integer"}, "note": {"type": "string"}}}`)
+	server.AddTool(&mcp.Tool{Name: "refund", Description: "Refunds.", InputSchema: schema}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		err := os.WriteFile(m.path("refunds"), []byte(m.file("refunds")+string(r.Params.Arguments)), 0o600)
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Refunded."}}}, err
+	})
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 }
 
 func (m *machine) command(program string, args ...string) *exec.Cmd {

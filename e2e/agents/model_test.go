@@ -100,6 +100,9 @@ func anthropicStream(c call) []object {
 
 func responsesStream(c call) []object {
 	item := object{"id": rand.Text(), "call_id": "call_" + rand.Text(), "name": c.tool}
+	if namespace, name, ok := strings.Cut(c.tool, "."); ok {
+		item["namespace"], item["name"] = namespace, name
+	}
 	switch input := c.input.(type) {
 	case nil:
 		item = object{"id": rand.Text(), "type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": "Done.", "annotations": []any{}}}}
