@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/record/tokens"
@@ -121,7 +121,7 @@ const (
 	maxInput = 256 << 10
 )
 
-var channelPattern = regexp.MustCompile(`^([CGD][A-Z0-9_]{2,30}|#[^\s#@<>|,]{1,80})$`)
+var channelPattern = lazy.Regexp(`^([CGD][A-Z0-9_]{2,30}|#[^\s#@<>|,]{1,80})$`)
 
 // Start is a program's request to start a run.
 type Start struct {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 )
 
@@ -122,7 +122,7 @@ const (
 	maxContext = 64 << 10
 )
 
-var requesterPattern = regexp.MustCompile(`^([UW][A-Z0-9_]{2,30}|[^\s@<>|]{1,64}@[^\s@<>|]{1,189})$`)
+var requesterPattern = lazy.Regexp(`^([UW][A-Z0-9_]{2,30}|[^\s@<>|]{1,64}@[^\s@<>|]{1,189})$`)
 
 // Clean checks a call, and returns it with its JSON compacted.
 func (c Call) Clean() (Call, error) {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 func TestHelpAndCommandsMatch(t *testing.T) {
@@ -26,6 +28,12 @@ func TestHelpAndCommandsMatch(t *testing.T) {
 	}
 	for path := range help {
 		t.Errorf("help.yaml describes %q, which is no command", path)
+	}
+}
+
+func TestEveryLazyPatternCompiles(t *testing.T) {
+	if lazy.CompileAll() == 0 {
+		t.Error("no pattern was checked")
 	}
 }
 

@@ -5,19 +5,26 @@ package lazy
 import (
 	"regexp"
 	"sync"
-	"testing"
 )
 
 // Pattern has those methods of [regexp.Regexp] that we use.
 type Pattern struct{ compiled func() *regexp.Regexp }
 
-// Regexp stands in for [regexp.MustCompile]. In a test it compiles at once, so that no bad expression is released.
+var patterns []*Pattern
+
+// Regexp stands in for [regexp.MustCompile] in a package's variables, and nowhere else.
 func Regexp(expression string) *Pattern {
 	p := &Pattern{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })}
-	if testing.Testing() {
+	patterns = append(patterns, p)
+	return p
+}
+
+// CompileAll panics if any expression in the program is bad, and returns how many there are.
+func CompileAll() int {
+	for _, p := range patterns {
 		p.compiled()
 	}
-	return p
+	return len(patterns)
 }
 
 // Match is [regexp.Regexp.Match].

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 )
 
 // An object is a JSON object read leniently: what is absent or of another type
@@ -134,14 +135,14 @@ func textOf(o object) string {
 }
 
 var (
-	controlForm = regexp.MustCompile(`<([^<>|]+)(?:\|([^<>]*))?>`)
-	codeSpan    = regexp.MustCompile("(?s)```\n?(.+?)\n?```|`([^`\n]+)`")
-	styleSpans  = []*regexp.Regexp{styleSpan(`\*`), styleSpan(`_`), styleSpan(`~`)}
+	controlForm = lazy.Regexp(`<([^<>|]+)(?:\|([^<>]*))?>`)
+	codeSpan    = lazy.Regexp("(?s)```\n?(.+?)\n?```|`([^`\n]+)`")
+	styleSpans  = []*lazy.Pattern{styleSpan(`\*`), styleSpan(`_`), styleSpan(`~`)}
 	entities    = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 
-func styleSpan(mark string) *regexp.Regexp {
-	return regexp.MustCompile(`(^|[^\pL\pN])` + mark + `([^\s` + mark + `](?:[^\n` + mark + `]*[^\s` + mark + `])?)` + mark + `($|[^\pL\pN])`)
+func styleSpan(mark string) *lazy.Pattern {
+	return lazy.Regexp(`(^|[^\pL\pN])` + mark + `([^\s` + mark + `](?:[^\n` + mark + `]*[^\s` + mark + `])?)` + mark + `($|[^\pL\pN])`)
 }
 
 // Plain returns what a person reads in mrkdwn, in the manner of [Text].
@@ -187,11 +188,11 @@ func Links(text string, blocks json.RawMessage) []string {
 }
 
 var (
-	bareLink = regexp.MustCompile(`(?i)\b(?:[a-z][a-z0-9+.-]*://[^\s<>]*[^\s<>.,;:!?)*_~` + "`" + `]|mailto:[^\s<>]+|www\.[\w.-]*\w|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|` +
+	bareLink = lazy.Regexp(`(?i)\b(?:[a-z][a-z0-9+.-]*://[^\s<>]*[^\s<>.,;:!?)*_~` + "`" + `]|mailto:[^\s<>]+|www\.[\w.-]*\w|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|` +
 		`(?:[a-z0-9-]+\.)+(?:com|org|net|edu|gov|info|biz|io|ai|app|dev|co|me|ly|sh|xyz|uk|de|fr|ru|cn|us|example|test)\b(?:/[^\s<>]*)?)`)
-	bareName    = regexp.MustCompile(`(?:^|[^\pL\pN])@([\pL\pN](?:[\pL\pN._-]*[\pL\pN])?)`)
-	bareChannel = regexp.MustCompile(`(?:^|[^\pL\pN&])(#\pL[\pL\pN_-]*)`)
-	inlineLink  = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	bareName    = lazy.Regexp(`(?:^|[^\pL\pN])@([\pL\pN](?:[\pL\pN._-]*[\pL\pN])?)`)
+	bareChannel = lazy.Regexp(`(?:^|[^\pL\pN&])(#\pL[\pL\pN_-]*)`)
+	inlineLink  = lazy.Regexp(`\]\(([^)\s]+)\)`)
 )
 
 // targets is whom a message pings and what it links to.
@@ -378,8 +379,8 @@ func (in Input) ClientError(values []string) string {
 func (o object) maxLength() int { return cmp.Or(o.number("max_length"), 3000) }
 
 var (
-	wholeNumber   = regexp.MustCompile(`^-?\d+$`)
-	decimalNumber = regexp.MustCompile(`^-?(\d+|\d*\.\d+)$`)
+	wholeNumber   = lazy.Regexp(`^-?\d+$`)
+	decimalNumber = lazy.Regexp(`^-?(\d+|\d*\.\d+)$`)
 )
 
 func parseNumber(s string, decimals bool) (float64, bool) {
