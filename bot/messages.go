@@ -62,6 +62,7 @@ func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser stri
 	// Slack reports most mentions twice, as a message and as an app_mention, but cannot be relied on to for these.
 	onlyAsMessage := event.Subtype == "file_share" || event.Subtype == "me_message" || event.ChannelType == "im" || event.ChannelType == "mpim"
 	addressed := event.Type == "app_mention" || onlyAsMessage && s.to == theAgent
+	typed := slices.Contains([]string{"", "thread_broadcast", "file_share", "me_message"}, event.Subtype)
 	switch byApp := person.ID == "" || delivery.Posted().BotID != ""; {
 	case byApp && event.Type == "app_mention":
 		return b.answerApp(s.Thread), nil
@@ -69,7 +70,9 @@ func (b *Bot) onMessage(ctx context.Context, person request.Person, botUser stri
 		return inbound.Answer{}, nil
 	case event.Subtype == "message_changed":
 		return b.onEdit(ctx, s, botUser, delivery)
-	case !slices.Contains([]string{"", "thread_broadcast", "file_share", "me_message"}, event.Subtype), !addressed && s.near.TS == "":
+	case !typed && event.Type == "app_mention": // in a canvas, or in a channel's topic
+		return b.tellSender(s, "The agent reads only messages. Mention it in one, and attach what it should read."), nil
+	case !typed, !addressed && s.near.TS == "":
 		return inbound.Answer{}, nil
 	}
 	return b.hear(ctx, s, addressed, event.ParentUserID == botUser)

@@ -87,7 +87,6 @@ func TestAnAnswerAndAStatusReadWell(t *testing.T) {
 	w.say(w.Cy, "call look refund", root)
 	status := w.reply(root, "1 of 2 calls still open\nlook\nSucceeded\nrefund\nNeeds a decision")
 	w.Lacks(status.Text(), "A-1001")
-	// SCREENSHOT
 	w.Click(w.Ana, w.List("status=pending")[0].ID, "Approve")
 	w.Lacks(w.reply(root, "Finished").Text(), "refund")
 
