@@ -53,6 +53,7 @@ func (h *harness) send(method, path, body string, headers ...string) answer {
 			request.Header.Set(headers[i], headers[i+1])
 		}
 	}
+	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		h.t.Fatal(err)

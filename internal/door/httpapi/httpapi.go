@@ -9,8 +9,6 @@ package httpapi
 import (
 	"bytes"
 	"context"
-	_ "embed"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -85,9 +83,6 @@ func (a *api) routes() []route {
 // probeTime bounds the readiness check, so that a hung store reads as "not ready".
 const probeTime = 2 * time.Second
 
-//go:embed openapi.json
-var description []byte
-
 func (*api) health(*exchange) (any, error) { return map[string]string{"status": "ok"}, nil }
 
 // readiness needs no key, so only the log is told why the replica is not ready. A fault
@@ -112,8 +107,6 @@ func (a *api) readiness(x *exchange) (any, error) {
 	}
 	return a.health(x)
 }
-
-func (*api) openAPI(*exchange) (any, error) { return json.RawMessage(description), nil }
 
 // handler returns what to answer as JSON. The status is 200 unless it calls markCreated.
 type handler func(*exchange) (any, error)
