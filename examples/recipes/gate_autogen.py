@@ -1,4 +1,4 @@
-"""Gate an AutoGen agent's tools. Checked against the framework's source, but not run against it.
+"""Gate an AutoGen agent's tools.
 
 agent = AssistantAgent("billing", model, workbench=GatedWorkbench(tools, run_id=ticket))
 """
@@ -40,9 +40,12 @@ class GatedWorkbench(StaticWorkbench):
             return result.to_text()
 
         schemas = {tool["name"]: tool.get("parameters") for tool in await self.list_tools()}
-        call = gatepost.Call.from_model(
-            name, arguments or {}, run_id=self._run_id, call_id=call_id, schema=schemas.get(name)
-        )
-        answer = await client.answer(call, run)
+        if name in schemas:
+            call = gatepost.Call.from_model(
+                name, arguments or {}, run_id=self._run_id, call_id=call_id, schema=schemas[name]
+            )
+            answer = await client.answer(call, run)
+        else:
+            answer = gatepost.Answer(ok=False, note=f"There is no tool named {name}.")
         text = TextResultContent(content=answer.text)
         return ToolResult(name=name, result=[text], is_error=not answer.ok)

@@ -66,6 +66,13 @@ test("an excepted tool bypasses the service", async () => {
   assert.deepEqual([ledger, service.heard], [[80], []]);
 });
 
+test("nobody is asked about a tool that does not exist", async () => {
+  const { agent, service } = shop([[{ name: "credit", args: {}, id: "call-0" }]]);
+  const { messages } = await agent.invoke(prompt, thread("a"));
+  assert.match(messages.at(-1)?.text ?? "", /no tool named credit/);
+  assert.deepEqual(service.heard, []);
+});
+
 test("resuming a thread approves nothing", async () => {
   const { agent, service, ledger } = shop([[refundOf(80)]], { pause: true });
   await agent.invoke(prompt, thread("a"));

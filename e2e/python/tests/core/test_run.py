@@ -103,12 +103,12 @@ def test_a_cancelled_task_withdraws_a_call_without_a_key(desk, relay):
     assert desk.only().status == "cancelled"
 
 
-def test_the_blocking_client_refuses_an_async_function(desk):
+def test_the_blocking_client_fails_a_function_that_turns_out_async(desk):
     async def lookup(_):
         pytest.fail("the function ran")
 
     with pytest.raises(TypeError, match="aio"):
-        desk.client.run(gatepost.Call("get_it", {}, run_id=desk.run_id), lookup)
+        desk.client.run(gatepost.Call("get_it", {}, run_id=desk.run_id), lambda a: lookup(a))
     assert desk.only().status == "failed"
 
 

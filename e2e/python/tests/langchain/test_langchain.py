@@ -169,3 +169,17 @@ def test_nan_is_refused_and_a_skipped_tool_is_not_asked_about(tools, ledger, des
     app.invoke(ASK, config)
     assert "NaN" in told(app, config)
     assert (ledger, desk.requests()) == (["balance"], [])
+
+
+@pytest.mark.parametrize("build", [agent, graph])
+def test_nobody_is_asked_about_a_call_that_cannot_run(build, tools, desk, config):
+    async def get_credit() -> str:
+        """Look up."""
+        return "Plenty."
+
+    app = build(tools, [("get_nothing", {})])
+    app.invoke(ASK, config)
+    assert "no tool named get_nothing" in told(app, config)
+    with pytest.raises(TypeError, match="ainvoke"):
+        build([get_credit], [("get_credit", {})]).invoke(ASK, config)
+    assert desk.requests() == []

@@ -1,6 +1,7 @@
 """The blocking and the asyncio client, which are two faces of the same coroutines."""
 
 import functools
+import inspect
 import os
 import weakref
 from collections.abc import Awaitable, Callable
@@ -36,6 +37,7 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> R:
         """See `Client.run`. The function is cancelled if the lease on the call is lost."""
+        refuse_generator(function)
         execution = self._execution(call, wait, timeout)
         return cast(R, await execution.run(lambda args: function(natural(args, call.args))))
 
@@ -48,6 +50,7 @@ class AsyncClient:
         timeout: float | None = None,
     ) -> Answer:
         """See `Client.answer`."""
+        refuse_generator(function)
         execution = self._execution(call, wait, timeout)
         return await answer(execution, lambda args: function(natural(args, call.args)))
 
@@ -131,8 +134,7 @@ class Client:
         A request that is undecided after `timeout`, or at once with `wait=False`, raises
         `Pending`, and the same call continues it later. One without a key is withdrawn.
         """
-        plain = cast(Callable[[dict[str, Any]], Awaitable[R]], function)  # Blocking awaits nothing
-        return finish(self._steps.run(call, plain, wait=wait, timeout=timeout))
+        return finish(self._steps.run(call, _blocking(function), wait=wait, timeout=timeout))
 
     def answer(
         self,
@@ -146,7 +148,7 @@ class Client:
 
         It still raises `Pending`, and the function's errors other than a `StatusError`.
         """
-        return finish(self._steps.answer(call, cast(Any, function), wait=wait, timeout=timeout))
+        return finish(self._steps.answer(call, _blocking(function), wait=wait, timeout=timeout))
 
     def ask(self, call: Call, *, timeout: float | None = None) -> Request:
         """Make a request, or find the one that the key made before. Nothing runs."""
@@ -173,6 +175,24 @@ class Client:
     ) -> list[Request]:
         """List this agent's requests, newest first."""
         return finish(self._steps.requests(status=status, run_id=run_id, timeout=timeout))
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    """Say whether a function, or an object that is called like one, is an `async def`."""
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def refuse_generator(function: Callable[..., Any]) -> None:
+    """Raise for a function whose call only prepares its work."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("a generator would run after its result is reported; return a list")
+
+
+def _blocking(function: Callable[[dict[str, Any]], R]) -> Callable[[dict[str, Any]], Awaitable[R]]:
+    """Refuse an async function before anybody is asked to approve its call."""
+    if is_async(function):
+        raise TypeError("the function is async; use client.aio")
+    return cast(Callable[[dict[str, Any]], Awaitable[R]], function)  # Blocking awaits nothing
 
 
 def client_or_default(client: Client | None) -> Client:

@@ -1,12 +1,11 @@
 """The decorator that gates any function."""
 
 import functools
-import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from ._call import Attachment, Call
-from ._client import AsyncClient, Client, client_or_default
+from ._client import AsyncClient, Client, client_or_default, is_async, refuse_generator
 from ._io import finish
 from ._signature import Signature
 
@@ -78,8 +77,7 @@ def gated(
         name = tool or getattr(target, "__name__", None)
         if not callable(target) or not name:
             raise TypeError('gated takes a function with a name; otherwise use gated(tool="name")')
-        if inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target):
-            raise TypeError("a generator would run after its result is reported; return a list")
+        refuse_generator(target)
         signature = Signature(target, omit)
 
         async def run(steps: AsyncClient, given: dict[str, Any]) -> Any:
@@ -97,7 +95,6 @@ def gated(
         async def suspending(*args: Any, **kwargs: Any) -> Any:
             return await run(client_or_default(client).aio, signature.bind(args, kwargs))
 
-        is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
-        return functools.wraps(target)(suspending if is_async else blocking)
+        return functools.wraps(target)(suspending if is_async(target) else blocking)
 
     return decorate if function is None else decorate(function)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
@@ -39,6 +39,8 @@ class Gate:
         """Gate a call in a graph that is run with `invoke` or `stream`."""
         if request.tool_call["name"] in self._skip:
             return handler(request)
+        if isinstance(request.tool, StructuredTool | Tool) and request.tool.func is None:
+            raise TypeError(f"{request.tool.name} is async; run the graph with ainvoke or astream")
         attempt = _Attempt(request)
         steps = client_or_default(self._client)._steps
         return finish(self._gate(steps, attempt, lambda a: attempt.keep(handler(attempt.using(a)))))
@@ -60,6 +62,8 @@ class Gate:
         self, steps: AsyncClient, attempt: "_Attempt", run: Callable[[dict[str, Any]], Any]
     ) -> Reply:
         call = _describe(attempt.request)
+        if attempt.request.tool is None:  # nobody should be asked about a call that cannot run
+            return attempt.reply(Answer(ok=False, note=f"There is no tool named {call.tool}."))
         if self._pause and call.key is None:
             raise ValueError("pause=True needs a checkpointer, and a thread_id in the config")
         while True:
