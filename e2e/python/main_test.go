@@ -19,6 +19,7 @@ type environment string
 const (
 	mainEnv   environment = "main"
 	agentsEnv environment = "agents"
+	awsEnv    environment = "aws"
 )
 
 func inCheckout(path string) string { return filepath.Join(testenv.Root(), path) }

@@ -46,7 +46,7 @@ func (e errand) run(s *stack.Stack) {
 // TestPytest runs the Python tests. Each folder holds those of one environment,
 // and the core runs on the oldest Python.
 func TestPytest(t *testing.T) {
-	for folder, env := range map[string]environment{"core": agentsEnv, "agents": agentsEnv, "langchain": mainEnv} {
+	for folder, env := range map[string]environment{"core": agentsEnv, "agents": agentsEnv, "langchain": mainEnv, "aws": awsEnv} {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()
 			pytest(t, env, folder)

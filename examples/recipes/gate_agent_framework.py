@@ -1,4 +1,4 @@
-"""Gate a Microsoft Agent Framework agent. Checked against its source, but not run against it.
+"""Gate a Microsoft Agent Framework agent.
 
     agent = Agent(client=chat_client, tools=[refund], middleware=[GatepostMiddleware()])
 

@@ -1,4 +1,4 @@
-"""Gate an AgentScope 2 agent. Checked against the framework's source, but not run against it.
+"""Gate an AgentScope 2 agent.
 
     agent = Agent(name=..., model=..., toolkit=toolkit, middlewares=[GatepostMiddleware()])
 

@@ -1,4 +1,4 @@
-"""Gate a Bedrock agent's functions. Checked against the API's reference, but not run against AWS.
+"""Gate a Bedrock agent's functions. Tested with boto3 against a mock, and not run against AWS.
 
     runtime = boto3.client("bedrock-agent-runtime")
     print(converse(runtime, {"refund": refund}, text, agentId=..., agentAliasId=..., sessionId=...))
@@ -7,6 +7,7 @@ The action group must return control, without user confirmation. Bedrock gives e
 a string, and so the card shows it and the function gets it.
 """
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +20,8 @@ Functions = Mapping[str, Callable[..., object]]
 
 def converse(runtime: Any, functions: Functions, text: str, **session: str) -> str:
     """Send a message, run what the agent asks for once it is approved, and return its reply."""
+    if unfit := [name for name, each in functions.items() if inspect.iscoroutinefunction(each)]:
+        raise TypeError(f"these functions are async, and boto3 is not: {', '.join(unfit)}")
     turn: dict[str, Any] = {"inputText": text}
     while True:
         events = list(runtime.invoke_agent(**session, **turn)["completion"])
@@ -39,7 +42,10 @@ def _result(functions: Functions, asked: Any, run_id: str, call_id: str) -> dict
     name = asked["function"]
     args = {parameter["name"]: parameter["value"] for parameter in asked.get("parameters", [])}
     call = gatepost.Call.from_model(name, args, run_id=run_id, call_id=call_id)
-    answer = client.answer(call, lambda approved: functions[name](**approved))
+    if name in functions:
+        answer = client.answer(call, lambda approved: functions[name](**approved))
+    else:
+        answer = gatepost.Answer(ok=False, note=f"There is no function named {name}.")
     result = {
         "actionGroup": asked["actionGroup"],
         "function": name,

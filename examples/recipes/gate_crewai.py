@@ -1,4 +1,4 @@
-"""Gate a CrewAI tool. Checked against the framework's source, but not run against it.
+"""Gate a CrewAI tool.
 
     agent = Agent(role=..., goal=..., backstory=..., tools=[gate(refund)])
 

@@ -1,4 +1,4 @@
-"""Gate a Pydantic AI toolset. Checked against the framework's source, but not run against it.
+"""Gate a Pydantic AI toolset.
 
 agent = Agent(model, toolsets=[GatedToolset(FunctionToolset([refund]))])
 """

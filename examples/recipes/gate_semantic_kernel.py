@@ -1,4 +1,4 @@
-"""Gate a Semantic Kernel. Checked against the framework's source, but not run against it.
+"""Gate a Semantic Kernel.
 
     kernel.add_filter(FilterTypes.AUTO_FUNCTION_INVOCATION, gate(run_id=ticket))
 

@@ -1,19 +1,8 @@
 """Gate a Step Functions task, as a Lambda function. Not run against AWS.
 
-The function raises while the request is open, and the state machine does the waiting:
-
-    "Refund": {
-      "Type": "Task",
-      "Resource": "arn:aws:lambda:REGION:ACCOUNT:function:refund",
-      "Parameters": {"execution.$": "$$.Execution.Id", "order.$": "$.order", "cents.$": "$.cents"},
-      "Retry": [{"ErrorEquals": ["Pending", "Claimed", "Unreachable", "APIError"],
-                 "IntervalSeconds": 60, "BackoffRate": 1, "MaxAttempts": 300}],
-      "Catch": [{"ErrorEquals": ["Rejected", "Expired"], "Next": "TellTheCustomer"}],
-      "End": true
-    }
-
-Let the retries outlast the rule's timeout. A task token would make a poor key, since it can
-change between attempts.
+The function raises while the request is open, and the state machine in
+gate_step_functions.asl.json does the waiting. Let its retries outlast the rule's timeout.
+A task token would make a poor key, since it can change between attempts.
 """
 
 from typing import Any

@@ -37,4 +37,5 @@ const refunds = restate.service({
   },
 });
 
-createServer(restate.createEndpointHandler({ services: [refunds] })).listen(9080, "127.0.0.1");
+const endpoint = restate.createEndpointHandler({ services: [refunds] });
+createServer(endpoint).listen(process.env.PORT ?? 9080, "127.0.0.1");
