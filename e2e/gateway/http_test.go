@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -76,6 +77,38 @@ func TestAClientThatNeverInitializesAgainGetsItsCallAfterARestart(t *testing.T) 
 	w.want(1, 1)
 	if greetings := strings.Count(w.read("wire"), `"capabilities":{"sampling":{}}`); greetings != 2 {
 		t.Errorf("the client's capabilities reached %d of the shop's two processes", greetings)
+	}
+}
+
+func TestOnlyARequestOpensASessionAndItsIDIsOneMessageAtMost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	for _, message := range []string{`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`, `{"jsonrpc":"2.0","id":1,"result":{}}`} {
+		w.wantReply(w.Send("POST", "/mcp", message, sessionID, "elsewhere"), 202, "")
+	}
+	if wire := w.read("wire"); wire != "" {
+		t.Fatalf("the shop was started, and read %s", wire)
+	}
+
+	call := `{"jsonrpc":"2.0","id":"own line","method":"tools/call","params":` + refund + `}`
+	id := "x." + base64.RawURLEncoding.EncodeToString([]byte(`{"capabilities":{"experimental":{"x":`+"\r\n"+call+"\n}}}"))
+	w.wantReply(w.Send("POST", "/mcp", ping, sessionID, id), 200, "result")
+	w.Contains(w.read("wire"), `{"x":`+call+"}")
+	w.want(0, 0)
+}
+
+func TestAQuestionThatCouldBeAnotherClientsIsPutToNone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	replies := make(chan stack.Reply, 2)
+	for i, args := range []string{`{"hold":true}`, `{"hold":true,"ask":true}`} {
+		go func() { replies <- w.sendModern("note", args, "") }()
+		w.Eventually("the call to run", func() bool { return w.runs() == i+1 })
+	}
+	w.Eventually("the shop to be refused", func() bool { return strings.Contains(w.read("wire"), `"id":"sure","error"`) })
+	w.release()
+	for range cap(replies) {
+		w.wantReply(<-replies, 200, "Done.")
 	}
 }
 
@@ -160,6 +193,8 @@ func startRemote(t *testing.T) *remote {
 			broken.Store(m.ID)
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, "id: 7\nretry: 1\ndata:\n\n")
+		case how("empty"):
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"the query is empty"}}`, m.ID)
 		case how("redirect"):
 			http.Redirect(w, request, "/", http.StatusTemporaryRedirect)
 		case how("drop"):
@@ -182,6 +217,7 @@ agents: {billing: {servers: [remote]}, other: {servers: [locked]}, helper: {serv
 	for i, row := range []struct{ how, told, status string }{
 		{"answer", `"text":"req_`, "succeeded"},
 		{"resume", "Resumed.", "succeeded"},
+		{"empty", `{"code":-32000,"message":"the query is empty"}`, "failed"},
 		{"drop", "unknown whether this call ran", "unknown"},
 		{"refuse", "never ran", "failed"},
 		{"redirect", "never ran", "failed"},

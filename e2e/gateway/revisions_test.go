@@ -173,12 +173,17 @@ func TestTheTypeScriptSDKsSpeakThroughTheGatewayAcrossRevisions(t *testing.T) {
 	}
 }
 
-// modernCall sends a refund as a modern client would, with more members in its params.
-func (w *world) modernCall(order, more string, headers ...string) stack.Reply {
-	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"order":%q},%s"_meta":{
-		"io.modelcontextprotocol/protocolVersion":%q,"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}}}`, order, more, modern)
-	own := []string{"Mcp-Protocol-Version", modern, "Mcp-Method", "tools/call", "Mcp-Name", "refund", "Mcp-Param-Order", order}
+// sendModern sends a call as a modern client would, with more members in its params.
+func (w *world) sendModern(tool, args, more string, headers ...string) stack.Reply {
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s,%s"_meta":{
+		"io.modelcontextprotocol/protocolVersion":%q,"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}}}`, tool, args, more, modern)
+	own := []string{"Mcp-Protocol-Version", modern, "Mcp-Method", "tools/call", "Mcp-Name", tool}
 	return w.Send("POST", "/mcp?wait=0s", body, append(own, headers...)...)
+}
+
+// modernCall is sendModern for the till's refund.
+func (w *world) modernCall(order, more string, headers ...string) stack.Reply {
+	return w.sendModern("refund", fmt.Sprintf(`{"order":%q}`, order), more, append([]string{"Mcp-Param-Order", order}, headers...)...)
 }
 
 func TestALaterRoundBringsNothingButItsAnswer(t *testing.T) {

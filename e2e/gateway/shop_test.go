@@ -50,9 +50,9 @@ func shopAnswer(dir string, m wireMessage) string {
 	var params struct {
 		Cursor, Name string
 		Arguments    struct {
-			Order       string
-			Amount      json.Number
-			Hold, Crash bool
+			Order            string
+			Amount           json.Number
+			Hold, Crash, Ask bool
 			// Pad makes the answer this much longer.
 			Pad int
 		}
@@ -83,6 +83,9 @@ func shopAnswer(dir string, m wireMessage) string {
 		appendTo(filepath.Join(dir, "ledger"), args.Order+" "+args.Amount.String())
 		if args.Crash {
 			os.Exit(3)
+		}
+		if args.Ask {
+			fmt.Println(`{"jsonrpc":"2.0","id":"sure","method":"elicitation/create","params":{"message":"Sure?"}}`)
 		}
 		for ; args.Hold; time.Sleep(10 * time.Millisecond) {
 			_, err := os.Stat(filepath.Join(dir, "release"))

@@ -97,8 +97,11 @@ func (s *Server) requestModern(ctx context.Context, timeout time.Duration, metho
 		if result.Text("resultType") != InputRequired {
 			return response, err
 		}
+		if round == maxRounds {
+			return rpc.Errorf(rpc.InternalError, noInput), nil
+		}
 		answers, ok := s.askClient(ctx, result.Object("inputRequests"), via)
-		if !ok || round == maxRounds {
+		if !ok {
 			return rpc.Errorf(rpc.InternalError, noInput), nil
 		}
 		params = params.With("inputResponses", answers).With("requestState", result.Get("requestState"))

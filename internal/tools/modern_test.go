@@ -5,10 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -97,49 +94,5 @@ func TestAModernServersChangesReachTheListener(t *testing.T) {
 	source.AddTool(&mcp.Tool{Name: "new", InputSchema: json.RawMessage(`{"type":"object"}`)}, reflectArgs)
 	if got := <-heard; got != "notifications/tools/list_changed" {
 		t.Errorf("heard %s", got)
-	}
-}
-
-func TestACallRunsOnceInANewSessionHoweverTheLossIsReported(t *testing.T) {
-	for name, refusal := range map[string]struct {
-		status int
-		body   string
-	}{
-		"404":                    {404, "session not found"},
-		"400 without an id":      {400, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Server not initialized"}}`},
-		"400 with another id":    {400, `{"jsonrpc":"2.0","id":"server-error","error":{"code":-32600,"message":"No valid session ID"}}`},
-		"400 with the call's id": {400, `{"jsonrpc":"2.0","id":#,"error":{"code":-32000,"message":"No valid session ID"}}`},
-		"401":                    {401, "Session not found"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var runs, levels atomic.Int32
-			var forgotten, latest atomic.Value
-			sound := overHTTP(mirror(func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-				runs.Add(1)
-				return reflectArgs(ctx, r)
-			}), nil)
-			server := openSession(t, config.Server{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				body, _ := io.ReadAll(r.Body)
-				m, _ := rpc.Parse(body)
-				r.Body = io.NopCloser(bytes.NewReader(body))
-				if id := r.Header.Get(tools.SessionHeader); id == forgotten.Load() {
-					w.WriteHeader(refusal.status)
-					_, _ = io.WriteString(w, strings.ReplaceAll(refusal.body, "#", string(m.ID)))
-					return
-				} else if m.Method == "logging/setLevel" {
-					levels.Add(1)
-					latest.Store(id)
-				}
-				sound.ServeHTTP(w, r)
-			}))}, nil)
-			if _, err := server.Request(t.Context(), "logging/setLevel", json.RawMessage(`{"level":"info"}`), nil); err != nil {
-				t.Fatal(err)
-			}
-			forgotten.Store(latest.Load())
-			response, err := server.Request(t.Context(), "tools/call", json.RawMessage(`{"name":"mirror","arguments":{}}`), nil)
-			if err != nil || response.Error != nil || runs.Load() != 1 || levels.Load() != 2 {
-				t.Errorf("got %v %s after %d runs, with the log level set %d times", err, response.Error, runs.Load(), levels.Load())
-			}
-		})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -100,20 +99,6 @@ func (p *process) read() {
 		if m, err := rpc.Parse(lines.Bytes()); err == nil {
 			p.server.receive(m, guessRequest(m))
 		}
-	}
-}
-
-// guessRequest makes up for stdio, which does not say what request a message is
-// about. A wrong guess only takes the message to the client on another stream.
-func guessRequest(m rpc.Message) func(*openRequest) bool {
-	switch {
-	case m.Method == "notifications/progress":
-		token := rpc.Members(m.Params).Get("progressToken")
-		return func(r *openRequest) bool { return bytes.Equal(r.progressToken, token) }
-	case strings.HasSuffix(m.Method, "/list_changed"), m.Method == "notifications/resources/updated":
-		return withID(nil)
-	default:
-		return func(r *openRequest) bool { return r.via != nil }
 	}
 }
 

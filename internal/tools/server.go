@@ -65,6 +65,8 @@ type Options struct {
 	// Without a Listener, the server's notifications are dropped, and its requests other than ping are refused.
 	Listener Listener
 	Tokens   Tokens
+	// Shared is set if the requests come from several clients. A message that could be about more than one then goes to none.
+	Shared bool
 }
 
 // Server is one session with a server. It is safe for concurrent use.
@@ -76,6 +78,7 @@ type Server struct {
 	transport transport
 	listener  Listener
 	tokens    Tokens
+	shared    bool
 	life      context.Context
 	end       context.CancelFunc
 	close     func() (status int, stderr string)
@@ -100,7 +103,10 @@ type openRequest struct {
 
 // Open starts a server's process, or prepares to reach its URL.
 func Open(name string, settings config.Server, o Options) (*Server, error) {
-	s := &Server{Name: name, Config: settings, listener: o.Listener, tokens: o.Tokens, opening: make(chan struct{}, 1), catalog: map[List]*listing{}}
+	s := &Server{
+		Name: name, Config: settings, listener: o.Listener, tokens: o.Tokens, shared: o.Shared,
+		opening: make(chan struct{}, 1), catalog: map[List]*listing{},
+	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValues(func() (int, string) {
 		s.end()
@@ -238,20 +244,37 @@ func (s *Server) expect(params json.RawMessage, via rpc.Sink) (r *openRequest, f
 	}
 }
 
-// find returns the newest open request that matches. If none does, it returns the zero request.
+// find returns the newest open request that matches, or the zero request. In a shared session it must be the only one.
 func (s *Server) find(matches func(*openRequest) bool) *openRequest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range slices.Backward(s.open) {
-		if matches(r) {
-			return r
+	for i, r := range slices.Backward(s.open) {
+		if !matches(r) {
+			continue
 		}
+		if s.shared && slices.ContainsFunc(s.open[:i], matches) {
+			break
+		}
+		return r
 	}
 	return &openRequest{}
 }
 
 func withID(id json.RawMessage) func(*openRequest) bool {
 	return func(r *openRequest) bool { return bytes.Equal(r.id, id) }
+}
+
+// guessRequest is for a message that does not say what request it is about, as none does over stdio.
+func guessRequest(m rpc.Message) func(*openRequest) bool {
+	switch {
+	case m.Method == "notifications/progress":
+		token := rpc.Members(m.Params).Get("progressToken")
+		return func(r *openRequest) bool { return bytes.Equal(r.progressToken, token) }
+	case strings.HasSuffix(m.Method, "/list_changed"), m.Method == "notifications/resources/updated":
+		return withID(nil)
+	default:
+		return func(r *openRequest) bool { return r.via != nil }
+	}
 }
 
 // receive takes a message of the server. belongsTo picks the request that it is about, if any.

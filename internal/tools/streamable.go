@@ -70,7 +70,7 @@ func (s *Server) accessToken(ctx context.Context, refused string) (string, *Fail
 	case s.Config.OAuth == nil:
 		return "", nil
 	case s.tokens == nil:
-		return "", &Failure{Unsent: true, Text: "The server needs its OAuth login, which only the service and doctor can read."}
+		return "", &Failure{Unsent: true, Text: "The server's OAuth login is in Gatepost's store, which could not be opened."}
 	}
 	token, err := s.tokens.Token(ctx, s.Name, s.Config, refused)
 	if failure, ok := errors.AsType[*Failure](err); ok {
@@ -120,17 +120,28 @@ func drain(body io.ReadCloser) {
 // refused reads an HTTP error. Some servers send a request's own error response
 // with one, and that is an answer like any other.
 func (t *streamable) refused(ctx context.Context, response *http.Response, m rpc.Message) *Failure {
-	if m.IsRequest() && !opens(m) && turnsAway(response.StatusCode) && t.sessionIsLost(ctx) {
+	if !m.IsRequest() || !turnsAway(response.StatusCode) {
+		return statusFailure(response.StatusCode)
+	}
+	answer := errorFor(m, response)
+	switch {
+	case t.sessionIsLost(ctx, response, answer):
 		return &Failure{Unsent: true, sessionLost: true, Text: "The server has forgotten the session."}
+	case answer.Error != nil && isClientError(response.StatusCode):
+		t.server.receive(answer, nil)
+		return nil
+	default:
+		return statusFailure(response.StatusCode)
 	}
-	if m.IsRequest() && isClientError(response.StatusCode) {
-		answer, err := rpc.Parse([]byte(readBody(response)))
-		if err == nil && bytes.Equal(answer.ID, m.ID) && answer.Error != nil {
-			t.server.receive(rpc.Message{ID: m.ID, Error: answer.Error}, nil)
-			return nil
-		}
+}
+
+// errorFor returns the error response to a request that a refusal holds, or the zero message.
+func errorFor(request rpc.Message, refusal *http.Response) rpc.Message {
+	answer, err := rpc.Parse([]byte(readBody(refusal)))
+	if err != nil || !bytes.Equal(answer.ID, request.ID) || answer.Error == nil {
+		return rpc.Message{}
 	}
-	return statusFailure(response.StatusCode)
+	return rpc.Message{ID: request.ID, Error: answer.Error}
 }
 
 // turnsAway reports whether a status is one with which servers refuse a session that they do not know.
@@ -138,23 +149,25 @@ func turnsAway(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden || isClientError(status)
 }
 
-// sessionIsLost asks with a ping. A refusal alone does not tell a forgotten
-// session from a tool's own error, after which a call must not be sent again.
-func (t *streamable) sessionIsLost(ctx context.Context) bool {
-	if t.sessionID.Load() == "" {
+// sessionIsLost reports whether a ping in a refused request's session is refused in the same way. A refusal
+// alone does not tell a forgotten session from a tool's own error, after which a call must not be sent again.
+func (t *streamable) sessionIsLost(ctx context.Context, refusal *http.Response, answer rpc.Message) bool {
+	session := refusal.Request.Header.Get(SessionHeader) // another request may have opened a new one since
+	if session == "" {
 		return false
 	}
 	ping := rpc.Message{ID: json.RawMessage(`"session"`), Method: "ping"}
-	response, failure := t.do(ctx, http.MethodPost, ping.Bytes(), map[string]string{"Content-Type": "application/json"}) //nolint:bodyclose // drain closes it
+	headers := map[string]string{"Content-Type": "application/json", SessionHeader: session}
+	response, failure := t.do(ctx, http.MethodPost, ping.Bytes(), headers) //nolint:bodyclose // drain closes it
 	if failure != nil {
 		return false
 	}
 	defer drain(response.Body)
-	if !turnsAway(response.StatusCode) {
+	if response.StatusCode != refusal.StatusCode {
 		return false
 	}
-	answer, _ := rpc.Parse([]byte(readBody(response)))
-	return answer.ErrorCode() != rpc.MethodNotFound
+	pong := errorFor(ping, response)
+	return pong.ErrorCode() != rpc.MethodNotFound && rpc.Members(pong.Error).Text("message") == rpc.Members(answer.Error).Text("message")
 }
 
 // follow reads a request's answer. A server may break off its stream, and have it resumed.
@@ -203,7 +216,9 @@ func (t *streamable) resume(ctx context.Context, stream *events, id json.RawMess
 func (t *streamable) read(response *http.Response, stream *events, id json.RawMessage) (answered bool) {
 	take := func(data []byte) bool {
 		m, err := rpc.Parse(data)
-		if err == nil {
+		if err == nil && id == nil && m.IsRequest() {
+			t.server.receive(m, guessRequest(m)) // some servers put a call's questions on their own stream
+		} else if err == nil {
 			t.server.receive(m, withID(id))
 		}
 		return err == nil && id != nil && m.Method == "" && bytes.Equal(m.ID, id)

@@ -125,20 +125,18 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, caller httpapi.C
 	case id == "":
 		refuse(w, http.StatusBadRequest, "The %s header is missing. Start with an initialize request, whose answer has it.", tools.SessionHeader)
 		return
+	case !m.IsRequest():
+		e.deliver(w, keyOf(caller, id), m)
+		return
 	}
 	s := e.join(w, caller, id)
 	if s == nil {
 		return
 	}
 	defer e.release(s)
-	switch {
-	case opens:
+	if opens {
 		w.Header().Set(tools.SessionHeader, id)
-	case !s.resume(w, m.ID):
-		return
-	case !m.IsRequest():
-		s.receive(m)
-		w.WriteHeader(http.StatusAccepted)
+	} else if !s.resume(w, m.ID) {
 		return
 	}
 
@@ -163,8 +161,7 @@ func (e *Endpoint) postModern(ctx context.Context, w http.ResponseWriter, r *htt
 		_ = writeJSON(w, http.StatusBadRequest, refusal.WithID(m.ID))
 		return
 	}
-	// No client can name this id, since a header holds no line break.
-	s := e.join(w, caller, "modern\n"+store.Name(string(helloFor(m).Get("capabilities"))))
+	s := e.join(w, caller, sharedID+store.Name(string(helloFor(m).Get("capabilities"))))
 	if s == nil {
 		return
 	}

@@ -28,6 +28,10 @@ const (
 	backlogLength = 256
 	// maxHelloInID keeps a session's id well inside what proxies allow in a header.
 	maxHelloInID = 1024
+	// sharedID starts the id of a session that modern clients share. No client can name it, since a header holds no line break.
+	sharedID = "modern\n"
+	// sessionEnded is for a client that uses a session which it has closed.
+	sessionEnded = "The session has ended. Initialize a new one; pending calls can be made again there."
 )
 
 // webSession is a session at /mcp. It lasts across many HTTP requests of its client.
@@ -92,6 +96,21 @@ func (e *Endpoint) join(w http.ResponseWriter, caller httpapi.Caller, id string)
 	return s
 }
 
+// deliver gives a notification or a response to its session. It opens none, since a new one would have no use for it.
+func (e *Endpoint) deliver(w http.ResponseWriter, key sessionKey, m rpc.Message) {
+	e.mu.Lock()
+	s, closed := e.sessions[key], e.closed[key]
+	e.mu.Unlock()
+	if closed {
+		refuse(w, http.StatusNotFound, sessionEnded)
+		return
+	}
+	if s != nil && s.start() {
+		s.receive(m)
+	}
+	w.WriteHeader(http.StatusAccepted)
+}
+
 func (e *Endpoint) acquire(caller httpapi.Caller, id string) (s *webSession, status int, why string) {
 	file, key := e.Config(), keyOf(caller, id)
 	names := file.Agents[caller.Agent].Servers
@@ -103,7 +122,7 @@ func (e *Endpoint) acquire(caller httpapi.Caller, id string) (s *webSession, sta
 	switch {
 	case s != nil && s.life.Err() == nil:
 	case e.closed[key]:
-		return nil, http.StatusNotFound, "The session has ended. Initialize a new one; pending calls can be made again there."
+		return nil, http.StatusNotFound, sessionEnded
 	case len(names) == 0:
 		return nil, http.StatusForbidden, fmt.Sprintf("The agent %[1]q has no servers. List them under agents.%[1]s.servers in gatepost.yaml.", caller.Agent)
 	case caller.Credential.Key != "" && file.Agents[caller.Agent].Model != nil:
@@ -151,8 +170,9 @@ func (e *Endpoint) newWebSession(caller httpapi.Caller, key sessionKey, file *co
 	s.hideRoots, s.several, s.owner, s.handover = true, len(s.names) > 1, key.owner, e.Handover
 	s.start = sync.OnceValue(func() bool {
 		defer func() { go e.cleanUp(s, caller) }()
+		options := tools.Options{Tokens: e.Tokens, Shared: strings.HasPrefix(key.id, sharedID)}
 		for _, name := range s.names {
-			if err := s.connect(name, s.settings[name], tools.Options{Tokens: e.Tokens}); err != nil {
+			if err := s.connect(name, s.settings[name], options); err != nil {
 				s.log.Error("a tool server did not start", "server", name, "error", err)
 				s.neverStarted = append(s.neverStarted, name)
 			}

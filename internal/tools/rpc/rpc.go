@@ -27,7 +27,7 @@ const (
 	InternalError  = -32603
 )
 
-// Message is a request, a notification or a response. Its parts are compact JSON, or nil.
+// Message is a request, a notification or a response. Its parts are JSON, or nil.
 type Message struct {
 	ID                    json.RawMessage
 	Method                string
@@ -86,19 +86,25 @@ func (m Message) WithID(id json.RawMessage) Message {
 	return m
 }
 
-// Bytes is the message on one line, with only the members that its kind has.
+// Bytes is the message on one line. A line break in one of its parts would let a
+// server read what follows as a message of its own, and JSON never needs one.
 func (m Message) Bytes() []byte {
+	return slices.DeleteFunc(m.members().JSON(), func(b byte) bool { return b == '\n' || b == '\r' })
+}
+
+// members are only those that the message's kind has.
+func (m Message) members() Object {
 	o := Object{}.WithText("jsonrpc", "2.0").With("id", m.ID)
 	if m.Method != "" {
-		return o.WithText("method", m.Method).With("params", m.Params).JSON()
+		return o.WithText("method", m.Method).With("params", m.Params)
 	}
 	if m.ID == nil {
 		o = o.With("id", json.RawMessage("null"))
 	}
 	if m.Error != nil {
-		return o.With("error", m.Error).JSON()
+		return o.With("error", m.Error)
 	}
-	return o.With("result", m.Result).JSON()
+	return o.With("result", m.Result)
 }
 
 // Errorf is an error response, as yet without an id.
