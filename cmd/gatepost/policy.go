@@ -75,7 +75,7 @@ func policyCheckCommand() *cobra.Command {
 			}
 			var offered map[string][]string
 			if withServers {
-				if offered, err = policycheck.Offered(cmd.Context(), file.Servers); err != nil {
+				if offered, err = offeredTools(cmd.Context(), file.Servers); err != nil {
 					return err
 				}
 				if problems := policycheck.UnknownTools(name, file, offered); problems != nil && asJSON {

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
 	"github.com/gatepost-bot/gatepost/internal/ops/serverlogin"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
 func serversLoginCommand() *cobra.Command {
@@ -33,4 +36,20 @@ func serversLoginCommand() *cobra.Command {
 	}
 	cmd.Flags().Uint16Var(&port, "port", serverlogin.DefaultPort, "the `PORT` on this machine to which the browser comes back")
 	return cmd
+}
+
+// offeredTools lists the servers' tools. It opens the store only if it needs a login from there.
+func offeredTools(ctx context.Context, servers map[string]config.Server) (map[string][]string, error) {
+	for name, settings := range servers {
+		if settings.OAuth == nil {
+			continue
+		}
+		db, err := openStore(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("the server %q uses OAuth, and reading its login takes the service's environment: %w", name, err)
+		}
+		defer db.Close()
+		return policycheck.Offered(ctx, servers, server.ServerLogins(db))
+	}
+	return policycheck.Offered(ctx, servers, nil)
 }

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +33,8 @@ type provider struct {
 	mu                          sync.Mutex
 	challenges, access, refresh map[string]string
 	grants                      []string
+	// blocked is set while a firewall keeps requests from the token endpoint.
+	blocked atomic.Bool
 }
 
 func startProvider(t *testing.T, dir string) *provider {
@@ -70,6 +73,10 @@ func answerJSON(w http.ResponseWriter, status int, v any) {
 }
 
 func (p *provider) issue(w http.ResponseWriter, r *http.Request) {
+	if p.blocked.Load() {
+		http.Error(w, "Blocked", http.StatusForbidden)
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	grant, client := r.FormValue("grant_type"), r.FormValue("client_id")
@@ -80,7 +87,7 @@ func (p *provider) issue(w http.ResponseWriter, r *http.Request) {
 		"client_credentials": r.FormValue("client_secret") == "FAKE-secret",
 	}[grant]
 	delete(p.refresh, r.FormValue("refresh_token"))
-	if !valid {
+	if !valid || r.FormValue("resource") != p.URL+"/mcp" {
 		answerJSON(w, http.StatusBadRequest, map[string]string{"error": "invalid_grant"})
 		return
 	}
@@ -151,6 +158,11 @@ func TestALoginIsRenewedOnceAndItsEndHoldsApprovedCalls(t *testing.T) {
 	session := w.dial(modern, w.atRoute(modern, hasty), mcp.ClientOptions{})
 
 	p.forget(p.access)
+	p.blocked.Store(true)
+	if _, err := session.ListTools(t.Context(), nil); err == nil || strings.Contains(err.Error(), "servers login") {
+		t.Errorf("while the provider was out of reach, got %v", err)
+	}
+	p.blocked.Store(false)
 	var listing sync.WaitGroup
 	for i := range 8 {
 		listing.Go(func() {
@@ -182,6 +194,8 @@ func TestALoginIsRenewedOnceAndItsEndHoldsApprovedCalls(t *testing.T) {
 	p.wantGrants(t, "authorization_code, refresh_token, refresh_token, authorization_code")
 	report, _, _ = w.Run("doctor")
 	w.Contains(report, "shop offers 2 tools")
+	checked, _, _ := w.Run("policy", "check", "--servers")
+	w.Contains(checked, "is valid", "get_order")
 	w.Lacks(told+report+w.Replicas[0].Log()+w.Replicas[1].Log(), "FAKE")
 }
 

@@ -153,10 +153,11 @@ func onlyHosted(file *config.File, agents []string) bool {
 	return len(agents) > 0 && !slices.ContainsFunc(agents, func(name string) bool { return file.Agents[name].Model == nil })
 }
 
-// Offered asks each server for the names of its tools. It calls none of them.
-func Offered(ctx context.Context, servers map[string]config.Server) (map[string][]string, error) {
+// Offered asks each server for the names of its tools. It calls none of them. tokens is needed for servers that use OAuth.
+func Offered(ctx context.Context, servers map[string]config.Server, tokens tools.Tokens) (map[string][]string, error) {
 	pool := tools.NewPool(func() map[string]config.Server { return servers }, slog.New(slog.DiscardHandler))
 	defer pool.Close()
+	pool.Tokens = tokens
 
 	offered := map[string][]string{}
 	var failures []error

@@ -27,7 +27,7 @@ func TestOfferedListsToolsAndNamesAServerThatFails(t *testing.T) {
 	offered, err := Offered(t.Context(), map[string]config.Server{
 		"bank":   {URL: web.URL, Timeout: time.Minute},
 		"ledger": {Command: []string{filepath.Join(t.TempDir(), "absent")}, Timeout: time.Minute},
-	})
+	}, nil)
 	if !slices.Equal(offered["bank"], []string{"wire"}) || err == nil || !strings.Contains(err.Error(), "ledger") {
 		t.Errorf("got %v, %v", offered, err)
 	}

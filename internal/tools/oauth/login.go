@@ -28,9 +28,15 @@ type Browser func(ctx context.Context, address string) (url.Values, error)
 // LogIn has a person authorise Gatepost at a server, by authorisation code with PKCE, and stores the login.
 func (l Logins) LogIn(ctx context.Context, name string, settings config.Server, redirect string, browser Browser) error {
 	login := Login{Server: name}
+	var resource string
 	options := &auth.AuthorizationCodeHandlerConfig{
 		RedirectURL: redirect, RequestRefreshToken: true, PreregisteredClient: credentialsOf(settings.OAuth),
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			address, err := url.Parse(args.URL)
+			if err != nil {
+				return nil, err
+			}
+			resource = address.Query().Get("resource")
 			answer, err := browser(ctx, args.URL)
 			if err == nil && answer.Get("code") == "" {
 				err = fmt.Errorf("the provider gave no login, and said %.200q", cmp.Or(answer.Get("error_description"), answer.Get("error")))
@@ -38,7 +44,9 @@ func (l Logins) LogIn(ctx context.Context, name string, settings config.Server, 
 			return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, err
 		},
 		NewTokenSource: func(_ context.Context, provider *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			login.Client = &Client{ID: provider.ClientID, Secret: provider.ClientSecret, TokenURL: provider.Endpoint.TokenURL, AuthStyle: provider.Endpoint.AuthStyle}
+			login.Client = &Client{
+				ID: provider.ClientID, Secret: provider.ClientSecret, TokenURL: provider.Endpoint.TokenURL, AuthStyle: provider.Endpoint.AuthStyle, Resource: resource,
+			}
 			return oauth2.StaticTokenSource(token), nil
 		},
 	}

@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/auth/extauth"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/config"
@@ -46,6 +48,8 @@ type Client struct {
 	Secret    string           `json:"secret,omitempty"`
 	TokenURL  string           `json:"token_url"`
 	AuthStyle oauth2.AuthStyle `json:"auth_style"`
+	// Resource is the server, as the provider knows it. MCP wants it named in every request for a token.
+	Resource string `json:"resource"`
 }
 
 // Vault keeps logins, sealed. A login belongs to a server's name, URL and client id.
@@ -112,7 +116,7 @@ func (l Logins) renew(ctx context.Context, name string, settings config.Server, 
 	defer cancel()
 	token, failure := newToken(asking, settings, held)
 	refusal, _ := errors.AsType[*oauth2.RetrieveError](failure)
-	ranOut := errors.Is(failure, errNoLogin) || refusal != nil && isFinal(refusal.Response.StatusCode)
+	ranOut := errors.Is(failure, errNoLogin) || refusal != nil && isFinal(refusal)
 
 	err := l.Vault.Update(ctx, name, settings, func(login *Login) {
 		switch {
@@ -139,10 +143,16 @@ func (l Logins) renew(ctx context.Context, name string, settings config.Server, 
 	}
 }
 
-// isFinal reports whether a token endpoint's error is about the login, and not about the provider's own state.
-// Some providers send their errors with status 200.
-func isFinal(status int) bool {
-	return status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
+// isFinal reports whether a token endpoint's error is about the login, and not about the provider's own state
+// or a proxy before it. Some providers send their errors with status 200.
+func isFinal(refusal *oauth2.RetrieveError) bool {
+	switch status := refusal.Response.StatusCode; {
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout,
+		refusal.ErrorCode == "temporarily_unavailable", refusal.ErrorCode == "server_error":
+		return false
+	default:
+		return refusal.ErrorCode != "" || status == http.StatusBadRequest || status == http.StatusUnauthorized
+	}
 }
 
 func newToken(ctx context.Context, settings config.Server, login Login) (*oauth2.Token, error) {
@@ -156,11 +166,11 @@ func newToken(ctx context.Context, settings config.Server, login Login) (*oauth2
 	case client == nil || login.Token == nil || login.Token.RefreshToken == "":
 		return nil, errNoLogin
 	default:
-		provider := oauth2.Config{
-			ClientID: client.ID, ClientSecret: cmp.Or(settings.OAuth.ClientSecret, client.Secret),
-			Endpoint: oauth2.Endpoint{TokenURL: client.TokenURL, AuthStyle: client.AuthStyle},
+		// The library's own renewal cannot name a resource.
+		provider := clientcredentials.Config{
+			ClientID: client.ID, ClientSecret: cmp.Or(settings.OAuth.ClientSecret, client.Secret), TokenURL: client.TokenURL, AuthStyle: client.AuthStyle,
+			EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {login.Token.RefreshToken}, "resource": {client.Resource}},
 		}
-		ctx = context.WithValue(ctx, oauth2.HTTPClient, noRedirects)
-		return provider.TokenSource(ctx, &oauth2.Token{RefreshToken: login.Token.RefreshToken}).Token()
+		return provider.Token(context.WithValue(ctx, oauth2.HTTPClient, noRedirects))
 	}
 }
