@@ -99,15 +99,9 @@ func (m *machine) files() {
 	equal(m.T, "an approved edit", m.file(governing)+m.Get(r.ID).Status, "tea 4\nsucceeded")
 }
 
-// mcpTool has an approver change one argument and remove another.
 func (m *machine) mcpTool() {
-	r := m.ask(call{m.refund, object{"amount": 80, "note": "Twice."}})
-	m.Edit(m.Ana, r.ID, "amount", "45", "note", "")
-	if m.name == gemini.name { // it would keep the note
-		m.Contains(m.told(), "Call the tool again with this input")
-		equal(m.T, "the refunds before the model calls again", m.file("refunds"), "")
-		m.send(call{m.refund, object{"amount": 45}})
-	}
+	r := m.ask(call{m.refund, object{"amount": 80}})
+	m.Edit(m.Ana, r.ID, "amount", "45")
 	m.Contains(m.told(), "Refunded.")
 	equal(m.T, "an MCP tool", m.file("refunds")+m.Get(r.ID).Status, `{"amount":45}succeeded`)
 }

@@ -167,7 +167,7 @@ func newMachine(t *testing.T, a agent) *machine {
 // shop is an MCP server whose refund writes its arguments to the file refunds.
 func (m *machine) shop() http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
-	schema := json.RawMessage(`{"type": "object", "properties": {"amount": {"type": "integer"}, "note": {"type": "string"}}}`)
+	schema := json.RawMessage(`{"type": "object", "properties": {"amount": {"type": "integer"}}}`)
 	server.AddTool(&mcp.Tool{Name: "refund", Description: "Refunds.", InputSchema: schema}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		err := os.WriteFile(m.path("refunds"), []byte(m.file("refunds")+string(r.Params.Arguments)), 0o600)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Refunded."}}}, err

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
 )
 
 const monitorPermitted = "--allowedTools=Bash,Monitor"
