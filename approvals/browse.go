@@ -106,11 +106,11 @@ func (s *Service) Find(ctx context.Context, person request.Person, find Find) (f
 		}
 		lookedBackTo = made
 		// Access comes first, so that nothing about the search depends on what others' requests hold.
-		t, visible := s.preview(ctx, facts, r.Request, person, (*request.Transition).VisibleTo)
-		if !visible && t.Err() != nil {
-			return nil, time.Time{}, t.Err()
+		visible, err := s.visiblePart(ctx, facts, r.Request, person)
+		if err != nil {
+			return nil, time.Time{}, err
 		}
-		if visible && Shows(r.Request, find.Text) {
+		if visible != nil && Shows(visible, find.Text) {
 			current, err := s.loadAll(ctx, []store.Entry{{ID: r.ID}})
 			if found = append(found, current...); err != nil {
 				return nil, time.Time{}, err

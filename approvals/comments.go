@@ -12,7 +12,7 @@ func (s *Service) Comment(ctx context.Context, inThread []*request.Request, rema
 	var open, decided []string
 	facts := &request.Facts{}
 	for _, r := range inThread {
-		switch t, takes := s.preview(ctx, facts, r, remark.By, (*request.Transition).TakesCommentFrom); {
+		switch t, takes := s.askAbout(ctx, facts, r, remark.By, (*request.Transition).TakesCommentFrom); {
 		case t.Err() != nil:
 			return t.Err()
 		case takes && r.Open():

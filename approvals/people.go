@@ -104,7 +104,7 @@ func (s *Service) Awaiting(ctx context.Context, person request.Person, ids []str
 func (s *Service) awaiting(ctx context.Context, person request.Person, entries []store.Entry, facts *request.Facts) (waiting []*request.Request, err error) {
 	requests, err := s.loadAll(ctx, entries)
 	for _, r := range requests {
-		t, awaits := s.preview(ctx, facts, r, person, (*request.Transition).AwaitsDecisionOf)
+		t, awaits := s.askAbout(ctx, facts, r, person, (*request.Transition).AwaitsDecisionOf)
 		if awaits {
 			waiting = append(waiting, t.After().SeenBy(person.ID))
 		}
@@ -113,8 +113,8 @@ func (s *Service) awaiting(ctx context.Context, person request.Person, entries [
 	return waiting, err
 }
 
-// preview asks about a person in a transition that is never committed, and that shows the request as today's policy has it.
-func (s *Service) preview(ctx context.Context, facts *request.Facts, r *request.Request, person request.Person, question func(*request.Transition, request.Person) bool) (t *request.Transition, yes bool) {
+// askAbout asks about a person in a transition that is never committed, and that shows the request as today's policy has it.
+func (s *Service) askAbout(ctx context.Context, facts *request.Facts, r *request.Request, person request.Person, question func(*request.Transition, request.Person) bool) (t *request.Transition, yes bool) {
 	if !facts.KnowsAbsences() {
 		s.addAbsences(ctx, facts, r)
 	}
@@ -131,10 +131,24 @@ func (s *Service) GetForPerson(ctx context.Context, person request.Person, id st
 	if err != nil {
 		return nil, err
 	}
-	if t, visible := s.preview(ctx, &request.Facts{}, r, person, (*request.Transition).VisibleTo); !visible {
-		return nil, cmp.Or(t.Err(), error(notFound("request", id)))
+	if r, err = s.visiblePart(ctx, &request.Facts{}, r, person); r == nil {
+		return nil, cmp.Or(err, error(notFound("request", id)))
 	}
 	return r.SeenBy(person.ID), nil
+}
+
+// visiblePart returns as much of a request as a person may see, or nil. One who only asked
+// gets no previews: they chose the arguments, and could so look up anything without approval.
+func (s *Service) visiblePart(ctx context.Context, facts *request.Facts, r *request.Request, person request.Person) (*request.Request, error) {
+	if t, visible := s.askAbout(ctx, facts, r, person, (*request.Transition).VisibleTo); !visible {
+		return nil, t.Err()
+	}
+	if len(r.Previews) > 0 {
+		if _, approver := s.askAbout(ctx, facts, r, person, (*request.Transition).HasApprover); !approver {
+			return r.WithoutPreviews(), nil
+		}
+	}
+	return r, nil
 }
 
 // ShowOrigin returns a request, for what its agent had read, to one of its rule's approvers.

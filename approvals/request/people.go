@@ -259,13 +259,17 @@ func (t *Transition) AwaitsDecisionOf(person Person) bool {
 	return t.r.Open() && !t.r.votedBy(person) && t.objection(t.inRole(t.people.identify(person))) == nil
 }
 
-// VisibleTo reports whether a person asked for the call, has decided it, or is one of its
-// approvers today. An answer under review is held back from the very person who asked for it.
+// VisibleTo reports whether a person asked for the call, or is one of its approvers. An answer
+// under review is held back from the very person who asked for it.
 func (t *Transition) VisibleTo(person Person) bool {
+	return slices.ContainsFunc(t.r.Askers(), t.people.identify(person).is) && t.r.Reserved() != ReviewOutput || t.HasApprover(person)
+}
+
+// HasApprover reports whether a person has decided the request, or is one of its approvers today.
+func (t *Transition) HasApprover(person Person) bool {
 	r := t.r
 	person = t.people.identify(person)
-	if r.Decision != nil && slices.ContainsFunc(r.Decision.By, func(by Person) bool { return by.ID == person.ID }) ||
-		slices.ContainsFunc(r.Askers(), person.is) && r.Reserved() != ReviewOutput {
+	if r.Decision != nil && slices.ContainsFunc(r.Decision.By, func(by Person) bool { return by.ID == person.ID }) {
 		return true
 	}
 	gate, level := r.Gate, r.Level

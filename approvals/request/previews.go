@@ -48,6 +48,18 @@ func (r *Request) LacksPreviews() bool {
 // AwaitsPreviews reports whether the previews of an open request are still being fetched. Nobody can approve it meanwhile.
 func (r *Request) AwaitsPreviews() bool { return r.Ledger.PreviewsDue && r.Open() && !r.Erased() }
 
+// WithoutPreviews returns the request to draw for someone who may not read its previews, or how they changed.
+func (r *Request) WithoutPreviews() *Request {
+	shown := r.Clone()
+	shown.Previews, shown.Differences = nil, nil
+	for _, difference := range r.Differences {
+		if difference.Index -= len(r.Previews); difference.Index >= 0 { // it is an attachment's
+			shown.Differences = append(shown.Differences, difference)
+		}
+	}
+	return shown
+}
+
 // PreviewsNeededError is how Edit, which calls no tool, asks for the previews of the edited call.
 type PreviewsNeededError struct {
 	// Edited is the request with the edit's arguments and gate.

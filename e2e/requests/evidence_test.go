@@ -176,6 +176,28 @@ func TestAPreviewIsMadeOnceAndCheckedAtTheClaim(t *testing.T) {
 	equal(t, "the claim after an unpinned change", s.Claim(loose, "worker").Status, http.StatusOK)
 }
 
+func TestARequesterCannotLookThingsUpThroughAPreview(t *testing.T) {
+	t.Parallel()
+	sh := newShop(t)
+	s := stack.Start(t, stack.Options{Config: previewed(sh)})
+	sh.says("get_order", asShipped)
+	id := s.Ask("refund", orderArgs, `"requester": "U0CY"`, `"attachments": [{"name": "notes", "text": "Wombat"}]`).ID
+	onlyApproversRead := func(text string) {
+		t.Helper()
+		s.Contains(s.Slash(s.Ana, "/gatepost show "+id).Text(), text)
+		s.Contains(s.Slash(s.Ana, "/gatepost find "+text).Text(), "Found 1 request")
+		shown := s.Slash(s.Cy, "/gatepost show "+id).Text()
+		s.Contains(shown, "A-1", "Wombat")
+		s.Lacks(shown, text)
+		s.Lacks(s.Slash(s.Cy, "/gatepost find "+text).Text(), "Found 1 request")
+	}
+	onlyApproversRead("shipped-q7")
+	approveAfterAChange(s, sh, id)
+	s.Await(id, "approved")
+	s.Contains(s.Claim(id, "worker").Body, "may ask again")
+	onlyApproversRead("repaid-z9")
+}
+
 func TestAFailedPreviewIsSaidPlainly(t *testing.T) {
 	t.Parallel()
 	sh := newShop(t)
