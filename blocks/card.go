@@ -42,7 +42,7 @@ func (c *call) card(mentions Mentions, limit int) (message Message, whole bool) 
 	for _, budget := range cardBudgets {
 		var what, reason, why kit.Rich
 		whole = all(agentNamed, toolNamed, c.drawBelowTitle(&what, budget.arguments), c.drawMeta(&what, budget.text),
-			c.drawEdits(&what, budget.text), c.drawReason(&reason, budget.text))
+			c.drawEdits(&what, budget.text), c.drawReason(&reason, budget.text), !c.AwaitsPreviews())
 		c.drawCautions(&why, budget.text)
 		c.drawEvents(&why, budget.text)
 		why.Line(asker.Then(mentions.requester(c.Request)).Then(verification(c.Request))).Line(waiting)

@@ -39,8 +39,10 @@ func editModal(r *request.Request, f form.View) slack.ModalViewRequest {
 	c := prepare(r)
 	var edits, meta kit.Rich
 	_, named := identity(r, nameBytes)
+	evidence, _ := c.evidenceLine(nameBytes) // the button may have been on a card that had no room for it
+	edits.Line(kit.Text(evidence))
 	submit, effect := saveAndApprove, "Saving counts as your approval, if you may approve the result."
-	if !all(f.Complete, named, c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxExcerpt)) {
+	if !all(f.Complete, named, !r.AwaitsPreviews(), c.drawEdits(&edits, kit.MaxText), c.drawMeta(&meta, kit.MaxExcerpt)) {
 		submit, effect = "Save and review", "This form cannot show everything, so saving does not approve."
 	} else if len(r.Gate.Previews) > 0 {
 		effect += " If it changes the evidence, you decide on the card once you have read that."

@@ -24,7 +24,8 @@ const (
 	sharedBytes = 60
 
 	seeEvidence  = "See all the evidence"
-	fetchingLine = "⏳ Gatepost is fetching the evidence. You can approve once it is here."
+	// Nothing that is drawn with fetchingLine approves, since it may still be on a screen once the evidence has come.
+	fetchingLine = "⏳ Gatepost is fetching the evidence. You can approve once it is on the card."
 )
 
 // piece is evidence that has been masked for drawing.

@@ -17,7 +17,7 @@ func explainButtons(r *request.Request, whole bool) string {
 		}
 	}
 	pending := r.Status == request.Pending
-	add(!whole, "Not everything fits here. “Review” shows all of it, and you decide at its end.")
+	add(!whole && !r.AwaitsPreviews(), "Not everything fits here. “Review” shows all of it, and you decide at its end.")
 	add(!pending, "“It ran” and “It failed” only record what you found. “Run it again” repeats the call.")
 	add(pending && r.Undoes != nil, "“Keep” leaves it as it is. “Undo” takes it back.")
 	add(pending, kindOf(r).explanation)

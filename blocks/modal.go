@@ -136,9 +136,13 @@ func valuesOf(state *slack.ViewState) map[string]map[string]slack.BlockAction {
 const pageBytes = 12_000
 
 // pageID is the id of a block on that page, by which a click shows what page was read.
-// It holds a checksum of all the pages. If a new policy or release changes them, the reader starts again.
+// It holds a checksum of all the pages. If a new policy or release changes them, or the evidence arrives, the reader starts again.
 func (c *call) pageID(page int) string {
-	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(fmt.Append(nil, c.ID, c.Revision, c.pages())))
+	contents := fmt.Append(nil, c.ID, c.Revision, c.pages())
+	if c.AwaitsPreviews() {
+		contents = append(contents, fetchingLine...)
+	}
+	return fmt.Sprintf("page.%d.%08x", page, crc32.ChecksumIEEE(contents))
 }
 
 // TurnTo returns page if the modal shows a page of Review next to it, and otherwise 0, so that none is skipped.
@@ -197,7 +201,7 @@ func ReviewModal(r *request.Request, page int) slack.ModalViewRequest {
 	if r.Status == request.Unknown {
 		control.Verb, submit = SubmitRetry, "Run it again"
 	}
-	if page < last || !approvable(r) && r.Status != request.Unknown {
+	if page < last || r.AwaitsPreviews() || !approvable(r) && r.Status != request.Unknown {
 		return modal("Review", blocks)
 	}
 	blocks = append(blocks, slack.NewDividerBlock(), reasonInput(r, "Why you approve. It goes on the record."))

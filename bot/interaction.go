@@ -222,7 +222,7 @@ func (b *Bot) saveEdit(ctx context.Context, in interaction, click request.Click,
 	if r.Gate.Rule == shown.Gate.Rule && (r.Previews != nil || r.AwaitsPreviews()) {
 		words = "Your edit is saved, but it is not your approval. Read the evidence for it on the card, and decide there."
 	}
-	if r.Gate.Rule == shown.Gate.Rule && !form.Complete {
+	if r.Gate.Rule == shown.Gate.Rule && !form.Complete && !r.AwaitsPreviews() {
 		review := slack.NewUpdateViewSubmissionResponse(new(in.keepHome(blocks.ReviewModal(r, 0))))
 		if encoded, err := json.Marshal(review); err == nil && len(encoded) < maxAcknowledgement {
 			return r, review, nil

@@ -68,7 +68,8 @@ func (r *Request) LooksLike(other *Request) bool {
 		r.Attempts == other.Attempts && r.Erased() == other.Erased() && r.AgentGone() == other.AgentGone() &&
 		slices.Equal(r.Away, other.Away) && r.AllAway == other.AllAway &&
 		r.Deadline.UnixMilli() == other.Deadline.UnixMilli() && r.ValidUntil.UnixMilli() == other.ValidUntil.UnixMilli() &&
-		r.Ledger.Previews == other.Ledger.Previews && slices.Equal(r.SharedCardIDs, other.SharedCardIDs) && reflect.DeepEqual(&r.Gate, &other.Gate) &&
+		r.Ledger.Previews == other.Ledger.Previews && r.Ledger.PreviewsDue == other.Ledger.PreviewsDue &&
+		slices.Equal(r.SharedCardIDs, other.SharedCardIDs) && reflect.DeepEqual(&r.Gate, &other.Gate) &&
 		slices.EqualFunc(r.Votes, other.Votes, func(a, b Vote) bool { return reflect.DeepEqual(a, b) })
 }
 

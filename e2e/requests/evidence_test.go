@@ -246,9 +246,8 @@ func TestAnEditIsPreviewedAgain(t *testing.T) {
 	sh.stalled.Store(true)
 	s.Edit(s.Ana, slow, "order", "C-3")
 	s.Eventually("the job's call", func() bool { return len(sh.called("get_order")) == before+2 })
-	s.Check(s.Ben.Click(s.Card(slow, slacksim.Says("fetching the evidence")), "Approve"))
-	s.Told(s.Ben, "still fetching")
-	s.Card(slow, slacksim.Says("Preview failed"))
+	s.Check(s.Ben.Click(s.Card(slow, slacksim.Says("fetching the evidence")), "Review"))
+	s.Card(slow, slacksim.Says("Preview failed"), slacksim.HasButton("Approve"))
 	equal(t, "the status", s.Get(slow).Status, "pending")
 }
 
