@@ -325,8 +325,10 @@ func (b *batch) message() Message {
 	}
 	b.smallBlocks = len(small)
 	lead, pings := "Nothing is waiting", ""
-	status := []slack.Block{kit.Markup("*Nothing is waiting here*")}
-	if len(open) > 0 {
+	var status []slack.Block
+	if len(open) == 0 {
+		status = []slack.Block{kit.Markup("*" + b.outcomes() + "*\nNothing is waiting here")}
+	} else {
 		var waiting kit.Line
 		if waiting, pings = b.mentions.waitingFor(open...); !b.bare {
 			footer.Line(waiting) // below the buttons, since its length changes with the votes
@@ -344,6 +346,19 @@ func (b *batch) message() Message {
 			[]slack.Block{kit.Header(kit.Clip(b.title, nameBytes))}, shared.Blocks(), status, body, b.approveAll(), b.reading(), footer.Blocks(), small,
 		),
 	}
+}
+
+// outcomes counts the rows by where they stand: "✅ 2 succeeded, 🚫 1 rejected".
+func (b *batch) outcomes() string {
+	words := lists.Map(b.items, func(item batchItem) statusWords {
+		if item.moved {
+			return statusWords{icon: "↪️", label: "Moved"}
+		}
+		return statusOf(item.shown)
+	})
+	return lists.Join(groupBy(words, func(s statusWords) string { return s.label }), ", ", func(same []statusWords) string {
+		return fmt.Sprintf("%s %d %s", same[0].icon, len(same), strings.ToLower(same[0].label))
+	})
 }
 
 // reading offers what the agent had read. It made all the calls after that, so one button serves them all.

@@ -51,7 +51,7 @@ func TestADecidedBatchHasNoButtons(t *testing.T) {
 	requests := batchOf(newRequest(refund, in(request.Succeeded)), newRequest(longComment, in(request.Expired)))
 	s := message(t, blocks.BatchCard(requests, posted, known))
 	equal(t, s.labels(), "")
-	s.shows(t, "Succeeded", "Expired")
+	s.shows(t, "✅ 1 succeeded, 🚫 1 expired", "Succeeded", "Expired")
 }
 
 func TestTheBulkiestRequestsStillFit(t *testing.T) {

@@ -395,13 +395,19 @@ func origin(r *request.Request) string {
 	}
 }
 
+// callingAgents are the agents that led to the one that asked, nearest last.
+func callingAgents(r *request.Request) []string {
+	chain := r.Origin.Chain
+	if n := len(chain); n > 0 && chain[n-1] == r.Agent {
+		return chain[:n-1]
+	}
+	return chain
+}
+
 // callers names the agents that led to the one that asked, nearest first.
 func callers(r *request.Request) kit.Line {
 	const most = 4
-	chain := r.Origin.Chain
-	if n := len(chain); n > 0 && chain[n-1] == r.Agent {
-		chain = chain[:n-1]
-	}
+	chain := callingAgents(r)
 	var line kit.Line
 	for i, agent := range slices.Backward(chain) {
 		if len(chain)-i > most {

@@ -55,8 +55,8 @@ func TestButtonsFollowTheGateAndTheStatus(t *testing.T) {
 	}{
 		"plain":            {newRequest(refund), "Approve, Edit, Reject", true},
 		"no arguments":     {newRequest(`{}`), "Approve, Edit, Reject", true},
-		"grant":            {newRequest(refund, grantable), "Approve, Edit, Reject, Allow the like for 1 hour", true},
-		"reason":           {newRequest(refund, grantable, needsReason), "Approve, Edit, Reject, Allow the like for 1 hour", false},
+		"grant":            {newRequest(refund, grantable), "Approve, Edit, Reject, Allow similar for 1 hour", true},
+		"reason":           {newRequest(refund, grantable, needsReason), "Approve, Edit, Reject, Allow similar for 1 hour", false},
 		"respond only":     {newRequest(refund, respondOnly), "Reject, Respond", false},
 		"long argument":    {newRequest(longComment, grantable), "Review, Edit, Reject", false},
 		"blank lines":      {newRequest(`{"cmd":"ls` + strings.Repeat(`\n`, 80) + `reboot"}`), "Review, Edit, Reject", false},

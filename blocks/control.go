@@ -23,7 +23,7 @@ type Verb string
 // The verbs of buttons that act at once.
 const (
 	Approve         Verb = "approve"
-	ApproveAndGrant Verb = "grant"       // approve, and allow the like for a while
+	ApproveAndGrant Verb = "grant"       // approve, and allow similar calls for a while
 	ApproveAll      Verb = "approve_all" // names Items
 	SettleRan       Verb = "ran"
 	SettleFailed    Verb = "failed"
@@ -310,7 +310,7 @@ func approvable(r *request.Request) bool {
 func grantable(r *request.Request) bool { return approvable(r) && r.Gate.Grantable() }
 
 func grantLabel(r *request.Request) string {
-	return "Allow the like for " + durationText(r.Gate.GrantFor)
+	return "Allow similar for " + durationText(r.Gate.GrantFor)
 }
 
 func confirmation(r *request.Request, label string) *slack.ConfirmationBlockObject {

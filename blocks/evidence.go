@@ -23,7 +23,7 @@ const (
 	// sharedBytes is how much of a changed line is shown before the place where it changed.
 	sharedBytes = 60
 
-	seeEvidence  = "See all the evidence"
+	seeEvidence = "See all the evidence"
 	// Nothing that is drawn with fetchingLine approves, since it may still be on a screen once the evidence has come.
 	fetchingLine = "⏳ Gatepost is fetching the evidence. You can approve once it is on the card."
 )

@@ -171,7 +171,7 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	}
 	if checks := c.Gate.Preconditions; len(checks) > 0 && budget > 0 {
 		condition := kit.Clip(mask.Line(checks[0].Condition), budget/4)
-		to.Line(kit.Text("After approval, it runs only if a last check passes: ").Code(condition).Text(andMore(len(checks) - 1)))
+		to.Line(kit.Text("After approval, Gatepost checks with “" + toolInWords(checks[0].Tool) + "”, and goes ahead only if ").Code(condition).Text(andMore(len(checks) - 1)))
 	}
 	warn := func(caution string) { to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(budget, 2*shortNameBytes)))) }
 	if c.Status == request.Unknown {
@@ -185,6 +185,9 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 	}
 	for _, reason := range c.Gate.NoRoom[:min(len(c.Gate.NoRoom), 2)] {
 		warn(mask.Line(reason))
+	}
+	if len(c.Gate.NoRoom) > 0 && approvable(c.Request) && budget > 0 {
+		to.Line(kit.Text("It can still be approved."))
 	}
 	if c.Gate.Doubt != "" {
 		warn(mask.Line(c.Gate.Doubt) + " So every rule that might match applies.")
@@ -219,5 +222,5 @@ func grantMarkup(r *request.Request) string {
 	if r.Decision == nil || r.Decision.GrantsUntil.IsZero() {
 		return ""
 	}
-	return "The like was also allowed until " + kit.Date(r.Decision.GrantsUntil) + ", unless revoked."
+	return "Similar calls were also allowed until " + kit.Date(r.Decision.GrantsUntil) + ", unless revoked."
 }

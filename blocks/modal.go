@@ -56,7 +56,7 @@ func (s ModalState) LastInput() (id string) {
 type Submission struct {
 	// Message is their reason, or their response.
 	Message string
-	// Grant is set when, in Review, they also allowed the like.
+	// Grant is set when, in Review, they also allowed similar calls.
 	Grant bool
 	// Args are the whole arguments after an edit.
 	Args json.RawMessage

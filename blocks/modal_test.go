@@ -68,7 +68,7 @@ func TestReviewSubmitsOnlyWhatTheRequestAllows(t *testing.T) {
 func TestReviewOffersTheGrant(t *testing.T) {
 	r := newRequest(longComment, grantable)
 	s := view(t, blocks.ReviewModal(r, 0))
-	for ticked, entries := range map[bool]map[string]string{false: nil, true: {"From now on": "Allow the like for 1 hour"}} {
+	for ticked, entries := range map[bool]map[string]string{false: nil, true: {"From now on": "Allow similar for 1 hour"}} {
 		got, _ := blocks.ReadReason(r, s.submit(t, entries, intact))
 		equal(t, got.Grant, ticked)
 	}

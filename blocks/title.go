@@ -84,9 +84,21 @@ func (c *call) reservedHeadline() string {
 		}
 		return "Plan: " + onOneLine(first)
 	case tool == request.ReviewOutput:
-		return "Check an answer by " + shortName(c.Agent) + " before it is sent"
+		return "Check an answer by " + shortName(c.Agent) + " before it " + c.answerGoes()
 	default:
 		return pastSummary(c.Request)
+	}
+}
+
+// answerGoes says what becomes of an answer under review, as far as Gatepost knows.
+func (c *call) answerGoes() string {
+	switch chain := callingAgents(c.Request); {
+	case len(chain) > 0:
+		return "goes to " + shortName(chain[len(chain)-1])
+	case c.Hosted && c.Thread.Channel != "":
+		return "is posted in Slack"
+	default:
+		return "is sent"
 	}
 }
 

@@ -85,6 +85,17 @@ func TestKeepOrUndoSaysWhatWasDoneAndWhatUndoWouldDo(t *testing.T) {
 		shows(t, "Already done: Add label: urgent\nWhat was done: Add label\nname: urgent\n", "What Undo would do: Remove label\nid: 7\n")
 }
 
+func TestAnAnswerUnderReviewSaysWhereItGoes(t *testing.T) {
+	for want, origin := range map[string]change{
+		"is sent":            func(*request.Request) {},
+		"is posted in Slack": func(r *request.Request) { r.Hosted, r.Thread = true, posted },
+		"goes to planner":    func(r *request.Request) { r.Origin.Chain = []string{"desk", "planner", r.Agent} },
+	} {
+		r := newRequest(`{"output":"Sorry."}`, reserved(request.ReviewOutput), origin)
+		equal(t, card(t, r).firstLine(), "Check an answer by refund-bot before it "+want)
+	}
+}
+
 func TestABatchSaysWhatItAddsUpTo(t *testing.T) {
 	money := titled(`Pay {{money(args.cents, args.currency)}}`)
 	pay := func(cents, currency string, more ...change) *request.Request {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	allowTheLike = "Allow the like for 1 hour"
+	allowSimilar = "Allow similar for 1 hour"
 	granting     = stack.Defaults + `
 admins: [U0CY]
 rules:
@@ -23,7 +23,7 @@ rules:
 func TestAGrantIsNarrowListedAuditedAndRevocable(t *testing.T) {
 	stack.OverBothTransports(t, stack.Options{Config: granting}, func(t *testing.T, s *stack.Stack) {
 		first := s.Ask("tag", `{"n":1}`)
-		s.Click(s.Ana, first.ID, allowTheLike)
+		s.Click(s.Ana, first.ID, allowSimilar)
 		used, unused := s.Ask("tag", `{"n":2}`), s.Ask("tag", `{"n":3}`)
 		mustRun(t, s, used.ID, `{"n":2}`)
 		if row := s.Events(used.ID, "decided")[0]; row.Actor != s.Ana.ID || row.Grant == "" {
@@ -56,12 +56,12 @@ func TestAGrantYieldsToARejectionToTimeAndToPolicy(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: granting})
 	first, second := s.Ask("tag", `{}`), s.Ask("tag", `{}`)
-	s.Click(s.Ana, first.ID, allowTheLike)
+	s.Click(s.Ana, first.ID, allowSimilar)
 	s.Answer(s.Ben, second.ID, "Reject", "Stop tagging.")
 	third := s.Ask("tag", `{}`)
 	equal(t, "a call after a rejection", third.Status, "pending")
 
-	s.Click(s.Ana, third.ID, allowTheLike)
+	s.Click(s.Ana, third.ID, allowSimilar)
 	for what, config := range map[string]string{
 		"its giver is removed": strings.Replace(granting, "U0ANA, ", "", 1),
 		"a quorum is needed":   strings.Replace(granting, "soft_write, grant_for: 1h", "soft_write, quorum: 2", 1),
@@ -74,7 +74,7 @@ func TestAGrantYieldsToARejectionToTimeAndToPolicy(t *testing.T) {
 	equal(t, "a call under the grant", s.Ask("tag", `{}`).Status, "approved")
 
 	s.Reload(strings.ReplaceAll(granting, "1h", "1s"))
-	s.Click(s.Ana, s.Ask("untag", `{}`).ID, "Allow the like for 1 second")
+	s.Click(s.Ana, s.Ask("untag", `{}`).ID, "Allow similar for 1 second")
 	s.Eventually("the grant to end", func() bool { return s.Ask("untag", `{}`).Status == "pending" })
 }
 
@@ -133,7 +133,7 @@ func TestTheInboxShowsWhatICanDecideMostUrgentFirst(t *testing.T) {
 			return strings.Contains(button.Value, tag.ID)
 		})
 		mustRun(t, s, hotfix.ID, `{"n":3}`)
-		s.Check(s.Ana.Click(home(), allowTheLike))
+		s.Check(s.Ana.Click(home(), allowSimilar))
 		s.Check(s.Ana.Click(home("Revoke", "hotfix"), "Revoke"))
 		equal(t, "a call after the revocation", s.Ask("tag", `{}`).Status, "pending")
 		s.Card(tag.ID, stack.Closed)

@@ -37,7 +37,7 @@ rules:
 	question := s.Ask("ask_human", `{"question":"Which?"}`)
 	s.Answer(s.Ana, question.ID, "Respond", "That one.")
 	s.Await(question.ID, "responded")
-	_, offered := s.Card(s.Ask("tag", `{}`).ID).Button(allowTheLike)
+	_, offered := s.Card(s.Ask("tag", `{}`).ID).Button(allowSimilar)
 	equal(t, "a grant is offered", offered, false)
 
 	waiting := s.Ask("wire", `{}`)
@@ -116,7 +116,7 @@ rules:
 func TestAGrantCoversOnlyItsRequester(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: granting})
-	s.Click(s.Ana, s.Ask("tag", `{}`, requester("U0DOT")).ID, allowTheLike)
+	s.Click(s.Ana, s.Ask("tag", `{}`, requester("U0DOT")).ID, allowSimilar)
 	for name, status := range map[string]string{"U0DOT": "approved", "Dot@example.com": "approved", "U0BEN": "pending", "ben@example.com": "pending", "": "pending"} {
 		equal(t, "the call of "+name, s.Ask("tag", `{}`, requester(name)).Status, status)
 	}
@@ -128,7 +128,7 @@ func TestALongListOfGrantsGoesOn(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: granting})
 	for i := range many {
 		shown := s.Slash(s.Ana, "/gatepost show "+s.Ask("tag", `{}`, fmt.Sprintf(`"server": "s%d"`, i)).ID)
-		s.Check(s.Ana.Click(shown, allowTheLike))
+		s.Check(s.Ana.Click(shown, allowSimilar))
 		s.Eventually("the receipt", func() bool { return len(s.Ana.Ephemerals()) == 2*(i+1) })
 	}
 	first := s.Slash(s.Cy, "/gatepost grants")

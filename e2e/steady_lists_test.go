@@ -81,7 +81,7 @@ func home(s *stack.Stack, texts ...string) slacksim.View {
 func TestNoButtonMovesInTheInboxUntilItIsRefreshed(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: steadyRules + "\nadmins: [U0CY]"})
 	for _, tool := range []string{"tag", "label"} {
-		s.Click(s.Ana, s.Ask(tool, `{}`).ID, allowTheLike)
+		s.Click(s.Ana, s.Ask(tool, `{}`).ID, allowSimilar)
 	}
 	var r []stack.Request
 	for i, tool := range []string{"refund", "refund", "wire", "refund", "refund"} {
@@ -181,14 +181,14 @@ func TestRowsBelowSomebodyElsesEditOfferOnlyReview(t *testing.T) {
 	s.Edit(s.Ben, edited.ID, "n", "20")
 	press(s, s.Ana, before, first.ID, "Approve")
 	after := home(s, "n: 2 → 20")
-	s.Lacks(after.Text(), "[Approve]", allowTheLike)
+	s.Lacks(after.Text(), "[Approve]", allowSimilar)
 	s.Check(s.Ana.Click(after, "Refresh"))
 	home(s, "n: 2 → 20", "[Approve]")
 }
 
 func TestRevokingFromTheCommandsListAddsNoMessageBelowIt(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: steadyRules})
-	s.Click(s.Ana, s.Ask("tag", `{}`).ID, allowTheLike)
+	s.Click(s.Ana, s.Ask("tag", `{}`).ID, allowSimilar)
 	s.Check(s.Ana.Click(s.Slash(s.Ana, "/gatepost grants"), "Revoke"))
 	s.Modal(s.Ana, "The grant is revoked.")
 	equal(t, "Ana's private messages", len(s.Ana.Ephemerals()), 1)

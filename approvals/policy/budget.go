@@ -148,7 +148,11 @@ func (m misfit) sentence(call Call, redact []string) string {
 	if used += " used in " + b.Lately(); b.By != nil {
 		used += ", for the same " + b.By.String()
 	}
-	return fmt.Sprintf("The budget %q has no room for this call: %s.", b.Name, used)
+	sentence := fmt.Sprintf("The budget %q has no room for this call: %s.", b.Name, used)
+	if b.Sum != nil {
+		sentence += " It needs more than is left." // its amount is an argument, and an erasure would not reach that here
+	}
+	return sentence
 }
 
 // amountIsMasked reports whether the masked arguments no longer give the call's amount.

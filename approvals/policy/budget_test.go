@@ -55,7 +55,7 @@ func TestARuleMatchesOnlyWhileItsBudgetsHaveRoom(t *testing.T) {
 		{1, `{"amount": 0.2, "customer": "42"}`, ""},
 		{1, `{"amount": 0, "customer": 42.0}`, `"a customer" has no room for this call: 2 of 2 calls used in the last 30 days, for the same args.customer.`},
 		{23, `{"amount": 1e-20, "customer": "b"}`, `"a day" has no room for this call: 100.3 of 100.3 used in the last day.`},
-		{24, `{"amount": 100.2, "customer": "b"}`, "0.2 of 100.3"},
+		{24, `{"amount": 100.2, "customer": "b"}`, "0.2 of 100.3 used in the last day. It needs more than is left."},
 		{24, `{"amount": 100.1, "customer": "b"}`, ""},
 		{25, `{"amount": 0, "customer": "B "}`, ""},
 		{25, `{"amount": 0, "customer": "b"}`, "2 of 2 calls"},

@@ -35,10 +35,10 @@ func (t *Transition) approve(click Click, grant bool) error {
 		return err
 	}
 	if grant && person.For.ID != "" {
-		return Refuse(Forbidden, "A deputy cannot allow the like. Approve this call alone.")
+		return Refuse(Forbidden, "A deputy cannot allow similar calls. Approve this call alone.")
 	}
 	if grant && !t.r.Gate.Grantable() {
-		return Refuse(Forbidden, "The rule %q does not let you allow the like. Approve this call alone.", t.r.Gate.Rule)
+		return Refuse(Forbidden, "The rule %q does not let you allow similar calls. Approve this call alone.", t.r.Gate.Rule)
 	}
 	if complete, err := t.vote(person, click.Text); err != nil || !complete {
 		return err

@@ -168,7 +168,7 @@ func TestARestoreIntoAnEmptyRedisEndsEveryGrant(t *testing.T) {
 	tools := []string{"tag", "tag_a", "tag_b", "tag_c", "tag_d"}
 	for _, tool := range tools {
 		r := i.ask(tool, tool)
-		i.Click(i.Ana, r.ID, "Allow the like for 1 hour")
+		i.Click(i.Ana, r.ID, "Allow similar for 1 hour")
 		i.Await(r.ID, "approved")
 	}
 	host.Stop()

@@ -291,7 +291,7 @@ func TestABatchAGrantAndAnUndoGoOnOnceTheirEarlierRequestsAreArchived(t *testing
 	h.Check(json.Unmarshal(askBatch(), &batch))
 	h.finish(batch.Requests[0].ID)
 	granting := h.ask("granting", "tag")
-	h.Click(h.Ana, granting.ID, "Allow the like for 1 hour")
+	h.Click(h.Ana, granting.ID, "Allow similar for 1 hour")
 	h.Await(granting.ID, "approved")
 	h.finish(granting.ID)
 	root := h.tell("do label:A")

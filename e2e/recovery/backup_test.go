@@ -84,7 +84,7 @@ rules:
 	equal(t, "the claim", w.Claim(running, "worker").Status, http.StatusOK)
 	w.release(released, "worker")
 	w.finish(done, "worker", true)
-	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow the like for 1 hour")
+	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow similar for 1 hour")
 	waiting := w.startRun(`call refund {"order": 7}`, "waiting").ID
 	call, oldCard := w.callOf(waiting), w.Card(pending, slacksim.HasButton("Approve"))
 	helper.Card(call)

@@ -38,7 +38,7 @@ rules: [{tools: tag, grant_for: 1h}]` + hosted
 	w := start(t, config)
 	sound, damaged, locked := w.Ask("sound", `{}`).ID, w.Ask("refund", `{}`).ID, w.Ask("refund", `{}`).ID
 	decided, batch, headless := w.approved("refund", `{}`), w.batch(3), w.batch(2)
-	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow the like for 1 hour")
+	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow similar for 1 hour")
 	var orphan struct {
 		BatchID string `json:"batch_id"`
 	}

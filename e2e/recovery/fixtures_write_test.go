@@ -200,7 +200,7 @@ func (w world) stageRuns(ids map[string]string) {
 
 // stageFleeting comes last, since what it makes must not end before the dump.
 func (w world) stageFleeting(ids map[string]string) {
-	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow the like for 30 seconds")
+	w.Click(w.Ana, w.Ask("tag", `{}`).ID, "Allow similar for 30 seconds")
 	ids["granted"] = w.Ask("tag", `{}`).ID
 	w.finish(ids["granted"], "worker", true)
 	ids["expiring"], ids["lapsing"], ids["running"] = w.Ask("fleeting", `{}`).ID, w.approved("fleeting", `{}`), w.approved("fleeting", `{}`)

@@ -268,7 +268,7 @@ func TestABatchAndAGrantAreCheckedToo(t *testing.T) {
 
 	sh.says("get_order", asShipped)
 	giver := s.Ask("refund", orderArgs).ID
-	s.Click(s.Ana, giver, "Allow the like for 1 hour")
+	s.Click(s.Ana, giver, "Allow similar for 1 hour")
 	s.Await(giver, "approved")
 	var granted stack.Request
 	s.Eventually("the grant", func() bool { granted = s.Ask("refund", orderArgs); return granted.Status == "approved" })

@@ -107,5 +107,5 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	v.click(ana, undo, "Undo")
 	look(now(undo, "Undone"), "Put a hold")
 	v.click(ana, batch, "Approve all")
-	look(now(batch, "Nothing is waiting"), "3 × Refund")
+	look(now(batch, "3 succeeded"), "3 × Refund")
 }

@@ -93,7 +93,7 @@ func TestAGrantSparesTheNextCard(t *testing.T) {
 	t.Parallel()
 	v := start(t)
 	card := v.play("grant")
-	v.click(ana, card, "Allow the like for 1 hour")
+	v.click(ana, card, "Allow similar for 1 hour")
 	v.sees(ana, slacksim.Is(card), slacksim.Says("Succeeded"))
 	v.sees(ana, slacksim.Is(v.play("grant")), isReply, slacksim.Says("Added a note to A-1044"))
 	v.ledgerHolds("Added a note to A-1043", "Added a note to A-1044")

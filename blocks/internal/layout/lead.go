@@ -97,7 +97,7 @@ func ChangedLines(before, after string, shared int) (was, now string) {
 	}
 	was, now = strings.Join(removed, "\n"), strings.Join(added, "\n")
 	skip := sharedStart(was, now) - shared
-	if skip <= 0 {
+	if skip <= shared/3 { // too little to be worth a broken word
 		return was, now
 	}
 	for !utf8.RuneStart(was[skip]) {

@@ -30,4 +30,7 @@ func TestALongChangedLineStartsNearItsChange(t *testing.T) {
 	if was, now := ChangedLines(start+"1", start+"2", 3); was != "…éé1" || now != "…éé2" {
 		t.Errorf("got %q and %q", was, now)
 	}
+	if was, _ := ChangedLines("A teapot: 1", "A teapot: 2", 9); was != "A teapot: 1" {
+		t.Errorf("a short line became %q", was)
+	}
 }

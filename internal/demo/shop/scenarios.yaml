@@ -89,7 +89,7 @@
 - id: grant
   title: A grant
   say: "note on order {order}: leave it with the neighbour"
-  hint: "Click “Allow the like for 1 hour”, then play this again: the next note needs no card. Revoke it in the inbox."
+  hint: "Click “Allow similar for 1 hour”, then play this again: the next note needs no card. Revoke it in the inbox."
   as: U0ANA
 
 - id: budget
