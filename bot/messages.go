@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/config"
 )
 
@@ -262,9 +262,9 @@ func addresseeOf(text, botUser string) addressee {
 }
 
 var (
-	quoted     = regexp.MustCompile("(?s:```.*?```)|`[^`\n]*`|(?m:^&gt;.*)")
-	mention    = regexp.MustCompile(`<(@|!(subteam|here|channel|everyone))`)
-	linkMarkup = regexp.MustCompile(`<((?:https?|mailto|tel):[^|>]*)(?:\|([^>]*))?>`)
+	quoted     = lazy.Regexp("(?s:```.*?```)|`[^`\n]*`|(?m:^&gt;.*)")
+	mention    = lazy.Regexp(`<(@|!(subteam|here|channel|everyone))`)
+	linkMarkup = lazy.Regexp(`<((?:https?|mailto|tel):[^|>]*)(?:\|([^>]*))?>`)
 	entities   = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 )
@@ -110,7 +110,7 @@ func (s *Slack) channelName(id, here string) (string, error) {
 	return quotedName("#" + channel.Name), nil
 }
 
-var mentionMarkup = regexp.MustCompile(`<(@|#|!subteam\^)([A-Z0-9]{2,30})(?:\|[^<>]*)?>`)
+var mentionMarkup = lazy.Regexp(`<(@|#|!subteam\^)([A-Z0-9]{2,30})(?:\|[^<>]*)?>`)
 
 // mentioned says what the mentions in a text stand for. The names are not written into
 // the text, where one that somebody chose for themselves would read as the speaker's words.

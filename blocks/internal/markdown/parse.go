@@ -6,7 +6,6 @@ package markdown
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -18,6 +17,7 @@ import (
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 )
@@ -68,7 +68,7 @@ func (l line) then(more line) line {
 
 func (l line) String() string { return lists.Join(l, "", func(s span) string { return s.text }) }
 
-var betweenMarks = regexp.MustCompile("[^" + mask.Open + mask.Close + "]+")
+var betweenMarks = lazy.Regexp("[^" + mask.Open + mask.Close + "]+")
 
 // masked hides a credential that reads as one only once its markup is gone, as in ghp\_… or **password:** …
 func (l line) masked() line {
@@ -135,7 +135,7 @@ func (d *document) blocks(node ast.Node, quoted bool, depth int) {
 	}
 }
 
-var languageName = regexp.MustCompile(`^[\w+#.-]{1,16}$`)
+var languageName = lazy.Regexp(`^[\w+#.-]{1,16}$`)
 
 // code keeps what follows an opening fence, unless that names a language.
 func (d *document) code(block ast.Node) string {
