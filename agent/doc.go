@@ -19,6 +19,9 @@
 // requests exist, they are keyed by its place in the transcript, and a tool runs
 // only under a claim, so a repeat can cost a model call but never a second run.
 //
+// The transcript only grows. When it no longer fits the model's context, thinking
+// commits a recap instead of a turn, and the model is shown that in place of its start.
+//
 // A pause or a stop is a mark on the outermost run. Each step and each call, a
 // sub-agent's too, looks for it before it starts.
 package agent

@@ -20,6 +20,7 @@ import (
 )
 
 // prepareToUpgrade adds a rule with grants, and an agent that asks one question and repeats the answer.
+// Its model signs each turn over the request, so the run goes on only if both releases send the same.
 func prepareToUpgrade(t *testing.T, url string) *installation {
 	model := httptest.NewServer(modelsim.New(func(r modelsim.Request) modelsim.Turn {
 		if r.Last().Role == "user" {
@@ -31,7 +32,7 @@ func prepareToUpgrade(t *testing.T, url string) *installation {
 	return prepare(t, url, config+fmt.Sprintf(`  - {name: tags, tools: [tag], grant_for: 1h}
   - {name: refunds, tools: [refund], lease: 1h}
 agents:
-  helper: {model: {provider: openai, name: scripted, base_url: %q}, instructions: Be brief., users: [U0CY], human_tools: [ask_human]}
+  helper: {model: {provider: anthropic, name: scripted, base_url: %q}, instructions: Be brief., users: [U0CY], human_tools: [ask_human]}
 `, model.URL))
 }
 

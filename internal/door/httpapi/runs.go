@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals/request"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 )
 
 type runBody struct {
@@ -22,6 +23,7 @@ type runView struct {
 	Error      *string      `json:"error"`
 	CreatedAt  time.Time    `json:"created_at"`
 	Steps      int          `json:"steps"`
+	Tokens     tokens.Count `json:"tokens"`
 	Pausing    bool         `json:"pausing"`
 	ForkedFrom *string      `json:"forked_from"`
 }
@@ -33,7 +35,7 @@ func showRun(run *agent.Run, err error) (any, error) {
 	return runView{
 		ID: run.ID, Status: run.Status, Agent: run.Agent,
 		Output: orNull(run.Output), Error: orNull(run.Error), CreatedAt: run.CreatedAt.UTC(),
-		Steps: run.Steps, Pausing: run.Pausing, ForkedFrom: orNull(run.ForkedFrom),
+		Steps: run.Steps, Tokens: run.Tokens, Pausing: run.Pausing, ForkedFrom: orNull(run.ForkedFrom),
 	}, nil
 }
 
