@@ -243,7 +243,7 @@ type Tool struct {
 
 func (r *Request) addTool(tool Tool) error {
 	if !toolName.MatchString(tool.Name) || slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Name == tool.Name }) {
-		return fmt.Errorf("tools[%d] must have a name of its own that matches %s", len(r.Tools), toolName)
+		return fmt.Errorf("tools[%d] must have a name of its own, of up to 64 letters, digits, _ and -", len(r.Tools))
 	}
 	r.Tools = append(r.Tools, tool)
 	return nil
