@@ -25,5 +25,5 @@ func (s *Service) lookUpApprovers(ctx context.Context, facts *request.Facts) {
 		s.log.Error("cannot look up approvers", "server", query.Server, "tool", query.Tool, "error", err)
 		err = fmt.Errorf("the server %q did not answer", query.Server)
 	}
-	facts.AddAnswer(picked, err)
+	facts.AddAnswer(picked, err, s.settings().Policy.Options().Aliases)
 }

@@ -80,14 +80,14 @@ type Remark struct {
 	CopiedTo []string
 }
 
-// TakesCommentFrom reports whether a person is one of the request's approvers, at any stage.
+// TakesCommentFrom reports whether a person is one of the request's approvers, at any stage, or stands in for one.
 // Nobody else may put words before the agent, or have it tell what it has read.
 func (t *Transition) TakesCommentFrom(person Person) bool {
-	if t.r.Open() {
+	if person = t.people.identify(person); t.r.Open() {
 		t.applyPolicy()
+		person = t.inRole(person)
 	}
-	person = t.people.identify(person)
-	return t.people.admits(person, allApprovers(t.r.Gate, t.r.Level)) || t.objection(person) == nil
+	return person.For.ID != "" || t.r.votedBy(person) || t.people.admits(person, allApprovers(t.r.Gate, t.r.Level))
 }
 
 // ErrNotApprover refuses a comment.

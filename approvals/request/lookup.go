@@ -25,10 +25,10 @@ type Query struct {
 }
 
 // AddAnswer supplies the result of the MissingQuery. failure must quote nothing of the call.
-func (f *Facts) AddAnswer(picked json.RawMessage, failure error) {
+func (f *Facts) AddAnswer(picked json.RawMessage, failure error, aliases policy.Aliases) {
 	answer := policy.Answer{Subject: f.MissingQuery.subject}
 	if failure == nil {
-		answer.Names, failure = peopleIn(picked)
+		answer.Names, failure = peopleIn(picked, aliases)
 	}
 	if failure != nil {
 		answer.Failure = failure.Error()
@@ -36,8 +36,8 @@ func (f *Facts) AddAnswer(picked json.RawMessage, failure error) {
 	f.answers, f.MissingQuery = append(f.answers, answer), nil
 }
 
-// peopleIn reads a user id or an email, or a list of them. It passes over any other text, which may be anything at all.
-func peopleIn(picked json.RawMessage) (members []policy.Member, err error) {
+// peopleIn reads a user id, an email or an alias, or a list of them. It passes over any other text, which may be anything at all.
+func peopleIn(picked json.RawMessage, aliases policy.Aliases) (members []policy.Member, err error) {
 	names := []string{""}
 	if json.Unmarshal(picked, &names[0]) != nil && json.Unmarshal(picked, &names) != nil {
 		return nil, errors.New("its answer is not a Slack user id, an email or a list of them")
@@ -46,7 +46,7 @@ func peopleIn(picked json.RawMessage) (members []policy.Member, err error) {
 		return nil, fmt.Errorf("it names more than %d people", maxLookedUp)
 	}
 	for _, name := range names {
-		if name = strings.TrimSpace(name); policy.Member(name).IsEmail() {
+		if name = aliases.Resolve(strings.TrimSpace(name)); policy.Member(name).IsEmail() {
 			name = strings.ToLower(name)
 		}
 		if requesterPattern.MatchString(name) {

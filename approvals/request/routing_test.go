@@ -42,7 +42,8 @@ func staff(name string) Person {
 }
 
 func parseRouted(rule string) (*config.File, error) {
-	text := "defaults: {channel: C0APPROVALS, approvers: [U0DEFAULT], timeout: 4h}\nservers: {hr: {url: 'http://127.0.0.1:1'}}\n"
+	text := "defaults: {channel: C0APPROVALS, approvers: [U0DEFAULT], timeout: 4h}\nservers: {hr: {url: 'http://127.0.0.1:1'}}\n" +
+		"aliases: {octocat: ben@example.com, hubot: U0CY}\n"
 	if strings.HasPrefix(rule, "defaults:") {
 		return config.Parse("test.yaml", []byte(rule), nil)
 	}
@@ -79,7 +80,8 @@ func (o *routed) apply(command func(*Transition) error) error {
 		case facts.Missing.Person != "":
 			facts.Add(Fact{Person: staff(facts.Missing.Person)})
 		case query != nil:
-			facts.AddAnswer(o.callTool(query))
+			picked, err := o.callTool(query)
+			facts.AddAnswer(picked, err, o.policy.Options().Aliases)
 		default:
 			o.must(t.Err())
 			o.r, o.rows = t.After(), append(o.rows, t.Events...)
@@ -224,6 +226,8 @@ func TestALookUpNamesTheApproversOrSaysWhyNot(t *testing.T) {
 	for _, c := range []struct{ rule, answer, called, why string }{
 		{manager, `{"who": " Ben@Example.com"}`, "U0BEN", ""},
 		{manager, `{"who": ["U0BEN", "ben@example.com", "gone@example.com", "cy@example.com", "S0TEAM", null]}`, "U0BEN U0CY", ""},
+		{manager, `{"who": ["OctoCat", "U0BEN", "hubot", "stranger"]}`, "U0BEN U0CY", ""},
+		{owner, `{"who": ["octocat", "hubot"]}`, "U0BEN", ""},
 		{manager, "", "U0FALLBACK", "failed"},
 		{manager, `{}`, "U0FALLBACK", "result.who is missing"},
 		{manager, `{"who": 7}`, "U0FALLBACK", "not a Slack user id"},
@@ -438,4 +442,19 @@ func TestNoHistoryOfAbsencesDefeatsARule(t *testing.T) {
 	if byDeputies < 20 {
 		t.Errorf("only %d votes were a deputy's", byDeputies)
 	}
+}
+
+func TestADeputyMayAskTheAgentWhileStandingIn(t *testing.T) {
+	o := route(t, "approvers: U0ANA, deputies: [U0DANA, U0EVE]").away("ana", "dana").ask("", false)
+	comment := func(name, ts string) error {
+		return o.apply(func(t *Transition) error { return t.Comment(Remark{By: o.click(name).By, TS: ts, Text: "Why?"}) })
+	}
+	o.must(comment("dana", "1.0"))
+	other := comment("eve", "2.0")
+	o.back("ana")
+	if after := comment("dana", "3.0"); !errors.Is(other, ErrNotApprover) || !errors.Is(after, ErrNotApprover) {
+		t.Errorf("someone who stands in for nobody got %v, and a former deputy %v", other, after)
+	}
+	o.away("ana", "dana").must(o.approve("dana"))
+	o.must(comment("dana", "4.0"))
 }
