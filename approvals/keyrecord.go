@@ -28,6 +28,8 @@ type keyHead struct {
 	// Digest is that of the secret.
 	Digest string      `json:"digest"`
 	Chain  audit.Chain `json:"chain"`
+	// Admission is zero unless the key works.
+	Admission admission `json:"admission,omitzero"`
 }
 
 func (h *keyHead) awaitsLogin() bool { return !h.Confirmed() && h.Revoked == "" }
@@ -100,7 +102,7 @@ func (s *Service) runKeyJob(ctx context.Context, subject string) (again time.Tim
 	case store.IsKind(subject, guessesKind):
 		again, err = s.dropGuesses(ctx, subject)
 	default:
-		again, err = s.expireLogin(ctx, subject)
+		again, err = s.tendKey(ctx, subject)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return time.Time{}, nil
@@ -108,10 +110,13 @@ func (s *Service) runKeyJob(ctx context.Context, subject string) (again time.Tim
 	return again, err
 }
 
-func (s *Service) expireLogin(ctx context.Context, id string) (again time.Time, err error) {
+// tendKey expires a login, or checks a key whose review Slack did not answer.
+func (s *Service) tendKey(ctx context.Context, id string) (again time.Time, err error) {
 	switch head, record, err := s.loadKey(ctx, id); {
-	case err != nil || !head.awaitsLogin():
+	case err != nil:
 		return again, err
+	case !head.awaitsLogin():
+		return again, unlessRevoked(s.checkKey(ctx, head, record))
 	case record.Now.Before(head.ConfirmBy()):
 		return head.ConfirmBy(), nil
 	default:

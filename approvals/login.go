@@ -119,8 +119,8 @@ func (s *Service) FindLogin(ctx context.Context, person request.Person, code str
 	if err := s.changeGuesses(ctx, person, func(g *guesses) { g.Count = max(g.Count-1, 0) }); err != nil {
 		return request.Key{}, err
 	}
-	_, err = s.checkMayLogIn(ctx, person, head.Agent)
-	return head.Key, err
+	login := head.Key
+	return login, s.giveKey(ctx, head, person)
 }
 
 // ConfirmLogin makes a login's key the person's.
@@ -130,7 +130,7 @@ func (s *Service) ConfirmLogin(ctx context.Context, person request.Person, id st
 		if err != nil {
 			return err
 		}
-		if head.Person, err = s.checkMayLogIn(ctx, person, head.Agent); err != nil {
+		if err := s.giveKey(ctx, head, person); err != nil {
 			return err
 		}
 		key = head.Key
@@ -162,14 +162,15 @@ func (s *Service) loadLogin(ctx context.Context, id string) (*keyHead, store.Rec
 	return head, record, err
 }
 
-// checkMayLogIn identifies a person who is among an agent's users, and audits the refusal of anyone else.
-func (s *Service) checkMayLogIn(ctx context.Context, claimed request.Person, agent string) (request.Person, error) {
-	person, why, err := s.whyNoUser(ctx, claimed, agent)
+// giveKey makes head the key of a person who is among its agent's users, without storing it. It audits the refusal of anyone else.
+func (s *Service) giveKey(ctx context.Context, head *keyHead, person request.Person) error {
+	head.Person = person
+	why, err := s.admit(ctx, head)
 	if err != nil || why == "" {
-		return person, err
+		return err
 	}
-	refusal := request.Refuse(request.Forbidden, "You are not among the users of the agent %q. Whoever runs Gatepost can add you.", agent)
-	return person, errors.Join(refusal, s.recordEvent(ctx, audit.Row{Type: "refused", Actor: actorOf(person), Message: "A login as the agent " + agent + ". " + why}))
+	refusal := request.Refuse(request.Forbidden, "You are not among the users of the agent %q. Whoever runs Gatepost can add you.", head.Agent)
+	return errors.Join(refusal, s.recordEvent(ctx, audit.Row{Type: "refused", Actor: actorOf(head.Person), Message: "A login as the agent " + head.Agent + ". " + why}))
 }
 
 // guesses counts one person's wrong codes, on every replica.

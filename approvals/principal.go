@@ -12,19 +12,25 @@ import (
 type Principal struct {
 	Agent string
 	// Requester is the person for whom the credential vouches. It may be empty.
-	Requester  string
+	Requester string
+	// Email is that of a personal key's person, so that their calls need no look-up in Slack.
+	Email      string
 	Credential request.Credential
 }
 
 // Attribute makes a call the principal's. Where the credential names a requester, the call may name only that person.
 func (s *Service) Attribute(ctx context.Context, by Principal, call request.Call) (request.Call, error) {
-	claimed := s.settings().Policy.Options().Aliases.Resolve(call.Requester)
+	today := s.settings().Policy
+	claimed := today.Options().Aliases.Resolve(call.Requester)
 	call.Agent, call.Credential, call.Requester, call.RequesterVerified = by.Agent, by.Credential, by.Requester, by.Requester != ""
+	if by.Email != "" && today.NeedsAliases(call.ForPolicy(nil)) {
+		call.Aliases = map[string]string{by.Requester: by.Email}
+	}
 	switch {
 	case by.Requester == "" && by.Credential.Name == "":
 		call.Requester = claimed
 		return call, nil
-	case claimed == "", strings.EqualFold(claimed, by.Requester), strings.EqualFold(claimed, by.Credential.Name):
+	case claimed == "", strings.EqualFold(claimed, by.Requester), strings.EqualFold(claimed, by.Email), strings.EqualFold(claimed, by.Credential.Name):
 		return call, nil
 	}
 	aliases, err := FindAliases(ctx, s.directory, policy.Call{Requester: by.Requester})

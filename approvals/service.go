@@ -18,6 +18,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -59,6 +61,8 @@ type Service struct {
 	log       *slog.Logger
 	locks     requestLocks
 	away      absenceCache
+	// keyLookUps limits how often personal keys are checked with Slack.
+	keyLookUps *rate.Limiter
 	// pendingCounts has each agent's last pendingCount.
 	pendingCounts sync.Map
 }
@@ -66,6 +70,7 @@ type Service struct {
 // NewService returns a service that calls settings whenever it needs today's.
 func NewService(s *store.Store, directory Directory, settings func() Settings) *Service {
 	service := &Service{store: s, directory: directory, settings: settings, servers: noServers{}, log: slog.Default()}
+	service.keyLookUps = rate.NewLimiter(rate.Every(keyLookUpEvery), keyLookUpBurst)
 	if settings != nil { // one that only reads is made for each report, and needs no absences
 		s.Listen(service.away.forget)
 	}
