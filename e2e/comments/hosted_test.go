@@ -19,7 +19,7 @@ import (
 
 const hostedConfig = `
 defaults: {channel: C0APPROVALS, approvers: [U0ANA, U0BEN]}
-rules: [{tools: look, risk: read_only}, {tools: refund, redact: [pin]}, {tools: ask_human, when: 'args.question == "Later?"', checkpoint: queued, approvers: [U0CY, U0ANA]}]
+rules: [{tools: look, risk: read_only}, {tools: refund, redact: [pin]}, %s]
 servers: {shop: {url: %q}}
 agents:
   helper: {model: {provider: %s, name: scripted, base_url: %q, api_key: FAKE}, servers: shop, users: U0CY, human_tools: [ask_human], review_output: %t}
@@ -34,7 +34,7 @@ type hosted struct {
 	ran   atomic.Int32
 }
 
-func startHosted(t *testing.T, provider string, reviewed bool, first ...modelsim.Call) *hosted {
+func startHosted(t *testing.T, provider, rule string, reviewed bool, first ...modelsim.Call) *hosted {
 	t.Parallel()
 	h := &hosted{}
 	h.model = modelsim.New(func(r modelsim.Request) modelsim.Turn {
@@ -61,7 +61,7 @@ func startHosted(t *testing.T, provider string, reviewed bool, first ...modelsim
 	model := httptest.NewServer(h.model)
 	t.Cleanup(shop.Close)
 	t.Cleanup(model.Close)
-	h.Stack = stack.Start(t, stack.Options{Config: fmt.Sprintf(hostedConfig, shop.URL, provider, model.URL, reviewed)})
+	h.Stack = stack.Start(t, stack.Options{Config: fmt.Sprintf(hostedConfig, rule, shop.URL, provider, model.URL, reviewed)})
 	h.Key = stack.HelperKey
 	var err error
 	h.start, err = h.Cy.Mention("C0GENERAL", "Sort out the mugs")
@@ -78,7 +78,7 @@ func TestAHostedAgentAnswersAndMakesNoCall(t *testing.T) {
 	t.Parallel()
 	for provider, noCalls := range map[string]string{"openai": `"tool_choice":"none"`, "anthropic": `"tool_choice":{"type":"none"}`} {
 		t.Run(provider, func(t *testing.T) {
-			h := startHosted(t, provider, false,
+			h := startHosted(t, provider, "", false,
 				modelsim.Call{Name: "refund", Args: `{"order":"A"}`}, modelsim.Call{Name: "refund", Args: `{"order":"B","pin":"mangotree"}`}, modelsim.Call{Name: "nothing", Args: `{}`})
 			card := h.Message("C0APPROVALS", slacksim.Says("order"))
 			for _, r := range h.List("") {
@@ -114,7 +114,7 @@ func TestAHostedAgentAnswersAndMakesNoCall(t *testing.T) {
 var twoQuestions = []modelsim.Call{{Name: "ask_human", Args: `{"question":"Which colour?"}`}, {Name: "ask_human", Args: `{"question":"Which size?"}`}}
 
 func TestAQuestionInARunsThreadIsAnsweredOnceForAllItsCards(t *testing.T) {
-	h := startHosted(t, "anthropic", false, twoQuestions...)
+	h := startHosted(t, "anthropic", "", false, twoQuestions...)
 	h.Message("C0GENERAL", slacksim.Says("Which size?"))
 	requests := h.List("")
 	for _, r := range requests {
@@ -138,7 +138,8 @@ func TestAQuestionInARunsThreadIsAnsweredOnceForAllItsCards(t *testing.T) {
 }
 
 func TestARunThatDoesNotWaitForItsCardAnswersItsUserItself(t *testing.T) {
-	h := startHosted(t, "openai", false, modelsim.Call{Name: "ask_human", Args: `{"question":"Later?"}`})
+	const queued = "{tools: ask_human, checkpoint: queued, approvers: [U0CY, U0ANA]}"
+	h := startHosted(t, "openai", queued, false, modelsim.Call{Name: "ask_human", Args: `{"question":"Later?"}`})
 	h.Message("C0GENERAL", slacksim.Says("Waiting for a person"))
 	id := h.List("")[0].ID
 	card := h.Card(id)
@@ -151,7 +152,7 @@ func TestARunThatDoesNotWaitForItsCardAnswersItsUserItself(t *testing.T) {
 }
 
 func TestAnAgentUnderReviewDoesNotSpeakInItsRunsThread(t *testing.T) {
-	h := startHosted(t, "openai", true, twoQuestions[0])
+	h := startHosted(t, "openai", "", true, twoQuestions[0])
 	card := h.Message("C0GENERAL", slacksim.Says("Which colour?"))
 	h.Card(h.List("")[0].ID)
 	h.Message("C0GENERAL", slacksim.Says("Waiting for a person"))
