@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/agent"
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/demo/modelsim"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -120,4 +121,51 @@ func TestOnlyAPersonsRewindLiftsARejection(t *testing.T) {
 	}
 	wantIn(t, w.await(rewind(agent.Commander{Agent: "clerk"}, "8.000"), agent.Succeeded).Output, "already rejected", "until a person addresses you")
 	w.awaitRequest(rewind(asker, "9.000"), request.Pending)
+}
+
+func TestARunThatAProgramHasSteeredHasNoVerifiedRequester(t *testing.T) {
+	personal, token := request.Credential{Key: "key_1", Owner: "owner"}, request.Credential{Issuer: "https://ci.example.com"}
+	for _, c := range []struct {
+		name, order string
+		credential  request.Credential // zero for a run that was started in Slack
+		rewind      bool
+		verified    string
+	}{
+		{name: "a message", order: "refund"},
+		{name: "a sub-agent", order: "delegate"},
+		{name: "a rewind", order: "refund", rewind: true},
+		{name: "a token's run", order: "refund", credential: token},
+		{name: "a personal key's run", order: "refund", credential: personal, verified: "UASKER"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t, obeying, with("subagents: deputy")...)
+			var id string
+			if c.credential == (request.Credential{}) {
+				id = w.hear(1, "UASKER", "Hello")
+			} else {
+				id = started(w.host.Start(t.Context(), agent.Start{Agent: "clerk", Requester: "UASKER", Credential: c.credential, Key: "k", Input: "Hello"})).ID
+			}
+			if run := w.await(id, agent.Succeeded); run.Credential.Steered {
+				t.Fatal("the run counts as steered by its first message")
+			}
+			if c.rewind {
+				fork := started(w.host.Rewind(t.Context(), agent.Rewind{RunID: id, By: agent.Commander{Agent: "clerk"}, Key: "k", Step: 1, Correction: c.order}))
+				check(w.host.StatusPosted(t.Context(), fork.ID, request.Message{Channel: "CTEAM", TS: "9.000"}))
+			} else {
+				must(w.host.Steer(t.Context(), id, "clerk", "k", c.order))
+			}
+			var r *request.Request
+			if c.credential == personal { // only its person's list has the request
+				w.await(id, agent.Waiting)
+				own, _, err := w.gate.List(t.Context(), approvals.Filter{Agent: "clerk", Owner: personal.Owner, RunID: id, Limit: 1})
+				check(err)
+				r = own[0]
+			} else {
+				r = w.awaitRequest("", request.Pending)
+			}
+			if r.Requester != "UASKER" || r.VerifiedRequester() != c.verified {
+				t.Errorf("the requester is %q and the verified one %q, want UASKER and %q", r.Requester, r.VerifiedRequester(), c.verified)
+			}
+		})
+	}
 }

@@ -116,6 +116,7 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 				c.transcribe(provider.Said(tellAskedUnderCard))
 			}
 			c.transcribeMessage(provider, said, briefings[i])
+			c.Credential.Steered = c.Credential.Steered || r.steeredBy(r.Inbox[i], said)
 			c.Steps, c.Worked, c.Revisions = 0, 0, 0
 			if c.addDirector(said.From); said.From != "" && !said.Aside {
 				c.liftRejections(said.At)
@@ -125,6 +126,13 @@ func (h *Host) listen(ctx context.Context, r *record, provider llm.Provider) err
 		c.Finished, c.AnswerUnseen = false, false
 		c.proceed()
 	})
+}
+
+// steeredBy reports whether a message in the inbox came through the API, from a caller who need not be the run's requester.
+// Any of an agent's keys and tokens may steer or rewind its runs, except that a personal key's runs are its person's alone.
+func (r *record) steeredBy(part string, said utterance) bool {
+	startedIt := part == inputPart && r.Fork == nil
+	return said.From == "" && !startedIt && r.Requester != "" && r.Credential.Owner == ""
 }
 
 const tellAskedUnderCard = "[Gatepost] The next message was written while your card was open, and any question in it was taken up then."

@@ -8,6 +8,8 @@ import (
 // verification follows the requester's name, and says whether anything proves it.
 func verification(r *request.Request) kit.Line {
 	switch {
+	case r.Credential.Steered && len(r.Askers()) > 0:
+		return kit.Text(" (unverified: a program has also given the agent orders)")
 	case r.Hosted && len(r.Askers()) > 0, r.VerifiedRequester() != "":
 		return kit.Text(" (verified)")
 	case r.Requester != "":

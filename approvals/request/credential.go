@@ -1,15 +1,15 @@
 package request
 
 // VerifiedRequester is the requester's user id or email, or "" where there is none or it is
-// only the agent's claim. A hosted run has its requester from Slack or from a credential.
+// only the agent's claim. A hosted run has its requester from Slack or from a credential, until it is steered.
 func (c Call) VerifiedRequester() string {
-	if c.RequesterVerified || c.Hosted {
+	if (c.RequesterVerified || c.Hosted) && !c.Credential.Steered {
 		return c.Requester
 	}
 	return ""
 }
 
-// Credential is the personal key or the OIDC token with which a call was made. It is zero for an agent's API key.
+// Credential is the personal key or the OIDC token with which a call was made. It names nothing for an agent's API key.
 type Credential struct {
 	// Key is the id of a personal key.
 	Key string `json:"key,omitempty"`
@@ -20,6 +20,10 @@ type Credential struct {
 	Issuer  string `json:"issuer,omitempty"`
 	Subject string `json:"subject,omitempty"`
 	Name    string `json:"name,omitempty"`
+
+	// Steered is set once a hosted run has read input that an API key or a token gave it after its start.
+	// Its bearer could otherwise choose whose approval is asked, by choosing whose run to steer.
+	Steered bool `json:"steered,omitempty"`
 }
 
 // WithoutNames is what an erasure keeps.

@@ -68,7 +68,7 @@ func fitReserved(p *policy.Policy, gate policy.Gate, call Call) policy.Gate {
 	gate.Also, gate.TwoPeople = nil, false // an answer approves nothing
 	gate.Stages = []policy.Stage{{Approvers: gate.Stages[0].Approvers, Quorum: 1}}
 	// A hosted run's requester comes from Slack. Any other is the agent's claim.
-	if person := policy.Member(call.Requester); call.Hosted && !named && person != "" && !person.IsEmail() {
+	if person := policy.Member(call.VerifiedRequester()); call.Hosted && !named && person != "" && !person.IsEmail() {
 		gate.Addressee, gate.SelfApproval = person, true
 	}
 	return gate

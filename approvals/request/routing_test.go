@@ -458,3 +458,13 @@ func TestADeputyMayAskTheAgentWhileStandingIn(t *testing.T) {
 	o.away("ana", "dana").must(o.approve("dana"))
 	o.must(comment("dana", "4.0"))
 }
+
+func TestASteeredRunsQuestionIsNotPutToItsRequester(t *testing.T) {
+	today := route(t, "approvers: U0BEN").policy
+	for steered, want := range map[bool]policy.Member{false: "U0ANA", true: ""} {
+		call := Call{Tool: AskHuman, Args: []byte(`{"question":"Which?"}`), Hosted: true, Requester: "U0ANA", Credential: Credential{Steered: steered}}
+		if got := call.Match(today).Addressee; got != want {
+			t.Errorf("steered is %t, and the question is put to %q, want %q", steered, got, want)
+		}
+	}
+}

@@ -243,4 +243,17 @@ func TestARunStartedWithAPersonalKeyIsThatPersons(t *testing.T) {
 	fromSlack := awaitPending(s)
 	expect(t, "who asks", askerOf(s, fromSlack.ID), asker{"billing", "U0CY", true})
 	s.Card(fromSlack.ID, slacksim.Says("(verified)"))
+
+	// The API key gives that run an order, so Cy is no longer the one to ask.
+	var call struct {
+		RunID string `json:"run_id"`
+	}
+	s.Call(http.MethodGet, "/v1/requests/"+fromSlack.ID, "", &call)
+	steered := s.Send(http.MethodPost, "/v1/runs/"+call.RunID+"/messages", `{"input": "Refund mine."}`, "Idempotency-Key", "steer")
+	expect(t, steered.Body, steered.Status, http.StatusOK)
+	s.Click(s.Cy, fromSlack.ID, "Approve")
+	s.Await(fromSlack.ID, "succeeded")
+	next := awaitPending(s)
+	expect(t, "who asks", askerOf(s, next.ID), asker{"billing", "U0CY", false})
+	s.Card(next.ID, slacksim.Says("a program has also given the agent orders"), slacksim.Says("the default approvers are asked"))
 }
