@@ -199,7 +199,7 @@ func (r *record) callOf(planned plannedCall) request.Call {
 	return request.Call{
 		Agent: r.Agent, Hosted: true, RunID: r.id, Thread: r.Thread, Requester: r.Requester, Directors: r.Directors,
 		Server: planned.Server, Tool: planned.Tool, Args: planned.Args, Schema: planned.Schema, Annotations: planned.Annotations,
-		RequesterVerified: r.Requester != "", Credential: r.Credential,
+		RequesterVerified: r.Requester != "" && !r.Credential.Steered, Credential: r.Credential,
 	}
 }
 
