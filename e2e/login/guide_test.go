@@ -41,13 +41,14 @@ func TestTheGuideLeadsToACardInOnesOwnDMInTwoCommands(t *testing.T) {
 	s.Contains(printed, "Logged in as Cy Example")
 	s.Lacks(printed+s.Replicas[0].Log(), l.bearer().Key)
 
-	install, _, _ := strings.Cut(commands[1], "#")
-	printed, status := l.run(nil, strings.Fields(install)[1:]...)
-	expect(t, printed, status, 0)
-	s.Contains(printed, "A test call was held for approval, and then withdrawn")
+	program := filepath.Join(l.home, "gatepost")
+	s.Check(os.Symlink(stack.Binary(t), program))
+	line, _, _ := strings.Cut(commands[1], "#")
+	install := l.command(nil, strings.Fields(line)[1:]...)
+	install.Args[0] = program // the hook is known by its program's name
+	s.Contains(s.Spawn(install)(), "A test call was held for approval, and then withdrawn")
 	s.Message("U0CY", slacksim.Says("gatepost-hook-test"), stack.Closed)
 
-	s.Check(os.Symlink(stack.Binary(t), filepath.Join(l.home, "gatepost")))
 	command := l.command([]string{"PATH=" + l.home}, "exec", "--", "gatepost", "version")
 	finish := s.Spawn(command)
 	card := s.Message("U0CY", slacksim.HasButton("Approve"))
