@@ -47,11 +47,11 @@ func TestTheGuideLeadsToACardInOnesOwnDMInTwoCommands(t *testing.T) {
 	install := l.command(nil, strings.Fields(line)[1:]...)
 	install.Args[0] = program // the hook is known by its program's name
 	s.Contains(s.Spawn(install)(), "A test call was held for approval, and then withdrawn")
-	s.Message("U0CY", slacksim.Says("gatepost-hook-test"), stack.Closed)
+	s.Message("U0CY", slacksim.Says("gatepost-hook-test"))
 
 	command := l.command([]string{"PATH=" + l.home}, "exec", "--", "gatepost", "version")
 	finish := s.Spawn(command)
-	card := s.Message("U0CY", slacksim.HasButton("Approve"))
+	card := s.Message("U0CY", slacksim.Says("gatepost version"), slacksim.HasButton("Approve"))
 	s.Contains(card.Text(), "(verified)")
 	s.Check(s.Cy.Click(card, "Approve"))
 	s.Contains(finish(), "approved by U0CY")
