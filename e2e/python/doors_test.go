@@ -15,9 +15,13 @@ func TestDoors(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			python := env.python(t)
-			doortest.Run(t, doortest.Door{Command: func(*stack.Stack) *exec.Cmd {
+			door := doortest.Door{Command: func(*stack.Stack) *exec.Cmd {
 				return python(inCheckout("e2e/python/doors/" + name + "_door.py"))
-			}})
+			}}
+			if name != "function" && name != "suspending" { // the frameworks' schemas give each field a title
+				door.Edit = func(*stack.Stack, stack.Request) (string, string) { return "Amount", "45" }
+			}
+			doortest.Run(t, door)
 		})
 	}
 }

@@ -39,7 +39,7 @@ def test_resuming_early_approves_nothing(desk):
 
 def test_an_edit_that_the_framework_would_round_does_not_run(desk):
     result = background(lambda: run(agent_with(gate(refund, run_id=desk.run_id), '{"amount": 8}')))
-    desk.press("Edit", "amount", "0.10000000000000000000001")
+    desk.press("Edit", "Amount", "0.10000000000000000000001")
     assert "would round" in result().final_output
 
 

@@ -149,7 +149,7 @@ def test_a_command_carries_the_news_of_an_edit(desk, config):
 
     app = agent([refund], [("refund", {"amount": 80})])
     result = background(lambda: app.invoke(ASK, config))
-    desk.press("Edit", "amount", "45")
+    desk.press("Edit", "Amount", "45")
     assert '{"amount":45}' in result()["messages"][-1].text
 
 
