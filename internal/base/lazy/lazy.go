@@ -43,31 +43,47 @@ func (p *Pattern) FindString(text string) string { return p.compiled().FindStrin
 func (p *Pattern) FindStringIndex(text string) []int { return p.compiled().FindStringIndex(text) }
 
 // FindStringSubmatch is [regexp.Regexp.FindStringSubmatch].
-func (p *Pattern) FindStringSubmatch(text string) []string { return p.compiled().FindStringSubmatch(text) }
+func (p *Pattern) FindStringSubmatch(text string) []string {
+	return p.compiled().FindStringSubmatch(text)
+}
 
 // FindAllIndex is [regexp.Regexp.FindAllIndex].
 func (p *Pattern) FindAllIndex(text []byte, n int) [][]int { return p.compiled().FindAllIndex(text, n) }
 
 // FindAllSubmatch is [regexp.Regexp.FindAllSubmatch].
-func (p *Pattern) FindAllSubmatch(text []byte, n int) [][][]byte { return p.compiled().FindAllSubmatch(text, n) }
+func (p *Pattern) FindAllSubmatch(text []byte, n int) [][][]byte {
+	return p.compiled().FindAllSubmatch(text, n)
+}
 
 // FindAllString is [regexp.Regexp.FindAllString].
-func (p *Pattern) FindAllString(text string, n int) []string { return p.compiled().FindAllString(text, n) }
+func (p *Pattern) FindAllString(text string, n int) []string {
+	return p.compiled().FindAllString(text, n)
+}
 
 // FindAllStringIndex is [regexp.Regexp.FindAllStringIndex].
-func (p *Pattern) FindAllStringIndex(text string, n int) [][]int { return p.compiled().FindAllStringIndex(text, n) }
+func (p *Pattern) FindAllStringIndex(text string, n int) [][]int {
+	return p.compiled().FindAllStringIndex(text, n)
+}
 
 // FindAllStringSubmatch is [regexp.Regexp.FindAllStringSubmatch].
-func (p *Pattern) FindAllStringSubmatch(text string, n int) [][]string { return p.compiled().FindAllStringSubmatch(text, n) }
+func (p *Pattern) FindAllStringSubmatch(text string, n int) [][]string {
+	return p.compiled().FindAllStringSubmatch(text, n)
+}
 
 // FindAllStringSubmatchIndex is [regexp.Regexp.FindAllStringSubmatchIndex].
-func (p *Pattern) FindAllStringSubmatchIndex(text string, n int) [][]int { return p.compiled().FindAllStringSubmatchIndex(text, n) }
+func (p *Pattern) FindAllStringSubmatchIndex(text string, n int) [][]int {
+	return p.compiled().FindAllStringSubmatchIndex(text, n)
+}
 
 // ReplaceAllString is [regexp.Regexp.ReplaceAllString].
-func (p *Pattern) ReplaceAllString(text, with string) string { return p.compiled().ReplaceAllString(text, with) }
+func (p *Pattern) ReplaceAllString(text, with string) string {
+	return p.compiled().ReplaceAllString(text, with)
+}
 
 // ReplaceAllStringFunc is [regexp.Regexp.ReplaceAllStringFunc].
-func (p *Pattern) ReplaceAllStringFunc(text string, with func(string) string) string { return p.compiled().ReplaceAllStringFunc(text, with) }
+func (p *Pattern) ReplaceAllStringFunc(text string, with func(string) string) string {
+	return p.compiled().ReplaceAllStringFunc(text, with)
+}
 
 // Split is [regexp.Regexp.Split].
 func (p *Pattern) Split(text string, n int) []string { return p.compiled().Split(text, n) }
