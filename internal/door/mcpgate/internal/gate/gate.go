@@ -140,7 +140,9 @@ func (c *gatedCall) present() bool { return c.caller.Err() == nil && c.Ending.Er
 func (c *gatedCall) claim() error {
 	c.markWaiting()
 	if c.call.Reach != nil {
-		c.unreachable = c.call.Reach(c.caller)
+		reaching, cancel := context.WithTimeout(c.caller, attemptTime)
+		c.unreachable = c.call.Reach(reaching)
+		cancel()
 	}
 	if c.unreachable != nil {
 		if !pause.For(c.waitCtx, reachEvery) {
