@@ -15,6 +15,7 @@ const sample = JSON.parse(refundJSON);
 const checkpointer = SqliteSaver.fromConnString(database);
 checkpointer.db.pragma("journal_mode = WAL");
 checkpointer.db.pragma(`synchronous = ${synchronous}`);
+checkpointer.db.pragma("wal_autocheckpoint = 4096"); // as Gatepost's, since a checkpoint is when the log is synced
 
 // One node both asks and pays, and the interrupt names the order without
 // repeating the arguments: the least that LangGraph can do and store for an approval.
