@@ -413,7 +413,7 @@ func callers(r *request.Request) kit.Line {
 		if len(chain)-i > most {
 			return line.Text(andMore(i + 1))
 		}
-		line = line.Text(", called by ").Code(shortName(agent))
+		line = line.Text(", working under ").Code(shortName(agent))
 	}
 	return line
 }

@@ -29,5 +29,5 @@ func explainButtons(r *request.Request, whole bool) string {
 
 const (
 	readExplanation  = "“What it read” shows what the agent was going by."
-	grantExplanation = "“Allow similar” approves this, and lets the agent use this tool for the same person without asking, for that long."
+	grantExplanation = "“Allow similar” approves this one. For that long, the agent may also do this kind of thing again for whoever asked, with any details, and nobody is asked."
 )

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks/internal/kit"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
@@ -170,8 +171,7 @@ func (c *call) drawCautions(to *kit.Rich, budget int) {
 		return
 	}
 	if checks := c.Gate.Preconditions; len(checks) > 0 && budget > 0 {
-		condition := kit.Clip(mask.Line(checks[0].Condition), budget/4)
-		to.Line(kit.Text("After approval, Gatepost checks with “" + toolInWords(checks[0].Tool) + "”, and goes ahead only if ").Code(condition).Text(andMore(len(checks) - 1)))
+		to.Line(lastCheck(checks[0], budget/4).Text(andMore(len(checks) - 1)))
 	}
 	warn := func(caution string) { to.Line(kit.Text("⚠️ " + kit.Clip(caution, max(budget, 2*shortNameBytes)))) }
 	if c.Status == request.Unknown {
@@ -223,4 +223,12 @@ func grantMarkup(r *request.Request) string {
 		return ""
 	}
 	return "Similar calls were also allowed until " + kit.Date(r.Decision.GrantsUntil) + ", unless revoked."
+}
+
+// lastCheck says what a precondition asks, in its title's words if it has one.
+func lastCheck(check policy.Precondition, budget int) kit.Line {
+	if check.Title != "" {
+		return kit.Text("After approval, Gatepost goes ahead only if ").Bold(kit.Clip(check.Title, budget))
+	}
+	return kit.Text("After approval, Gatepost checks with “" + toolInWords(check.Tool) + "”, and goes ahead only if ").Code(kit.Clip(mask.Line(check.Condition), budget))
 }

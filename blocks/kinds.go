@@ -58,10 +58,13 @@ func kindOf(r *request.Request) kind {
 		k.explanation = "Do it yourself first. Then “Done” or “Could not” tells the agent, with your note."
 	case request.ProposePlan:
 		k.asDraft("proposes a plan", "proposed a plan", stepsName)
-		k.explanation = "“Approve” lets the agent start, and its risky steps still ask. “Send back” asks for another plan."
+		k.explanation = "“Approve” lets the agent start, and approves no step: each one that needs approval gets a card of its own. “Send back” asks for another plan."
 	case request.ReviewOutput:
 		k.asDraft("has an answer to be reviewed", "had an answer reviewed", "output")
-		k.explanation = "“Approve” sends this text on. “Send back” asks the agent to write it again."
+		k.explanation = "“Approve” makes this text the agent's answer. “Send back” asks the agent to write it again."
+		if len(r.Origin.Chain) > 1 {
+			k.explanation = "“Approve” hands this text to the other agent, and sends it to nobody else. “Send back” asks for it to be written again."
+		}
 	}
 	if r.Undoes != nil {
 		k.asks, k.statuses = "ran "+shortName(r.Undoes.Tool), undoStatuses

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -24,6 +25,8 @@ type Budget struct {
 	Window time.Duration
 	// Sum gives a call's amount. Without it, calls are counted.
 	Sum *Condition
+	// Unit, if set, is what a card calls the amounts or the calls.
+	Unit string
 	// By, if set, gives each of its values a Limit of its own.
 	By *Condition
 }
@@ -139,11 +142,11 @@ func (m misfit) sentence(call Call, redact []string) string {
 		return fmt.Sprintf("The budget %q %s.", b.Name, m.err)
 	}
 	used := Decimal(m.used) + " of " + Decimal(b.Limit)
-	switch {
-	case b.Sum == nil:
-		used += " " + b.unit()
-	case m.amountIsMasked(call, redact): // the total may be the amount of one earlier call
+	if b.Sum != nil && m.amountIsMasked(call, redact) { // the total may be the amount of one earlier call
 		used = "too much of " + Decimal(b.Limit)
+	}
+	if b.Sum == nil || b.Unit != "" {
+		used += " " + cmp.Or(b.Unit, b.unit())
 	}
 	if used += " used in " + b.Lately(); b.By != nil {
 		used += ", for the same " + b.By.String()

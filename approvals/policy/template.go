@@ -163,6 +163,8 @@ type Precondition struct {
 	Template
 	// Condition is CEL over result and all that a rule's condition can read.
 	Condition string `json:"condition"`
+	// Title is the condition in an approver's words. It continues "only if".
+	Title string `json:"title,omitempty"`
 	// Message is what the agent is told if it fails.
 	Message string `json:"message,omitempty"`
 }

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	budgetKeys = []string{"limit", "window", "sum", "by"}
+	budgetKeys = []string{"limit", "window", "sum", "by", "unit"}
 	plainLimit = regexp.MustCompile(`^\d{1,30}(\.\d{1,9})?$`)
 )
 
@@ -25,6 +25,8 @@ func (p *parser) readBudgets(v value) {
 			Sum:    m.get("sum").expression("args.cents"),
 			By:     m.get("by").expression("args.customer"),
 		}
+		unit, _ := m.get("unit").text()
+		budget.Unit = oneLine(unit)
 		budget.Limit = m.need("limit", "say how much may be used in a window, like limit: 500").limit(m.has("sum"))
 		if budget.Name == "" || slices.ContainsFunc(p.budgets, func(other policy.Budget) bool { return other.Name == budget.Name }) {
 			entry.fail("give each budget a name of its own")

@@ -16,7 +16,7 @@ var (
 	// ownCallKeys are the keys of a rule that have Gatepost make a call itself.
 	ownCallKeys      = []string{"precondition", "preview", "approvers_from", "undo"}
 	undoKeys         = []string{"server", "tool", "args"}
-	preconditionKeys = []string{"server", "tool", "args", "condition", "read_only"}
+	preconditionKeys = []string{"server", "tool", "args", "condition", "title", "read_only"}
 	previewKeys      = []string{"server", "tool", "args", "show", "title", "pin", "read_only"}
 	reservedTools    = []string{"ask_human", "request_task", "propose_plan", "review_output"}
 )
@@ -52,6 +52,8 @@ func readOwnCalls(m mapping, gate policy.Gate) policy.Gate {
 		fields := item.fields(preconditionKeys)
 		check := policy.Precondition{Template: readTemplate(fields, "precondition")}
 		check.Condition, _ = fields.need("condition", `say what must be true, like result.status == "paid"`).verbatim()
+		title, _ := fields.get("title").text()
+		check.Title = oneLine(title)
 		if err := check.Check(); err != nil && len(m.parser.problems) == before {
 			item.fail("%s", err)
 		}

@@ -71,7 +71,7 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	undo := play("undo")
 	look(undo, "Already done: Put a hold")
 	look(play("grant"), "Add a note")
-	look(play("precondition"), "Send a gift")
+	look(play("precondition"), "Send a free gift")
 	look(play("question"), "Question: Which teapot")
 	look(play("task"), "Look on the returns shelf")
 	look(play("plan"), "Plan: Refund $20")
@@ -80,7 +80,7 @@ func TestEveryKindOfCardFitsAPhone(t *testing.T) {
 	v.play("budget")
 	look(play("budget"), "Refund $4.00")
 
-	look(cardOf(v.post("requests", `{"tool": "shell", "args": {"command": "terraform apply tfplan", "cwd": "/srv/infra"}, "reason": "The orders database is full.",
+	look(cardOf(v.post("requests", `{"tool": "shell", "args": {"command": "terraform apply tfplan", "cwd": "/srv/infra"}, "reason": "The orders database is full, so this doubles its disk to 200 GB.",
 		"attachments": [{"name": "terraform show tfplan", "text": "  # aws_db_instance.orders will be updated in-place\n  ~ allocated_storage = 100 -> 200\n\nPlan: 0 to add, 1 to change, 0 to destroy.\n"}]}`)),
 		"Run terraform apply tfplan")
 	file := `"# Opening hours\n\n` + strings.Repeat(`Weekdays, 9 to 5\nSaturdays, 10 to 2\n\n`, 20) + `"`

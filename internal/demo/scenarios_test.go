@@ -104,6 +104,6 @@ func TestABudgetLetsSmallRefundsRunUntilItIsSpent(t *testing.T) {
 	v := start(t)
 	v.play("budget")
 	v.play("budget")
-	v.sees(ana, slacksim.Is(v.play("budget")), slacksim.Says("8 of 10 used in the last day"), slacksim.HasButton("Approve"))
+	v.sees(ana, slacksim.Is(v.play("budget")), slacksim.Says("8 of 10 dollars used in the last day"), slacksim.HasButton("Approve"))
 	v.ledgerHolds("Refund on A-1043 $4.00", "Refund on A-1044 $4.00")
 }

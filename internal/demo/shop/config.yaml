@@ -10,7 +10,7 @@ defaults:
   timeout: 2d
 
 budgets:
-  small refunds a day: {limit: 10, sum: args.amount, window: 1d}
+  small refunds a day: {limit: 10, sum: args.amount, unit: dollars, window: 1d}
 
 rules:
   - name: lookups
@@ -88,8 +88,8 @@ rules:
   - name: gifts
     tools: [send_gift]
     risk: irreversible
-    title: "Send a gift with order {{args.order}}"
-    precondition: {server: shop, tool: list_stock, condition: result.gifts > 0}
+    title: "Send a free gift with order {{args.order}}"
+    precondition: {server: shop, tool: list_stock, condition: result.gifts > 0, title: a gift is still in stock}
 
 admins: [U0DEE]
 
