@@ -71,19 +71,18 @@ func (r Record) DecodePart(name string, v any) error {
 	return nil
 }
 
-// KEYS: a record. ARGV: its field with the entry to await, the version that the caller has, how many replicas that needed,
+// KEYS: a record. ARGV: its field with the entry to await, the version that the caller has,
 // then the other fields to read. Returns how many replicas to wait for, the journal's mark, that entry and,
 // unless that version is current, the stored one and the values, with "" for a missing one.
 var loadScript = newJournalScript(replicasSource + `
 local mark = journal_mark()
 if not mark then return behind() end
 local stored = redis.call('HMGET', KEYS[1], ARGV[1], 'v')
-local current = stored[2] == ARGV[2]
-local reply = {now, current and ARGV[3] == '0' and 0 or replicas_needed(), mark, stored[1] or ''}
-if current then return reply end
+local reply = {now, replicas_needed(), mark, stored[1] or ''}
+if stored[2] == ARGV[2] then return reply end
 reply[5] = stored[2] or ''
 -- Lua unpacks only some thousands of values at once.
-for i = 4, #ARGV, 1000 do
+for i = 3, #ARGV, 1000 do
   for _, value in ipairs(redis.call('HMGET', KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV)))) do table.insert(reply, value or '') end
 end
 return reply`)
@@ -126,7 +125,7 @@ func (s *Store) lookFor(ctx context.Context, known Record, parts []string) (Reco
 	for _, name := range parts {
 		names = append(names, partPrefix+name)
 	}
-	args := appendAnys([]any{s.awaitedField(), known.Version, known.replicas}, names[1:])
+	args := appendAnys([]any{s.awaitedField(), known.Version}, names[1:])
 	got, err := s.runOnceInLine(ctx, p, loadScript, []string{s.recordKey(p, id)}, args...)
 	if err != nil {
 		return Record{}, err
