@@ -30,10 +30,12 @@ type Extras struct {
 	// Shared is the text of forwarded messages, pasted tables and links' previews.
 	Shared string `json:"shared,omitempty"`
 	Files  []File `json:"files,omitempty"`
+	// Withheld counts the forwarded messages that are Gatepost's own, of which nothing is kept.
+	Withheld int `json:"withheld,omitempty"`
 }
 
 // Empty reports whether the message has only words.
-func (e Extras) Empty() bool { return e.Shared == "" && len(e.Files) == 0 }
+func (e Extras) Empty() bool { return e.Shared == "" && len(e.Files) == 0 && e.Withheld == 0 }
 
 // File is a file in Slack.
 type File struct {

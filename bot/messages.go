@@ -32,7 +32,7 @@ const noWords = "(no words, only what is attached)"
 
 func saidIn(delivery inbound.Event, person request.Person, botUser string) said {
 	message, channel := delivery.Posted(), string(delivery.Event.Channel)
-	s := said{Extras: extrasOf(message), to: addresseeOf(message.Text, botUser), near: request.Message{Channel: channel, TS: message.ThreadTS}}
+	s := said{Extras: extrasOf(message, botUser), to: addresseeOf(message.Text, botUser), near: request.Message{Channel: channel, TS: message.ThreadTS}}
 	if delivery.Event.ChannelType == "im" {
 		s.to = theAgent
 	} else if message.Text == "" {

@@ -41,13 +41,15 @@ type reading struct {
 	agent.Briefing
 	// textRoom is how much more attached text fits.
 	textRoom int
+	// withheld counts the forwarded messages of Gatepost's own, in the message and in its thread.
+	withheld int
 }
 
 // Read makes Slack an [agent.Reader].
 func (s *Slack) Read(ctx context.Context, posted agent.Posted) agent.Briefing {
 	ctx, cancel := context.WithTimeout(ctx, readWithin)
 	defer cancel()
-	r := reading{slack: s, posted: posted, textRoom: maxAttachedBytes}
+	r := reading{slack: s, posted: posted, textRoom: maxAttachedBytes, withheld: posted.Withheld}
 	r.Speaker, r.zone = s.speaker(posted)
 	if posted.Shared != "" {
 		r.attach("what the message shares", posted.Shared, false)
@@ -57,17 +59,26 @@ func (s *Slack) Read(ctx context.Context, posted agent.Posted) agent.Briefing {
 		files = append(files, r.readThread(ctx)...)
 	}
 	r.readFiles(ctx, files)
+	if r.withheld > 0 {
+		r.leaveOut(figures.Count(r.withheld, "forwarded message")+" of Gatepost's own", "a card can show what is only for approvers. Write what the agent should know")
+	}
 	r.Names = s.mentioned(ctx, posted.Thread.Channel, posted.Text+posted.Shared+lists.Join(r.Thread, "", func(q agent.Quote) string { return q.Text }))
 	return r.Briefing
 }
 
 func (r *reading) leaveOut(what, why string) { r.LeftOut = append(r.LeftOut, what+": "+why+".") }
 
-// extrasOf is what a message has besides its author's words.
-func extrasOf(message inbound.Message) agent.Extras {
+// extrasOf is what a message has besides its author's words. It has none of Gatepost's
+// own messages, since a card may show a preview's result, which no agent is given.
+func extrasOf(message inbound.Message, botUser string) agent.Extras {
+	message, withheld := message.WithoutForwards(func(author string, content []byte) bool {
+		byApp := author == "" || author[0] == 'B'
+		return author == botUser || byApp && requestID.Match(content)
+	})
 	return agent.Extras{
-		Shared: plainText(message.Shared(), ""),
-		Files:  lists.Map(message.AllFiles(), func(file inbound.File) agent.File { return agent.File(file) }),
+		Withheld: withheld,
+		Shared:   plainText(message.Shared(), ""),
+		Files:    lists.Map(message.AllFiles(), func(file inbound.File) agent.File { return agent.File(file) }),
 	}
 }
 
@@ -99,7 +110,7 @@ func (r *reading) readThread(ctx context.Context) (files []sharedFile) {
 	slices.Reverse(messages[1:])
 	room, long := maxThreadBytes, 0
 	for _, message := range messages[:min(len(messages), maxThreadMessages)] {
-		extras := extrasOf(message)
+		extras := extrasOf(message, installed.botUser)
 		parts := []string{plainText(message.Text, ""), extras.Shared}
 		for _, file := range extras.Files {
 			parts = append(parts, "(attached: "+file.Name+")")
@@ -112,6 +123,7 @@ func (r *reading) readThread(ctx context.Context) (files []sharedFile) {
 		if text != whole {
 			long++
 		}
+		r.withheld += extras.Withheld
 		author := r.slack.author(ctx, message)
 		r.Thread = append(r.Thread, agent.Quote{About: author + ", " + timeOf(message.TS).In(r.zone).Format("2 January 2006 15:04"), Text: text})
 		files = append(files, lists.Map(extras.Files, func(file agent.File) sharedFile { return sharedFile{file, "shared earlier by " + author} })...)

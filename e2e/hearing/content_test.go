@@ -2,6 +2,7 @@ package hearing
 
 import (
 	"bytes"
+	"fmt"
 	"image"
 	"image/png"
 	"net/http"
@@ -55,6 +56,21 @@ func TestWhatAMessageSharesIsQuoted(t *testing.T) {
 			{"type":"rich_text","elements":[{"type":"rich_text_section","elements":[{"type":"text","text":"for "},{"type":"user","user_id":"U0DOT"}]}]}]]}]}]`})
 	w.Contains(w.briefing(asked, "and these?").Content,
 		"> Forwarded from Olga\n> Refund me & mine", "> Preview of https://a.example\n> A page\n> Its summary", "> | A-1 |  | 12.5 | for <@U0DOT> |", `<@U0DOT> is "Dot`)
+}
+
+func TestAForwardedCardIsWithheld(t *testing.T) {
+	w := start(t)
+	w.say(w.Cy, app+"call refund")
+	card := w.Message("C0APPROVALS", slacksim.HasButton("Approve"))
+	blocks := fmt.Sprintf(`"message_blocks":[{"message":{"blocks":%s}}]`, card.Blocks)
+	root := w.send(w.Dot, slacksim.Draft{Text: "Look", Attachments: `[{"is_msg_unfurl":true,` + blocks + `}]`})
+	asked := w.send(w.Cy, slacksim.Draft{Text: app + "is this right?", Attachments: `[
+		{"is_share":true,"author_id":"` + slacksim.BotUserID + `","text":"Order A-1001 has changed"},
+		{"is_share":true,"author_id":"U0DOT","text":"I asked about ` + w.List("status=pending")[0].ID + `"}]`}, root)
+	told := w.briefing(asked, "is this right?").Content
+	w.Contains(told, "> Look", "> I asked about req_")
+	w.Lacks(told, "A-1001")
+	w.reply(asked, "2 forwarded messages of Gatepost's own")
 }
 
 func TestApproversSeeAllThatItReadUntilItIsErased(t *testing.T) {

@@ -38,6 +38,17 @@ type File struct {
 	Name string `json:"name"`
 }
 
+// WithoutForwards leaves out the forwarded or linked messages that drop picks, by their author's id
+// and their JSON, and counts them. An app's message may have no such id.
+func (m Message) WithoutForwards(drop func(author string, content []byte) bool) (rest Message, dropped int) {
+	rest = m
+	rest.Attachments = slices.DeleteFunc(slices.Clone(m.Attachments), func(attachment node) bool {
+		content, _ := json.Marshal(attachment) // it was decoded from JSON
+		return attachment.isMessage() && drop(attachment.str("author_id"), content)
+	})
+	return rest, len(m.Attachments) - len(rest.Attachments)
+}
+
 // AllFiles are the message's own files, and those of the messages that it forwards.
 func (m Message) AllFiles() []File {
 	files := slices.Clone(m.Files)
