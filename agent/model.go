@@ -72,7 +72,7 @@ func (m *model) count(ctx context.Context, used tokens.Count) {
 	}
 	// The turn has been paid for, so it is not thrown away for this.
 	if err := tokens.Add(ctx, m.host.store, m.run.id, m.run.Agent, used); err != nil {
-		m.host.log.Warn("a turn's tokens are missing from the day's count", "run", m.run.id, "tokens", used.Total(), "error", err)
+		m.host.log.Warn("cannot record a turn's tokens in the day's count", "run", m.run.id, "tokens", used.Total(), "error", err)
 	}
 }
 

@@ -12,13 +12,14 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
 )
 
 func (w *world) sweep(transcripts, requests time.Duration) verify.Report {
 	w.t.Helper()
 	check(audittest.Sweep(w.t.Context(), &retention.Sweeper{
-		Store: w.store, Runs: w.host.Retention, Others: w.gate.Retention,
+		Store: w.store, Runs: w.host.Retention, Tokens: tokens.Retention(w.store), Others: w.gate.Retention,
 		Windows: func() config.Retention {
 			return config.Retention{Transcripts: transcripts, Allowed: requests, Decided: requests}
 		},
@@ -83,5 +84,23 @@ func TestAFailedRunKeepsTheRequestsThatItAwaits(t *testing.T) {
 	wantIn(t, w.told(), "Your queued call", "never ran")
 	if report := w.sweep(audittest.Kept, audittest.Due); report.Purged != 1 {
 		t.Errorf("%d requests were purged afterwards", report.Purged)
+	}
+}
+
+func TestTokensArePurgedOnlyOnceTheirDayIsOver(t *testing.T) {
+	w := newWorld(t, calling(call("lookup", 1)))
+	run := w.await(w.say("1.000", "Look it up"), agent.Succeeded)
+	counted := func() tokens.Count {
+		return must(tokens.Between(t.Context(), w.store, run.CreatedAt, w.store.Now()))["clerk"]
+	}
+	if w.sweep(audittest.Kept, audittest.Kept); counted() != run.Tokens {
+		t.Errorf("%+v are left of %+v", counted(), run.Tokens)
+	}
+	midnight := run.CreatedAt.Truncate(24 * time.Hour).Add(24 * time.Hour)
+	if w.sweep(audittest.Kept, time.Minute-time.Until(midnight)); counted() != run.Tokens {
+		t.Errorf("a minute before midnight, the ceiling counts %+v of %+v", counted(), run.Tokens)
+	}
+	if w.sweep(audittest.Kept, audittest.Due-24*time.Hour); counted().Total() != 0 {
+		t.Errorf("%+v outlive their window", counted())
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/keeper"
 	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
+	"github.com/gatepost-bot/gatepost/internal/record/tokens"
 	"github.com/gatepost-bot/gatepost/internal/report/summary"
 	"github.com/gatepost-bot/gatepost/internal/server/metrics"
 	"github.com/gatepost-bot/gatepost/internal/server/tracing"
@@ -331,7 +332,7 @@ func (s *Service) summary() recurring.Post {
 
 func (s *Service) sweeper() *retention.Sweeper {
 	return &retention.Sweeper{
-		Store: s.store, Runs: s.host.Retention, Others: s.gate.Retention, Log: s.log,
+		Store: s.store, Runs: s.host.Retention, Tokens: tokens.Retention(s.store), Others: s.gate.Retention, Log: s.log,
 		Windows: func() config.Retention { return s.config.Load().Retention },
 	}
 }

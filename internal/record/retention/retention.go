@@ -27,6 +27,9 @@ const KeyWindow = 30 * 24 * time.Hour
 // RunsIndex holds every run, by creation.
 const RunsIndex = store.RunsIndex
 
+// TokensKind is the kind of the records that count hosted agents' tokens.
+const TokensKind = "tokens"
+
 // Class is the config key whose window applies to a record.
 type Class string
 
@@ -89,14 +92,20 @@ var (
 
 func (c Class) queue() string { return "retain:" + string(c) }
 
+// File queues a record for the sweep that comes once the class's window has passed since a time.
+// A record that is in no index by creation is met only this way.
+func (c Class) File(ctx context.Context, s *store.Store, id string, since time.Time) error {
+	return s.MoveToIndex(ctx, id, queues, c.queue(), since)
+}
+
 // Sweeper purges. Any number of them may share one store.
 type Sweeper struct {
 	Store *store.Store
 	// Windows returns today's retention.
 	Windows func() config.Retention
-	// Runs examines hosted runs, and Others every other record.
-	Runs, Others Examiner
-	Log          *slog.Logger
+	// Runs examines hosted runs, Tokens the counts of their tokens, and Others every other record.
+	Runs, Tokens, Others Examiner
+	Log                  *slog.Logger
 }
 
 // Job is the handler of the sweeps.
@@ -240,12 +249,14 @@ func (s *step) purgeOrQueue(ctx context.Context, id string) error {
 	examine := s.Others
 	if store.IsKind(id, runKind) {
 		examine = s.Runs
+	} else if store.IsKind(id, TokensKind) {
+		examine = s.Tokens
 	}
 	for {
 		assessment, err := examine(ctx, id)
 		if err == nil && assessment.Class != Held {
 			if assessment.Since.Add(assessment.Class.window(s.windows)).After(s.now) {
-				return s.Store.MoveToIndex(ctx, id, queues, assessment.Class.queue(), assessment.Since)
+				return assessment.Class.File(ctx, s.Store, id, assessment.Since)
 			}
 			if err = s.purge(ctx, id, assessment); err == nil || errors.Is(err, store.ErrConflict) {
 				continue
@@ -259,7 +270,7 @@ func (s *step) purgeOrQueue(ctx context.Context, id string) error {
 		case err != nil && !errors.Is(err, ErrHeld):
 			return err
 		}
-		return s.Store.MoveToIndex(ctx, id, queues, Held.queue(), s.now)
+		return Held.File(ctx, s.Store, id, s.now)
 	}
 }
 

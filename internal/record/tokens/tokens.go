@@ -1,7 +1,7 @@
 // Package tokens counts what each hosted agent's model reads and writes in a UTC day.
 //
 // Each partition has a record for each month, so that runs seldom wait for one
-// another. It holds only agents' names and numbers, and is kept for good.
+// another. It holds only agents' names and numbers, and is kept as long as decided requests are.
 package tokens
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/internal/record/retention"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -33,24 +34,49 @@ type month struct {
 }
 
 func monthID(p store.Partition, at time.Time) string {
-	return store.DerivedID("tokens", p, at.UTC().Format("2006-01"))
+	return store.DerivedID(retention.TokensKind, p, at.UTC().Format("2006-01"))
 }
 
 // Add counts tokens for today, in the partition of the run that used them.
 func Add(ctx context.Context, s *store.Store, runID, agent string, used Count) error {
 	p, _ := store.PartitionOf(runID) // a stored run has a valid id
 	now := s.Now()
-	today := now.UTC().Format(time.DateOnly)
-	return store.UpdateWitnessed(ctx, s, monthID(p, now), store.Soon, func(m *month) []store.Job {
+	id, today := monthID(p, now), now.UTC().Format(time.DateOnly)
+	var firstToday bool
+	err := store.UpdateWitnessed(ctx, s, id, store.Soon, func(m *month) []store.Job {
 		if m.Days == nil {
 			m.Days = map[string]map[string]Count{}
 		}
-		if m.Days[today] == nil {
+		if firstToday = m.Days[today] == nil; firstToday {
 			m.Days[today] = map[string]Count{}
 		}
 		m.Days[today][agent] = m.Days[today][agent].Plus(used)
 		return nil
 	})
+	if err != nil || !firstToday {
+		return err
+	}
+	return retention.Decided.File(ctx, s, id, now) // each day, which makes up for a day on which this failed
+}
+
+// Retention has a month purged once the last day that it counts has left the window.
+func Retention(s *store.Store) retention.Examiner {
+	return func(ctx context.Context, id string) (retention.Assessment, error) {
+		var m month
+		record, err := s.Load(ctx, id)
+		if err == nil {
+			err = record.Decode(&m)
+		}
+		var last string
+		for day := range m.Days {
+			last = max(last, day)
+		}
+		start, _ := time.Parse(time.DateOnly, last) // Add wrote it
+		return retention.Assessment{
+			Class: retention.Decided, Since: start.AddDate(0, 0, 1),
+			Purge: func(ctx context.Context) error { return s.Purge(ctx, store.Purge{ID: id, Version: record.Version}) },
+		}, err
+	}
 }
 
 // maxYears bounds how far back Between looks.
