@@ -43,7 +43,7 @@ func (m *model) next(ctx context.Context, prompt llm.Prompt) (llm.Turn, error) {
 	if err == nil && used.Total() <= 0 { // a server that reports nothing must still meet the ceiling
 		used = estimate(prompt, turn.Message)
 	}
-	if used.Total() > 0 {
+	if turn.Usage = llm.Usage(used); used.Total() > 0 {
 		m.count(ctx, used)
 	}
 	if err != nil {

@@ -73,6 +73,10 @@ func TestReasoningAndTokensOutlastAPauseAndARestart(t *testing.T) {
 		if len(sent) != 3 || run.Tokens.Input != read || run.Tokens != today || (run.Tokens.Cached > 0) != (sent[0].Provider == "anthropic") {
 			t.Errorf("%d requests of %d tokens: the run has %+v, and the day %+v", len(sent), read, run.Tokens, today)
 		}
+		steps := must(w.host.Steps(t.Context(), id, agent.Commander{Agent: "clerk"}))
+		if steps[0].Tokens.Input != sent[0].Tokens || steps[1].Tokens.Input != sent[2].Tokens || run.StepTokens != steps[1].Tokens.Total() {
+			t.Errorf("the steps are %+v, and the run's latest used %d", steps, run.StepTokens)
+		}
 		kept := w.logged()
 		for _, part := range must(w.store.Load(t.Context(), id, must(w.store.Outlines(t.Context(), id))[0].PartNames...)).Parts {
 			kept += string(part)

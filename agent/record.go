@@ -60,8 +60,9 @@ type record struct {
 	ThreadRead string `json:"thread_read,omitempty"`
 	// Abridged says what the model is not shown of the transcript.
 	Abridged abridgement `json:"abridged,omitzero"`
-	// Tokens sums up all of its model calls.
-	Tokens tokens.Count `json:"tokens,omitzero"`
+	// Tokens sums up all of its model calls, and StepTokens is the total of its latest turn.
+	Tokens     tokens.Count `json:"tokens,omitzero"`
+	StepTokens int          `json:"step_tokens,omitempty"`
 	// Finished is set while the transcript ends in the model's final answer.
 	Finished bool `json:"resting,omitempty"`
 	// Turn is set while the transcript ends in calls that lack their results.

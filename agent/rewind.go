@@ -52,15 +52,20 @@ type fork struct {
 
 func (f *fork) source() string { return f.Lineage[len(f.Lineage)-1] }
 
-// Steps lists the tools that each turn of the model called, for someone who may rewind
-// the run. It gives none of the model's words, which may be unreviewed.
-func (h *Host) Steps(ctx context.Context, runID string, by Commander) (steps [][]string, err error) {
+// Step is a turn of the model: the tools that it called, and what it cost.
+type Step struct {
+	Tools  []string
+	Tokens tokens.Count
+}
+
+// Steps lists a run's steps, for someone who may rewind it. It gives none of the model's words, which may be unreviewed.
+func (h *Host) Steps(ctx context.Context, runID string, by Commander) (steps []Step, err error) {
 	r, _, err := h.authorize(ctx, runID, by, "rewind")
 	if err != nil {
 		return nil, err
 	}
 	marks, err := readParts[bookmark](ctx, h.store, runID, numbered(stepPart, 0, r.Turns)...)
-	return lists.Map(marks, func(mark bookmark) []string { return mark.Tools }), err
+	return lists.Map(marks, func(mark bookmark) Step { return Step{mark.Tools, mark.Tokens} }), err
 }
 
 // Rewind starts a fork, or finds the one that its key started before. The fork

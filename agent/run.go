@@ -61,6 +61,8 @@ type Run struct {
 	Steps int
 	// Tokens is what its model has read and written, without its sub-agents'.
 	Tokens tokens.Count
+	// StepTokens is the part of that which its latest step used.
+	StepTokens int
 	// Queued counts the calls that wait while the model goes on.
 	Queued int
 	// Calls are those, and the calls of its current step. [Host.Calls] reads them.
@@ -103,7 +105,7 @@ func (h *Host) Get(ctx context.Context, id string) (*Run, error) {
 
 // view is the run as far as its head tells.
 func (r *record) view() *Run {
-	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, Tokens: r.Tokens, HaltedBy: r.StoppedBy}
+	run := &Run{ID: r.id, Overview: r.Overview, Steps: r.Turns, Tokens: r.Tokens, StepTokens: r.StepTokens, HaltedBy: r.StoppedBy}
 	if !r.ended() {
 		run.Queued, run.Calls = len(r.Queued), r.calls()
 	}

@@ -90,8 +90,9 @@ func (m *model) think(ctx context.Context) (edit func(*change), err error) {
 // takeTurn stores a turn. Of an agent whose output is reviewed, the thread
 // hears nothing but approved answers.
 func (c *change) takeTurn(answer llm.Turn, planned plan, reviewed bool) {
-	c.Turns++
-	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: planned.tools(), Abridged: c.Abridged, Tokens: tokens.Count(answer.Usage)})
+	used := tokens.Count(answer.Usage)
+	c.Turns, c.StepTokens = c.Turns+1, used.Total()
+	c.put(stepPart(c.Turns), bookmark{Messages: c.Messages, Readings: c.Readings, Tools: planned.tools(), Abridged: c.Abridged, Tokens: used})
 	c.transcribe(answer.Message)
 	c.Frozen = false
 	final := len(planned.Calls) == 0 && !answer.Truncated

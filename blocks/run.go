@@ -33,10 +33,11 @@ func ParseRunControl(actionOrCallbackID string) (verb Verb, ok bool) {
 // Run is what a status message shows of a hosted run. Its fields mean what
 // those of agent.Run do.
 type Run struct {
-	ID, Agent, Status     string
-	Steps, Queued, Tokens int
-	Pausing               bool
-	HaltedBy, ForkedFrom  string
+	ID, Agent, Status    string
+	Steps, Queued        int
+	Tokens, StepTokens   int
+	Pausing              bool
+	HaltedBy, ForkedFrom string
 	// Calls are the requests of its current step, and those that are queued.
 	Calls []*request.Request
 }
@@ -84,7 +85,11 @@ func RunStatus(r Run) Message {
 		facts = append(facts, fmt.Sprint("step ", r.Steps))
 	}
 	if r.Tokens > 0 {
-		facts = append(facts, figures.Count(r.Tokens, "token"))
+		used := figures.Count(r.Tokens, "token")
+		if r.StepTokens > 0 && r.StepTokens < r.Tokens {
+			used += " (" + figures.Number(r.StepTokens) + " in this step)"
+		}
+		facts = append(facts, used)
 	}
 	if r.Queued > 0 {
 		facts = append(facts, fmt.Sprint(r.Queued, " queued"))

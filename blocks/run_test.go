@@ -21,6 +21,7 @@ func TestAStatusMessageOffersWhatCanBeDoneNow(t *testing.T) {
 		{blocks.Run{Status: "paused", Steps: 1}, "Your turn", "Resume Stop Rewind"},
 		{blocks.Run{Status: "stopped", HaltedBy: "U0ANA"}, "Stopped by", ""},
 		{blocks.Run{Status: "succeeded", Steps: 1, ForkedFrom: "run_0"}, "rewound from run_0", "Rewind"},
+		{blocks.Run{Status: "succeeded", Steps: 2, Tokens: 3000, StepTokens: 1800}, "3,000 tokens (1,800 in this step)", "Rewind"},
 		{blocks.Run{Status: "of a later release"}, "Not known", ""},
 	} {
 		test.run.ID, test.run.Agent = "run_1", "clerk"

@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
+	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 )
 
@@ -20,7 +21,7 @@ func runStatus(run *agent.Run, calls ...*request.Request) blocks.Message {
 	return blocks.RunStatus(blocks.Run{
 		ID: run.ID, Agent: run.Agent, Status: string(run.Status), Steps: run.Steps, Queued: run.Queued,
 		Pausing: run.Pausing, HaltedBy: run.HaltedBy, ForkedFrom: run.ForkedFrom,
-		Calls: calls, Tokens: run.Tokens.Total(),
+		Calls: calls, Tokens: run.Tokens.Total(), StepTokens: run.StepTokens,
 	})
 }
 
@@ -77,9 +78,10 @@ func (b *Bot) onRunClick(ctx context.Context, in interaction, verb blocks.Verb) 
 	case verb == blocks.StopRun:
 		_, err = b.Host.Stop(ctx, id, by)
 	case verb == blocks.OpenRewind:
-		var steps [][]string
+		var steps []agent.Step
 		if steps, err = b.Host.Steps(ctx, id, by); err == nil && len(steps) > 0 {
-			return b.answerClick(in, new(blocks.RewindModal(id, steps)), "")
+			tools := lists.Map(steps, func(step agent.Step) []string { return step.Tools })
+			return b.answerClick(in, new(blocks.RewindModal(id, tools)), "")
 		}
 		err = cmp.Or[error](err, request.Refuse(request.Forbidden, "The run has not taken a step yet, so there is nothing to rewind."))
 	default:

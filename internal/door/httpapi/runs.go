@@ -82,8 +82,9 @@ type rewindBody struct {
 }
 
 type stepView struct {
-	Step  int      `json:"step"`
-	Tools []string `json:"tools"`
+	Step   int          `json:"step"`
+	Tools  []string     `json:"tools"`
+	Tokens tokens.Count `json:"tokens"`
 }
 
 func (x *exchange) commander() agent.Commander { return agent.Commander{Agent: x.Agent} }
@@ -135,8 +136,8 @@ func (a *api) runSteps(x *exchange) (any, error) {
 		return nil, err
 	}
 	views := make([]stepView, len(steps))
-	for i, tools := range steps {
-		views[i] = stepView{i + 1, append([]string{}, tools...)}
+	for i, step := range steps {
+		views[i] = stepView{i + 1, append([]string{}, step.Tools...), step.Tokens}
 	}
 	return map[string][]stepView{"steps": views}, nil
 }

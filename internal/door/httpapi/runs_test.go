@@ -98,7 +98,7 @@ func TestARunIsPausedSteeredRewoundAndStopped(t *testing.T) {
 	keyed("/messages", `{"input":"Roughly."}`).refuses(422, "key_reused")
 	h.post(path+"/resume", "").is(200, "pausing", "false")
 	run := h.awaitRun(t, path, "succeeded").is(200, "steps", "1")
-	h.get(path+"/steps").is(200, "steps", `[{"step":1,"tools":[]}]`)
+	h.get(path+"/steps").is(200, "steps", `[{"step":1,"tools":[],"tokens":`+run.raw("tokens")+`}]`)
 	h.post(path+"/stop", "").refuses(409, "wrong_status", "nothing to stop")
 
 	keyed("/rewind", `{"step":"1","input":"Again."}`).refuses(400, "invalid", "a whole number")
