@@ -75,6 +75,11 @@ func TestEveryWayToMentionTheApp(t *testing.T) {
 	w.Check(w.Sim.Unfurl(edited, `[{"from_url":"https://a.example","title":"A page"}]`))
 	w.Told(w.Cy, "has only the link")
 
+	w.send(w.Cy, slacksim.Draft{Text: app + "was mentioned in a canvas", Subtype: "document_mention"})
+	w.Told(w.Cy, "reads only messages")
+	w.send(w.Ben, slacksim.Draft{Text: "set the channel topic: ask " + app, Subtype: "channel_topic"})
+	w.Told(w.Ben, "reads only messages")
+
 	workflow := w.Sim.SetUser(slacksim.User{ID: "U0FORM", Kind: slacksim.Bot})
 	form := w.send(workflow, slacksim.Draft{
 		Text:        app + "new ticket",

@@ -14,7 +14,7 @@ import (
 // A Draft is a message with more in it than words. Only its text, in Slack's wire form, is needed.
 type Draft struct {
 	Text string
-	// Subtype is "me_message" or "thread_broadcast". Files make it "file_share".
+	// Subtype is "me_message", "thread_broadcast", "channel_topic" or, for a canvas, "document_mention". Files make it "file_share".
 	Subtype string
 	Files   []File
 	// Blocks and Attachments are JSON arrays. A forwarded message, a link's preview and a pasted table are attachments.
