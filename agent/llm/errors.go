@@ -91,7 +91,7 @@ func (r *refusal) Is(target error) bool {
 	switch {
 	case r.status == http.StatusRequestEntityTooLarge, r.status != http.StatusTooManyRequests && overflow.MatchString(r.code+" "+r.message):
 		return target == ErrTooLong
-	case strings.Contains(r.code+r.message, "image"): // some servers answer 404 or 500 for one
+	case r.status != http.StatusTooManyRequests && strings.Contains(r.code+r.message, "image"): // some servers answer 404 or 500 for one
 		return target == ErrUnfit
 	default:
 		return target == ErrUnfit && r.invalid()
