@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gatepost-bot/gatepost/agent/llm"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
@@ -41,7 +42,7 @@ func (m *model) next(ctx context.Context, prompt llm.Prompt) (llm.Turn, error) {
 	turn, err := m.provider.Next(ctx, at, prompt)
 	used := tokens.Count(turn.Usage)
 	if err == nil && used.Total() <= 0 { // a server that reports nothing must still meet the ceiling
-		used = estimate(prompt, turn.Message)
+		used = estimate(m.provider, prompt, turn.Message)
 	}
 	if turn.Usage = llm.Usage(used); used.Total() > 0 {
 		m.count(ctx, used)
@@ -76,8 +77,16 @@ func (m *model) count(ctx context.Context, used tokens.Count) {
 	}
 }
 
-func estimate(prompt llm.Prompt, answer json.RawMessage) tokens.Count {
-	const bytesPerToken = 4
-	read := len(prompt.Instructions) + len(mustJSON(prompt.Tools)) + len(mustJSON(prompt.Transcript))
-	return tokens.Count{Input: read / bytesPerToken, Output: len(answer) / bytesPerToken}
+// estimate counts an image as one amount, since what it costs does not follow from its bytes.
+func estimate(provider llm.Provider, prompt llm.Prompt, answer json.RawMessage) tokens.Count {
+	const bytesPerToken, tokensPerImage = 4, 1500
+	read, images := len(prompt.Instructions)+len(mustJSON(prompt.Tools)), 0
+	for _, message := range prompt.Transcript {
+		if entries := provider.Read(message); slices.ContainsFunc(entries, hasImages) {
+			read, images = read+len(entries[0].Text), images+entries[0].Images
+		} else {
+			read += len(message)
+		}
+	}
+	return tokens.Count{Input: read/bytesPerToken + images*tokensPerImage, Output: len(answer) / bytesPerToken}
 }
