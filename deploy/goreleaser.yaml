@@ -15,7 +15,12 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
+      - SECURITY.md
+      - CONTRIBUTING.md
       - docs
+      - examples/policies/*.yaml
+      - examples/github-actions/deploy.yml
       - deploy/alerts.yaml
       - deploy/gatepost.schema.json
       - deploy/gatepost.service
