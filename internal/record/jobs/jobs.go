@@ -39,10 +39,10 @@ const (
 	ServerLogin = "oauth" // a server's login: tell the admins that it has run out
 )
 
-// RunsWhenFull reports whether a kind of job starts while Redis is full: it ends requests, shows that, or
+// RunsWhenFull reports whether a kind of job starts while Redis is full: it ends requests or keys, shows that, or
 // makes room. Any other waits, since it would post or call something and then fail to record that.
 func RunsWhenFull(kind string) bool {
-	return slices.Contains([]string{Timer, Update, Fold, Archive, Purge}, kind)
+	return slices.Contains([]string{Timer, Update, Fold, Archive, Purge, Key}, kind)
 }
 
 // UpdateDelay lets a quick tool be approved, claimed and finished with one
