@@ -102,11 +102,8 @@ func TestAFormApprovesOnlyWhatItShowedThoughThePolicyChanges(t *testing.T) {
 
 func TestTheSecondApproverSeesEveryChange(t *testing.T) {
 	s := stack.Start(t, stack.Options{Config: stack.Defaults + `rules: [{tools: pay, quorum: 2}]`})
-	invoice := func(terms int, iban string) string {
-		return fmt.Sprintf(`{"terms":%d,"memo":"%s","iban":%q}`, terms, strings.Repeat("For the works. ", 20), iban)
-	}
-	r := s.Ask("pay", `{"invoice":`+invoice(30, "XX11 1111")+`}`)
-	s.Edit(s.Ana, r.ID, "invoice", invoice(60, "XX99 9999"))
+	r := s.Ask("pay", fmt.Sprintf(`{"invoice":{"terms":30,"memo":%q,"iban":"XX11 1111"}}`, strings.Repeat("For the works. ", 20)))
+	s.Edit(s.Ana, r.ID, "invoice › terms", "60", "invoice › iban", "XX99 9999")
 	changes := []string{"invoice.terms: 30 → 60", "invoice.iban: XX11 1111 → XX99 9999"}
 	s.Contains(s.Card(r.ID, slacksim.Says("Edited by")).Text(), changes...)
 	s.Contains(s.Open(s.Ben, r.ID, "Edit").Text(), changes...)

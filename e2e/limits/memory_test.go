@@ -42,10 +42,10 @@ func TestAnEndlessAnswerIsNeverReadWhole(t *testing.T) {
 	w.endless.Store(true)
 	r := serveCapped(t, stack.Options{Config: w.config()})
 	w.fail(r.Stack, "/shop", func() { r.Contains(r.Send(http.MethodPost, "/mcp", initialize).Body, `"error"`) })
-	for _, path := range []string{"/shop", "/model"} {
-		w.fail(r.Stack, path, func() {
-			status, _ := runHosted(r.Stack, "get_order {}")
-			equal(t, "a run that meets an endless "+path, status, "failed")
+	for _, endless := range []struct{ path, status string }{{"/shop", "succeeded"}, {"/model", "failed"}} {
+		w.fail(r.Stack, endless.path, func() {
+			status, _ := runHosted(r.Stack, "get_order {}") // it goes on without one of its servers
+			equal(t, "a run that meets an endless "+endless.path, status, endless.status)
 		})
 	}
 	w.fail(r.Stack, "/rest", func() { runHosted(r.Stack, "get_parcel "+order) })

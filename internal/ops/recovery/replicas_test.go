@@ -116,9 +116,9 @@ func TestARestoreIsNotCompleteUntilReplicasHoldIt(t *testing.T) {
 	testenv.Eventually(t, "the restore", func() bool { return restore() == nil })
 
 	after := audittest.On(t, open(t, standby.promote(), newKey))
-	guards, err := after.Store.Guards(ctx)
+	frozen, err := after.Gate.FrozenAgents(ctx)
 	check(t, err)
-	if r := after.Must(after.Gate.GetStored(ctx, id)); r.Status != request.Unknown || len(guards) != 1 {
-		t.Errorf("after a failover the request is %s, under the guards %q", r.Status, guards)
+	if r := after.Must(after.Gate.GetStored(ctx, id)); r.Status != request.Unknown || len(frozen) != 1 {
+		t.Errorf("after a failover the request is %s, under the freezes %q", r.Status, frozen)
 	}
 }
