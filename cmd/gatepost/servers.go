@@ -49,7 +49,7 @@ func offeredTools(ctx context.Context, servers map[string]config.Server) (map[st
 			return nil, fmt.Errorf("the server %q uses OAuth, and reading its login takes the service's environment: %w", name, err)
 		}
 		defer db.Close()
-		return policycheck.Offered(ctx, servers, server.ServerLogins(db))
+		return policycheck.Offered(ctx, servers, server.OAuthLogins(db))
 	}
 	return policycheck.Offered(ctx, servers, nil)
 }

@@ -14,8 +14,8 @@ import (
 // serverLoginKind is the kind of record that holds an MCP server's OAuth login.
 const serverLoginKind = "oauth"
 
-// ServerLogins returns the OAuth logins that a store keeps.
-func ServerLogins(s *store.Store) oauth.Logins { return oauth.Logins{Vault: vault{s}} }
+// OAuthLogins returns the OAuth logins that a store keeps.
+func OAuthLogins(s *store.Store) oauth.Logins { return oauth.Logins{Vault: vault{s}} }
 
 type vault struct{ store *store.Store }
 

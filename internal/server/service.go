@@ -121,7 +121,7 @@ func (s *Service) wire(env config.Env) {
 		Endpoint: func(agent string) *config.Webhook { return s.config.Load().Agents[agent].Webhook },
 	}
 	s.pool = tools.NewPool(func() map[string]config.Server { return s.config.Load().Servers }, s.log)
-	s.pool.Tokens = ServerLogins(s.store)
+	s.pool.Tokens = OAuthLogins(s.store)
 	s.gate.UseServers(ruleServers{s.pool}, s.log)
 	s.host = agent.NewHost(s.store, s.gate, s.pool, func() map[string]config.Agent { return s.config.Load().Agents }, s.log)
 	s.bot = bot.New(bot.Options{

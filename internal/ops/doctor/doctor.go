@@ -96,7 +96,7 @@ func examineServers(ctx context.Context, file *config.File, s *store.Store, repo
 	pool := tools.NewPool(func() map[string]config.Server { return file.Servers }, slog.New(slog.DiscardHandler))
 	defer pool.Close()
 	if s != nil {
-		pool.Tokens = server.ServerLogins(s)
+		pool.Tokens = server.OAuthLogins(s)
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
 		if conn, err := pool.Connect(ctx, name); err != nil {

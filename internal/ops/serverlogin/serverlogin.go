@@ -49,7 +49,7 @@ func (l Login) Run(ctx context.Context, name string) error {
 	}
 	defer listener.Close()
 
-	logins := server.ServerLogins(l.Store)
+	logins := server.OAuthLogins(l.Store)
 	err = logins.LogIn(ctx, name, settings, "http://"+listener.Addr().String()+"/callback", func(ctx context.Context, address string) (url.Values, error) {
 		return l.awaitBrowser(ctx, listener, address)
 	})
