@@ -11,10 +11,11 @@ import (
 )
 
 // hook compares an allowed call through a coding agent's hook with the last
-// release's. The two take turns call by call, so that a busy machine slows both alike.
+// release's. They take turns call by call, so that a busy machine slows both alike.
 func (l *lab) hook(ctx context.Context) error {
 	const before, after, both, cpu = "Before the tool, p50, ms", "After the tool, p50, ms", "Both runs, p50, ms", "The hook's CPU time, p50, ms"
-	table, names := l.report.Table("An allowed call through the hook"), []string{gatepost, subject.Release}
+	const small, whole = "`gatepost-hook`", "`gatepost hook`"
+	table, names := l.report.Table("An allowed call through the hook"), []string{small, whole, subject.Release}
 	round := func(ctx context.Context, sides ...*subject.Gatepost) error {
 		times := make([]map[string][]time.Duration, len(sides))
 		for i := range times {
@@ -22,7 +23,7 @@ func (l *lab) hook(ctx context.Context) error {
 		}
 		for start := time.Now(); len(times[0]) == 0 || time.Since(start) < l.length; {
 			for i, g := range sides {
-				runs, err := g.AllowedByHook(ctx)
+				runs, err := g.AllowedByHook(ctx, names[i] == small)
 				if err != nil {
 					return err
 				}
@@ -36,18 +37,21 @@ func (l *lab) hook(ctx context.Context) error {
 				table.Add(name, measure, report.Percentile(times[i][measure], 50))
 			}
 		}
-		return errors.Join(sides[0].CheckHookReported(ctx), sides[1].CheckHookReported(ctx))
+		return errors.Join(sides[0].CheckHookReported(ctx), sides[2].CheckHookReported(ctx))
 	}
 	err := l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule}, func(ctx context.Context, _ *rig.Rig, checkout *subject.Gatepost) error {
 		return l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule, Released: true}, func(ctx context.Context, _ *rig.Rig, released *subject.Gatepost) (err error) {
 			for i := 0; i < l.rounds && err == nil; i++ {
-				err = round(ctx, checkout, released)
+				err = round(ctx, checkout, checkout, released)
 			}
 			return err
 		})
 	})
 	if err == nil {
-		l.report.Target("An allowed call through the hook, p50 ÷ "+subject.Release+"'s", table.Ratio(both, gatepost, subject.Release), report.AtMost, 0.667)
+		for _, name := range names[:2] {
+			table.Add(name, "Both runs ÷ "+subject.Release+"'s", table.Ratio(both, name, subject.Release)...)
+		}
+		l.report.Target("An allowed call through "+small+", p50 ÷ "+subject.Release+"'s", table.Ratio(both, small, subject.Release), report.AtMost, 0.667)
 	}
 	return err
 }

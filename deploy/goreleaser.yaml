@@ -3,12 +3,18 @@ version: 2
 project_name: gatepost
 
 builds:
-  - main: ./cmd/gatepost
+  - &build
+    id: gatepost
+    main: ./cmd/gatepost
     env: [CGO_ENABLED=0]
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/gatepost-bot/gatepost/internal/base/version.stamped=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *build
+    id: gatepost-hook
+    main: ./cmd/gatepost-hook
+    binary: gatepost-hook
 
 archives:
   - wrap_in_directory: true

@@ -11,43 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/cmd/internal/hookcmd"
 	"github.com/gatepost-bot/gatepost/internal/door/hook"
 	"github.com/gatepost-bot/gatepost/internal/door/hook/install"
 )
 
-func agentNames() []string {
-	return lists.Map(hook.Agents, func(agent *hook.Agent) string { return agent.Name })
-}
-
-// hookCommand takes the agent as an argument. As a subcommand, a misspelling
-// of it would print help and exit with 0, which lets the tool run.
 func hookCommand() *cobra.Command {
-	var wait time.Duration
-	block := func(cmd *cobra.Command, err error) error {
-		return exitWith(hook.Block(err, cmd.OutOrStdout(), cmd.ErrOrStderr()))
-	}
-	command := &cobra.Command{
-		Use:       "hook AGENT",
-		ValidArgs: agentNames(),
-		Args:      cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			agent := hook.FindAgent(strings.Join(args, " "))
-			switch {
-			case agent == nil:
-				return block(cmd, errors.New("the hook's command must be `gatepost hook AGENT`, with one of "+strings.Join(agentNames(), ", ")))
-			case wait < 0:
-				return block(cmd, errors.New("--wait is negative; give a duration such as 50s"))
-			case !cmd.Flags().Changed("wait"):
-				wait = agent.DefaultWait
-			}
-			return exitWith(hook.Run(cmd.Context(), hook.Options{
-				Agent: agent, Wait: wait, Lookup: os.LookupEnv, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
-			}))
-		},
-	}
-	command.SetFlagErrorFunc(block)
-	command.Flags().DurationVar(&wait, "wait", 0, "how long to wait for a person; keep it 10s or more below the hook's timeout (default 50s, or 20s for copilot)")
+	command := hookcmd.New(exitWith)
 	command.AddCommand(hookInstallCommand(), setupCommand("uninstall", func(cmd *cobra.Command, setup *install.Setup) error {
 		return setup.Uninstall(cmd.Context(), cmd.OutOrStdout())
 	}))
@@ -68,6 +38,9 @@ func hookInstallCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot tell where gatepost is; run it by its full path: %w", err)
 		}
+		if small, err := exec.LookPath(filepath.Join(filepath.Dir(binary), "gatepost-hook")); err == nil {
+			binary = small // it starts sooner
+		}
 		return setup.Install(cmd.Context(), binary, wait, cmd.OutOrStdout())
 	})
 	command.Flags().DurationVar(&wait, "wait", install.DefaultWait, "how long a call waits for a person before the model is told to call again")
@@ -77,8 +50,8 @@ func hookInstallCommand() *cobra.Command {
 // setupCommand is a command that changes one agent's settings.
 func setupCommand(name string, run func(*cobra.Command, *install.Setup) error) *cobra.Command {
 	command := &cobra.Command{
-		Use:       name + " " + strings.Join(agentNames(), "|"),
-		ValidArgs: agentNames(),
+		Use:       name + " " + strings.Join(hookcmd.AgentNames(), "|"),
+		ValidArgs: hookcmd.AgentNames(),
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			setup, err := install.For(hook.FindAgent(args[0]), os.LookupEnv)

@@ -24,7 +24,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/cmd/gatepost/internal/startup"
+	"github.com/gatepost-bot/gatepost/cmd/internal/startup"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/base/version"

@@ -162,7 +162,10 @@ func TestNothingRunsWhileTheHookCannotAnswer(t *testing.T) {
 		m.Replicas[0].Kill()
 		m.Contains(m.run(m.shell("echo down >>ledger")), "could not check it")
 
-		m.Check(os.Remove(filepath.Join(m.bin, "gatepost")))
+		// The small program goes first, so this also shows that the hook runs it where it is there.
+		if os.Remove(filepath.Join(m.bin, "gatepost-hook")) != nil {
+			m.Check(os.Remove(filepath.Join(m.bin, "gatepost")))
+		}
 		m.Contains(strings.ToLower(m.run(m.shell("echo missing >>ledger"))), "hook")
 		equal(m.T, "the ledger", m.file("ledger"), "80\n")
 	})

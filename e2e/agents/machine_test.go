@@ -155,6 +155,11 @@ func newMachine(t *testing.T, a agent) *machine {
 	address := strings.NewReplacer("=MODEL", "="+server.URL, `"MODEL`, `"`+server.URL)
 	m.write(filepath.Join(m.home, a.settings), address.Replace(a.text))
 	s.Check(os.Symlink(stack.Binary(t), filepath.Join(m.bin, "gatepost")))
+	if a.name == gemini.name || a.name == claude.name { // the other two get the hook that is part of gatepost
+		if output, err := exec.Command("go", "build", "-o", m.bin, "../../cmd/gatepost-hook").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+	}
 	s.Check(os.Symlink(found[0], filepath.Join(m.bin, a.name)))
 	if a.name == gemini.name {
 		s.Check(os.Symlink(testenv.Node24(t), filepath.Join(m.bin, "node")))

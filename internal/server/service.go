@@ -18,7 +18,7 @@ import (
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
-	"github.com/gatepost-bot/gatepost/internal/door/citoken"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken/verifier"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
 	"github.com/gatepost-bot/gatepost/internal/door/webhook"
@@ -134,7 +134,7 @@ func (s *Service) wire(env config.Env) {
 	mux.Handle("GET /metrics", guardMetrics(s.metricsToken.Load, s.metrics.Handler()))
 	api := httpapi.Options{
 		Approvals: s.gate, Runs: s.host, Keys: s.keys, Ready: s.ready, Faults: s.store.PresentFaults, Draining: s.draining, Log: s.log,
-		Tokens: &citoken.Verifier{Config: s.config.Load, Now: s.store.Now},
+		Tokens: &verifier.Verifier{Config: s.config.Load, Now: s.store.Now},
 	}
 	mux.Handle("/", httpapi.New(api))
 	s.gateway = mcpgate.NewEndpoint(mcpgate.Options{Approvals: s.gate, Config: s.config.Load, Tokens: s.pool.Tokens, Handover: s.store, Log: s.log})

@@ -22,10 +22,16 @@ type HookRuns struct {
 }
 
 // AllowedByHook starts the hook twice for a command that policy allows, as Claude Code does.
-func (g *Gatepost) AllowedByHook(ctx context.Context) (runs HookRuns, err error) {
-	id := rand.Text()
+// With small, the hook is the checkout's gatepost-hook.
+func (g *Gatepost) AllowedByHook(ctx context.Context, small bool) (runs HookRuns, err error) {
+	id, program := rand.Text(), g.binary
+	if small {
+		if program, err = g.setup.build(ctx, "gatepost-hook", "cmd/gatepost-hook"); err != nil {
+			return runs, err
+		}
+	}
 	run := func(event string) (time.Duration, error) {
-		command := exec.CommandContext(ctx, g.binary, "hook", "claude-code")
+		command := exec.CommandContext(ctx, program, "hook", "claude-code")
 		command.Env = []string{"HOME=" + g.rig.Dir, "GATEPOST_URL=" + g.Replicas[0].url, "GATEPOST_API_KEY=" + billingKey}
 		command.Stdin = strings.NewReader(fmt.Sprintf(
 			`{"hook_event_name":%q,"session_id":"bench","cwd":"/app","tool_name":"Bash","tool_use_id":%q,"tool_input":{"command":"ls %s"}}`, event, id, id))

@@ -60,7 +60,7 @@ func (a *actions) current(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var life time.Duration // stays zero for a token that does not tell, which is then used once
-	if c, _ := peek(token); c.IssuedAt > 0 {
+	if c, _ := Peek(token); c.IssuedAt > 0 {
 		life = time.Duration((c.Expiry - c.IssuedAt - 1) * float64(time.Second)) // less a second, as the claims are rounded
 	}
 	a.token, a.renewAt, a.expiresAt = token, asked.Add(life/2), asked.Add(life*3/4)

@@ -25,7 +25,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/door/citoken"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken/verifier"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -36,7 +36,7 @@ type Options struct {
 	Runs *agent.Host
 	Keys *Keyring
 	// Tokens is nil where no OIDC token is taken.
-	Tokens *citoken.Verifier
+	Tokens *verifier.Verifier
 	// Ready says why this replica cannot serve now. Nil means that it always can.
 	Ready func(context.Context) error
 	// Faults, if set, says why a replica that is ready refuses new work.

@@ -1,10 +1,8 @@
-// Package citoken lets a CI job present its platform's OIDC token in place of an API
-// key. The service checks one with a [Verifier], and a job sends one through [Transport].
-package citoken
+// Package verifier checks the OIDC token of a CI job.
+package verifier
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +21,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 )
 
 const (
@@ -43,28 +42,6 @@ type Verifier struct {
 	issuers sync.Map // of *issuer, by address
 }
 
-// claims are those that are read before a token is verified, or without.
-type claims struct {
-	Issuer   string  `json:"iss"`
-	IssuedAt float64 `json:"iat"`
-	Expiry   float64 `json:"exp"`
-}
-
-func peek(token string) (c claims, ok bool) {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
-		return c, false
-	}
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	return c, err == nil && json.Unmarshal(payload, &c) == nil
-}
-
-// IsToken reports whether a secret has the form of one.
-func IsToken(secret string) bool {
-	_, ok := peek(secret)
-	return ok
-}
-
 func refuse(format string, args ...any) error {
 	return request.Refuse(request.Unauthorized, format, args...)
 }
@@ -72,7 +49,7 @@ func refuse(format string, args ...any) error {
 // Verify returns whom a token stands for.
 func (v *Verifier) Verify(ctx context.Context, raw string) (by approvals.Principal, err error) {
 	file := v.Config()
-	unverified, _ := peek(raw)
+	unverified, _ := citoken.Peek(raw)
 	agents := slices.DeleteFunc(slices.Sorted(maps.Keys(file.Agents)), func(name string) bool {
 		setting := file.Agents[name].OIDC
 		return setting == nil || setting.Issuer != unverified.Issuer

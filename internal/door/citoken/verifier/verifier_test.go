@@ -1,4 +1,4 @@
-package citoken
+package verifier
 
 import (
 	"crypto/ed25519"
