@@ -171,6 +171,10 @@ func (c *call) linearizable(operations []operation) bool {
 	slices.SortFunc(operations, func(a, b operation) int { return a.sent.Compare(b.sent) })
 	tried := map[command]bool{} // a command takes effect once, so its first uncertain try stands for all
 	for _, op := range operations {
+		// A replica that was paused in the middle of a claim may find the lease gone, and then rightly refuses what it had granted.
+		if op.verb == claiming && op.outcome == refused && !op.frozen && op.answered.Sub(op.sent) > lease {
+			op.outcome = uncertain
+		}
 		entry := porcupine.Operation{Input: op, Call: int64(op.sent.Sub(operations[0].sent)), Return: int64(op.answered.Sub(operations[0].sent))}
 		if op.outcome == uncertain {
 			if tried[op.command] {

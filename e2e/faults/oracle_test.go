@@ -50,6 +50,23 @@ func TestTheModelRefusesImpossibleHistories(t *testing.T) {
 	}
 }
 
+func TestOnlyAClaimThatOutlastedItsLeaseMayBeRefusedAfterItTookEffect(t *testing.T) {
+	c := sampleCall()
+	ana, at := c.desk.approvers()[0], time.Unix(10, 0)
+	lapsed := view{Status: unknown, Revision: 1, Args: c.args}
+	lapsed.Decision.By = []string{ana}
+	for took, possible := range map[time.Duration]bool{lease / 2: false, 2 * lease: true} {
+		history := []operation{
+			{command: command{verb: approving, who: ana, revision: 1}, outcome: accepted, sent: at.Add(-2 * time.Second), answered: at.Add(-time.Second)},
+			{command: command{verb: claiming, who: "a"}, outcome: refused, sent: at, answered: at.Add(took)},
+			{command: command{verb: reading}, outcome: accepted, seen: lapsed, sent: at.Add(lease / 4), answered: at.Add(lease / 4)},
+		}
+		if got := c.linearizable(history); got != possible {
+			t.Errorf("after %v: linearizable = %v", took, got)
+		}
+	}
+}
+
 func TestTheLedgerIsJudgedByWhatPeopleAgreedTo(t *testing.T) {
 	c := sampleCall()
 	before, after := time.Unix(1, 0), time.Unix(3, 0)
