@@ -96,7 +96,7 @@ func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]
 		if was.purge != nil {
 			was = &history{}
 		}
-		if earlier <= was.base || was.hash(earlier) == stored[id].Tip {
+		if earlier <= was.base || was.hashes[earlier] == stored[id].Tip {
 			continue
 		}
 		hashes, err := storedHashes(ctx, s, id)
@@ -104,7 +104,7 @@ func returnedRows(ctx context.Context, s *store.Store, archived, own map[string]
 			return nil, err
 		}
 		for seq := was.base + 1; seq <= min(earlier, len(hashes)); seq++ {
-			if hashes[seq-1] != was.hash(seq) {
+			if hashes[seq-1] != was.hashes[seq] {
 				entries = append(entries, rowEntry(id, seq, hashes[seq-1]))
 			}
 		}
@@ -171,28 +171,19 @@ func storedChains(ctx context.Context, s *store.Store, ids []string) (map[string
 
 // history is what a stretch of the log says of one subject.
 type history struct {
-	// hashes are those of the rows after the first base, of which the stretch says nothing.
-	base   int
-	hashes []string
+	// The subject has this many rows, and the stretch says nothing of the first base of them.
+	base, rows int
+	// hashes go by a row's number. Redis's own entries can skip numbers, among rows that a later entry says are lost.
+	hashes map[int]string
 	purge  *Purge
-}
-
-func (h *history) rows() int { return h.base + len(h.hashes) }
-
-// hash returns that of a row, or "".
-func (h *history) hash(seq int) string {
-	if seq <= h.base || seq > h.rows() {
-		return ""
-	}
-	return h.hashes[seq-h.base-1]
 }
 
 // endAt makes a row the last.
 func (h *history) endAt(seq int) {
-	if seq < h.base || seq > h.rows() {
-		h.base = seq
+	if seq < h.rows {
+		maps.DeleteFunc(h.hashes, func(later int, _ string) bool { return later > seq })
 	}
-	h.hashes = h.hashes[:seq-h.base]
+	h.base, h.rows = min(h.base, seq), seq
 }
 
 func historiesOf(entries []string, key ed25519.PrivateKey) map[string]*history {
@@ -204,7 +195,7 @@ func historiesOf(entries []string, key ed25519.PrivateKey) map[string]*history {
 		}
 		h := histories[entry.Subject]
 		if h == nil {
-			h = &history{}
+			h = &history{base: entry.Seq, hashes: map[int]string{}}
 			histories[entry.Subject] = h
 		}
 		switch h.purge = entry.Purge; {
@@ -212,7 +203,7 @@ func historiesOf(entries []string, key ed25519.PrivateKey) map[string]*history {
 			h.endAt(entry.Seq)
 		default:
 			h.endAt(entry.Seq - 1)
-			h.hashes = append(h.hashes, entry.Hash)
+			h.rows, h.hashes[entry.Seq] = entry.Seq, entry.Hash
 		}
 	}
 	return histories
@@ -251,11 +242,11 @@ func rebase(archived map[string]*history, own []string, stored map[string]Chain,
 			logged[id] = -1
 			continue
 		default:
-			for rows = is.base; is.hash(rows+1) != "" && is.hash(rows+1) == was.hash(rows+1); {
+			for rows = is.base; is.hashes[rows+1] != "" && is.hashes[rows+1] == was.hashes[rows+1]; {
 				rows++
 			}
 		}
-		if logged[id] = rows; rows < was.rows() {
+		if logged[id] = rows; rows < was.rows {
 			losses = append(losses, Loss{Subject: id, Rows: rows})
 		}
 	}
@@ -264,7 +255,7 @@ func rebase(archived map[string]*history, own []string, stored map[string]Chain,
 		switch rows, rewritten := logged[entry.Subject]; {
 		case !trusted || !rewritten, entry.Purge != nil && archived[entry.Subject].purge == nil:
 			entries = append(entries, text)
-		case entry.Hash != "" && entry.Seq == rows+1 && entry.Hash == histories[entry.Subject].hash(entry.Seq):
+		case entry.Hash != "" && entry.Seq == rows+1 && entry.Hash == histories[entry.Subject].hashes[entry.Seq]:
 			entries, logged[entry.Subject] = append(entries, text), entry.Seq
 		}
 	}

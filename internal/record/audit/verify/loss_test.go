@@ -131,7 +131,10 @@ func (s *site) whole(heads ...audit.Head) verify.Report {
 	return report
 }
 
-var seeds = flag.Uint64("seeds", 3, "how many histories TestTheRecordVerifiesWhateverRedisForgets tries")
+var (
+	seeds      = flag.Uint64("seeds", 3, "how many histories TestTheRecordVerifiesWhateverRedisForgets tries")
+	lossesEach = flag.Int("losses", 3, "how often Redis forgets in each of those")
+)
 
 func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 	testenv.SkipIfShort(t, "many rebuilds")
@@ -144,9 +147,17 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 			pick := func() string { return open[random.IntN(len(open))] }
 			work := func() {
 				for range 15 {
-					switch n := random.IntN(12); {
-					case n < 3 || len(open) == 0:
-						open = append(open, s.pending())
+					switch n := random.IntN(14) - 2; {
+					case n < 0 && len(open) > 0:
+						run := approvals.Execution{RequestID: pick(), Agent: "billing", Claimant: "worker"}
+						if _, err := s.Gate.Claim(t.Context(), run, false); err == nil && n == -1 {
+							_, _ = s.Gate.Report(t.Context(), run, true, []byte(`{}`))
+						}
+					case n < 2 || len(open) == 0: // agents repeat their keys, also those of lost requests
+						ask := approvals.Ask{Key: fmt.Sprint("key-", random.IntN(6)), Call: gatetest.Call("refund", `{"amount":40}`)}
+						if r, _, err := s.Gate.Ask(t.Context(), ask); err == nil {
+							open = append(open, r.ID)
+						}
 					case n < 5: // a refusal is not witnessed
 						_, _ = s.Gate.Approve(t.Context(), audittest.Click(audittest.Zed, pick(), ""))
 					case n < 7:
@@ -167,7 +178,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 			}
 			var backups []func()
 			returned := false // a full export shows the rows that an older backup brings back in both of their places
-			for range 3 {
+			for range *lossesEach {
 				work()
 				s.rebuild()
 				rollBack, unaware := s.snapshot(), openSite(t, s.url, s.databaseURL, s.named)
@@ -175,7 +186,7 @@ func TestTheRecordVerifiesWhateverRedisForgets(t *testing.T) {
 				switch n := random.IntN(5); {
 				case n == 0:
 					s.flush()
-				case n < 3 && len(backups) > 0 && s.named:
+				case n < 4 && len(backups) > 0 && s.named:
 					backups[random.IntN(len(backups))]()
 					returned = true
 				default:
@@ -226,6 +237,30 @@ func TestTheRecordVerifiesOnABackupFromBeforeAnEarlierLoss(t *testing.T) {
 		s.Intact(s.head())
 	}
 	s.Must(s.Gate.Get(ctx, lost))
+}
+
+// The second backup has rows that the database's copy lacks, after rows that the log has noted as lost.
+func TestTheRecordVerifiesWhenALostRequestReturnsTwice(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), newSite(t, fileIn(t.TempDir()), true)
+	without := s.snapshot()
+	id := s.pending()
+	refuse := func() { _, _ = s.Gate.Approve(ctx, audittest.Click(audittest.Zed, id, "")) }
+	earlier := s.snapshot()
+	refuse()
+	s.archive()
+	_, _ = s.Gate.Approve(ctx, audittest.Click(request.Person{ID: "U0OTHER"}, id, ""))
+	later := s.snapshot()
+
+	without()
+	s.rebuild()
+	s.archive()
+	earlier()
+	s.rebuild()
+	s.Must(s.Gate.Approve(ctx, audittest.Click(audittest.Ana, id, "")))
+	later()
+	s.rebuild()
+	s.Intact()
 }
 
 // A flush takes the config's stamp, so its load is audited again.
