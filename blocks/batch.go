@@ -376,8 +376,9 @@ func (b *batch) reading() []slack.Block {
 
 func (b *batch) explainButtons() string {
 	var grant, reading string
-	if !b.closed && slices.ContainsFunc(b.items, func(item batchItem) bool { return item.whole && details[item.detail].extra && grantable(item.Request) }) {
-		grant = grantExplanation
+	offersGrant := func(item batchItem) bool { return item.whole && details[item.detail].extra && grantable(item.Request) }
+	if i := slices.IndexFunc(b.items, offersGrant); i >= 0 && !b.closed {
+		grant = explainGrant(b.items[i].Request)
 	}
 	if b.reading() != nil {
 		reading = readExplanation

@@ -136,9 +136,9 @@ func (c *call) evidenceNote() string {
 	switch {
 	case !c.Open() || len(loose) == len(pieces):
 	case loose == nil:
-		note = "If this changes before the call runs, the call is cancelled."
+		note = "If this changes in the meantime, the request is cancelled."
 	default:
-		note = "If this changes before the call runs, the call is cancelled. Not checked again: " +
+		note = "If this changes in the meantime, the request is cancelled. Not checked again: " +
 			strings.Join(loose[:min(len(loose), mostPieces)], ", ") + andMore(len(loose)-mostPieces) + "."
 	}
 	if c.Revision > 1 && len(c.Attachments) > 0 {

@@ -22,12 +22,17 @@ func explainButtons(r *request.Request, whole bool) string {
 	add(pending && r.Undoes != nil, "“Keep” leaves it as it is. “Undo” takes it back.")
 	add(pending, kindOf(r).explanation)
 	add(pending && !isReserved(r) && r.Gate.Offers(policy.Respond), "“Respond” sends the agent your words, and the call does not run.")
-	add(whole && grantable(r), grantExplanation)
+	add(whole && grantable(r), explainGrant(r))
 	add(len(r.Origin.Read) > 0, readExplanation)
 	return joinPresent(" ", sentences...)
 }
 
-const (
-	readExplanation  = "“What it read” shows what the agent was going by."
-	grantExplanation = "“Allow similar” approves this one. For that long, the agent may also do this kind of thing again for whoever asked, with any details, and nobody is asked."
-)
+const readExplanation = "“What it read” shows what the agent was going by."
+
+func explainGrant(r *request.Request) string {
+	text := "“Allow similar” approves this one, and for " + durationText(r.Gate.GrantFor) + " lets the agent do it again without asking. Every detail can then be different"
+	if r.Requester != "" {
+		text += ", but it must be for the same person"
+	}
+	return text + "."
+}

@@ -58,7 +58,8 @@ func kindOf(r *request.Request) kind {
 		k.explanation = "Do it yourself first. Then “Done” or “Could not” tells the agent, with your note."
 	case request.ProposePlan:
 		k.asDraft("proposes a plan", "proposed a plan", stepsName)
-		k.explanation = "“Approve” lets the agent start, and approves no step: each one that needs approval gets a card of its own. “Send back” asks for another plan."
+		k.explanation = "“Approve” lets the agent start. Any step here may then go ahead at once, unless your team's rules make the agent ask again first. " +
+			"“Send back” asks for another plan."
 	case request.ReviewOutput:
 		k.asDraft("has an answer to be reviewed", "had an answer reviewed", "output")
 		k.explanation = "“Approve” makes this text the agent's answer. “Send back” asks the agent to write it again."
