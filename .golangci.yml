@@ -122,6 +122,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/gatepost-bot/gatepost/approvals/policy
+            - github.com/gatepost-bot/gatepost/internal/config
             - github.com/gatepost-bot/gatepost/internal/base
           deny: *ours
         server:

@@ -23,6 +23,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/server/tracing"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -46,7 +47,7 @@ func Serve(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	env, envErr := config.LoadEnv()
+	env, envErr := environ.LoadEnv()
 	load := func() (*config.File, error) {
 		file, err := config.LoadCurrent(env.ConfigPath)
 		if err != nil {
@@ -92,7 +93,7 @@ func Serve(ctx context.Context, options Options) error {
 // newTracer returns nil where tracing is off. A platform may set OTEL_ variables
 // for all of its programs, so those that do not fit are no reason to stop.
 func newTracer(log *slog.Logger) (tracer *tracing.Tracer) {
-	lookup, err := config.Environment()
+	lookup, err := environ.Environment()
 	if err == nil {
 		tracer, err = tracing.New(lookup, log)
 	}

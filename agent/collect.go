@@ -224,7 +224,7 @@ func tell(r *request.Request) string {
 	case words != "":
 		return words
 	case !r.Status.Ran():
-		ended := outcome.Request{Status: r.Status, Note: r.Note}
+		ended := outcome.Request{Status: string(r.Status), Note: r.Note}
 		if r.Decision != nil {
 			ended.ByPolicy, ended.Message = len(r.Decision.By) == 0, r.Decision.Message
 		}
@@ -256,7 +256,7 @@ func outputOf(r *request.Request) (output string) {
 func tellResult(r *request.Request, output string) string {
 	switch {
 	case r.Result.SettledBy != nil:
-		return outcome.Prefix + outcome.Settled(r.Status)
+		return outcome.Prefix + outcome.Settled(string(r.Status))
 	case r.Result.OK:
 		return cmp.Or(output, "[Gatepost] The call succeeded, and returned nothing.")
 	default:

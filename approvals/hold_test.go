@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gatepost-bot/gatepost/approvals/outcome"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -64,8 +65,8 @@ func TestARejectionHoldsForTheSameCall(t *testing.T) {
 }
 
 func TestTheNoticeStatesTheHold(t *testing.T) {
-	notice, want := request.HoldNotice, " "+strings.TrimSuffix(request.RejectionHold.String(), "m0s")+" minutes"
+	notice, want := outcome.HoldNotice, " "+strings.TrimSuffix(request.RejectionHold.String(), "m0s")+" minutes"
 	if !strings.Contains(notice, want) {
-		t.Errorf("the hold is %s, but models are told %q", request.RejectionHold, request.HoldNotice)
+		t.Errorf("the hold is %s, but models are told %q", request.RejectionHold, outcome.HoldNotice)
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
@@ -39,7 +39,7 @@ type Checker struct {
 var errNotForDoctor = errors.New("no service is running to take this")
 
 // NewChecker starts to listen to the replicas.
-func NewChecker(env config.Env, s *store.Store) *Checker {
+func NewChecker(env environ.Env, s *store.Store) *Checker {
 	const codeLength, room = 6, 100
 	c := &Checker{
 		slack: NewSlack(env), store: s, code: strings.ToLower(rand.Text()[:codeLength]),

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
 
 func TestTextIsReadAsPeopleSaveIt(t *testing.T) {
@@ -49,7 +49,7 @@ func TestTheTokenFollowsNoRedirect(t *testing.T) {
 	defer elsewhere.Close()
 	files := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusFound))
 	defer files.Close()
-	if _, err := NewSlack(config.Env{SlackAPIURL: files.URL + "/api/"}).get(t.Context(), files.URL+"/files-pri/a", 10); err == nil {
+	if _, err := NewSlack(environ.Env{SlackAPIURL: files.URL + "/api/"}).get(t.Context(), files.URL+"/files-pri/a", 10); err == nil {
 		t.Error("the redirect passed for the file")
 	}
 }

@@ -21,13 +21,13 @@ import (
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 )
 
 // Slack is the workspace that the app is installed in. It is an [approvals.Directory].
 type Slack struct {
-	env   config.Env
+	env   environ.Env
 	http  *http.Client
 	api   *slack.Client
 	pacer pace.Pacer
@@ -46,7 +46,7 @@ type Slack struct {
 }
 
 // NewSlack makes no call yet, so the service starts while Slack is down.
-func NewSlack(env config.Env) *Slack {
+func NewSlack(env environ.Env) *Slack {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 32
 	s := &Slack{env: env, http: &http.Client{Timeout: 10 * time.Second, Transport: transport}}

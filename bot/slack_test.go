@@ -7,7 +7,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/pace"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 )
 
@@ -18,7 +18,7 @@ func TestAnUpdateKeepsItsTextWithinSlacksBytes(t *testing.T) {
 	}
 	defer sim.Close()
 	sim.SetChannel(slacksim.Channel{ID: "C0A"})
-	s := NewSlack(config.Env{SlackBotToken: sim.BotToken(), SlackAPIURL: sim.APIURL()})
+	s := NewSlack(environ.Env{SlackBotToken: sim.BotToken(), SlackAPIURL: sim.APIURL()})
 	at, err := s.post(t.Context(), request.Message{Channel: "C0A"}, blocks.Plain("first"), pace.Call{})
 	if err != nil {
 		t.Fatal(err)

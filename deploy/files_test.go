@@ -59,7 +59,7 @@ func TestGatepostHasNoWarningForRedisConf(t *testing.T) {
 }
 
 func TestTheFilesSetOnlyVariablesThatExist(t *testing.T) {
-	known := read(t, "internal/config/env.go")
+	known := read(t, "internal/config/environ/env.go")
 	for _, file := range []string{"Dockerfile", "compose.yaml", "gatepost.service"} {
 		for _, name := range regexp.MustCompile(`GATEPOST_\w+`).FindAllString(read(t, "deploy/"+file), -1) {
 			if !strings.Contains(known, `envconfig:"`+name+`"`) {

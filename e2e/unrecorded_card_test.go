@@ -7,6 +7,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -18,7 +19,7 @@ import (
 func gateOf(s *stack.Stack, db *store.Store) *approvals.Service {
 	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), nil)
 	s.Check(err)
-	return server.NewGate(db, config.Env{}, file)
+	return server.NewGate(db, environ.Env{}, file)
 }
 
 func knowsCard(s *stack.Stack, id string) func() bool {

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/gatepost-bot/gatepost/approvals/request"
 )
 
 const (
@@ -16,6 +14,8 @@ const (
 	Prefix = "[Gatepost] "
 	// DoNotRepeat follows a refusal.
 	DoNotRepeat = "Do not repeat it, or reach the same end another way, unless a person tells you to."
+	// HoldNotice tells of request.RejectionHold.
+	HoldNotice = "For the next 10 minutes the same call is refused, and nobody is asked."
 	// Unreachable is for a call that could not be put to the service.
 	Unreachable = "This call has not run, because Gatepost's approval service cannot be reached. Nobody refused it. " + callAgain + "later."
 
@@ -35,8 +35,9 @@ func ServersMissing(names []string) string {
 
 // Request is what a door knows of a request, from the record or from the HTTP API.
 type Request struct {
-	ID     string
-	Status request.Status
+	ID string
+	// Status is plain text, so that a client can use this package without the service's.
+	Status string
 	// ByPolicy is set if no person decided.
 	ByPolicy bool
 	// Message is the decision's reason or response, and Note is Gatepost's own remark.
@@ -55,26 +56,26 @@ type Question struct{ By, Text string }
 // Of describes a request that has no result.
 func Of(r Request) string {
 	switch r.Status {
-	case request.Pending:
+	case "pending":
 		return "This call is pending, and has not run: it waits for a person's approval in Slack, as " + r.ID + ". " + callAgain +
 			"to go on waiting. That rejoins this request, and does not ask twice. Do not reach the same end another way." + r.card() + r.questions()
-	case request.Approved:
+	case "approved":
 		return "This call is approved, but still pending: it has not run. " + callAgain + "to run it."
-	case request.Running, request.Released:
+	case "running", "released":
 		return "This call is already running, and its result is pending. " + callAgain + "to get the result. That does not run it twice."
-	case request.Unknown:
+	case "unknown":
 		return "It is unknown whether this call ran. " + r.Note + " A person will be asked to check. Do not reach the same end another way. " +
 			callAgain + "to learn the outcome. That does not run it twice."
-	case request.Rejected:
+	case "rejected":
 		return NeverRan(r.rejection())
-	case request.Responded:
+	case "responded":
 		return NeverRan(sentences(r.Hold, "A person answered instead:\n"+r.Message))
-	case request.Expired:
+	case "expired":
 		return NeverRan("Nobody answered the request for approval in time, so it expired. Nobody refused it, and this is not an empty result.")
-	case request.Lapsed:
+	case "lapsed":
 		return NeverRan("It was approved, but the approval lapsed before it was used. Nobody refused it. Calling it again makes a new request.")
 	default:
-		return NeverRan(sentences("Its request was "+string(r.Status)+".", r.Note))
+		return NeverRan(sentences("Its request was "+r.Status+".", r.Note))
 	}
 }
 
@@ -135,9 +136,9 @@ func Edited(args string, done bool) string {
 }
 
 // Settled is for a call whose outcome a person has supplied.
-func Settled(status request.Status) string {
-	text := "The tool's answer was lost. A person checked, and says that the call " + string(status) + "."
-	if status == request.Succeeded {
+func Settled(status string) string {
+	text := "The tool's answer was lost. A person checked, and says that the call " + status + "."
+	if status == "succeeded" {
 		text += " Do not repeat it."
 	}
 	return text

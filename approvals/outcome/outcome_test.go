@@ -10,7 +10,16 @@ import (
 
 func TestOnlyARequestThatNeverRanIsSaidToHaveNeverRun(t *testing.T) {
 	for _, status := range request.Statuses() {
-		if words := outcome.Of(outcome.Request{Status: status}); !status.Ran() && strings.Contains(words, "never ran") != status.NeverRan() {
+		if words := outcome.Of(outcome.Request{Status: string(status)}); !status.Ran() && strings.Contains(words, "never ran") != status.NeverRan() {
+			t.Errorf("%s: %s", status, words)
+		}
+	}
+}
+
+func TestEachStatusHasWordsOfItsOwn(t *testing.T) {
+	for _, status := range request.Statuses() {
+		words := outcome.Of(outcome.Request{Status: string(status)})
+		if !status.Ran() && status != request.Cancelled && strings.Contains(words, "Its request was") {
 			t.Errorf("%s: %s", status, words)
 		}
 	}
@@ -18,7 +27,7 @@ func TestOnlyARequestThatNeverRanIsSaidToHaveNeverRun(t *testing.T) {
 
 func TestAPersonsWordsComeLast(t *testing.T) {
 	for _, status := range []request.Status{request.Rejected, request.Responded} {
-		words := outcome.Of(outcome.Request{Status: status, Message: "Not today.", Hold: "That holds."})
+		words := outcome.Of(outcome.Request{Status: string(status), Message: "Not today.", Hold: "That holds."})
 		if !strings.HasSuffix(words, ":\nNot today.") || !strings.Contains(words, " That holds. ") {
 			t.Errorf("%s: %s", status, words)
 		}

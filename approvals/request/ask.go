@@ -120,9 +120,6 @@ func (r *Request) AgentGone() bool { return r.StoppedWaiting && r.Status.Cancell
 // agent has heard of it. It applies to calls that are found by their content.
 const RejectionHold = 10 * time.Minute
 
-// HoldNotice tells a model of RejectionHold.
-const HoldNotice = "For the next 10 minutes the same call is refused, and nobody is asked."
-
 // Ack notes that the agent has had its answer, so that the same call no longer finds
 // this request. A person's rejection instead starts its RejectionHold.
 func (t *Transition) Ack() {

@@ -9,17 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/cmd/internal/hookcmd"
-	"github.com/gatepost-bot/gatepost/cmd/internal/startup"
 	"github.com/gatepost-bot/gatepost/internal/door/hook"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (status int) {
-	time.AfterFunc(time.Second, startup.Done) // a hook that nobody keeps waiting has ended by then
 	if len(args) == 0 || args[0] != "hook" {
 		return hook.Block(errors.New("gatepost-hook takes only `hook AGENT`; use gatepost for all else"), os.Stdout, os.Stderr)
 	}

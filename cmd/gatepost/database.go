@@ -11,7 +11,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/server"
 )
@@ -21,7 +21,7 @@ func databaseBackupCommand() *cobra.Command {
 		Use:  "backup FILE",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := config.LoadStoreEnv()
+			env, err := environ.LoadStoreEnv()
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ func databaseCopyCommand() *cobra.Command {
 			if scheme, _, _ := strings.Cut(args[0], "://"); scheme != "postgres" && scheme != "postgresql" {
 				return errors.New("the copy goes to PostgreSQL; write its address like postgres://USER@HOST:5432/DATABASE")
 			}
-			env, err := config.LoadStoreEnv()
+			env, err := environ.LoadStoreEnv()
 			if err == nil {
 				err = checkReadyToCopy(cmd.Context(), env)
 			}
@@ -73,7 +73,7 @@ func databaseCopyCommand() *cobra.Command {
 }
 
 // checkReadyToCopy makes sure that the database is the installation's own, and that no replica still writes to it.
-func checkReadyToCopy(ctx context.Context, env config.Env) error {
+func checkReadyToCopy(ctx context.Context, env environ.Env) error {
 	db, err := server.OpenStore(ctx, env)
 	if err != nil {
 		return err

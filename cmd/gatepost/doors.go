@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/execgate"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
 )
@@ -29,7 +29,7 @@ func execCommand() *cobra.Command {
 				return fail(cmd, execgate.Usage, err)
 			}
 			var err error
-			if options.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
+			if options.Client, err = environ.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
 				return fail(cmd, execgate.Misconfigured, err)
 			}
 			options.Words, options.Stderr = words, cmd.ErrOrStderr()
@@ -71,7 +71,7 @@ func mcpCommand() *cobra.Command {
 				return errors.New("--wait cannot be negative; use 0s to answer pending at once")
 			}
 			var err error
-			if gateway.Client, err = config.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
+			if gateway.Client, err = environ.LoadClientWithDotenv(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
 			// A client that has gone must not kill us before a result is reported.

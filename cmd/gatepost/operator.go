@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/server"
@@ -30,8 +31,8 @@ type operator struct {
 // Redis. The caller closes it.
 func openOperator(ctx context.Context) (operator, error) { return operatorOn(ctx, server.OpenStore) }
 
-func operatorOn(ctx context.Context, open func(context.Context, config.Env) (*store.Store, error)) (operator, error) {
-	env, err := config.LoadStoreEnv()
+func operatorOn(ctx context.Context, open func(context.Context, environ.Env) (*store.Store, error)) (operator, error) {
+	env, err := environ.LoadStoreEnv()
 	if err != nil {
 		return operator{}, err
 	}
@@ -62,7 +63,7 @@ func using[T io.Closer](open func(context.Context) (T, error), run func(*cobra.C
 
 // openStore is openOperator for a command that needs no config.
 func openStore(ctx context.Context) (*store.Store, error) {
-	env, err := config.LoadStoreEnv()
+	env, err := environ.LoadStoreEnv()
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,8 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/progress"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
@@ -34,19 +36,19 @@ func policyCommand() *cobra.Command {
 
 // loadPolicyFile reads path, or else the service's config, with load. It returns the path that it read.
 func loadPolicyFile(path string, load func(string, func(string) (string, bool)) (*config.File, error)) (*config.File, string, error) {
-	lookup, err := config.Environment()
+	lookup, err := environ.Environment()
 	if err != nil {
 		return nil, path, err
 	}
 	configured, _ := lookup("GATEPOST_CONFIG")
-	path = cmp.Or(path, configured, config.DefaultPath)
+	path = cmp.Or(path, configured, environ.DefaultPath)
 	file, err := load(path, lookup)
 	return file, path, err
 }
 
 type policyReport struct {
 	Valid    bool                `json:"valid"`
-	Problems config.Problems     `json:"problems,omitempty"`
+	Problems check.Problems      `json:"problems,omitempty"`
 	Warnings []string            `json:"warnings,omitempty"`
 	Hash     string              `json:"policy_hash,omitempty"`
 	Budgets  map[string]string   `json:"budgets,omitempty"`
@@ -68,7 +70,7 @@ func policyCheckCommand() *cobra.Command {
 				load = config.Load
 			}
 			file, name, err := loadPolicyFile(name, load)
-			if problems, ok := errors.AsType[config.Problems](err); ok && asJSON {
+			if problems, ok := errors.AsType[check.Problems](err); ok && asJSON {
 				return errors.Join(err, printJSON(cmd.OutOrStdout(), policyReport{Problems: problems}))
 			} else if err != nil {
 				return err
@@ -313,7 +315,7 @@ func replayFile(cmd *cobra.Command, path string, flags periodFlags, found func(r
 // service would, if p needs that.
 func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.Call {
 	find := aliasFinder(cmd, "cannot look up requesters in Slack, so a condition that needs their other name is in doubt")
-	env, _ := config.LoadEnv() // only Slack's settings matter here
+	env, _ := environ.LoadEnv() // only Slack's settings matter here
 	slack, tried, userGroups := bot.NewSlack(env), map[policy.Member]bool{}, map[policy.Member][]string{}
 	return func(call policy.Call) policy.Call {
 		for _, group := range p.UserGroups(call) {
@@ -335,7 +337,7 @@ func withAliases(cmd *cobra.Command, p *policy.Policy) func(policy.Call) policy.
 // aliasFinder returns a function that finds the other name, an id or an email, of each of a
 // call's people. It remembers them, and prints warning the first time that Slack cannot be asked.
 func aliasFinder(cmd *cobra.Command, warning string) func(policy.Call) map[string]string {
-	env, _ := config.LoadEnv() // only Slack's settings matter here
+	env, _ := environ.LoadEnv() // only Slack's settings matter here
 	slack := bot.NewSlack(env)
 	known, warned := map[string]string{}, false
 	return func(call policy.Call) map[string]string {

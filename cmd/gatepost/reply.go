@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -20,7 +20,7 @@ func replyCommand() *cobra.Command {
 		Use:  "reply ID TEXT",
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			settings, err := config.LoadClientWithDotenv(cmd.ErrOrStderr())
+			settings, err := environ.LoadClientWithDotenv(cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}

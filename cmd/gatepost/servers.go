@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/ops/policycheck"
 	"github.com/gatepost-bot/gatepost/internal/ops/serverlogin"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -19,7 +20,7 @@ func serversLoginCommand() *cobra.Command {
 		Use:  "login NAME",
 		Args: cobra.ExactArgs(1),
 		RunE: using(openStore, func(cmd *cobra.Command, args []string, db *store.Store) error {
-			env, err := config.LoadStoreEnv()
+			env, err := environ.LoadStoreEnv()
 			if err != nil {
 				return err
 			}

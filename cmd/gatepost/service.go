@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatepost-bot/gatepost"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo"
 	"github.com/gatepost-bot/gatepost/internal/ops/scaffold"
 )
@@ -24,7 +24,7 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
-			log := config.Logger(cmd.ErrOrStderr())
+			log := environ.Logger(cmd.ErrOrStderr())
 			slog.SetDefault(log) // libraries log there
 			return gatepost.Serve(cmd.Context(), gatepost.Options{Log: log, Reload: reload})
 		},
@@ -65,7 +65,7 @@ func initCommand() *cobra.Command {
 				switch {
 				case file.Created:
 					fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s\n", file.Name)
-				case preset != "" && file.Name == config.DefaultPath:
+				case preset != "" && file.Name == environ.DefaultPath:
 					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was, without the preset; run this in an empty folder, and copy its rules\n", file.Name)
 				default:
 					fmt.Fprintf(cmd.OutOrStdout(), "Kept %s as it was; docs/reference/configuration.md lists what it needs\n", file.Name)

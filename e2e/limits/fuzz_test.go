@@ -17,6 +17,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/testkit/stack"
@@ -56,7 +57,7 @@ func FuzzSlackPayload(f *testing.F) {
 	file, err := config.Parse("gatepost.yaml", []byte(stack.Defaults), func(string) (string, bool) { return "", false })
 	s.Check(err)
 	var log panicLog
-	replica, err := server.New(f.Context(), server.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: config.Env{
+	replica, err := server.New(f.Context(), server.Options{Config: file, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})), Env: environ.Env{
 		RedisURL: s.RedisURL, EncryptionKeys: [][]byte{make([]byte, 32)},
 		SlackAPIURL: s.Sim.APIURL(), SlackBotToken: s.Sim.BotToken(), SlackSigningSecret: s.Sim.SigningSecret(),
 	}})

@@ -10,8 +10,8 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
-	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 const (
@@ -25,7 +25,6 @@ const (
 	// Standard Webhooks asks for keys of at least this size.
 	minWebhookKeyBytes = 24
 
-	nameHint          = "use up to 64 letters, digits, dots, dashes and underscores"
 	webhookSecretHint = "make one with `echo whsec_$(openssl rand -base64 32)`"
 )
 
@@ -34,7 +33,6 @@ var (
 	hostedKeys = append([]string{"instructions", "tools", "max_steps", "max_time", "max_tokens_per_day"}, conductKeys...)
 	agentKeys  = append([]string{"model", "servers", "users", "oidc", "webhook", "unattended"}, hostedKeys...)
 	// plainName is the form of an agent's or a server's name.
-	plainName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 )
 
 // Agent is a caller that the config knows. One with a Model is hosted.
@@ -87,8 +85,8 @@ type Model struct {
 func (v value) named() []value {
 	entries := v.mapping().entries
 	for _, entry := range entries {
-		if !plainName.MatchString(entry.key) {
-			entry.fail("not a usable name; %s", nameHint)
+		if !check.PlainName.MatchString(entry.key) {
+			entry.fail("not a usable name; %s", check.NameHint)
 		}
 	}
 	return entries
@@ -116,7 +114,7 @@ func readAgents(v value, servers map[string]Server) map[string]Agent {
 		agent.Instructions, _ = m.get("instructions").verbatim()
 		agent.Servers = texts(m.get("servers").list(), func(item value, name string) {
 			if _, known := servers[name]; !known {
-				item.fail("there is no server %s under `servers`; %s", item.written(), suggest(name, slices.Sorted(maps.Keys(servers))))
+				item.fail("there is no server %s under `servers`; %s", item.written(), check.Suggest(name, slices.Sorted(maps.Keys(servers))))
 			}
 		})
 		for _, key := range hostedKeys {
@@ -292,7 +290,7 @@ func checkSubagents(name string, subagents value, agents map[string]Agent) {
 		agent, known := agents[sub]
 		switch circle := pathTo(name, sub, agents, map[string]bool{}); {
 		case !known:
-			subagents.fail("there is no agent %q under `agents`; %s", sub, suggest(sub, slices.Sorted(maps.Keys(agents))))
+			subagents.fail("there is no agent %q under `agents`; %s", sub, check.Suggest(sub, slices.Sorted(maps.Keys(agents))))
 		case agent.Model == nil:
 			subagents.fail("the agent %q is not hosted; give it a `model`", sub)
 		case circle != nil:

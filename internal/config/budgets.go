@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 var (
@@ -72,7 +73,7 @@ func readWithin(v value, gate *policy.Gate) {
 	known := lists.Map(v.parser.budgets, func(b policy.Budget) string { return b.Name })
 	gate.Within = texts(v.nonEmptyList("name a budget, or remove the key"), func(item value, name string) {
 		if !slices.Contains(known, name) {
-			item.fail("there is no %s under `budgets`; %s", item.written(), suggest(name, known))
+			item.fail("there is no %s under `budgets`; %s", item.written(), check.Suggest(name, known))
 		}
 	})
 	if !v.absent() && gate.Action == policy.Deny {
@@ -111,7 +112,7 @@ func readMessage(v value, gate *policy.Gate) {
 func checkGroups(v value, condition *policy.Condition) {
 	for _, name := range condition.Groups() {
 		if _, known := v.parser.groups[name]; !known {
-			v.fail("there is no %q under `groups`; %s", name, suggest(name, slices.Sorted(maps.Keys(v.parser.groups))))
+			v.fail("there is no %q under `groups`; %s", name, check.Suggest(name, slices.Sorted(maps.Keys(v.parser.groups))))
 		}
 	}
 }

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -14,17 +13,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/agext/levenshtein"
 	"github.com/robfig/cron/v3"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
 
 // File is a valid gatepost.yaml, with defaults applied, groups expanded and
@@ -86,7 +83,7 @@ func Load(path string, lookup func(string) (string, bool)) (*File, error) {
 // LoadCurrent is Load with the variables as they are now. If .env cannot be
 // read, which LoadEnv reports, the file's own problems still show.
 func LoadCurrent(path string) (*File, error) {
-	lookup, err := Environment()
+	lookup, err := environ.Environment()
 	if err == nil {
 		return Load(path, lookup)
 	}
@@ -121,8 +118,8 @@ type parser struct {
 	groups   map[string][]policy.Member
 	budgets  []policy.Budget
 	ownCalls []ownCall
-	problems Problems
-	warnings Problems
+	problems check.Problems
+	warnings check.Problems
 }
 
 func (p *parser) load() (*File, error) {
@@ -143,7 +140,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	}
 	top := root.fields(fileKeys)
 	if len(top.entries) == 0 && len(p.problems) > 0 {
-		return nil, p.problems.sorted()
+		return nil, p.problems.Sorted()
 	}
 	digest := sha256.Sum256(data)
 	file := &File{Hash: hex.EncodeToString(digest[:])}
@@ -163,7 +160,7 @@ func (p *parser) parse(data []byte) (*File, error) {
 	file.Digest = readDigest(top.section("digest"), defaults.Channel)
 	file.Report = readDigest(top.section("report"), defaults.Channel)
 	if len(p.problems) > 0 {
-		return nil, p.problems.sorted()
+		return nil, p.problems.Sorted()
 	}
 
 	file.Source = p.source
@@ -173,9 +170,9 @@ func (p *parser) parse(data []byte) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
 	if p.checkOwnCalls(file); len(p.problems) > 0 {
-		return nil, p.problems.sorted()
+		return nil, p.problems.Sorted()
 	}
-	file.Warnings = lists.Map(p.warnings.sorted(), Problem.String)
+	file.Warnings = lists.Map(p.warnings.Sorted(), check.Problem.String)
 	return file, nil
 }
 
@@ -210,7 +207,7 @@ func (p *parser) variable(name string, secret bool) (setting string, err error) 
 	if p.given != nil && !secret {
 		setting = p.given.Variables[name]
 	} else {
-		setting, err = readSecret(p.lookup, name)
+		setting, err = environ.ReadSecret(p.lookup, name)
 	}
 	switch {
 	case setting != "" && secret:
@@ -223,69 +220,10 @@ func (p *parser) variable(name string, secret bool) (setting string, err error) 
 	return setting, err
 }
 
-// Problem is one thing to put right. Its message says how, and holds no secret.
-type Problem struct {
-	File    string `json:"file,omitempty"` // empty for the environment
-	Line    int    `json:"line,omitempty"`
-	Message string `json:"message"`
-}
-
-func (p Problem) String() string {
-	if p.File == "" {
-		return p.Message
-	}
-	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
-}
-
-// Problems is everything that is wrong with a config or an environment.
-type Problems []Problem
-
-func (ps Problems) Error() string { return lists.Join(ps, "\n", Problem.String) }
-
-func (ps Problems) sorted() Problems {
-	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return slices.Compact(ps)
-}
-
-// suggest names the choice that word was probably meant to be, or else all of them.
-func suggest(word string, choices []string) string {
-	if choice := closest(word, choices); choice != "" {
-		return fmt.Sprintf("did you mean %q?", choice)
-	}
-	if len(choices) == 0 {
-		return "none is defined"
-	}
-	return "use one of: " + strings.Join(choices, ", ")
-}
-
-// closest returns the choice that is a few typing mistakes away from word, or "".
-func closest(word string, choices []string) string {
-	best, least := "", min(len(word)/4+2, 4)
-	for _, choice := range choices {
-		if d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(choice), nil); d < least {
-			best, least = choice, d
-		}
-	}
-	return best
-}
-
-// textLines splits a file that is in UTF-8, or in UTF-16 with a byte order mark.
-func textLines(name string, data []byte) ([]string, Problems) {
-	// With this fallback, the decoder replaces what it cannot read and never fails.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
-	for i, line := range lines {
-		if strings.ContainsAny(line, "\x00"+string(utf8.RuneError)) && !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			return nil, Problems{{name, i + 1, "this line is not valid text; save the file as UTF-8"}}
-		}
-	}
-	return lines, nil
-}
-
 // document parses the file's one YAML document.
 func (p *parser) document(data []byte) value {
 	root := value{parser: p, line: 1}
-	if p.lines, p.problems = textLines(p.name, data); p.problems != nil {
+	if p.lines, p.problems = check.TextLines(p.name, data); p.problems != nil {
 		return root
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(p.lines, "\n")))

@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 var (
@@ -322,7 +323,7 @@ func (v value) member() []policy.Member {
 	if group, isGroup := v.parser.groups[text]; isGroup || !ok {
 		return group
 	}
-	similar := closest(text, slices.Sorted(maps.Keys(v.parser.groups)))
+	similar := check.Closest(text, slices.Sorted(maps.Keys(v.parser.groups)))
 	switch {
 	case email.MatchString(text):
 		return []policy.Member{policy.Member(strings.ToLower(text))}

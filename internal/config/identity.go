@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
-
-// defaultAudience is the audience of an OIDC token, unless both sides name another.
-const defaultAudience = "gatepost"
 
 var oidcKeys = []string{"issuer", "audience", "when", "requester"}
 
@@ -32,7 +31,7 @@ func readOIDC(v value) *OIDC {
 	when := m.need("when", `say whose tokens count, like claims.repository == "acme/shop"`)
 	oidc := &OIDC{
 		Issuer:    m.need("issuer", "give its address, like https://token.actions.githubusercontent.com").issuer(),
-		Audience:  cmp.Or(audience, defaultAudience),
+		Audience:  cmp.Or(audience, environ.DefaultAudience),
 		When:      when.overClaims(policy.CompileClaimsCondition, `claims.repository == "acme/shop"`),
 		Requester: m.get("requester").overClaims(policy.CompileClaimsText, "claims.actor"),
 	}
@@ -48,7 +47,7 @@ func (v value) issuer() string {
 		return ""
 	}
 	address, _ := url.Parse(text)
-	if !isHTTP(text) || strings.ContainsAny(text, "?#@") {
+	if !check.IsHTTP(text) || strings.ContainsAny(text, "?#@") {
 		v.fail("not an issuer's address; write it as its tokens do in iss, like https://token.actions.githubusercontent.com")
 	} else if host := address.Hostname(); address.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		v.fail("use https://, since anyone on the way could replace the issuer's keys")

@@ -10,6 +10,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 var (
@@ -33,7 +34,7 @@ func (c OwnCall) Problem(offered []string) string {
 		return ""
 	}
 	// A server chooses its tools' names, and must not steer the terminal with them.
-	return fmt.Sprintf("the server %q has no tool %q; %s", c.Server, c.Tool, suggest(c.Tool, lists.Map(offered, mask.Name)))
+	return fmt.Sprintf("the server %q has no tool %q; %s", c.Server, c.Tool, check.Suggest(c.Tool, lists.Map(offered, mask.Name)))
 }
 
 // ownCall is a call that a rule has Gatepost make, and where the file states it.
@@ -136,7 +137,7 @@ func (p *parser) checkOwnCalls(file *File) {
 		if server, known := file.Servers[call.Server]; !known {
 			hint := "add it under `servers`, as Gatepost makes this call itself"
 			if len(file.Servers) > 0 {
-				hint = suggest(call.Server, slices.Sorted(maps.Keys(file.Servers)))
+				hint = check.Suggest(call.Server, slices.Sorted(maps.Keys(file.Servers)))
 			}
 			call.place.get("server").fail("there is no server %q; %s", call.Server, hint)
 		} else if endpoints := lists.Map(server.Endpoints, func(e Endpoint) string { return e.Name }); call.reader == "preview" && endpoints != nil && own.Problem(endpoints) != "" {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 // minimal is three lines long.
@@ -19,7 +21,7 @@ defaults: {channel: C01, approvers: [support]}
 `
 
 func lookupIn(variables map[string]string) func(string) (string, bool) {
-	return dotenv(variables).beneath(func(string) string { return "" })
+	return func(name string) (string, bool) { return variables[name], variables[name] != "" }
 }
 
 func mustParse(t *testing.T, text string) *File {
@@ -213,7 +215,7 @@ func TestProblemsNameTheLineAndTheFix(t *testing.T) {
 		{minimal + "agents: {a: {model: {name: m, api_key: '${UNSET}'}}}", "4: api_key: ${UNSET} is not set"},
 	} {
 		_, err := Parse("g.yaml", []byte(c.text), lookupIn(map[string]string{"KEY": "hunter2"}))
-		problems, _ := errors.AsType[Problems](err)
+		problems, _ := errors.AsType[check.Problems](err)
 		if len(problems) != 1 || !strings.HasPrefix(err.Error(), "g.yaml:") || !strings.Contains(err.Error(), c.want) ||
 			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s\n got %v\nwant %s", strings.TrimPrefix(c.text, minimal), err, c.want)
@@ -223,7 +225,7 @@ func TestProblemsNameTheLineAndTheFix(t *testing.T) {
 
 func TestAllProblemsAtOnceInOrder(t *testing.T) {
 	_, err := Parse("g.yaml", []byte("limits: {pending_per_agent: 0}\nrules: [{tools: a, risk: x}]\ndefaults: {channel: C01}"), nil)
-	problems, _ := errors.AsType[Problems](err)
+	problems, _ := errors.AsType[check.Problems](err)
 	if len(problems) != 3 || problems[0].Line != 1 || problems[2].Line != 3 {
 		t.Errorf("got:\n%v", err)
 	}
@@ -258,8 +260,21 @@ func FuzzParse(f *testing.F) {
 	f.Add(minimal + "servers: {a: {command: [x]}}\nagents: {b: {model: {name: m}}}\ndigest: {cron: '@daily'}")
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := Parse("g.yaml", []byte(text), nil)
-		if problems, _ := errors.AsType[Problems](err); (file == nil) != (len(problems) > 0) {
+		if problems, _ := errors.AsType[check.Problems](err); (file == nil) != (len(problems) > 0) {
 			t.Fatalf("neither a file nor problems with lines: %v", err)
 		}
 	})
+}
+
+func TestInspectNeedsNoSecrets(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("g.yaml", []byte(minimal+`agents: {a: {model: {name: m, base_url: "${URL}", api_key: "${KEY}"}}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Inspect("g.yaml", nil); err != nil {
+		t.Error(err)
+	}
+	if _, err := Load("g.yaml", nil); err == nil {
+		t.Error("Load accepted an unset variable")
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/schema"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 const (
@@ -112,15 +112,10 @@ func (v value) httpURL(fallback string) string {
 		return fallback
 	}
 	text, ok := v.resolvedSecret()
-	if ok && !isHTTP(text) {
+	if ok && !check.IsHTTP(text) {
 		v.fail("not a web address; it starts with https:// or http://, and a host")
 	}
 	return text
-}
-
-func isHTTP(text string) bool {
-	address, err := url.Parse(text)
-	return err == nil && address.Hostname() != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // Endpoint is a tool that is one HTTP request.
@@ -232,8 +227,8 @@ type Function struct {
 
 func readFunctions(v value) []*Function {
 	names := texts(v.nonEmptyList("name the Go functions that the server offers"), func(item value, name string) {
-		if !plainName.MatchString(name) {
-			item.fail("%s is not a usable name; %s", item.written(), nameHint)
+		if !check.PlainName.MatchString(name) {
+			item.fail("%s is not a usable name; %s", item.written(), check.NameHint)
 		}
 	})
 	return lists.Map(names, func(name string) *Function { return &Function{Name: name} })
@@ -251,7 +246,7 @@ func (f *File) Bind(program map[string]*Function) error {
 			}
 			hint := "such a server needs a Go program that passes its functions to gatepost.Serve, in Options.Tools"
 			if len(program) > 0 {
-				hint = suggest(named.Name, slices.Sorted(maps.Keys(program)))
+				hint = check.Suggest(named.Name, slices.Sorted(maps.Keys(program)))
 			}
 			missing = append(missing, fmt.Errorf("the server %q names the function %q, which this program does not have; %s", server, named.Name, hint))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 // value is a place in the file. Reading an absent one gives a zero or a
@@ -36,12 +37,12 @@ func (v value) absent() bool { return v.node == nil }
 
 func (v value) null() bool { return !v.absent() && v.node.ShortTag() == "!!null" }
 
-func (v value) problem(format string, args ...any) Problem {
+func (v value) problem(format string, args ...any) check.Problem {
 	message := fmt.Sprintf(format, args...)
 	if v.key != "" {
 		message = v.key + ": " + message
 	}
-	return Problem{File: v.parser.name, Line: v.line, Message: message}
+	return check.Problem{File: v.parser.name, Line: v.line, Message: message}
 }
 
 func (v value) fail(format string, args ...any) {
@@ -127,7 +128,7 @@ func (v value) fields(known []string) mapping {
 			if entry.key = name; runsOn {
 				entry.fail("put a colon and a space between the key and its value")
 			} else {
-				entry.fail("unknown key; %s", suggest(name, known))
+				entry.fail("unknown key; %s", check.Suggest(name, known))
 			}
 		}
 	}
@@ -288,7 +289,7 @@ func choose[T ~string](v value, fallback T, choices ...T) T {
 		return choices[i]
 	}
 	names := lists.Map(choices, func(choice T) string { return string(choice) })
-	v.fail("%s is not known; %s", v.written(), suggest(text, names))
+	v.fail("%s is not known; %s", v.written(), check.Suggest(text, names))
 	return fallback
 }
 

@@ -29,6 +29,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/web"
 	"github.com/gatepost-bot/gatepost/internal/server"
@@ -48,7 +49,7 @@ type Options struct {
 type demo struct {
 	url  string
 	file *config.File
-	keys []config.APIKey
+	keys []environ.APIKey
 	sim  *slacksim.Sim
 	gate *approvals.Service
 	// shop and tour are nil with the visitor's own config.
@@ -120,10 +121,10 @@ func startStore() (store *miniredis.Miniredis, url string, err error) {
 	return store, "redis://:" + password + "@" + store.Addr(), nil
 }
 
-func (d *demo) env(redisURL, folder string) config.Env {
+func (d *demo) env(redisURL, folder string) environ.Env {
 	key := make([]byte, 32)
 	rand.Read(key)
-	return config.Env{
+	return environ.Env{
 		RedisURL: redisURL, RedisMode: "single", RedisPrefix: "gatepost", EncryptionKeys: [][]byte{key}, APIKeys: d.keys,
 		DatabaseURL: "sqlite:" + filepath.Join(folder, "demo.db") + "?synchronous=normal",
 		SlackAPIURL: d.sim.APIURL(), SlackBotToken: d.sim.BotToken(), SlackSigningSecret: d.sim.SigningSecret(),

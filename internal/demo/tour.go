@@ -23,6 +23,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
@@ -284,15 +285,15 @@ func answer(w http.ResponseWriter, value any, err error) {
 const visitorAgent = "my-agent"
 
 // keysFor makes a key for the visitor, first, and for each agent that a config names.
-func keysFor(file *config.File) []config.APIKey {
+func keysFor(file *config.File) []environ.APIKey {
 	names := append([]string{visitorAgent}, slices.Sorted(maps.Keys(file.Agents))...)
 	for _, rule := range file.Rules {
 		for _, pattern := range rule.Agents {
 			names = append(names, strings.ReplaceAll(pattern, "*", "demo"))
 		}
 	}
-	return lists.Map(lists.Distinct(names), func(name string) config.APIKey {
-		return config.APIKey{Agent: name, Secret: rand.Text()}
+	return lists.Map(lists.Distinct(names), func(name string) environ.APIKey {
+		return environ.APIKey{Agent: name, Secret: rand.Text()}
 	})
 }
 

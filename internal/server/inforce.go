@@ -16,6 +16,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -185,7 +186,7 @@ func (f *inForce) putBack(ctx context.Context) (stored configRecord, err error) 
 // takeUp reads what another process loaded. If a secret is missing here, the new rules
 // still apply, but this process goes without the servers that are new or have changed.
 func (f *inForce) takeUp(record configRecord) {
-	lookup, _ := config.Environment() // if .env is broken, the secrets show as missing
+	lookup, _ := environ.Environment() // if .env is broken, the secrets show as missing
 	file, missing := record.Source.Parse(lookup)
 	var err error
 	if missing != nil {
@@ -224,7 +225,7 @@ const (
 // Reload reads the keys again, and puts the config that load returns in force
 // on every replica. Whichever of the two fails stays as it was.
 func (s *Service) Reload(ctx context.Context, load func() (*config.File, error)) {
-	if keys, token, err := config.LoadKeys(); err != nil {
+	if keys, token, err := environ.LoadKeys(); err != nil {
 		s.log.Error("the new API keys are not valid, so the old keys stay and none is revoked", "error", err)
 	} else {
 		s.keys.Set(keys)

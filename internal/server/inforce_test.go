@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -44,7 +45,7 @@ func parse(t *testing.T, text string) *config.File {
 func start(t *testing.T, redisURL, text string) *Service {
 	t.Chdir(t.TempDir()) // where it keeps its own gatepost.db
 	s, err := New(t.Context(), Options{
-		Env: config.Env{RedisURL: redisURL, EncryptionKeys: [][]byte{make([]byte, 32)}}, Config: parse(t, text), Log: slog.New(slog.DiscardHandler),
+		Env: environ.Env{RedisURL: redisURL, EncryptionKeys: [][]byte{make([]byte, 32)}}, Config: parse(t, text), Log: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	t.Cleanup(func() { _ = s.store.Close() })

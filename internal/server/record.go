@@ -11,6 +11,7 @@ import (
 	"github.com/gatepost-bot/gatepost/agent"
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/keeper"
@@ -21,13 +22,13 @@ import (
 const UnnamedDatabase = "sqlite:gatepost.db"
 
 // OpenStore connects an operator's command to the environment's Redis and database. It creates nothing.
-func OpenStore(ctx context.Context, env config.Env) (*store.Store, error) {
+func OpenStore(ctx context.Context, env environ.Env) (*store.Store, error) {
 	s, _, err := openStore(ctx, env, store.Options{Command: true})
 	return s, err
 }
 
 // OpenStoreToExamine is OpenStore, and also says why the store has no database, if it has none.
-func OpenStoreToExamine(ctx context.Context, env config.Env) (s *store.Store, noDatabase, err error) {
+func OpenStoreToExamine(ctx context.Context, env environ.Env) (s *store.Store, noDatabase, err error) {
 	return openStore(ctx, env, store.Options{Command: true})
 }
 
@@ -35,13 +36,13 @@ func OpenStoreToExamine(ctx context.Context, env config.Env) (s *store.Store, no
 func IsDatabaseError(err error) bool { return errors.As(err, new(databaseError)) }
 
 // OpenStoreToRestore is OpenStore, but takes the named database even if it is new or another than before.
-func OpenStoreToRestore(ctx context.Context, env config.Env) (*store.Store, error) {
+func OpenStoreToRestore(ctx context.Context, env environ.Env) (*store.Store, error) {
 	s, _, err := openStore(ctx, env, store.Options{Command: true, Restoring: true})
 	return s, err
 }
 
 // openStore goes on without a database if none is named and the file cannot be used. noWitness then says why.
-func openStore(ctx context.Context, env config.Env, options store.Options) (s *store.Store, noWitness, err error) {
+func openStore(ctx context.Context, env environ.Env, options store.Options) (s *store.Store, noWitness, err error) {
 	options.URL, options.Mode, options.Prefix, options.Keys = env.RedisURL, env.RedisMode, env.RedisPrefix, env.EncryptionKeys
 	options.Named = env.DatabaseURL != ""
 	open := func(withDatabase bool) (s *store.Store, err error) {

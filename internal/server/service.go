@@ -18,6 +18,7 @@ import (
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/admit"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken/verifier"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate"
@@ -38,7 +39,7 @@ import (
 
 // Options are what a replica starts from.
 type Options struct {
-	Env    config.Env
+	Env    environ.Env
 	Config *config.File
 	// Functions are those of the program, for a config that another replica loads.
 	Functions map[string]*config.Function
@@ -112,7 +113,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	return s, nil
 }
 
-func (s *Service) wire(env config.Env) {
+func (s *Service) wire(env environ.Env) {
 	slack := bot.NewSlack(env)
 	s.gate = approvals.NewService(s.store, slack, s.settings)
 	s.config.gate = s.gate
@@ -221,7 +222,7 @@ func (s *Service) Run(ctx context.Context, listener net.Listener, handler http.H
 
 // NewGate returns a gate for an operator's command. It commits by the config in force, whatever
 // file says. The jobs that its commits schedule, such as updating a card, are left to the replicas.
-func NewGate(db *store.Store, env config.Env, file *config.File) *approvals.Service {
+func NewGate(db *store.Store, env environ.Env, file *config.File) *approvals.Service {
 	f := newInForce(db, file, nil, slog.New(slog.DiscardHandler))
 	f.gate = approvals.NewService(db, bot.NewSlack(env), f.settings)
 	return f.gate

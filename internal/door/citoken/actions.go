@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
 
 // Transport returns next, or in a job of GitHub Actions one that sends the job's token in place of the key.
-func Transport(client config.Client, next http.RoundTripper) http.RoundTripper {
+func Transport(client environ.Client, next http.RoundTripper) http.RoundTripper {
 	if client.Actions == nil {
 		return next
 	}
@@ -23,7 +23,7 @@ func Transport(client config.Client, next http.RoundTripper) http.RoundTripper {
 
 // actions renews its token as it goes, since a wait for a person outlasts any.
 type actions struct {
-	config.Actions
+	environ.Actions
 	next http.RoundTripper
 
 	mu    sync.Mutex

@@ -23,14 +23,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/gatepost-bot/gatepost/internal/base/project"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
 // Options describe one command, and how to ask about it.
 type Options struct {
-	Client      config.Client
+	Client      environ.Client
 	Key, Reason string
 	// Words are the program and its arguments.
 	Words []string

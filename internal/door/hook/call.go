@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/outcome"
-	"github.com/gatepost-bot/gatepost/approvals/request"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
 
@@ -153,10 +152,13 @@ func (h *hook) ack(ctx context.Context, r *gatepost.Request) {
 	_, _ = h.client.Ack(ctx, r.ID)
 }
 
+// claimed are the statuses of a request whose approval has been used.
+var claimed = []gatepost.Status{gatepost.Running, gatepost.Released, gatepost.Unknown, gatepost.Succeeded, gatepost.Failed}
+
 // refuse tells the model why its call does not run.
 func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err error) {
 	known := outcome.Request{
-		ID: r.ID, Status: request.Status(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
+		ID: r.ID, Status: string(r.Status), ByPolicy: byPolicy(r), Note: r.Note, Permalink: r.Permalink, DeliveryError: r.DeliveryError,
 	}
 	for _, question := range r.Questions() {
 		known.Questions, known.HowToReply = append(known.Questions, outcome.Question{By: question.By, Text: question.Text}), howToReply(r.ID)
@@ -165,15 +167,15 @@ func (h *hook) refuse(ctx context.Context, r *gatepost.Request) (_ answer, err e
 		known.Message = r.Decision.Message
 	}
 	switch refusedByPerson := (r.Status == gatepost.Rejected || r.Status == gatepost.Responded) && !byPolicy(r); {
-	case known.Status.Cancellable(): // the same call must find it again
-	case !known.Status.NeverRan():
+	case r.Status == gatepost.Pending || r.Status == gatepost.Approved: // the same call must find it again
+	case slices.Contains(claimed, r.Status):
 		h.ack(ctx, r)
 		return deny("This call did not run here, because an identical call has used its approval. Do not repeat it."), nil
 	case refusedByPerson && h.Prompt != "":
 		known.Hold = "Until the user next writes to you, the same call gets this answer, and nobody is asked."
 		err = h.notes.write(refusalNote{Prompt: h.Prompt}, r.ID)
 	case refusedByPerson && r.Status == gatepost.Rejected:
-		known.Hold = request.HoldNotice
+		known.Hold = outcome.HoldNotice
 		fallthrough
 	default:
 		h.ack(ctx, r)

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	gatepost "github.com/gatepost-bot/gatepost/sdk/go"
 )
@@ -119,7 +119,7 @@ func newHook(agent *Agent, e event, lookup func(string) (string, bool)) (*hook, 
 }
 
 func connect(lookup func(string) (string, bool)) (*gatepost.Client, error) {
-	settings, err := config.LoadClient(lookup)
+	settings, err := environ.LoadClient(lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/gatepost-bot/gatepost/approvals"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 )
 
@@ -88,14 +88,14 @@ type apiKey struct {
 }
 
 // NewKeyring returns a keyring with these keys.
-func NewKeyring(keys []config.APIKey) *Keyring {
+func NewKeyring(keys []environ.APIKey) *Keyring {
 	ring := &Keyring{}
 	ring.Set(keys)
 	return ring
 }
 
 // Set replaces the keys, and revokes each that has gone or now names another agent.
-func (ring *Keyring) Set(keys []config.APIKey) {
+func (ring *Keyring) Set(keys []environ.APIKey) {
 	ring.mu.Lock()
 	defer ring.mu.Unlock()
 	next := map[[sha256.Size]byte]apiKey{}

@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/testkit/apitest"
 )
 
 func TestEveryV1RouteNeedsAKey(t *testing.T) {
 	h := start(t, func(g *apitest.Gate) {
-		g.Options.Keys.Set([]config.APIKey{{Agent: "billing", Secret: apitest.Secret}, {Agent: "billing", Secret: "rotated"}, {Agent: "blank"}})
+		g.Options.Keys.Set([]environ.APIKey{{Agent: "billing", Secret: apitest.Secret}, {Agent: "billing", Secret: "rotated"}, {Agent: "blank"}})
 	})
 	id, path := h.ask(refund)
 	for route := range httpapi.Routes() {

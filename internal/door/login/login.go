@@ -15,7 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/base/mask"
 	"github.com/gatepost-bot/gatepost/internal/base/pause"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 )
 
@@ -36,8 +36,8 @@ type Options struct {
 }
 
 // open reads the key file, and finds the service.
-func (o Options) open() (file config.KeyFile, service string, err error) {
-	if file, err = config.ReadKeyFile(o.Lookup); err != nil && !errors.Is(err, config.ErrKeyFileExposed) {
+func (o Options) open() (file environ.KeyFile, service string, err error) {
+	if file, err = environ.ReadKeyFile(o.Lookup); err != nil && !errors.Is(err, environ.ErrKeyFileExposed) {
 		return file, "", err
 	}
 	if file.Path == "" {
@@ -45,7 +45,7 @@ func (o Options) open() (file config.KeyFile, service string, err error) {
 	}
 	variable, _ := o.Lookup("GATEPOST_URL")
 	latest, _ := file.Find("")
-	if service = config.ServiceURL(cmp.Or(o.URL, variable, latest.URL)); !config.IsServiceURL(service) {
+	if service = environ.ServiceURL(cmp.Or(o.URL, variable, latest.URL)); !environ.IsServiceURL(service) {
 		return file, "", errors.New("the service's address is not a web address; give one like https://gatepost.example.com, with no password or query")
 	}
 	return file, service, nil
@@ -58,7 +58,7 @@ func Login(ctx context.Context, o Options) error {
 		return err
 	}
 	var login httpapi.LoginView
-	anonymous := config.PersonalKey{URL: service}
+	anonymous := environ.PersonalKey{URL: service}
 	if err := send(ctx, anonymous, http.MethodPost, "/v1/login", map[string]string{"agent": o.Agent, "machine": o.Machine}, &login); err != nil {
 		return err
 	}
@@ -68,9 +68,9 @@ func Login(ctx context.Context, o Options) error {
 	fmt.Fprintf(o.Out, "To let the agent %s act for you on %s, type this in Slack within %.0f minutes:\n\n    /gatepost login %s\n\nWaiting for you to confirm it there.\n",
 		mask.Line(login.Agent), o.Machine, request.LoginTime.Minutes(), mask.Line(login.Code))
 
-	key := config.PersonalKey{URL: service, Secret: login.Secret}
+	key := environ.PersonalKey{URL: service, Secret: login.Secret}
 	confirmed, err := awaitConfirmation(ctx, key)
-	var file config.KeyFile
+	var file environ.KeyFile
 	if err == nil {
 		file, _, err = o.open() // another login may have ended meanwhile
 	}
@@ -91,10 +91,10 @@ func Login(ctx context.Context, o Options) error {
 
 // warnOfOverrides names the settings that would keep the new key from being used.
 func (o Options) warnOfOverrides(service string) {
-	if address, _ := o.Lookup("GATEPOST_URL"); address != "" && config.ServiceURL(address) != service {
+	if address, _ := o.Lookup("GATEPOST_URL"); address != "" && environ.ServiceURL(address) != service {
 		fmt.Fprintln(o.Out, "GATEPOST_URL names another service. Unset it to use this key.")
 	}
-	withDotenv, err := config.Environment()
+	withDotenv, err := environ.Environment()
 	if err != nil {
 		withDotenv = o.Lookup
 	}
@@ -106,7 +106,7 @@ func (o Options) warnOfOverrides(service string) {
 }
 
 // awaitConfirmation outlasts an outage, for as long as the code does.
-func awaitConfirmation(ctx context.Context, key config.PersonalKey) (confirmed httpapi.KeyView, err error) {
+func awaitConfirmation(ctx context.Context, key environ.PersonalKey) (confirmed httpapi.KeyView, err error) {
 	waiting, cancel := context.WithTimeout(ctx, request.LoginTime+attemptTime)
 	defer cancel()
 	for pause.For(waiting, pollEvery) {
@@ -147,7 +147,7 @@ func Logout(ctx context.Context, o Options) error {
 }
 
 // revoke succeeds for a key that the service does not know, too.
-func revoke(ctx context.Context, key config.PersonalKey) error {
+func revoke(ctx context.Context, key environ.PersonalKey) error {
 	var answer struct{ Status string }
 	switch err := send(ctx, key, http.MethodPost, "/v1/logout", struct{}{}, &answer); {
 	case request.CodeOf(err) == request.Unauthorized:
@@ -160,7 +160,7 @@ func revoke(ctx context.Context, key config.PersonalKey) error {
 }
 
 // send makes one attempt. It follows no redirect, which could carry the key to another host.
-func send(ctx context.Context, key config.PersonalKey, method, path string, body, into any) error {
+func send(ctx context.Context, key environ.PersonalKey, method, path string, body, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, attemptTime)
 	defer cancel()
 	var encoded []byte

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/internal/base/lazy"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/citoken"
 	"github.com/gatepost-bot/gatepost/internal/door/mcpgate/internal/gate"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -39,7 +40,7 @@ type Stdio struct {
 	// Wait is how long a call waits for a decision before it is answered as pending.
 	Wait time.Duration
 	// Client leads to the service.
-	Client config.Client
+	Client environ.Client
 
 	In       io.Reader
 	Out, Err io.Writer
@@ -56,7 +57,7 @@ func (g Stdio) Run(ctx context.Context) error {
 	}
 	environment := serverEnvironment()
 	service := gate.Remote{
-		URL: config.ServiceURL(g.Client.URL), APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment),
+		URL: environ.ServiceURL(g.Client.URL), APIKey: g.Client.APIKey, Requester: g.Client.Requester, RunID: g.runID(environment),
 		Transport: citoken.Transport(g.Client, http.DefaultTransport),
 	}
 	s := newSession(ctx, service, write, slog.New(slog.NewTextHandler(g.Err, nil)))

@@ -9,12 +9,12 @@ import (
 
 	"github.com/gatepost-bot/gatepost/bot"
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
 
 // examineClicks checks the way by which clicks arrive. s is nil if Redis cannot be used.
-func examineClicks(ctx context.Context, api *slack.Client, env config.Env, s *store.Store, report reporter) {
+func examineClicks(ctx context.Context, api *slack.Client, env environ.Env, s *store.Store, report reporter) {
 	if env.SlackAppToken == "" {
 		report.say(OK, "clicks", "over HTTP: the app's request URLs must reach /slack/interactions, /slack/events and /slack/commands")
 		return

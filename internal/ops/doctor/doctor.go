@@ -23,6 +23,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/server"
 	"github.com/gatepost-bot/gatepost/internal/tools"
@@ -54,7 +55,7 @@ func (report reporter) say(level Level, subject, format string, args ...any) {
 // Examine runs every check whose settings could be read, and reports each as it ends.
 func Examine(ctx context.Context, found func(Finding)) {
 	report := reporter(found)
-	env, err := config.LoadEnv()
+	env, err := environ.LoadEnv()
 	if _, missing := os.Stat(env.ConfigPath); examineHooks(ctx, report) && missing != nil && env.SlackBotToken == "" {
 		return // this machine has agents, and no service
 	}
@@ -121,7 +122,7 @@ func examineOwnCalls(file *config.File, server string, offered []tools.Tool, rep
 	}
 }
 
-func examineSlack(ctx context.Context, env config.Env, file *config.File, s *store.Store, report reporter) {
+func examineSlack(ctx context.Context, env environ.Env, file *config.File, s *store.Store, report reporter) {
 	api := slack.New(env.SlackBotToken, slack.OptionAPIURL(env.SlackAPIURL), slack.OptionAppLevelToken(env.SlackAppToken),
 		slack.OptionHTTPClient(&http.Client{Timeout: 15 * time.Second}), slack.OptionRetry(3))
 	auth, err := api.AuthTestContext(ctx)
@@ -210,7 +211,7 @@ func findChannel(ctx context.Context, api *slack.Client, idOrName string) (*slac
 }
 
 // examinePeople looks up everyone whom the config names, through the directory that decides on clicks.
-func examinePeople(ctx context.Context, api *slack.Client, env config.Env, file *config.File, report reporter) {
+func examinePeople(ctx context.Context, api *slack.Client, env environ.Env, file *config.File, report reporter) {
 	directory := bot.NewSlack(env)
 	for _, member := range everyone(file) {
 		level, words, err := examineMember(ctx, api, directory, member)

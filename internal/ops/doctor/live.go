@@ -19,7 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/figures"
 	"github.com/gatepost-bot/gatepost/internal/base/slackerr"
 	"github.com/gatepost-bot/gatepost/internal/base/version"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/server"
 )
 
@@ -34,7 +34,7 @@ const (
 func Live(ctx context.Context, user string, prompt func(string)) (findings []Finding) {
 	report := reporter(func(finding Finding) { findings = append(findings, finding) })
 	report.say(OK, "version", "gatepost %s %s %s/%s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	env, err := config.LoadEnv()
+	env, err := environ.LoadEnv()
 	if err != nil {
 		report.say(Fail, "live", "it needs the settings of gatepost serve; mend the environment first")
 		return findings

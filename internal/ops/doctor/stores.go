@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/record/database"
 	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
@@ -12,7 +12,7 @@ import (
 )
 
 // examineStores checks Redis, the database, and that the two belong together. It returns the open store, or nil.
-func examineStores(ctx context.Context, env config.Env, report reporter) *store.Store {
+func examineStores(ctx context.Context, env environ.Env, report reporter) *store.Store {
 	s, noDatabase, err := server.OpenStoreToExamine(ctx, env)
 	if server.IsDatabaseError(err) {
 		report.say(Fail, "database", "%v. Redis is checked once that is mended", err)

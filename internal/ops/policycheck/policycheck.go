@@ -18,6 +18,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
 	"github.com/gatepost-bot/gatepost/internal/base/terminal"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 	"github.com/gatepost-bot/gatepost/internal/tools"
 )
 
@@ -122,7 +123,7 @@ func Asserted(name string, file *config.File) []string {
 			fields = append(fields, "server")
 		}
 		if len(fields) > 0 {
-			warnings = append(warnings, config.Problem{File: name, Line: rule.Line, Message: fmt.Sprintf(
+			warnings = append(warnings, check.Problem{File: name, Line: rule.Line, Message: fmt.Sprintf(
 				"rule %q depends on %s, which an outside agent merely asserts; where that matters, match on agents, tools and args",
 				rule.Gate.Rule, strings.Join(fields, " and "))}.String())
 		}
@@ -175,10 +176,10 @@ func Offered(ctx context.Context, servers map[string]config.Server, tokens tools
 }
 
 // UnknownTools finds the calls that rules have Gatepost make of tools which their servers do not offer. The file is called name.
-func UnknownTools(name string, file *config.File, offered map[string][]string) (problems config.Problems) {
+func UnknownTools(name string, file *config.File, offered map[string][]string) (problems check.Problems) {
 	for _, call := range file.OwnCalls {
 		if problem := call.Problem(offered[call.Server]); problem != "" {
-			problems = append(problems, config.Problem{File: name, Line: call.Line, Message: problem})
+			problems = append(problems, check.Problem{File: name, Line: call.Line, Message: problem})
 		}
 	}
 	return problems

@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/deploy"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
 
 //go:embed gatepost.yaml.tmpl
@@ -54,7 +54,7 @@ func Write(dir, preset string) ([]File, error) {
 		name, content string
 		mode          fs.FileMode
 	}{
-		{config.DefaultPath, presets[preset], 0o644},
+		{environ.DefaultPath, presets[preset], 0o644},
 		{".env", env, 0o600},
 	} {
 		err := create(filepath.Join(dir, starter.name), starter.content, starter.mode)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 )
 
 func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
@@ -18,7 +19,7 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 	if _, err := Write(".", ""); err != nil {
 		t.Fatal(err)
 	}
-	env, err := config.LoadEnv()
+	env, err := environ.LoadEnv()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,13 +33,13 @@ func TestFreshFilesNeedOnlySlacksTokens(t *testing.T) {
 		t.Errorf("others can read .env: %v, %v", info, err)
 	}
 
-	if err := os.Remove(config.DefaultPath); err != nil {
+	if err := os.Remove(environ.DefaultPath); err != nil {
 		t.Fatal(err)
 	}
 	if files, err := Write(".", ""); err != nil || !files[0].Created || files[1].Created {
 		t.Errorf("second run: %+v, %v", files, err)
 	}
-	if again, _ := config.LoadEnv(); again.APIKeys[0] != env.APIKeys[0] {
+	if again, _ := environ.LoadEnv(); again.APIKeys[0] != env.APIKeys[0] {
 		t.Error("the second run replaced the keys")
 	}
 }

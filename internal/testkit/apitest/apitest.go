@@ -8,7 +8,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/config/environ"
 	"github.com/gatepost-bot/gatepost/internal/door/httpapi"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
@@ -57,7 +57,7 @@ func New(t testing.TB) *Gate {
 	f := gatetest.On(t, storetest.Open(t, testenv.Redis(t)), policy, Approver)
 	return &Gate{Service: f.Gate, Store: f.Store, SlackDown: &f.SlackDown, fixture: f, Options: httpapi.Options{
 		Approvals: f.Gate, Ready: f.Store.Ping, Log: slog.New(slog.DiscardHandler),
-		Keys: httpapi.NewKeyring([]config.APIKey{{Agent: "billing", Secret: Secret}, {Agent: "other", Secret: OtherSecret}}),
+		Keys: httpapi.NewKeyring([]environ.APIKey{{Agent: "billing", Secret: Secret}, {Agent: "other", Secret: OtherSecret}}),
 	}}
 }
 

@@ -344,12 +344,12 @@ func (c *gatedCall) tell() rpc.Message {
 		return textResult(true, outcome.Unavailable("It is approved, but its server is out of reach. "+c.unreachable.Error()))
 	}
 	known := outcome.Request{
-		ID: t.ID, Status: t.Status, ByPolicy: t.byPolicy(), Message: decision.Message,
+		ID: t.ID, Status: string(t.Status), ByPolicy: t.byPolicy(), Message: decision.Message,
 		Note: orZero(t.Note), Permalink: orZero(t.Permalink), DeliveryError: orZero(t.DeliveryError),
 		Questions: t.questions(), HowToReply: c.replyRefused + howToReply,
 	}
 	if t.Status == request.Rejected {
-		known.Hold = request.HoldNotice
+		known.Hold = outcome.HoldNotice
 	}
 	response := textResult(true, outcome.Of(known))
 	if t.Status == request.Unknown {
@@ -364,7 +364,7 @@ func (c *gatedCall) tellStored() rpc.Message {
 	// Clients throw away a success that lacks the structured content which its tool promised.
 	isError := t.Status == request.Failed || c.call.OutputSchema != nil
 	if result.SettledBy != "" {
-		return textResult(isError, outcome.Settled(t.Status)+" It was not run again.")
+		return textResult(isError, outcome.Settled(string(t.Status))+" It was not run again.")
 	}
 	once := "This same call was already made, and " + string(t.Status) + " at " + result.At.UTC().Format(time.RFC3339) + ". It was not run again. "
 	switch response, whole := responseOf(result.Output); {

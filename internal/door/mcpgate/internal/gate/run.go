@@ -27,7 +27,7 @@ func (c *gatedCall) run(tool Tool) rpc.Message {
 	case err != nil:
 		c.markGone()
 		c.record(func(ctx context.Context) error { return c.Service.abandon(ctx, id, claimant, err.Error()) })
-		unknown := outcome.Of(outcome.Request{Status: request.Unknown, Note: err.Error()})
+		unknown := outcome.Of(outcome.Request{Status: string(request.Unknown), Note: err.Error()})
 		return c.withEdit(textResult(true, unknown), c.request.Claim.Args)
 	}
 	ok := response.Error == nil && string(rpc.Members(response.Result).Get("isError")) != "true"

@@ -1,4 +1,4 @@
-package config
+package environ
 
 import (
 	"cmp"

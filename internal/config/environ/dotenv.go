@@ -1,4 +1,4 @@
-package config
+package environ
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatepost-bot/gatepost/internal/base/lazy"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 const (
@@ -26,9 +27,9 @@ func Environment() (func(string) (string, bool), error) {
 	return dotenv.beneath(os.Getenv), nil
 }
 
-// readSecret returns the variable name or, failing that, the content of the file
+// ReadSecret returns the variable name or, failing that, the content of the file
 // that name_FILE points to. It is empty where neither is set.
-func readSecret(lookup func(string) (string, bool), name string) (string, error) {
+func ReadSecret(lookup func(string) (string, bool), name string) (string, error) {
 	if lookup == nil {
 		return "", nil
 	}
@@ -46,7 +47,7 @@ func readSecret(lookup func(string) (string, bool), name string) (string, error)
 	if err != nil {
 		return "", fmt.Errorf("%s%s names a file that cannot be read (%w); check its path and permissions", name, fileSuffix, err)
 	}
-	lines, problems := textLines("", data)
+	lines, problems := check.TextLines("", data)
 	secret := strings.TrimSpace(strings.Join(lines, "\n"))
 	if problems != nil || secret == "" {
 		return "", fmt.Errorf("%s%s names a file that is empty or not text; put the value in it", name, fileSuffix)
@@ -73,14 +74,14 @@ func (d dotenv) supplies(name string) bool {
 	return strings.TrimSpace(d[name]) != "" && os.Getenv(name) == "" && os.Getenv(name+fileSuffix) == ""
 }
 
-func readDotenv() (dotenv, Problems) {
+func readDotenv() (dotenv, check.Problems) {
 	// A Python virtual environment is often a folder of this name.
 	if info, err := os.Stat(dotenvName); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return nil, nil
 	}
 	data, err := os.ReadFile(dotenvName)
 	if err != nil {
-		return nil, Problems{{Message: err.Error() + "; make it readable, or remove it"}}
+		return nil, check.Problems{{Message: err.Error() + "; make it readable, or remove it"}}
 	}
 	return parseDotenv(data)
 }
@@ -96,15 +97,15 @@ var (
 // parseDotenv is not godotenv, which expands a $ in a password to nothing and
 // quotes secrets in its errors. Other programs share the file, so a line that
 // cannot be read is a problem only if it names a variable of ours.
-func parseDotenv(data []byte) (dotenv, Problems) {
-	lines, problems := textLines(dotenvName, data)
+func parseDotenv(data []byte) (dotenv, check.Problems) {
+	lines, problems := check.TextLines(dotenvName, data)
 	variables := dotenv{}
 	for i := 0; i < len(lines); i++ {
 		name, setting, extra, err := dotenvEntry(lines[i:])
 		if err == nil {
 			variables[name] = setting
 		} else if ourVariable.MatchString(lines[i]) {
-			problems = append(problems, Problem{dotenvName, i + 1, err.Error()})
+			problems = append(problems, check.Problem{File: dotenvName, Line: i + 1, Message: err.Error()})
 		}
 		i += extra
 	}

@@ -1,4 +1,4 @@
-package config
+package environ
 
 import (
 	"encoding/base64"
@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 const (
@@ -124,7 +126,7 @@ func TestAGuessableEncryptionKeyServesOnlyToRotateAway(t *testing.T) {
 func TestLoadEnvListsEverythingMissing(t *testing.T) {
 	inFolder(t, nil)
 	_, err := LoadEnv()
-	if problems, _ := errors.AsType[Problems](err); len(problems) != 4 {
+	if problems, _ := errors.AsType[check.Problems](err); len(problems) != 4 {
 		t.Errorf("want Redis, keys, bot token and a way in, got:\n%v", err)
 	}
 }
@@ -164,15 +166,5 @@ func TestDotenvAsPeopleWriteIt(t *testing.T) {
 	want := dotenv{"A": "pa$SWORD#1", "B": "two words", "C": "x\ny $Z", "D": `${kept}\n`, "E": "", "F": "first\nG=inside", "H": `say "hi"`, "A2": "new"}
 	if problems != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q (%v)\nwant %q", got, problems, want)
-	}
-}
-
-func TestInspectNeedsNoSecrets(t *testing.T) {
-	inFolder(t, map[string]string{"g.yaml": minimal + `agents: {a: {model: {name: m, base_url: "${URL}", api_key: "${KEY}"}}}`})
-	if _, err := Inspect("g.yaml", nil); err != nil {
-		t.Error(err)
-	}
-	if _, err := Load("g.yaml", nil); err == nil {
-		t.Error("Load accepted an unset variable")
 	}
 }

@@ -1,4 +1,4 @@
-package config
+package environ
 
 import (
 	"cmp"
@@ -8,10 +8,15 @@ import (
 	"os"
 	"strings"
 	"unicode"
+
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 // defaultURL is where a client finds the service if it is given no address.
 const defaultURL = "http://127.0.0.1:8080"
+
+// DefaultAudience is the audience of an OIDC token, unless both sides name another.
+const DefaultAudience = "gatepost"
 
 // Client is the environment of a command that calls the service as an agent.
 type Client struct {
@@ -45,7 +50,7 @@ func LoadClientWithDotenv(stderr io.Writer) (Client, error) {
 	client, err := LoadClient(dotenv{"GATEPOST_API_KEY_FILE": file["GATEPOST_API_KEY_FILE"]}.beneath(os.Getenv))
 	if err == nil && client.URL == "" && namesOtherService {
 		// The key may be for another service, so it does not go to the default address either.
-		return Client{}, Problems{{Message: "GATEPOST_URL " + ignored}}
+		return Client{}, check.Problems{{Message: "GATEPOST_URL " + ignored}}
 	}
 	return client, err
 }
@@ -76,7 +81,7 @@ func LoadClient(lookup func(string) (string, bool)) (Client, error) {
 
 // IsServiceURL reports whether an address could be a service's.
 func IsServiceURL(address string) bool {
-	return isHTTP(address) && !strings.ContainsAny(address, "?#@")
+	return check.IsHTTP(address) && !strings.ContainsAny(address, "?#@")
 }
 
 // actions returns nil outside GitHub Actions, and in a job that may not ask for a token.
@@ -86,7 +91,7 @@ func (r *envReader) actions() *Actions {
 	if address == "" || secret == "" {
 		return nil
 	}
-	return &Actions{URL: address, Secret: secret, Audience: r.plain("GATEPOST_AUDIENCE", defaultAudience)}
+	return &Actions{URL: address, Secret: secret, Audience: r.plain("GATEPOST_AUDIENCE", DefaultAudience)}
 }
 
 // personalKey gives the client the key that its service issued, or the latest key and its service.
@@ -96,7 +101,7 @@ func (r *envReader) personalKey(client *Client) {
 	inActions, _ := r.lookup("GITHUB_ACTIONS")
 	switch {
 	case err != nil:
-		r.problems = append(r.problems, Problem{Message: err.Error()})
+		r.problems = append(r.problems, check.Problem{Message: err.Error()})
 	case found:
 		client.URL, client.APIKey = cmp.Or(client.URL, key.URL), key.Secret
 	case len(file.Keys) > 0:

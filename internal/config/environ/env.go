@@ -1,4 +1,6 @@
-package config
+// Package environ reads the environment and .env, for the service and for its clients. It knows
+// nothing of the config file, so that gatepost-hook starts without CEL and JSON Schema.
+package environ
 
 import (
 	"cmp"
@@ -22,6 +24,7 @@ import (
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/gatepost-bot/gatepost/internal/base/lists"
+	"github.com/gatepost-bot/gatepost/internal/config/check"
 )
 
 const (
@@ -122,7 +125,7 @@ func LoadEnv() (Env, error) {
 	if strings.ContainsAny(env.RedisPrefix, "{} \t\n") {
 		r.fail("GATEPOST_REDIS_PREFIX", "holds a brace or a space; use a plain word, as braces choose the Cluster slot")
 	}
-	if !isHTTP(env.SlackAPIURL) {
+	if !check.IsHTTP(env.SlackAPIURL) {
 		r.fail("GATEPOST_SLACK_API_URL", "is not a web address; remove it, or give one like https://slack.com/api/")
 	}
 	r.slack(&env, dotenv)
@@ -138,12 +141,12 @@ func LoadEnv() (Env, error) {
 // an auditor needs no Slack credentials or API keys, and a guessable key still opens what it sealed.
 func LoadStoreEnv() (Env, error) {
 	env, err := LoadEnv()
-	problems, ok := errors.AsType[Problems](err)
+	problems, ok := errors.AsType[check.Problems](err)
 	if !ok {
 		return env, err
 	}
 	serviceOnly := []string{"GATEPOST_SLACK_", "GATEPOST_API_KEYS", "GATEPOST_METRICS_", "OTEL_", "GATEPOST_ENCRYPTION_KEYS " + noRandomKey}
-	problems = slices.DeleteFunc(problems, func(p Problem) bool {
+	problems = slices.DeleteFunc(problems, func(p check.Problem) bool {
 		return slices.ContainsFunc(serviceOnly, func(start string) bool { return strings.HasPrefix(p.Message, start) })
 	})
 	if len(problems) == 0 {
@@ -181,13 +184,13 @@ func Logger(w io.Writer) *slog.Logger {
 // envReader reads variables, and collects what is wrong with them.
 type envReader struct {
 	lookup   func(string) (string, bool)
-	problems Problems
+	problems check.Problems
 }
 
 // fail records a variable's first problem only, so an unreadable file is not also "not set".
 func (r *envReader) fail(name, message string) {
-	if !slices.ContainsFunc(r.problems, func(p Problem) bool { return strings.HasPrefix(p.Message, name) }) {
-		r.problems = append(r.problems, Problem{Message: name + " " + message})
+	if !slices.ContainsFunc(r.problems, func(p check.Problem) bool { return strings.HasPrefix(p.Message, name) }) {
+		r.problems = append(r.problems, check.Problem{Message: name + " " + message})
 	}
 }
 
@@ -198,7 +201,7 @@ func (r *envReader) misspellings(dotenv dotenv, known []string) {
 		if slices.Contains(known, name) || slices.Contains(clients, name) {
 			continue
 		}
-		if meant := closest(name, known); meant != "" {
+		if meant := check.Closest(name, known); meant != "" {
 			r.fail(name, fmt.Sprintf("in .env is not a setting; did you mean %s?", meant))
 		}
 	}
@@ -213,9 +216,9 @@ func (r *envReader) secret(name string) string {
 	if r.plain(name, "") != "" && r.plain(name+fileSuffix, "") != "" {
 		r.fail(name, "and "+name+fileSuffix+" are both set; keep one")
 	}
-	secret, err := readSecret(r.lookup, name)
+	secret, err := ReadSecret(r.lookup, name)
 	if err != nil {
-		r.problems = append(r.problems, Problem{Message: err.Error()})
+		r.problems = append(r.problems, check.Problem{Message: err.Error()})
 	}
 	if secret = strings.TrimSpace(secret); strings.HasPrefix(secret, `"`) || strings.HasPrefix(secret, "'") {
 		r.fail(name, "starts with a quote, which something passed on as part of the value; remove the quotes")
@@ -276,7 +279,7 @@ func (r *envReader) logging() (format string, level slog.Level) {
 func (r *envReader) choice(name string, words ...string) string {
 	word := strings.ToLower(r.plain(name, words[0]))
 	if !slices.Contains(words, word) {
-		r.fail(name, "is not known; "+suggest(word, words))
+		r.fail(name, "is not known; "+check.Suggest(word, words))
 		return words[0]
 	}
 	return word
@@ -298,8 +301,8 @@ func (r *envReader) apiKeys(name string) []APIKey {
 		switch {
 		case key.Secret == "" || strings.ContainsFunc(key.Secret, unicode.IsSpace) || strings.Contains(key.Secret, ";"):
 			r.fail(name, fmt.Sprintf("entry %d is not agent:secret; separate the pairs with commas", i+1))
-		case !plainName.MatchString(key.Agent):
-			r.fail(name, fmt.Sprintf("entry %d has no usable agent name; %s", i+1, nameHint))
+		case !check.PlainName.MatchString(key.Agent):
+			r.fail(name, fmt.Sprintf("entry %d has no usable agent name; %s", i+1, check.NameHint))
 		case slices.ContainsFunc(keys, func(k APIKey) bool { return k.Secret == key.Secret && k.Agent != key.Agent }):
 			r.fail(name, fmt.Sprintf("entry %d has the secret of another agent; give each its own", i+1))
 		default:
