@@ -105,6 +105,25 @@ func (p *Process) Memory() (Memory, error) {
 	return Memory{Resident: kib["VmRSS"] / 1024, Anonymous: kib["RssAnon"] / 1024, Peak: kib["VmHWM"] / 1024}, err
 }
 
+// RunForPeak runs a command, and returns the last Peak that it read. The kernel's own
+// count at the exit is no use, since it starts from what the parent had resident.
+func RunForPeak(command *exec.Cmd) (peak float64, err error) {
+	if err := command.Start(); err != nil {
+		return 0, err
+	}
+	ended, process := make(chan error, 1), Process{pid: command.Process.Pid}
+	go func() { ended <- command.Wait() }()
+	for {
+		memory, _ := process.Memory() // which is empty once it has exited
+		peak = max(peak, memory.Peak)
+		select {
+		case err := <-ended:
+			return peak, err
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
 // numbers reads the lines "NAME: NUMBER" of a text.
 func numbers(text string) map[string]float64 {
 	found := map[string]float64{}

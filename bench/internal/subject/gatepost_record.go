@@ -7,7 +7,6 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/gatepost-bot/gatepost/bench/internal/rig"
@@ -39,8 +38,8 @@ func (g *Gatepost) Operate(ctx context.Context, args ...string) (took time.Durat
 	command := exec.CommandContext(ctx, g.binary, args...)
 	command.Dir, command.Env, command.Stdout, command.Stderr = g.rig.Dir, append([]string{"STAND_INS=" + g.standIns}, g.env...), io.Discard, &complaint
 	start := time.Now()
-	if err := command.Run(); err != nil {
+	if peak, err = rig.RunForPeak(command); err != nil {
 		return 0, 0, fmt.Errorf("gatepost %v: %w\n%s", args, err, &complaint)
 	}
-	return time.Since(start), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024, nil
+	return time.Since(start), peak, nil
 }
