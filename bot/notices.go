@@ -245,15 +245,15 @@ type nudges struct {
 	Stale []string `json:"stale,omitempty"`
 }
 
-// queueNudge queues a DM about a request. A reminder is delayed by a
-// twentieth of the request's age, so that others can share its message.
+// queueNudge queues a DM about a request. A reminder is delayed by a twentieth of the request's age, so that
+// others can share its message. The least delay is longer than a sweep, by which their timers can be late.
 func (b *Bot) queueNudge(ctx context.Context, user string, r *request.Request, isNew bool) error {
 	id := store.DerivedID("nudge", store.PartitionFor(user), user)
 	return store.Update(ctx, b.Store, id, func(queued *nudges) []store.Job {
 		job, list := store.Job{Kind: jobs.Nudge, Subject: id, KeepEarlier: true}, &queued.New
 		if !isNew {
 			now := b.Store.Now()
-			job.Due, list = now.Add(min(max(now.Sub(r.AskedAt)/20, time.Second), 5*time.Minute)), &queued.Stale
+			job.Due, list = now.Add(min(max(now.Sub(r.AskedAt)/20, 3*time.Second), 5*time.Minute)), &queued.Stale
 		}
 		if queued.User = user; !slices.Contains(*list, r.ID) && len(*list) < maxNudged {
 			*list = append(*list, r.ID)
