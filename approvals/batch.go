@@ -207,10 +207,10 @@ func (s *Service) loadBatch(ctx context.Context, id string) (batch batchHead, er
 }
 
 // lastDecision is when the batch's last request was decided, or zero while one
-// is pending. What cannot be read holds up nothing, and prolongs no approval.
+// is pending. What is lost or cannot be read holds up nothing, and prolongs no approval.
 func (s *Service) lastDecision(ctx context.Context, id string) (last time.Time, err error) {
 	batch, err := s.loadBatch(ctx, id)
-	if errors.Is(err, store.ErrUnreadable) {
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrUnreadable) {
 		return time.UnixMilli(1), nil
 	}
 	if err != nil {

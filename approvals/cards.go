@@ -1,14 +1,13 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
-	"github.com/gatepost-bot/gatepost/internal/record/audit"
 	"github.com/gatepost-bot/gatepost/internal/record/jobs"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 )
@@ -32,52 +31,40 @@ func (s *Service) RequestsOnCard(ctx context.Context, subject string) (requests 
 	if shared {
 		subject = requestKind + rest
 	}
-	first, err := s.GetReplicated(ctx, subject)
-	if shared && errors.Is(err, store.ErrUnreadable) {
-		first, err = s.otherOnCard(ctx, subject, err)
+	some, err := s.GetReplicated(ctx, subject)
+	if shared && skippable(err) {
+		some, err = s.otherOnCard(ctx, subject, err)
 	}
 	if err != nil {
 		return nil, shared, unlessGone(err)
 	}
 	if !shared {
-		return []*request.Request{first}, false, nil
+		return []*request.Request{some}, false, nil
 	}
-	for _, id := range first.Ledger.BatchCardIDs {
+	storing := false
+	for _, id := range some.Ledger.BatchCardIDs {
 		r, err := s.GetReplicated(ctx, id)
-		switch {
-		case err == nil:
+		if err == nil {
 			requests = append(requests, r)
-		case request.CodeOf(err) == request.NotFound && s.store.Now().Before(first.CreatedAt.Add(batchStoreTime)):
-			return nil, true, request.Refuse(request.Unavailable, "The batch is still being stored.")
-		case !skippable(err):
+		} else if !skippable(err) {
 			return nil, true, err
 		}
+		// They are stored in order, so only the last one shows whether more are to come.
+		storing = request.CodeOf(err) == request.NotFound && s.store.Now().Before(some.CreatedAt.Add(batchStoreTime))
+	}
+	if storing {
+		return nil, true, request.Refuse(request.Unavailable, "The batch is still being stored.")
 	}
 	return requests, true, nil
 }
 
-// otherOnCard returns a request that was made for the same card as first, which cannot
-// be read, or else cause. A batch's requests are stored one after the other in one
-// partition, so the others are close behind it in the index.
+// otherOnCard returns a request that was made for the same card as first, which is lost or damaged, or else cause.
 func (s *Service) otherOnCard(ctx context.Context, first string, cause error) (*request.Request, error) {
-	p, err := store.PartitionOf(first)
-	if err != nil {
-		return nil, cause
+	others, err := s.listed(ctx, store.Query{Indexes: []string{cardIndex(first)}, Limit: callsPerCard, Archived: true})
+	if len(others) == 0 {
+		return nil, cmp.Or(err, cause)
 	}
-	created, err := s.store.Score(ctx, audit.Index, first)
-	if err != nil {
-		return nil, err
-	}
-	neighbours, err := s.listed(ctx, store.Query{
-		Indexes: []string{audit.Index}, Within: []store.Partition{p}, After: store.Entry{Score: created.Add(-time.Millisecond)}, Limit: 4 * maxBatch, Archived: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(neighbours, func(r *request.Request) bool { return slices.Contains(r.Ledger.BatchCardIDs, first) }); i >= 0 {
-		return neighbours[i], nil
-	}
-	return nil, cause
+	return others[0], nil
 }
 
 // CardPosted records a new card that was rendered from shown.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/internal/record/audit"
+	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -92,5 +93,19 @@ func TestARequestThatLeftItsBatchDoesNotTakeTheSharedCardForItsOwn(t *testing.T)
 	}
 	if len(r.SharedCardIDs) > 0 || len(r.Cards) > 0 {
 		t.Errorf("it has the mates %v and the cards %+v", r.SharedCardIDs, r.Cards)
+	}
+}
+
+func TestAnApprovedCallRunsWhenItsBatchsOwnRecordIsLost(t *testing.T) {
+	s, batch, _ := askTwo(t, `[]`)
+	ctx := t.Context()
+	_, approve := s.Approve(ctx, request.Click{By: request.Person{ID: "U0ANA"}, RequestID: batch[0].ID, Revision: 1})
+	head, err := s.store.Load(ctx, batch[0].BatchID)
+	if err := errors.Join(approve, err, s.store.Purge(ctx, store.Purge{ID: head.ID, Version: head.Version})); err != nil {
+		t.Fatal(err)
+	}
+	r, err := s.Claim(ctx, Execution{Agent: "agent", RequestID: batch[0].ID, Claimant: "worker"}, false)
+	if err != nil || r.Status != request.Running {
+		t.Errorf("the claim gave %+v, %v", r, err)
 	}
 }

@@ -33,6 +33,9 @@ func statusIndexes(agent string, statuses []request.Status) []string {
 
 func runIndex(agent, run string) string { return "run:" + store.Name(agent, run) }
 
+// cardIndex holds the requests that share a batch's card with its first one.
+func cardIndex(first string) string { return "card:" + first }
+
 func deciderIndex(user string) string { return "decider:" + user }
 
 // memberIndex holds, by urgency, the open requests that wait for a person or a user group in a way
@@ -55,6 +58,9 @@ func indexesOf(r *request.Request) map[string]time.Time {
 	}
 	if r.RunID != "" {
 		indexes[runIndex(r.Agent, r.RunID)] = r.CreatedAt
+	}
+	if ids := r.Ledger.BatchCardIDs; len(ids) > 0 && ids[0] != r.ID {
+		indexes[cardIndex(ids[0])] = r.CreatedAt
 	}
 	if r.Ledger.SetAside != "" {
 		indexes[setAsideIndex(r.Ledger.SetAside)] = r.CreatedAt

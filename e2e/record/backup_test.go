@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -109,6 +110,30 @@ func TestBothStoresFromTheirBackups(t *testing.T) {
 	b.servesAfterRestore(t)
 	b.stillNames("archived", b.archived)
 	b.runOn(b.host, 0, "audit", "verify")
+}
+
+func TestABatchCanBeSettledWhenItsFirstCallIsLostWithTheArchive(t *testing.T) {
+	t.Parallel()
+	b := backedUp{installation: prepare(t, "sqlite:gatepost.db", config), backup: filepath.Join(t.TempDir(), "backup.db")}
+	b.host = b.serveOn(b.newHost())
+	var batch struct{ Requests []stack.Request }
+	asked := b.Send(http.MethodPost, "/v1/batches", `{"calls": [{"tool": "refund", "args": {"n": 1}}, {"tool": "refund", "args": {"n": 2}}]}`, "Idempotency-Key", "both")
+	b.Check(json.Unmarshal([]byte(asked.Body), &batch))
+	lost, open := batch.Requests[0].ID, batch.Requests[1].ID
+	b.runOn(b.host, 0, "database", "backup", b.backup)
+	b.Click(b.Ana, lost, "Approve all")
+	b.Await(open, "approved")
+	b.finish(lost)
+	b.Eventually("the first call to move", func() bool { return !b.inRedis(lost) })
+	b.host.Stop()
+
+	b.restoreDatabase()
+	b.runOn(b.host, 0, "restore")
+	b.serveOn(b.host)
+	expect(t, http.StatusNotFound, b.Send(http.MethodGet, "/v1/requests/"+lost, "").Status)
+	b.Click(b.Ana, open, "It failed")
+	b.Await(open, "failed")
+	b.Card(open, stack.Closed)
 }
 
 func TestADatabaseThatIsLostForGoodIsReplaced(t *testing.T) {

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -200,22 +199,6 @@ func (s *Store) CountAll(ctx context.Context, index string) (int, error) {
 	}
 	archived, err := s.db.CountEntries(ctx, index)
 	return total + archived, s.fromDatabase(err)
-}
-
-// Score returns a record's score in an index, which can be read even if the record cannot.
-func (s *Store) Score(ctx context.Context, index, id string) (time.Time, error) {
-	p, err := PartitionOf(id)
-	if err != nil {
-		return time.Time{}, err
-	}
-	score, err := redisOf(s).ZScore(ctx, s.indexKey(p, index), id).Result()
-	if errors.Is(err, redis.Nil) {
-		return time.Time{}, ErrNotFound
-	}
-	if err != nil {
-		return time.Time{}, unavailable(err)
-	}
-	return time.UnixMilli(int64(score)).UTC(), nil
 }
 
 // KEYS: indexes. ARGV: an id, the number of the key to join or 0, and its score there.
