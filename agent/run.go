@@ -191,7 +191,7 @@ func (h *Host) create(id, name string) (*change, error) {
 	tuning := llm.Tuning{MaxTokens: agent.Model.MaxTokens, Thinking: agent.Model.Thinking, ThinkingBudget: agent.Model.ThinkingBudget, Effort: agent.Model.Effort}
 	c.put(configPart, llm.Prompt{Model: agent.Model.Name, Tuning: tuning, Instructions: agent.Instructions})
 	c.commit.Index[retention.RunsIndex] = c.CreatedAt
-	c.commit.Witness = store.Soon // so the database has the run, with its key or its schedule's slot, before any of its claims
+	c.commit.Witness = store.First // so that no call of the run can outlast its key or its schedule's slot
 	return c, nil
 }
 

@@ -142,8 +142,13 @@ func (s *Service) openBatch(ctx context.Context, p store.Partition, name string,
 				return "", batch, false, err
 			}
 		}
+		// Its requests have no keys of their own. If they outlasted the batch, its key would make them a second time.
+		witness := store.First
+		if harmless {
+			witness = store.Soon
+		}
 		err = s.store.Commit(ctx, store.Commit{
-			ID: id, Head: batch, TakeName: name, Witness: store.Soon, Harmless: harmless, ArchiveAt: batch.CreatedAt.Add(batchStoreTime),
+			ID: id, Head: batch, TakeName: name, Witness: witness, Harmless: harmless, ArchiveAt: batch.CreatedAt.Add(batchStoreTime),
 		})
 		taken, raced := errors.AsType[store.TakenError](err)
 		if !raced {
