@@ -37,6 +37,9 @@ func (s *Service) load(ctx context.Context, id string) (*request.Request, store.
 		return cached.Clone(), record, nil
 	}
 	r, err := s.decode(ctx, record)
+	if errors.Is(err, store.ErrNotFound) { // it was purged or lost between the two reads
+		err = notFound("request", id)
+	}
 	return r, record, err
 }
 
