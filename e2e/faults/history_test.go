@@ -58,7 +58,7 @@ func (h *history) record(x exchange, sent, answered time.Time) {
 	case path == "/slack/interactions":
 		recordInteraction(x, add)
 	case path == "/v1/requests":
-		recordAsk(x, add)
+		recordAsk(x, answered.Sub(sent), add)
 	case action == "claim" || action == "result":
 		add(id, execution(x, verb(action)))
 	case action == "" && (x.succeeded() || x.status == http.StatusNotFound):
@@ -68,15 +68,19 @@ func (h *history) record(x exchange, sent, answered time.Time) {
 	}
 }
 
-func recordAsk(x exchange, add func(string, operation)) {
+func recordAsk(x exchange, took time.Duration, add func(string, operation)) {
 	var answer view
 	key, claim := x.header.Get("Idempotency-Key"), execution(x, claiming)
 	if x.succeeded() && json.Unmarshal(x.reply, &answer) == nil {
 		add(key, operation{command: command{verb: naming}, outcome: accepted, seen: view{ID: answer.ID}})
-		if answer.Claim == nil {
+		switch {
+		case answer.Claim != nil:
+			claim.seen.Args = answer.Claim.Args
+		case took > lease: // a paused replica may have granted the claim, and then found its lease gone
+			claim.outcome = uncertain
+		default:
 			return
 		}
-		claim.seen.Args = answer.Claim.Args
 	}
 	asksFor := func(r rule) bool { return strings.Contains(string(x.body), `"tool":"`+r.name) }
 	if claim.who != "" && (asksFor(lookup) || asksFor(note)) {
