@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,7 +81,8 @@ func (p *provider) issue(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	grant, client := r.FormValue("grant_type"), r.FormValue("client_id")
-	p.grants = append(p.grants, strings.TrimSpace(grant+" "+r.FormValue("scope")))
+	scopes := slices.Sorted(strings.FieldsSeq(r.FormValue("scope"))) // the SDK sends them in any order
+	p.grants = append(p.grants, strings.Join(append([]string{grant}, scopes...), " "))
 	valid := map[string]bool{
 		"authorization_code": p.challenges[r.FormValue("code")] == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")),
 		"refresh_token":      p.refresh[r.FormValue("refresh_token")] == client,
