@@ -26,6 +26,9 @@ var errUnknownKey = request.Refuse(request.Unauthorized, "This personal key is n
 // findKey reads the key that has a secret, whether or not it works.
 func (s *Service) findKey(ctx context.Context, secret string) (*keyHead, store.Record, error) {
 	id := strings.TrimPrefix(secret[:max(strings.LastIndexByte(secret, '_'), 0)], secretPrefix)
+	if store.IsKind(id, keyKind) {
+		s.store.TryToReadMarks(ctx) // Redis may have just forgotten that the key was revoked
+	}
 	head, record, err := s.loadKey(ctx, id)
 	switch {
 	case err != nil && !errors.Is(err, store.ErrNotFound):

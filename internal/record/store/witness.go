@@ -229,6 +229,17 @@ func (s *Store) ReadMarks(ctx context.Context) error {
 	return err
 }
 
+// TryToReadMarks is ReadMarks for a read that must see what another replica has just had
+// witnessed, even if Redis has lost it. Such reads go on while the database is away.
+func (s *Store) TryToReadMarks(ctx context.Context) {
+	if s.db == nil || s.Trouble() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, harmlessTimeout)
+	defer cancel()
+	_ = s.ReadMarks(ctx)
+}
+
 // DrainJournal takes all of a partition's journal to the database. It returns
 // ErrRedisBehind or ErrDatabaseBehind if either lacks what the other knows it to have had.
 func (s *Store) DrainJournal(ctx context.Context, p Partition) error {
