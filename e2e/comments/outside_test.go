@@ -117,6 +117,7 @@ func TestAQuestionUnderACopyIsAnsweredThere(t *testing.T) {
 	t.Parallel()
 	s := stack.Start(t, stack.Options{Config: `defaults: {channel: "@approvers", approvers: [U0ANA, U0BEN]}`})
 	id := s.Ask("refund", `{}`).ID
+	s.Card(id) // Slack shows a card a moment before its request has recorded it
 	for _, person := range []*slacksim.Person{s.Ana, s.Ben} {
 		card := s.Message(person.DMChannel(), slacksim.HasButton("Approve"))
 		say(s, person, card, "Why?")

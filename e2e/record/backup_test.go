@@ -116,11 +116,12 @@ func TestABatchCanBeSettledWhenItsFirstCallIsLostWithTheArchive(t *testing.T) {
 	t.Parallel()
 	b := backedUp{installation: prepare(t, "sqlite:gatepost.db", config), backup: filepath.Join(t.TempDir(), "backup.db")}
 	b.host = b.serveOn(b.newHost())
+	b.ranAndLeft("archived") // so the first start's copy of all records is over
+	b.runOn(b.host, 0, "database", "backup", b.backup)
 	var batch struct{ Requests []stack.Request }
 	asked := b.Send(http.MethodPost, "/v1/batches", `{"calls": [{"tool": "refund", "args": {"n": 1}}, {"tool": "refund", "args": {"n": 2}}]}`, "Idempotency-Key", "both")
 	b.Check(json.Unmarshal([]byte(asked.Body), &batch))
 	lost, open := batch.Requests[0].ID, batch.Requests[1].ID
-	b.runOn(b.host, 0, "database", "backup", b.backup)
 	b.Click(b.Ana, lost, "Approve all")
 	b.Await(open, "approved")
 	b.finish(lost)
