@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 // boxes returns the text of each preformatted element of a screen.
@@ -87,7 +89,7 @@ func TestADiffHoldsBothTextsOrGivesWayToReview(t *testing.T) {
 		return strings.Join(rapid.SliceOfN(line, least, least+8).Draw(t, "lines"), "\n")
 	})
 	var approving, deferring int
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		before := text.Draw(t, "before")
 		after := text.Filter(func(s string) bool { return s != before }).Draw(t, "after")
 		r := newRequest(string(encode(t, map[string]string{"old_string": before, "new_string": after})))

@@ -14,6 +14,7 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 // openForm is a form in front of a person. Like Slack, it keeps what was entered in an input that keeps its id.
@@ -224,7 +225,7 @@ func TestAFormThatHoldsJSONStillSubmits(t *testing.T) {
 }
 
 func TestNoButtonOfAFormChangesOrLosesAnything(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		r := newRequest(anyArgs.Draw(t, "args"), withSchema(`{"properties":`+objectOf(anyProperty, 3).Draw(t, "properties")+`}`), redacting("b.a"))
 		form := openEdit(t, r)
 		inputs := slices.DeleteFunc(blockkit.Inputs(form.blocks), func(in blockkit.Input) bool { return in.Type == "checkboxes" })

@@ -17,13 +17,11 @@ import (
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/internal/base/jsonarg"
 	"github.com/gatepost-bot/gatepost/internal/demo/slacksim/blockkit"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
-// TestMain fixes rapid's seed, unless the command line gives another. Under -short, each property gets few cases.
+// Under -short, each property gets few cases.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
 	if flag.Parse(); testing.Short() {
 		// rapid takes a fifth of this under -short.
 		if err := flag.Set("rapid.checks", "25"); err != nil {
@@ -163,7 +161,7 @@ func inert(t tester, s screen) {
 }
 
 func TestAnyRequestIsValidAndInertEverywhere(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		r := anyRequest.Draw(t, "request")
 		for _, s := range screens(t, r) {
 			inert(t, s)
@@ -174,7 +172,7 @@ func TestAnyRequestIsValidAndInertEverywhere(t *testing.T) {
 }
 
 func TestAnyBatchIsValidAndDecidable(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		requests := batchOf(rapid.SliceOfN(anyRequest, 5, 8).Draw(t, "requests")...)
 		s := message(t, blocks.BatchCard(requests, posted, known))
 		inert(t, s)
@@ -186,7 +184,7 @@ func TestAnyBatchIsValidAndDecidable(t *testing.T) {
 }
 
 func TestAnyWordsAreValidAndInert(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		text := anyText.Draw(t, "text") + rapid.SampledFrom([]string{"", "\xff"}).Draw(t, "invalid")
 		for _, m := range append(blocks.Answer(text), blocks.Plain(text)) {
 			inert(t, message(t, m))
@@ -225,7 +223,7 @@ var tally = rapid.Custom(func(t *rapid.T) string {
 
 func TestWhateverApprovesShowsEverything(t *testing.T) {
 	var approving, deferring int
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		args := tally.Draw(t, "args")
 		want := strings.Count(args, "§")
 		r := newRequest(args, grantable, in(rapid.SampledFrom([]request.Status{request.Pending, request.Unknown}).Draw(t, "status")))
@@ -266,7 +264,7 @@ func TestWhateverApprovesShowsEverything(t *testing.T) {
 }
 
 func TestReviewHoldsEverything(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		// The top level's names are repeated where a value continues, so they are left out of the count.
 		var fields []jsonarg.Field
 		for i, field := range jsonarg.Fields([]byte(tally.Draw(t, "args"))) {
@@ -282,7 +280,7 @@ func TestReviewHoldsEverything(t *testing.T) {
 }
 
 func TestAnyArgumentsSurviveTheEditForm(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		r := anyRequest.Draw(t, "request")
 		r.Gate.RequireReason, r.Gate.Decisions = false, []policy.Decision{policy.Edit}
 		s := view(t, blocks.EditModal(r))

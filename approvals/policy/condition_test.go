@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 // verdict is "true", "false", or the reason why the condition is unevaluable.
@@ -104,7 +106,7 @@ func TestConditions(t *testing.T) {
 
 func TestNumbersCompareAsOnPaper(t *testing.T) {
 	digits := rapid.StringMatching(`-?(1000|9007199254740992|[1-9]\d{0,25})(\.0{0,20}\d)?(e-?\d)?`)
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		sent, limit := digits.Draw(t, "sent"), digits.Draw(t, "limit")
 		if !strings.ContainsAny(limit, ".e") {
 			limit += ".0"

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 func TestHoursAdd(t *testing.T) {
@@ -45,7 +47,7 @@ func TestHoursAdd(t *testing.T) {
 
 func TestHoursAgreeWithCountingMinutes(t *testing.T) {
 	const step = 30 * time.Minute
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		// No shift starts or ends in the small hours, where the clocks change.
 		clock := rapid.Map(rapid.IntRange(8, 44), func(halves int) int { return halves * 30 })
 		h := &Hours{

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 func gateOf(name string, action Action, risk Risk, quorums ...int) Gate {
@@ -94,7 +96,7 @@ func TestDoubtTakesTheStrictestCandidate(t *testing.T) {
 
 func TestPatternsAgreeWithRegularExpressions(t *testing.T) {
 	patterns, names := rapid.StringMatching(`[ab/*]{0,5}`), rapid.StringMatching(`[ab/*]{0,6}`)
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		wide, narrow := patterns.Draw(t, "wide"), patterns.Draw(t, "narrow")
 		expression := regexp.MustCompile("^" + strings.ReplaceAll(wide, "*", ".*") + "$")
 		covered := Rule{Tools: []string{wide}}.Covers(Rule{Tools: []string{narrow}})

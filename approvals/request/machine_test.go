@@ -14,6 +14,7 @@ import (
 
 	"github.com/gatepost-bot/gatepost/approvals/policy"
 	"github.com/gatepost-bot/gatepost/internal/config"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 // team is a directory of members, in which S0TEAM holds U0ANA and U0BEN.
@@ -122,14 +123,12 @@ var policies = []*policy.Policy{
 // Whatever people, agents, the clock, the directory and the config do in
 // whatever order, the guarantees hold.
 func TestTheGuaranteesHoldUnderAnyHistory(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500"} { // rapid runs fewer under -short
-		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
-			defer func() { _ = setting.Value.Set(setting.DefValue) }()
-			_ = setting.Value.Set(value)
-		}
+	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
+		defer func() { _ = checks.Value.Set(checks.DefValue) }()
+		_ = checks.Value.Set("1500") // rapid runs fewer under -short
 	}
 	reached := map[Status]bool{}
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		m := newMachine(rapid.SampledFrom(policies).Draw(t, "policy"), time.Unix(1_800_000_000, 0).UTC())
 		shown := map[int]string{1: string(m.r.Args)} // the arguments of each revision
 		approvals := map[string]bool{}               // "USER REVISION" for each click that approved

@@ -15,6 +15,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/report/history"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 func TestTheFiguresOfEachRuleToolAndApprover(t *testing.T) {
@@ -66,7 +67,7 @@ func TestAnExpiryDoesNotCountAgainstARequesterWhoCouldNotAnswer(t *testing.T) {
 
 func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		waits := rapid.SliceOfN(rapid.Int64Range(0, 400*history.Day.Milliseconds()), 1, 200).Draw(t, "milliseconds")
 		var h histogram
 		for _, wait := range waits {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 func wordsOf(command string) ([]string, bool) {
@@ -36,7 +38,7 @@ func TestArgvRefusesAllButOneSimpleCommand(t *testing.T) {
 		"a > f", "a < f", "a 2>&1", "a <<< b", "a <<E\nb\nE", "a <(b)", "X=1 a", "export X=1", "a # b", "# b\na", "a\n# b",
 		"a $(b)", "a `b`", `a "$(b)"`, "a \"`b`\"", "a $X", `a "${X}"`, "a $((1))", "a $[1]", `a $'\x41'`, `a $"b"`,
 		"a *", "a b?", "a [bc]", `a ["b"]`, "a {b,c}", `a {b,"c"}`, "a {1..3}", "a ~", "a x=~/b", "a @(b)",
-		"a 'b", `a \\\` + "\nb", "a\rb", "a\x00b", "a " + strings.Repeat("b", MaxBytes), strings.Repeat("$(", MaxBytes/2),
+		"a 'b", `a \\\` + "\nb", "a \\\n\\\n\\", "a\rb", "a\x00b", "a " + strings.Repeat("b", MaxBytes), strings.Repeat("$(", MaxBytes/2),
 	} {
 		if words, ok := wordsOf(command); ok {
 			t.Errorf("%.40q gave %q", command, words)
@@ -52,7 +54,7 @@ func TestArgvAgreesWithBash(t *testing.T) {
 	const printer = `printf '%s\0' first `
 	pieces := []string{"a", "b", " ", "\t", `\`, `\\`, "\\\n", `'`, `"`, `''`, `"a b"`, `'\'`, `"\a"`, "{", "}", ",", "=", "#", "~", "[", "]", "!", "é", `\$`}
 	dir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		command := printer + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8).Draw(t, "pieces"), "")
 		words, ok := wordsOf(command)
 		if !ok {

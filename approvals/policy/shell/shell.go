@@ -222,6 +222,8 @@ func parse(line string) (*syntax.File, error) {
 		return nil, errors.New("with a control character")
 	case strings.Contains(line, `\\`+"\n"): // the parser and bash count these differently
 		return nil, errors.New("with several backslashes at the end of a line")
+	case strings.HasSuffix(line, `\`) && strings.Contains(line, "\n"): // bash keeps it or drops it, by what the lines before it hold
+		return nil, errors.New("whose last line ends in a backslash")
 	}
 	script, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -17,7 +18,7 @@ func TestTheShellReadsBackTheWords(t *testing.T) {
 	testenv.Program(t, "sh")
 	piece := rapid.SampledFrom(strings.Split(`a|=| |'|"|\|$HOME|*|~|#|;|{a,b}|é|-|!|`+"\n|\t|`", "|"))
 	word := rapid.Map(rapid.SliceOfN(piece, 0, 4), func(pieces []string) string { return strings.Join(pieces, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 4).Draw(t, "words")
 		shell := shellFor(join(append([]string{"printf", "%s|"}, words...)))
 		got, err := exec.Command(shell[0], shell[1:]...).Output()

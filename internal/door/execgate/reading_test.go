@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 )
 
 func TestInputIsShownOnlyWhereItWouldRun(t *testing.T) {
@@ -108,7 +110,7 @@ func TestEveryWayToNameAFile(t *testing.T) {
 
 func TestAnyWordCanBeRead(t *testing.T) {
 	piece := rapid.SampledFrom(strings.Split(`sh ,-c ,ssh ,a,=, ,',",\,$,{,},(,),[,],<,>,|,~,#,;,:,@,*,/,%,^,!,+,-,?,0,$((,${a,`+"\n,`", ","))
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		words := []string{"sh", "-c", strings.Join(rapid.SliceOfN(piece, 1, 12).Draw(t, "pieces"), "")}
 		runsInput(words, 0)
 		if got := fileNames(words); got[0] != "sh" {

@@ -19,6 +19,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/report/replay"
 	"github.com/gatepost-bot/gatepost/internal/report/suggest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/gatetest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -222,7 +223,7 @@ func TestASuggestionAllowsItsOwnKindOfCallAndChangesNoOther(t *testing.T) {
 			rapid.SampledFrom([]string{"", ", when: args.n > 5.00000000000000005", `, when: "!has(args.n) || args.n < 1"`}).Draw(t, "when") +
 			rapid.SampledFrom([]string{", risk: soft_write", ", risk: read_only, action: ask", ", risk: high_stakes", ", action: deny"}).Draw(t, "gate")
 	})
-	rapid.Check(t, func(rt *rapid.T) {
+	proptest.Check(t, func(rt *rapid.T) {
 		text := "defaults: {channel: C0APPROVALS, approvers: [U0ANA], risk: soft_write}\nrules:\n"
 		for i, rule := range rapid.SliceOfN(rules, 0, 3).Draw(rt, "rules") {
 			text += fmt.Sprintf("  - {name: r%d, %s}\n", i, rule)

@@ -13,6 +13,7 @@ import (
 	"github.com/gatepost-bot/gatepost/internal/record/audit/export"
 	"github.com/gatepost-bot/gatepost/internal/record/audit/verify"
 	"github.com/gatepost-bot/gatepost/internal/testkit/audittest"
+	"github.com/gatepost-bot/gatepost/internal/testkit/proptest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
 
@@ -65,7 +66,7 @@ func TestTamperingWithAFileIsNamed(t *testing.T) {
 func TestAnyChangeToAFileShows(t *testing.T) {
 	_, text, _ := sample(t)
 	// The rows are salted, so a failure repeats in kind with its seed, and not byte for byte.
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		lines := strings.Split(strings.TrimSpace(text), "\n")
 		for range rapid.IntRange(1, 3).Draw(r, "changes") {
 			i, j := rapid.IntRange(0, len(lines)-1).Draw(r, "line"), rapid.IntRange(0, len(lines)-1).Draw(r, "other")
