@@ -156,11 +156,21 @@ func (s *Service) ShowOrigin(ctx context.Context, person request.Person, id stri
 	return s.apply(ctx, id, func(t *request.Transition) error { return t.ShowOrigin(person) })
 }
 
+// ErrNeedsReview refuses a click whose card cannot have shown the whole request.
+var ErrNeedsReview = request.Refuse(request.Stale, "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.")
+
 // applyClick is apply for a click. Its card may be one that the request does
 // not know, and is recorded in the same commit, so that it shows the outcome.
 func (s *Service) applyClick(ctx context.Context, click request.Click, do func(*request.Transition, request.Click) error) (*request.Request, error) {
+	var fits *request.Request // the command runs again for each fact that it lacks, and drawing is most of its cost
 	return s.apply(ctx, click.RequestID, func(t *request.Transition) error {
 		t.RecordClickedCard(click.On)
+		if r := t.Before(); click.Fits != nil && r != fits && t.After().Open() {
+			if !click.Fits(r) {
+				return ErrNeedsReview
+			}
+			fits = r
+		}
 		return do(t, click)
 	})
 }

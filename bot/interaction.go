@@ -11,6 +11,7 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/gatepost-bot/gatepost/approvals"
 	"github.com/gatepost-bot/gatepost/approvals/request"
 	"github.com/gatepost-bot/gatepost/blocks"
 	"github.com/gatepost-bot/gatepost/bot/internal/inbound"
@@ -178,7 +179,7 @@ func (b *Bot) submit(ctx context.Context, in interaction, control blocks.Control
 	r *request.Request, response *slack.ViewSubmissionResponse, err error,
 ) {
 	if (control.Verb == blocks.SubmitReview || control.Verb == blocks.SubmitRetry) && !in.View.EndsReview(shown) {
-		return shown, nil, errNeedsReview
+		return shown, nil, approvals.ErrNeedsReview
 	}
 	form, problems := formReaders[control.Verb](shown, in.View.State)
 	if len(problems) > 0 {
@@ -311,11 +312,7 @@ var forms = map[blocks.Verb]func(*request.Request) slack.ModalViewRequest{
 func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control) (r *request.Request, modal *slack.ModalViewRequest, err error) {
 	click := in.click(control, "")
 	if slices.Contains([]blocks.Verb{blocks.Approve, blocks.ApproveAndGrant, blocks.Retry}, control.Verb) {
-		if err = b.checkFits(ctx, control.RequestID); errors.Is(err, errNeedsReview) {
-			control.Verb = blocks.OpenReview
-		} else if err != nil {
-			return nil, nil, err
-		}
+		click.Fits = blocks.Fits
 	}
 	switch control.Verb {
 	case blocks.Approve:
@@ -360,19 +357,11 @@ func (b *Bot) press(ctx context.Context, in interaction, control blocks.Control)
 	default:
 		err = blocks.ErrNotControl
 	}
-	return r, modal, err
-}
-
-var errNeedsReview = request.Refuse(request.Stale, "You have not been shown all of the call, so it is not approved. Press Review, and read to its last page.")
-
-// checkFits returns errNeedsReview if no card can show the whole request. A button that approves
-// is no proof that one did: an earlier release may have drawn it, and a client can send any button.
-func (b *Bot) checkFits(ctx context.Context, id string) error {
-	r, err := b.Approvals.Get(ctx, id)
-	if err == nil && r.Open() && !blocks.Fits(r) {
-		return errNeedsReview
+	if errors.Is(err, approvals.ErrNeedsReview) {
+		control.Verb = blocks.OpenReview
+		return b.press(ctx, in, control)
 	}
-	return err
+	return r, modal, err
 }
 
 // approveAll votes on each call of a batch's card as if its own button had been clicked.
@@ -380,11 +369,7 @@ func (b *Bot) approveAll(ctx context.Context, in interaction, items []blocks.Ite
 	var refusals []string
 	counted := 0
 	for _, item := range items {
-		var r *request.Request
-		err := b.checkFits(ctx, item.RequestID)
-		if err == nil {
-			r, err = b.Approvals.ApproveInBulk(ctx, request.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision})
-		}
+		r, err := b.Approvals.ApproveInBulk(ctx, request.Click{By: in.person, On: in.card, RequestID: item.RequestID, Revision: item.Revision, Fits: blocks.Fits})
 		if err == nil {
 			counted++
 		} else if refusal := b.explain(r, err); !slices.Contains(refusals, refusal) {

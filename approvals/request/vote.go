@@ -21,6 +21,9 @@ type Click struct {
 	Text string
 	// On is the card that holds the control, if it is on one.
 	On Card
+	// Fits is set for a card's button that approves, and reports whether a card can show the whole request. The
+	// button is no proof that one did: an earlier release may have drawn it, and a client can send any button.
+	Fits func(*Request) bool
 }
 
 // Approve counts a person's vote.
