@@ -60,6 +60,14 @@ func (s *Service) loadKey(ctx context.Context, id string) (*keyHead, store.Recor
 	return head, record, err
 }
 
+// loadKeyToAdmit is loadKey for letting a key's holder in. It does not believe a Redis that has just forgotten the key's revocation.
+func (s *Service) loadKeyToAdmit(ctx context.Context, id string) (*keyHead, store.Record, error) {
+	if store.IsKind(id, keyKind) {
+		s.store.TryToReadMarks(ctx)
+	}
+	return s.loadKey(ctx, id)
+}
+
 // commitKey stores a change to a key, with its audit row, and waits until the database has both.
 func (s *Service) commitKey(ctx context.Context, head *keyHead, commit store.Commit, row audit.Row) error {
 	placement := head.placement(s.store.Now())

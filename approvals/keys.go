@@ -26,10 +26,7 @@ var errUnknownKey = request.Refuse(request.Unauthorized, "This personal key is n
 // findKey reads the key that has a secret, whether or not it works.
 func (s *Service) findKey(ctx context.Context, secret string) (*keyHead, store.Record, error) {
 	id := strings.TrimPrefix(secret[:max(strings.LastIndexByte(secret, '_'), 0)], secretPrefix)
-	if store.IsKind(id, keyKind) {
-		s.store.TryToReadMarks(ctx) // Redis may have just forgotten that the key was revoked
-	}
-	head, record, err := s.loadKey(ctx, id)
+	head, record, err := s.loadKeyToAdmit(ctx, id)
 	switch {
 	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return nil, record, err
@@ -63,7 +60,7 @@ func (s *Service) CheckKey(ctx context.Context, by Principal) error {
 	if by.Credential.Key == "" {
 		return nil
 	}
-	head, record, err := s.loadKey(ctx, by.Credential.Key)
+	head, record, err := s.loadKeyToAdmit(ctx, by.Credential.Key)
 	if errors.Is(err, store.ErrNotFound) {
 		return errUnknownKey
 	} else if err != nil {

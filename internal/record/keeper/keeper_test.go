@@ -14,7 +14,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/internal/record/database"
-	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/storetest"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
@@ -45,11 +44,7 @@ func newWorld(t *testing.T, database string) *world {
 	url := testenv.RealRedis(t)
 	w := &world{T: t, redis: storetest.Client(t, url), duringRebuild: func() error { return nil }}
 	for _, url := range []string{"redis://" + w.tap() + "?read_timeout=1m", url} {
-		db, err := connect.Open(t.Context(), database, true)
-		w.must(err)
-		s, err := store.Open(t.Context(), store.Options{URL: url, Keys: [][]byte{make([]byte, 32)}, Database: db, Named: true})
-		w.must(err)
-		t.Cleanup(func() { _ = s.Close() })
+		s := storetest.OpenNamed(t, url, database)
 		k := &Keeper{Store: s, Log: slog.New(slog.DiscardHandler), Owners: Owners{
 			Kinds: []string{"call"}, Place: place, Rebuilt: func(context.Context, Loss) error { return w.duringRebuild() },
 		}}
@@ -82,19 +77,7 @@ func (w *world) must(err error) {
 	}
 }
 
-// snapshot returns what puts Redis back as it is now. No connection breaks, so no replica notices.
-func (w *world) snapshot() (rollBack func()) {
-	ctx, dumps := w.Context(), map[string]string{}
-	for _, key := range w.redis.Keys(ctx, "*").Val() {
-		dumps[key] = w.redis.Dump(ctx, key).Val()
-	}
-	return func() {
-		w.must(w.redis.FlushAll(ctx).Err())
-		for key, dump := range dumps {
-			w.must(w.redis.Restore(ctx, key, 0, dump).Err())
-		}
-	}
-}
+func (w *world) snapshot() (rollBack func()) { return storetest.Snapshot(w, w.redis) }
 
 // ask returns the record that a key names, and makes one if there is none.
 func (w *world) ask(s *store.Store, key string) (string, error) {

@@ -2,12 +2,14 @@
 package storetest
 
 import (
+	"errors"
 	"net"
 	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gatepost-bot/gatepost/internal/record/database/connect"
 	"github.com/gatepost-bot/gatepost/internal/record/store"
 	"github.com/gatepost-bot/gatepost/internal/testkit/testenv"
 )
@@ -17,6 +19,16 @@ import (
 func Open(t testing.TB, url string) *store.Store {
 	t.Helper()
 	return open(t, store.Options{URL: url})
+}
+
+// OpenNamed is Open with a named database, which it sets up if that is new. The store needs a keeper's Start.
+func OpenNamed(t testing.TB, url, database string) *store.Store {
+	t.Helper()
+	db, err := connect.Open(t.Context(), database, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return open(t, store.Options{URL: url, Database: db, Named: true})
 }
 
 func open(t testing.TB, options store.Options) *store.Store {
@@ -35,6 +47,24 @@ func Client(t testing.TB, url string) *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(url, "redis://")})
 	t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// Snapshot returns what puts Redis back as it is now. No connection breaks, so no replica notices.
+func Snapshot(t testing.TB, client *redis.Client) (rollBack func()) {
+	ctx, dumps := t.Context(), map[string]string{}
+	for _, key := range client.Keys(ctx, "*").Val() {
+		dumps[key] = client.Dump(ctx, key).Val()
+	}
+	return func() {
+		t.Helper()
+		err := client.FlushAll(ctx).Err()
+		for key, dump := range dumps {
+			err = errors.Join(err, client.Restore(ctx, key, 0, dump).Err())
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // Cluster starts a real Redis Cluster of two masters, each with half of the slots.
