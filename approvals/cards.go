@@ -60,7 +60,11 @@ func (s *Service) RequestsOnCard(ctx context.Context, subject string) (requests 
 
 // otherOnCard returns a request that was made for the same card as first, which is lost or damaged, or else cause.
 func (s *Service) otherOnCard(ctx context.Context, first string, cause error) (*request.Request, error) {
-	others, err := s.listed(ctx, store.Query{Indexes: []string{cardIndex(first)}, Limit: callsPerCard, Archived: true})
+	p, err := store.PartitionOf(first)
+	if err != nil {
+		return nil, cause
+	}
+	others, err := s.listed(ctx, store.Query{Indexes: []string{cardIndex(first)}, Within: []store.Partition{p}, Limit: callsPerCard, Archived: true})
 	if len(others) == 0 {
 		return nil, cmp.Or(err, cause)
 	}
