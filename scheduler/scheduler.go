@@ -157,31 +157,44 @@ func (q *queue) run(ctx, working context.Context) {
 			return
 		}
 		select {
-		case p := <-q.ready:
-			asked := time.Now()
-			for _, lease := range q.lease(working, p) {
-				q.busy <- struct{}{}
-				workers.Go(func() {
-					defer func() { <-q.busy }()
-					q.work(working, p, lease, asked)
-				})
+		case first := <-q.ready:
+			// The marked partitions are asked side by side, or each would wait for the others' round trips.
+			free, partitions := cap(q.busy)-len(q.busy), []store.Partition{first}
+			for len(partitions) < free && len(q.ready) > 0 {
+				partitions = append(partitions, <-q.ready)
 			}
+			var leasing sync.WaitGroup
+			for _, p := range partitions {
+				leasing.Go(func() { q.start(working, &workers, p, free/len(partitions)) })
+			}
+			leasing.Wait()
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (q *queue) lease(ctx context.Context, p store.Partition) []store.Lease {
+// start leases up to limit of a partition's jobs, and gives each a worker.
+func (q *queue) start(ctx context.Context, workers *sync.WaitGroup, p store.Partition, limit int) {
+	asked := time.Now()
+	for _, lease := range q.lease(ctx, p, limit) {
+		q.busy <- struct{}{}
+		workers.Go(func() {
+			defer func() { <-q.busy }()
+			q.work(ctx, p, lease, asked)
+		})
+	}
+}
+
+func (q *queue) lease(ctx context.Context, p store.Partition, limit int) []store.Lease {
 	q.marked[p].Store(false)
 	if q.handler.Paused != nil && q.handler.Paused() {
 		return nil // each sweep marks the partition again
 	}
-	free := cap(q.busy) - len(q.busy)
-	leases, err := q.store.LeaseJobs(ctx, p, q.handler.Kind, free, leaseFor)
+	leases, err := q.store.LeaseJobs(ctx, p, q.handler.Kind, limit, leaseFor)
 	if err != nil {
 		q.log.Warn("cannot lease jobs", "error", err)
 	}
-	if len(leases) == free {
+	if len(leases) == limit {
 		q.mark(p)
 	}
 	return leases
