@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/slack-go/slack"
 
 	"github.com/gatepost-bot/gatepost/blocks"
@@ -334,7 +335,7 @@ func (c Command) Origin() Origin {
 // Decode reads a payload, or returns ErrMalformed.
 func Decode[T Interaction | Event | Command](payload json.RawMessage) (T, error) {
 	var decoded T
-	if json.Unmarshal(payload, &decoded) != nil {
+	if jsonv1.Unmarshal(payload, &decoded) != nil {
 		return decoded, ErrMalformed
 	}
 	return decoded, nil

@@ -243,12 +243,15 @@ func commitment(salt string, value []byte) string {
 
 // detach replaces the row's content with commitments, and returns it as it is stored, or nil if there is none.
 func (r *Row) detach() ([]byte, error) {
+	if r.Digest == "" && r.Message == "" && len(r.Changes) == 0 {
+		return nil, nil
+	}
 	fields, err := jsonarg.Marshal(struct {
 		Digest  string   `json:"digest,omitempty"`
 		Message string   `json:"message,omitempty"`
 		Changes []Change `json:"changes,omitempty"`
 	}{r.Digest, r.Message, r.Changes})
-	if err != nil || string(fields) == "{}" {
+	if err != nil {
 		return nil, err
 	}
 	c := Content{Fields: map[string]json.RawMessage{}, Salts: map[string]string{}}
