@@ -66,36 +66,52 @@ func (l *lab) allowed(ctx context.Context) error {
 
 // release compares an allowed read_only call with the last release's.
 func (l *lab) release(ctx context.Context) error {
-	table := l.report.Table("An allowed call, beside the last release")
+	table, names := l.report.Table("An allowed call, beside the last release"), []string{gatepost, subject.Release}
 	for range l.rounds {
-		for _, name := range []string{gatepost, subject.Release} {
+		for _, name := range names {
 			err := l.withGatepost(ctx, subject.Layout{Released: name == subject.Release}, func(ctx context.Context, r *rig.Rig, g *subject.Gatepost) error {
-				if err := l.measureRate(ctx, table, name, r, l.length, profiled(g, "allowed-"+name, g.AllowedBySDK)); err != nil {
-					return err
-				}
-				// The calls of the busy part are folded and archived first, or a few lone calls would pay for them all.
-				if _, err := g.Stored(ctx); err != nil {
-					return err
-				}
-				if name == gatepost {
-					if err := g.AwaitArchive(ctx); err != nil {
-						return err
-					}
-				}
-				alone, err := g.AllowedBySDK(ctx, load.Plan{Workers: 1, For: l.length / 2})
-				if err == nil {
-					table.Add(name, wholeTime, report.Percentile(alone.Latencies, 50))
-				}
-				return err
+				return l.measureRate(ctx, table, name, r, l.length, profiled(g, "allowed-"+name, g.AllowedBySDK))
 			})
 			if err != nil {
 				return err
 			}
 		}
+		err := l.besideRelease(ctx, subject.Layout{}, func(ctx context.Context, sides ...*subject.Gatepost) error {
+			_, err := allowedInTurn(ctx, l.warmUp(l.length), sides)
+			if err != nil {
+				return err
+			}
+			times, err := allowedInTurn(ctx, l.length, sides)
+			for i := 0; err == nil && i < len(names); i++ {
+				table.Add(names[i], wholeTime, report.Percentile(times[i], 50))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	table.Add(gatepost, "CPU time ÷ "+subject.Release+"'s", table.Ratio(cpuEach, gatepost, subject.Release)...)
 	l.report.Target("An allowed `read_only` call, p50 ÷ "+subject.Release+"'s", table.Ratio(wholeTime, gatepost, subject.Release), report.AtMost, 1.1)
 	return nil
+}
+
+// turn is how long one side makes calls before the other does. It is short, so that a busy machine slows both alike.
+const turn = 20 * time.Millisecond
+
+// allowedInTurn has each side make allowed calls, one at a time, and returns each side's times.
+func allowedInTurn(ctx context.Context, length time.Duration, sides []*subject.Gatepost) ([][]time.Duration, error) {
+	times := make([][]time.Duration, len(sides))
+	for start := time.Now(); len(times[0]) == 0 || time.Since(start) < length; {
+		for i, g := range sides {
+			outcome, err := g.AllowedBySDK(ctx, load.Plan{Workers: 1, For: turn})
+			if err != nil {
+				return nil, err
+			}
+			times[i] = append(times[i], outcome.Latencies...)
+		}
+	}
+	return times, nil
 }
 
 // singly makes the latencies those of whole cycles, by asking for one cycle at a time.

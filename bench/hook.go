@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gatepost-bot/gatepost/bench/internal/report"
-	"github.com/gatepost-bot/gatepost/bench/internal/rig"
 	"github.com/gatepost-bot/gatepost/bench/internal/subject"
 )
 
@@ -39,13 +38,11 @@ func (l *lab) hook(ctx context.Context) error {
 		}
 		return errors.Join(sides[0].CheckHookReported(ctx), sides[2].CheckHookReported(ctx))
 	}
-	err := l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule}, func(ctx context.Context, _ *rig.Rig, checkout *subject.Gatepost) error {
-		return l.withGatepost(ctx, subject.Layout{Rules: subject.HookRule, Released: true}, func(ctx context.Context, _ *rig.Rig, released *subject.Gatepost) (err error) {
-			for i := 0; i < l.rounds && err == nil; i++ {
-				err = round(ctx, checkout, checkout, released)
-			}
-			return err
-		})
+	err := l.besideRelease(ctx, subject.Layout{Rules: subject.HookRule}, func(ctx context.Context, sides ...*subject.Gatepost) (err error) {
+		for i := 0; i < l.rounds && err == nil; i++ {
+			err = round(ctx, sides[0], sides[0], sides[1])
+		}
+		return err
 	})
 	if err == nil {
 		for _, name := range names[:2] {

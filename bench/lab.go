@@ -55,6 +55,16 @@ func (l *lab) withGatepost(ctx context.Context, layout subject.Layout, use func(
 	})
 }
 
+// besideRelease gives use fresh installations of the checkout and of the last release, in that order.
+func (l *lab) besideRelease(ctx context.Context, layout subject.Layout, use func(context.Context, ...*subject.Gatepost) error) error {
+	return l.withGatepost(ctx, layout, func(ctx context.Context, _ *rig.Rig, checkout *subject.Gatepost) error {
+		layout.Released = true
+		return l.withGatepost(ctx, layout, func(ctx context.Context, _ *rig.Rig, released *subject.Gatepost) error {
+			return use(ctx, checkout, released)
+		})
+	})
+}
+
 // compares reports whether a subject will be started.
 func (l *lab) compares(name string) bool {
 	return slices.Contains(l.subjects, name) && (slices.Contains(l.scenarios, "cycle") || slices.Contains(l.scenarios, "bytes"))

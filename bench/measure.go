@@ -33,14 +33,20 @@ func profiled(g *subject.Gatepost, name string, repeat repeater) repeater {
 	}
 }
 
-// untilArchiving is a warm-up after which Gatepost archives as fast as it finishes, so that a measurement pays for that too.
-const untilArchiving = store.ArchiveAfter + 2*time.Second
+// warmUp is how long to work before a measurement of this length. After it Gatepost archives
+// as fast as it finishes, so that the measurement pays for that too. A mere trial does not wait for that.
+func (l *lab) warmUp(length time.Duration) time.Duration {
+	if l.length < time.Second {
+		return length / 2
+	}
+	return store.ArchiveAfter + 2*time.Second
+}
 
 // measureRate warms a subject up, and then records how much work it does at what cost.
 func (l *lab) measureRate(ctx context.Context, table *report.Table, name string, r *rig.Rig, length time.Duration, repeat repeater) error {
 	warmUp := length / 2
-	if len(r.Redis) > 0 && !strings.HasPrefix(name, floor) && l.length >= time.Second {
-		warmUp = untilArchiving
+	if len(r.Redis) > 0 && !strings.HasPrefix(name, floor) {
+		warmUp = l.warmUp(length)
 	}
 	outcome, err := repeat(ctx, load.Plan{Workers: subject.AtOnce, For: warmUp})
 	if err != nil {
