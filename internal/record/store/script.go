@@ -48,9 +48,6 @@ func (s *Store) run(ctx context.Context, call script, keys []string, args ...any
 // fewScripts is how many may be under way before the next goes into a pipeline.
 const fewScripts = 3
 
-// maxPipelined is how many may be on the pipeline at once. More wait for room.
-const maxPipelined = 1024
-
 // sender calls a script that Redis already has.
 type sender func(ctx context.Context, sha string, keys []string, args []any) ([]any, error)
 
@@ -64,8 +61,9 @@ func newSender(client redis.UniversalClient) (sender, error) {
 	if _, clustered := client.(*redis.ClusterClient); clustered {
 		return alone, nil
 	}
-	// In full duplex a script does not wait for the answers to those before it, so Redis and the service work at the same time.
-	pipe, err := client.AsyncAutoPipelineWithOptions(&redis.AutoPipelineOptions{FullDuplex: true, FullDuplexWindow: maxPipelined})
+	pipe, err := client.AsyncAutoPipelineWithOptions(&redis.AutoPipelineOptions{
+		MaxConcurrentBatches: 2, Unordered: true, MaxQueuedCommands: 20_000,
+	})
 	var underWay atomic.Int32
 	return func(ctx context.Context, sha string, keys []string, args []any) ([]any, error) {
 		defer underWay.Add(-1)
