@@ -162,14 +162,14 @@ var ErrNeedsReview = request.Refuse(request.Stale, "You have not been shown all 
 // applyClick is apply for a click. Its card may be one that the request does
 // not know, and is recorded in the same commit, so that it shows the outcome.
 func (s *Service) applyClick(ctx context.Context, click request.Click, do func(*request.Transition, request.Click) error) (*request.Request, error) {
-	var fits *request.Request // the command runs again for each fact that it lacks, and drawing is most of its cost
+	var checked *request.Request // the command runs again for each fact that it lacks, and drawing is most of its cost
 	return s.apply(ctx, click.RequestID, func(t *request.Transition) error {
 		t.RecordClickedCard(click.On)
-		if r := t.Before(); click.Fits != nil && r != fits && t.After().Open() {
-			if !click.Fits(r) {
+		if click.Fits != nil && t.After().Open() && t.Before() != checked {
+			if !click.Fits(t.After()) {
 				return ErrNeedsReview
 			}
-			fits = r
+			checked = t.Before()
 		}
 		return do(t, click)
 	})

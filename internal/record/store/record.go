@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	json "github.com/go-json-experiment/json/v1"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gatepost-bot/gatepost/internal/record/database"
@@ -45,7 +45,7 @@ type Record struct {
 
 // Decode reads the head into v.
 func (r Record) Decode(v any) error {
-	if json.Unmarshal(r.head, v) != nil {
+	if jsonv1.Unmarshal(r.head, v) != nil {
 		return damaged(r.ID, headField)
 	}
 	return nil
@@ -65,7 +65,7 @@ func (r Record) Part(name string) ([]byte, error) {
 
 // DecodePart reads a JSON part that the record must have into v.
 func (r Record) DecodePart(name string, v any) error {
-	if json.Unmarshal(r.Parts[name], v) != nil {
+	if jsonv1.Unmarshal(r.Parts[name], v) != nil {
 		return damaged(r.ID, name)
 	}
 	return nil
