@@ -49,6 +49,7 @@ func TestWhatEarlierReleasesStoredCanBeErased(t *testing.T) {
 			w.operate("erase", "--find", text, "--whole-words", "--yes")
 		}
 		after := w.unsealAll(dump) + w.operate("audit", "export", "--reveal") + w.operate("requests", "export")
+		after = strings.ReplaceAll(after, `"budget":"credits","amount"`, "") // a share's own field, and no argument
 		for place, text := range erasedFromFixtures {
 			word := regexp.MustCompile(`\b` + regexp.QuoteMeta(text))
 			if at := word.FindStringIndex(after); at != nil {

@@ -77,6 +77,9 @@ func useFixtures(t *testing.T, dir string) {
 		w.Check(w.Sim.Seed(message))
 	}
 	old.openEveryRecord(dump)
+	if old.hasFormat2() {
+		old.openFormat2()
+	}
 	head := old.verifyExport(dir)
 	w.operate("audit", "verify", "--head", head)
 
@@ -84,6 +87,9 @@ func useFixtures(t *testing.T, dir string) {
 	old.repeatAsks()
 	old.clickCards()
 	old.submitModals(readLines[dumpedModal](w, filepath.Join(dir, "modals.jsonl")))
+	if old.hasFormat2() {
+		old.useFormat2()
+	}
 	old.continueRuns()
 	old.letTimePass()
 	w.operate("audit", "verify", "--head", head) // the new rows and checkpoints extend the old chains

@@ -60,7 +60,7 @@ func prepare(t *testing.T, config string, env ...string) world {
 	t.Cleanup(model.Close)
 
 	w, server := world{ran: &atomic.Int64{}}, mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
-	for _, name := range []string{"refund", "remove_label"} {
+	for _, name := range []string{"refund", "remove_label", "get_parcel"} {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)},
 			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				w.ran.Add(1)

@@ -3,6 +3,7 @@ admins: [U0DOT]
 retention: {decided: 36500d, allowed: 36500d, transcripts: 36500d}
 digest: {cron: "0 9 29 2 *"}
 report: {cron: "0 9 29 2 *"}
+budgets: {credits: {limit: 1, window: 365d}}
 rules:
   - {name: lookups, tools: get_order, risk: read_only}
   - {name: wires, tools: wire, quorum: 2, redact: [account], notify: dm, risk: high_stakes}
@@ -11,6 +12,10 @@ rules:
   - {name: hasty, tools: hasty, valid_for: 1s}
   - {name: silent, tools: silent, lease: 1s}
   - {name: fleeting, tools: fleeting, timeout: 30s, on_timeout: reject, valid_for: 30s, lease: 30s}
+  - {name: credits, tools: credit, action: allow, within: [credits]}
+  - name: parcels
+    tools: reship
+    preview: {server: shop, tool: get_parcel, read_only: true, args: {id: "{{args.parcel}}"}, title: The parcel}
   - name: labels
     tools: add_label
     risk: soft_write
@@ -26,4 +31,5 @@ agents:
     users: [U0CY]
     schedules: [{cron: "0 9 29 2 *", input: Say hello.}]
   billing:
+    users: [U0DOT]
     webhook: {url: "${WEBHOOK_URL}", secret: "${WEBHOOK_SECRET}"}
