@@ -96,19 +96,7 @@ func (s *site) archive() {
 	}
 }
 
-// snapshot returns a function that puts Redis back to this moment.
-func (s *site) snapshot() (rollBack func()) {
-	ctx, dumps := s.T.Context(), map[string]string{}
-	for _, key := range s.Redis.Keys(ctx, "*").Val() {
-		dumps[key] = s.Redis.Dump(ctx, key).Val()
-	}
-	return func() {
-		s.flush()
-		for key, dump := range dumps {
-			s.Check(s.Redis.Restore(ctx, key, 0, dump).Err())
-		}
-	}
-}
+func (s *site) snapshot() (rollBack func()) { return storetest.Snapshot(s.T, s.Redis) }
 
 func (s *site) flush() { s.Check(s.Redis.FlushAll(s.T.Context()).Err()) }
 
