@@ -63,6 +63,13 @@ func (w world) statusWith(key string) int {
 
 func (w oldWorld) hasFormat2() bool { return w.ids["personal key"] != "" }
 
+// awayUntil is the day on which the set's absence ends, eleven months after it was written.
+func (w oldWorld) awayUntil() time.Time {
+	until, err := time.Parse(time.DateOnly, w.ids["away until"])
+	w.Check(err)
+	return until
+}
+
 // openFormat2 reads what a running replica would remove once its time had passed.
 func (w oldWorld) openFormat2() {
 	ctx, db := w.Context(), w.openRecord()
@@ -70,8 +77,7 @@ func (w oldWorld) openFormat2() {
 	w.Check(err)
 	equal(w.T, "a server's token", login.Token.AccessToken, fixtureToken)
 
-	until, err := time.Parse(time.DateOnly, w.ids["away until"])
-	w.Check(err)
+	until := w.awayUntil()
 	used, err := tokens.Between(ctx, db, until.AddDate(-1, 0, 0), until)
 	w.Check(err)
 	equal(w.T, "the agent has used tokens", used["helper"].Total() > 0, true)
@@ -92,7 +98,7 @@ func (w oldWorld) useFormat2() {
 	w.click(w.Ana, id, "Approve")
 	w.Contains(w.finish(id, "worker", true), `{"parcel":7}`) // the pinned preview is still the same
 
-	if spent, err := time.Parse(time.DateOnly, w.ids["away until"]); err == nil && time.Now().Before(spent) { // within the budget's year
+	if time.Now().Before(w.awayUntil()) { // the budget's year lasts longer still
 		equal(w.T, "a call beyond a spent budget", w.Ask("credit", `{}`).Status, "pending")
 	}
 	erased := w.Get(w.ids["erased"])
